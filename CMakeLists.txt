@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.25)
+project(tpcd VERSION 0.1.0 LANGUAGES C)
+
+option(TPCD_CUDA "Build the CUDA back end where nvcc is found" ON)
+option(TPCD_TESTS "Build the tests" ON)
+option(TPCD_WERROR "Treat compiler warnings as errors" OFF)
+option(TPCD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(GNUInstallDirs)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions($<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
+
+# Equal bytes on every machine need every rounding to be the one in the source.
+set(c_options -ffp-contract=off -fno-math-errno
+    -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+if(TPCD_WERROR)
+  list(APPEND c_options -Werror)
+endif()
+if(TPCD_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  list(APPEND c_options ${sanitizers} -fno-omit-frame-pointer)
+  add_link_options(${sanitizers})
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_options}>")
+
+add_subdirectory(core)
+add_subdirectory(gpu)
+add_subdirectory(proto)
+add_subdirectory(daemon)
+
+if(TPCD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

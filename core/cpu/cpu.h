@@ -1,0 +1,23 @@
+/* The CPU back end: a pool of threads, and the kernels at the widest lanes that the CPU has. */
+#ifndef TPCD_CORE_CPU_CPU_H
+#define TPCD_CORE_CPU_CPU_H
+
+#include "core/backend.h"
+
+TPCD_BEGIN_C
+
+enum { TPCD_MAX_THREADS = 1024 };
+
+/* 16 with AVX-512, 8 with AVX2 and FMA, else 1. */
+int tpcd_cpu_widest_lanes(void);
+
+/* `threads` includes the caller's, which works during every launch. `lanes` is 1, 8, 16, or 0 for
+ * the widest; NULL if this CPU lacks it. */
+tpcd_backend *tpcd_cpu_create(int threads, int lanes, tpcd_error *error);
+
+/* The back end's threads, for the caller's own work between frames. NULL for other back ends. */
+struct tpcd_pool *tpcd_cpu_pool(tpcd_backend *backend);
+
+TPCD_END_C
+
+#endif

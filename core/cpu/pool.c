@@ -1,0 +1,150 @@
+#include "core/cpu/pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+/* A frame is hundreds of short loops, and waking a sleeper takes longer than many of them. */
+enum { YIELDS_BEFORE_SLEEP = 200 };
+
+typedef struct {
+    tpcd_pool *pool;
+    pthread_t thread;
+    int number;
+} helper;
+
+struct tpcd_pool {
+    pthread_mutex_t turn; /* held by the caller whose loop runs */
+    pthread_mutex_t lock;
+    pthread_cond_t started, finished;
+    atomic_uint generation; /* changes under the lock */
+    atomic_int busy;        /* helpers inside the loop; changes under the lock */
+    bool open, stopping;
+
+    tpcd_task task;
+    void *context;
+    size_t count;
+    atomic_size_t next;
+
+    int helper_count;
+    helper helpers[];
+};
+
+static void take_tasks(tpcd_pool *pool, int worker)
+{
+    for (size_t i; (i = atomic_fetch_add(&pool->next, 1)) < pool->count;)
+        pool->task(pool->context, i, worker);
+}
+
+static void *help(void *argument)
+{
+    const helper *self = argument;
+    tpcd_pool *pool = self->pool;
+    for (unsigned seen = 0;;) {
+        for (int i = 0; i < YIELDS_BEFORE_SLEEP && pool->generation == seen; i++)
+            sched_yield();
+        pthread_mutex_lock(&pool->lock);
+        while (pool->generation == seen)
+            pthread_cond_wait(&pool->started, &pool->lock);
+        seen = pool->generation;
+        const bool stopping = pool->stopping, joined = pool->open;
+        pool->busy += joined;
+        pthread_mutex_unlock(&pool->lock);
+        if (stopping)
+            return NULL;
+        if (!joined)
+            continue;
+        take_tasks(pool, self->number);
+        pthread_mutex_lock(&pool->lock);
+        if (--pool->busy == 0)
+            pthread_cond_signal(&pool->finished);
+        pthread_mutex_unlock(&pool->lock);
+    }
+}
+
+static void announce(tpcd_pool *pool, bool *flag)
+{
+    pthread_mutex_lock(&pool->lock);
+    *flag = true;
+    pool->generation++;
+    pthread_cond_broadcast(&pool->started);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+tpcd_pool *tpcd_pool_create(int threads, tpcd_error *error)
+{
+    tpcd_pool *pool = calloc(1, sizeof *pool + (size_t)threads * sizeof(helper));
+    if (!pool) {
+        tpcd_fail(error, "out of memory for %d threads", threads);
+        return NULL;
+    }
+    pthread_mutex_init(&pool->turn, NULL);
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->started, NULL);
+    pthread_cond_init(&pool->finished, NULL);
+
+    /* A fault is raised on the thread that causes it, and must still reach its handler. */
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGSEGV);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    int status = 0;
+    while (status == 0 && pool->helper_count < threads - 1) {
+        helper *next = &pool->helpers[pool->helper_count];
+        *next = (helper){.pool = pool, .number = pool->helper_count + 1};
+        status = pthread_create(&next->thread, NULL, help, next);
+        pool->helper_count += status == 0;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (status != 0) {
+        tpcd_fail(error, "cannot start %d threads: %s", threads, strerror(status));
+        tpcd_pool_destroy(pool);
+        return NULL;
+    }
+    return pool;
+}
+
+void tpcd_pool_destroy(tpcd_pool *pool)
+{
+    if (!pool)
+        return;
+    announce(pool, &pool->stopping);
+    for (int i = 0; i < pool->helper_count; i++)
+        pthread_join(pool->helpers[i].thread, NULL);
+    pthread_cond_destroy(&pool->finished);
+    pthread_cond_destroy(&pool->started);
+    pthread_mutex_destroy(&pool->lock);
+    pthread_mutex_destroy(&pool->turn);
+    free(pool);
+}
+
+int tpcd_pool_threads(const tpcd_pool *pool)
+{
+    return pool->helper_count + 1;
+}
+
+void tpcd_pool_run(tpcd_pool *pool, tpcd_task task, void *context, size_t count)
+{
+    pthread_mutex_lock(&pool->turn);
+    pool->task = task;
+    pool->context = context;
+    pool->count = count;
+    pool->next = 0;
+    const bool shared = count > 1 && pool->helper_count > 0;
+    if (shared)
+        announce(pool, &pool->open);
+    take_tasks(pool, 0);
+    if (shared) {
+        for (int i = 0; i < YIELDS_BEFORE_SLEEP && pool->busy; i++)
+            sched_yield();
+        pthread_mutex_lock(&pool->lock);
+        pool->open = false;
+        while (pool->busy)
+            pthread_cond_wait(&pool->finished, &pool->lock);
+        pthread_mutex_unlock(&pool->lock);
+    }
+    pthread_mutex_unlock(&pool->turn);
+}

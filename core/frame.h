@@ -1,0 +1,118 @@
+/* What goes into reconstruction and what comes out. docs/messages.md defines the columns. */
+#ifndef TPCD_CORE_FRAME_H
+#define TPCD_CORE_FRAME_H
+
+#include "core/portable.h"
+
+enum {
+    TPCD_CHARGE_UNIT = 16, /* of a digit's charge in one ADC count */
+    TPCD_COV_SIZE = 15,
+};
+
+typedef struct {
+    uint32_t time;
+    uint8_t row, pad;
+    uint16_t charge;
+} tpcd_digit;
+
+/* Some of a sector's digits, in any order. A digit whose time, row or pad is out of range is
+ * dropped, and of several in one cell the largest stays; both are counted. */
+typedef struct {
+    const void *digits; /* tpcd_digit records, borrowed, at any alignment */
+    size_t count;
+    uint32_t sector;
+    void *owner; /* the caller's */
+} tpcd_piece;
+
+enum {
+    TPCD_CLUSTER_SPLIT_PAD = 1,
+    TPCD_CLUSTER_SPLIT_TIME = 2,
+    TPCD_CLUSTER_EDGE = 4,
+    TPCD_CLUSTER_SINGLE = 8,
+};
+
+typedef struct {
+    uint32_t count;
+    uint8_t *sector, *row;
+    float *pad, *time, *qmax, *qtot, *sigma_pad, *sigma_time;
+    uint8_t *flags;
+} tpcd_clusters;
+
+enum { TPCD_TIME0_ASSUMED, TPCD_TIME0_ELECTRODE, TPCD_TIME0_COLLISION, TPCD_TIME0_TRIGGER };
+
+typedef struct {
+    uint32_t count;
+    float *alpha, *x, *y, *z, *snp, *tgl, *qpt;
+    float *cov; /* TPCD_COV_SIZE a track */
+    float *time0;
+    uint8_t *time0_source, *sides;
+    float *chi2;
+    int16_t *ndf;
+    float *dedx;
+    uint32_t *first_cluster; /* count + 1 */
+    uint32_t *cluster;       /* first_cluster[count] */
+} tpcd_tracks;
+
+typedef struct {
+    uint32_t bins;
+    bool triggered;
+    float time0; /* the trigger's, in time bins */
+
+    const tpcd_piece *pieces;
+    size_t piece_count;
+    /* Optional: told once a piece's digits have been read for the last time, so that their
+     * memory can go early. Called on the thread that runs the frame; a failed run may skip it. */
+    void (*piece_done)(const tpcd_piece *piece);
+
+    /* If set, cluster finding is skipped. Any order; the last three columns may be NULL. A cluster
+     * with a value that is not finite or lies outside the detector is dropped and counted. */
+    const tpcd_clusters *clusters;
+} tpcd_frame;
+
+#define TPCD_STAGES(X) X(clusters) X(sector_tracks) X(extrapolation) X(merge) X(fit)
+
+typedef enum {
+#define TPCD_STAGE_ID(name) TPCD_STAGE_##name,
+    TPCD_STAGES(TPCD_STAGE_ID)
+#undef TPCD_STAGE_ID
+        TPCD_STAGE_COUNT
+} tpcd_stage;
+
+/* X(name, meaning). They depend on the input and the configuration alone. */
+#define TPCD_COUNTERS(X)                                                                           \
+    X(digits, "digits received")                                                                   \
+    X(digits_out_of_range, "dropped: time, row or pad outside the frame or the detector")          \
+    X(digits_repeated, "dropped: a cell that had a digit already; the largest stays")              \
+    X(noisy_pads, "pads masked as noisy, summed over frames")                                      \
+    X(clusters_invalid, "given clusters dropped: not finite, or outside the detector")             \
+    X(start_hits, "seeds that a tracklet was started from")                                        \
+    X(segments, "tracklets that passed the selection")                                             \
+    X(extrapolations_tried, "tracklet ends followed into a neighbouring sector")                   \
+    X(extrapolations_inward, "inward ones that found clusters")                                    \
+    X(extrapolations_outward, "outward ones that found clusters")                                  \
+    X(extrapolated_clusters, "clusters that they found")                                           \
+    X(merges_within_sector, "segments joined in one sector")                                       \
+    X(merges_between_sectors, "segments joined across a sector's edge")                            \
+    X(merges_across_electrode, "segments joined across the central electrode")                     \
+    X(fit_double_rows, "rows on which the fit averaged two clusters")                              \
+    X(fit_outliers, "clusters that the fit left out of published tracks")                          \
+    X(fit_retries, "fits that failed a check and ran again without cuts")                          \
+    X(fit_failures, "tracks dropped because the second fit failed too")
+
+typedef enum {
+#define TPCD_COUNTER_ID(name, meaning) TPCD_COUNT_##name,
+    TPCD_COUNTERS(TPCD_COUNTER_ID)
+#undef TPCD_COUNTER_ID
+        TPCD_COUNTER_COUNT
+} tpcd_counter;
+
+/* The columns lie in host memory that the pipeline owns. */
+typedef struct {
+    tpcd_clusters clusters;
+    tpcd_tracks tracks;
+    uint64_t counter[TPCD_COUNTER_COUNT];
+    double seconds[TPCD_STAGE_COUNT];  /* wall time */
+    uint64_t digest[TPCD_STAGE_COUNT]; /* of each stage's output, where asked for */
+} tpcd_result;
+
+#endif

@@ -1,0 +1,31 @@
+/* Every kernel, as KIND(name, type of its arguments). core/kernels.h has their bodies:
+ *
+ *   ITEM   void tpcd_NAME(const ARGS *, uint32_t item)
+ *   LANES  void tpcd_NAME(const ARGS *, uint32_t first, uint32_t count)
+ *          handles the TPCD_LANES items from `first` on, as far as they are below `count`
+ *   BLOCK  void tpcd_NAME(const ARGS *, tpcd_NAME_shared *, tpcd_block_thread, int phase)
+ *          for each phase below tpcd_NAME_phases, with a barrier between phases; the shared
+ *          struct starts undefined and is under 48 KiB
+ *
+ * Items, blocks and the threads within a phase may run in any order. */
+#ifndef TPCD_CORE_KERNEL_LIST_H
+#define TPCD_CORE_KERNEL_LIST_H
+
+#include "core/portable.h"
+
+enum { TPCD_BLOCK_THREADS = 128 }; /* on a GPU; a kernel must suit any number */
+
+typedef struct {
+    uint32_t block, thread, threads;
+} tpcd_block_thread;
+
+#define TPCD_KERNELS(ITEM, LANES, BLOCK) ITEM(list_flagged, tpcd_list_args)
+
+typedef enum {
+#define TPCD_KERNEL_ID(name, args) TPCD_KERNEL_##name,
+    TPCD_KERNELS(TPCD_KERNEL_ID, TPCD_KERNEL_ID, TPCD_KERNEL_ID)
+#undef TPCD_KERNEL_ID
+        TPCD_KERNEL_COUNT
+} tpcd_kernel;
+
+#endif

@@ -1,0 +1,9 @@
+/* The bodies of all kernels in core/kernel_list.h, for a back end to instantiate. They are
+ * compiled for TPCD_LANES lanes, 1 unless the build says otherwise. */
+#ifndef TPCD_CORE_KERNELS_H
+#define TPCD_CORE_KERNELS_H
+
+#include "core/kernel_list.h"
+#include "core/pipeline/list.h"
+
+#endif

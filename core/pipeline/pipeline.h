@@ -1,0 +1,32 @@
+/* Reconstructs one frame at a time on one stream of a back end. For several frames in flight,
+ * create several pipelines on one back end, and run each on a thread of its own. */
+#ifndef TPCD_CORE_PIPELINE_PIPELINE_H
+#define TPCD_CORE_PIPELINE_PIPELINE_H
+
+#include "core/backend.h"
+#include "core/detector/config.h"
+#include "core/frame.h"
+
+TPCD_BEGIN_C
+
+typedef struct tpcd_pipeline tpcd_pipeline;
+
+/* Copies the configuration. The back end must outlive the pipeline. */
+tpcd_pipeline *tpcd_pipeline_create(tpcd_backend *backend, const tpcd_config *config,
+                                    tpcd_error *error);
+void tpcd_pipeline_destroy(tpcd_pipeline *pipeline);
+
+/* Makes later runs fill the result's digests, which costs a download after every stage. */
+void tpcd_pipeline_keep_digests(tpcd_pipeline *pipeline);
+
+/* Blocks until the frame is done. The result's columns hold until the next run. A frame that
+ * fails for its own size or content leaves the pipeline fit for the next. */
+bool tpcd_pipeline_run(tpcd_pipeline *pipeline, const tpcd_frame *frame, tpcd_result *result,
+                       tpcd_error *error);
+
+const char *tpcd_stage_name(tpcd_stage stage);
+const char *tpcd_counter_name(tpcd_counter counter);
+
+TPCD_END_C
+
+#endif

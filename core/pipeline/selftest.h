@@ -1,0 +1,16 @@
+/* Holds one back end to another's bytes, on frames from the simulator. */
+#ifndef TPCD_CORE_PIPELINE_SELFTEST_H
+#define TPCD_CORE_PIPELINE_SELFTEST_H
+
+#include "core/backend.h"
+
+typedef enum {
+    TPCD_SELFTEST_SHORT, /* for start-up */
+    TPCD_SELFTEST_FULL,
+} tpcd_selftest_length;
+
+/* On a difference the error names the frame and the first stage whose bytes differ. */
+bool tpcd_selftest(tpcd_backend *reference, tpcd_backend *tested, tpcd_selftest_length length,
+                   tpcd_error *error);
+
+#endif

@@ -1,0 +1,61 @@
+/* The readout simulator: collisions, particles, ionisation, drift and electronics.
+ * The digits depend on the options and the configuration alone, not on the number of threads. */
+#ifndef TPCD_CORE_SIM_SIM_H
+#define TPCD_CORE_SIM_SIM_H
+
+#include "core/cpu/pool.h"
+#include "core/detector/config.h"
+#include "core/frame.h"
+
+typedef enum { TPCD_SIM_PP, TPCD_SIM_PBPB } tpcd_sim_system;
+
+typedef struct {
+    uint64_t seed;
+    tpcd_sim_system system;
+    double rate_hz; /* 0: one collision in each frame, at time bin 20 */
+    double dndeta;  /* charged primaries per unit of eta; 0: the system's minimum bias */
+    uint32_t bins;  /* in a frame */
+    double gain;    /* mean, over all electrons */
+    double noise;   /* ADC counts RMS */
+    bool truth;
+} tpcd_sim_options;
+
+#define TPCD_SIM_NOBODY UINT32_MAX
+
+/* A particle that crossed a pad. */
+typedef struct {
+    uint32_t id; /* unique in the run */
+    int32_t pdg;
+    uint32_t primary; /* 1 if it starts at its collision's vertex */
+    uint32_t rows;    /* pad rows crossed on the way out */
+    float pt, eta;    /* at its origin */
+    float time0;      /* its collision's time, in bins from the start of the frame that lists it */
+    float x, y, z, phi, tgl, qpt; /* in global coordinates, over its first pad */
+} tpcd_sim_particle;
+
+/* Owned by the simulator, and valid until its next frame. */
+typedef struct {
+    const tpcd_digit *digits[TPCD_MAX_SECTORS]; /* in readout order */
+    size_t digit_count[TPCD_MAX_SECTORS];
+
+    /* With truth only. Two ids a digit: the particles that give it over a tenth of its charge,
+     * the larger share first, else TPCD_SIM_NOBODY. */
+    const uint32_t *labels[TPCD_MAX_SECTORS];
+    /* Those of this frame's collisions; the first frame also has those that drift into it. */
+    const tpcd_sim_particle *particles;
+    size_t particle_count;
+} tpcd_sim_frame;
+
+typedef struct tpcd_sim tpcd_sim;
+
+tpcd_sim_options tpcd_sim_defaults(tpcd_sim_system system);
+
+/* `pool` is borrowed, and may be NULL for one thread. */
+tpcd_sim *tpcd_sim_create(const tpcd_config *config, const tpcd_sim_options *options,
+                          tpcd_pool *pool, tpcd_error *error);
+void tpcd_sim_destroy(tpcd_sim *sim);
+
+/* Makes the next frame, which starts where the last one ended. */
+bool tpcd_sim_next(tpcd_sim *sim, tpcd_sim_frame *frame, tpcd_error *error);
+
+#endif
