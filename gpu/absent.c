@@ -1,0 +1,13 @@
+/* gpu/gpu.h for a build without nvcc. */
+#include "gpu/gpu.h"
+
+bool tpcd_gpu_compiled(void)
+{
+    return false;
+}
+
+tpcd_backend *tpcd_gpu_create(tpcd_error *error)
+{
+    tpcd_fail(error, "this tpcd was built without CUDA");
+    return NULL;
+}
