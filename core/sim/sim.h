@@ -1,5 +1,6 @@
 /* The readout simulator: collisions, particles, ionisation, drift and electronics.
- * The digits depend on the options and the configuration alone, not on the number of threads. */
+ * The digits depend on the options and the configuration alone, not on the number of threads.
+ * At a rate above 0 they form one stream, which does not depend on how `bins` cuts it up. */
 #ifndef TPCD_CORE_SIM_SIM_H
 #define TPCD_CORE_SIM_SIM_H
 
@@ -8,6 +9,13 @@
 #include "core/frame.h"
 
 typedef enum { TPCD_SIM_PP, TPCD_SIM_PBPB } tpcd_sim_system;
+
+/* A particle at its origin, in global coordinates. */
+typedef struct {
+    int32_t pdg; /* 11, 211, 321 or 2212, of either sign */
+    float pt, eta, phi;
+    float x, y, z;
+} tpcd_sim_origin;
 
 typedef struct {
     uint64_t seed;
@@ -18,11 +26,14 @@ typedef struct {
     double gain;    /* mean, over all electrons */
     double noise;   /* ADC counts RMS */
     bool truth;
+    /* If there are any, each collision consists of just these, as primaries. Borrowed. */
+    const tpcd_sim_origin *gun;
+    uint32_t gun_count;
 } tpcd_sim_options;
 
 #define TPCD_SIM_NOBODY UINT32_MAX
 
-/* A particle that crossed a pad. */
+/* A particle that ionised the gas over the pads, or within diffusion's reach of them. */
 typedef struct {
     uint32_t id; /* unique in the run */
     int32_t pdg;
@@ -30,7 +41,7 @@ typedef struct {
     uint32_t rows;    /* pad rows crossed on the way out */
     float pt, eta;    /* at its origin */
     float time0;      /* its collision's time, in bins from the start of the frame that lists it */
-    float x, y, z, phi, tgl, qpt; /* in global coordinates, over its first pad */
+    float x, y, z, phi, tgl, qpt; /* in global coordinates, at the first of its `rows`, if any */
 } tpcd_sim_particle;
 
 /* Owned by the simulator, and valid until its next frame. */
@@ -55,7 +66,7 @@ tpcd_sim *tpcd_sim_create(const tpcd_config *config, const tpcd_sim_options *opt
                           tpcd_pool *pool, tpcd_error *error);
 void tpcd_sim_destroy(tpcd_sim *sim);
 
-/* Makes the next frame, which starts where the last one ended. */
+/* Makes the next frame, which starts where the last one ended. A failure ends the run. */
 bool tpcd_sim_next(tpcd_sim *sim, tpcd_sim_frame *frame, tpcd_error *error);
 
 #endif

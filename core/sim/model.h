@@ -1,0 +1,74 @@
+/* The detector as the simulator sees it: geometry and signal figures, worked into tables once.
+ * Read-only afterwards, and shared by all threads. Lengths are in cm. */
+#ifndef TPCD_CORE_SIM_MODEL_H
+#define TPCD_CORE_SIM_MODEL_H
+
+#include "core/sim/sim.h"
+
+enum {
+    /* A distribution is a table of equally likely values, so that a draw is one load. */
+    TPCD_SIM_TABLE_BITS = 12,
+    TPCD_SIM_TABLE_SIZE = 1 << TPCD_SIM_TABLE_BITS,
+    TPCD_SIM_PHASES = 64,    /* arrival times told apart within a bin */
+    TPCD_SIM_PULSE_BINS = 4, /* a longer pulse is added in several parts */
+    TPCD_SIM_STRIPS_PER_CM = 100,
+};
+
+#define TPCD_SIM_STEP_CM 2.0F /* the longest straight piece of a path */
+#define TPCD_SIM_THRESHOLD_ADC 3.0F
+#define TPCD_SIM_DIFFUSION_ACROSS 0.0209F /* sqrt(cm) */
+#define TPCD_SIM_DIFFUSION_ALONG 0.0221F  /* sqrt(cm) */
+
+/* A pad's samples in this bin and the next ones, in ADC counts. */
+typedef float tpcd_sim_pulse __attribute__((vector_size(TPCD_SIM_PULSE_BINS * sizeof(float))));
+
+typedef struct {
+    float pads_per_cm, pads;
+    uint32_t first_pad; /* counting through the sector */
+} tpcd_sim_row;
+
+typedef struct {
+    tpcd_config config;
+    tpcd_sim_options options;
+
+    float first_x;                  /* the first row's inner edge */
+    float wall_radius, last_radius; /* the inner vessel, and where particles end */
+    float bins_per_cm;              /* of drift */
+    int drift_bins;                 /* a full drift */
+    int spread_bins;                /* from a step's first possible sample to its last */
+
+    uint32_t pads;                       /* in a sector */
+    tpcd_sim_row row[TPCD_MAX_ROWS + 1]; /* the last has no pads, and stands for the gaps */
+    uint32_t strips;
+    uint16_t *strip_row; /* of each narrow strip in x, from first_x on */
+    uint8_t *pad_row;
+
+    float useful_fraction;                  /* of ionisations: an electron is not lost */
+    uint8_t survivors[TPCD_SIM_TABLE_SIZE]; /* electrons not lost, in a useful ionisation */
+    float normal[TPCD_SIM_TABLE_SIZE], exponential[TPCD_SIM_TABLE_SIZE];
+    float avalanche[TPCD_SIM_TABLE_SIZE]; /* a survivor's pulse height, ADC counts */
+    /* Noise on a signal, and noise that passes the threshold alone. */
+    float noise[2][TPCD_SIM_TABLE_SIZE];
+    double noise_digit_chance; /* per pad and bin */
+
+    int pulse_parts;
+    tpcd_sim_pulse *pulse; /* [part][phase] */
+} tpcd_sim_model;
+
+/* The configuration and the options must be valid. */
+tpcd_sim_model *tpcd_sim_model_create(const tpcd_config *config, const tpcd_sim_options *options,
+                                      tpcd_error *error);
+void tpcd_sim_model_destroy(tpcd_sim_model *model);
+
+/* Takes a table index off the low end of `bits`. */
+TPCD_INLINE uint32_t tpcd_sim_draw(uint64_t *bits)
+{
+    const uint32_t index = *bits % TPCD_SIM_TABLE_SIZE;
+    *bits >>= TPCD_SIM_TABLE_BITS;
+    return index;
+}
+
+/* The furthest that diffusion moves an electron along a drift of this length. */
+float tpcd_sim_diffusion_reach(const tpcd_sim_model *model, float drift);
+
+#endif

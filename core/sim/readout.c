@@ -1,0 +1,125 @@
+#include "core/sim/readout.h"
+
+#include <stdlib.h>
+
+enum { WORD_BITS = 64, STEPS_PER_ADC = 4 };
+
+static const float SATURATION_ADC = 1023;
+
+static uint32_t words_of(const tpcd_sim_model *model)
+{
+    return (model->pads + WORD_BITS - 1) / WORD_BITS;
+}
+
+/* How many samples of noise alone stay under the threshold before the next one passes it. */
+static uint64_t quiet_samples(const tpcd_sim_model *model, tpcd_random *random)
+{
+    static const double for_ever = 0x1p62;
+    if (model->noise_digit_chance == 0)
+        return (uint64_t)for_ever;
+    const double samples = log(tpcd_random_uniform(random)) / log1p(-model->noise_digit_chance);
+    return (uint64_t)TPCD_MIN(samples, for_ever);
+}
+
+bool tpcd_sim_readout_init(tpcd_sim_readout *readout, const tpcd_sim_model *model,
+                           tpcd_random random)
+{
+    readout->next_noisy = quiet_samples(model, &random);
+    readout->random = random;
+    readout->pulse = calloc(model->pads, sizeof *readout->pulse);
+    readout->live = calloc(words_of(model), sizeof *readout->live);
+    readout->noisy = calloc(words_of(model), sizeof *readout->noisy);
+    if (model->options.truth)
+        readout->shares = calloc(model->pads, sizeof *readout->shares);
+    return readout->pulse && readout->live && readout->noisy &&
+           (readout->shares || !model->options.truth);
+}
+
+void tpcd_sim_readout_free(tpcd_sim_readout *readout)
+{
+    free(readout->pulse);
+    free(readout->shares);
+    free(readout->live);
+    free(readout->noisy);
+    free(readout->digits.items);
+    free(readout->labels.items);
+}
+
+static void add_pulses(tpcd_sim_readout *readout, const tpcd_sim_model *model,
+                       const tpcd_sim_hits *hits)
+{
+    const size_t count = hits->count;
+    for (size_t i = 0; i < count; i++) {
+        const tpcd_sim_hit hit = hits->items[i];
+        const tpcd_sim_pulse pulse = hit.height * model->pulse[hit.shape];
+        readout->pulse[hit.pad] += pulse;
+        readout->live[hit.pad / WORD_BITS] |= (uint64_t)1 << hit.pad % WORD_BITS;
+        if (readout->shares)
+            tpcd_sim_shares_add(&readout->shares[hit.pad], hit.particle, pulse);
+    }
+}
+
+static void mark_noisy_pads(tpcd_sim_readout *readout, const tpcd_sim_model *model)
+{
+    uint64_t pad = readout->next_noisy;
+    for (; pad < model->pads; pad += 1 + quiet_samples(model, &readout->random))
+        readout->noisy[pad / WORD_BITS] |= (uint64_t)1 << pad % WORD_BITS;
+    readout->next_noisy = pad - model->pads;
+}
+
+static void label(tpcd_sim_readout *readout, uint32_t pad, bool live, size_t digit)
+{
+    uint32_t *labels = readout->labels.items + TPCD_SIM_LABELS * digit;
+    if (live)
+        tpcd_sim_shares_take(&readout->shares[pad], readout->pulse[pad][0], labels);
+    else
+        labels[0] = labels[1] = TPCD_SIM_NOBODY;
+}
+
+/* Every sample is written as a digit, and counted only if it passes: half do, unpredictably. */
+static void digitise(tpcd_sim_readout *readout, const tpcd_sim_model *model, uint32_t time)
+{
+    tpcd_random random = readout->random;
+    tpcd_sim_pulse *pulses = readout->pulse;
+    tpcd_digit *digits = readout->digits.items;
+    size_t count = readout->digits.count;
+    const uint32_t words = words_of(model);
+    for (uint32_t word = 0; word < words; word++) {
+        const uint64_t live = readout->live[word];
+        uint64_t still_live = 0;
+        for (uint64_t left = live | readout->noisy[word]; left; left &= left - 1) {
+            const uint32_t bit = (uint32_t)__builtin_ctzll(left), pad = word * WORD_BITS + bit;
+            const bool is_live = live >> bit & 1;
+            if (readout->shares)
+                label(readout, pad, is_live, count);
+            const tpcd_sim_pulse pulse = pulses[pad];
+            pulses[pad] = tpcd_sim_next_bin(pulse);
+            still_live |= (uint64_t)(pulse[1] > 0) << bit;
+
+            uint64_t bits = tpcd_random_bits(&random);
+            const float adc = pulse[0] + model->noise[!is_live][tpcd_sim_draw(&bits)];
+            const int steps = (int)(TPCD_MIN(adc, SATURATION_ADC) * STEPS_PER_ADC + 0.5F);
+            const uint8_t row = model->pad_row[pad];
+            digits[count] = (tpcd_digit){time, row, (uint8_t)(pad - model->row[row].first_pad),
+                                         (uint16_t)(steps * (TPCD_CHARGE_UNIT / STEPS_PER_ADC))};
+            count += adc >= TPCD_SIM_THRESHOLD_ADC;
+        }
+        readout->live[word] = still_live;
+        readout->noisy[word] = 0;
+    }
+    readout->random = random;
+    readout->digits.count = count;
+}
+
+bool tpcd_sim_sample(tpcd_sim_readout *readout, const tpcd_sim_model *model,
+                     const tpcd_sim_hits *hits, uint32_t time)
+{
+    readout->labels.count = TPCD_SIM_LABELS * readout->digits.count;
+    if (!TPCD_RESERVE(readout->digits, model->pads) ||
+        (readout->shares && !TPCD_RESERVE(readout->labels, TPCD_SIM_LABELS * (size_t)model->pads)))
+        return false;
+    add_pulses(readout, model, hits);
+    mark_noisy_pads(readout, model);
+    digitise(readout, model, time);
+    return true;
+}

@@ -1,0 +1,25 @@
+/* Truth for one pad: which particles its pulse comes from. A zeroed struct has none. */
+#ifndef TPCD_CORE_SIM_SHARES_H
+#define TPCD_CORE_SIM_SHARES_H
+
+#include "core/sim/model.h"
+
+enum { TPCD_SIM_SHARES = 4, TPCD_SIM_LABELS = 2 };
+
+typedef struct {
+    tpcd_sim_pulse pulse[TPCD_SIM_SHARES];
+    uint32_t particle[TPCD_SIM_SHARES];
+} tpcd_sim_shares;
+
+/* Where more particles overlap than there are shares, the weakest is forgotten. */
+void tpcd_sim_shares_add(tpcd_sim_shares *shares, uint32_t particle, tpcd_sim_pulse pulse);
+
+/* Labels the present sample, whose height without noise is `signal`, and moves on by a bin. */
+void tpcd_sim_shares_take(tpcd_sim_shares *shares, float signal, uint32_t *labels);
+
+TPCD_INLINE tpcd_sim_pulse tpcd_sim_next_bin(tpcd_sim_pulse pulse)
+{
+    return __builtin_shufflevector(pulse, (tpcd_sim_pulse){0}, 1, 2, 3, 4);
+}
+
+#endif

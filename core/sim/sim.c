@@ -1,0 +1,271 @@
+/* Time advances by stretches. In each, the new collisions' particles are transported in parallel,
+ * and then the sectors are read out in parallel. */
+#include "core/sim/sim.h"
+
+#include "core/sim/sector.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { BUNCH_PARTICLES = 64, LONE_COLLISION_BIN = 20 };
+enum { CLOCK_SEQUENCE, COLLISION_SEQUENCES, SECTOR_SEQUENCES };
+
+static const double GREATEST_RATE_HZ = 1e8, GREATEST_DNDETA = 2e4;
+static const double GREATEST_DNDETA_PER_S = 1e9; /* 38 times Pb-Pb at 50 kHz: every pad fires */
+static const double GREATEST_GAIN = 1e6, GREATEST_NOISE_ADC = 100;
+
+struct tpcd_sim {
+    tpcd_sim_model *model;
+    tpcd_pool *pool;
+    int workers, sector_count;
+    tpcd_sim_sector *sectors;
+    tpcd_sim_steps *scratch; /* per worker */
+
+    tpcd_random clock, collision_root;
+    uint64_t collisions, ids; /* made so far */
+    double next_collision;    /* in bins from the start of the run, like the next two */
+    int64_t now, frame_start;
+
+    TPCD_ARRAY(tpcd_sim_bunch) bunches; /* all that were ever needed, for their memory */
+    tpcd_sim_stretch stretch;
+    TPCD_ARRAY(tpcd_sim_particle) particles;
+    atomic_bool out_of_memory;
+};
+
+tpcd_sim_options tpcd_sim_defaults(tpcd_sim_system system)
+{
+    return (tpcd_sim_options){.seed = 1,
+                              .system = system,
+                              .rate_hz = system == TPCD_SIM_PP ? 500e3 : 50e3,
+                              .bins = 1000,
+                              .gain = 2000,
+                              .noise = 1};
+}
+
+static bool in_range(const char *name, double value, double least, double greatest,
+                     tpcd_error *error)
+{
+    return (value >= least && value <= greatest) ||
+           tpcd_fail(error, "%s is %g, outside %g to %g", name, value, least, greatest);
+}
+
+static bool check_origin(const tpcd_sim_origin *origin, tpcd_error *error)
+{
+    static const double greatest_pt = 1e4, greatest_eta = 10;
+    if (tpcd_sim_mass(origin->pdg) == 0)
+        return tpcd_fail(error, "the gun's particle code %d is no e, pi, K or p", origin->pdg);
+    if (!isfinite(origin->x + origin->y + origin->z + origin->phi))
+        return tpcd_fail(error, "the gun's position or azimuth is not finite");
+    return in_range("the gun's pT", origin->pt, 0, greatest_pt, error) &&
+           in_range("the gun's eta", origin->eta, -greatest_eta, greatest_eta, error);
+}
+
+static bool check_options(const tpcd_sim_options *options, tpcd_error *error)
+{
+    bool valid =
+        in_range("the system", options->system, TPCD_SIM_PP, TPCD_SIM_PBPB, error) &&
+        in_range("the frame's length in bins", options->bins, 1, TPCD_MAX_BINS, error) &&
+        in_range("dN/deta", options->dndeta, 0, GREATEST_DNDETA, error) &&
+        in_range("the gain", options->gain, 0, GREATEST_GAIN, error) &&
+        in_range("the noise", options->noise, 0, GREATEST_NOISE_ADC, error) &&
+        in_range("the rate in Hz", options->rate_hz, 0,
+                 fmin(GREATEST_RATE_HZ, GREATEST_DNDETA_PER_S / tpcd_sim_mean_dndeta(options)),
+                 error);
+    for (uint32_t i = 0; valid && i < options->gun_count; i++)
+        valid = check_origin(&options->gun[i], error);
+    return valid;
+}
+
+static double bins_to_next_collision(tpcd_sim *sim)
+{
+    static const double us_per_s = 1e6;
+    const tpcd_sim_options *options = &sim->model->options;
+    if (options->rate_hz == 0)
+        return options->bins;
+    const double mean = us_per_s / options->rate_hz / sim->model->config.bin_us;
+    return mean * tpcd_random_gamma(&sim->clock, 1);
+}
+
+/* The first frame is as full as any other: collisions begin a drift before the readout does, and
+ * the readout early enough for its first pulses to have died down. */
+static void start_clock(tpcd_sim *sim)
+{
+    sim->next_collision = LONE_COLLISION_BIN;
+    if (sim->model->options.rate_hz == 0)
+        return;
+    sim->now = -sim->model->spread_bins;
+    sim->next_collision = (double)(sim->now - sim->model->drift_bins) + bins_to_next_collision(sim);
+}
+
+static bool create_sectors(tpcd_sim *sim, tpcd_random root)
+{
+    const int count = tpcd_config_sectors(&sim->model->config);
+    sim->sectors = calloc((size_t)count, sizeof *sim->sectors);
+    if (!sim->sectors)
+        return false;
+    sim->sector_count = count;
+    for (uint32_t i = 0; i < (uint32_t)count; i++)
+        if (!tpcd_sim_sector_init(&sim->sectors[i], sim->model, i, tpcd_random_branch(root, i)))
+            return false;
+    return true;
+}
+
+tpcd_sim *tpcd_sim_create(const tpcd_config *config, const tpcd_sim_options *options,
+                          tpcd_pool *pool, tpcd_error *error)
+{
+    if (!tpcd_config_check(config, error) || !check_options(options, error))
+        return NULL;
+    tpcd_sim_model *model = tpcd_sim_model_create(config, options, error);
+    if (!model)
+        return NULL;
+    const tpcd_random root = {options->seed};
+    tpcd_sim *sim = calloc(1, sizeof *sim);
+    if (sim) {
+        sim->model = model;
+        sim->pool = pool;
+        sim->workers = pool ? tpcd_pool_threads(pool) : 1;
+        sim->scratch = calloc((size_t)sim->workers, sizeof *sim->scratch);
+        sim->clock = tpcd_random_branch(root, CLOCK_SEQUENCE);
+        sim->collision_root = tpcd_random_branch(root, COLLISION_SEQUENCES);
+        start_clock(sim);
+        if (sim->scratch && create_sectors(sim, tpcd_random_branch(root, SECTOR_SEQUENCES)))
+            return sim;
+        tpcd_sim_destroy(sim);
+    } else {
+        tpcd_sim_model_destroy(model);
+    }
+    tpcd_fail(error, "out of memory for the simulator");
+    return NULL;
+}
+
+void tpcd_sim_destroy(tpcd_sim *sim)
+{
+    if (!sim)
+        return;
+    for (int i = 0; i < sim->sector_count; i++)
+        tpcd_sim_sector_free(&sim->sectors[i]);
+    for (int i = 0; sim->scratch && i < sim->workers; i++)
+        free(sim->scratch[i].items);
+    for (size_t i = 0; i < sim->bunches.count; i++) {
+        free(sim->bunches.items[i].steps.items);
+        free(sim->bunches.items[i].legs.items);
+        free(sim->bunches.items[i].particles.items);
+    }
+    free(sim->bunches.items);
+    free(sim->particles.items);
+    free(sim->scratch);
+    free(sim->sectors);
+    tpcd_sim_model_destroy(sim->model);
+    free(sim);
+}
+
+static bool add_collision(tpcd_sim *sim)
+{
+    const tpcd_random random = tpcd_random_branch(sim->collision_root, sim->collisions++);
+    const tpcd_sim_collision collision = tpcd_sim_collide(sim->model, random, sim->next_collision);
+    for (uint32_t first = 0; first < collision.particles; first += BUNCH_PARTICLES) {
+        if (sim->stretch.bunch_count == sim->bunches.count) {
+            if (!TPCD_RESERVE(sim->bunches, 1))
+                return false;
+            sim->bunches.items[sim->bunches.count++] = (tpcd_sim_bunch){0};
+        }
+        tpcd_sim_bunch *bunch = &sim->bunches.items[sim->stretch.bunch_count++];
+        bunch->collision = collision;
+        bunch->first = first;
+        bunch->count = TPCD_MIN(BUNCH_PARTICLES, collision.particles - first);
+        bunch->first_id = (uint32_t)(sim->ids + first);
+    }
+    sim->ids += collision.particles;
+    sim->next_collision += bins_to_next_collision(sim);
+    return true;
+}
+
+static void transport_bunch(void *context, size_t index, int worker)
+{
+    tpcd_sim *sim = context;
+    (void)worker;
+    if (!tpcd_sim_transport(sim->model, &sim->bunches.items[index]))
+        sim->out_of_memory = true;
+}
+
+static void advance_sector(void *context, size_t index, int worker)
+{
+    tpcd_sim *sim = context;
+    /* On the stack, so that threads do not write to one cache line. */
+    tpcd_sim_sector sector = sim->sectors[index];
+    if (!tpcd_sim_sector_advance(&sector, sim->model, &sim->stretch, &sim->scratch[worker]))
+        sim->out_of_memory = true;
+    sim->sectors[index] = sector;
+}
+
+static bool run_tasks(tpcd_sim *sim, tpcd_task task, size_t count)
+{
+    if (sim->pool)
+        tpcd_pool_run(sim->pool, task, sim, count);
+    else
+        for (size_t i = 0; i < count; i++)
+            task(sim, i, 0);
+    return !sim->out_of_memory;
+}
+
+static bool list_particles(tpcd_sim *sim, const tpcd_sim_bunch *bunch)
+{
+    if (!TPCD_RESERVE(sim->particles, bunch->particles.count))
+        return false;
+    for (size_t i = 0; i < bunch->particles.count; i++) {
+        tpcd_sim_particle *particle = &sim->particles.items[sim->particles.count++];
+        *particle = bunch->particles.items[i];
+        particle->time0 = (float)(bunch->collision.time - (double)sim->frame_start);
+    }
+    return true;
+}
+
+static bool run_stretch(tpcd_sim *sim, uint32_t bins)
+{
+    sim->stretch = (tpcd_sim_stretch){.first_bin = (uint32_t)sim->now,
+                                      .first_time = (uint32_t)(sim->now - sim->frame_start),
+                                      .bins = bins};
+    sim->now += bins;
+    while (sim->next_collision < (double)sim->now)
+        if (!add_collision(sim))
+            return false;
+    sim->stretch.bunches = sim->bunches.items;
+    if (!run_tasks(sim, transport_bunch, sim->stretch.bunch_count))
+        return false;
+    for (size_t i = 0; i < sim->stretch.bunch_count; i++)
+        if (!list_particles(sim, &sim->bunches.items[i]))
+            return false;
+    return run_tasks(sim, advance_sector, (size_t)sim->sector_count);
+}
+
+static void run_until(tpcd_sim *sim, int64_t end)
+{
+    while (!sim->out_of_memory && sim->now < end)
+        if (!run_stretch(sim, (uint32_t)TPCD_MIN(end - sim->now, TPCD_SIM_STRETCH_BINS)))
+            sim->out_of_memory = true;
+}
+
+bool tpcd_sim_next(tpcd_sim *sim, tpcd_sim_frame *frame, tpcd_error *error)
+{
+    const tpcd_sim_options *options = &sim->model->options;
+    sim->particles.count = 0;
+    run_until(sim, sim->frame_start); /* the lead-in to the first frame */
+    for (int i = 0; i < sim->sector_count; i++)
+        sim->sectors[i].readout.digits.count = 0;
+    run_until(sim, sim->frame_start + options->bins);
+    if (sim->out_of_memory)
+        return tpcd_fail(error, "out of memory for a simulated frame of %u bins", options->bins);
+    if (options->truth && sim->ids > TPCD_SIM_NOBODY)
+        return tpcd_fail(error, "the run has more particles than truth's 32-bit ids can name");
+    sim->frame_start = sim->now;
+
+    *frame =
+        (tpcd_sim_frame){.particles = sim->particles.items, .particle_count = sim->particles.count};
+    for (int i = 0; i < sim->sector_count; i++) {
+        const tpcd_sim_readout *readout = &sim->sectors[i].readout;
+        frame->digits[i] = readout->digits.items;
+        frame->digit_count[i] = readout->digits.count;
+        frame->labels[i] = readout->labels.items;
+    }
+    return true;
+}

@@ -1,0 +1,267 @@
+#include "core/sim/transport.h"
+
+static const float CURVATURE_PER_KG = 2.99792458e-4F; /* 1/cm, at q/pT = 1 c/GeV */
+static const float SCATTERING_GEV = 0.0136F;
+static const float LOSS_GEV_PER_CM = 1.73e-6F, LOSS_AT_DENSITY = 1.025e-3F /* g/cm3 */;
+static const float IONISATIONS_PER_CM = 14;
+static const float WALL_RADIATION_LENGTHS = 0.03F, WALL_LOSS_GEV = 1.5e-3F;
+static const float WALL_LEAST_COSINE = 0.1F; /* bounds the path of a grazing particle */
+
+static const float GREATEST_TURN = 0.1F; /* in a step, radians: keeps a chord close to its arc */
+static const float LEAST_BETA_GAMMA = 0.08F, LEAST_PT_GEV = 1e-3F; /* slower ones stop */
+static const float LONGEST_PATH_CM = 1500;
+static const float DIFFUSION_MARGIN_CM = 2.5F; /* inside the first row, for a step's middle */
+static const float REFRESH_BELOW = 0.995F;     /* of the momentum at which f was worked out */
+
+typedef struct {
+    float x, y, z, phi, tgl;
+} point;
+
+typedef struct {
+    const tpcd_sim_model *model;
+    tpcd_sim_bunch *bunch;
+    tpcd_random random;
+
+    point at;
+    float p, mass, charge;
+    float relative_loss, refresh_p; /* f(beta gamma), and the momentum down to which it holds */
+
+    int sector; /* on its side */
+    float cos_alpha, sin_alpha, cos_half_sector;
+
+    tpcd_sim_particle truth;
+    int last_row;
+    bool ionised, turned_back;
+} flight;
+
+/* ALEPH's form of the Bethe-Bloch curve: 1 at the minimum. */
+static float relative_loss(float beta_gamma)
+{
+    static const float p1 = 0.0820172F, p2 = 9.94795F, p3 = 8.97292e-5F, p4 = 2.05873F,
+                       p5 = 1.65272F;
+    const float power = powf(beta_gamma / hypotf(beta_gamma, 1), p4);
+    return (p2 - power - logf(p3 + powf(beta_gamma, -p5))) * p1 / power;
+}
+
+static float length_of(float a, float b)
+{
+    return sqrtf(a * a + b * b);
+}
+
+static float pt_of(const flight *f)
+{
+    return f->p / length_of(1, f->at.tgl);
+}
+
+static float curvature_of(const flight *f)
+{
+    return -CURVATURE_PER_KG * f->model->config.bz * f->charge / pt_of(f);
+}
+
+/* `arc` is measured in the transverse plane, and turns the particle by little. */
+static point along_helix(point at, float curvature, float arc)
+{
+    const float half_turn = curvature * arc / 2, chord = arc * (1 - half_turn * half_turn / 6);
+    return (point){at.x + chord * cosf(at.phi + half_turn), at.y + chord * sinf(at.phi + half_turn),
+                   at.z + arc * at.tgl, at.phi + 2 * half_turn, at.tgl};
+}
+
+/* Scatters the particle and slows it. `loss` is what a minimum-ionising one would lose. */
+static void cross_material(flight *f, float radiation_lengths, float loss)
+{
+    const float energy = length_of(f->p, f->mass), secant = length_of(1, f->at.tgl);
+    const float angle = SCATTERING_GEV * sqrtf(radiation_lengths) * energy / (f->p * f->p);
+    uint64_t bits = tpcd_random_bits(&f->random);
+    f->at.phi += angle * secant * f->model->normal[tpcd_sim_draw(&bits)];
+    f->at.tgl += angle * secant * secant * f->model->normal[tpcd_sim_draw(&bits)];
+    if (fabsf(f->at.phi) > 2 * (float)M_PI)
+        f->at.phi = remainderf(f->at.phi, 2 * (float)M_PI);
+
+    /* p^2 falls by E^2 - (E - lost)^2, written so that a float keeps a small loss. */
+    const float lost = fminf(loss * f->relative_loss, energy);
+    f->p = sqrtf(fmaxf(f->p * f->p - lost * (2 * energy - lost), 0));
+}
+
+static void cross_wall(flight *f)
+{
+    const float outward = cosf(f->at.phi - atan2f(f->at.y, f->at.x));
+    const float slant = 1 / fmaxf(fabsf(outward) / length_of(1, f->at.tgl), WALL_LEAST_COSINE);
+    cross_material(f, WALL_RADIATION_LENGTHS * slant, WALL_LOSS_GEV * slant);
+}
+
+static void find_sector(flight *f, float x, float y)
+{
+    if (f->sector >= 0 &&
+        x * f->cos_alpha + y * f->sin_alpha >= length_of(x, y) * f->cos_half_sector)
+        return;
+    const int sectors = f->model->config.sectors_per_side;
+    const double width = 2 * M_PI / sectors;
+    f->sector = ((int)floor(atan2f(y, x) / width) + sectors) % sectors;
+    f->cos_alpha = (float)cos((f->sector + 0.5) * width);
+    f->sin_alpha = (float)sin((f->sector + 0.5) * width);
+    f->cos_half_sector = (float)cos(width / 2);
+}
+
+static void note_state(flight *f, point at)
+{
+    f->truth.x = at.x;
+    f->truth.y = at.y;
+    f->truth.z = at.z;
+    f->truth.phi = remainderf(at.phi, 2 * (float)M_PI);
+    f->truth.tgl = at.tgl;
+    f->truth.qpt = f->charge / pt_of(f);
+}
+
+static void count_rows(flight *f, const tpcd_sim_step *step, float arc)
+{
+    const tpcd_config *config = &f->model->config;
+    if (!f->ionised)
+        note_state(f, f->at);
+    if (f->turned_back || step->dx <= 0)
+        return;
+    for (int r = f->last_row + 1; r < config->rows; r++) {
+        const tpcd_row *row = &config->row[r];
+        const float part = (row->x - f->model->first_x - step->x) / step->dx;
+        if (part > 1)
+            break;
+        if (part < 0 || fabsf(step->u + part * step->du) > (float)row->pads * row->pad_width / 2)
+            continue;
+        if (f->truth.rows++ == 0)
+            note_state(f, along_helix(f->at, curvature_of(f), part * arc));
+        f->last_row = r;
+    }
+}
+
+static bool append_step(tpcd_sim_bunch *bunch, uint32_t sector, const tpcd_sim_step *step)
+{
+    if (!TPCD_RESERVE(bunch->steps, 1) || !TPCD_RESERVE(bunch->legs, 1))
+        return false;
+    if (bunch->legs.count == 0 || bunch->legs.items[bunch->legs.count - 1].sector != sector)
+        bunch->legs.items[bunch->legs.count++] =
+            (tpcd_sim_leg){sector, (uint32_t)bunch->steps.count, 0};
+    bunch->legs.items[bunch->legs.count - 1].count++;
+    bunch->steps.items[bunch->steps.count++] = *step;
+    return true;
+}
+
+/* Records the step from the particle's place to `end`, if pads can see it. */
+static bool ionise(flight *f, point end, float arc)
+{
+    const tpcd_sim_model *model = f->model;
+    const point start = f->at;
+    const float middle_z = (start.z + end.z) / 2;
+    const int side = middle_z < 0;
+    find_sector(f, (start.x + end.x) / 2, (start.y + end.y) / 2);
+
+    const float c = f->cos_alpha, s = f->sin_alpha, mirror = side ? -1 : 1;
+    const float dx = end.x - start.x, dy = end.y - start.y;
+    tpcd_sim_step step = {
+        .particle = f->truth.id,
+        .x = start.x * c + start.y * s - model->first_x,
+        .u = mirror * (start.y * c - start.x * s),
+        .dx = dx * c + dy * s,
+        .du = mirror * (dy * c - dx * s),
+        .dtime = mirror * (start.z - end.z) * model->bins_per_cm,
+        .drift = model->config.drift_length - fabsf(middle_z),
+        .ionisations = IONISATIONS_PER_CM * model->useful_fraction * f->relative_loss * arc *
+                       length_of(1, start.tgl),
+    };
+    if (side >= model->config.sides || step.drift <= 0 ||
+        step.x + step.dx / 2 < -DIFFUSION_MARGIN_CM)
+        return true;
+
+    const double time0 = f->bunch->collision.time;
+    const double arrival = time0 + step.drift * model->bins_per_cm - step.dtime / 2;
+    const double earliest = arrival + fminf(step.dtime, 0) -
+                            tpcd_sim_diffusion_reach(model, step.drift) * model->bins_per_cm;
+    const double bin = floor(fmax(earliest, time0));
+    step.bin = (uint32_t)(int64_t)bin;
+    step.time = (float)(arrival - bin);
+
+    if (model->options.truth)
+        count_rows(f, &step, arc);
+    f->ionised = true;
+    return append_step(f->bunch, (uint32_t)(side * model->config.sectors_per_side + f->sector),
+                       &step);
+}
+
+/* A step ends on the central electrode or the pad plane, and does not cross it. */
+static float next_arc(const flight *f, float radius)
+{
+    static const float least_cm = 1e-3F;
+    const float secant = length_of(1, f->at.tgl), curvature = fabsf(curvature_of(f));
+    float arc = fmaxf(TPCD_SIM_STEP_CM / secant, f->model->wall_radius - radius);
+    if (arc * curvature > GREATEST_TURN)
+        arc = GREATEST_TURN / curvature;
+    const float z = fabsf(f->at.z), slope = fabsf(f->at.tgl);
+    const float room = f->at.z * f->at.tgl < 0 ? z : f->model->config.drift_length - z;
+    return arc * slope > room + least_cm ? (room + least_cm) / slope : arc;
+}
+
+static bool is_flying(const flight *f, float radius)
+{
+    return radius < f->model->last_radius && fabsf(f->at.z) < f->model->config.drift_length &&
+           f->p > LEAST_BETA_GAMMA * f->mass && pt_of(f) > LEAST_PT_GEV;
+}
+
+static bool fly(flight *f)
+{
+    const tpcd_config *config = &f->model->config;
+    const float loss_per_cm = LOSS_GEV_PER_CM * config->gas_density / LOSS_AT_DENSITY;
+    float radius = length_of(f->at.x, f->at.y), flown = 0;
+    while (flown < LONGEST_PATH_CM && is_flying(f, radius)) {
+        if (f->p < f->refresh_p) {
+            f->relative_loss = relative_loss(f->p / f->mass);
+            f->refresh_p = f->p * REFRESH_BELOW;
+        }
+        const float arc = next_arc(f, radius), path = arc * length_of(1, f->at.tgl);
+        const point end = along_helix(f->at, curvature_of(f), arc);
+        const float end_radius = length_of(end.x, end.y);
+        const bool in_gas = radius >= f->model->wall_radius;
+        if (in_gas && !ionise(f, end, arc))
+            return false;
+        f->at = end;
+        if (in_gas != (end_radius >= f->model->wall_radius))
+            cross_wall(f);
+        else if (in_gas)
+            cross_material(f, path / config->radiation_length, path * loss_per_cm);
+        f->turned_back |= f->truth.rows > 0 && end_radius < radius;
+        radius = end_radius;
+        flown += path;
+    }
+    return true;
+}
+
+bool tpcd_sim_transport(const tpcd_sim_model *model, tpcd_sim_bunch *bunch)
+{
+    bunch->steps.count = bunch->legs.count = bunch->particles.count = 0;
+    if (model->options.truth && !TPCD_RESERVE(bunch->particles, bunch->count))
+        return false;
+    for (uint32_t i = 0; i < bunch->count; i++) {
+        const uint32_t number = bunch->first + i;
+        tpcd_random random = tpcd_random_branch(bunch->collision.random, number);
+        const tpcd_sim_origin origin = tpcd_sim_emit(model, &bunch->collision, number, &random);
+        flight f = {
+            .model = model,
+            .bunch = bunch,
+            .random = random,
+            .at = {origin.x, origin.y, origin.z, origin.phi, sinhf(origin.eta)},
+            .p = origin.pt * coshf(origin.eta),
+            .mass = tpcd_sim_mass(origin.pdg),
+            .charge = tpcd_sim_charge(origin.pdg),
+            .refresh_p = INFINITY,
+            .sector = -1,
+            .truth = {.id = bunch->first_id + i,
+                      .pdg = origin.pdg,
+                      .primary = number < bunch->collision.primaries,
+                      .pt = origin.pt,
+                      .eta = origin.eta},
+            .last_row = -1,
+        };
+        if (!fly(&f))
+            return false;
+        if (model->options.truth && f.ionised)
+            bunch->particles.items[bunch->particles.count++] = f.truth;
+    }
+    return true;
+}
