@@ -1,86 +1,127 @@
+/* Electrons go through in batches, one short loop after another, none with a branch that depends
+ * on a draw. */
 #include "core/sim/drift.h"
 
 static const float ATTACHMENT_PER_US = 0.00125F;
 
 enum {
-    BATCH = 256,         /* electrons freed before they are drifted */
-    USUAL_SURVIVORS = 8, /* of one ionisation */
-    ATTACHMENT_BITS = 64 - 4 * TPCD_SIM_TABLE_BITS,
+    BATCH = 256,
+    FREED_ROOM = BATCH + UINT8_MAX + TPCD_SIM_HAND, /* the last ionisation may overshoot */
+    ROOM = BATCH + FREED_ROOM,
 };
 
-/* `part` is each electron's place along the step, from 0 to 1. */
-static bool drift_electrons(const tpcd_sim_model *model, const tpcd_sim_step *given,
-                            const float *part, uint32_t count, const tpcd_sim_arrivals *arrivals,
-                            tpcd_random *sequence)
+/* Electrons at the pad plane. */
+typedef struct {
+    uint32_t count;
+    int32_t strip[ROOM]; /* the last one for an electron that is lost */
+    int32_t tick[ROOM];  /* in phases after the steps' bin */
+    float u[ROOM], height[ROOM];
+    uint32_t particle[ROOM];
+} cloud;
+
+/* Frees electrons from `*place` on, until the step ends at 1 or there is a batch of them. */
+static uint32_t ionise(const tpcd_sim_model *model, float mean_gap, float *place, float *freed,
+                       tpcd_random *random)
 {
-    /* Copies, which the compiler need not load again after every store of a hit. */
-    const tpcd_sim_step step = *given;
-    const tpcd_sim_arrivals ring = *arrivals;
-    tpcd_random random = *sequence;
-    const float strips = (float)model->strips;
-    const int pulse_parts = model->pulse_parts;
+    float at = *place;
+    uint32_t count = 0;
+    while (count < BATCH) {
+        uint64_t bits = tpcd_random_bits(random);
+        at += mean_gap * model->exponential[tpcd_sim_draw(&bits)];
+        if (at >= 1)
+            break;
+        const uint32_t survivors = model->survivors[tpcd_sim_draw(&bits)];
+        float *next = freed + count;
+        for (int i = 0; i < TPCD_SIM_HAND; i++) /* usually too many, but no branch */
+            next[i] = at;
+        for (uint32_t i = TPCD_SIM_HAND; i < survivors; i++)
+            next[i] = at;
+        count += survivors;
+    }
+    *place = at;
+    return count;
+}
 
-    const float root = sqrtf(step.drift), across = TPCD_SIM_DIFFUSION_ACROSS * root;
+static void diffuse(const tpcd_sim_model *restrict model, const tpcd_sim_step *restrict step,
+                    const float *restrict freed, uint32_t count, cloud *restrict electrons,
+                    tpcd_random *restrict random)
+{
+    const float root = sqrtf(step->drift), across = TPCD_SIM_DIFFUSION_ACROSS * root;
     const float along = TPCD_SIM_DIFFUSION_ALONG * root * model->bins_per_cm;
-    const float unattached = expf(-ATTACHMENT_PER_US * step.drift / model->config.drift_velocity);
-    const uint32_t arrives_below = (uint32_t)(unattached * (1 << ATTACHMENT_BITS));
-
-    for (uint32_t i = 0; i < count; i++) {
-        uint64_t bits = tpcd_random_bits(&random);
-        const float x = step.x + part[i] * step.dx + across * model->normal[tpcd_sim_draw(&bits)];
-        const float u = step.u + part[i] * step.du + across * model->normal[tpcd_sim_draw(&bits)];
-        const float time =
-            step.time + part[i] * step.dtime + along * model->normal[tpcd_sim_draw(&bits)];
-        const float height = model->avalanche[tpcd_sim_draw(&bits)];
-        const float strip = x * TPCD_SIM_STRIPS_PER_CM;
-        if (bits >= arrives_below || strip < 0 || strip >= strips)
-            continue;
-        const tpcd_sim_row *row = &model->row[model->strip_row[(int)strip]];
-        const float pad = u * row->pads_per_cm + row->pads / 2;
-        if (pad < 0 || pad >= row->pads)
-            continue;
-
-        const int signed_tick = (int)(time * TPCD_SIM_PHASES);
-        const uint32_t tick = (uint32_t)TPCD_MAX(signed_tick, 0);
-        uint32_t bin = step.bin + 1 + tick / TPCD_SIM_PHASES, shape = tick % TPCD_SIM_PHASES;
-        for (int p = 0; p < pulse_parts; p++) {
-            tpcd_sim_hits *hits = &ring.bins[bin & ring.mask];
-            if (!TPCD_RESERVE(*hits, 1))
-                return false;
-            hits->items[hits->count++] = (tpcd_sim_hit){(uint16_t)(row->first_pad + (int)pad),
-                                                        (uint16_t)shape, height, step.particle};
-            bin += TPCD_SIM_PULSE_BINS;
-            shape += TPCD_SIM_PHASES;
+    const float lifetimes = ATTACHMENT_PER_US * step->drift / model->config.drift_velocity;
+    const int32_t strips = (int32_t)model->strips;
+    for (size_t first = 0; first < count; first += TPCD_SIM_HAND) {
+        uint64_t bits = tpcd_random_bits(random);
+        const float *x_shift = model->normal + tpcd_sim_draw(&bits);
+        const float *u_shift = model->normal + tpcd_sim_draw(&bits);
+        const float *time_shift = model->normal + tpcd_sim_draw(&bits);
+        const float *life = model->exponential + tpcd_sim_draw(&bits);
+        const float *height = model->avalanche + tpcd_sim_draw(&bits);
+#pragma GCC unroll 1 /* vectorise this loop as it stands */
+        for (size_t i = 0; i < TPCD_SIM_HAND; i++) {
+            const size_t to = electrons->count + first + i;
+            const float part = freed[first + i];
+            const float x = step->x + part * step->dx + across * x_shift[i];
+            const float time = step->time + part * step->dtime + along * time_shift[i];
+            const int32_t strip = (int32_t)(x * TPCD_SIM_STRIPS_PER_CM);
+            const int32_t tick = (int32_t)(time * TPCD_SIM_PHASES);
+            const int arrives = (life[i] > lifetimes) & (x >= 0) & (strip < strips);
+            electrons->strip[to] = arrives ? strip : strips;
+            electrons->tick[to] = TPCD_MAX(tick, 0);
+            electrons->u[to] = step->u + part * step->du + across * u_shift[i];
+            electrons->height[to] = height[i];
+            electrons->particle[to] = step->particle;
         }
     }
-    *sequence = random;
+    electrons->count += count;
+}
+
+static bool land(const tpcd_sim_model *model, cloud *electrons, uint32_t bin,
+                 tpcd_sim_arrivals ring)
+{
+    const uint32_t count = electrons->count;
+    electrons->count = 0;
+    int32_t pads[ROOM]; /* negative off the pads */
+    for (uint32_t i = 0; i < count; i++) {
+        const tpcd_sim_row *row = &model->row[model->strip_row[electrons->strip[i]]];
+        /* Counted from 1, since the cast rounds toward 0. */
+        const uint32_t pad =
+            (uint32_t)(int32_t)(electrons->u[i] * row->pads_per_cm + row->middle + 1) - 1;
+        pads[i] = (int32_t)(row->first_pad + pad) | -(pad >= row->pads);
+    }
+
+    for (uint32_t part = 0; part < (uint32_t)model->pulse_parts; part++) {
+        const uint32_t first_bin = bin + 1 + part * TPCD_SIM_PULSE_BINS;
+        for (uint32_t i = 0; i < count; i++) {
+            const uint32_t tick = (uint32_t)electrons->tick[i];
+            const uint32_t shape = part * TPCD_SIM_PHASES + tick % TPCD_SIM_PHASES;
+            tpcd_sim_hits *hits = &ring.bins[(first_bin + tick / TPCD_SIM_PHASES) & ring.mask];
+            if (!TPCD_RESERVE(*hits, 1))
+                return false;
+            hits->items[hits->count] = (tpcd_sim_hit){(uint16_t)pads[i], (uint16_t)shape,
+                                                      electrons->height[i], electrons->particle[i]};
+            hits->count += pads[i] >= 0;
+        }
+    }
     return true;
 }
 
-bool tpcd_sim_drift(const tpcd_sim_model *model, const tpcd_sim_step *step,
-                    const tpcd_sim_arrivals *arrivals, tpcd_random *random)
+bool tpcd_sim_drift(const tpcd_sim_model *model, const tpcd_sim_step *steps, size_t count,
+                    const tpcd_sim_arrivals *arrivals, tpcd_random *sequence)
 {
-    const float mean_gap = 1 / step->ionisations;
-    float part[BATCH + UINT8_MAX], place = 0;
-    uint32_t count = 0;
-    for (;;) {
-        uint64_t bits = tpcd_random_bits(random);
-        place += mean_gap * model->exponential[tpcd_sim_draw(&bits)];
-        if (place >= 1)
-            return drift_electrons(model, step, part, count, arrivals, random);
-
-        /* Writing too many is cheaper than a loop whose length cannot be predicted. */
-        const uint32_t survivors = model->survivors[tpcd_sim_draw(&bits)];
-        float *next = part + count;
-        for (uint32_t i = 0; i < USUAL_SURVIVORS; i++)
-            next[i] = place;
-        for (uint32_t i = USUAL_SURVIVORS; i < survivors; i++)
-            next[i] = place;
-        count += survivors;
-        if (count >= BATCH) {
-            if (!drift_electrons(model, step, part, count, arrivals, random))
+    tpcd_random random = *sequence;
+    cloud electrons;
+    electrons.count = 0;
+    float freed[FREED_ROOM];
+    for (const tpcd_sim_step *step = steps; step < steps + count; step++) {
+        for (float place = 0; place < 1;) {
+            const uint32_t more = ionise(model, 1 / step->ionisations, &place, freed, &random);
+            memset(freed + more, 0, TPCD_SIM_HAND * sizeof *freed); /* fills the last hand */
+            diffuse(model, step, freed, more, &electrons, &random);
+            if (electrons.count >= BATCH && !land(model, &electrons, steps->bin, *arrivals))
                 return false;
-            count = 0;
         }
     }
+    *sequence = random;
+    return land(model, &electrons, steps->bin, *arrivals);
 }

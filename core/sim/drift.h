@@ -20,8 +20,8 @@ typedef struct {
     uint32_t mask; /* at least the model's spread_bins */
 } tpcd_sim_arrivals;
 
-/* Adds hits only to bins after the step's. False if memory is short. */
-bool tpcd_sim_drift(const tpcd_sim_model *model, const tpcd_sim_step *step,
+/* The steps have one `bin`, and hits are added only to later ones. False if memory is short. */
+bool tpcd_sim_drift(const tpcd_sim_model *model, const tpcd_sim_step *steps, size_t count,
                     const tpcd_sim_arrivals *arrivals, tpcd_random *random);
 
 #endif

@@ -1,6 +1,7 @@
 #include "core/sim/model.h"
 
-#include <math.h>
+#include "core/sim/random.h"
+
 #include <stdlib.h>
 
 static const double LEAST_ENERGY_EV = 20.77, GREATEST_ENERGY_EV = 1e4, EV_PER_ELECTRON = 37.3;
@@ -16,6 +17,9 @@ static const float WALL_OVER_FIRST_X = 78 / 84.85F;
 static const float OUTER_MARGIN_CM = 2;
 
 enum { MOST_ELECTRONS = 268, GRID_POINTS = 1 << 14, MOST_DRIFT_BINS = 1 << 16 };
+
+/* Chosen so that the sums of hands vary as those of independent draws do, to within 1%. */
+enum { DECK_SEED = 16639 };
 
 typedef double (*density)(double x);
 
@@ -57,6 +61,20 @@ static void tabulate(float *table, density shape, double low, double high)
         moment += weight * x;
     }
     table[slice] = (float)moment;
+}
+
+static void swap(float *a, float *b)
+{
+    const float kept = *a;
+    *a = *b;
+    *b = kept;
+}
+
+static void shuffle(float *deck, tpcd_random *random)
+{
+    for (uint32_t left = TPCD_SIM_TABLE_SIZE; left > 1; left--)
+        swap(&deck[left - 1], &deck[tpcd_random_bits(random) % left]);
+    memcpy(deck + TPCD_SIM_TABLE_SIZE, deck, TPCD_SIM_HAND * sizeof *deck);
 }
 
 static double chance_of_energy_above(double ev)
@@ -110,6 +128,11 @@ static void tabulate_signal(tpcd_sim_model *model)
         model->noise[0][i] = model->normal[i] * (float)noise;
         model->noise[1][i] *= (float)noise;
     }
+    model->greatest_normal = model->normal[TPCD_SIM_TABLE_SIZE - 1];
+    tpcd_random random = {DECK_SEED};
+    shuffle(model->normal, &random);
+    shuffle(model->exponential, &random);
+    shuffle(model->avalanche, &random);
 }
 
 /* An electron that arrives during one bin is first sampled at the start of the next. */
@@ -140,14 +163,15 @@ static bool lay_out_pads(tpcd_sim_model *model)
     model->wall_radius = model->first_x * WALL_OVER_FIRST_X;
     for (int r = 0; r < config->rows; r++) {
         const tpcd_row *row = &config->row[r];
-        model->row[r] = (tpcd_sim_row){1 / row->pad_width, (float)row->pads, model->pads};
+        model->row[r] = (tpcd_sim_row){1 / row->pad_width, (float)row->pads / 2,
+                                       (uint32_t)row->pads, model->pads};
         model->pads += (uint32_t)row->pads;
         last_x = fmaxf(last_x, row->x + row->pitch / 2);
         const float corner = hypotf(last_x, (float)row->pads * row->pad_width / 2);
         model->last_radius = fmaxf(model->last_radius, corner + OUTER_MARGIN_CM);
     }
     model->strips = (uint32_t)((last_x - model->first_x) * TPCD_SIM_STRIPS_PER_CM) + 1;
-    model->strip_row = calloc(model->strips, sizeof *model->strip_row);
+    model->strip_row = calloc(model->strips + 1, sizeof *model->strip_row);
     model->pad_row = malloc(TPCD_MAX(model->pads, 1));
     if (!model->strip_row || !model->pad_row)
         return false;
@@ -155,7 +179,7 @@ static bool lay_out_pads(tpcd_sim_model *model)
     for (int r = 0; r < config->rows; r++)
         memset(model->pad_row + model->row[r].first_pad, r, (size_t)config->row[r].pads);
     const tpcd_row *nearest = config->row, *last = &config->row[config->rows - 1];
-    for (uint32_t strip = 0; strip < model->strips; strip++) {
+    for (uint32_t strip = 0; strip <= model->strips; strip++) {
         const float x = model->first_x + ((float)strip + 0.5F) / TPCD_SIM_STRIPS_PER_CM;
         while (nearest < last && x > nearest->x + nearest->pitch / 2)
             nearest++;
@@ -167,7 +191,7 @@ static bool lay_out_pads(tpcd_sim_model *model)
 
 float tpcd_sim_diffusion_reach(const tpcd_sim_model *model, float drift)
 {
-    return model->normal[TPCD_SIM_TABLE_SIZE - 1] * TPCD_SIM_DIFFUSION_ALONG * sqrtf(drift);
+    return model->greatest_normal * TPCD_SIM_DIFFUSION_ALONG * sqrtf(drift);
 }
 
 static bool check_timing(const tpcd_config *config, tpcd_error *error)

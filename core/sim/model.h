@@ -9,6 +9,10 @@ enum {
     /* A distribution is a table of equally likely values, so that a draw is one load. */
     TPCD_SIM_TABLE_BITS = 12,
     TPCD_SIM_TABLE_SIZE = 1 << TPCD_SIM_TABLE_BITS,
+    /* A deck is such a table, shuffled. A hand of neighbours from it is as good as that many
+     * draws, and costs one vector load. */
+    TPCD_SIM_HAND = 8,
+    TPCD_SIM_DECK_SIZE = TPCD_SIM_TABLE_SIZE + TPCD_SIM_HAND,
     TPCD_SIM_PHASES = 64,    /* arrival times told apart within a bin */
     TPCD_SIM_PULSE_BINS = 4, /* a longer pulse is added in several parts */
     TPCD_SIM_STRIPS_PER_CM = 100,
@@ -23,7 +27,8 @@ enum {
 typedef float tpcd_sim_pulse __attribute__((vector_size(TPCD_SIM_PULSE_BINS * sizeof(float))));
 
 typedef struct {
-    float pads_per_cm, pads;
+    float pads_per_cm, middle;
+    uint32_t pads;
     uint32_t first_pad; /* counting through the sector */
 } tpcd_sim_row;
 
@@ -40,13 +45,14 @@ typedef struct {
     uint32_t pads;                       /* in a sector */
     tpcd_sim_row row[TPCD_MAX_ROWS + 1]; /* the last has no pads, and stands for the gaps */
     uint32_t strips;
-    uint16_t *strip_row; /* of each narrow strip in x, from first_x on */
+    uint16_t *strip_row; /* of each narrow strip in x, from first_x on; one more is off the pads */
     uint8_t *pad_row;
 
     float useful_fraction;                  /* of ionisations: an electron is not lost */
     uint8_t survivors[TPCD_SIM_TABLE_SIZE]; /* electrons not lost, in a useful ionisation */
-    float normal[TPCD_SIM_TABLE_SIZE], exponential[TPCD_SIM_TABLE_SIZE];
-    float avalanche[TPCD_SIM_TABLE_SIZE]; /* a survivor's pulse height, ADC counts */
+    float normal[TPCD_SIM_DECK_SIZE], exponential[TPCD_SIM_DECK_SIZE];
+    float greatest_normal;
+    float avalanche[TPCD_SIM_DECK_SIZE]; /* a survivor's pulse height, ADC counts */
     /* Noise on a signal, and noise that passes the threshold alone. */
     float noise[2][TPCD_SIM_TABLE_SIZE];
     double noise_digit_chance; /* per pad and bin */

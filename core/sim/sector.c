@@ -79,9 +79,12 @@ bool tpcd_sim_sector_advance(tpcd_sim_sector *sector, const tpcd_sim_model *mode
     size_t next = 0;
     for (uint32_t i = 0; i < stretch->bins; i++) {
         const uint32_t bin = stretch->first_bin + i;
-        for (; next < due->count && due->items[next].bin == bin; next++)
-            if (!tpcd_sim_drift(model, &due->items[next], &sector->arrivals, &sector->random))
-                return false;
+        const size_t first = next;
+        while (next < due->count && due->items[next].bin == bin)
+            next++;
+        if (next > first && !tpcd_sim_drift(model, due->items + first, next - first,
+                                            &sector->arrivals, &sector->random))
+            return false;
         tpcd_sim_hits *hits = &sector->arrivals.bins[bin & sector->arrivals.mask];
         if (!tpcd_sim_sample(&sector->readout, model, hits, stretch->first_time + i))
             return false;
