@@ -1,0 +1,13 @@
+pkg_check_modules(UV REQUIRED IMPORTED_TARGET GLOBAL libuv)
+pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET GLOBAL libzmq)
+
+# Objects, so that the tests can link the same program against another GPU back end.
+file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
+add_library(tpcd_daemon OBJECT ${sources})
+target_compile_definitions(tpcd_daemon PRIVATE TPCD_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tpcd_daemon PUBLIC tpcd_proto PkgConfig::UV PkgConfig::ZMQ)
+
+add_executable(tpcd)
+target_link_libraries(tpcd PRIVATE tpcd_daemon tpcd_gpu)
+set_target_properties(tpcd PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+install(TARGETS tpcd)

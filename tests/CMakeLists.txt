@@ -12,3 +12,8 @@ endfunction()
 add_subdirectory(device)
 add_subdirectory(core)
 add_subdirectory(proto)
+
+# The same program with the strict back end in the GPU's place. Never installed.
+add_executable(tpcd-strict)
+target_link_libraries(tpcd-strict PRIVATE tpcd_daemon tpcd_gpu_strict)
+set_target_properties(tpcd-strict PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

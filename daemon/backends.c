@@ -1,0 +1,57 @@
+#include "daemon/backends.h"
+
+#include <uv.h>
+
+#include "core/pipeline/selftest.h"
+#include "daemon/log.h"
+#include "gpu/gpu.h"
+
+#pragma weak tpcd_selftest /* only a GPU back end needs it */
+
+const int tpcd_lane_choices[] = {0, 1, 8, 16};
+
+int tpcd_thread_count(uint64_t requested)
+{
+    const uint64_t threads = requested ? requested : uv_available_parallelism();
+    return (int)TPCD_MIN(threads, TPCD_MAX_THREADS);
+}
+
+static tpcd_backend *gpu_that_agrees_with(tpcd_backend *cpu)
+{
+    tpcd_error cause;
+    tpcd_backend *gpu = tpcd_gpu_create(&cause);
+    if (!gpu) {
+        tpcd_log_note("using the CPU: %s", cause.text);
+        return NULL;
+    }
+    if (tpcd_selftest(cpu, gpu, TPCD_SELFTEST_SHORT, &cause))
+        return gpu;
+    tpcd_log_warning("using the CPU: %s failed the self-test: %s", gpu->description, cause.text);
+    tpcd_backend_close(gpu);
+    return NULL;
+}
+
+tpcd_backend *tpcd_backend_open(const tpcd_backend_flags *flags, tpcd_error *error)
+{
+    if (flags->backend == TPCD_BACKEND_CUDA) {
+        tpcd_error cause;
+        tpcd_backend *gpu = tpcd_gpu_create(&cause);
+        if (!gpu)
+            tpcd_fail(error, "--backend cuda: %s", cause.text);
+        return gpu;
+    }
+    tpcd_backend *cpu =
+        tpcd_cpu_create(tpcd_thread_count(flags->threads), tpcd_lane_choices[flags->lanes], error);
+    tpcd_backend *gpu =
+        cpu && flags->backend == TPCD_BACKEND_AUTO ? gpu_that_agrees_with(cpu) : NULL;
+    if (!gpu)
+        return cpu;
+    tpcd_backend_close(cpu);
+    return gpu;
+}
+
+void tpcd_backend_close(tpcd_backend *backend)
+{
+    if (backend)
+        backend->ops->destroy(backend);
+}

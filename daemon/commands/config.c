@@ -1,0 +1,22 @@
+#include "daemon/commands/commands.h"
+
+static int run(int argc, char **argv)
+{
+    tpcd_settings_flags flags = {0};
+    const tpcd_option options[] = {TPCD_SETTINGS_OPTIONS(flags), {0}};
+    tpcd_parse_options(&tpcd_config_command, options, false, argc, argv);
+    tpcd_settings settings;
+    tpcd_load_settings(&flags, &settings);
+    tpcd_settings_print(&settings, stdout);
+    return tpcd_finish_stdout();
+}
+
+const tpcd_command tpcd_config_command = {
+    .name = "config",
+    .summary = "print the configuration in force",
+    .synopsis = "[OPTION]...",
+    .details = "Prints every key with its value, meaning, range and unit, as an INI file that\n"
+               "--config reads back.",
+    .example = "tpcd config --set field.bz=-2 > low-field.ini",
+    .run = run,
+};

@@ -1,0 +1,250 @@
+#include <inttypes.h>
+#include <math.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "core/pipeline/pipeline.h"
+#include "daemon/backends.h"
+#include "daemon/commands/commands.h"
+#include "daemon/files.h"
+#include "daemon/workers.h"
+#include "proto/assembler.h"
+
+enum {
+    /* A mapped file's open frames hold no memory, so its messages may lie in almost any order. */
+    MAPPED_OPEN_FRAMES = 4096,
+    BAR_WIDTH = 30,
+};
+
+typedef struct {
+    const char *input, *output;
+    bool quiet, verbose;
+    tpcd_backend_flags backend;
+    tpcd_settings_flags settings;
+} reco_flags;
+
+typedef struct {
+    reco_flags flags;
+    tpcd_settings settings;
+    tpcd_reader *reader;
+    tpcd_backend *backend;
+    tpcd_writer *writer;
+    tpcd_workers *workers;
+    tpcd_assembler *assembler;
+
+    double start;
+    uint64_t message_offset;
+    uint64_t rejected;
+    bool show_progress;
+    atomic_bool output_failed;
+} reco;
+
+static uint64_t frames_ended(const tpcd_totals *totals)
+{
+    return totals->frames_done + totals->frames_incomplete + totals->frames_dropped;
+}
+
+static void show_progress(const reco *r)
+{
+    static const char filled[BAR_WIDTH + 1] = "##############################";
+    if (!r->show_progress)
+        return;
+    const tpcd_totals totals = tpcd_workers_totals(r->workers);
+    const uint64_t size = tpcd_reader_mapped_size(r->reader);
+    char bar[2 * BAR_WIDTH] = "", line[TPCD_ERROR_BYTES];
+    if (size > 0) {
+        const double share = (double)totals.input_bytes / (double)size;
+        snprintf(bar, sizeof bar, "[%-*.*s] %3.0f%%  ", BAR_WIDTH, (int)(share * BAR_WIDTH), filled,
+                 100 * share);
+    }
+    snprintf(line, sizeof line, "%s%" PRIu64 " frames, %" PRIu64 " tracks", bar,
+             frames_ended(&totals), totals.tracks);
+    tpcd_log_progress(line);
+}
+
+static void on_finished(void *context, const tpcd_error *sink_error)
+{
+    reco *r = context;
+    if (sink_error && !atomic_exchange(&r->output_failed, true))
+        tpcd_log_error("%s", sink_error->text);
+    show_progress(r);
+}
+
+/* After a failed write nothing more goes out, so that the output has no gap. */
+static bool write_result(void *context, const tpcd_outgoing *message, tpcd_error *error)
+{
+    reco *r = context;
+    const tpcd_sink file = tpcd_writer_sink(r->writer);
+    return r->output_failed ? tpcd_fail(error, "the output has failed")
+                            : file.take(file.context, message, error);
+}
+
+static void on_closed(void *context, tpcd_assembly *frame)
+{
+    reco *r = context;
+    tpcd_workers_wait(r->workers, (uint64_t)r->backend->streams);
+    if (r->output_failed)
+        tpcd_assembly_destroy(frame);
+    else
+        tpcd_workers_submit(r->workers, frame);
+}
+
+static void on_refused(void *context, size_t messages, bool earlier, const char *cause)
+{
+    reco *r = context;
+    const char *name = tpcd_input_name(r->flags.input);
+    r->rejected += messages;
+    if (earlier)
+        tpcd_log_error("%s: %zu message%s refused: %s", name, messages, messages > 1 ? "s" : "",
+                       cause);
+    else
+        tpcd_log_error("%s: byte %" PRIu64 ": message refused: %s", name, r->message_offset, cause);
+}
+
+static bool open_all(reco *r, tpcd_error *error)
+{
+    r->reader = tpcd_input_open(r->flags.input, error);
+    if (!r->reader)
+        return false;
+    r->backend = tpcd_backend_open(&r->flags.backend, error);
+    if (!r->backend)
+        return false;
+    r->writer = tpcd_writer_open(r->flags.output, r->reader, tpcd_cpu_pool(r->backend), error);
+    if (!r->writer)
+        return false;
+    const tpcd_workers_options work = {.backend = r->backend,
+                                       .settings = &r->settings,
+                                       .caller_works = true,
+                                       .sink = {write_result, r},
+                                       .finished = on_finished,
+                                       .context = r};
+    r->workers = tpcd_workers_create(&work, error);
+    if (!r->workers)
+        return false;
+    const int least_open = tpcd_reader_mapped_size(r->reader) > 0 ? MAPPED_OPEN_FRAMES : 1;
+    const tpcd_assembler_options assembly = {
+        .sectors = tpcd_config_sectors(&r->settings.config),
+        .open_frames = (size_t)TPCD_MAX(r->settings.node.open_frames, least_open),
+        .in_order = true,
+        .closed = on_closed,
+        .refused = on_refused,
+        .context = r};
+    r->assembler = tpcd_assembler_create(&assembly, error);
+    return r->assembler != NULL;
+}
+
+static void print_summary(const reco *r, const tpcd_totals *totals)
+{
+    const double seconds = tpcd_seconds() - r->start;
+    const uint64_t frames = frames_ended(totals), digits = totals->counter[TPCD_COUNT_digits];
+    tpcd_log_note("%" PRIu64 " frame%s, %" PRIu64 " digits, %" PRIu64 " clusters, %" PRIu64
+                  " tracks in %.2f s on %s",
+                  frames, frames == 1 ? "" : "s", digits, totals->clusters, totals->tracks, seconds,
+                  r->backend->description);
+    if (!r->flags.verbose)
+        return;
+    for (tpcd_stage stage = 0; stage < TPCD_STAGE_COUNT; stage++)
+        tpcd_log_note("  %-26s%12.3f s", tpcd_stage_name(stage), totals->seconds[stage]);
+    for (tpcd_counter counter = 0; counter < TPCD_COUNTER_COUNT; counter++)
+        tpcd_log_note("  %-26s%12" PRIu64, tpcd_counter_name(counter), totals->counter[counter]);
+}
+
+static void warn_of_losses(const reco *r, const tpcd_totals *totals)
+{
+    const struct {
+        uint64_t count;
+        const char *what;
+    } losses[] = {
+        {totals->frames_incomplete, "frames that lack sectors"},
+        {totals->frames_dropped, "frames dropped"},
+        {r->rejected, "messages refused"},
+        {totals->counter[TPCD_COUNT_digits_out_of_range],
+         "digits outside the frame or the detector"},
+        {totals->counter[TPCD_COUNT_digits_repeated], "digits in a cell that had one already"},
+        {totals->counter[TPCD_COUNT_clusters_invalid],
+         "clusters not finite, or outside the detector"},
+    };
+    for (size_t i = 0; i < TPCD_LENGTH(losses); i++)
+        if (losses[i].count > 0)
+            tpcd_log_warning("%s: %" PRIu64, losses[i].what, losses[i].count);
+}
+
+static int reconstruct(reco *r)
+{
+    tpcd_error error;
+    tpcd_reader_status status = TPCD_READER_MESSAGE;
+    show_progress(r);
+    while (status == TPCD_READER_MESSAGE && !r->output_failed) {
+        tpcd_bytes *bytes;
+        r->message_offset = tpcd_reader_offset(r->reader);
+        status = tpcd_reader_next(r->reader, &bytes, &error);
+        if (status == TPCD_READER_MESSAGE)
+            tpcd_assembler_add(r->assembler, bytes, 0);
+    }
+    tpcd_assembler_close_idle(r->assembler, INFINITY);
+    tpcd_workers_wait(r->workers, 0);
+    if (r->show_progress)
+        tpcd_log_progress("");
+    if (r->output_failed)
+        return TPCD_EXIT_FAILED;
+
+    const tpcd_totals totals = tpcd_workers_totals(r->workers);
+    if (!r->flags.quiet && frames_ended(&totals) > 0)
+        print_summary(r, &totals);
+    warn_of_losses(r, &totals);
+    const char *name = tpcd_input_name(r->flags.input);
+    if (status == TPCD_READER_FAILED)
+        return tpcd_log_error("%s: %s", name, error.text);
+    if (frames_ended(&totals) == 0)
+        return tpcd_log_error("%s: no valid `digits` or `clusters` message", name);
+    return r->rejected > 0 || totals.frames_dropped > 0 ? TPCD_EXIT_FAILED : TPCD_EXIT_OK;
+}
+
+static void parse_flags(reco_flags *flags, int argc, char **argv)
+{
+    const tpcd_command *command = &tpcd_reco_command;
+    const tpcd_option options[] = {
+        {"output", "FILE", "where the results go", 'o', .text = &flags->output},
+        TPCD_BACKEND_OPTIONS(flags->backend),
+        TPCD_SETTINGS_OPTIONS(flags->settings),
+        {"quiet", NULL, "no progress bar and no summary", 'q', .flag = &flags->quiet},
+        {"verbose", NULL, "add each stage's time and the counters to the summary", 'v',
+         .flag = &flags->verbose},
+        {0}};
+    flags->input = tpcd_parse_options(command, options, true, argc, argv);
+    if (!flags->input)
+        tpcd_usage_error(command, "no input file");
+    if (!flags->output)
+        tpcd_usage_error(command, "no output file: give -o FILE");
+    if (strcmp(flags->input, "-") == 0 && flags->settings.path &&
+        strcmp(flags->settings.path, "-") == 0)
+        tpcd_usage_error(command, "the input and --config cannot both be the standard input");
+}
+
+static int run(int argc, char **argv)
+{
+    reco r = {.start = tpcd_seconds()};
+    parse_flags(&r.flags, argc, argv);
+    tpcd_load_settings(&r.flags.settings, &r.settings);
+    r.show_progress = !r.flags.quiet && isatty(STDERR_FILENO);
+
+    tpcd_error error;
+    int status = open_all(&r, &error) ? reconstruct(&r) : tpcd_log_error("%s", error.text);
+    tpcd_assembler_destroy(r.assembler);
+    tpcd_workers_destroy(r.workers);
+    if (!tpcd_writer_close(r.writer, &error))
+        status = tpcd_log_error("%s", error.text);
+    tpcd_backend_close(r.backend);
+    tpcd_reader_close(r.reader);
+    return status;
+}
+
+const tpcd_command tpcd_reco_command = {
+    .name = "reco",
+    .summary = "reconstruct a file",
+    .synopsis = "IN.tpc -o OUT.tpc [OPTION]...",
+    .details = "Reads digits or clusters, and writes a `clusters` and a `tracks` message for each\n"
+               "frame: the bytes that `tpcd serve` would publish. - is a standard stream.",
+    .example = "tpcd reco digits.tpc -o tracks.tpc --threads 4 --set field.bz=-2",
+    .run = run,
+};

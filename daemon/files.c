@@ -1,0 +1,173 @@
+#include "daemon/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/log.h"
+
+enum { SLICE_BYTES = 4 << 20 }; /* one thread's share of a message at a time */
+static const mode_t FILE_MODE = 0666;
+
+const char *tpcd_input_name(const char *path)
+{
+    return strcmp(path, "-") == 0 ? "standard input" : path;
+}
+
+static void on_lost_pages(int signal_number)
+{
+    static const char text[] =
+        "tpcd: error: the input file was truncated, or its disk failed, while it was being read\n";
+    static atomic_flag reported = ATOMIC_FLAG_INIT;
+    (void)signal_number;
+    while (atomic_flag_test_and_set(&reported))
+        pause();
+    (void)!write(STDERR_FILENO, text, sizeof text - 1);
+    _exit(TPCD_EXIT_FAILED);
+}
+
+tpcd_reader *tpcd_input_open(const char *path, tpcd_error *error)
+{
+    tpcd_reader *reader = tpcd_reader_open(path, error);
+    if (reader && tpcd_reader_mapped_size(reader) > 0)
+        sigaction(SIGBUS, &(struct sigaction){.sa_handler = on_lost_pages}, NULL);
+    return reader;
+}
+
+struct tpcd_writer {
+    const char *name;
+    int descriptor;
+    bool created;
+    bool seekable; /* a regular file that is ours alone, so that slices may go in any order */
+    off_t old_size, written;
+    tpcd_pool *pool;
+};
+
+static bool is_input(const struct stat *output, const tpcd_reader *input)
+{
+    struct stat status;
+    return input && S_ISREG(output->st_mode) &&
+           fstat(tpcd_reader_descriptor(input), &status) == 0 && status.st_dev == output->st_dev &&
+           status.st_ino == output->st_ino;
+}
+
+static bool open_output(tpcd_writer *writer, const char *path, const tpcd_reader *input,
+                        tpcd_error *error)
+{
+    const bool standard = strcmp(path, "-") == 0;
+    writer->name = standard ? "standard output" : path;
+    writer->created = !standard && faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) != 0;
+    writer->descriptor =
+        standard ? dup(STDOUT_FILENO) : open(path, O_WRONLY | O_CREAT | O_CLOEXEC, FILE_MODE);
+    struct stat status;
+    if (writer->descriptor < 0 || fstat(writer->descriptor, &status) != 0)
+        return tpcd_fail(error, "cannot write %s: %s", writer->name, strerror(errno));
+    if (is_input(&status, input))
+        return tpcd_fail(error, "%s is the input file; choose another output", writer->name);
+    if (isatty(writer->descriptor))
+        return tpcd_fail(error, "%s is a terminal, and the messages are binary", writer->name);
+    writer->seekable = !standard && S_ISREG(status.st_mode);
+    writer->old_size = writer->seekable ? status.st_size : 0;
+    return true;
+}
+
+tpcd_writer *tpcd_writer_open(const char *path, const tpcd_reader *input, tpcd_pool *pool,
+                              tpcd_error *error)
+{
+    tpcd_writer *writer = calloc(1, sizeof *writer);
+    if (!writer) {
+        tpcd_fail(error, "out of memory");
+        return NULL;
+    }
+    writer->pool = pool;
+    if (open_output(writer, path, input, error))
+        return writer;
+    if (writer->descriptor >= 0)
+        close(writer->descriptor);
+    free(writer);
+    return NULL;
+}
+
+/* Returns 0 or an errno. `offset` counts from the start of the message being written. */
+static int write_all(const tpcd_writer *writer, const uint8_t *data, size_t size, size_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t step = writer->seekable ? pwrite(writer->descriptor, data + done, size - done,
+                                                       writer->written + (off_t)(offset + done))
+                                              : write(writer->descriptor, data + done, size - done);
+        if (step < 0 && errno != EINTR)
+            return errno;
+        done += (size_t)TPCD_MAX(step, 0);
+    }
+    return 0;
+}
+
+typedef struct {
+    const tpcd_writer *writer;
+    const tpcd_outgoing *message;
+    atomic_int failure;
+} write_job;
+
+static void write_slice(void *context, size_t slice, int worker)
+{
+    write_job *job = context;
+    (void)worker;
+    size_t span_start = 0;
+    for (size_t i = 0; i < job->message->span_count && !job->failure; i++) {
+        const tpcd_span span = job->message->spans[i];
+        const size_t first = TPCD_MAX(span_start, slice * SLICE_BYTES);
+        const size_t end = TPCD_MIN(span_start + span.size, (slice + 1) * SLICE_BYTES);
+        if (first < end) {
+            const uint8_t *data = (const uint8_t *)span.data + (first - span_start);
+            const int failure = write_all(job->writer, data, end - first, first);
+            if (failure)
+                job->failure = failure;
+        }
+        span_start += span.size;
+    }
+}
+
+static bool write_message(void *context, const tpcd_outgoing *message, tpcd_error *error)
+{
+    tpcd_writer *writer = context;
+    write_job job = {writer, message, 0};
+    if (writer->old_size > 0 && ftruncate(writer->descriptor, 0) != 0)
+        job.failure = errno;
+    writer->old_size = 0;
+
+    const size_t slices = (message->size + SLICE_BYTES - 1) / SLICE_BYTES;
+    if (writer->pool && writer->seekable)
+        tpcd_pool_run(writer->pool, write_slice, &job, slices);
+    else
+        for (size_t slice = 0; slice < slices; slice++)
+            write_slice(&job, slice, 0);
+
+    if (!job.failure) {
+        writer->written += (off_t)message->size;
+        return true;
+    }
+    if (writer->seekable)
+        (void)!ftruncate(writer->descriptor, writer->written);
+    return tpcd_fail(error, "cannot write %s: %s", writer->name, strerror(job.failure));
+}
+
+tpcd_sink tpcd_writer_sink(tpcd_writer *writer)
+{
+    return (tpcd_sink){write_message, writer};
+}
+
+bool tpcd_writer_close(tpcd_writer *writer, tpcd_error *error)
+{
+    if (!writer)
+        return true;
+    if (writer->created && writer->written == 0)
+        unlink(writer->name);
+    const bool closed = close(writer->descriptor) == 0 ||
+                        tpcd_fail(error, "cannot write %s: %s", writer->name, strerror(errno));
+    free(writer);
+    return closed;
+}

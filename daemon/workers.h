@@ -1,0 +1,47 @@
+/* The work queue of `serve` and `reco`: closed frames go in, and encoded results come out in the
+ * same order. There is a pipeline for each stream of the back end. One thread submits. */
+#ifndef TPCD_DAEMON_WORKERS_H
+#define TPCD_DAEMON_WORKERS_H
+
+#include "core/backend.h"
+#include "proto/assembly.h"
+#include "proto/settings.h"
+
+/* Since the start. A frame is counted once: as done, as incomplete or as dropped. */
+typedef struct {
+    uint64_t frames_done, frames_incomplete, frames_dropped;
+    uint64_t frames_queued, frames_running; /* now */
+    uint64_t input_bytes;                   /* of the frames counted */
+    uint64_t clusters, tracks;
+    uint64_t counter[TPCD_COUNTER_COUNT];
+    double seconds[TPCD_STAGE_COUNT];
+} tpcd_totals;
+
+/* The sink and `finished` are called on the thread that ran the frame, one frame at a time. */
+typedef struct {
+    tpcd_backend *backend;
+    const tpcd_settings *settings;
+    bool caller_works; /* with one stream, submitting runs the frame, and no thread is started */
+    tpcd_sink sink;
+    /* The totals include the frame. `sink_error` is NULL unless the sink failed. */
+    void (*finished)(void *context, const tpcd_error *sink_error);
+    void *context;
+} tpcd_workers_options;
+
+typedef struct tpcd_workers tpcd_workers;
+
+tpcd_workers *tpcd_workers_create(const tpcd_workers_options *options, tpcd_error *error);
+/* Finishes the queue first. */
+void tpcd_workers_destroy(tpcd_workers *workers);
+
+/* Takes over the frame. The queue has no limit of its own: the caller stops reading. */
+void tpcd_workers_submit(tpcd_workers *workers, tpcd_assembly *frame);
+/* Blocks until at most `frames` are queued or running. */
+void tpcd_workers_wait(tpcd_workers *workers, uint64_t frames);
+/* From now on, frames that have not started are dropped, for this reason. Any thread. */
+void tpcd_workers_abandon(tpcd_workers *workers, const char *reason);
+
+/* Any thread. */
+tpcd_totals tpcd_workers_totals(tpcd_workers *workers);
+
+#endif

@@ -1,0 +1,268 @@
+#include "proto/assembly.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+
+enum { FIRST_CAPACITY = 64 }; /* messages */
+
+/* What is sent in parts: a sector's digits, or the frame's clusters. */
+typedef struct {
+    uint32_t parts, arrived;
+    uint8_t *seen; /* a bit for each part */
+} source;
+
+typedef struct {
+    tpcd_bytes *bytes; /* NULL once released */
+    uint32_t sector, part, count;
+    const uint8_t *digits;
+    const uint8_t *column[TPCD_CLUSTER_COLUMNS];
+} held_message;
+
+struct tpcd_assembly {
+    tpcd_message_type type;
+    tpcd_header header;
+    bool missing_upstream[TPCD_MAX_SECTORS]; /* as `clusters` messages state it */
+    int sectors;
+
+    held_message *held;
+    size_t held_count, held_capacity;
+    uint64_t bytes;
+
+    tpcd_piece *pieces;
+    tpcd_clusters clusters;
+
+    int source_count, whole_sources;
+    source sources[];
+};
+
+tpcd_assembly *tpcd_assembly_create(const tpcd_message *first, int sectors)
+{
+    const int source_count = first->type == TPCD_MESSAGE_DIGITS ? sectors : 1;
+    tpcd_assembly *assembly = calloc(1, sizeof *assembly + (size_t)source_count * sizeof(source));
+    if (!assembly)
+        return NULL;
+    assembly->type = first->type;
+    assembly->sectors = sectors;
+    assembly->source_count = source_count;
+    assembly->header.run = first->header.run;
+    assembly->header.frame = first->header.frame;
+    assembly->header.bins = first->header.bins;
+    for (int sector = 0; sector < sectors; sector++)
+        assembly->header.missing[sector] = true;
+    return assembly;
+}
+
+static void release(held_message *held)
+{
+    if (held->bytes)
+        held->bytes->release(held->bytes);
+    held->bytes = NULL;
+}
+
+void tpcd_assembly_destroy(tpcd_assembly *assembly)
+{
+    if (!assembly)
+        return;
+    for (size_t i = 0; i < assembly->held_count; i++)
+        release(&assembly->held[i]);
+    for (int i = 0; i < assembly->source_count; i++)
+        free(assembly->sources[i].seen);
+    for (int i = 0; i < TPCD_CLUSTER_COLUMNS; i++)
+        free(tpcd_column_get(&tpcd_cluster_columns[i], &assembly->clusters));
+    free(assembly->pieces);
+    free(assembly->held);
+    free(assembly);
+}
+
+static const char *contradiction(const tpcd_assembly *assembly, const tpcd_message *message)
+{
+    const tpcd_header *ours = &assembly->header, *theirs = &message->header;
+    if (message->type != assembly->type)
+        return "type";
+    if (theirs->bins != ours->bins)
+        return "bins";
+    if (ours->has_first_orbit && theirs->has_first_orbit &&
+        ours->first_orbit != theirs->first_orbit)
+        return "first_orbit";
+    if (ours->has_start_ns && theirs->has_start_ns && ours->start_ns != theirs->start_ns)
+        return "start_ns";
+    if (ours->triggered && theirs->triggered && ours->time0 != theirs->time0)
+        return "time0";
+    return NULL;
+}
+
+static bool check(const tpcd_assembly *assembly, const tpcd_message *message, tpcd_error *error)
+{
+    const char *key = contradiction(assembly, message);
+    if (key)
+        return tpcd_fail(error, "`%s` differs from the frame's earlier messages", key);
+    if (message->sector >= (uint32_t)assembly->sectors)
+        return tpcd_fail(error, "`sector` is %u, and the detector has %d sectors", message->sector,
+                         assembly->sectors);
+    const source *from = &assembly->sources[message->sector];
+    if (from->arrived == 0)
+        return true;
+    if (from->parts != message->parts)
+        return tpcd_fail(error, "`parts` is %u, and was %u before", message->parts, from->parts);
+    if (from->seen[message->part / CHAR_BIT] & 1U << message->part % CHAR_BIT)
+        return tpcd_fail(error, "part %u of %u has come already", message->part, message->parts);
+    return true;
+}
+
+static bool make_room(tpcd_assembly *assembly, source *from, uint32_t parts)
+{
+    if (assembly->held_count == assembly->held_capacity) {
+        const size_t capacity = TPCD_MAX(2 * assembly->held_capacity, FIRST_CAPACITY);
+        held_message *grown = realloc(assembly->held, capacity * sizeof *grown);
+        if (!grown)
+            return false;
+        assembly->held = grown;
+        assembly->held_capacity = capacity;
+    }
+    if (!from->seen)
+        from->seen = calloc(parts / CHAR_BIT + 1, 1);
+    return from->seen != NULL;
+}
+
+static void adopt_optional_keys(tpcd_header *ours, const tpcd_header *theirs)
+{
+    if (theirs->has_first_orbit) {
+        ours->has_first_orbit = true;
+        ours->first_orbit = theirs->first_orbit;
+    }
+    if (theirs->has_start_ns) {
+        ours->has_start_ns = true;
+        ours->start_ns = theirs->start_ns;
+    }
+    if (theirs->triggered) {
+        ours->triggered = true;
+        ours->time0 = theirs->time0;
+    }
+}
+
+/* An absent part of clusters may have held any sector's, so until all are there all are missing. */
+static void update_missing(tpcd_assembly *assembly, const tpcd_message *message, bool source_whole)
+{
+    if (assembly->type == TPCD_MESSAGE_DIGITS) {
+        assembly->header.missing[message->sector] = !source_whole;
+        return;
+    }
+    for (int sector = 0; sector < assembly->sectors; sector++) {
+        assembly->missing_upstream[sector] |= message->header.missing[sector];
+        assembly->header.missing[sector] = !source_whole || assembly->missing_upstream[sector];
+    }
+}
+
+bool tpcd_assembly_add(tpcd_assembly *assembly, const tpcd_message *message, tpcd_bytes *bytes,
+                       tpcd_error *error)
+{
+    if (!check(assembly, message, error))
+        return false;
+    source *from = &assembly->sources[message->sector];
+    if (!make_room(assembly, from, message->parts))
+        return tpcd_fail(error, "out of memory");
+
+    held_message *held = &assembly->held[assembly->held_count++];
+    *held = (held_message){bytes,          message->sector, message->part,
+                           message->count, message->digits, {NULL}};
+    memcpy(held->column, message->column, sizeof held->column);
+    assembly->bytes += bytes->size;
+
+    from->parts = message->parts;
+    from->seen[message->part / CHAR_BIT] |= (uint8_t)(1U << message->part % CHAR_BIT);
+    const bool source_whole = ++from->arrived == from->parts;
+    assembly->whole_sources += source_whole;
+    update_missing(assembly, message, source_whole);
+    adopt_optional_keys(&assembly->header, &message->header);
+    return true;
+}
+
+bool tpcd_assembly_whole(const tpcd_assembly *assembly)
+{
+    return assembly->whole_sources == assembly->source_count;
+}
+
+const tpcd_header *tpcd_assembly_header(const tpcd_assembly *assembly)
+{
+    return &assembly->header;
+}
+
+size_t tpcd_assembly_messages(const tpcd_assembly *assembly)
+{
+    return assembly->held_count;
+}
+
+uint64_t tpcd_assembly_bytes(const tpcd_assembly *assembly)
+{
+    return assembly->bytes;
+}
+
+static void release_piece(const tpcd_piece *piece)
+{
+    release(piece->owner);
+}
+
+static bool list_pieces(tpcd_assembly *assembly, tpcd_frame *frame, tpcd_error *error)
+{
+    assembly->pieces = calloc(assembly->held_count, sizeof *assembly->pieces);
+    if (!assembly->pieces)
+        return tpcd_fail(error, "out of memory for %zu pieces", assembly->held_count);
+    for (size_t i = 0; i < assembly->held_count; i++) {
+        held_message *held = &assembly->held[i];
+        assembly->pieces[i] = (tpcd_piece){held->digits, held->count, held->sector, held};
+    }
+    frame->pieces = assembly->pieces;
+    frame->piece_count = assembly->held_count;
+    frame->piece_done = release_piece;
+    return true;
+}
+
+/* The copy joins the parts and aligns the values. An absent optional column reads as zeros. */
+static bool join_clusters(tpcd_assembly *assembly, tpcd_frame *frame, tpcd_error *error)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < assembly->held_count; i++)
+        count += assembly->held[i].count;
+    if (count > UINT32_MAX)
+        return tpcd_fail(error, "%" PRIu64 " clusters, over the limit of %u", count, UINT32_MAX);
+
+    for (int c = 0; c < TPCD_CLUSTER_COLUMNS; c++) {
+        const tpcd_column *column = &tpcd_cluster_columns[c];
+        uint8_t *next = calloc(count + 1, column->bytes);
+        if (!next)
+            return tpcd_fail(error, "out of memory for %" PRIu64 " clusters", count);
+        tpcd_column_set(column, &assembly->clusters, next);
+        for (size_t i = 0; i < assembly->held_count; i++) {
+            const held_message *held = &assembly->held[i];
+            if (held->column[c])
+                memcpy(next, held->column[c], held->count * column->bytes);
+            next += held->count * column->bytes;
+        }
+    }
+    for (size_t i = 0; i < assembly->held_count; i++)
+        release(&assembly->held[i]);
+    assembly->clusters.count = (uint32_t)count;
+    frame->clusters = &assembly->clusters;
+    return true;
+}
+
+/* Parts in their own order are mostly in readout order, which is the pipeline's fastest. */
+static int by_sector_and_part(const void *left, const void *right)
+{
+    const held_message *a = left, *b = right;
+    if (a->sector != b->sector)
+        return a->sector < b->sector ? -1 : 1;
+    return (a->part > b->part) - (a->part < b->part);
+}
+
+bool tpcd_assembly_input(tpcd_assembly *assembly, tpcd_frame *frame, tpcd_error *error)
+{
+    assert(assembly->held_count > 0);
+    qsort(assembly->held, assembly->held_count, sizeof *assembly->held, by_sector_and_part);
+    const tpcd_header *header = &assembly->header;
+    *frame =
+        (tpcd_frame){.bins = header->bins, .triggered = header->triggered, .time0 = header->time0};
+    return assembly->type == TPCD_MESSAGE_DIGITS ? list_pieces(assembly, frame, error)
+                                                 : join_clusters(assembly, frame, error);
+}

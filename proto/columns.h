@@ -1,0 +1,35 @@
+/* The columns of `clusters` and `tracks` messages, as tables that readers and writers loop over. */
+#ifndef TPCD_PROTO_COLUMNS_H
+#define TPCD_PROTO_COLUMNS_H
+
+#include "core/frame.h"
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "columns go out as they lie in memory");
+
+typedef enum { TPCD_U8, TPCD_I16, TPCD_F32 } tpcd_value_type;
+
+typedef struct {
+    const char *name;
+    tpcd_value_type type;
+    size_t values;  /* for each cluster or track */
+    size_t bytes;   /* for each cluster or track */
+    size_t pointer; /* offset in tpcd_clusters or tpcd_tracks */
+} tpcd_column;
+
+enum {
+    TPCD_CLUSTER_COLUMNS = 9,
+    TPCD_REQUIRED_CLUSTER_COLUMNS = 6,
+    TPCD_TRACK_COLUMNS = 14, /* without `first_cluster` and `cluster`, whose lengths differ */
+};
+
+extern const tpcd_column tpcd_cluster_columns[TPCD_CLUSTER_COLUMNS];
+extern const tpcd_column tpcd_track_columns[TPCD_TRACK_COLUMNS];
+
+/* `table` is the tpcd_clusters or tpcd_tracks that the column belongs to. */
+uint8_t *tpcd_column_get(const tpcd_column *column, const void *table);
+void tpcd_column_set(const tpcd_column *column, void *table, void *values);
+
+/* `data` may lie at any alignment. */
+float tpcd_column_value(const tpcd_column *column, const uint8_t *data, size_t index);
+
+#endif

@@ -1,0 +1,66 @@
+/* Decodes and checks one message of docs/messages.md. Copies no column and allocates nothing. */
+#ifndef TPCD_PROTO_MESSAGE_H
+#define TPCD_PROTO_MESSAGE_H
+
+#include "core/detector/config.h"
+#include "proto/columns.h"
+#include "proto/cursor.h"
+
+enum { TPCD_FORMAT_VERSION = 1, TPCD_MAX_PARTS = 65536, TPCD_MAX_KEYS = 256 };
+#define TPCD_MAX_MESSAGE_BYTES (INT64_C(1) << 31)
+
+/* One message as it came. Whoever holds it calls `release` once, on any thread. */
+typedef struct tpcd_bytes {
+    const uint8_t *data;
+    size_t size;
+    void (*release)(struct tpcd_bytes *bytes);
+} tpcd_bytes;
+
+/* What all messages of a frame share. */
+typedef struct {
+    uint32_t run;
+    uint64_t frame;
+    uint32_t bins;
+    bool has_first_orbit, has_start_ns, triggered;
+    uint64_t first_orbit, start_ns;
+    float time0;
+    bool missing[TPCD_MAX_SECTORS];
+} tpcd_header;
+
+typedef enum {
+    TPCD_MESSAGE_OTHER,
+    TPCD_MESSAGE_DIGITS,
+    TPCD_MESSAGE_CLUSTERS,
+    TPCD_MESSAGE_TRACKS,
+    TPCD_MESSAGE_DROPPED,
+} tpcd_message_type;
+
+static_assert(TPCD_TRACK_COLUMNS >= TPCD_CLUSTER_COLUMNS, "`column` holds either table");
+
+/* The pointers lead into the message's bytes, at any alignment. */
+typedef struct {
+    tpcd_message_type type;
+    tpcd_header header;
+    uint32_t part, parts;
+    uint32_t count; /* of digits, clusters or tracks */
+
+    uint32_t sector;
+    const uint8_t *digits;
+
+    /* In the order of the type's table; NULL for an optional one that is absent. */
+    const uint8_t *column[TPCD_TRACK_COLUMNS];
+    const uint8_t *first_cluster, *cluster;
+
+    tpcd_token reason; /* why a frame was dropped */
+} tpcd_message;
+
+/* A message of a type that is not known decodes as TPCD_MESSAGE_OTHER, with nothing else set. */
+bool tpcd_message_decode(const uint8_t *data, size_t size, tpcd_message *message,
+                         tpcd_error *error);
+
+/* Where the clusters of a track start in `cluster`; `track` may equal the count. */
+uint32_t tpcd_message_first_cluster(const tpcd_message *message, uint32_t track);
+
+int tpcd_header_missing_count(const tpcd_header *header);
+
+#endif

@@ -1,0 +1,256 @@
+#include "proto/settings.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "proto/ini_file.h"
+#include "proto/row_table.h"
+#include "proto/text.h"
+
+typedef enum { KIND_int, KIND_float, KIND_bool, KIND_preset, KIND_regions, KIND_pads } key_kind;
+
+typedef struct {
+    const char *name;
+    key_kind kind;
+    size_t offset; /* in tpcd_settings */
+    double least, greatest;
+    const char *unit, *meaning;
+} key;
+
+/* The type's name is pasted, and so must not pass through a second macro: `bool` is one. */
+#define CONFIG_KEY(type, field, name, value, least, greatest, unit, meaning)                       \
+    {name, KIND_##type, offsetof(tpcd_settings, config.field), least, greatest, unit, meaning},
+#define NODE_KEY(type, field, name, value, least, greatest, unit, meaning)                         \
+    {name, KIND_##type, offsetof(tpcd_settings, node.field), least, greatest, unit, meaning},
+
+enum { PRESET, REGIONS, PADS };
+
+/* In the order in which they apply. */
+static const key keys[] = {
+    [PRESET] = {"detector.preset", KIND_preset, 0, 0, 0, "",
+                "the detector that gives every other key its default"},
+    [REGIONS] = {"detector.regions", KIND_regions, 0, 0, 0, "cm",
+                 "groups of like pad rows, from the inside: ROWS FIRST_X PITCH PAD_WIDTH, ..."},
+    [PADS] = {"detector.pads", KIND_pads, 0, 0, 0, "",
+              "the pads in each row, from the inside: PADSxROWS ..."},
+    TPCD_CONFIG_KEYS(CONFIG_KEY) TPCD_NODE_KEYS(NODE_KEY)};
+
+enum { KEY_COUNT = TPCD_LENGTH(keys) };
+
+/* The last value given for each key. */
+typedef struct {
+    const char *path;
+    char *value[KEY_COUNT];
+    int line[KEY_COUNT]; /* 0 for an override */
+} choices;
+
+static bool choose(void *context, const char *name, const char *value, int line, tpcd_error *error)
+{
+    choices *chosen = context;
+    tpcd_guess guess = {.word = name};
+    for (int k = 0; k < KEY_COUNT; k++) {
+        if (strcasecmp(name, keys[k].name) != 0) {
+            tpcd_guess_offer(&guess, keys[k].name);
+            continue;
+        }
+        if (line > 0 && chosen->value[k])
+            return tpcd_fail(error, "%s is set on line %d already", keys[k].name, chosen->line[k]);
+        free(chosen->value[k]);
+        chosen->value[k] = strdup(value);
+        chosen->line[k] = line;
+        return chosen->value[k] || tpcd_fail(error, "out of memory");
+    }
+    return tpcd_fail(error, "unknown key \"%.100s\"; the nearest is %s", name, guess.nearest);
+}
+
+static char *trim(char *text)
+{
+    text += strspn(text, " \t");
+    for (size_t end = strlen(text); end > 0 && strchr(" \t", text[end - 1]);)
+        text[--end] = '\0';
+    return text;
+}
+
+static bool choose_override(choices *chosen, const char *override, tpcd_error *error)
+{
+    char *name = strdup(override);
+    if (!name)
+        return tpcd_fail(error, "out of memory");
+    char *equals = strchr(name, '=');
+    if (equals)
+        *equals = '\0';
+    tpcd_error cause;
+    const bool valid = equals ? choose(chosen, trim(name), trim(equals + 1), 0, &cause)
+                              : tpcd_fail(&cause, "\"%.100s\" is not KEY=VALUE", override);
+    free(name);
+    return valid || tpcd_fail(error, "--set: %s", cause.text);
+}
+
+static bool set_preset(tpcd_settings *settings, const char *text, tpcd_error *error)
+{
+    tpcd_guess guess = {.word = text};
+    for (const char *const *name = tpcd_preset_names; *name; name++) {
+        if (strcasecmp(*name, text) == 0) {
+            settings->preset = *name;
+            return tpcd_config_preset(&settings->config, *name);
+        }
+        tpcd_guess_offer(&guess, *name);
+    }
+    return tpcd_fail(error, "unknown preset \"%.100s\"; the nearest is %s", text, guess.nearest);
+}
+
+static bool set_bool(bool *field, const char *text, tpcd_error *error)
+{
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
+    for (size_t i = 0; i < TPCD_LENGTH(words); i++)
+        if (strcasecmp(text, words[i]) == 0) {
+            *field = i % 2;
+            return true;
+        }
+    return tpcd_fail(error, "\"%.100s\" is neither true nor false", text);
+}
+
+static bool set_number(const key *k, void *field, const char *text, tpcd_error *error)
+{
+    double value;
+    if (!tpcd_parse_number(text, &value))
+        return tpcd_fail(error, "\"%.100s\" is not a plain number such as 2.5 or 1e-3", text);
+    if (k->kind == KIND_int && value != floor(value))
+        return tpcd_fail(error, "%.100s is not a whole number", text);
+    /* The limits of a float are floats, so 0.1 must be rounded before it meets 0.1F. */
+    if (k->kind == KIND_float && fabs(value) <= 2 * fmax(fabs(k->least), fabs(k->greatest)))
+        value = (float)value;
+    if (value < k->least || value > k->greatest)
+        return tpcd_fail(error, "%.100s is outside %.*g to %.*g%s%s", text,
+                         k->kind == KIND_int ? 10 : 6, k->least, k->kind == KIND_int ? 10 : 6,
+                         k->greatest, *k->unit ? " " : "", k->unit);
+    if (k->kind == KIND_int)
+        *(int *)field = (int)value;
+    else
+        *(float *)field = (float)value;
+    return true;
+}
+
+static bool set_key(tpcd_settings *settings, const key *k, const char *text, int *rows_with_pads,
+                    tpcd_error *error)
+{
+    void *field = (char *)settings + k->offset;
+    switch (k->kind) {
+    case KIND_preset:
+        if (!set_preset(settings, text, error))
+            return false;
+        *rows_with_pads = settings->config.rows;
+        return true;
+    case KIND_regions:
+        return tpcd_regions_parse(text, &settings->config, error);
+    case KIND_pads:
+        return tpcd_pads_parse(text, &settings->config, rows_with_pads, error);
+    case KIND_bool:
+        return set_bool(field, text, error);
+    default:
+        return set_number(k, field, text, error);
+    }
+}
+
+static bool blame(const choices *chosen, int k, const char *cause, tpcd_error *error)
+{
+    if (chosen->line[k] == 0)
+        return tpcd_fail(error, "--set: %s: %s", keys[k].name, cause);
+    return tpcd_fail(error, "%s:%d: %s: %s", chosen->path, chosen->line[k], keys[k].name, cause);
+}
+
+static bool apply(tpcd_settings *settings, const choices *chosen, tpcd_error *error)
+{
+    tpcd_config *config = &settings->config;
+    settings->preset = tpcd_preset_names[0];
+    tpcd_config_preset(config, settings->preset);
+#define SET_DEFAULT(type, field, name, value, ...) settings->node.field = value;
+    TPCD_NODE_KEYS(SET_DEFAULT)
+#undef SET_DEFAULT
+
+    tpcd_error cause;
+    int rows_with_pads = config->rows;
+    for (int k = 0; k < KEY_COUNT; k++)
+        if (chosen->value[k] &&
+            !set_key(settings, &keys[k], chosen->value[k], &rows_with_pads, &cause))
+            return blame(chosen, k, cause.text, error);
+
+    if (rows_with_pads != config->rows) {
+        tpcd_fail(&cause, "detector.regions has %d rows, and detector.pads has %d", config->rows,
+                  rows_with_pads);
+        return blame(chosen, chosen->value[PADS] ? PADS : REGIONS, cause.text, error);
+    }
+    memset(config->row + config->rows, 0,
+           (size_t)(TPCD_MAX_ROWS - config->rows) * sizeof(tpcd_row));
+    /* Every other key has had its range checked, so what is left to fail is the rows. */
+    if (tpcd_config_check(config, &cause))
+        return true;
+    return chosen->value[REGIONS] ? blame(chosen, REGIONS, cause.text, error)
+                                  : tpcd_fail(error, "%s", cause.text);
+}
+
+bool tpcd_settings_load(tpcd_settings *settings, const char *path, const char *const *overrides,
+                        size_t override_count, tpcd_error *error)
+{
+    choices chosen = {.path = path};
+    bool valid = !path || tpcd_ini_read(path, choose, &chosen, error);
+    for (size_t i = 0; valid && i < override_count; i++)
+        valid = choose_override(&chosen, overrides[i], error);
+    valid = valid && apply(settings, &chosen, error);
+    for (int k = 0; k < KEY_COUNT; k++)
+        free(chosen.value[k]);
+    return valid;
+}
+
+static void print_key(const tpcd_settings *settings, const key *k, FILE *file)
+{
+    fprintf(file, "# %s", k->meaning);
+    if (k->kind == KIND_int || k->kind == KIND_float) {
+        const int digits = k->kind == KIND_int ? 10 : 6;
+        fprintf(file, " (%.*g to %.*g%s%s)", digits, k->least, digits, k->greatest,
+                *k->unit ? " " : "", k->unit);
+    } else if (*k->unit) {
+        fprintf(file, " (%s)", k->unit);
+    }
+    fprintf(file, "\n%s = ", strchr(k->name, '.') + 1);
+
+    const void *field = (const char *)settings + k->offset;
+    switch (k->kind) {
+    case KIND_int:
+        fprintf(file, "%d", *(const int *)field);
+        break;
+    case KIND_float:
+        fputs(tpcd_decimal_of(*(const float *)field).text, file);
+        break;
+    case KIND_bool:
+        fputs(*(const bool *)field ? "true" : "false", file);
+        break;
+    case KIND_preset:
+        fputs(settings->preset, file);
+        break;
+    case KIND_regions:
+        tpcd_regions_print(&settings->config, file);
+        break;
+    case KIND_pads:
+        tpcd_pads_print(&settings->config, file);
+        break;
+    }
+    fputc('\n', file);
+}
+
+void tpcd_settings_print(const tpcd_settings *settings, FILE *file)
+{
+    bool printed[KEY_COUNT] = {false};
+    for (int first = 0; first < KEY_COUNT; first++) {
+        if (printed[first])
+            continue;
+        const size_t section = strcspn(keys[first].name, ".");
+        fprintf(file, "%s[%.*s]\n", first ? "\n" : "", (int)section, keys[first].name);
+        for (int k = first; k < KEY_COUNT; k++)
+            if (strncmp(keys[k].name, keys[first].name, section + 1) == 0) {
+                print_key(settings, &keys[k], file);
+                printed[k] = true;
+            }
+    }
+}
