@@ -19,7 +19,13 @@ typedef struct {
     uint32_t block, thread, threads;
 } tpcd_block_thread;
 
-#define TPCD_KERNELS(ITEM, LANES, BLOCK) ITEM(list_flagged, tpcd_list_args)
+#define TPCD_KERNELS(ITEM, LANES, BLOCK)                                                           \
+    ITEM(count_digits, tpcd_bucket_args)                                                           \
+    ITEM(bucket_digits, tpcd_bucket_args)                                                          \
+    BLOCK(find_noisy_pads, tpcd_bucket_args)                                                       \
+    BLOCK(cluster_tile, tpcd_tile_args)                                                            \
+    ITEM(write_clusters, tpcd_tile_args)                                                           \
+    ITEM(list_flagged, tpcd_list_args)
 
 typedef enum {
 #define TPCD_KERNEL_ID(name, args) TPCD_KERNEL_##name,

@@ -3,6 +3,7 @@
 #ifndef TPCD_CORE_KERNELS_H
 #define TPCD_CORE_KERNELS_H
 
+#include "core/clusters/tiles.h"
 #include "core/kernel_list.h"
 #include "core/pipeline/list.h"
 

@@ -1,0 +1,115 @@
+/* Kernels that check a frame's digits, group them by row and time slot, and find noisy pads. */
+#ifndef TPCD_CORE_CLUSTERS_BUCKETS_H
+#define TPCD_CORE_CLUSTERS_BUCKETS_H
+
+#include "core/clusters/rules.h"
+#include "core/kernel_list.h"
+
+enum {
+    TPCD_SLOT_BINS = TPCD_HALO_BINS,
+    TPCD_PAD_WORDS = TPCD_MAX_PADS / 32,
+};
+
+/* A digit in its bucket, which gives the row and the rest of the time. */
+typedef struct {
+    uint16_t charge;
+    uint8_t pad, low_time;
+} tpcd_bucket_digit;
+
+typedef struct {
+    const tpcd_detector *detector;
+    const tpcd_digit *digits;     /* all sectors', one after the other */
+    const uint32_t *sector_begin; /* sectors + 1 */
+    uint32_t bins, slots;         /* in the frame */
+    uint32_t *begin;              /* by row and slot: counts, then offsets */
+    uint32_t *filled;             /* by row and slot, from 0 */
+    tpcd_bucket_digit *bucketed;  /* in no fixed order within a bucket */
+    uint32_t *noisy;              /* by row: TPCD_PAD_WORDS of bits, from 0 */
+    uint32_t *counters;
+} tpcd_bucket_args;
+
+TPCD_FN size_t tpcd_bucket_of(const tpcd_bucket_args *a, uint32_t item, tpcd_digit digit)
+{
+    int low = 0, high = a->detector->sectors;
+    while (high - low > 1) {
+        const int middle = (low + high) / 2;
+        if (a->sector_begin[middle] <= item)
+            low = middle;
+        else
+            high = middle;
+    }
+    return (size_t)(low * a->detector->rows + digit.row) * a->slots + digit.time / TPCD_SLOT_BINS;
+}
+
+TPCD_FN void tpcd_count_digits(const tpcd_bucket_args *a, uint32_t item)
+{
+    const tpcd_digit digit = a->digits[item];
+    if (!tpcd_digit_in_range(a->detector, a->bins, digit))
+        tpcd_atomic_add(&a->counters[TPCD_COUNT_digits_out_of_range], 1);
+    else if (digit.charge)
+        tpcd_atomic_add(&a->begin[tpcd_bucket_of(a, item, digit)], 1);
+}
+
+TPCD_FN void tpcd_bucket_digits(const tpcd_bucket_args *a, uint32_t item)
+{
+    const tpcd_digit digit = a->digits[item];
+    if (!tpcd_digit_in_range(a->detector, a->bins, digit) || !digit.charge)
+        return;
+    const size_t bucket = tpcd_bucket_of(a, item, digit);
+    const tpcd_bucket_digit kept = {TPCD_MIN(digit.charge, (uint16_t)TPCD_MAX_CHARGE), digit.pad,
+                                    (uint8_t)digit.time};
+    a->bucketed[a->begin[bucket] + tpcd_atomic_add(&a->filled[bucket], 1)] = kept;
+}
+
+/* A block takes 32 pads of a row. */
+typedef struct {
+    uint32_t fired[TPCD_NOISY_WINDOW_WORDS][32];
+    uint32_t saturated;
+} tpcd_find_noisy_pads_shared;
+
+enum { TPCD_NOISY_CLEAR, TPCD_NOISY_FILL, TPCD_NOISY_JUDGE, tpcd_find_noisy_pads_phases };
+
+TPCD_FN void tpcd_note_fired(const tpcd_bucket_args *a, tpcd_find_noisy_pads_shared *s,
+                             tpcd_block_thread t)
+{
+    const uint32_t *begin = a->begin + (size_t)(t.block / TPCD_PAD_WORDS) * a->slots;
+    const uint32_t slots = TPCD_MIN(a->slots, (uint32_t)TPCD_NOISY_WINDOW_BINS / TPCD_SLOT_BINS);
+    for (uint32_t slot = t.thread; slot < slots; slot += t.threads) {
+        for (uint32_t i = begin[slot]; i < begin[slot + 1]; i++) {
+            const tpcd_bucket_digit digit = a->bucketed[i];
+            if (digit.pad / 32U != t.block % TPCD_PAD_WORDS)
+                continue;
+            tpcd_atomic_or(&s->fired[slot * TPCD_SLOT_BINS / 32][digit.pad % 32],
+                           1U << digit.low_time % 32);
+            if (digit.charge >= TPCD_SATURATED_CHARGE)
+                tpcd_atomic_or(&s->saturated, 1U << digit.pad % 32);
+        }
+    }
+}
+
+TPCD_FN void tpcd_find_noisy_pads(const tpcd_bucket_args *a, tpcd_find_noisy_pads_shared *s,
+                                  tpcd_block_thread t, int phase)
+{
+    const uint32_t row = t.block / TPCD_PAD_WORDS % (uint32_t)a->detector->rows;
+    if ((int)(t.block % TPCD_PAD_WORDS * 32) >= a->detector->pads[row])
+        return;
+    if (phase == TPCD_NOISY_CLEAR) {
+        const uint32_t words = 32 * (uint32_t)tpcd_noisy_window_words(a->bins);
+        for (uint32_t i = t.thread; i < words; i += t.threads)
+            s->fired[i / 32][i % 32] = 0;
+        if (t.thread == 0)
+            s->saturated = 0;
+    } else if (phase == TPCD_NOISY_FILL) {
+        tpcd_note_fired(a, s, t);
+    } else {
+        for (uint32_t pad = t.thread; pad < 32; pad += t.threads) {
+            if (!(s->saturated >> pad & 1) &&
+                tpcd_pad_is_noisy((const uint32_t *)s->fired + pad, 32, a->bins)) {
+                tpcd_atomic_or(&a->noisy[t.block], 1U << pad);
+                tpcd_atomic_add(&a->counters[TPCD_COUNT_noisy_pads], 1);
+            }
+        }
+    }
+}
+
+#endif

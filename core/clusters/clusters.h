@@ -1,0 +1,25 @@
+/* Stage 1: from the frame's digits, or its given clusters, to work->clusters in output order. */
+#ifndef TPCD_CORE_CLUSTERS_CLUSTERS_H
+#define TPCD_CORE_CLUSTERS_CLUSTERS_H
+
+#include "core/pipeline/work.h"
+
+/* X(column) for each column of tpcd_clusters. */
+#define TPCD_CLUSTER_COLUMNS(X)                                                                    \
+    X(sector) X(row) X(pad) X(time) X(qmax) X(qtot) X(sigma_pad) X(sigma_time) X(flags)
+
+/* Columns have this many spare values at their end, for vector loads that start at the last. */
+enum { TPCD_SPARE_CLUSTERS = 16 };
+
+void tpcd_make_clusters(tpcd_work *work);
+
+/* Checks and orders the frame's given clusters, on the host. */
+void tpcd_adopt_clusters(tpcd_work *work);
+
+/* The cluster finder for CPU threads with AVX2: the kernels' bytes, several times as fast. */
+void tpcd_find_clusters_avx2(tpcd_work *work);
+
+/* Allocates work->clusters. */
+void tpcd_take_clusters(tpcd_work *work, size_t count);
+
+#endif

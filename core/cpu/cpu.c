@@ -1,0 +1,213 @@
+/* A stream here does each call at once, on all the pool's threads. */
+#include "core/cpu/cpu.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "core/clusters/clusters.h"
+#include "core/cpu/kernel_table.h"
+#include "core/cpu/primitives.h"
+
+enum {
+    BLOCK_BYTES = 256 << 20, /* address space only: a page costs memory once it is written */
+    TASKS_PER_THREAD = 64,
+};
+
+typedef struct {
+    tpcd_backend base;
+    tpcd_pool *pool;
+    const tpcd_cpu_kernel *kernels;
+} cpu_backend;
+
+typedef struct {
+    const cpu_backend *cpu;
+    bool out_of_memory;
+} cpu_stream;
+
+static const cpu_backend *cpu_of(tpcd_stream *stream)
+{
+    return ((cpu_stream *)stream)->cpu;
+}
+
+static void destroy(tpcd_backend *backend)
+{
+    tpcd_pool_destroy(((cpu_backend *)backend)->pool);
+    free(backend);
+}
+
+static tpcd_stream *open_stream(tpcd_backend *backend, tpcd_error *error)
+{
+    cpu_stream *stream = malloc(sizeof *stream);
+    if (stream)
+        *stream = (cpu_stream){(cpu_backend *)backend, false};
+    else
+        tpcd_fail(error, "out of memory for a stream");
+    return (tpcd_stream *)stream;
+}
+
+static void close_stream(tpcd_stream *stream)
+{
+    free(stream);
+}
+
+#ifdef __SANITIZE_ADDRESS__
+/* Every buffer comes from malloc on its own, so that the sanitizer knows its ends. */
+static const bool SEPARATE_BUFFERS = true;
+#else
+static const bool SEPARATE_BUFFERS = false;
+#endif
+
+static void *allocate(tpcd_stream *stream, tpcd_memory_kind kind, size_t bytes)
+{
+    (void)stream;
+    if (SEPARATE_BUFFERS)
+        return malloc(bytes);
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    if (kind == TPCD_MEMORY_DEVICE)
+        madvise(memory, bytes, MADV_HUGEPAGE);
+    return memory;
+}
+
+static void release(tpcd_stream *stream, tpcd_memory_kind kind, void *memory, size_t bytes)
+{
+    (void)stream, (void)kind;
+    if (SEPARATE_BUFFERS)
+        free(memory);
+    else
+        munmap(memory, bytes);
+}
+
+static void copy(tpcd_stream *stream, void *to, const void *from, size_t bytes)
+{
+    (void)stream;
+    memcpy(to, from, bytes);
+}
+
+static void zero(tpcd_stream *stream, void *memory, size_t bytes)
+{
+    tpcd_cpu_zero(cpu_of(stream)->pool, memory, bytes);
+}
+
+typedef struct {
+    const tpcd_cpu_kernel *kernel;
+    const void *args;
+    size_t count, per_task;
+} launching;
+
+static void run_task(void *context, size_t index, int worker)
+{
+    (void)worker;
+    const launching *l = context;
+    l->kernel->run(l->args, (uint32_t)(index * l->per_task),
+                   (uint32_t)TPCD_MIN((index + 1) * l->per_task, l->count));
+}
+
+static void launch(tpcd_stream *stream, tpcd_kernel kernel, const void *args, uint32_t count)
+{
+    const cpu_backend *cpu = cpu_of(stream);
+    const size_t least = cpu->kernels[kernel].least_items;
+    const size_t tasks = (size_t)tpcd_pool_threads(cpu->pool) * TASKS_PER_THREAD;
+    launching l = {&cpu->kernels[kernel], args, count, (count / tasks / least + 1) * least};
+    if (!((cpu_stream *)stream)->out_of_memory)
+        tpcd_pool_run(cpu->pool, run_task, &l, (l.count + l.per_task - 1) / l.per_task);
+}
+
+static void scan(tpcd_stream *stream, uint32_t *values, uint32_t count)
+{
+    tpcd_cpu_scan(cpu_of(stream)->pool, values, count);
+}
+
+static void sort(tpcd_stream *stream, uint64_t *keys, uint32_t *values, uint32_t count,
+                 int key_bits)
+{
+    if (!tpcd_cpu_sort(cpu_of(stream)->pool, keys, values, count, key_bits))
+        ((cpu_stream *)stream)->out_of_memory = true;
+}
+
+static bool wait_for(tpcd_stream *stream, tpcd_error *error)
+{
+    cpu_stream *self = (cpu_stream *)stream;
+    const bool failed = self->out_of_memory;
+    self->out_of_memory = false; /* the next frame may fit */
+    return !failed || tpcd_fail(error, "out of memory for sorting");
+}
+
+static const tpcd_backend_ops cpu_ops = {destroy, open_stream, close_stream, allocate,
+                                         release, copy,        copy,         zero,
+                                         launch,  scan,        sort,         wait_for};
+
+int tpcd_cpu_widest_lanes(void)
+{
+#ifdef __x86_64__
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+        !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2"))
+        return 1;
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+                   __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")
+               ? 16
+               : 8;
+#else
+    return 1;
+#endif
+}
+
+tpcd_backend *tpcd_cpu_create_with(int threads, const tpcd_cpu_kernel *kernels, tpcd_error *error)
+{
+    if (threads < 1 || threads > TPCD_MAX_THREADS) {
+        tpcd_fail(error, "%d threads: there can be 1 to %d", threads, TPCD_MAX_THREADS);
+        return NULL;
+    }
+    cpu_backend *cpu = malloc(sizeof *cpu);
+    if (!cpu) {
+        tpcd_fail(error, "out of memory for the CPU back end");
+        return NULL;
+    }
+    *cpu = (cpu_backend){.base = {.ops = &cpu_ops,
+                                  .name = "cpu",
+                                  .streams = 1,
+                                  .host_is_device = true,
+                                  .block_bytes = SEPARATE_BUFFERS ? 0 : BLOCK_BYTES},
+                         .pool = tpcd_pool_create(threads, error),
+                         .kernels = kernels};
+    if (!cpu->pool) {
+        free(cpu);
+        return NULL;
+    }
+    return &cpu->base;
+}
+
+tpcd_backend *tpcd_cpu_create(int threads, int lanes, tpcd_error *error)
+{
+    const int widest = tpcd_cpu_widest_lanes();
+    lanes = lanes ? lanes : widest;
+    if ((lanes != 1 && lanes != 8 && lanes != 16) || lanes > widest) {
+        tpcd_fail(error, "%d lanes: this CPU can run %s", lanes,
+                  widest == 16 ? "1, 8 or 16" : (widest == 8 ? "1 or 8" : "only 1"));
+        return NULL;
+    }
+    const tpcd_cpu_kernel *kernels = tpcd_cpu_kernels_1;
+    void (*find_clusters)(tpcd_work *) = NULL;
+#ifdef __x86_64__
+    if (lanes > 1) {
+        kernels = lanes == 16 ? tpcd_cpu_kernels_16 : tpcd_cpu_kernels_8;
+        find_clusters = tpcd_find_clusters_avx2;
+    }
+#endif
+    tpcd_backend *backend = tpcd_cpu_create_with(threads, kernels, error);
+    if (backend) {
+        backend->find_clusters = find_clusters;
+        (void)snprintf(backend->description, sizeof backend->description, "%d thread%s, %s",
+                       threads, threads == 1 ? "" : "s",
+                       lanes == 16 ? "16 lanes (AVX-512)"
+                                   : (lanes == 8 ? "8 lanes (AVX2)" : "1 lane"));
+    }
+    return backend;
+}
+
+tpcd_pool *tpcd_cpu_pool(tpcd_backend *backend)
+{
+    return backend->ops == &cpu_ops ? ((cpu_backend *)backend)->pool : NULL;
+}

@@ -1,0 +1,128 @@
+#include "core/pipeline/pipeline.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/clusters/clusters.h"
+
+struct tpcd_pipeline {
+    tpcd_work work;
+};
+
+const char *tpcd_stage_name(tpcd_stage stage)
+{
+#define STAGE_NAME(name) #name,
+    static const char *const names[] = {TPCD_STAGES(STAGE_NAME)};
+    return names[stage];
+}
+
+const char *tpcd_counter_name(tpcd_counter counter)
+{
+#define COUNTER_NAME(name, meaning) #name,
+    static const char *const names[] = {TPCD_COUNTERS(COUNTER_NAME)};
+    return names[counter];
+}
+
+static void each_frame_arena(tpcd_work *work, void (*act)(tpcd_arena *))
+{
+    act(&work->kept);
+    act(&work->stage);
+    act(&work->scratch);
+    act(&work->host);
+}
+
+tpcd_pipeline *tpcd_pipeline_create(tpcd_backend *backend, const tpcd_config *config,
+                                    tpcd_error *error)
+{
+    if (!tpcd_config_check(config, error))
+        return NULL;
+    tpcd_pipeline *pipeline = calloc(1, sizeof *pipeline);
+    if (!pipeline) {
+        tpcd_fail(error, "out of memory for a pipeline");
+        return NULL;
+    }
+    tpcd_work *work = &pipeline->work;
+    work->backend = backend;
+    work->stream = backend->ops->open_stream(backend, error);
+    if (!work->stream) {
+        free(pipeline);
+        return NULL;
+    }
+    const tpcd_arena empty = {.backend = backend, .stream = work->stream};
+    work->kept = work->stage = work->scratch = work->host = empty;
+    work->host.kind = TPCD_MEMORY_HOST;
+    tpcd_detector_init(&work->detector, config);
+    return pipeline;
+}
+
+void tpcd_pipeline_destroy(tpcd_pipeline *pipeline)
+{
+    if (!pipeline)
+        return;
+    each_frame_arena(&pipeline->work, tpcd_arena_free);
+    pipeline->work.backend->ops->close_stream(pipeline->work.stream);
+    free(pipeline);
+}
+
+void tpcd_pipeline_keep_digests(tpcd_pipeline *pipeline)
+{
+    pipeline->work.keeps_digests = true;
+}
+
+static void begin_frame(tpcd_work *work, const tpcd_frame *frame, tpcd_result *result)
+{
+    *result = (tpcd_result){0};
+    work->frame = frame;
+    work->result = result;
+    work->clusters = (tpcd_clusters){0};
+    work->failed = false;
+    work->stage_start_s = tpcd_now_s();
+    each_frame_arena(work, tpcd_arena_reset);
+
+    if (frame->bins < 1 || frame->bins > TPCD_MAX_BINS)
+        TPCD_WORK_FAIL(work, "the frame has %u time bins; there can be 1 to %d", frame->bins,
+                       TPCD_MAX_BINS);
+    if (frame->triggered && !(fabsf(frame->time0) <= 2 * TPCD_MAX_BINS))
+        TPCD_WORK_FAIL(work, "the trigger's time0 is %g, over %d bins from the frame's start",
+                       frame->time0, 2 * TPCD_MAX_BINS);
+    tpcd_detector *detector = TPCD_TAKE(work, kept, tpcd_detector, 1);
+    tpcd_upload(work, detector, &work->detector, sizeof *detector);
+    work->device_detector = detector;
+    work->counters = TPCD_TAKE_ZEROED(work, kept, uint32_t, TPCD_COUNTER_COUNT);
+}
+
+static void fetch_clusters(tpcd_work *work)
+{
+    tpcd_clusters *to = &work->result->clusters;
+    to->count = work->clusters.count;
+#define FETCH_COLUMN(name)                                                                         \
+    to->name = tpcd_fetch(work, work->clusters.name, to->count * sizeof *to->name);
+    TPCD_CLUSTER_COLUMNS(FETCH_COLUMN)
+#undef FETCH_COLUMN
+}
+
+static void end_frame(tpcd_work *work)
+{
+    const uint32_t *counters =
+        tpcd_fetch(work, work->counters, TPCD_COUNTER_COUNT * sizeof *counters);
+    tpcd_book_time(work, TPCD_STAGE_fit);
+    for (int i = 0; !work->failed && i < TPCD_COUNTER_COUNT; i++)
+        work->result->counter[i] += counters[i];
+}
+
+bool tpcd_pipeline_run(tpcd_pipeline *pipeline, const tpcd_frame *frame, tpcd_result *result,
+                       tpcd_error *error)
+{
+    tpcd_work *work = &pipeline->work;
+    begin_frame(work, frame, result);
+    tpcd_make_clusters(work);
+    fetch_clusters(work);
+    tpcd_book_time(work, TPCD_STAGE_clusters);
+    result->tracks.first_cluster = TPCD_TAKE(work, host, uint32_t, 1);
+    if (!work->failed)
+        *result->tracks.first_cluster = 0;
+    end_frame(work);
+    if (work->failed)
+        *error = work->error;
+    return !work->failed;
+}
