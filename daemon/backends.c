@@ -6,7 +6,7 @@
 #include "daemon/log.h"
 #include "gpu/gpu.h"
 
-#pragma weak tpcd_selftest /* only a GPU back end needs it */
+#pragma weak tpcd_selftest
 
 const int tpcd_lane_choices[] = {0, 1, 8, 16};
 

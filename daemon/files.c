@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/interrupt.h"
 #include "daemon/log.h"
 
 enum { SLICE_BYTES = 4 << 20 }; /* one thread's share of a message at a time */
@@ -102,6 +103,8 @@ static int write_all(const tpcd_writer *writer, const uint8_t *data, size_t size
         if (step < 0 && errno != EINTR)
             return errno;
         done += (size_t)TPCD_MAX(step, 0);
+        if (done < size && tpcd_interrupted()) /* the reader of a pipe has stalled */
+            return EINTR;
     }
     return 0;
 }

@@ -5,8 +5,8 @@
 #include "proto/text.h"
 
 static const tpcd_command *const commands[] = {
-    &tpcd_reco_command,
-    &tpcd_config_command,
+    &tpcd_serve_command, &tpcd_reco_command,  &tpcd_sim_command,    &tpcd_replay_command,
+    &tpcd_tail_command,  &tpcd_stats_command, &tpcd_config_command, &tpcd_selftest_command,
 };
 
 static void print_help(FILE *file)

@@ -79,13 +79,15 @@ static void deliver(tpcd_workers *all, uint64_t ticket, tpcd_assembly *frame,
     tpcd_assembly_destroy(frame);
     tpcd_error error;
     const bool sent = send_outcome(&all->options, &header, result, failure, &error);
+    if (!sent && result) /* a sink with no room for the result may still take a notice */
+        tpcd_encode_dropped(&header, error.text, all->options.sink, &(tpcd_error){{0}});
 
     pthread_mutex_lock(&all->lock);
     count_frame(&all->totals, &header, sent ? result : NULL);
     all->totals.input_bytes += input_bytes;
     all->totals.frames_running--;
     pthread_mutex_unlock(&all->lock);
-    all->options.finished(all->options.context, sent ? NULL : &error);
+    all->options.finished(all->options.context);
 
     pthread_mutex_lock(&all->lock);
     all->delivered++;

@@ -23,8 +23,8 @@ typedef struct {
     const tpcd_settings *settings;
     bool caller_works; /* with one stream, submitting runs the frame, and no thread is started */
     tpcd_sink sink;
-    /* The totals include the frame. `sink_error` is NULL unless the sink failed. */
-    void (*finished)(void *context, const tpcd_error *sink_error);
+    /* The totals include the frame. A sink that fails logs the cause itself. */
+    void (*finished)(void *context);
     void *context;
 } tpcd_workers_options;
 

@@ -16,7 +16,7 @@ typedef struct {
     tpcd_bytes *bytes; /* NULL once released */
     uint32_t sector, part, count;
     const uint8_t *digits;
-    const uint8_t *column[TPCD_CLUSTER_COLUMNS];
+    const uint8_t *column[TPCD_CLUSTER_COLUMN_COUNT];
 } held_message;
 
 struct tpcd_assembly {
@@ -68,7 +68,7 @@ void tpcd_assembly_destroy(tpcd_assembly *assembly)
         release(&assembly->held[i]);
     for (int i = 0; i < assembly->source_count; i++)
         free(assembly->sources[i].seen);
-    for (int i = 0; i < TPCD_CLUSTER_COLUMNS; i++)
+    for (int i = 0; i < TPCD_CLUSTER_COLUMN_COUNT; i++)
         free(tpcd_column_get(&tpcd_cluster_columns[i], &assembly->clusters));
     free(assembly->pieces);
     free(assembly->held);
@@ -227,7 +227,7 @@ static bool join_clusters(tpcd_assembly *assembly, tpcd_frame *frame, tpcd_error
     if (count > UINT32_MAX)
         return tpcd_fail(error, "%" PRIu64 " clusters, over the limit of %u", count, UINT32_MAX);
 
-    for (int c = 0; c < TPCD_CLUSTER_COLUMNS; c++) {
+    for (int c = 0; c < TPCD_CLUSTER_COLUMN_COUNT; c++) {
         const tpcd_column *column = &tpcd_cluster_columns[c];
         uint8_t *next = calloc(count + 1, column->bytes);
         if (!next)

@@ -17,13 +17,13 @@ typedef struct {
 } tpcd_column;
 
 enum {
-    TPCD_CLUSTER_COLUMNS = 9,
-    TPCD_REQUIRED_CLUSTER_COLUMNS = 6,
-    TPCD_TRACK_COLUMNS = 14, /* without `first_cluster` and `cluster`, whose lengths differ */
+    TPCD_CLUSTER_COLUMN_COUNT = 9,
+    TPCD_REQUIRED_CLUSTER_COLUMN_COUNT = 6,
+    TPCD_TRACK_COLUMN_COUNT = 14, /* without `first_cluster` and `cluster`, whose lengths differ */
 };
 
-extern const tpcd_column tpcd_cluster_columns[TPCD_CLUSTER_COLUMNS];
-extern const tpcd_column tpcd_track_columns[TPCD_TRACK_COLUMNS];
+extern const tpcd_column tpcd_cluster_columns[TPCD_CLUSTER_COLUMN_COUNT];
+extern const tpcd_column tpcd_track_columns[TPCD_TRACK_COLUMN_COUNT];
 
 /* `table` is the tpcd_clusters or tpcd_tracks that the column belongs to. */
 uint8_t *tpcd_column_get(const tpcd_column *column, const void *table);

@@ -190,13 +190,14 @@ static bool get_table(const fields *all, const tpcd_column *columns, int count, 
 static bool get_clusters(const fields *all, tpcd_message *message)
 {
     return get_trigger(all, &message->header) &&
-           get_table(all, tpcd_cluster_columns, TPCD_CLUSTER_COLUMNS, TPCD_REQUIRED_CLUSTER_COLUMNS,
-                     message);
+           get_table(all, tpcd_cluster_columns, TPCD_CLUSTER_COLUMN_COUNT,
+                     TPCD_REQUIRED_CLUSTER_COLUMN_COUNT, message);
 }
 
 static bool get_tracks(const fields *all, tpcd_message *message)
 {
-    if (!get_table(all, tpcd_track_columns, TPCD_TRACK_COLUMNS, TPCD_TRACK_COLUMNS, message) ||
+    if (!get_table(all, tpcd_track_columns, TPCD_TRACK_COLUMN_COUNT, TPCD_TRACK_COLUMN_COUNT,
+                   message) ||
         !get_column(all, "first_cluster", (message->count + UINT64_C(1)) * sizeof(uint32_t),
                     &message->first_cluster))
         return false;
@@ -242,6 +243,25 @@ bool tpcd_message_decode(const uint8_t *data, size_t size, tpcd_message *message
                    known_types[i].get(&all, message);
         }
     return true;
+}
+
+bool tpcd_message_find_frame(const tpcd_bytes *bytes, uint64_t *frame, size_t *start, size_t *end)
+{
+    tpcd_cursor cursor = {bytes->data, bytes->size, 0};
+    tpcd_token map, key, value;
+    if (tpcd_cursor_next(&cursor, &map) != TPCD_READ_OK || map.kind != TPCD_TOKEN_MAP)
+        return false;
+    for (uint64_t i = 0; i < map.count && tpcd_cursor_value(&cursor, &key) == TPCD_READ_OK; i++) {
+        *start = cursor.at;
+        if (tpcd_cursor_value(&cursor, &value) != TPCD_READ_OK)
+            break;
+        if (tpcd_token_is(&key, "frame")) {
+            *end = cursor.at;
+            *frame = value.count;
+            return value.kind == TPCD_TOKEN_UINT;
+        }
+    }
+    return false;
 }
 
 uint32_t tpcd_message_first_cluster(const tpcd_message *message, uint32_t track)

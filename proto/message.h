@@ -35,7 +35,7 @@ typedef enum {
     TPCD_MESSAGE_DROPPED,
 } tpcd_message_type;
 
-static_assert(TPCD_TRACK_COLUMNS >= TPCD_CLUSTER_COLUMNS, "`column` holds either table");
+static_assert(TPCD_TRACK_COLUMN_COUNT >= TPCD_CLUSTER_COLUMN_COUNT, "`column` holds either table");
 
 /* The pointers lead into the message's bytes, at any alignment. */
 typedef struct {
@@ -48,7 +48,7 @@ typedef struct {
     const uint8_t *digits;
 
     /* In the order of the type's table; NULL for an optional one that is absent. */
-    const uint8_t *column[TPCD_TRACK_COLUMNS];
+    const uint8_t *column[TPCD_TRACK_COLUMN_COUNT];
     const uint8_t *first_cluster, *cluster;
 
     tpcd_token reason; /* why a frame was dropped */
@@ -57,6 +57,9 @@ typedef struct {
 /* A message of a type that is not known decodes as TPCD_MESSAGE_OTHER, with nothing else set. */
 bool tpcd_message_decode(const uint8_t *data, size_t size, tpcd_message *message,
                          tpcd_error *error);
+
+/* Finds the `frame` key of a message of any type: its value, and the bytes that spell it. */
+bool tpcd_message_find_frame(const tpcd_bytes *bytes, uint64_t *frame, size_t *start, size_t *end);
 
 /* Where the clusters of a track start in `cluster`; `track` may equal the count. */
 uint32_t tpcd_message_first_cluster(const tpcd_message *message, uint32_t track);

@@ -89,7 +89,7 @@ static size_t bytes_per_item(const tpcd_column *columns, int column_count)
 
 static bool send_clusters(const encoder *e, const tpcd_clusters *clusters)
 {
-    const size_t most = e->room / bytes_per_item(tpcd_cluster_columns, TPCD_CLUSTER_COLUMNS);
+    const size_t most = e->room / bytes_per_item(tpcd_cluster_columns, TPCD_CLUSTER_COLUMN_COUNT);
     const uint32_t parts = (uint32_t)TPCD_MAX((clusters->count + most - 1) / most, 1);
     for (uint32_t part = 0; part < parts; part++) {
         tpcd_packet packet;
@@ -97,7 +97,7 @@ static bool send_clusters(const encoder *e, const tpcd_clusters *clusters)
         /* So that the clusters, given as input, lead to the same tracks. */
         if (e->header->triggered)
             tpcd_packet_float(&packet, "time0", e->header->time0);
-        add_table(&packet, tpcd_cluster_columns, TPCD_CLUSTER_COLUMNS, clusters, part * most,
+        add_table(&packet, tpcd_cluster_columns, TPCD_CLUSTER_COLUMN_COUNT, clusters, part * most,
                   TPCD_MIN(most, clusters->count - part * most));
         if (!tpcd_packet_send(&packet, e->sink, e->error))
             return false;
@@ -108,7 +108,8 @@ static bool send_clusters(const encoder *e, const tpcd_clusters *clusters)
 /* A part takes one track at least, so that the split always ends. */
 static uint32_t end_of_part(const encoder *e, const tpcd_tracks *tracks, uint32_t first)
 {
-    const size_t fixed = bytes_per_item(tpcd_track_columns, TPCD_TRACK_COLUMNS) + sizeof(uint32_t);
+    const size_t fixed =
+        bytes_per_item(tpcd_track_columns, TPCD_TRACK_COLUMN_COUNT) + sizeof(uint32_t);
     uint32_t end = first;
     for (size_t bytes = 0; end < tracks->count; end++) {
         bytes += fixed +
@@ -138,7 +139,7 @@ static bool send_track_part(const encoder *e, const tpcd_tracks *tracks, uint32_
     }
     tpcd_packet packet;
     start_result(&packet, e, "tracks", part, parts);
-    add_table(&packet, tpcd_track_columns, TPCD_TRACK_COLUMNS, tracks, first, count);
+    add_table(&packet, tpcd_track_columns, TPCD_TRACK_COLUMN_COUNT, tracks, first, count);
     tpcd_packet_column(&packet, "first_cluster", rebased ? rebased : starts, starts_bytes);
     tpcd_packet_column(&packet, "cluster", owned ? tracks->cluster + base : NULL,
                        owned * sizeof(uint32_t));

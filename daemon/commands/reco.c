@@ -62,12 +62,9 @@ static void show_progress(const reco *r)
     tpcd_log_progress(line);
 }
 
-static void on_finished(void *context, const tpcd_error *sink_error)
+static void on_finished(void *context)
 {
-    reco *r = context;
-    if (sink_error && !atomic_exchange(&r->output_failed, true))
-        tpcd_log_error("%s", sink_error->text);
-    show_progress(r);
+    show_progress(context);
 }
 
 /* After a failed write nothing more goes out, so that the output has no gap. */
@@ -75,8 +72,13 @@ static bool write_result(void *context, const tpcd_outgoing *message, tpcd_error
 {
     reco *r = context;
     const tpcd_sink file = tpcd_writer_sink(r->writer);
-    return r->output_failed ? tpcd_fail(error, "the output has failed")
-                            : file.take(file.context, message, error);
+    if (r->output_failed)
+        return tpcd_fail(error, "the output has failed");
+    if (file.take(file.context, message, error))
+        return true;
+    tpcd_log_error("%s", error->text);
+    r->output_failed = true;
+    return false;
 }
 
 static void on_closed(void *context, tpcd_assembly *frame)

@@ -1,0 +1,143 @@
+#include <inttypes.h>
+#include <math.h>
+
+#include "daemon/commands/commands.h"
+#include "daemon/files.h"
+#include "daemon/sender.h"
+
+enum { RECENT_FRAMES = 64 }; /* whose messages may be interleaved without upsetting the pace */
+
+typedef struct {
+    const char *path;
+    tpcd_reader *reader;
+    tpcd_sink sink;
+    tpcd_pace pace;
+    uint64_t shift;           /* added to the frame numbers of this pass */
+    uint64_t least, greatest; /* of the file's frame numbers */
+    uint64_t recent[RECENT_FRAMES];
+    uint64_t frames, messages;
+} replay;
+
+static bool is_recent(const replay *r, uint64_t frame)
+{
+    for (uint64_t i = 0; i < TPCD_MIN(r->frames, RECENT_FRAMES); i++)
+        if (r->recent[i] == frame)
+            return true;
+    return false;
+}
+
+static int append_to_number(void *context, const char *data, size_t size)
+{
+    uint8_t **next = context;
+    memcpy(*next, data, size);
+    *next += size;
+    return 0;
+}
+
+/* Sets `stop`, and sends nothing, if an interrupt has come and the message begins a frame. */
+static bool send_message(replay *r, const tpcd_bytes *bytes, bool *stop, tpcd_error *error)
+{
+    tpcd_span spans[3] = {{bytes->data, bytes->size}};
+    tpcd_outgoing message = {NULL, spans, 1, bytes->size};
+    uint8_t number[1 + sizeof(uint64_t)], *number_end = number;
+    uint64_t frame;
+    size_t start, end;
+    if (tpcd_message_find_frame(bytes, &frame, &start, &end)) {
+        r->least = TPCD_MIN(r->least, frame);
+        r->greatest = TPCD_MAX(r->greatest, frame);
+        frame += r->shift;
+        if (!is_recent(r, frame)) {
+            *stop = !tpcd_pace_wait(&r->pace);
+            if (*stop)
+                return true;
+            r->recent[r->frames++ % RECENT_FRAMES] = frame;
+        }
+        msgpack_pack_uint64(&(msgpack_packer){&number_end, append_to_number}, frame);
+        spans[0].size = start;
+        spans[1] = (tpcd_span){number, (size_t)(number_end - number)};
+        spans[2] = (tpcd_span){bytes->data + end, bytes->size - end};
+        message = (tpcd_outgoing){NULL, spans, 3, start + spans[1].size + spans[2].size};
+    }
+    r->messages++;
+    return r->sink.take(r->sink.context, &message, error);
+}
+
+static bool send_pass(replay *r, tpcd_error *error)
+{
+    for (bool stop = false; !stop;) {
+        tpcd_bytes *bytes;
+        tpcd_error cause;
+        const tpcd_reader_status status = tpcd_reader_next(r->reader, &bytes, &cause);
+        if (status != TPCD_READER_MESSAGE)
+            return status == TPCD_READER_END || tpcd_interrupted() ||
+                   tpcd_fail(error, "%s: %s", tpcd_input_name(r->path), cause.text);
+        const bool sent = send_message(r, bytes, &stop, error);
+        bytes->release(bytes);
+        if (!sent)
+            return false;
+    }
+    return true;
+}
+
+static bool send_passes(replay *r, uint64_t passes, tpcd_error *error)
+{
+    for (uint64_t pass = 1; send_pass(r, error); pass++) {
+        if (r->frames == 0 && !tpcd_interrupted())
+            return tpcd_fail(error, "%s holds no frame", tpcd_input_name(r->path));
+        if (pass == passes || tpcd_interrupted())
+            return true;
+        r->shift += r->greatest - r->least + 1;
+        tpcd_reader_rewind(r->reader);
+    }
+    return false;
+}
+
+static int run(int argc, char **argv)
+{
+    tpcd_sender_flags to = {.timeout_seconds = TPCD_CONNECT_TIMEOUT_SECONDS};
+    uint64_t passes = 1;
+    bool quiet = false;
+    const tpcd_option options[] = {
+        TPCD_SENDER_OPTIONS(to),
+        {"loop", "N", "send the file N times, with fresh frame numbers; 0 is until interrupted",
+         .count = &passes, .greatest = INFINITY},
+        {"quiet", NULL, "no summary", 'q', .flag = &quiet},
+        {0}};
+    const char *path = tpcd_parse_options(&tpcd_replay_command, options, true, argc, argv);
+    if (!path)
+        tpcd_usage_error(&tpcd_replay_command, "no input file");
+
+    tpcd_error error;
+    tpcd_reader *reader = tpcd_input_open(path, &error);
+    if (!reader)
+        return tpcd_log_error("%s", error.text);
+    if (passes != 1 && tpcd_reader_mapped_size(reader) == 0) {
+        tpcd_reader_close(reader);
+        tpcd_usage_error(&tpcd_replay_command, "--loop needs a regular file that is not empty");
+    }
+    tpcd_catch_interrupts();
+    tpcd_sender sender;
+    replay r = {.path = path,
+                .reader = reader,
+                .sink = tpcd_sender_sink(&sender),
+                .pace = to.pace,
+                .least = UINT64_MAX};
+    const double start = tpcd_seconds();
+    const bool sent = tpcd_sender_open(&sender, &to, &error) && send_passes(&r, passes, &error);
+    tpcd_sender_close(&sender);
+    tpcd_reader_close(reader);
+    if (sent && !quiet)
+        tpcd_log_note("sent %" PRIu64 " frame%s, %" PRIu64 " messages in %.2f s", r.frames,
+                      r.frames == 1 ? "" : "s", r.messages, tpcd_seconds() - start);
+    return sent ? TPCD_EXIT_OK : tpcd_log_error("%s", error.text);
+}
+
+const tpcd_command tpcd_replay_command = {
+    .name = "replay",
+    .summary = "send a file to a node",
+    .synopsis = "FILE [OPTION]...",
+    .details = "Sends every message of a file to a node's input: flat out, paced or in a loop.\n"
+               "- is the standard input.",
+    .example = "tpcd replay pp.tpc --fps 20 --loop 0",
+    .run = run,
+};

@@ -1,0 +1,67 @@
+#include "core/pipeline/selftest.h"
+#include "daemon/backends.h"
+#include "daemon/commands/commands.h"
+#include "gpu/gpu.h"
+
+#pragma weak tpcd_selftest
+
+/* Takes over `tested`; if that is NULL, `absence` says why. False only for a difference. */
+static bool check(tpcd_backend *reference, tpcd_backend *tested, const char *kind,
+                  const tpcd_error *absence, tpcd_selftest_length length)
+{
+    if (!tested) {
+        printf("absent  %s: %s\n", kind, absence->text);
+        return true;
+    }
+    tpcd_error error;
+    const bool agrees = tpcd_selftest(reference, tested, length, &error);
+    printf("%-8s%s: %s%s%s\n", agrees ? "ok" : "FAILED", tested->name, tested->description,
+           agrees ? "" : ": ", agrees ? "" : error.text);
+    fflush(stdout);
+    tpcd_backend_close(tested);
+    return agrees;
+}
+
+static int run(int argc, char **argv)
+{
+    uint64_t requested_threads = 0;
+    bool quick = false;
+    int backend = TPCD_BACKEND_AUTO;
+    const tpcd_option options[] = {
+        {"backend", "all|cpu|cuda", "which to test; with cuda, an absent GPU is a failure",
+         .choice = &backend},
+        TPCD_THREADS_OPTION(requested_threads),
+        {"short", NULL, "run only the test that --backend auto runs at start-up", .flag = &quick},
+        {0}};
+    tpcd_parse_options(&tpcd_selftest_command, options, false, argc, argv);
+    const int threads = tpcd_thread_count(requested_threads);
+    const tpcd_selftest_length length = quick ? TPCD_SELFTEST_SHORT : TPCD_SELFTEST_FULL;
+
+    tpcd_error error;
+    tpcd_backend *reference = tpcd_cpu_create(1, 1, &error);
+    if (!reference)
+        return tpcd_log_error("%s", error.text);
+    bool passed = true;
+    for (int i = 1; backend != TPCD_BACKEND_CUDA && i < TPCD_LANE_CHOICES; i++)
+        passed &= check(reference, tpcd_cpu_create(threads, tpcd_lane_choices[i], &error), "cpu",
+                        &error, length);
+    if (backend != TPCD_BACKEND_CPU) {
+        tpcd_backend *gpu = tpcd_gpu_create(&error);
+        passed &= gpu || backend != TPCD_BACKEND_CUDA;
+        passed &= check(reference, gpu, "cuda", &error, length);
+    }
+    tpcd_backend_close(reference);
+    const int status = tpcd_finish_stdout();
+    return passed ? status : tpcd_log_error("the self-test failed");
+}
+
+const tpcd_command tpcd_selftest_command = {
+    .name = "selftest",
+    .summary = "check that every back end gives the same bytes",
+    .synopsis = "[OPTION]...",
+    .details = "Runs built-in frames on the CPU at each lane width that it has, and on a GPU if\n"
+               "there is one. Each is held to one thread with one lane, and the first stage whose\n"
+               "bytes differ is named.",
+    .example = "tpcd selftest --backend cuda",
+    .run = run,
+};

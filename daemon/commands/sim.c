@@ -1,0 +1,147 @@
+#include <inttypes.h>
+#include <math.h>
+
+#include "daemon/backends.h"
+#include "daemon/commands/commands.h"
+#include "daemon/files.h"
+#include "daemon/sender.h"
+#include "proto/simulated.h"
+
+/* NaN, or 0 for `bins`, leaves a value to the collision system's default. */
+typedef struct {
+    int system;
+    double rate_hz, dndeta, gain, noise;
+    uint64_t seed, bins, frames, run, threads;
+    bool truth, quiet;
+    const char *output;
+    tpcd_sender_flags sender;
+    tpcd_settings_flags settings;
+} sim_flags;
+
+static void parse_flags(sim_flags *f, int argc, char **argv)
+{
+    const tpcd_option options[] = {
+        {"output", "FILE", "write to a file, not to a node", 'o', .text = &f->output},
+        TPCD_SENDER_OPTIONS(f->sender),
+        {"system", "pp|pbpb", "what collides (default pbpb)", .choice = &f->system},
+        {"rate", "HZ", "collisions a second; 0 is one in each frame", .number = &f->rate_hz,
+         .greatest = 1e9},
+        {"dndeta", "N", "charged primaries per unit of eta (default 0: minimum bias)",
+         .number = &f->dndeta, .greatest = 1e9},
+        {"frames", "N", "how many to make (default 1); 0 is until interrupted", .count = &f->frames,
+         .greatest = INFINITY},
+        {"bins", "N", "a frame's length in time bins", .count = &f->bins, .least = 1,
+         .greatest = TPCD_MAX_BINS},
+        {"seed", "N", "the same seed gives the same bytes (default 1)", .count = &f->seed,
+         .greatest = INFINITY},
+        {"run", "N", "the run number (default 1)", .count = &f->run, .greatest = UINT32_MAX},
+        {"gain", "N", "the mean gas gain", .number = &f->gain, .greatest = 1e9},
+        {"noise", "ADC", "the electronics' noise, RMS", .number = &f->noise, .greatest = 1e9},
+        {"truth", NULL, "add the particles, and each digit's labels", .flag = &f->truth},
+        TPCD_THREADS_OPTION(f->threads),
+        TPCD_SETTINGS_OPTIONS(f->settings),
+        {"quiet", NULL, "no summary", 'q', .flag = &f->quiet},
+        {0}};
+    tpcd_parse_options(&tpcd_sim_command, options, false, argc, argv);
+    if (f->output && f->sender.url)
+        tpcd_usage_error(&tpcd_sim_command, "give --output or --to, not both");
+}
+
+static tpcd_sim_options simulator_options(const sim_flags *f)
+{
+    tpcd_sim_options options = tpcd_sim_defaults((tpcd_sim_system)f->system);
+    options.seed = f->seed;
+    options.truth = f->truth;
+    options.bins = f->bins ? (uint32_t)f->bins : options.bins;
+    options.rate_hz = isnan(f->rate_hz) ? options.rate_hz : f->rate_hz;
+    options.dndeta = isnan(f->dndeta) ? options.dndeta : f->dndeta;
+    options.gain = isnan(f->gain) ? options.gain : f->gain;
+    options.noise = isnan(f->noise) ? options.noise : f->noise;
+    return options;
+}
+
+static bool simulate(const sim_flags *f, const tpcd_settings *settings, tpcd_sim *sim,
+                     tpcd_sink sink, tpcd_error *error)
+{
+    const double start = tpcd_seconds();
+    const int sectors = tpcd_config_sectors(&settings->config);
+    tpcd_header header = {.run = (uint32_t)f->run, .bins = simulator_options(f).bins};
+    tpcd_pace pace = f->sender.pace;
+    uint64_t digits = 0;
+    for (; (f->frames == 0 || header.frame < f->frames) && tpcd_pace_wait(&pace); header.frame++) {
+        tpcd_sim_frame frame;
+        if (!tpcd_sim_next(sim, &frame, error) ||
+            !tpcd_encode_simulated(&header, &frame, sectors, f->truth,
+                                   (size_t)settings->node.part_bytes, sink, error))
+            return false;
+        for (int sector = 0; sector < sectors; sector++)
+            digits += frame.digit_count[sector];
+    }
+    if (!f->quiet)
+        tpcd_log_note("simulated %" PRIu64 " frame%s, %" PRIu64 " digits in %.2f s", header.frame,
+                      header.frame == 1 ? "" : "s", digits, tpcd_seconds() - start);
+    return true;
+}
+
+static bool simulate_to_file(const sim_flags *f, const tpcd_settings *settings, tpcd_sim *sim,
+                             tpcd_error *error)
+{
+    tpcd_writer *writer = tpcd_writer_open(f->output, NULL, NULL, error);
+    const bool done = writer && simulate(f, settings, sim, tpcd_writer_sink(writer), error);
+    return tpcd_writer_close(writer, error) && done;
+}
+
+static bool simulate_to_node(const sim_flags *f, const tpcd_settings *settings, tpcd_sim *sim,
+                             tpcd_error *error)
+{
+    tpcd_sender sender;
+    const bool done = tpcd_sender_open(&sender, &f->sender, error) &&
+                      simulate(f, settings, sim, tpcd_sender_sink(&sender), error);
+    tpcd_sender_close(&sender);
+    return done;
+}
+
+static int run(int argc, char **argv)
+{
+    static_assert(TPCD_SIM_PP == 0 && TPCD_SIM_PBPB == 1, "in the order of --system's words");
+    sim_flags flags = {.system = TPCD_SIM_PBPB,
+                       .rate_hz = NAN,
+                       .dndeta = NAN,
+                       .gain = NAN,
+                       .noise = NAN,
+                       .seed = 1,
+                       .frames = 1,
+                       .run = 1,
+                       .sender.timeout_seconds = TPCD_CONNECT_TIMEOUT_SECONDS};
+    parse_flags(&flags, argc, argv);
+    tpcd_settings settings;
+    tpcd_load_settings(&flags.settings, &settings);
+    const tpcd_sim_options options = simulator_options(&flags);
+
+    tpcd_error error;
+    tpcd_pool *pool = tpcd_pool_create(tpcd_thread_count(flags.threads), &error);
+    if (!pool)
+        return tpcd_log_error("%s", error.text);
+    tpcd_sim *sim = tpcd_sim_create(&settings.config, &options, pool, &error);
+    if (!sim) {
+        tpcd_pool_destroy(pool);
+        tpcd_usage_error(&tpcd_sim_command, "%s", error.text);
+    }
+    tpcd_catch_interrupts();
+    const bool done =
+        (flags.output ? simulate_to_file : simulate_to_node)(&flags, &settings, sim, &error);
+    tpcd_sim_destroy(sim);
+    tpcd_pool_destroy(pool);
+    return done ? TPCD_EXIT_OK : tpcd_log_error("%s", error.text);
+}
+
+const tpcd_command tpcd_sim_command = {
+    .name = "sim",
+    .summary = "simulate the readout, to a node or a file",
+    .synopsis = "[-o FILE | --to URL] [OPTION]...",
+    .details =
+        "Makes the digits of pp or Pb-Pb collisions, continuous from frame to frame, in the\n"
+        "configured detector. - is the standard output.",
+    .example = "tpcd sim --system pp --rate 500e3 --bins 2000 --frames 10 -o pp.tpc",
+    .run = run,
+};

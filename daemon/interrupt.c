@@ -1,0 +1,41 @@
+#include "daemon/interrupt.h"
+
+#include <math.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
+
+#include "daemon/log.h"
+
+static atomic_bool interrupted;
+
+static void on_interrupt(int signal_number)
+{
+    (void)signal_number;
+    interrupted = true;
+}
+
+void tpcd_catch_interrupts(void)
+{
+    const struct sigaction action = {.sa_handler = on_interrupt};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+bool tpcd_interrupted(void)
+{
+    return interrupted;
+}
+
+bool tpcd_pace_wait(tpcd_pace *pace)
+{
+    if (pace->frames_per_second > 0) {
+        pace->due = fmax(pace->due, tpcd_seconds());
+        for (double left; !interrupted && (left = pace->due - tpcd_seconds()) > 0;) {
+            const double seconds = fmin(left, TPCD_WAIT_STEP_MS * 1e-3);
+            nanosleep(&(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL);
+        }
+        pace->due += 1 / pace->frames_per_second;
+    }
+    return !interrupted;
+}

@@ -1,0 +1,140 @@
+#include "daemon/sockets.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "daemon/interrupt.h"
+#include "daemon/log.h"
+
+/* ZeroMQ reads a port with atoi and cuts it to 16 bits, so 70000 would quietly mean 4464. */
+static bool has_valid_port(const char *url)
+{
+    if (strncmp(url, "tcp://", strlen("tcp://")) != 0)
+        return true;
+    const char *port = strrchr(url, ':') + 1;
+    char *end;
+    const unsigned long number = strtoul(port, &end, 10);
+    return strcmp(port, "*") == 0 || (end != port && *end == '\0' && number <= UINT16_MAX);
+}
+
+void *tpcd_socket_open(void *context, const tpcd_socket_options *options, tpcd_error *error)
+{
+    void *socket = context ? zmq_socket(context, options->type) : NULL;
+    if (!socket) {
+        tpcd_fail(error, "cannot open a socket: %s", zmq_strerror(errno));
+        return NULL;
+    }
+    /* All of these count only if they are set before the bind or the connect. */
+    tpcd_socket_set(socket, ZMQ_SNDHWM, options->queue_messages);
+    tpcd_socket_set(socket, ZMQ_RCVHWM, options->queue_messages);
+    tpcd_socket_set(socket, ZMQ_LINGER, options->linger_ms);
+    zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &options->greatest_bytes, sizeof(int64_t));
+    if (options->type == ZMQ_PUSH) /* so that it is writable only once a node is there */
+        tpcd_socket_set(socket, ZMQ_IMMEDIATE, 1);
+    if (options->type == ZMQ_XPUB) /* so that every subscription and its end are seen */
+        tpcd_socket_set(socket, ZMQ_XPUB_VERBOSER, 1);
+
+    errno = EINVAL;
+    if (has_valid_port(options->url) &&
+        (options->bind ? zmq_bind : zmq_connect)(socket, options->url) == 0)
+        return socket;
+    tpcd_fail(error, "cannot %s %s: %s", options->bind ? "bind" : "connect to", options->url,
+              errno == EINVAL ? "not an address like tcp://HOST:PORT" : zmq_strerror(errno));
+    tpcd_socket_set(socket, ZMQ_LINGER, 0);
+    zmq_close(socket);
+    return NULL;
+}
+
+void tpcd_socket_set(void *socket, int option, int value)
+{
+    zmq_setsockopt(socket, option, &value, sizeof value);
+}
+
+int tpcd_socket_events(void *socket)
+{
+    int events = 0;
+    size_t size = sizeof events;
+    while (zmq_getsockopt(socket, ZMQ_EVENTS, &events, &size) != 0 && errno == EINTR)
+        continue;
+    return events;
+}
+
+bool tpcd_socket_wait(void *socket, short event, double deadline)
+{
+    zmq_pollitem_t item = {.socket = socket, .events = event};
+    for (;;) {
+        const int ready = zmq_poll(&item, 1, TPCD_WAIT_STEP_MS);
+        if (ready > 0)
+            return true;
+        if ((ready == 0 && tpcd_interrupted()) || tpcd_seconds() >= deadline)
+            return false;
+    }
+}
+
+bool tpcd_socket_receive(void *socket, zmq_msg_t *part)
+{
+    while (zmq_msg_recv(part, socket, ZMQ_DONTWAIT) < 0)
+        if (errno != EINTR)
+            return false;
+    return true;
+}
+
+bool tpcd_socket_send(void *socket, zmq_msg_t *part, int flags)
+{
+    while (zmq_msg_send(part, socket, flags | ZMQ_DONTWAIT) < 0)
+        if (errno != EINTR)
+            return false;
+    return true;
+}
+
+bool tpcd_socket_send_text(void *socket, const char *text, int flags)
+{
+    while (zmq_send(socket, text, strlen(text), flags | ZMQ_DONTWAIT) < 0)
+        if (errno != EINTR)
+            return false;
+    return true;
+}
+
+/* A small message lies inside its zmq_msg_t, which therefore must not move. */
+typedef struct {
+    tpcd_bytes bytes;
+    zmq_msg_t part;
+} received;
+
+static void release_received(tpcd_bytes *bytes)
+{
+    zmq_msg_close(&((received *)bytes)->part);
+    free(bytes);
+}
+
+tpcd_bytes *tpcd_socket_receive_last(void *socket, size_t *parts)
+{
+    received *last = malloc(sizeof *last);
+    if (!last)
+        return NULL;
+    zmq_msg_init(&last->part);
+    *parts = 0;
+    do {
+        if (!tpcd_socket_receive(socket, &last->part)) {
+            release_received(&last->bytes);
+            return NULL;
+        }
+        ++*parts;
+    } while (zmq_msg_more(&last->part));
+    last->bytes =
+        (tpcd_bytes){zmq_msg_data(&last->part), zmq_msg_size(&last->part), release_received};
+    return &last->bytes;
+}
+
+bool tpcd_part_from(zmq_msg_t *part, const tpcd_outgoing *message, tpcd_error *error)
+{
+    if (zmq_msg_init_size(part, message->size) != 0)
+        return tpcd_fail(error, "out of memory for a message of %zu bytes", message->size);
+    tpcd_outgoing_copy(message, zmq_msg_data(part));
+    return true;
+}
+
+bool tpcd_context_close(void *context)
+{
+    return !context || zmq_ctx_term(context) == 0;
+}
