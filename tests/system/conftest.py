@@ -1,0 +1,109 @@
+"""Fixtures for tests of the built program. TPCD_BUILD_DIR names its folder; ctest sets that."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import ANY_PORT, ROOT, Node, Program, Sockets  # noqa: E402
+from messages import unpack  # noqa: E402
+
+BUILD = Path(os.environ.get("TPCD_BUILD_DIR", ROOT / "build"))
+
+
+@pytest.fixture(scope="session")
+def tpcd():
+    return Program(BUILD / "tpcd")
+
+
+@pytest.fixture(scope="session")
+def tpcd_strict():
+    """The program whose `--backend cuda` is the strict back end."""
+    return Program(BUILD / "tpcd-strict")
+
+
+@pytest.fixture(scope="session")
+def digits_file(tpcd, tmp_path_factory):
+    """Three frames, each of one small collision."""
+    path = tmp_path_factory.mktemp("frames") / "digits.tpc"
+    collision = ["--rate", 0, "--dndeta", 25, "--noise", 0.7, "--bins", 560]
+    tpcd("sim", *collision, "--frames", 3, "-o", path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def all_digits(digits_file):
+    return unpack(digits_file.read_bytes())
+
+
+@pytest.fixture(scope="session")
+def frame(all_digits):
+    """The messages of the first frame."""
+    return [m for m in all_digits if m["frame"] == 0]
+
+
+@pytest.fixture(scope="session")
+def results_file(tpcd, digits_file):
+    """What one thread with one lane makes of `digits_file`."""
+    path = digits_file.with_name("results.tpc")
+    tpcd("reco", digits_file, "-o", path, "--backend", "cpu", "--threads", 1, "--lanes", 1)
+    return path
+
+
+@pytest.fixture(scope="session")
+def expected(results_file):
+    data = results_file.read_bytes()
+    assert all(m["count"] > 20 for m in unpack(data)), "equal bytes must not mean equally empty"
+    return data
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
+
+
+@pytest.fixture
+def sockets():
+    made = Sockets()
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def spawn():
+    """Starts processes that do not outlive the test."""
+    processes = []
+
+    def start(command, **options):
+        processes.append(subprocess.Popen(command, **options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        with process:
+            process.kill()
+
+
+@pytest.fixture
+def start_node(tpcd, spawn, sockets, tmp_path):
+    """Starts nodes, and expects each to stop cleanly at the end."""
+    nodes = []
+
+    def start(*arguments, program=tpcd, **node_keys):
+        urls = ["--input", ANY_PORT, "--output", ANY_PORT, "--stats", ANY_PORT]
+        # So that a slow machine closes no frame early.
+        node_keys.setdefault("frame_timeout", 3600)
+        keys = [f"--set=node.{key}={value}" for key, value in node_keys.items()]
+        command = program.command("serve", *urls, "--backend", "cpu", *keys, *arguments)
+        log_path = tmp_path / f"node{len(nodes)}.log"
+        with log_path.open("w") as log:
+            nodes.append(Node(spawn(command, stderr=log), log_path, sockets))
+        return nodes[-1]
+
+    yield start
+    for node in nodes:
+        node.stop()
