@@ -3,6 +3,7 @@
 #define TPCD_CORE_PIPELINE_SELFTEST_H
 
 #include "core/backend.h"
+#include "core/frame.h"
 
 typedef enum {
     TPCD_SELFTEST_SHORT, /* for start-up */
@@ -12,5 +13,8 @@ typedef enum {
 /* On a difference the error names the frame and the first stage whose bytes differ. */
 bool tpcd_selftest(tpcd_backend *reference, tpcd_backend *tested, tpcd_selftest_length length,
                    tpcd_error *error);
+
+/* Compares digests, columns and counters. The error names the first stage that differs. */
+bool tpcd_same_results(const tpcd_result *expected, const tpcd_result *found, tpcd_error *error);
 
 #endif

@@ -1,0 +1,245 @@
+#include "core/pipeline/selftest.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/pipeline/pipeline.h"
+#include "core/sim/sim.h"
+
+static bool same_column(tpcd_stage stage, const char *name, const void *expected, const void *found,
+                        size_t count, size_t size, tpcd_error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (memcmp((const char *)expected + i * size, (const char *)found + i * size, size) != 0)
+            return tpcd_fail(error, "stage %s differs first: value %zu of column %s",
+                             tpcd_stage_name(stage), i, name);
+    return true;
+}
+
+static bool same_count(tpcd_stage stage, const char *what, uint32_t expected, uint32_t found,
+                       tpcd_error *error)
+{
+    return expected == found || tpcd_fail(error, "stage %s differs first: %u %s instead of %u",
+                                          tpcd_stage_name(stage), found, what, expected);
+}
+
+#define SAME(column, count)                                                                        \
+    same_column(stage, #column, a->column, b->column, count, sizeof *a->column, error)
+
+static bool same_clusters(const tpcd_clusters *a, const tpcd_clusters *b, tpcd_error *error)
+{
+    const tpcd_stage stage = TPCD_STAGE_clusters;
+    const size_t n = a->count;
+    return same_count(stage, "clusters", a->count, b->count, error) && SAME(sector, n) &&
+           SAME(row, n) && SAME(pad, n) && SAME(time, n) && SAME(qmax, n) && SAME(qtot, n) &&
+           SAME(sigma_pad, n) && SAME(sigma_time, n) && SAME(flags, n);
+}
+
+static bool same_tracks(const tpcd_tracks *a, const tpcd_tracks *b, tpcd_error *error)
+{
+    const tpcd_stage stage = TPCD_STAGE_fit;
+    const size_t n = a->count;
+    return same_count(stage, "tracks", a->count, b->count, error) && SAME(alpha, n) && SAME(x, n) &&
+           SAME(y, n) && SAME(z, n) && SAME(snp, n) && SAME(tgl, n) && SAME(qpt, n) &&
+           SAME(cov, n * TPCD_COV_SIZE) && SAME(time0, n) && SAME(time0_source, n) &&
+           SAME(sides, n) && SAME(chi2, n) && SAME(ndf, n) && SAME(dedx, n) &&
+           SAME(first_cluster, n + 1) && SAME(cluster, a->first_cluster[n]);
+}
+
+bool tpcd_same_results(const tpcd_result *expected, const tpcd_result *found, tpcd_error *error)
+{
+    for (tpcd_stage stage = 0; stage < TPCD_STAGE_COUNT; stage++) {
+        if (stage == TPCD_STAGE_clusters &&
+            !same_clusters(&expected->clusters, &found->clusters, error))
+            return false;
+        if (stage == TPCD_STAGE_fit && !same_tracks(&expected->tracks, &found->tracks, error))
+            return false;
+        if (expected->digest[stage] != found->digest[stage])
+            return tpcd_fail(error, "stage %s differs first: the digest of its output",
+                             tpcd_stage_name(stage));
+    }
+    for (tpcd_counter i = 0; i < TPCD_COUNTER_COUNT; i++)
+        if (expected->counter[i] != found->counter[i])
+            return tpcd_fail(error, "counter %s differs: %llu instead of %llu",
+                             tpcd_counter_name(i), (unsigned long long)found->counter[i],
+                             (unsigned long long)expected->counter[i]);
+    return true;
+}
+
+typedef enum { USUAL, NO_FIELD, OTHER_OPTIONS } setting;
+
+typedef struct {
+    const char *name;
+    double dndeta, rate_hz; /* with neither there are no digits */
+    uint32_t bins;
+    setting setting;
+    bool faulty, triggered;
+    bool from_clusters; /* the input is the clusters of the frame before */
+} trial;
+
+enum { SHORT_TRIALS = 2, TRIGGER_BIN = 20 };
+
+static const trial TRIALS[] = {
+    {"faulty digits", .dndeta = 15, .bins = 520, .faulty = true},
+    {"empty", .bins = 100},
+    {"one collision", .dndeta = 100, .bins = 520},
+    {"given clusters", .bins = 520, .from_clusters = true},
+    {"pile-up", .dndeta = 7, .rate_hz = 500e3, .bins = 200},
+    {"no field", .dndeta = 15, .bins = 520, .setting = NO_FIELD},
+    {"triggered", .dndeta = 15, .bins = 520, .setting = OTHER_OPTIONS, .triggered = true},
+};
+
+/* Some noise digits, but not most of the frame. */
+static const double NOISE_ADC = 0.8;
+
+typedef struct {
+    tpcd_backend *reference, *tested;
+    tpcd_config config;
+    tpcd_pipeline *reference_pipeline, *tested_pipeline;
+    tpcd_result expected, found;
+
+    /* What the present frame is made of. */
+    tpcd_sim *sim;
+    tpcd_piece pieces[TPCD_MAX_SECTORS + 1];
+    tpcd_clusters clusters;
+    void *memory;
+} bench;
+
+static void close_pipelines(bench *b)
+{
+    tpcd_pipeline_destroy(b->reference_pipeline);
+    tpcd_pipeline_destroy(b->tested_pipeline);
+    b->reference_pipeline = b->tested_pipeline = NULL;
+}
+
+static bool open_pipelines(bench *b, setting chosen, tpcd_error *error)
+{
+    close_pipelines(b);
+    tpcd_config_preset(&b->config, chosen == OTHER_OPTIONS ? "alice-run1" : "alice");
+    if (chosen == NO_FIELD)
+        b->config.bz = 0;
+    if (chosen == OTHER_OPTIONS) {
+        b->config.bz = 2;
+        b->config.share_charge = false;
+        b->config.to_reference = true;
+    }
+    b->reference_pipeline = tpcd_pipeline_create(b->reference, &b->config, error);
+    if (b->reference_pipeline)
+        b->tested_pipeline = tpcd_pipeline_create(b->tested, &b->config, error);
+    if (!b->tested_pipeline)
+        return false;
+    tpcd_pipeline_keep_digests(b->reference_pipeline);
+    tpcd_pipeline_keep_digests(b->tested_pipeline);
+    return true;
+}
+
+static bool simulate(bench *b, const trial *t, tpcd_frame *frame, tpcd_error *error)
+{
+    tpcd_sim_options options = tpcd_sim_defaults(TPCD_SIM_PBPB);
+    options.seed = (uint64_t)(t - TRIALS) + 1;
+    options.dndeta = t->dndeta;
+    options.rate_hz = t->rate_hz;
+    options.bins = t->bins;
+    options.noise = NOISE_ADC;
+    tpcd_sim_frame made;
+    b->sim = tpcd_sim_create(&b->config, &options, NULL, error);
+    if (!b->sim || !tpcd_sim_next(b->sim, &made, error))
+        return false;
+    for (uint32_t sector = 0; sector < (uint32_t)tpcd_config_sectors(&b->config); sector++)
+        b->pieces[frame->piece_count++] =
+            (tpcd_piece){made.digits[sector], made.digit_count[sector], sector, NULL};
+    return true;
+}
+
+/* A further piece of sector 0, with a pad that always fires, a patch where every pad does, cells
+ * given twice, and digits outside the frame and the detector. */
+static bool add_faults(bench *b, tpcd_frame *frame, tpcd_error *error)
+{
+    enum { ROW = 30, PAD = 20, PATCH = 40, STRAYS = 5, CHARGE = 30 * TPCD_CHARGE_UNIT };
+    tpcd_digit *digits = calloc(frame->bins + PATCH * PATCH + STRAYS, sizeof *digits);
+    b->memory = digits;
+    if (!digits)
+        return tpcd_fail(error, "out of memory");
+    size_t count = 0;
+    for (uint32_t time = frame->bins; time-- > 0;)
+        digits[count++] = (tpcd_digit){time, ROW, PAD, (uint16_t)(CHARGE + time % 7)};
+    for (uint32_t i = 0; i < PATCH * PATCH; i++)
+        digits[count++] = (tpcd_digit){i / PATCH, ROW + 1, i % PATCH, (uint16_t)(i * i % 9973)};
+    const tpcd_digit strays[STRAYS] = {{0, ROW + 1, 1, UINT16_MAX},
+                                       {0, ROW, PAD, 1},
+                                       {frame->bins, ROW, PAD, CHARGE},
+                                       {0, UINT8_MAX, PAD, CHARGE},
+                                       {0, ROW, UINT8_MAX, CHARGE}};
+    memcpy(digits + count, strays, sizeof strays);
+    b->pieces[frame->piece_count++] = (tpcd_piece){digits, count + STRAYS, 0, NULL};
+    return true;
+}
+
+/* Backwards, with only the columns that are needed, and one cluster invalid. */
+static bool copy_clusters(bench *b, tpcd_frame *frame, tpcd_error *error)
+{
+    const tpcd_clusters *from = &b->expected.clusters;
+    const size_t n = from->count;
+    float *floats = calloc(n + 1, 4 * sizeof(float) + 2);
+    b->memory = floats;
+    if (!floats)
+        return tpcd_fail(error, "out of memory");
+    tpcd_clusters *to = &b->clusters;
+    *to = (tpcd_clusters){.count = from->count,
+                          .pad = floats,
+                          .time = floats + n,
+                          .qmax = floats + 2 * n,
+                          .qtot = floats + 3 * n,
+                          .sector = (uint8_t *)(floats + 4 * n),
+                          .row = (uint8_t *)(floats + 4 * n) + n};
+    for (size_t i = 0, j = n - 1; i < n; i++, j--) {
+        to->sector[i] = from->sector[j];
+        to->row[i] = from->row[j];
+        to->pad[i] = from->pad[j];
+        to->time[i] = i ? from->time[j] : NAN;
+        to->qmax[i] = from->qmax[j];
+        to->qtot[i] = from->qtot[j];
+    }
+    frame->clusters = to;
+    return true;
+}
+
+static bool make_frame(bench *b, const trial *t, tpcd_frame *frame, tpcd_error *error)
+{
+    *frame = (tpcd_frame){
+        .bins = t->bins, .triggered = t->triggered, .time0 = TRIGGER_BIN, .pieces = b->pieces};
+    if (t->from_clusters)
+        return copy_clusters(b, frame, error);
+    if (t->dndeta > 0 && !simulate(b, t, frame, error))
+        return false;
+    return !t->faulty || add_faults(b, frame, error);
+}
+
+/* Frames of one setting share their pipelines, so that reused memory is tried too. */
+static bool run_trial(bench *b, const trial *t, tpcd_error *error)
+{
+    tpcd_frame frame;
+    tpcd_error cause;
+    const bool ready = t > TRIALS && t->setting == t[-1].setting;
+    const bool agrees = (ready || open_pipelines(b, t->setting, &cause)) &&
+                        make_frame(b, t, &frame, &cause) &&
+                        tpcd_pipeline_run(b->reference_pipeline, &frame, &b->expected, &cause) &&
+                        tpcd_pipeline_run(b->tested_pipeline, &frame, &b->found, &cause) &&
+                        tpcd_same_results(&b->expected, &b->found, &cause);
+    tpcd_sim_destroy(b->sim);
+    free(b->memory);
+    b->sim = b->memory = NULL;
+    return agrees || tpcd_fail(error, "frame '%s': %s", t->name, cause.text);
+}
+
+bool tpcd_selftest(tpcd_backend *reference, tpcd_backend *tested, tpcd_selftest_length length,
+                   tpcd_error *error)
+{
+    bench b = {.reference = reference, .tested = tested};
+    const size_t count = length == TPCD_SELFTEST_SHORT ? SHORT_TRIALS : TPCD_LENGTH(TRIALS);
+    bool agrees = true;
+    for (size_t i = 0; agrees && i < count; i++)
+        agrees = run_trial(&b, &TRIALS[i], error);
+    close_pipelines(&b);
+    return agrees;
+}
