@@ -25,6 +25,26 @@ typedef struct {
     BLOCK(find_noisy_pads, tpcd_bucket_args)                                                       \
     BLOCK(cluster_tile, tpcd_tile_args)                                                            \
     ITEM(write_clusters, tpcd_tile_args)                                                           \
+    LANES(index_hits, tpcd_hits)                                                                   \
+    ITEM(count_seed_hits, tpcd_seed_args)                                                          \
+    LANES(find_start_hits, tpcd_seed_args)                                                         \
+    LANES(make_tracklets, tpcd_tracklet_args)                                                      \
+    LANES(extrapolate, tpcd_extrapolation_args)                                                    \
+    ITEM(claim_hits, tpcd_select_args)                                                             \
+    ITEM(select_tracklets, tpcd_select_args)                                                       \
+    ITEM(keep_tracklets, tpcd_select_args)                                                         \
+    ITEM(select_segments, tpcd_segment_args)                                                       \
+    ITEM(write_segments, tpcd_segment_args)                                                        \
+    ITEM(key_ends, tpcd_match_args)                                                                \
+    ITEM(summarise_ends, tpcd_match_args)                                                          \
+    LANES(match_ends, tpcd_match_args)                                                             \
+    ITEM(measure_chains, tpcd_join_args)                                                           \
+    ITEM(join_chains, tpcd_join_args)                                                              \
+    ITEM(key_lists, tpcd_batch_args)                                                               \
+    LANES(fit_lists, tpcd_fit_args)                                                                \
+    ITEM(accept_tracks, tpcd_publish_args)                                                         \
+    ITEM(count_track_clusters, tpcd_publish_args)                                                  \
+    LANES(publish_tracks, tpcd_publish_args)                                                       \
     ITEM(list_flagged, tpcd_list_args)
 
 typedef enum {

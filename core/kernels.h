@@ -4,7 +4,11 @@
 #define TPCD_CORE_KERNELS_H
 
 #include "core/clusters/tiles.h"
+#include "core/extrapolation/extrapolate.h"
+#include "core/fit/publish.h"
 #include "core/kernel_list.h"
+#include "core/merger/join.h"
 #include "core/pipeline/list.h"
+#include "core/tracker/select.h"
 
 #endif

@@ -100,6 +100,16 @@ TPCD_INLINE void tpcd_atomic_or(uint32_t *target, uint32_t value)
 #endif
 }
 
+TPCD_INLINE void tpcd_atomic_clear_if(uint32_t *target, uint32_t value)
+{
+#ifdef __CUDA_ARCH__
+    atomicCAS(target, value, 0);
+#else
+    if (__atomic_load_n(target, __ATOMIC_RELAXED) == value)
+        __atomic_store_n(target, 0, __ATOMIC_RELAXED);
+#endif
+}
+
 #define TPCD_ATOMIC_RAISE(type, target, value)                                                     \
     type old = __atomic_load_n(target, __ATOMIC_RELAXED);                                          \
     while (old < (value) && !__atomic_compare_exchange_n(target, &old, value, true,                \

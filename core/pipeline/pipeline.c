@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "core/clusters/clusters.h"
+#include "core/merger/merger.h"
+#include "core/tracker/tracker.h"
 
 struct tpcd_pipeline {
     tpcd_work work;
@@ -118,9 +120,11 @@ bool tpcd_pipeline_run(tpcd_pipeline *pipeline, const tpcd_frame *frame, tpcd_re
     tpcd_make_clusters(work);
     fetch_clusters(work);
     tpcd_book_time(work, TPCD_STAGE_clusters);
-    result->tracks.first_cluster = TPCD_TAKE(work, host, uint32_t, 1);
-    if (!work->failed)
-        *result->tracks.first_cluster = 0;
+    const tpcd_hits hits = tpcd_make_hits(work);
+    const tpcd_hit_lists segments = tpcd_find_segments(work, &hits);
+    tpcd_legs legs = tpcd_fit_all(work, &hits, &segments);
+    tpcd_merge(work, &hits, &legs);
+    tpcd_publish(work, &legs);
     end_frame(work);
     if (work->failed)
         *error = work->error;

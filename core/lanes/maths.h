@@ -1,0 +1,42 @@
+/* Functions that libm has, in a form that gives the same bits on every machine. */
+#ifndef TPCD_CORE_LANES_MATHS_H
+#define TPCD_CORE_LANES_MATHS_H
+
+#include "core/lanes/lanes.h"
+
+/* cos φ from sin φ, for |φ| up to a right angle. */
+TPCD_INLINE vf vf_cosine_of(vf sine)
+{
+    return vf_sqrt(vf_fma(-sine, sine, vf_all(1)));
+}
+
+/* asin(a) / a by its series: an arc over its chord. Within 1e-5 for |a| up to 0.4. */
+TPCD_INLINE vf vf_short_arc_ratio(vf a_squared)
+{
+    vf sum = vf_fma(a_squared, vf_all(35.0F / 1152), vf_all(15.0F / 336));
+    sum = vf_fma(a_squared, sum, vf_all(3.0F / 40));
+    sum = vf_fma(a_squared, sum, vf_all(1.0F / 6));
+    return vf_fma(a_squared, sum, vf_all(1));
+}
+
+/* The same for |a| up to 1, by halving the angle twice. */
+TPCD_INLINE vf vf_arc_ratio(vf a)
+{
+    const vf cosine = vf_cosine_of(vf_clamp(a, -1, 1));
+    const vf half_cosine = vf_sqrt((1.0F + cosine) * 0.5F);
+    const vf quarter_cosine = vf_sqrt((1.0F + half_cosine) * 0.5F);
+    return vf_short_arc_ratio((1.0F - half_cosine) * 0.5F) / (half_cosine * quarter_cosine);
+}
+
+/* The natural logarithm of a positive, normal number, within 2e-5. */
+TPCD_INLINE vf vf_log(vf a)
+{
+    const vi bits = vf_bits(a);
+    const vf mantissa = vf_from_bits((bits & 0x7fffff) | 0x3f800000);
+    const vf u = (mantissa - 1.0F) / (mantissa + 1.0F), u2 = u * u;
+    vf sum = vf_fma(u2, vf_all(2.0F / 7), vf_all(2.0F / 5));
+    sum = vf_fma(u2, vf_fma(u2, sum, vf_all(2.0F / 3)), vf_all(2));
+    return vf_fma(vf_of((bits >> 23) - 127), vf_all(0.69314718F), u * sum);
+}
+
+#endif

@@ -1,0 +1,213 @@
+/* Stage 4, first half: each outer end looks among the inner ends near it in time, in its own and
+ * the adjacent sectors on both sides. Every end records its best partner. */
+#ifndef TPCD_CORE_MERGER_MATCH_H
+#define TPCD_CORE_MERGER_MATCH_H
+
+#include "core/track/cuts.h"
+#include "core/track/filter.h"
+#include "core/track/lists.h"
+
+/* What a quick look at an inner end needs. */
+typedef struct {
+    float tgl, tgl_variance, qpt, qpt_variance;
+    int32_t row[TPCD_ENDS];
+} tpcd_end_summary;
+
+typedef struct {
+    const tpcd_detector *detector;
+    tpcd_legs legs;
+    uint64_t *key;             /* of the inner ends, sorted */
+    uint32_t *order;           /* their lists */
+    tpcd_end_summary *summary; /* in that order */
+    uint64_t *best;            /* by list and end, zeroed: see tpcd_bid */
+} tpcd_match_args;
+
+enum { TPCD_END_TIME_BITS = 18, TPCD_END_KEY_BITS = TPCD_END_TIME_BITS + 9 };
+
+TPCD_INLINE uint64_t tpcd_end_key(int sector, float time)
+{
+    const float last = (1 << TPCD_END_TIME_BITS) - 1;
+    return (uint64_t)sector << TPCD_END_TIME_BITS |
+           (uint32_t)tpcd_clamp(time + TPCD_MAX_BINS, 0, last);
+}
+
+TPCD_INLINE bool tpcd_is_fitted(const tpcd_legs *legs, uint32_t list)
+{
+    return legs->lists.list[list].count && legs->fit[list].points;
+}
+
+/* An end on the first row continues nothing, and is sorted behind all sectors. */
+TPCD_FN void tpcd_key_ends(const tpcd_match_args *a, uint32_t item)
+{
+    const tpcd_fit *fit = &a->legs.fit[item];
+    const tpcd_state *inner = &fit->state[TPCD_INNER];
+    const bool open = tpcd_is_fitted(&a->legs, item) && fit->row[TPCD_INNER] > 0;
+    a->key[item] = tpcd_end_key(open ? inner->sector : TPCD_MAX_SECTORS,
+                                tpcd_state_arrival(a->detector, inner));
+    a->order[item] = item;
+}
+
+TPCD_FN void tpcd_summarise_ends(const tpcd_match_args *a, uint32_t item)
+{
+    const tpcd_fit *fit = &a->legs.fit[a->order[item]];
+    const tpcd_state *s = &fit->state[TPCD_INNER];
+    const tpcd_end_summary summary = {s->tgl, s->ctt, s->qpt, s->cqq, {fit->row[0], fit->row[1]}};
+    a->summary[item] = summary;
+}
+
+/* The greatest bid is the one of least cost, and of equals the one with the later partner. */
+TPCD_INLINE uint64_t tpcd_bid(float cost, uint32_t partner)
+{
+    return (uint64_t)~tpcd_float_bits(cost) << 32 | partner;
+}
+
+typedef struct {
+    uint32_t lower[TPCD_LANES], upper[TPCD_LANES]; /* lists */
+    int count;
+} tpcd_pairs;
+
+/* Takes an outer and an inner end to the plane half way between them, in the second's frame. */
+TPCD_FN vm tpcd_bring_together(const tpcd_detector *d, tpcd_track *lower, tpcd_track *upper,
+                               vm wanted)
+{
+    const tpcd_material below =
+        tpcd_material_for(d, lower, TPCD_FOLLOW_MASS_GEV, TPCD_FOLLOW_LOSS_DOUBT);
+    const tpcd_material above =
+        tpcd_material_for(d, upper, TPCD_FOLLOW_MASS_GEV, TPCD_FOLLOW_LOSS_DOUBT);
+    const vi sector = lower->sector;
+    const vm elsewhere = wanted & vi_ne(tpcd_turn_between(d, sector, upper->sector), vi_all(0));
+    wanted = (wanted & vm_not(elsewhere)) | tpcd_rotate(d, lower, upper->sector, elsewhere);
+    lower->sector = sector; /* its side still says what its z means */
+    const vf x = 0.5F * (lower->x + upper->x);
+    return tpcd_transport(d, lower, &below, x, TPCD_FIT_MAX_SNP, wanted) &
+           tpcd_transport(d, upper, &above, x, TPCD_FIT_MAX_SNP, wanted);
+}
+
+/* When the signal from the electrode arrives, if the two states on one plane cross it. */
+TPCD_INLINE vf tpcd_crossing_time(const tpcd_detector *d, const tpcd_track *a, const tpcd_track *b)
+{
+    return 0.5F * (tpcd_arrival(d, a) + tpcd_arrival(d, b));
+}
+
+TPCD_FN void tpcd_load_pairs(const tpcd_legs *legs, const tpcd_pairs *pairs, tpcd_track *lower,
+                             tpcd_track *upper)
+{
+    TPCD_EACH_LANE (lane) {
+        const int pair = lane < pairs->count ? lane : 0;
+        tpcd_load_lane(lower, lane, &legs->fit[pairs->lower[pair]].state[TPCD_OUTER]);
+        tpcd_load_lane(upper, lane, &legs->fit[pairs->upper[pair]].state[TPCD_INNER]);
+    }
+}
+
+TPCD_FN void tpcd_judge_pairs(const tpcd_match_args *a, tpcd_pairs *pairs)
+{
+    const tpcd_detector *d = a->detector;
+    tpcd_track lower, upper;
+    tpcd_load_pairs(&a->legs, pairs, &lower, &upper);
+    const vf gap = vf_abs(upper.x - lower.x);
+    const vf latest = vf_max(tpcd_arrival(d, &lower), tpcd_arrival(d, &upper));
+    tpcd_inflate(&lower, TPCD_MERGE_INFLATION);
+    tpcd_inflate(&upper, TPCD_MERGE_INFLATION);
+    vm agree = tpcd_bring_together(d, &lower, &upper, vm_all(true));
+
+    /* Across the electrode any two z can be made to agree, but no cluster may lie beyond it. */
+    const vf sign = tpcd_side_sign(d, lower.sector);
+    const vm crossing = vf_below(sign * tpcd_side_sign(d, upper.sector), 0);
+    const vf beyond = vf_max(latest - tpcd_crossing_time(d, &lower, &upper), vf_all(0));
+    const vf dz = vf_select(crossing, 2.0F * beyond * d->cm_per_bin,
+                            lower.z - upper.z + (upper.time - lower.time) * (sign * d->cm_per_bin));
+    const vf chi2 = tpcd_bend_chi2(&lower, &upper) + tpcd_dip_chi2(&lower, &upper, dz) +
+                    vf_where(crossing, vf_all(TPCD_MERGE_CROSSING_CHI2));
+    agree =
+        agree & vf_below(chi2, TPCD_MERGE_MAX_CHI2) &
+        vf_below(vf_max(lower.cyy + upper.cyy, lower.czz + upper.czz), TPCD_MERGE_MAX_VARIANCE_CM2);
+    const vf cost = vf_abs(vf_fma(gap, vf_all(TPCD_MERGE_CHI2_PER_CM), chi2));
+    TPCD_EACH_LANE (lane) {
+        if (lane >= pairs->count || !TPCD_LANE(agree, lane))
+            continue;
+        const uint32_t below = pairs->lower[lane], above = pairs->upper[lane];
+        tpcd_atomic_max64(&a->best[(size_t)below * TPCD_ENDS + TPCD_OUTER],
+                          tpcd_bid(TPCD_LANE(cost, lane), above));
+        tpcd_atomic_max64(&a->best[(size_t)above * TPCD_ENDS + TPCD_INNER],
+                          tpcd_bid(TPCD_LANE(cost, lane), below));
+    }
+    pairs->count = 0;
+}
+
+TPCD_INLINE uint32_t tpcd_first_at_least(const uint64_t *keys, uint32_t count, uint64_t key)
+{
+    uint32_t low = 0;
+    for (; count > 1; count -= count / 2)
+        low += keys[low + count / 2 - 1] < key ? count / 2 : 0;
+    return low + (count && keys[low] < key);
+}
+
+/* Rows must rise from one part to the next at both ends, so no chain can close on itself. */
+TPCD_INLINE bool tpcd_may_continue(const tpcd_fit *lower, const tpcd_end_summary *upper)
+{
+    const float tgl_slack = 0.02F, qpt_slack = 0.1F, sigmas2 = 25;
+    const tpcd_state *s = &lower->state[TPCD_OUTER];
+    const float dt = s->tgl - upper->tgl, dq = s->qpt - upper->qpt;
+    return dt * dt < sigmas2 * (s->ctt + upper->tgl_variance) +
+                         tgl_slack * tgl_slack * (1 + s->tgl * s->tgl) &&
+           dq * dq <=
+               sigmas2 * (s->cqq + upper->qpt_variance) + qpt_slack * qpt_slack * s->qpt * s->qpt &&
+           upper->row[TPCD_INNER] > lower->row[TPCD_INNER] &&
+           upper->row[TPCD_OUTER] > lower->row[TPCD_OUTER];
+}
+
+TPCD_FN void tpcd_pair_within(const tpcd_match_args *a, uint32_t lower, int sector, float from,
+                              float to, tpcd_pairs *pairs)
+{
+    const uint32_t count = a->legs.lists.count;
+    const uint32_t begin = tpcd_first_at_least(a->key, count, tpcd_end_key(sector, from));
+    const uint64_t last = tpcd_end_key(sector, to);
+    const tpcd_fit fit = a->legs.fit[lower];
+    for (uint32_t i = begin;
+         i < count && i - begin < TPCD_MERGE_MOST_CANDIDATES && a->key[i] <= last; i++) {
+        if (!tpcd_may_continue(&fit, &a->summary[i]))
+            continue;
+        pairs->lower[pairs->count] = lower;
+        pairs->upper[pairs->count++] = a->order[i];
+        if (pairs->count == TPCD_LANES)
+            tpcd_judge_pairs(a, pairs);
+    }
+}
+
+TPCD_FN void tpcd_pair_outer_end(const tpcd_match_args *a, uint32_t lower, tpcd_pairs *pairs)
+{
+    const float slack_bins = 4;
+    const tpcd_detector *d = a->detector;
+    const tpcd_state *s = &a->legs.fit[lower].state[TPCD_OUTER];
+    const int around = d->config.sectors_per_side, side = s->sector / around;
+    const float time = tpcd_state_arrival(d, s),
+                bins_per_cm = (side ? s->tgl : -s->tgl) / d->cm_per_bin;
+    const float ahead = bins_per_cm * TPCD_MERGE_MAX_GAP_CM,
+                behind = -bins_per_cm * TPCD_MERGE_MAX_OVERLAP_CM;
+    const float reach = fabsf(bins_per_cm) * TPCD_MERGE_MAX_CROSSING_GAP_CM + slack_bins;
+    const bool may_cross = d->config.merge_electrode && d->config.sides > 1 &&
+                           a->legs.lists.list[lower].sides != TPCD_BOTH_SIDES;
+    for (int turn = -(int)d->has_neighbours; turn <= (int)d->has_neighbours; turn++) {
+        const int place = (s->sector + around + turn) % around;
+        tpcd_pair_within(a, lower, side * around + place,
+                         time + TPCD_MIN(ahead, behind) - slack_bins,
+                         time + TPCD_MAX(ahead, behind) + slack_bins, pairs);
+        if (may_cross)
+            tpcd_pair_within(a, lower, (1 - side) * around + place, time - reach, time + reach,
+                             pairs);
+    }
+}
+
+TPCD_FN void tpcd_match_ends(const tpcd_match_args *a, uint32_t first, uint32_t count)
+{
+    tpcd_pairs pairs;
+    pairs.count = 0;
+    for (uint32_t item = first; item < count && item - first < TPCD_LANES; item++)
+        if (tpcd_is_fitted(&a->legs, item) &&
+            a->legs.fit[item].row[TPCD_OUTER] < a->detector->rows - 1)
+            tpcd_pair_outer_end(a, item, &pairs);
+    if (pairs.count)
+        tpcd_judge_pairs(a, &pairs);
+}
+
+#endif

@@ -1,0 +1,48 @@
+#include "core/merger/merger.h"
+
+#include "core/merger/join.h"
+
+static const uint64_t *choose_partners(tpcd_work *work, const tpcd_legs *legs)
+{
+    const uint32_t count = legs->lists.count;
+    const tpcd_match_args args = {
+        .detector = work->device_detector,
+        .legs = *legs,
+        .key = TPCD_TAKE(work, scratch, uint64_t, count),
+        .order = TPCD_TAKE(work, scratch, uint32_t, count),
+        .summary = TPCD_TAKE(work, scratch, tpcd_end_summary, count),
+        .best = TPCD_TAKE_ZEROED(work, scratch, uint64_t, (size_t)count * TPCD_ENDS)};
+    tpcd_launch(work, TPCD_KERNEL_key_ends, &args, count);
+    tpcd_sort(work, args.key, args.order, count, TPCD_END_KEY_BITS);
+    tpcd_launch(work, TPCD_KERNEL_summarise_ends, &args, count);
+    tpcd_launch(work, TPCD_KERNEL_match_ends, &args, count);
+    return args.best;
+}
+
+static tpcd_list join_partners(tpcd_work *work, const tpcd_hits *hits, tpcd_legs *legs)
+{
+    const uint32_t count = legs->lists.count;
+    tpcd_join_args args = {.hits = *hits, .legs = *legs, .counters = work->counters};
+    args.best = choose_partners(work, legs);
+    args.is_head = tpcd_take_counts(work, count);
+    args.first_hit = tpcd_take_counts(work, count);
+    tpcd_launch(work, TPCD_KERNEL_measure_chains, &args, count);
+    const tpcd_list heads = tpcd_list_where(work, args.is_head, count);
+    legs->lists.hit_count += tpcd_scan_counts(work, args.first_hit, count);
+    args.heads = heads.items;
+    tpcd_launch(work, TPCD_KERNEL_join_chains, &args, heads.count);
+    return heads;
+}
+
+void tpcd_merge(tpcd_work *work, const tpcd_hits *hits, tpcd_legs *legs)
+{
+    for (int round = 0; round < TPCD_MERGE_ROUNDS; round++) {
+        const tpcd_arena_mark mark = work->scratch.top;
+        const tpcd_list joined = join_partners(work, hits, legs);
+        tpcd_book_time(work, TPCD_STAGE_merge);
+        tpcd_refit(work, hits, legs, joined);
+        tpcd_arena_rewind(&work->scratch, mark);
+    }
+    tpcd_digest(work, TPCD_STAGE_merge, legs->lists.list,
+                legs->lists.count * sizeof(tpcd_hit_list));
+}

@@ -1,0 +1,55 @@
+/* The numbers that tracking is tuned by. docs/method.md explains them in context. */
+#ifndef TPCD_CORE_TRACK_CUTS_H
+#define TPCD_CORE_TRACK_CUTS_H
+
+/* Seeds */
+#define TPCD_SEED_TOLERANCE_CM 0.6F    /* of a hit from the line through two others */
+#define TPCD_SEED_SLOPE_TOLERANCE 0.5F /* added in quadrature, in row pitches per unit of slope */
+#define TPCD_SEED_MAX_TAKEN 1.0F       /* of its hits that a tracklet holds already */
+
+/* Following. The score is a likelihood ratio of sorts: a track ends where it was highest. */
+#define TPCD_FOLLOW_MASS_GEV 0.4F /* between a pion's and a proton's */
+#define TPCD_FOLLOW_LOSS_DOUBT 1.0F
+#define TPCD_FOLLOW_MAX_SNP 0.98F
+#define TPCD_FOLLOW_TYPICAL_VARIANCE_CM2 0.015F
+#define TPCD_FOLLOW_WINDOW_SIGMAS 4.0F
+#define TPCD_FOLLOW_MAX_WINDOW_CM 2.0F
+#define TPCD_FOLLOW_MAX_CHI2 14.0F
+#define TPCD_SCORE_HIT 2.0F
+#define TPCD_SCORE_PER_CHI2 0.15F
+#define TPCD_SCORE_PER_AREA 6.0F /* for each cm² of σy σz: chance hits grow with it */
+#define TPCD_SCORE_MISS 1.0F
+#define TPCD_SCORE_BLIND_MISS 0.1F     /* where the track is off the pads */
+#define TPCD_SCORE_GIVE_UP 10.0F       /* below the best */
+#define TPCD_TRACKLET_FIRST_ROWS 24.0F /* followed inward before turning round */
+#define TPCD_TRACKLET_TURN_INFLATION 8.0F
+#define TPCD_TRACKLET_LEAST_SCORE 9.0F
+#define TPCD_EXTENSION_INFLATION 1.5F
+#define TPCD_EXTENSION_LEAST_SCORE 3.0F
+
+/* Selection */
+#define TPCD_SELECT_FOREIGN_COST 1.0F /* in owned hits */
+#define TPCD_SELECT_LEAST_OWNED 10.0F
+#define TPCD_SELECT_MAX_FOREIGN 0.3F /* of a segment's hits */
+
+/* Merging */
+#define TPCD_MERGE_MAX_GAP_CM 80.0F
+#define TPCD_MERGE_MAX_OVERLAP_CM 40.0F
+#define TPCD_MERGE_MAX_CROSSING_GAP_CM 20.0F
+#define TPCD_MERGE_MOST_CANDIDATES 4096U /* in one sector, which bounds the time */
+#define TPCD_MERGE_CROSSING_CHI2 3.0F    /* for what z cannot tell across the electrode */
+#define TPCD_MERGE_CHI2_PER_CM 0.2F      /* of the gap, in choosing between partners */
+#define TPCD_MERGE_INFLATION 2.0F
+#define TPCD_MERGE_MAX_CHI2 25.0F
+#define TPCD_MERGE_MAX_VARIANCE_CM2 2.0F
+
+/* Fit */
+#define TPCD_FIT_MASS_GEV 0.13957F
+#define TPCD_FIT_LOSS_DOUBT 0.3F
+#define TPCD_FIT_MAX_SNP 0.98F
+#define TPCD_FIT_TURN_INFLATION 64.0F
+#define TPCD_FIT_COARSE_CHI2 25.0F
+#define TPCD_FIT_DOUBLE_ROW_CHI2 20.0F
+#define TPCD_FIT_OUTLIER_CHI2 12.0F
+
+#endif

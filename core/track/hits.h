@@ -1,0 +1,113 @@
+/* Clusters as tracking sees them. They are already ordered by row and time, so the grid is one
+ * table of offsets, and the hits near a point are a short run of the columns. */
+#ifndef TPCD_CORE_TRACK_HITS_H
+#define TPCD_CORE_TRACK_HITS_H
+
+#include "core/track/errors.h"
+
+#define TPCD_NO_HIT UINT32_MAX
+#define TPCD_SIGMA_STEP_CM 0.004F
+
+typedef struct {
+    const tpcd_detector *detector;
+    tpcd_clusters clusters;
+    uint32_t *tag;  /* from the high byte down: sector, row, σy and σz in TPCD_SIGMA_STEP_CM */
+    uint32_t *grid; /* by row of the detector and cell of time: its first hit; and the count last */
+    uint32_t cells; /* in a row */
+    float cells_per_bin;
+} tpcd_hits;
+
+TPCD_INLINE vi tpcd_tag_sector(vi tag)
+{
+    return tag >> 24 & 0xff;
+}
+
+TPCD_INLINE vi tpcd_tag_row(vi tag)
+{
+    return tag >> 16 & 0xff;
+}
+
+typedef struct {
+    vf x, pitch, pad_width, middle_pad;
+} tpcd_row_lanes;
+
+TPCD_INLINE tpcd_row_lanes tpcd_rows_at(const tpcd_detector *d, vi row)
+{
+    const tpcd_row_lanes r = {vf_gather(d->row_x, row), vf_gather(d->row_pitch, row),
+                              vf_gather(d->pad_width, row), vf_gather(d->middle_pad, row)};
+    return r;
+}
+
+/* Times outside the frame go to the nearer end. */
+TPCD_INLINE uint32_t tpcd_cell_of(const tpcd_hits *h, float time)
+{
+    return (uint32_t)(int32_t)tpcd_clamp(time * h->cells_per_bin, 0, (float)(h->cells - 1));
+}
+
+TPCD_INLINE vi tpcd_cells_of(const tpcd_hits *h, vf time)
+{
+    return vi_of(vf_clamp(time * h->cells_per_bin, 0, (float)(h->cells - 1)));
+}
+
+TPCD_INLINE uint32_t tpcd_row_begin(const tpcd_hits *h, uint32_t all_row)
+{
+    return h->grid[(size_t)all_row * h->cells];
+}
+
+TPCD_INLINE vi tpcd_sigma_code(vf variance)
+{
+    return vi_of(vf_clamp(vf_sqrt(variance) * (1 / TPCD_SIGMA_STEP_CM) + 0.5F, 1, 255));
+}
+
+/* Tags the hits, and counts them into the zeroed grid. */
+TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
+{
+    const float typical_width = 0.5F, least_charge = 6, greatest_charge = 1e4F;
+    const tpcd_detector *d = h->detector;
+    const tpcd_clusters *c = &h->clusters;
+    vm live;
+    vi_items(first, count, &live);
+    const vi row = vi_load_bytes(c->row + first),
+             sector = vi_where(live, vi_load_bytes(c->sector + first));
+    const vi flags = vi_load_bytes(c->flags + first), zero = vi_all(0);
+    const vf qtot = vf_clamp(vf_load(c->qtot + first), least_charge, greatest_charge);
+    vf pad_width = vf_load(c->sigma_pad + first), time_width = vf_load(c->sigma_time + first);
+
+    /* Given clusters may come without widths. */
+    const vm unknown =
+        vi_eq(flags & (int)TPCD_CLUSTER_SINGLE, zero) & vm_not(vf_above(pad_width + time_width, 0));
+    pad_width = vf_select(unknown, vf_all(typical_width), vf_clamp(pad_width, 0, 4));
+    time_width = vf_select(unknown, vf_all(typical_width), vf_clamp(time_width, 0, 4));
+    const vi y_code =
+        tpcd_sigma_code(tpcd_shape_variance(vf_gather(d->pad_width, vi_where(live, row)), pad_width,
+                                            qtot, vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_PAD, zero),
+                                            vi_ne(flags & (int)TPCD_CLUSTER_EDGE, zero)));
+    const vi z_code = tpcd_sigma_code(
+        tpcd_shape_variance(vf_all(d->cm_per_bin), time_width, qtot,
+                            vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_TIME, zero), vm_all(false)));
+    const vi low_tag = row << 16 | y_code << 8 | z_code;
+    const vi cell =
+        (sector * d->rows + row) * (int32_t)h->cells + tpcd_cells_of(h, vf_load(c->time + first));
+    TPCD_EACH_LANE (lane) {
+        if (TPCD_LANE(live, lane)) {
+            h->tag[first + (uint32_t)lane] =
+                (uint32_t)TPCD_LANE(sector, lane) << 24 | (uint32_t)TPCD_LANE(low_tag, lane);
+            tpcd_atomic_add(&h->grid[TPCD_LANE(cell, lane)], 1);
+        }
+    }
+}
+
+/* A hit's position for a track whose z counts from `time`, with the cluster's own variances. */
+TPCD_INLINE tpcd_point tpcd_hit_point(const tpcd_hits *h, vi hit, vi tag, vf time, vf middle_pad,
+                                      vf pad_width)
+{
+    const tpcd_detector *d = h->detector;
+    const vf sign = tpcd_side_sign(d, tpcd_tag_sector(tag));
+    const tpcd_point p = {(vf_gather(h->clusters.pad, hit) - middle_pad) * (pad_width * sign),
+                          (time - vf_gather(h->clusters.time, hit)) * (d->cm_per_bin * sign),
+                          vf_square(vf_of(tag >> 8 & 0xff) * TPCD_SIGMA_STEP_CM),
+                          vf_square(vf_of(tag & 0xff) * TPCD_SIGMA_STEP_CM)};
+    return p;
+}
+
+#endif

@@ -1,0 +1,90 @@
+/* A track's state on a plane of constant x in a sector's frame, stored and in lanes.
+ *
+ * (y, snp, qpt) and (z, tgl) are independent blocks. With no trigger the true z is unknown, so z
+ * counts from the place of a cluster that arrives at `time`; floats then stay small however late
+ * in the frame the track lies. */
+#ifndef TPCD_CORE_TRACK_STATE_H
+#define TPCD_CORE_TRACK_STATE_H
+
+#include "core/detector/detector.h"
+#include "core/lanes/lanes.h"
+
+/* cAB is the covariance of A and B, with s for snp, t for tgl and q for qpt. */
+#define TPCD_COVARIANCES(X) X(cyy) X(cys) X(css) X(cyq) X(csq) X(cqq) X(czz) X(czt) X(ctt)
+#define TPCD_STATE_FLOATS(X) X(x) X(y) X(z) X(snp) X(tgl) X(qpt) X(time) TPCD_COVARIANCES(X)
+
+typedef struct {
+#define TPCD_FIELD(name) float name;
+    TPCD_STATE_FLOATS(TPCD_FIELD)
+#undef TPCD_FIELD
+    int32_t sector;
+} tpcd_state;
+
+typedef struct {
+#define TPCD_FIELD(name) vf name;
+    TPCD_STATE_FLOATS(TPCD_FIELD)
+#undef TPCD_FIELD
+    vi sector;
+} tpcd_track;
+
+enum { TPCD_INNER, TPCD_OUTER, TPCD_ENDS };
+
+TPCD_FN void tpcd_load_lane(tpcd_track *to, int lane, const tpcd_state *from)
+{
+    (void)lane;
+#define TPCD_LOAD(name) TPCD_LANE(to->name, lane) = from->name;
+    TPCD_STATE_FLOATS(TPCD_LOAD)
+    TPCD_LOAD(sector)
+#undef TPCD_LOAD
+}
+
+/* An idle lane steps by 0, which may turn -0 into 0, so no -0 is stored. NaN is stored as 0 too,
+ * since its bits differ between machines; the caller has judged the state before. */
+TPCD_INLINE float tpcd_canonical(float value)
+{
+    return value < 0 || value > 0 ? value : 0;
+}
+
+TPCD_FN void tpcd_store_lane(tpcd_state *to, const tpcd_track *from, int lane)
+{
+    (void)lane;
+#define TPCD_STORE(name) to->name = tpcd_canonical(TPCD_LANE(from->name, lane));
+    TPCD_STATE_FLOATS(TPCD_STORE)
+#undef TPCD_STORE
+    to->sector = TPCD_LANE(from->sector, lane);
+}
+
+TPCD_INLINE void tpcd_copy_where(vm mask, tpcd_track *to, const tpcd_track *from)
+{
+#define TPCD_COPY(name) to->name = vf_select(mask, from->name, to->name);
+    TPCD_STATE_FLOATS(TPCD_COPY)
+#undef TPCD_COPY
+    to->sector = vi_select(mask, from->sector, to->sector);
+}
+
+/* Weakens what the state knows, so that a new pass can use the same clusters again. */
+TPCD_INLINE void tpcd_inflate(tpcd_track *t, float factor)
+{
+#define TPCD_SCALE(name) t->name = t->name * factor;
+    TPCD_COVARIANCES(TPCD_SCALE)
+#undef TPCD_SCALE
+}
+
+/* 1 on side A and -1 on side C. */
+TPCD_INLINE vf tpcd_side_sign(const tpcd_detector *d, vi sector)
+{
+    return vf_select(vi_lt(sector, vi_all(d->config.sectors_per_side)), vf_all(1), vf_all(-1));
+}
+
+/* When the signal from the track's place arrives. */
+TPCD_INLINE vf tpcd_arrival(const tpcd_detector *d, const tpcd_track *t)
+{
+    return t->time - tpcd_side_sign(d, t->sector) * t->z / d->cm_per_bin;
+}
+
+TPCD_INLINE float tpcd_state_arrival(const tpcd_detector *d, const tpcd_state *s)
+{
+    return s->time - (s->sector < d->config.sectors_per_side ? s->z : -s->z) / d->cm_per_bin;
+}
+
+#endif

@@ -1,0 +1,157 @@
+/* Moves a state along its helix in a uniform field, and from one sector's frame to another's.
+ * Each function changes only the lanes in which it succeeds, and returns them. */
+#ifndef TPCD_CORE_TRACK_TRANSPORT_H
+#define TPCD_CORE_TRACK_TRANSPORT_H
+
+#include "core/lanes/maths.h"
+#include "core/track/state.h"
+
+#define TPCD_MAX_SNP 0.999F
+
+enum { TPCD_STEPS_PER_MATERIAL = 16 }; /* the momentum is learnt on the way */
+
+/* What the gas does to a track for each cm of its path in the transverse plane. */
+typedef struct {
+    vf snp_variance; /* at snp = 0 */
+    vf tgl_variance;
+    vf qpt_variance;
+    vf qpt_growth; /* along the flight */
+} tpcd_material;
+
+/* `mass` is in GeV. `loss_doubt` is the part of the energy loss over a metre that is unknown. */
+TPCD_FN tpcd_material tpcd_material_for(const tpcd_detector *d, const tpcd_track *t, float mass,
+                                        float loss_doubt)
+{
+    const float scattering_gev = 0.0141F, loss_gev_cm2_per_g = 0.153e-3F;
+    const float ionisation_factor = 5940, plateau_beta_gamma = 3.5F;
+    const float unbent_qpt = 2, least_qpt = 0.01F, greatest_qpt = 100, least_beta2 = 0.02F;
+
+    const vf qpt =
+        d->has_field ? vf_clamp(vf_abs(t->qpt), least_qpt, greatest_qpt) : vf_all(unbent_qpt);
+    const vf secant2 = vf_fma(t->tgl, t->tgl, vf_all(1)), secant = vf_sqrt(secant2);
+    const vf p2 = secant2 / (qpt * qpt), energy2 = p2 + mass * mass;
+    const vf beta2 = vf_clamp(p2 / energy2, least_beta2, 1);
+    const vf angle2 =
+        secant * (scattering_gev * scattering_gev / d->config.radiation_length) / (beta2 * p2);
+
+    const vf beta_gamma = vf_clamp(vf_sqrt(p2) / mass, 0.1F, 1e4F);
+    const vf logarithm =
+        vf_log(ionisation_factor * beta_gamma * vf_min(beta_gamma, vf_all(plateau_beta_gamma)));
+    const vf loss =
+        secant * (loss_gev_cm2_per_g * d->config.gas_density) * (logarithm / beta2 - 1.0F);
+    const vf growth = vf_clamp(loss * vf_sqrt(energy2) / p2, 0, 0.005F) * t->qpt;
+    const tpcd_material m = {
+        angle2 * secant2, angle2 * secant2 * secant2,
+        vf_fma(angle2, vf_square(t->tgl * t->qpt), vf_square(growth * loss_doubt) * 100.0F),
+        growth};
+    return m;
+}
+
+TPCD_INLINE tpcd_material tpcd_vacuum(void)
+{
+    const tpcd_material none = {vf_all(0), vf_all(0), vf_all(0), vf_all(0)};
+    return none;
+}
+
+/* Fails where |snp| would pass `max_snp` on the way to the plane `x`. */
+TPCD_INLINE vm tpcd_transport(const tpcd_detector *d, tpcd_track *t, const tpcd_material *m, vf x,
+                              float max_snp, vm wanted)
+{
+    const vf curvature = t->qpt * d->curvature_per_qpt, s0 = t->snp;
+    const vm moved = wanted & vf_below(vf_abs(vf_fma(curvature, x - t->x, s0)), max_snp);
+    const vf dx = vf_where(moved, x - t->x), turn = curvature * dx, s1 = s0 + turn;
+    const vf c0 = vf_cosine_of(s0), c1 = vf_cosine_of(s1), c01 = c0 * c1, c_sum = c0 + c1;
+    const vf inverse = 1.0F / (c01 * c_sum), per_c_sum = inverse * c01;
+
+    const vf slope = (s0 + s1) * per_c_sum;
+    const vf chord = dx * vf_sqrt(vf_fma(slope, slope, vf_all(1)));
+    const vf arc = chord * vf_short_arc_ratio(vf_square(0.5F * curvature * chord));
+    t->x = vf_select(moved, x, t->x);
+    t->y = vf_fma(dx, slope, t->y);
+    t->z = vf_fma(arc, t->tgl, t->z);
+    t->snp = s1;
+    t->qpt = vf_fma(arc, m->qpt_growth, t->qpt);
+
+    /* A_B is the derivative of the new A by the old B. */
+    const vf y_s = dx * vf_fma(s0, s1, 1.0F + c01) * inverse;
+    const vf s_q = dx * d->curvature_per_qpt, y_q = y_s * c0 * s_q * per_c_sum;
+    const vf yy = vf_fma(y_q, t->cyq, vf_fma(y_s, t->cys, t->cyy));
+    const vf ys = vf_fma(y_q, t->csq, vf_fma(y_s, t->css, t->cys));
+    const vf yq = vf_fma(y_q, t->cqq, vf_fma(y_s, t->csq, t->cyq));
+    const vf sq = vf_fma(s_q, t->cqq, t->csq), zt = vf_fma(arc, t->ctt, t->czt);
+
+    /* Scattering is spread evenly over the step. */
+    const vf length = vf_abs(arc), third = vf_all(1.0F / 3), half = vf_all(0.5F);
+    const vf ss_noise = m->snp_variance * length * c01, tt_noise = m->tgl_variance * length;
+    const vf ys_noise = ss_noise * y_s, zt_noise = tt_noise * arc;
+    t->cyy = vf_fma(y_q, yq, vf_fma(y_s, vf_fma(ys_noise, third, ys), yy));
+    t->cys = vf_fma(s_q, yq, vf_fma(ys_noise, half, ys));
+    t->css = vf_fma(s_q, t->csq + sq, t->css + ss_noise);
+    t->cyq = yq;
+    t->csq = sq;
+    t->cqq = vf_fma(m->qpt_variance, length, t->cqq);
+    t->czz = vf_fma(arc, vf_fma(zt_noise, third, t->czt + zt), t->czz);
+    t->czt = vf_fma(zt_noise, half, zt);
+    t->ctt = t->ctt + tt_noise;
+    return moved;
+}
+
+/* How many sectors' turn leads from one frame to the other, from 0 up. Sides do not matter. */
+TPCD_INLINE vi tpcd_turn_between(const tpcd_detector *d, vi from, vi to)
+{
+    const vi around = vi_all(d->config.sectors_per_side);
+    const vi turn = (to - vi_where(vm_not(vi_lt(to, around)), around)) -
+                    (from - vi_where(vm_not(vi_lt(from, around)), around));
+    return turn + vi_where(vi_lt(turn, vi_all(0)), around);
+}
+
+/* The adjacent sector on the same side, toward larger y where `upward`. */
+TPCD_INLINE vi tpcd_neighbour(const tpcd_detector *d, vi sector, vm upward)
+{
+    const vi around = vi_all(d->config.sectors_per_side);
+    const vi first = vi_where(vm_not(vi_lt(sector, around)), around);
+    const vi next = sector - first + vi_select(upward, vi_all(1), around - 1);
+    return first + next - vi_where(vm_not(vi_lt(next, around)), around);
+}
+
+/* The state stays at its point, on the new frame's plane through it. Fails where the track would
+ * not move toward larger x there. */
+TPCD_FN vm tpcd_rotate(const tpcd_detector *d, tpcd_track *t, vi sector, vm wanted)
+{
+    const vi turn = vi_where(wanted, tpcd_turn_between(d, t->sector, sector));
+    const vf cos_turn = vf_gather(d->turn_cos, turn), sin_turn = vf_gather(d->turn_sin, turn);
+    const vf c0 = vf_cosine_of(t->snp);
+    const vf s1 = t->snp * cos_turn - c0 * sin_turn, c1 = c0 * cos_turn + t->snp * sin_turn;
+    const vm turned = wanted & vf_above(c1, 0) & vf_below(vf_abs(s1), TPCD_MAX_SNP);
+
+    /* A track displaced by dy slides by -dy sin(turn) / c1 along itself to reach the new plane. */
+    const vf y_y = c0 / c1, s_s = c1 / c0, s_y = -sin_turn * t->qpt * d->curvature_per_qpt;
+    const vf sy = s_y * t->cyy + s_s * t->cys, ss = s_y * t->cys + s_s * t->css;
+    tpcd_track r = *t;
+    r.x = t->x * cos_turn + t->y * sin_turn;
+    r.y = t->y * cos_turn - t->x * sin_turn;
+    r.snp = s1;
+    r.cyy = y_y * y_y * t->cyy;
+    r.cys = y_y * sy;
+    r.css = s_y * sy + s_s * ss;
+    r.cyq = y_y * t->cyq;
+    r.csq = s_y * t->cyq + s_s * t->csq;
+    r.sector = sector;
+    tpcd_copy_where(turned, t, &r);
+    return turned;
+}
+
+/* Rotates where the sector differs, then transports. */
+TPCD_INLINE vm tpcd_move_to(const tpcd_detector *d, tpcd_track *t, const tpcd_material *m,
+                            vi sector, vf x, float max_snp, vm wanted)
+{
+    const vm elsewhere = wanted & vi_ne(sector, t->sector);
+    if (vm_any(elsewhere)) {
+        tpcd_track turned = *t; /* so that the caller's state can stay in registers */
+        wanted = (wanted & vm_not(elsewhere)) | tpcd_rotate(d, &turned, sector, elsewhere);
+        *t = turned;
+    }
+    return tpcd_transport(d, t, m, x, max_snp, wanted);
+}
+
+#endif

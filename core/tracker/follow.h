@@ -1,0 +1,130 @@
+/* Follows tracks from row to row, filtering in the nearest hit that fits. Each lane has its own
+ * row and direction. Hits raise a score and misses lower it; a track ends at its highest. */
+#ifndef TPCD_CORE_TRACKER_FOLLOW_H
+#define TPCD_CORE_TRACKER_FOLLOW_H
+
+#include "core/track/cuts.h"
+#include "core/track/nearest.h"
+
+typedef struct {
+    /* In: where to start. Out: the last hit that counts, or as before if `score` is 0. */
+    tpcd_track track;
+    vi row;
+    vi way;                     /* 1 outward, -1 inward */
+    vm active;                  /* lanes that take part */
+    uint32_t *path[TPCD_LANES]; /* by row: gets the hit or TPCD_NO_HIT, also past the end */
+    int most_rows;
+    bool crosses_sectors;
+
+    vf score;
+    vi hits;
+    vm at_edge; /* stopped by the sector's edge */
+} tpcd_follower;
+
+/* The nearest hit within the window, in the lanes that `found` keeps, and 0 in the others. */
+TPCD_INLINE vi tpcd_search_row(const tpcd_hits *h, const tpcd_track *t, vi row,
+                               const tpcd_row_lanes *r, vf vy, vf vz, vm *found)
+{
+    const tpcd_detector *d = h->detector;
+    const float sigmas2 = TPCD_FOLLOW_WINDOW_SIGMAS * TPCD_FOLLOW_WINDOW_SIGMAS;
+    const float widest2 = TPCD_FOLLOW_MAX_WINDOW_CM * TPCD_FOLLOW_MAX_WINDOW_CM;
+    const float bins_per_cm = 1 / d->cm_per_bin;
+    const vf sign = tpcd_side_sign(d, t->sector);
+    const vf y_window = vf_sqrt(vf_clamp((t->cyy + vy) * sigmas2, 1e-4F, widest2));
+    const vf bins = vf_sqrt(vf_clamp((t->czz + vz) * sigmas2, 1e-4F, widest2)) * bins_per_cm;
+    const vf pad = sign * t->y / r->pad_width + r->middle_pad, time = t->z * (sign * -bins_per_cm);
+    const vf per_pad = r->pad_width / y_window, per_bin = 1.0F / bins;
+    const vi first_cell = (t->sector * d->rows + row) * (int32_t)h->cells;
+    const vi low = vi_where(*found, first_cell + tpcd_cells_of(h, t->time + time - bins));
+    const vi high = vi_where(*found, first_cell + tpcd_cells_of(h, t->time + time + bins) + 1);
+
+    const vi begin = vi_gather(h->grid, low), end = vi_gather(h->grid, high);
+    vi nearest = vi_all(0);
+    TPCD_EACH_LANE (lane) {
+        const tpcd_probe probe = {TPCD_LANE(pad, lane), TPCD_LANE(time, lane),
+                                  TPCD_LANE(t->time, lane), TPCD_LANE(per_pad, lane),
+                                  TPCD_LANE(per_bin, lane)};
+        TPCD_LANE(nearest, lane) = tpcd_nearest(h, (uint32_t)TPCD_LANE(begin, lane),
+                                                (uint32_t)TPCD_LANE(end, lane), probe);
+    }
+    *found = *found & vi_lt(nearest, vf_bits(vf_all(1)));
+    return vi_where(*found, begin + (nearest & (int)TPCD_RUN_MASK));
+}
+
+/* Filters in the row's hit where there is one that fits, and returns the change in score. */
+TPCD_INLINE vf tpcd_take_hit(const tpcd_hits *h, tpcd_track *t, vi row, const tpcd_row_lanes *r,
+                             vm *found, vi *hit)
+{
+    vf vy = vf_all(0), vz = vf_all(0);
+    tpcd_add_track_variance(h->detector, t, r->pitch, &vy, &vz);
+    const vm over_pads = vf_lt(vf_abs(t->y), (r->middle_pad - 0.5F) * r->pad_width);
+    const vf area = vf_sqrt((t->cyy + vy) * (t->czz + vz));
+    *hit = tpcd_search_row(h, t, row, r, vy + TPCD_FOLLOW_TYPICAL_VARIANCE_CM2,
+                           vz + TPCD_FOLLOW_TYPICAL_VARIANCE_CM2, found);
+
+    tpcd_point point =
+        tpcd_hit_point(h, *hit, vi_gather(h->tag, *hit), t->time, r->middle_pad, r->pad_width);
+    point.vy = point.vy + vy;
+    point.vz = point.vz + vz;
+    const tpcd_residual residual = tpcd_residual_of(t, point);
+    const vf chi2 = residual.chi2_y + residual.chi2_z;
+    *found = *found & vf_below(chi2, TPCD_FOLLOW_MAX_CHI2);
+    tpcd_update(t, &residual, *found);
+    const vf gain = TPCD_SCORE_HIT - chi2 * TPCD_SCORE_PER_CHI2 -
+                    vf_min(area * TPCD_SCORE_PER_AREA, vf_all(TPCD_SCORE_HIT * 0.5F));
+    return vf_select(
+        *found, gain,
+        vf_select(over_pads, vf_all(-TPCD_SCORE_MISS), vf_all(-TPCD_SCORE_BLIND_MISS)));
+}
+
+TPCD_FN void tpcd_follow(const tpcd_hits *h, tpcd_follower *f)
+{
+    const tpcd_detector *d = h->detector;
+    tpcd_track t = f->track;
+    tpcd_material material = tpcd_vacuum();
+    vi row = f->row, hits = vi_all(0);
+    vf score = vf_all(0);
+    vm active = f->active;
+    f->score = score;
+    f->hits = hits;
+    f->at_edge = vm_all(false);
+    for (int step = 0; step < f->most_rows; step++, row = row + f->way) {
+        active = active & vi_lt(vi_all(-1), row) & vi_lt(row, vi_all(d->rows));
+        if (!vm_any(active))
+            break;
+        if (step % TPCD_STEPS_PER_MATERIAL == 0) {
+            const tpcd_track now = t;
+            material = tpcd_material_for(d, &now, TPCD_FOLLOW_MASS_GEV, TPCD_FOLLOW_LOSS_DOUBT);
+        }
+        const tpcd_row_lanes r = tpcd_rows_at(d, vi_where(active, row));
+        active = tpcd_transport(d, &t, &material, r.x, TPCD_FOLLOW_MAX_SNP, active);
+        const vm outside = active & vf_gt(vf_abs(t.y), r.x * d->edge_slope);
+        if (vm_any(outside)) {
+            active = active & vm_not(outside);
+            if (f->crosses_sectors)
+                active = active | tpcd_move_to(d, &t, &material,
+                                               tpcd_neighbour(d, t.sector, vf_above(t.y, 0)), r.x,
+                                               TPCD_FOLLOW_MAX_SNP, outside);
+            else
+                f->at_edge = f->at_edge | outside;
+        }
+
+        vm found = active;
+        vi hit;
+        score = score + tpcd_take_hit(h, &t, row, &r, &found, &hit);
+        hits = hits + vi_count(found);
+        hit = vi_select(found, hit, vi_all(-1));
+        TPCD_EACH_LANE (lane)
+            if (TPCD_LANE(active, lane))
+                f->path[lane][TPCD_LANE(row, lane)] = (uint32_t)TPCD_LANE(hit, lane);
+
+        const vm best = found & vf_gt(score, f->score);
+        tpcd_copy_where(best, &f->track, &t);
+        f->row = vi_select(best, row, f->row);
+        f->hits = vi_select(best, hits, f->hits);
+        f->score = vf_select(best, score, f->score);
+        active = active & vf_gt(score + TPCD_SCORE_GIVE_UP, f->score);
+    }
+}
+
+#endif

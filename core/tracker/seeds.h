@@ -1,0 +1,179 @@
+/* Neighbours and start hits. A free hit on a seed row looks for the straightest chain of five
+ * through it: each neighbour on the row above predicts the other three, which are looked up. */
+#ifndef TPCD_CORE_TRACKER_SEEDS_H
+#define TPCD_CORE_TRACKER_SEEDS_H
+
+#include "core/track/cuts.h"
+#include "core/track/nearest.h"
+
+enum {
+    TPCD_SEED_HITS = 5,
+    TPCD_SEED_MIDDLE = TPCD_SEED_HITS / 2,
+    TPCD_SEED_MAX_NEIGHBOURS = 40,
+    TPCD_MAX_SEED_ROWS = 16,
+};
+
+typedef struct {
+    int32_t row_count, row[TPCD_MAX_SEED_ROWS]; /* of the chains' middles */
+    int32_t step;                               /* rows from one hit to the next */
+    float max_y_slope;                          /* from the direction away from the beam */
+    float max_z_slope;
+    uint32_t number;
+} tpcd_round;
+
+typedef struct {
+    uint32_t hit[TPCD_SEED_HITS]; /* by rising row */
+} tpcd_seed;
+
+typedef struct {
+    tpcd_hits hits;
+    const uint32_t *weight; /* by hit: 0 if it is free */
+    tpcd_round round;
+    uint32_t *first_item; /* by sector and seed row: counts of hits, then offsets */
+    tpcd_seed *seed;      /* by item, where it is a start hit */
+    uint32_t *is_start;
+} tpcd_seed_args;
+
+TPCD_FN uint32_t tpcd_seed_row(const tpcd_seed_args *a, uint32_t index)
+{
+    const uint32_t rows = (uint32_t)a->round.row_count;
+    return index / rows * (uint32_t)a->hits.detector->rows + (uint32_t)a->round.row[index % rows];
+}
+
+TPCD_FN void tpcd_count_seed_hits(const tpcd_seed_args *a, uint32_t index)
+{
+    const uint32_t all_row = tpcd_seed_row(a, index);
+    a->first_item[index] =
+        tpcd_row_begin(&a->hits, all_row + 1) - tpcd_row_begin(&a->hits, all_row);
+}
+
+/* A chain in the making. u is y without the side's sign, and t counts from the middle hit. */
+typedef struct {
+    const tpcd_hits *hits;
+    const uint32_t *grid[TPCD_SEED_HITS];
+    float x[TPCD_SEED_HITS], pad_width[TPCD_SEED_HITS], middle_pad[TPCD_SEED_HITS];
+    float u[TPCD_SEED_HITS], t[TPCD_SEED_HITS];
+    float origin, pitch, bins_per_cm;
+    tpcd_seed seed;
+} tpcd_chain;
+
+TPCD_INLINE void tpcd_chain_set(tpcd_chain *c, int place, uint32_t hit)
+{
+    c->seed.hit[place] = hit;
+    c->u[place] = (c->hits->clusters.pad[hit] - c->middle_pad[place]) * c->pad_width[place];
+    c->t[place] = c->hits->clusters.time[hit] - c->origin;
+}
+
+/* Takes the hit nearest to the line from `from` through `through`. Returns its squared distance
+ * in tolerances, which is over 1 if there is none. */
+TPCD_INLINE float tpcd_chain_extend(tpcd_chain *c, int from, int through, int place, float per_u,
+                                    float t_tolerance)
+{
+    const float ahead = (c->x[place] - c->x[through]) / (c->x[through] - c->x[from]);
+    const float u = c->u[through] + (c->u[through] - c->u[from]) * ahead;
+    const float t = c->t[through] + (c->t[through] - c->t[from]) * ahead;
+    const tpcd_probe probe = {u / c->pad_width[place] + c->middle_pad[place], t, c->origin,
+                              c->pad_width[place] * per_u, 1 / t_tolerance};
+    const uint32_t begin = c->grid[place][tpcd_cell_of(c->hits, c->origin + t - t_tolerance)];
+    const uint32_t end = c->grid[place][tpcd_cell_of(c->hits, c->origin + t + t_tolerance) + 1];
+    const int32_t nearest = tpcd_nearest(c->hits, begin, end, probe);
+    const float distance = tpcd_bits_float((uint32_t)(nearest & ~TPCD_RUN_MASK));
+    if (distance < 1)
+        tpcd_chain_set(c, place, begin + (uint32_t)(nearest & TPCD_RUN_MASK));
+    return distance;
+}
+
+/* Completes a chain whose middle and upper neighbour are set. Returns its kink, or `limit`. */
+TPCD_INLINE float tpcd_chain_kink(tpcd_chain *c, const uint32_t *weight, float limit)
+{
+    const float floor_cm = 2 * c->hits->detector->config.error_floor;
+    const float base = TPCD_SEED_TOLERANCE_CM * TPCD_SEED_TOLERANCE_CM + floor_cm * floor_cm;
+    const float per_rise = TPCD_SEED_SLOPE_TOLERANCE * c->pitch / (c->x[3] - c->x[2]);
+    const float by_u = (c->u[3] - c->u[2]) * per_rise, by_t = c->t[3] * per_rise;
+    const float per_u = 1 / sqrtf(base + by_u * by_u);
+    const float t_tolerance = sqrtf(base * c->bins_per_cm * c->bins_per_cm + by_t * by_t);
+
+    const float below = tpcd_chain_extend(c, 3, 2, 1, per_u, t_tolerance);
+    if (!(below < 1 && below < limit))
+        return limit;
+    const float top = tpcd_chain_extend(c, 2, 3, 4, per_u, t_tolerance);
+    if (!(top < 1))
+        return limit;
+    const float bottom = tpcd_chain_extend(c, 2, 1, 0, per_u, t_tolerance);
+    if (!(bottom < 1))
+        return limit;
+    const uint32_t *hit = c->seed.hit;
+    const int taken = (weight[hit[0]] != 0) + (weight[hit[1]] != 0) + (weight[hit[4]] != 0);
+    return (float)taken > TPCD_SEED_MAX_TAKEN ? limit : below + top + bottom;
+}
+
+TPCD_FN bool tpcd_find_chain(const tpcd_seed_args *a, uint32_t all_row, uint32_t hit,
+                             tpcd_seed *seed)
+{
+    const tpcd_hits *h = &a->hits;
+    const tpcd_detector *d = h->detector;
+    const int row = (int)(h->tag[hit] >> 16 & 0xff);
+    tpcd_chain c;
+    c.hits = h;
+    c.origin = h->clusters.time[hit];
+    c.pitch = d->row_pitch[row];
+    c.bins_per_cm = 1 / d->cm_per_bin;
+    for (int i = 0; i < TPCD_SEED_HITS; i++) {
+        const int offset = (i - TPCD_SEED_MIDDLE) * a->round.step;
+        c.grid[i] = h->grid + (size_t)((int)all_row + offset) * h->cells;
+        c.x[i] = d->row_x[row + offset];
+        c.pad_width[i] = d->pad_width[row + offset];
+        c.middle_pad[i] = d->middle_pad[row + offset];
+        c.u[i] = c.t[i] = 0;
+        c.seed.hit[i] = hit;
+    }
+    tpcd_chain_set(&c, TPCD_SEED_MIDDLE, hit);
+
+    const float dx = c.x[3] - c.x[2];
+    const float pad = c.u[2] * c.x[3] / c.x[2] / c.pad_width[3] + c.middle_pad[3];
+    const float pads = (a->round.max_y_slope * dx + TPCD_SEED_TOLERANCE_CM) / c.pad_width[3];
+    const float bins = (a->round.max_z_slope * dx + TPCD_SEED_TOLERANCE_CM) * c.bins_per_cm;
+    const uint32_t begin = c.grid[3][tpcd_cell_of(h, c.origin - bins)];
+    const uint32_t end = c.grid[3][tpcd_cell_of(h, c.origin + bins) + 1];
+    uint32_t neighbour[TPCD_SEED_MAX_NEIGHBOURS];
+    int neighbours = 0;
+    for (uint32_t i = begin; i < end && neighbours < TPCD_SEED_MAX_NEIGHBOURS; i++) {
+        neighbour[neighbours] = i;
+        neighbours += (fabsf(h->clusters.pad[i] - pad) < pads) & (a->weight[i] == 0) &
+                      (fabsf(h->clusters.time[i] - c.origin) < bins);
+    }
+
+    const float no_chain = 3;
+    float least = no_chain;
+    for (int i = 0; i < neighbours; i++) {
+        tpcd_chain_set(&c, 3, neighbour[i]);
+        const float kink = tpcd_chain_kink(&c, a->weight, least);
+        if (kink < least) {
+            least = kink;
+            *seed = c.seed;
+        }
+    }
+    return least < no_chain;
+}
+
+TPCD_FN void tpcd_find_start_hits(const tpcd_seed_args *a, uint32_t first, uint32_t count)
+{
+    uint32_t index = 0, high = (uint32_t)(a->hits.detector->sectors * a->round.row_count);
+    while (high - index > 1) {
+        const uint32_t middle = (index + high) / 2;
+        if (a->first_item[middle] <= first)
+            index = middle;
+        else
+            high = middle;
+    }
+    uint32_t all_row = tpcd_seed_row(a, index);
+    for (uint32_t item = first; item < count && item - first < TPCD_LANES; item++) {
+        while (a->first_item[index + 1] <= item)
+            all_row = tpcd_seed_row(a, ++index);
+        const uint32_t hit = tpcd_row_begin(&a->hits, all_row) + item - a->first_item[index];
+        if (!a->weight[hit])
+            a->is_start[item] = tpcd_find_chain(a, all_row, hit, &a->seed[item]);
+    }
+}
+
+#endif

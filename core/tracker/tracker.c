@@ -1,0 +1,161 @@
+#include "core/tracker/tracker.h"
+
+#include "core/extrapolation/extrapolate.h"
+#include "core/tracker/select.h"
+
+/* Seed rows lie at first, first + spacing and so on, in parts of the detector's rows. */
+typedef struct {
+    float first, spacing;
+    int step;
+    float max_y_slope, max_z_slope;
+} round_plan;
+
+/* Outer rows come first, since hits are sparse there. The late rounds have few hits left to look
+ * at, so they can afford many rows and steep tracks. */
+static const round_plan ROUNDS[] = {
+    {0.88F, 1, 2, 0.8F, 1.5F},     {0.70F, 1, 2, 0.8F, 1.8F},     {0.52F, 1, 2, 1.0F, 2.2F},
+    {0.34F, 1, 2, 1.0F, 2.5F},     {0.18F, 1, 2, 1.0F, 2.8F},     {0.60F, 0.35F, 2, 1.2F, 2.5F},
+    {0.06F, 0.38F, 2, 1.2F, 2.8F}, {0.26F, 0.25F, 1, 2.0F, 3.5F}, {0.12F, 0.27F, 1, 2.0F, 3.5F},
+    {0.03F, 0.19F, 2, 1.5F, 3.0F},
+};
+
+static_assert(TPCD_LENGTH(ROUNDS) <= TPCD_MAX_ROUNDS, "the tie break has four bits for the round");
+
+enum { HITS_PER_CELL = 1 };
+
+tpcd_hits tpcd_make_hits(tpcd_work *work)
+{
+    const uint32_t count = work->clusters.count, rows = tpcd_all_rows(&work->detector);
+    uint32_t bins_per_cell = 1;
+    while (bins_per_cell < TPCD_MAX_BINS &&
+           (uint64_t)count * bins_per_cell < (uint64_t)HITS_PER_CELL * rows * work->frame->bins)
+        bins_per_cell *= 2;
+    tpcd_hits hits = {.detector = work->device_detector,
+                      .clusters = work->clusters,
+                      .cells = work->frame->bins / bins_per_cell + 1,
+                      .cells_per_bin = 1.0F / (float)bins_per_cell};
+    const size_t cells = (size_t)rows * hits.cells;
+    hits.tag = TPCD_TAKE(work, stage, uint32_t, count);
+    hits.grid = TPCD_TAKE_ZEROED(work, stage, uint32_t, cells + 1);
+    tpcd_launch(work, TPCD_KERNEL_index_hits, &hits, count);
+    tpcd_scan_counts(work, hits.grid, cells);
+    return hits;
+}
+
+static tpcd_round lay_out_round(uint32_t number, int rows)
+{
+    const round_plan *plan = &ROUNDS[number];
+    tpcd_round round = {.step = plan->step,
+                        .max_y_slope = plan->max_y_slope,
+                        .max_z_slope = plan->max_z_slope,
+                        .number = number};
+    const int reach = TPCD_SEED_MIDDLE * plan->step;
+    for (int i = 0; i < TPCD_MAX_SEED_ROWS && rows > 2 * reach; i++) {
+        const int wanted = (int)((plan->first + (float)i * plan->spacing) * (float)rows);
+        const int row = TPCD_MIN(TPCD_MAX(wanted, reach), rows - 1 - reach);
+        if (wanted < rows && (!round.row_count || row > round.row[round.row_count - 1]))
+            round.row[round.row_count++] = row;
+    }
+    return round;
+}
+
+static tpcd_list find_start_hits(tpcd_work *work, tpcd_seed_args *args)
+{
+    const size_t rows = (size_t)work->detector.sectors * (size_t)args->round.row_count;
+    args->first_item = tpcd_take_counts(work, rows);
+    tpcd_launch(work, TPCD_KERNEL_count_seed_hits, args, rows);
+    const uint32_t items = tpcd_scan_counts(work, args->first_item, rows);
+    args->seed = TPCD_TAKE(work, scratch, tpcd_seed, items);
+    args->is_start = tpcd_take_counts(work, items);
+    tpcd_launch(work, TPCD_KERNEL_find_start_hits, args, items);
+    return tpcd_list_where(work, args->is_start, items);
+}
+
+static void extrapolate(tpcd_work *work, const tpcd_tracklet_args *tracklets, size_t count)
+{
+    tpcd_book_time(work, TPCD_STAGE_sector_tracks);
+    const tpcd_list ends = tpcd_list_where(work, tracklets->at_edge, count * TPCD_ENDS);
+    const tpcd_extrapolation_args args = {tracklets->hits,     ends.items,      tracklets->state,
+                                          tracklets->tracklet, tracklets->path, work->counters};
+    tpcd_launch(work, TPCD_KERNEL_extrapolate, &args, ends.count);
+    work->result->counter[TPCD_COUNT_extrapolations_tried] += ends.count;
+    tpcd_book_time(work, TPCD_STAGE_extrapolation);
+}
+
+/* The result's `end` is this round's own count. */
+static tpcd_survivors select_tracklets(tpcd_work *work, const tpcd_tracklet_args *tracklets,
+                                       uint32_t *weight, size_t count)
+{
+    tpcd_select_args args = {.detector = work->device_detector,
+                             .tracklet = tracklets->tracklet,
+                             .path = tracklets->path,
+                             .stretch = TPCD_TAKE(work, scratch, tpcd_stretch, count),
+                             .place = tpcd_take_counts(work, count)};
+    args.weight = weight;
+    tpcd_launch(work, TPCD_KERNEL_claim_hits, &args, count);
+    tpcd_launch(work, TPCD_KERNEL_select_tracklets, &args, count);
+    const uint32_t kept = tpcd_scan_counts(work, args.place, count);
+    args.kept_stretch = TPCD_TAKE(work, stage, tpcd_stretch, kept);
+    args.kept_path = TPCD_TAKE(work, stage, uint32_t, (size_t)kept * (size_t)work->detector.rows);
+    tpcd_launch(work, TPCD_KERNEL_keep_tracklets, &args, count);
+    return (tpcd_survivors){args.kept_stretch, args.kept_path, kept};
+}
+
+static tpcd_survivors run_round(tpcd_work *work, const tpcd_hits *hits, uint32_t *weight,
+                                uint32_t number)
+{
+    const tpcd_detector *d = &work->detector;
+    const tpcd_arena_mark mark = work->scratch.top;
+    tpcd_seed_args seeds = {
+        .hits = *hits, .weight = weight, .round = lay_out_round(number, d->rows)};
+    const tpcd_list starts = find_start_hits(work, &seeds);
+    const size_t count = starts.count;
+    work->result->counter[TPCD_COUNT_start_hits] += count;
+
+    const tpcd_tracklet_args args = {
+        .hits = *hits,
+        .round = seeds.round,
+        .seed = seeds.seed,
+        .start = starts.items,
+        .tracklet = TPCD_TAKE(work, scratch, tpcd_tracklet, count),
+        .path = TPCD_TAKE(work, scratch, uint32_t, count * (size_t)d->rows),
+        .state = TPCD_TAKE(work, scratch, tpcd_state, count * TPCD_ENDS),
+        .at_edge = tpcd_take_counts(work, count * TPCD_ENDS)};
+    tpcd_launch(work, TPCD_KERNEL_make_tracklets, &args, count);
+    /* Later rounds depend on the extrapolation too. */
+    tpcd_digest(work, number ? TPCD_STAGE_extrapolation : TPCD_STAGE_sector_tracks, args.tracklet,
+                count * sizeof *args.tracklet);
+    if (d->config.extrapolate && d->has_neighbours)
+        extrapolate(work, &args, count);
+    const tpcd_survivors survivors = select_tracklets(work, &args, weight, count);
+    tpcd_arena_rewind(&work->scratch, mark);
+    return survivors;
+}
+
+tpcd_hit_lists tpcd_find_segments(tpcd_work *work, const tpcd_hits *hits)
+{
+    const tpcd_arena_mark mark = work->scratch.top;
+    uint32_t *weight = TPCD_TAKE_ZEROED(work, scratch, uint32_t, hits->clusters.count);
+    tpcd_segment_args args = {.hits = *hits, .weight = weight};
+    uint32_t survivors = 0;
+    for (uint32_t i = 0; i < TPCD_LENGTH(ROUNDS) && hits->clusters.count; i++) {
+        args.round[i] = run_round(work, hits, weight, i);
+        survivors = args.round[i].end += survivors;
+    }
+
+    tpcd_hit_lists *segments = &args.segments;
+    args.place = tpcd_take_counts(work, survivors);
+    args.first_hit = tpcd_take_counts(work, survivors);
+    tpcd_launch(work, TPCD_KERNEL_select_segments, &args, survivors);
+    segments->count = tpcd_scan_counts(work, args.place, survivors);
+    segments->hit_count = tpcd_scan_counts(work, args.first_hit, survivors);
+    segments->list = TPCD_TAKE(work, stage, tpcd_hit_list, segments->count);
+    segments->hit = TPCD_TAKE(work, stage, uint32_t, tpcd_hit_room(segments));
+    tpcd_launch(work, TPCD_KERNEL_write_segments, &args, survivors);
+    tpcd_arena_rewind(&work->scratch, mark);
+    tpcd_digest(work, TPCD_STAGE_extrapolation, segments->hit,
+                segments->hit_count * sizeof *segments->hit);
+    work->result->counter[TPCD_COUNT_segments] = segments->count;
+    tpcd_book_time(work, TPCD_STAGE_sector_tracks);
+    return *segments;
+}
