@@ -6,8 +6,6 @@
 #include "daemon/log.h"
 #include "gpu/gpu.h"
 
-#pragma weak tpcd_selftest
-
 const int tpcd_lane_choices[] = {0, 1, 8, 16};
 
 int tpcd_thread_count(uint64_t requested)

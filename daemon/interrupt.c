@@ -4,8 +4,11 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "daemon/log.h"
+
+enum { GRACE_SECONDS = 2 };
 
 static atomic_bool interrupted;
 
@@ -13,6 +16,8 @@ static void on_interrupt(int signal_number)
 {
     (void)signal_number;
     interrupted = true;
+    /* A call that blocks only after the signal has come must be woken too. */
+    alarm(GRACE_SECONDS);
 }
 
 void tpcd_catch_interrupts(void)
@@ -20,6 +25,7 @@ void tpcd_catch_interrupts(void)
     const struct sigaction action = {.sa_handler = on_interrupt};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGALRM, &action, NULL);
 }
 
 bool tpcd_interrupted(void)

@@ -3,8 +3,6 @@
 #include "daemon/commands/commands.h"
 #include "gpu/gpu.h"
 
-#pragma weak tpcd_selftest
-
 /* Takes over `tested`; if that is NULL, `absence` says why. False only for a difference. */
 static bool check(tpcd_backend *reference, tpcd_backend *tested, const char *kind,
                   const tpcd_error *absence, tpcd_selftest_length length)
