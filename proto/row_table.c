@@ -6,7 +6,6 @@
 #include "proto/text.h"
 
 static const char BLANKS[] = " \t", SEPARATORS[] = " \t,";
-static const char TIMES_SIGN[] = "\xc3\x97";
 static const double GREATEST_CM = 1e6; /* keeps casts defined; tpcd_config_check is stricter */
 
 static bool take_count(const char **text, long greatest, int *count)
@@ -63,10 +62,14 @@ bool tpcd_regions_parse(const char *text, tpcd_config *config, tpcd_error *error
 
 static bool take_times_sign(const char **text)
 {
-    const size_t length =
-        strncmp(*text, TIMES_SIGN, strlen(TIMES_SIGN)) == 0 ? strlen(TIMES_SIGN) : (**text == 'x');
-    *text += length;
-    return length > 0;
+    static const char *const signs[] = {"x", "X", "\xc3\x97"}; /* the last is U+00D7 */
+    const char *start = *text + strspn(*text, BLANKS);
+    for (size_t i = 0; i < TPCD_LENGTH(signs); i++)
+        if (strncmp(start, signs[i], strlen(signs[i])) == 0) {
+            *text = start + strlen(signs[i]);
+            return true;
+        }
+    return false;
 }
 
 bool tpcd_pads_parse(const char *text, tpcd_config *config, int *rows, tpcd_error *error)

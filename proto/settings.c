@@ -45,6 +45,13 @@ typedef struct {
     int line[KEY_COUNT]; /* 0 for an override */
 } choices;
 
+static char *copy_without_quotes(const char *text)
+{
+    const size_t length = strlen(text);
+    const bool quoted = length >= 2 && strchr("\"'", text[0]) && text[length - 1] == text[0];
+    return quoted ? strndup(text + 1, length - 2) : strdup(text);
+}
+
 static bool choose(void *context, const char *name, const char *value, int line, tpcd_error *error)
 {
     choices *chosen = context;
@@ -57,7 +64,7 @@ static bool choose(void *context, const char *name, const char *value, int line,
         if (line > 0 && chosen->value[k])
             return tpcd_fail(error, "%s is set on line %d already", keys[k].name, chosen->line[k]);
         free(chosen->value[k]);
-        chosen->value[k] = strdup(value);
+        chosen->value[k] = copy_without_quotes(value);
         chosen->line[k] = line;
         return chosen->value[k] || tpcd_fail(error, "out of memory");
     }
