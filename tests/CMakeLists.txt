@@ -9,11 +9,25 @@ function(tpcd_check name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT CK_DEFAULT_TIMEOUT=300)
 endfunction()
 
-add_subdirectory(device)
-add_subdirectory(core)
-add_subdirectory(proto)
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite IN LISTS suites)
+  cmake_path(GET suite PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
 
 # The same program with the strict back end in the GPU's place. Never installed.
 add_executable(tpcd-strict)
 target_link_libraries(tpcd-strict PRIVATE tpcd_daemon tpcd_gpu_strict)
 set_target_properties(tpcd-strict PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# Debian's own Python comes first, because its packages are installed for no other.
+find_program(TPCD_PYTHON python3 HINTS /usr/bin REQUIRED
+             DOC "A Python with pytest, numpy, msgpack and pyzmq")
+file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
+foreach(file IN LISTS system_tests)
+  string(REGEX REPLACE ".*/test_(.*)\\.py$" "system_\\1" name ${file})
+  add_test(NAME ${name} COMMAND ${TPCD_PYTHON} -B -m pytest -q ${file}
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT TPCD_BUILD_DIR=${PROJECT_BINARY_DIR}
+                                          TIMEOUT 900)
+endforeach()

@@ -1,5 +1,6 @@
 """Runs the built program, and talks to nodes on loopback ports that they pick themselves."""
 
+import configparser
 import re
 import signal
 import subprocess
@@ -23,6 +24,13 @@ def wait_for(condition):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.005)
     return value
+
+
+def keys_of(ini):
+    """The values in an INI file's bytes, by their full keys."""
+    parser = configparser.ConfigParser(interpolation=None)
+    parser.read_string(ini.decode())
+    return {f"{s}.{key}": value for s in parser.sections() for key, value in parser[s].items()}
 
 
 class Program:
