@@ -41,13 +41,14 @@ static bool is_valid(const tpcd_detector *d, const cluster *c)
 static int compare(const void *left, const void *right)
 {
     const cluster *a = left, *b = right;
-#define BY(field)                                                                                  \
-    if (a->field != b->field)                                                                      \
-        return a->field < b->field ? -1 : 1;
-    BY(sector)
-    BY(row) BY(time) TPCD_CLUSTER_COLUMNS(BY)
-#undef BY
-        return 0;
+    int order = 0;
+#define THEN_BY(field) order = order ? order : (a->field > b->field) - (a->field < b->field);
+#define PLACE(X) X(sector) X(row) X(time)
+    PLACE(THEN_BY)
+    TPCD_CLUSTER_COLUMNS(THEN_BY)
+#undef PLACE
+#undef THEN_BY
+    return order;
 }
 
 void tpcd_adopt_clusters(tpcd_work *work)

@@ -213,7 +213,8 @@ typedef struct {
 static inline shares share_line(const tpcd_row_finder *f, const uint16_t *peaks, int bins,
                                 bool divide)
 {
-#define FACTOR(peaks) (int16_t) TPCD_SHARE_FACTOR(peaks)
+    /* (2q + 1) * FACTOR(n) >> 17 is q / n for every charge, where q * any factor >> 16 is not. */
+#define FACTOR(peaks) (int16_t)((65536 + (peaks) / 2) / (peaks))
     const __m256i factors =
         BOTH(0, FACTOR(2), FACTOR(3), FACTOR(4), FACTOR(5), FACTOR(6), FACTOR(7), FACTOR(8));
     const __m256i toward = BOTH(0x0302, 0x0302, 0x0504, 0x0706, 0x0706, -1, -1, -1);
@@ -234,7 +235,9 @@ static inline shares share_line(const tpcd_row_finder *f, const uint16_t *peaks,
         return (shares){charge, split};
     const __m256i entry = _mm256_sub_epi16(_mm256_mullo_epi16(sharers, _mm256_set1_epi16(0x0202)),
                                            _mm256_set1_epi16(0x0102));
-    const __m256i share = _mm256_mulhi_epu16(split, _mm256_shuffle_epi8(factors, entry));
+    const __m256i odd = _mm256_or_si256(_mm256_add_epi16(split, split), one);
+    const __m256i share =
+        _mm256_srli_epi16(_mm256_mulhi_epu16(odd, _mm256_shuffle_epi8(factors, entry)), 1);
     return (shares){_mm256_add_epi16(_mm256_sub_epi16(charge, split), share), split};
 }
 

@@ -86,9 +86,6 @@ TPCD_FN bool tpcd_parted_from(const uint16_t *peak, ptrdiff_t stride, int pads, 
                                                tpcd_is_valley(*peak, between[onward]));
 }
 
-/* charge * this >> 16 is a digit's share among 2 to 8 peaks. */
-#define TPCD_SHARE_FACTOR(peaks) ((65535 + (peaks)) / (peaks))
-
 /* Sums over a cluster's cells, at i pads and j bins from its peak. */
 typedef struct {
     int32_t q, qi, qj, qii;

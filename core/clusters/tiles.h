@@ -124,7 +124,7 @@ TPCD_FN tpcd_cluster_sums tpcd_sum_cluster(const tpcd_tile *tile, int peak, int 
             if (near && (i * i > 1 || j * j > 1))
                 continue;
             if (peaks > 1) {
-                q = tile->detector->config.share_charge ? q * TPCD_SHARE_FACTOR(peaks) >> 16 : q;
+                q = tile->detector->config.share_charge ? q / peaks : q;
                 sums.split_pad |= i;
                 sums.split_time |= j;
             }
