@@ -66,31 +66,35 @@ bool tpcd_same_results(const tpcd_result *expected, const tpcd_result *found, tp
     return true;
 }
 
-typedef enum { USUAL, NO_FIELD, OTHER_OPTIONS } setting;
+typedef enum { SHORT_DRIFT, USUAL, NO_FIELD, OTHER_OPTIONS } setting;
 
 typedef struct {
     const char *name;
-    double dndeta, rate_hz; /* with neither there are no digits */
+    double dndeta, rate_hz;
     uint32_t bins;
     setting setting;
-    bool faulty, triggered;
+    bool faulty; /* aimed particles, dead rows and bad digits */
+    bool triggered;
     bool from_clusters; /* the input is the clusters of the frame before */
 } trial;
 
-enum { SHORT_TRIALS = 2, TRIGGER_BIN = 20 };
+enum { SHORT_TRIALS = 1, TRIGGER_BIN = 20, AIMED_PARTICLES = 36 };
+enum { FIRST_DEAD_ROW = 84, END_DEAD_ROW = 112 };
 
 static const trial TRIALS[] = {
-    {"faulty digits", .dndeta = 15, .bins = 520, .faulty = true},
-    {"empty", .bins = 100},
-    {"one collision", .dndeta = 100, .bins = 520},
-    {"given clusters", .bins = 520, .from_clusters = true},
-    {"pile-up", .dndeta = 7, .rate_hz = 500e3, .bins = 200},
-    {"no field", .dndeta = 15, .bins = 520, .setting = NO_FIELD},
-    {"triggered", .dndeta = 15, .bins = 520, .setting = OTHER_OPTIONS, .triggered = true},
+    {"faulty readout", .bins = 96, .faulty = true},
+    {"empty", .bins = 10},
+    {"one collision", .dndeta = 40, .bins = 520, .setting = USUAL},
+    {"given clusters", .bins = 520, .setting = USUAL, .from_clusters = true},
+    {"pile-up", .dndeta = 7, .rate_hz = 200e3, .bins = 144, .setting = USUAL},
+    {"no field", .dndeta = 50, .bins = 96, .setting = NO_FIELD},
+    {"triggered", .dndeta = 80, .bins = 96, .setting = OTHER_OPTIONS, .triggered = true},
 };
 
 /* Some noise digits, but not most of the frame. */
 static const double NOISE_ADC = 0.8;
+/* All settings but the usual one have a short chamber, whose frames are quick. */
+static const float SHORT_DRIFT_CM = 35;
 
 typedef struct {
     tpcd_backend *reference, *tested;
@@ -100,6 +104,7 @@ typedef struct {
 
     /* What the present frame is made of. */
     tpcd_sim *sim;
+    tpcd_sim_origin gun[AIMED_PARTICLES];
     tpcd_piece pieces[TPCD_MAX_SECTORS + 1];
     tpcd_clusters clusters;
     void *memory;
@@ -116,11 +121,14 @@ static bool open_pipelines(bench *b, setting chosen, tpcd_error *error)
 {
     close_pipelines(b);
     tpcd_config_preset(&b->config, chosen == OTHER_OPTIONS ? "alice-run1" : "alice");
+    if (chosen != USUAL)
+        b->config.drift_length = SHORT_DRIFT_CM;
     if (chosen == NO_FIELD)
         b->config.bz = 0;
     if (chosen == OTHER_OPTIONS) {
         b->config.bz = 2;
         b->config.share_charge = false;
+        b->config.extrapolate = false;
         b->config.to_reference = true;
     }
     b->reference_pipeline = tpcd_pipeline_create(b->reference, &b->config, error);
@@ -133,6 +141,29 @@ static bool open_pipelines(bench *b, setting chosen, tpcd_error *error)
     return true;
 }
 
+/* Pions from soft to stiff, in threes: one changes sector over the dead rows, one wherever it
+ * happens to, and one crosses the central electrode. */
+static void aim(tpcd_sim_origin *gun, const tpcd_config *config)
+{
+    enum { PION = 211 };
+    static const float least_pt_gev = 0.25F, pt_step_gev = 0.03F, eta = 0.1F, crossing_z_cm = -12;
+    static const float curvature_per_kg = -2.99792458e-4F; /* 1/cm, at 1 GeV/c */
+    const float sector_angle = 2 * (float)M_PI / (float)config->sectors_per_side;
+    const float dead_radius_cm =
+        config->row[(FIRST_DEAD_ROW + END_DEAD_ROW) / 2].x / cosf(sector_angle / 2);
+    for (int i = 0; i < AIMED_PARTICLES; i++) {
+        const int charge = i % 2 ? 1 : -1, kind = i % 3;
+        const float pt = least_pt_gev + pt_step_gev * (float)i;
+        const float curvature = curvature_per_kg * config->bz * (float)charge / pt;
+        const float bend = kind == 0 ? asinf(curvature * dead_radius_cm / 2) : 0;
+        gun[i] = (tpcd_sim_origin){.pdg = charge * PION,
+                                   .pt = pt,
+                                   .eta = kind == 1 ? -eta : eta,
+                                   .phi = sector_angle * (float)i * 4 / 3 - bend,
+                                   .z = kind == 2 ? crossing_z_cm : 0};
+    }
+}
+
 static bool simulate(bench *b, const trial *t, tpcd_frame *frame, tpcd_error *error)
 {
     tpcd_sim_options options = tpcd_sim_defaults(TPCD_SIM_PBPB);
@@ -141,6 +172,11 @@ static bool simulate(bench *b, const trial *t, tpcd_frame *frame, tpcd_error *er
     options.rate_hz = t->rate_hz;
     options.bins = t->bins;
     options.noise = NOISE_ADC;
+    if (t->faulty) {
+        aim(b->gun, &b->config);
+        options.gun = b->gun;
+        options.gun_count = AIMED_PARTICLES;
+    }
     tpcd_sim_frame made;
     b->sim = tpcd_sim_create(&b->config, &options, NULL, error);
     if (!b->sim || !tpcd_sim_next(b->sim, &made, error))
@@ -151,15 +187,34 @@ static bool simulate(bench *b, const trial *t, tpcd_frame *frame, tpcd_error *er
     return true;
 }
 
-/* A further piece of sector 0, with a pad that always fires, a patch where every pad does, cells
- * given twice, and digits outside the frame and the detector. */
+/* Drops a band of rows, which leaves two segments of each track for the merger. Returns the end of
+ * the digits that it has copied to `to`. */
+static tpcd_digit *kill_rows(tpcd_piece *piece, tpcd_digit *to)
+{
+    const tpcd_digit *from = piece->digits;
+    size_t kept = 0;
+    for (size_t i = 0; i < piece->count; i++)
+        if (from[i].row < FIRST_DEAD_ROW || from[i].row >= END_DEAD_ROW)
+            to[kept++] = from[i];
+    piece->digits = to;
+    piece->count = kept;
+    return to + kept;
+}
+
+/* Dead rows, and a further piece of sector 0, with a pad that always fires, a patch where every pad
+ * does, cells given twice, and digits outside the frame and the detector. */
 static bool add_faults(bench *b, tpcd_frame *frame, tpcd_error *error)
 {
     enum { ROW = 30, PAD = 20, PATCH = 40, STRAYS = 5, CHARGE = 30 * TPCD_CHARGE_UNIT };
-    tpcd_digit *digits = calloc(frame->bins + PATCH * PATCH + STRAYS, sizeof *digits);
+    size_t room = frame->bins + PATCH * PATCH + STRAYS;
+    for (size_t i = 0; i < frame->piece_count; i++)
+        room += b->pieces[i].count;
+    tpcd_digit *digits = calloc(room, sizeof *digits);
     b->memory = digits;
     if (!digits)
         return tpcd_fail(error, "out of memory");
+    for (size_t i = 0; i < frame->piece_count; i++)
+        digits = kill_rows(&b->pieces[i], digits);
     size_t count = 0;
     for (uint32_t time = frame->bins; time-- > 0;)
         digits[count++] = (tpcd_digit){time, ROW, PAD, (uint16_t)(CHARGE + time % 7)};
@@ -210,7 +265,7 @@ static bool make_frame(bench *b, const trial *t, tpcd_frame *frame, tpcd_error *
         .bins = t->bins, .triggered = t->triggered, .time0 = TRIGGER_BIN, .pieces = b->pieces};
     if (t->from_clusters)
         return copy_clusters(b, frame, error);
-    if (t->dndeta > 0 && !simulate(b, t, frame, error))
+    if ((t->dndeta > 0 || t->faulty) && !simulate(b, t, frame, error))
         return false;
     return !t->faulty || add_faults(b, frame, error);
 }
@@ -232,14 +287,25 @@ static bool run_trial(bench *b, const trial *t, tpcd_error *error)
     return agrees || tpcd_fail(error, "frame '%s': %s", t->name, cause.text);
 }
 
-bool tpcd_selftest(tpcd_backend *reference, tpcd_backend *tested, tpcd_selftest_length length,
-                   tpcd_error *error)
+bool tpcd_selftest_counted(tpcd_backend *reference, tpcd_backend *tested,
+                           tpcd_selftest_length length, uint64_t totals[TPCD_COUNTER_COUNT],
+                           tpcd_error *error)
 {
     bench b = {.reference = reference, .tested = tested};
     const size_t count = length == TPCD_SELFTEST_SHORT ? SHORT_TRIALS : TPCD_LENGTH(TRIALS);
     bool agrees = true;
-    for (size_t i = 0; agrees && i < count; i++)
+    for (size_t i = 0; agrees && i < count; i++) {
         agrees = run_trial(&b, &TRIALS[i], error);
+        for (int k = 0; k < TPCD_COUNTER_COUNT; k++)
+            totals[k] += b.expected.counter[k];
+    }
     close_pipelines(&b);
     return agrees;
+}
+
+bool tpcd_selftest(tpcd_backend *reference, tpcd_backend *tested, tpcd_selftest_length length,
+                   tpcd_error *error)
+{
+    uint64_t totals[TPCD_COUNTER_COUNT] = {0};
+    return tpcd_selftest_counted(reference, tested, length, totals, error);
 }

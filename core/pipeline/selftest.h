@@ -14,6 +14,11 @@ typedef enum {
 bool tpcd_selftest(tpcd_backend *reference, tpcd_backend *tested, tpcd_selftest_length length,
                    tpcd_error *error);
 
+/* The same, and adds up the frames' counters, which show what they exercise. */
+bool tpcd_selftest_counted(tpcd_backend *reference, tpcd_backend *tested,
+                           tpcd_selftest_length length, uint64_t totals[TPCD_COUNTER_COUNT],
+                           tpcd_error *error);
+
 /* Compares digests, columns and counters. The error names the first stage that differs. */
 bool tpcd_same_results(const tpcd_result *expected, const tpcd_result *found, tpcd_error *error);
 
