@@ -14,7 +14,7 @@ message(STATUS "CUDA back end: nvcc ${CUDAToolkit_VERSION}")
 
 # The first five keep every rounding the same as the CPU's.
 set(nvcc_options --fmad=false --prec-div=true --prec-sqrt=true --ftz=false
-    -Xcompiler=-ffp-contract=off -Xcompiler=-fPIE -std=c++17 -O2 -I${PROJECT_SOURCE_DIR}
+    -Xcompiler=-ffp-contract=off -Xcompiler=-fPIE -std=c++17 -O2 -lineinfo -I${PROJECT_SOURCE_DIR}
     -gencode=arch=compute_75,code=compute_75)
 foreach(capability IN LISTS TPCD_CUDA_NATIVE)
   list(APPEND nvcc_options -gencode=arch=compute_${capability},code=sm_${capability})
@@ -24,11 +24,11 @@ if(TPCD_WERROR)
 endif()
 
 # nvcc is called directly: enabling the language would make every program that links this a CUDA
-# target, with a linker and flags of its own.
+# target, with a linker and flags of its own. A test reads the PTX that --keep leaves.
 foreach(name kernels primitives)
   add_custom_command(
     OUTPUT ${name}.o
-    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} ${nvcc_options} -MD -MF ${name}.d
+    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} ${nvcc_options} -MD -MF ${name}.d --keep
             -c ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cu -o ${name}.o
     DEPENDS ${name}.cu
     DEPFILE ${name}.d

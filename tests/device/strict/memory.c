@@ -70,6 +70,7 @@ void *strict_allocate(strict_memory *memory, tpcd_memory_kind kind, size_t bytes
     memory->newest = buffer;
 
     protect(buffer, true);
+    madvise(pages, page_bytes, MADV_HUGEPAGE); /* only for speed */
     memset(pages, memory->poison, page_bytes);
     ASAN_POISON_MEMORY_REGION(pages, (size_t)(data - pages));
     ASAN_POISON_MEMORY_REGION(data + bytes, (size_t)(pages + page_bytes - (data + bytes)));

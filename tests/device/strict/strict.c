@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "tests/device/strict/job.h"
 
@@ -24,7 +25,7 @@ typedef struct queue {
 
 struct device {
     tpcd_backend base;
-    const strict_kernel *kernels, *corrupt;
+    const strict_kernel *kernels, *corrupt, *stall;
     uint8_t poison;
 
     /* A lock that serves in turn: a plain mutex would let a waiting thread keep it. */
@@ -36,7 +37,9 @@ struct device {
     queue *queues;
     queue *open; /* the one whose memory can be touched, if any */
     int burst;   /* slices until the next choice; changing streams costs system calls */
-    uint64_t overlapped_bytes;
+
+    const queue *stalled;
+    size_t bytes_during_stall;
 };
 
 static void lock(device *d)
@@ -94,46 +97,67 @@ static void fail(queue *q, const tpcd_error *cause)
         drop_first(q);
 }
 
-static queue *choose_queue(device *d, queue *waiting)
+static bool can_run(const queue *q)
 {
-    if (d->open && d->open->first && d->burst-- > 0)
+    return q->first && q != q->device->stalled;
+}
+
+static queue *choose_queue(device *d)
+{
+    if (d->open && can_run(d->open) && d->burst-- > 0)
         return d->open;
     d->burst = (int)(tpcd_random_bits(&d->random) % LONGEST_BURST);
-    queue *chosen = waiting;
+    queue *chosen = NULL;
     uint64_t busy = 0;
     for (queue *q = d->queues; q; q = q->next)
-        if (q->first && tpcd_random_bits(&d->random) % ++busy == 0)
+        if (can_run(q) && tpcd_random_bits(&d->random) % ++busy == 0)
             chosen = q;
     return chosen;
 }
 
-static bool a_kernel_is_under_way(const device *d)
+/* `job` has just run a slice. */
+static void update_stall(device *d, const queue *q, const strict_job *job)
 {
-    for (const queue *q = d->queues; q; q = q->next)
-        if (q->first && q->first->done > 0)
-            return true;
-    return false;
+    if (d->stalled && job->kind == STRICT_UPLOAD)
+        d->bytes_during_stall += job->count;
+    if (!d->stall || job->kernel != d->stall)
+        return;
+    if (d->stalled) {
+        fprintf(stderr, "strict back end: %s resumes after uploads of %zu bytes\n", d->stall->name,
+                d->bytes_during_stall);
+        d->stalled = NULL;
+        d->stall = NULL;
+    } else if (job->done < job->count) {
+        fprintf(stderr, "strict back end: %s stalls\n", d->stall->name);
+        d->stalled = q;
+    }
 }
 
 static void run_slice(queue *q)
 {
     device *d = q->device;
     strict_job *job = q->first;
-    if (job->kind == STRICT_UPLOAD && a_kernel_is_under_way(d))
-        d->overlapped_bytes += job->count;
     open_memory_of(d, q);
     tpcd_error cause;
-    if (!strict_job_run_slice(job, &q->memory, &d->random, &cause))
+    if (!strict_job_run_slice(job, &q->memory, &d->random, &cause)) {
         fail(q, &cause);
-    else if (job->done == job->count)
+        return;
+    }
+    update_stall(d, q, job);
+    if (job->done == job->count)
         drop_first(q);
 }
 
 static void run_until(queue *q, uint64_t mark)
 {
+    static const struct timespec nap = {.tv_nsec = 1000000};
     while (q->first && q->finished < mark) {
-        run_slice(choose_queue(q->device, q));
+        queue *chosen = choose_queue(q->device);
+        if (chosen)
+            run_slice(chosen);
         unlock(q->device);
+        if (!chosen)
+            nanosleep(&nap, NULL);
         lock(q->device);
     }
     open_memory_of(q->device, NULL);
@@ -296,19 +320,24 @@ static const tpcd_backend_ops strict_ops = {destroy, open_stream, close_stream, 
                                             release, upload,      download,     zero,
                                             launch,  scan,        sort,         wait_for};
 
+static bool find_kernel(const strict_kernel *kernels, const char *name, const strict_kernel **found,
+                        tpcd_error *error)
+{
+    for (int i = 0; name && i < TPCD_KERNEL_COUNT; i++)
+        if (kernels[i].name && strcmp(kernels[i].name, name) == 0)
+            *found = &kernels[i];
+    return !name || *found || tpcd_fail(error, "strict back end: no kernel is named '%s'", name);
+}
+
 tpcd_backend *strict_create(strict_options options, tpcd_error *error)
 {
     /* As floats: NaN, huge, and tiny. Each could hide a fault that another shows. */
     static const uint8_t poisons[] = {0xff, 0x7f, 0xa5};
     const strict_kernel *kernels = options.kernels ? options.kernels : strict_kernels;
-    const strict_kernel *corrupt = NULL;
-    for (int i = 0; options.corrupt && i < TPCD_KERNEL_COUNT; i++)
-        if (kernels[i].name && strcmp(kernels[i].name, options.corrupt) == 0)
-            corrupt = &kernels[i];
-    if (options.corrupt && !corrupt) {
-        tpcd_fail(error, "strict back end: no kernel is named '%s'", options.corrupt);
+    const strict_kernel *corrupt = NULL, *stall = NULL;
+    if (!find_kernel(kernels, options.corrupt, &corrupt, error) ||
+        !find_kernel(kernels, options.stall, &stall, error))
         return NULL;
-    }
     device *d = strict_calloc(1, sizeof *d);
     *d = (device){.base = {.ops = &strict_ops,
                            .name = "strict",
@@ -316,6 +345,7 @@ tpcd_backend *strict_create(strict_options options, tpcd_error *error)
                            .streams = STREAMS},
                   .kernels = kernels,
                   .corrupt = corrupt,
+                  .stall = stall,
                   .poison = poisons[options.seed % TPCD_LENGTH(poisons)],
                   .random = {options.seed}};
     pthread_mutex_init(&d->mutex, NULL);
@@ -326,13 +356,4 @@ tpcd_backend *strict_create(strict_options options, tpcd_error *error)
 uint8_t strict_poison(const tpcd_backend *backend)
 {
     return ((const device *)backend)->poison;
-}
-
-uint64_t strict_overlapped_bytes(tpcd_backend *backend)
-{
-    device *d = (device *)backend;
-    lock(d);
-    const uint64_t bytes = d->overlapped_bytes;
-    unlock(d);
-    return bytes;
 }

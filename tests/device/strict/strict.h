@@ -24,6 +24,9 @@ typedef struct {
     uint64_t seed; /* of every order, and of the poison */
     /* Optional: a kernel's name. After each of its launches one bit that it wrote is flipped. */
     const char *corrupt;
+    /* Optional: a kernel's name. Its first launch stops part of the way, until another stream has
+     * begun the same kernel. Both moments are reported on the standard error. */
+    const char *stall;
     const strict_kernel *kernels; /* optional: TPCD_KERNEL_COUNT others to run */
 } strict_options;
 
@@ -31,9 +34,6 @@ tpcd_backend *strict_create(strict_options options, tpcd_error *error);
 
 /* The byte that fills all memory that nothing has written yet. */
 uint8_t strict_poison(const tpcd_backend *backend);
-
-/* Bytes uploaded while a kernel of another stream had begun and not ended. */
-uint64_t strict_overlapped_bytes(tpcd_backend *backend);
 
 /* Like an event: marks the work queued so far, and waits for just that. */
 uint64_t strict_mark(tpcd_stream *stream);

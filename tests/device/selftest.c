@@ -1,0 +1,106 @@
+/* That the self-test's frames reach everything, and that its comparison misses nothing. */
+#include "core/pipeline/selftest.h"
+
+#include "core/cpu/cpu.h"
+#include "core/pipeline/pipeline.h"
+#include "tests/device/strict/strict.h"
+#include "tests/suite.h"
+
+static const tpcd_backend_ops *real_ops;
+static bool launched[TPCD_KERNEL_COUNT];
+
+static void note_launch(tpcd_stream *stream, tpcd_kernel kernel, const void *args, uint32_t count)
+{
+    launched[kernel] = true;
+    real_ops->launch(stream, kernel, args, count);
+}
+
+/* No simulated track is sure to reach the fit's rare cases. */
+static bool may_stay_zero(tpcd_counter counter, tpcd_selftest_length length)
+{
+    return counter == TPCD_COUNT_fit_retries || counter == TPCD_COUNT_fit_failures ||
+           counter == TPCD_COUNT_fit_double_rows ||
+           (counter == TPCD_COUNT_clusters_invalid && length == TPCD_SELFTEST_SHORT);
+}
+
+START_TEST(the_frames_launch_every_kernel_and_raise_the_counters)
+{
+    tpcd_error error;
+    tpcd_backend *cpu = tpcd_cpu_create(1, 0, &error);
+    tpcd_backend *strict = strict_create((strict_options){.seed = (uint64_t)_i * 2}, &error);
+    real_ops = strict->ops;
+    tpcd_backend_ops noting = *real_ops;
+    noting.launch = note_launch;
+    strict->ops = &noting;
+
+    uint64_t totals[TPCD_COUNTER_COUNT] = {0};
+    ck_assert_msg(tpcd_selftest_counted(cpu, strict, _i, totals, &error), "%s", error.text);
+    for (int i = 0; i < TPCD_KERNEL_COUNT; i++)
+        ck_assert_msg(launched[i], "%s never runs", strict_kernels[i].name);
+    for (tpcd_counter i = 0; i < TPCD_COUNTER_COUNT; i++)
+        ck_assert_msg(totals[i] > 0 || may_stay_zero(i, _i), "%s stays 0", tpcd_counter_name(i));
+    real_ops->destroy(strict);
+    cpu->ops->destroy(cpu);
+}
+
+/* A cluster, and a track that has it, with every value 0. */
+typedef struct {
+    uint8_t sector, row, flags, time0_source, sides, spare;
+    int16_t ndf;
+    float floats[16], cov[TPCD_COV_SIZE];
+    uint32_t first_cluster[2], cluster;
+} columns;
+
+static tpcd_result result_of(columns *c)
+{
+    float *f = c->floats;
+    c->first_cluster[1] ^= 1;
+    return (tpcd_result){
+        .clusters = {1, &c->sector, &c->row, f, f + 1, f + 2, f + 3, f + 4, f + 5, &c->flags},
+        .tracks = {1, f + 6, f + 7, f + 8, f + 9, f + 10, f + 11, f + 12, c->cov, f + 13,
+                   &c->time0_source, &c->sides, f + 14, &c->ndf, f + 15, c->first_cluster,
+                   &c->cluster}};
+}
+
+static void assert_differs(const tpcd_result *a, const tpcd_result *b, const char *cause)
+{
+    tpcd_error error;
+    ck_assert(!tpcd_same_results(a, b, &error));
+    ck_assert_msg(strstr(error.text, cause), "'%s' lacks '%s'", error.text, cause);
+}
+
+START_TEST(a_difference_in_any_byte_of_any_column_is_found)
+{
+    for (size_t byte = 0; byte < sizeof(columns); byte++) {
+        columns plain = {0}, changed = {0};
+        ((uint8_t *)&changed)[byte] = 0x80; /* which makes a float -0, among others */
+        const tpcd_result a = result_of(&plain), b = result_of(&changed);
+        if (byte == offsetof(columns, spare))
+            ck_assert(tpcd_same_results(&a, &b, &(tpcd_error){""}));
+        else
+            assert_differs(&a, &b, "of column");
+    }
+}
+
+START_TEST(the_earliest_difference_is_named)
+{
+    columns values = {0};
+    const tpcd_result a = result_of(&values);
+    tpcd_result b = a;
+    b.counter[TPCD_COUNT_segments] = 2;
+    assert_differs(&a, &b, "counter segments differs: 2 instead of 0");
+    b.tracks.count = 0;
+    assert_differs(&a, &b, "stage fit differs first: 0 tracks instead of 1");
+    for (int stage = TPCD_STAGE_fit - 1; stage >= 0; stage--) {
+        b.digest[stage] = 1;
+        assert_differs(&a, &b, tpcd_stage_name(stage));
+    }
+}
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, the_frames_launch_every_kernel_and_raise_the_counters,
+                        TPCD_SELFTEST_SHORT, TPCD_SELFTEST_FULL + 1);
+    tcase_add_test(tests, a_difference_in_any_byte_of_any_column_is_found);
+    tcase_add_test(tests, the_earliest_difference_is_named);
+}
