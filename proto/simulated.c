@@ -56,7 +56,8 @@ static bool send_particles(const encoder *e, const tpcd_sim_frame *frame)
 {
     const size_t most = e->room / sizeof(tpcd_sim_particle);
     const uint32_t parts = parts_for(frame->particle_count, most);
-    char *columns = calloc(TPCD_MIN(most, frame->particle_count) + 1, sizeof(tpcd_sim_particle));
+    const size_t values = TPCD_MIN(most, frame->particle_count) * TPCD_LENGTH(particle_columns);
+    char *columns = calloc(values + 1, VALUE_BYTES);
     if (!columns)
         return tpcd_fail(e->error, "out of memory for %zu particles", frame->particle_count);
     bool sent = true;

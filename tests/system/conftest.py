@@ -14,6 +14,10 @@ from messages import unpack  # noqa: E402
 
 BUILD = Path(os.environ.get("TPCD_BUILD_DIR", ROOT / "build"))
 
+# The sanitizers exit with 1 by default, which a test of a refusal would take for success.
+for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+    os.environ[variable] = os.environ.get(variable, "") + ":exitcode=99"
+
 
 @pytest.fixture(scope="session")
 def tpcd():
