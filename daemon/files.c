@@ -48,12 +48,24 @@ struct tpcd_writer {
     tpcd_pool *pool;
 };
 
+static bool same_file(const struct stat *a, const struct stat *b)
+{
+    return S_ISREG(a->st_mode) && a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+bool tpcd_spares_configuration(const char *output, const char *configuration, tpcd_error *error)
+{
+    struct stat a, b;
+    return !configuration || stat(output, &a) != 0 || stat(configuration, &b) != 0 ||
+           !same_file(&a, &b) ||
+           tpcd_fail(error, "%s is the configuration file; choose another output", output);
+}
+
 static bool is_input(const struct stat *output, const tpcd_reader *input)
 {
     struct stat status;
-    return input && S_ISREG(output->st_mode) &&
-           fstat(tpcd_reader_descriptor(input), &status) == 0 && status.st_dev == output->st_dev &&
-           status.st_ino == output->st_ino;
+    return input && fstat(tpcd_reader_descriptor(input), &status) == 0 &&
+           same_file(output, &status);
 }
 
 static bool open_output(tpcd_writer *writer, const char *path, const tpcd_reader *input,

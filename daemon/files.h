@@ -13,6 +13,9 @@ const char *tpcd_input_name(const char *path);
  * and exits. */
 tpcd_reader *tpcd_input_open(const char *path, tpcd_error *error);
 
+/* Fails if both paths lead to one file. `configuration` may be NULL. */
+bool tpcd_spares_configuration(const char *output, const char *configuration, tpcd_error *error);
+
 typedef struct tpcd_writer tpcd_writer;
 
 /* Refuses a terminal, and the file that `input` reads. An existing file keeps its contents until

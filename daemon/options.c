@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
+#include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
@@ -82,9 +84,11 @@ static void take(const tpcd_command *command, const tpcd_option *option, const c
             tpcd_usage_error(command, "--%s takes %s, not \"%s\"", option->name, option->argument,
                              text);
     } else if (option->count) {
+        const uint64_t greatest = isinf(option->greatest) ? UINT64_MAX : (uint64_t)option->greatest;
         if (!parse_count(option, text))
-            tpcd_usage_error(command, "--%s takes a whole number from %.10g to %.10g, not \"%s\"",
-                             option->name, option->least, option->greatest, text);
+            tpcd_usage_error(command,
+                             "--%s takes a whole number from %g to %" PRIu64 ", not \"%s\"",
+                             option->name, option->least, greatest, text);
     } else if (!tpcd_parse_number(text, option->number) || *option->number < option->least ||
                *option->number > option->greatest) {
         tpcd_usage_error(command, "--%s takes a number from %g to %g, not \"%s\"", option->name,
@@ -102,6 +106,8 @@ static _Noreturn void refuse_option(const tpcd_command *command, const tpcd_opti
 {
     if (strncmp(word, "--", 2) != 0)
         tpcd_usage_error(command, "unknown option -%c", optopt);
+    if (optopt != 0 && strchr(word, '=')) /* getopt_long knew the option */
+        tpcd_usage_error(command, "%.*s takes no value", (int)strcspn(word, "="), word);
     tpcd_guess guess = {.word = word + 2};
     tpcd_guess_offer(&guess, "help");
     for (const tpcd_option *option = options; option->name; option++)

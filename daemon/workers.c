@@ -63,6 +63,10 @@ static bool send_outcome(const tpcd_workers_options *options, const tpcd_header 
     if (missing > 0)
         tpcd_log_warning("run %u frame %" PRIu64 " lacks %d of %d sectors", header->run,
                          header->frame, missing, tpcd_config_sectors(config));
+    if (header->stated_rows && header->stated_rows != (uint64_t)config->rows)
+        tpcd_log_warning("run %u frame %" PRIu64 ": the clusters are of a detector with %" PRIu64
+                         " rows, and this one has %d; check detector.preset",
+                         header->run, header->frame, header->stated_rows, config->rows);
     return tpcd_encode_result(header, config, result, (size_t)options->settings->node.part_bytes,
                               options->sink, error);
 }

@@ -139,6 +139,8 @@ static void adopt_optional_keys(tpcd_header *ours, const tpcd_header *theirs)
         ours->triggered = true;
         ours->time0 = theirs->time0;
     }
+    if (theirs->stated_rows)
+        ours->stated_rows = theirs->stated_rows;
 }
 
 /* An absent part of clusters may have held any sector's, so until all are there all are missing. */

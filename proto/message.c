@@ -187,8 +187,27 @@ static bool get_table(const fields *all, const tpcd_column *columns, int count, 
     return valid;
 }
 
+/* `conditions` are not input, so nothing in them can be a cause for refusal. */
+static uint64_t stated_rows(const fields *all)
+{
+    const tpcd_token *map = find(all, "conditions");
+    if (!map || map->kind != TPCD_TOKEN_MAP)
+        return 0;
+    tpcd_cursor cursor = {map->body, (size_t)(all->end - map->body), 0};
+    for (uint64_t i = 0; i < map->count; i++) {
+        tpcd_token key, value;
+        if (tpcd_cursor_value(&cursor, &key) != TPCD_READ_OK ||
+            tpcd_cursor_value(&cursor, &value) != TPCD_READ_OK)
+            break;
+        if (tpcd_token_is(&key, "rows") && value.kind == TPCD_TOKEN_UINT)
+            return value.count;
+    }
+    return 0;
+}
+
 static bool get_clusters(const fields *all, tpcd_message *message)
 {
+    message->header.stated_rows = stated_rows(all);
     return get_trigger(all, &message->header) &&
            get_table(all, tpcd_cluster_columns, TPCD_CLUSTER_COLUMN_COUNT,
                      TPCD_REQUIRED_CLUSTER_COLUMN_COUNT, message);

@@ -106,7 +106,7 @@ static void on_refused(void *context, size_t messages, bool earlier, const char 
 static bool open_all(reco *r, tpcd_error *error)
 {
     r->reader = tpcd_input_open(r->flags.input, error);
-    if (!r->reader)
+    if (!r->reader || !tpcd_spares_configuration(r->flags.output, r->flags.settings.path, error))
         return false;
     r->backend = tpcd_backend_open(&r->flags.backend, error);
     if (!r->backend)

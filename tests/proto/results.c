@@ -21,8 +21,15 @@ static void fill(sample *s, uint64_t seed)
     for (size_t i = 0; i < TPCD_LENGTH(noise); i++)
         noise[i] = (uint32_t)random_bits(&seed);
     /* The longest header that there can be. */
-    *s = (sample){.header = {UINT32_MAX, UINT64_MAX, TPCD_MAX_BINS, true, true, true, UINT64_MAX,
-                             UINT64_MAX, 1}};
+    *s = (sample){.header = {.run = UINT32_MAX,
+                             .frame = UINT64_MAX,
+                             .bins = TPCD_MAX_BINS,
+                             .has_first_orbit = true,
+                             .has_start_ns = true,
+                             .triggered = true,
+                             .first_orbit = UINT64_MAX,
+                             .start_ns = UINT64_MAX,
+                             .time0 = 1}};
     memset(s->header.missing, true, sizeof s->header.missing);
     if (empty)
         return;

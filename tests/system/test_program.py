@@ -41,6 +41,8 @@ def test_version(tpcd):
         ("reco in.tpc -o - --threads 2x", 'not "2x"'),
         ("reco in.tpc -o - --backend gpu", "auto|cpu|cuda"),
         ("reco in.tpc -o - --set field.b=1", "the nearest is field.bz"),
+        ("reco in.tpc -o - --quiet=yes", "--quiet takes no value"),
+        ("sim -o - --frames 99999999999999999999", "from 0 to 18446744073709551615"),
         ("reco - -o - --config -", "cannot both"),
         ("sim -o - --rate nan", "--rate takes a number"),
         ("sim -o - --gain 1e9", "gain"),

@@ -114,6 +114,13 @@ def test_clusters_need_only_six_columns(reco, expected):
     assert found["count"] == pytest.approx(tracks["count"], rel=0.2)
 
 
+def test_clusters_of_another_detector_get_a_warning(tpcd, expected):
+    clusters = unpack(expected)[0]
+    assert "warning" not in tpcd.reco([clusters]).stderr
+    log = tpcd.reco([clusters], "--set", "detector.preset=alice-run1").stderr
+    assert "a detector with 152 rows, and this one has 159" in log
+
+
 def test_clusters_pass_on_what_was_missing(reco, expected):
     clusters = {**unpack(expected)[0], "missing": [4]}
     assert unpack(reco([clusters])[0])[1]["missing"] == [4]
@@ -231,6 +238,15 @@ def test_the_input_is_never_written_over(tpcd, tmp_path):
         assert "is the input" in tpcd("reco", "-", "-o", source, stdin=stdin, status=1).stderr
         assert "is the input" in tpcd("reco", source, "-o", "-", stdout=stdout, status=1).stderr
     assert source.read_bytes() == pack(empty_frame())
+
+
+def test_the_configuration_is_never_written_over(tpcd, digits_file, tmp_path):
+    path = tmp_path / "node.ini"
+    path.write_text("field.bz = 2\n")
+    for command in (["reco", digits_file], ["sim"]):
+        log = tpcd(*command, "--config", path, "-o", path, status=1).stderr
+        assert "is the configuration file" in log
+    assert path.read_text() == "field.bz = 2\n"
 
 
 def test_an_output_that_fills_up_ends_with_a_whole_message(tpcd, digits_file, expected, tmp_path):
