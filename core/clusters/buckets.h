@@ -103,6 +103,7 @@ TPCD_FN void tpcd_find_noisy_pads(const tpcd_bucket_args *a, tpcd_find_noisy_pad
         tpcd_note_fired(a, s, t);
     } else {
         for (uint32_t pad = t.thread; pad < 32; pad += t.threads) {
+            /* NOLINTNEXTLINE(clang-analyzer-core.Undefined*): the first phase has cleared it */
             if (!(s->saturated >> pad & 1) &&
                 tpcd_pad_is_noisy((const uint32_t *)s->fired + pad, 32, a->bins)) {
                 tpcd_atomic_or(&a->noisy[t.block], 1U << pad);

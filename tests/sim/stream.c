@@ -104,7 +104,8 @@ START_TEST(a_lone_collision_spills_into_the_next_frame)
 
     const tpcd_sim_frame second = next_frame(sim);
     ck_assert_uint_gt(second.digit_count[0], 500);
-    ck_assert_double_eq_tol(second.digits[0][second.digit_count[0] / 2].time, 112, 1.5);
+    const tpcd_digit median = second.digits[0][second.digit_count[0] / 2];
+    ck_assert_double_eq_tol(median.time, 112, 1.5);
     ck_assert_uint_eq(second.labels[0][0], id);
     ck_assert_uint_ne(second.particles[0].id, id);
     tpcd_sim_destroy(sim);
