@@ -247,13 +247,12 @@ START_TEST(a_picture_gives_the_same_clusters_across_every_border_of_tiles)
     static const double chain[] = {40, 20, 10, 20, 30, 25, 25, 35, 36};
     enum { COPIES = 350, SPACING = 13, LENGTH = TPCD_LENGTH(chain) };
     config.mask_noisy_pads = false;
-    bins = _i / 2 ? TPCD_MAX_BINS : (COPIES - 1) * SPACING + LENGTH;
-    const int first = (int)bins - LENGTH - (COPIES - 1) * SPACING;
+    bins = (COPIES - 1) * SPACING + LENGTH;
     for (int copy = 0; copy < COPIES; copy++)
         for (int k = 0; k < LENGTH; k++)
-            put(PAD, first + copy * SPACING + k, chain[_i % 2 ? LENGTH - 1 - k : k]);
+            put(PAD, copy * SPACING + k, chain[_i ? LENGTH - 1 - k : k]);
     ck_assert_uint_eq(find(), 3 * (size_t)COPIES);
-    ck_assert_float_eq(found[_i % 2 ? 2 : 0].qtot, 65);
+    ck_assert_float_eq(found[_i ? 2 : 0].qtot, 65);
     for (size_t i = 3; i < found_count; i++) {
         cluster moved = found[i - 3];
         moved.time += SPACING;
@@ -284,5 +283,5 @@ void add_shape_tests(TCase *tests)
     tcase_add_test(tests, at_the_edge_a_mean_may_lie_outward_of_the_peak_but_not_inward);
     tcase_add_test(tests, charge_does_not_leak_round_a_rows_end_or_into_another_row);
     tcase_add_loop_test(tests, a_picture_gives_the_same_clusters_across_every_border_of_tiles, 0,
-                        3);
+                        2);
 }

@@ -14,7 +14,7 @@ SHORT_DRIFT = "--set=detector.drift_length=35"
 
 
 @pytest.fixture
-def no_gpu(monkeypatch):
+def _no_gpu(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
 
@@ -96,7 +96,7 @@ def test_auto_warns_of_a_device_that_disagrees(tpcd_strict, frame, first_results
     assert done.stdout == first_results
 
 
-@pytest.mark.usefixtures("no_gpu")
+@pytest.mark.usefixtures("_no_gpu")
 def test_the_real_program_runs_with_no_gpu(tpcd, frame, first_results):
     cause = "(no NVIDIA driver|shows no GPU|without CUDA|CUDA cannot start)"
     done = tpcd.reco(frame, "--backend", "auto")
@@ -107,7 +107,7 @@ def test_the_real_program_runs_with_no_gpu(tpcd, frame, first_results):
     assert b"strict test device" not in tpcd.path.read_bytes()
 
 
-@pytest.mark.usefixtures("no_gpu")
+@pytest.mark.usefixtures("_no_gpu")
 def test_gpu_check_fails_with_no_gpu(tpcd):
     done = GPU_CHECK("--program", tpcd.path, status=1)
     assert done.stdout.startswith(b"FAILED  device")
