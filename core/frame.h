@@ -7,6 +7,7 @@
 enum {
     TPCD_CHARGE_UNIT = 16, /* of a digit's charge in one ADC count */
     TPCD_COV_SIZE = 15,
+    TPCD_CHAMBERS = 4,
 };
 
 typedef struct {
@@ -40,18 +41,46 @@ typedef struct {
 
 enum { TPCD_TIME0_ASSUMED, TPCD_TIME0_ELECTRODE, TPCD_TIME0_COLLISION, TPCD_TIME0_TRIGGER };
 
+#define TPCD_NO_TRACK UINT32_MAX
+
+/* X(type, column, values for each track) */
+/* clang-format off */
+#define TPCD_TRACK_COLUMNS(X) \
+    X(float, alpha, 1) X(float, x, 1) X(float, y, 1) X(float, z, 1) X(float, snp, 1) \
+    X(float, tgl, 1) X(float, qpt, 1) X(float, cov, TPCD_COV_SIZE) \
+    X(float, time0, 1) X(uint8_t, time0_source, 1) X(uint8_t, sides, 1) \
+    X(float, chi2, 1) X(int16_t, ndf, 1) X(float, dedx, 1) \
+    X(float, sigma_time0, 1) X(int32_t, collision, 1) X(uint8_t, legs, 1) X(int32_t, species, 1) \
+    X(float, dedx_qmax, 1) X(float, dedx_chambers, TPCD_CHAMBERS) \
+    X(float, dedx_qmax_chambers, TPCD_CHAMBERS) \
+    X(float, outer_alpha, 1) X(float, outer_x, 1) X(float, outer_y, 1) X(float, outer_z, 1) \
+    X(float, outer_snp, 1) X(float, outer_tgl, 1) X(float, outer_qpt, 1) \
+    X(float, outer_cov, TPCD_COV_SIZE)
+
+#define TPCD_COLLISION_COLUMNS(X) \
+    X(float, time, 1) X(float, x, 1) X(float, y, 1) X(float, z, 1) X(float, sigma_time, 1) \
+    X(float, sigma_x, 1) X(float, sigma_y, 1) X(float, sigma_z, 1) X(uint32_t, tracks, 1)
+/* clang-format on */
+
+#define TPCD_COLUMN_FIELD(type, name, values) type *name; /* NOLINT(bugprone-macro-parentheses) */
+
 typedef struct {
     uint32_t count;
-    float *alpha, *x, *y, *z, *snp, *tgl, *qpt;
-    float *cov; /* TPCD_COV_SIZE a track */
-    float *time0;
-    uint8_t *time0_source, *sides;
-    float *chi2;
-    int16_t *ndf;
-    float *dedx;
-    uint32_t *first_cluster; /* count + 1 */
-    uint32_t *cluster;       /* first_cluster[count] */
+    TPCD_TRACK_COLUMNS(TPCD_COLUMN_FIELD)
+    /* Three lists of clusters: track i has those from first_X[i] up to first_X[i + 1]. */
+    uint32_t *first_cluster, *cluster;
+    uint32_t *first_rejected, *rejected;
+    uint32_t *first_attached, *attached;
+    uint8_t *leg;         /* beside `cluster` */
+    uint32_t *best_track; /* by cluster of the frame, or TPCD_NO_TRACK */
 } tpcd_tracks;
+
+typedef struct {
+    uint32_t count;
+    TPCD_COLLISION_COLUMNS(TPCD_COLUMN_FIELD)
+    /* A full drift as these collisions show it, in bins, and one over its variance; 0 if none. */
+    float drift_bins, drift_weight;
+} tpcd_collisions;
 
 typedef struct {
     uint32_t bins;
@@ -69,7 +98,9 @@ typedef struct {
     const tpcd_clusters *clusters;
 } tpcd_frame;
 
-#define TPCD_STAGES(X) X(clusters) X(sector_tracks) X(extrapolation) X(merge) X(fit)
+#define TPCD_STAGES(X)                                                                             \
+    X(clusters)                                                                                    \
+    X(sector_tracks) X(extrapolation) X(merge) X(fit) X(loopers) X(collisions) X(attachment)
 
 typedef enum {
 #define TPCD_STAGE_ID(name) TPCD_STAGE_##name,
@@ -83,6 +114,7 @@ typedef enum {
     X(digits, "digits received")                                                                   \
     X(digits_out_of_range, "dropped: time, row or pad outside the frame or the detector")          \
     X(digits_repeated, "dropped: a cell that had a digit already; the largest stays")              \
+    X(digits_on_dead_pads, "dropped: on a pad that the calibration lists as dead")                 \
     X(noisy_pads, "pads masked as noisy, summed over frames")                                      \
     X(clusters_invalid, "given clusters dropped: not finite, or outside the detector")             \
     X(start_hits, "seeds that a tracklet was started from")                                        \
@@ -94,6 +126,9 @@ typedef enum {
     X(merges_within_sector, "segments joined in one sector")                                       \
     X(merges_between_sectors, "segments joined across a sector's edge")                            \
     X(merges_across_electrode, "segments joined across the central electrode")                     \
+    X(merges_of_legs, "legs joined into loopers")                                                  \
+    X(collisions, "collisions found")                                                              \
+    X(attached_clusters, "clusters that no fit used, and that a track claimed")                    \
     X(fit_double_rows, "rows on which the fit averaged two clusters")                              \
     X(fit_outliers, "clusters that the fit left out of published tracks")                          \
     X(fit_retries, "fits that failed a check and ran again without cuts")                          \
@@ -110,6 +145,7 @@ typedef enum {
 typedef struct {
     tpcd_clusters clusters;
     tpcd_tracks tracks;
+    tpcd_collisions collisions;
     uint64_t counter[TPCD_COUNTER_COUNT];
     double seconds[TPCD_STAGE_COUNT];  /* wall time */
     uint64_t digest[TPCD_STAGE_COUNT]; /* of each stage's output, where asked for */

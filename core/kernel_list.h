@@ -42,9 +42,31 @@ typedef struct {
     ITEM(join_chains, tpcd_join_args)                                                              \
     ITEM(key_lists, tpcd_batch_args)                                                               \
     LANES(fit_lists, tpcd_fit_args)                                                                \
-    ITEM(accept_tracks, tpcd_publish_args)                                                         \
     ITEM(count_track_clusters, tpcd_publish_args)                                                  \
     LANES(publish_tracks, tpcd_publish_args)                                                       \
+    ITEM(plan_refits, tpcd_publish_args)                                                           \
+    ITEM(key_rays, tpcd_link_args)                                                                 \
+    ITEM(make_rays, tpcd_link_args)                                                                \
+    ITEM(match_rays, tpcd_link_args)                                                               \
+    ITEM(settle_links, tpcd_link_args)                                                             \
+    ITEM(make_chains, tpcd_chain_args)                                                             \
+    ITEM(key_tracks, tpcd_chain_args)                                                              \
+    LANES(cast_votes, tpcd_vote_args)                                                              \
+    ITEM(sort_votes, tpcd_vote_args)                                                               \
+    ITEM(sum_votes, tpcd_peak_args)                                                                \
+    ITEM(flag_peaks, tpcd_peak_args)                                                               \
+    ITEM(measure_peaks, tpcd_peak_args)                                                            \
+    ITEM(choose_peaks, tpcd_pair_args)                                                             \
+    ITEM(measure_offset, tpcd_pair_args)                                                           \
+    ITEM(found_collisions, tpcd_pair_args)                                                         \
+    ITEM(key_collisions, tpcd_pair_args)                                                           \
+    ITEM(write_collisions, tpcd_pair_args)                                                         \
+    ITEM(join_collisions, tpcd_pair_args)                                                          \
+    ITEM(key_claimants, tpcd_claim_args)                                                           \
+    ITEM(claim_clusters, tpcd_claim_args)                                                          \
+    ITEM(count_attached, tpcd_settle_args)                                                         \
+    ITEM(settle_claims, tpcd_settle_args)                                                          \
+    ITEM(find_first_attached, tpcd_settle_args)                                                    \
     ITEM(list_flagged, tpcd_list_args)
 
 typedef enum {

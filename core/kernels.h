@@ -3,10 +3,15 @@
 #ifndef TPCD_CORE_KERNELS_H
 #define TPCD_CORE_KERNELS_H
 
+#include "core/attachment/claims.h"
 #include "core/clusters/tiles.h"
+#include "core/collisions/pairs.h"
 #include "core/extrapolation/extrapolate.h"
+#include "core/fit/lists.h"
 #include "core/fit/publish.h"
 #include "core/kernel_list.h"
+#include "core/loopers/chains.h"
+#include "core/loopers/link.h"
 #include "core/merger/join.h"
 #include "core/pipeline/list.h"
 #include "core/tracker/select.h"

@@ -5,10 +5,7 @@
 #include "core/clusters/rules.h"
 #include "core/kernel_list.h"
 
-enum {
-    TPCD_SLOT_BINS = TPCD_HALO_BINS,
-    TPCD_PAD_WORDS = TPCD_MAX_PADS / 32,
-};
+enum { TPCD_SLOT_BINS = TPCD_HALO_BINS };
 
 /* A digit in its bucket, which gives the row and the rest of the time. */
 typedef struct {

@@ -1,4 +1,4 @@
-/* Everything that a result depends on besides the digits. Plain data, valid on any back end. */
+/* Everything that a result depends on besides the digits. */
 #ifndef TPCD_CORE_DETECTOR_CONFIG_H
 #define TPCD_CORE_DETECTOR_CONFIG_H
 
@@ -23,6 +23,11 @@ enum {
     X(float, drift_velocity, "drift.velocity", 2.58F, 0.1F, 20, "cm/us", "speed of the drifting electrons") \
     X(float, bin_us, "readout.bin", 0.1996F, 0.01F, 2, "us", "length of a time bin") \
     X(float, shaping_us, "readout.shaping_delay", 0.195F, 0, 10, "us", "from an electron's arrival to its pulse's centre") \
+    X(float, time_offset_us, "drift.time_offset", 0, -100, 100, "us", "by how much all signals are late, besides the shaping delay") \
+    X(float, attachment, "drift.attachment", 0.00125F, 0, 0.01F, "1/us", "the rate at which drifting electrons are lost, for dE/dx") \
+    X(float, gain, "readout.gain", 2000, 100, 100000, "", "mean gas gain, at which a minimum-ionising particle gets a dE/dx of 50") \
+    X(float, distortion_scale, "calibration.distortion_scale", 1, -4, 4, "", "multiplies the distortion map") \
+    X(float, wall_thickness, "detector.inner_material", 0.03F, 0, 1, "X0", "between the beam line and the first row, for pointing back and for loopers") \
     X(float, gas_density, "gas.density", 1.025e-3F, 0, 0.1F, "g/cm3", "for the energy loss") \
     X(float, radiation_length, "gas.radiation_length", 28812, 100, 1e9F, "cm", "for multiple scattering") \
     X(float, peak_threshold, "clusters.peak_threshold", 3, 0, 1023, "ADC", "a peak's charge must exceed this") \
@@ -31,9 +36,27 @@ enum {
     X(bool, suppress_noise, "clusters.suppress_noise", true, 0, 1, "", "drop a peak that no valley parts from a higher one") \
     X(bool, share_charge, "clusters.share_charge", true, 0, 1, "", "divide a digit among overlapping peaks; false only marks them as split") \
     X(float, error_floor, "errors.floor", 0, 0, 1, "cm", "added in quadrature to every cluster's errors, for misalignment and distortions") \
+    X(float, error_counting_y, "errors.counting_y", 0.85F, 0, 100, "cm2", "variance along the row, times the cluster's total charge") \
+    X(float, error_counting_z, "errors.counting_z", 0.95F, 0, 100, "cm2", "the same along the drift") \
+    X(float, error_angle, "errors.angle", 0.02F, 0, 10, "cm", "variance for each cm of row pitch, times the track's squared slope") \
+    X(float, seed_tolerance, "tracker.seed_tolerance", 1.2F, 0.1F, 20, "cells", "how far a seed's hit may lie from the line through two others, in pads or time bins, whichever is larger") \
+    X(float, follow_chi2, "tracker.max_chi2", 14, 1, 1000, "", "greatest chi-squared of a cluster that a tracklet takes") \
     X(int, min_clusters, "tracker.min_clusters", 29, 5, 256, "", "fewest clusters on a stiff track; a soft one needs a half or a third") \
     X(bool, extrapolate, "extrapolation.enabled", true, 0, 1, "", "follow tracks into neighbouring sectors") \
     X(bool, merge_electrode, "merger.central_electrode", true, 0, 1, "", "join tracks across the central electrode") \
+    X(float, merge_chi2, "merger.max_chi2", 25, 1, 1000, "", "greatest chi-squared between two segments or legs that are joined") \
+    X(bool, join_loopers, "merger.loopers", true, 0, 1, "", "join the legs of a curling particle into one track") \
+    X(bool, find_collisions, "collisions.enabled", true, 0, 1, "", "find collisions, and give their tracks their time") \
+    X(float, vertex_sigma_z, "collisions.sigma_z", 6, 0.1F, 20, "cm", "RMS length of the region where the beams collide") \
+    X(bool, attach, "attachment.enabled", true, 0, 1, "", "let tracks claim the clusters along their path") \
+    X(bool, fit_mass, "fit.species_mass", true, 0, 1, "", "fit with the likeliest species' mass, not always the pion's") \
+    X(float, outlier_chi2, "fit.outlier_chi2", 12, 1, 1000, "", "a cluster this far from the track's other clusters is an outlier") \
+    X(float, electrode_sigma_y, "fit.electrode_sigma_y", 0, 0, 3, "cm", "added to the error of y where a track crosses the central electrode") \
+    X(float, electrode_sigma_z, "fit.electrode_sigma_z", 0, 0, 3, "cm", "the same for z") \
+    X(float, electrode_sigma_snp, "fit.electrode_sigma_snp", 0, 0, 0.3F, "", "the same for snp") \
+    X(float, electrode_sigma_tgl, "fit.electrode_sigma_tgl", 0, 0, 0.3F, "", "the same for tgl") \
+    X(float, electrode_sigma_qpt, "fit.electrode_sigma_qpt", 0, 0, 3, "c/GeV", "the same for q/pT") \
+    X(bool, electrode_correlated, "fit.electrode_keeps_correlations", false, 0, 1, "", "add those errors so that the correlation coefficients stay") \
     X(bool, fit_material, "fit.material", true, 0, 1, "", "allow for scattering and energy loss in the gas") \
     X(bool, reject_outliers, "fit.reject_outliers", true, 0, 1, "", "leave out clusters that lie far from the track") \
     X(bool, to_reference, "fit.move_to_reference", false, 0, 1, "", "publish the state at fit.reference_x, not at the innermost cluster") \
@@ -53,6 +76,7 @@ typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): in the key
 #undef TPCD_CONFIG_FIELD
     int rows;
     tpcd_row row[TPCD_MAX_ROWS];
+    const struct tpcd_calibration *calibration; /* in host memory, borrowed; or NULL */
 } tpcd_config;
 
 /* The presets' names, ending with NULL. The first is the default. */

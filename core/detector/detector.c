@@ -19,6 +19,8 @@ static void set_sectors(tpcd_detector *d)
         /* The float nearest to π lies above it, outside (−π, π]. */
         const float alpha = (float)(M_PI * (half_turns > 1 ? half_turns - 2 : half_turns));
         d->alpha[sector] = alpha > M_PI ? nextafterf(alpha, 0) : alpha;
+        d->alpha_cos[sector] = (float)cos(M_PI * half_turns);
+        d->alpha_sin[sector] = (float)sin(M_PI * half_turns);
         d->turn_cos[sector] = (float)cos(turn * sector);
         d->turn_sin[sector] = (float)sin(turn * sector);
     }
@@ -28,13 +30,14 @@ void tpcd_detector_init(tpcd_detector *detector, const tpcd_config *config)
 {
     tpcd_detector *d = memset(detector, 0, sizeof *detector);
     d->config = *config;
+    d->config.calibration = NULL;
     d->sectors = tpcd_config_sectors(config);
     d->rows = config->rows;
     d->min_clusters = TPCD_MIN(config->min_clusters, config->rows * 2 / 3);
 
     d->cm_per_bin = config->drift_velocity * config->bin_us;
-    d->shaping_bins = config->shaping_us / config->bin_us;
     d->drift_bins = config->drift_length / d->cm_per_bin;
+    d->delay_bins = (config->shaping_us + config->time_offset_us) / config->bin_us + d->drift_bins;
 
     d->has_field = fabsf(config->bz) >= LEAST_FIELD_KG;
     d->curvature_per_qpt = d->has_field ? (float)(CURVATURE_PER_KG * config->bz) : 0;
@@ -47,6 +50,10 @@ void tpcd_detector_init(tpcd_detector *detector, const tpcd_config *config)
         d->row_x[row] = config->row[row].x;
         d->row_pitch[row] = config->row[row].pitch;
         d->pad_width[row] = config->row[row].pad_width;
+        if (row > 0)
+            d->chamber[row] =
+                TPCD_MIN(d->chamber[row - 1] + (d->row_pitch[row] != d->row_pitch[row - 1]),
+                         TPCD_CHAMBERS - 1U);
         d->pads[row] = config->row[row].pads;
         d->middle_pad[row] = (float)(config->row[row].pads - 1) / 2;
     }

@@ -1,19 +1,26 @@
 #include "core/fit/fit.h"
 
+#include "core/fit/lists.h"
 #include "core/fit/publish.h"
 
-void tpcd_refit(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs, tpcd_list which)
+static void fit_lists(tpcd_work *work, tpcd_fit_args args, tpcd_list which)
 {
     const tpcd_arena_mark mark = work->scratch.top;
-    const tpcd_batch_args batches = {*hits, legs->lists, which.items,
+    const tpcd_batch_args batches = {args.hits, args.legs.lists, which.items,
                                      TPCD_TAKE(work, scratch, uint64_t, which.count),
                                      TPCD_TAKE(work, scratch, uint32_t, which.count)};
     tpcd_launch(work, TPCD_KERNEL_key_lists, &batches, which.count);
     tpcd_sort(work, batches.key, batches.order, which.count, TPCD_BATCH_KEY_BITS);
-    const tpcd_fit_args args = {*hits, *legs, batches.order, work->counters};
+    args.order = batches.order;
+    args.counters = work->counters;
     tpcd_launch(work, TPCD_KERNEL_fit_lists, &args, which.count);
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_book_time(work, TPCD_STAGE_fit);
+}
+
+void tpcd_refit(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs, tpcd_list which)
+{
+    fit_lists(work, (tpcd_fit_args){.hits = *hits, .legs = *legs}, which);
 }
 
 tpcd_legs tpcd_fit_all(tpcd_work *work, const tpcd_hits *hits, const tpcd_hit_lists *lists)
@@ -24,45 +31,56 @@ tpcd_legs tpcd_fit_all(tpcd_work *work, const tpcd_hits *hits, const tpcd_hit_li
     return legs;
 }
 
-/* X(column, values for each track) */
-#define TRACK_COLUMNS(X)                                                                           \
-    X(alpha, 1)                                                                                    \
-    X(x, 1) X(y, 1) X(z, 1) X(snp, 1) X(tgl, 1) X(qpt, 1) X(cov, TPCD_COV_SIZE) X(time0, 1)        \
-        X(time0_source, 1) X(sides, 1) X(chi2, 1) X(ndf, 1) X(dedx, 1)
-
-static void *fetch_column(tpcd_work *work, void *column, size_t bytes)
+tpcd_tracks tpcd_take_tracks(tpcd_work *work, uint32_t count)
 {
-    tpcd_digest(work, TPCD_STAGE_fit, column, bytes);
-    return tpcd_fetch(work, column, bytes);
+    tpcd_tracks tracks = {.count = count};
+#define TAKE_COLUMN(type, name, values)                                                            \
+    tracks.name = TPCD_TAKE(work, kept, type, (size_t)count * (values));
+    TPCD_TRACK_COLUMNS(TAKE_COLUMN)
+    tracks.first_cluster = TPCD_TAKE_ZEROED(work, kept, uint32_t, (size_t)count + 1);
+    tracks.first_rejected = TPCD_TAKE_ZEROED(work, kept, uint32_t, (size_t)count + 1);
+    tracks.first_attached = TPCD_TAKE_ZEROED(work, kept, uint32_t, (size_t)count + 1);
+    return tracks;
 }
 
-void tpcd_publish(tpcd_work *work, const tpcd_legs *legs)
+void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
 {
-    tpcd_publish_args args = {.detector = work->device_detector,
-                              .legs = *legs,
-                              .triggered = work->frame->triggered,
+    const tpcd_arena_mark mark = work->scratch.top;
+    const uint32_t count = tracking->chains.count, lists = tracking->legs.lists.count;
+    tpcd_publish_args args = {.hits = tracking->hits,
+                              .legs = tracking->legs,
+                              .chains = tracking->chains,
                               .trigger_time0 = work->frame->time0,
-                              .is_track = tpcd_take_counts(work, legs->lists.count),
+                              .needs_refit = tpcd_take_counts(work, lists),
+                              .tracks = tracking->columns,
                               .counters = work->counters};
-    tpcd_launch(work, TPCD_KERNEL_accept_tracks, &args, legs->lists.count);
-    const tpcd_list accepted = tpcd_list_where(work, args.is_track, legs->lists.count);
-    const size_t count = accepted.count;
-    args.which = accepted.items;
+    tpcd_launch(work, TPCD_KERNEL_plan_refits, &args, count);
+    fit_lists(work, (tpcd_fit_args){.hits = args.hits, .legs = args.legs, .final = true},
+              tpcd_list_where(work, args.needs_refit, lists));
 
-    tpcd_tracks *device = &args.tracks, *host = &work->result->tracks;
-    device->first_cluster = TPCD_TAKE_ZEROED(work, kept, uint32_t, count + 1);
+    tpcd_tracks *columns = &args.tracks;
     tpcd_launch(work, TPCD_KERNEL_count_track_clusters, &args, count);
-    const size_t clusters = tpcd_scan_counts(work, device->first_cluster, count);
-    device->cluster = TPCD_TAKE(work, kept, uint32_t, clusters);
-#define TAKE_COLUMN(name, values)                                                                  \
-    device->name = tpcd_take(work, &work->kept, count, sizeof *device->name * (values));
-    TRACK_COLUMNS(TAKE_COLUMN)
+    const size_t fitted = tpcd_scan_counts(work, columns->first_cluster, count);
+    const size_t rejected = tpcd_scan_counts(work, columns->first_rejected, count);
+    columns->cluster = TPCD_TAKE(work, kept, uint32_t, fitted);
+    columns->leg = TPCD_TAKE(work, kept, uint8_t, fitted);
+    columns->rejected = TPCD_TAKE(work, kept, uint32_t, rejected);
     tpcd_launch(work, TPCD_KERNEL_publish_tracks, &args, count);
+    tracking->columns = *columns;
+    work->result->counter[TPCD_COUNT_fit_outliers] = rejected;
 
-    host->count = accepted.count;
-#define FETCH_COLUMN(name, values)                                                                 \
-    host->name = fetch_column(work, device->name, count * sizeof *device->name * (values));
-    TRACK_COLUMNS(FETCH_COLUMN)
-    host->first_cluster = fetch_column(work, device->first_cluster, (count + 1) * sizeof(uint32_t));
-    host->cluster = fetch_column(work, device->cluster, clusters * sizeof(uint32_t));
+    tpcd_tracks *host = &work->result->tracks;
+    host->count = count;
+#define FETCH(name, items)                                                                         \
+    host->name =                                                                                   \
+        tpcd_fetch_result(work, TPCD_STAGE_fit, columns->name, (items) * sizeof *host->name)
+#define FETCH_COLUMN(type, name, values) FETCH(name, (size_t)count *(values));
+    TPCD_TRACK_COLUMNS(FETCH_COLUMN)
+    FETCH(first_cluster, (size_t)count + 1);
+    FETCH(first_rejected, (size_t)count + 1);
+    FETCH(cluster, fitted);
+    FETCH(leg, fitted);
+    FETCH(rejected, rejected);
+    tpcd_arena_rewind(&work->scratch, mark);
+    tpcd_book_time(work, TPCD_STAGE_fit);
 }

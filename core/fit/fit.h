@@ -6,13 +6,24 @@
 #include "core/track/hits.h"
 #include "core/track/lists.h"
 
+/* All that the late stages work on, in device memory. */
+typedef struct {
+    tpcd_hits hits;
+    tpcd_legs legs;
+    tpcd_chains chains;
+    tpcd_tracks columns;
+} tpcd_tracking;
+
 /* Fits every list. The result lies in the stage arena. */
 tpcd_legs tpcd_fit_all(tpcd_work *work, const tpcd_hits *hits, const tpcd_hit_lists *lists);
 
-/* Fits some lists anew. */
+/* Fits lists whose hits have changed. */
 void tpcd_refit(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs, tpcd_list which);
 
-/* Fills the result's tracks. */
-void tpcd_publish(tpcd_work *work, const tpcd_legs *legs);
+/* Allocates the columns that have a fixed size for each track. */
+tpcd_tracks tpcd_take_tracks(tpcd_work *work, uint32_t count);
+
+/* Fits tracks with their species and time, and fills the columns that come from the fit. */
+void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking);
 
 #endif

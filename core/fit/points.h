@@ -5,32 +5,19 @@
 #include "core/track/cuts.h"
 #include "core/track/hits.h"
 #include "core/track/lists.h"
+#include "core/track/time0.h"
 
 typedef struct {
     const tpcd_hits *hits;
     const uint32_t *hit;
     vi begin, end;
     vf time;
+    bool placed; /* whether `time` is the electrode's */
 } tpcd_list_lanes;
 
-typedef struct {
-    vi hit, sector, row;
-    vf x, pitch;
-    tpcd_point point;
-} tpcd_placed_hit;
-
-TPCD_INLINE tpcd_placed_hit tpcd_place_hit(const tpcd_list_lanes *l, vi entry)
+TPCD_INLINE tpcd_placed_hit tpcd_list_entry(const tpcd_list_lanes *l, vi entry)
 {
-    const vi hit = vi_gather(l->hit, entry), tag = vi_gather(l->hits->tag, hit);
-    const tpcd_row_lanes r = tpcd_rows_at(l->hits->detector, tpcd_tag_row(tag));
-    const tpcd_placed_hit placed = {
-        hit,
-        tpcd_tag_sector(tag),
-        tpcd_tag_row(tag),
-        r.x,
-        r.pitch,
-        tpcd_hit_point(l->hits, hit, tag, l->time, r.middle_pad, r.pad_width)};
-    return placed;
+    return tpcd_place_hit(l->hits, vi_gather(l->hit, entry), l->time, l->placed);
 }
 
 /* The state at the first hit, from the helix through the first, the middle and the last. */
@@ -39,12 +26,13 @@ TPCD_FN void tpcd_three_point_state(const tpcd_list_lanes *l, tpcd_track *t)
     const float position_cm2 = 1, angle = 0.05F, curvature_per_cm = 0.003F, least_cm2 = 1e-4F;
     const float greatest_curvature_per_cm = 0.5F;
     const tpcd_detector *d = l->hits->detector;
-    const tpcd_placed_hit first = tpcd_place_hit(l, l->begin);
+    const tpcd_placed_hit first = tpcd_list_entry(l, l->begin);
     const vi others[2] = {l->begin + ((l->end - l->begin) >> 1), l->end - 1};
     vf dx[2], dy[2], dz = vf_all(0);
     for (int i = 0; i < 2; i++) {
-        const tpcd_placed_hit other = tpcd_place_hit(l, others[i]);
-        const vi turn = tpcd_turn_between(d, first.sector, other.sector);
+        const tpcd_placed_hit other = tpcd_list_entry(l, others[i]);
+        const vi turn =
+            tpcd_turn_between(d, tpcd_tag_sector(first.tag), tpcd_tag_sector(other.tag));
         const vf cos_turn = vf_gather(d->turn_cos, turn), sin_turn = vf_gather(d->turn_sin, turn);
         dx[i] = other.x * cos_turn - other.point.y * sin_turn - first.x;
         dy[i] = other.x * sin_turn + other.point.y * cos_turn - first.point.y;
@@ -71,22 +59,44 @@ TPCD_FN void tpcd_three_point_state(const tpcd_list_lanes *l, tpcd_track *t)
         dz / (near * vf_arc_ratio(half_turn) + between * vf_arc_ratio(0.5F * curvature * between));
     t->qpt = curvature * qpt_per_curvature;
     t->time = l->time;
-    t->sector = first.sector;
+    t->sector = tpcd_tag_sector(first.tag);
     t->cyy = t->czz = vf_all(position_cm2);
     t->css = t->ctt = vf_all(angle * angle);
     t->cqq = vf_square(vf_all(curvature_per_cm * qpt_per_curvature)) + vf_square(t->qpt * 0.2F);
 }
 
+/* Gives the lanes whose time is `assumed` an electrode time, good enough for the calibration. */
+TPCD_FN void tpcd_place_lists(tpcd_list_lanes *l, vm assumed)
+{
+    const tpcd_detector *d = l->hits->detector;
+    l->placed = false;
+    for (int i = 0; i < TPCD_PLACING_STEPS && tpcd_depends_on_z(d) && vm_any(assumed); i++) {
+        tpcd_track t;
+        tpcd_three_point_state(l, &t);
+        const tpcd_placed_hit last = tpcd_list_entry(l, l->end - 1);
+        const vf last_lag = last.point.z * tpcd_side_sign(d, t.sector) * (-1 / d->cm_per_bin);
+        l->time = vf_select(assumed, tpcd_assumed_electrode_time(d, &t, last_lag, last.x), l->time);
+        l->placed = true;
+    }
+    l->placed = true;
+}
+
 /* Which of a row's hits its point stands for, and how many the row has. */
 enum { TPCD_USES_FIRST = 1, TPCD_USES_SECOND = 2, TPCD_HAS_SECOND = 4 };
 
-/* Where a row has a second hit, the point becomes the charge-weighted mean of those of the two
- * that agree with the track. Returns the TPCD_USES flags. */
-TPCD_FN vi tpcd_join_double_row(const tpcd_list_lanes *l, const tpcd_track *t,
-                                tpcd_placed_hit *first, vi second_entry, vm doubled)
+/* Given clusters may have any finite charge. */
+TPCD_INLINE vf tpcd_charge_of(const float *column, vi hit)
 {
-    const float least_charge = 1, greatest_charge = 1e5F;
-    const tpcd_placed_hit second = tpcd_place_hit(l, second_entry);
+    const float least_adc = 0.01F, greatest_adc = 1e5F;
+    return vf_clamp(vf_gather(column, hit), least_adc, greatest_adc);
+}
+
+/* Where a row has a second hit, the point becomes the charge-weighted mean of those of the two
+ * that agree with the track, and their charges add up. Returns the TPCD_USES flags. */
+TPCD_FN vi tpcd_join_double_row(const tpcd_list_lanes *l, const tpcd_track *t,
+                                tpcd_placed_hit *first, vf *qtot, vi second_entry, vm doubled)
+{
+    const tpcd_placed_hit second = tpcd_list_entry(l, second_entry);
     const tpcd_placed_hit *both[2] = {first, &second};
     vm agrees[2];
     vf charge[2];
@@ -95,12 +105,13 @@ TPCD_FN vi tpcd_join_double_row(const tpcd_list_lanes *l, const tpcd_track *t,
         tpcd_add_track_variance(l->hits->detector, t, first->pitch, &point.vy, &point.vz);
         const tpcd_residual r = tpcd_residual_of(t, point);
         agrees[i] = vf_below(vf_max(r.chi2_y, r.chi2_z), TPCD_FIT_DOUBLE_ROW_CHI2);
-        charge[i] = vf_clamp(vf_gather(l->hits->clusters.qtot, both[i]->hit), least_charge,
-                             greatest_charge);
+        charge[i] = tpcd_charge_of(l->hits->clusters.qtot, both[i]->hit);
     }
-    const vm uses_second = doubled & agrees[1] & vi_eq(first->sector, second.sector);
+    const vm uses_second =
+        doubled & agrees[1] & vi_eq(tpcd_tag_sector(first->tag), tpcd_tag_sector(second.tag));
     const vm uses_first = agrees[0] | vm_not(uses_second);
-    const vf share = charge[1] / (vf_where(uses_first, charge[0]) + charge[1]);
+    *qtot = vf_where(uses_first, charge[0]) + vf_where(uses_second, charge[1]);
+    const vf share = charge[1] / *qtot;
     tpcd_point *p = &first->point;
     p->y = vf_select(uses_second, vf_fma(share, second.point.y - p->y, p->y), p->y);
     p->z = vf_select(uses_second, vf_fma(share, second.point.z - p->z, p->z), p->z);

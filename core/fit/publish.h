@@ -1,52 +1,112 @@
-/* Turns the fitted lists that are long enough into the published columns. */
+/* Turns chains of fitted legs into the published columns. */
 #ifndef TPCD_CORE_FIT_PUBLISH_H
 #define TPCD_CORE_FIT_PUBLISH_H
 
 #include "core/fit/passes.h"
-#include "core/fit/time0.h"
 
 typedef struct {
-    const tpcd_detector *detector;
+    tpcd_hits hits;
     tpcd_legs legs;
-    bool triggered;
+    tpcd_chains chains;
     float trigger_time0;
-    uint32_t *is_track;    /* by list */
-    const uint32_t *which; /* by track: its list */
+    uint32_t *needs_refit; /* by list, zeroed */
     tpcd_tracks tracks;
     uint32_t *counters;
 } tpcd_publish_args;
 
-/* A soft track turns back before it has crossed many rows. */
-TPCD_FN int tpcd_fewest_clusters(const tpcd_detector *d, float qpt)
+/* A first leg is fitted again if its species makes a difference, or its new place along z. */
+TPCD_FN void tpcd_plan_refits(const tpcd_publish_args *a, uint32_t item)
 {
-    const float softness = fabsf(qpt) * d->softness_per_qpt, soft = 5, softer = 10;
-    const int share = softness > softer ? 3 : (softness > soft ? 2 : 1);
-    return (d->min_clusters + share - 1) / share;
+    const float same_time_bins = 0.5F;
+    const tpcd_detector *d = a->hits.detector;
+    const uint32_t index = a->chains.first[item];
+    tpcd_hit_list *list = &a->legs.lists.list[index];
+    const tpcd_fit *fit = &a->legs.fit[index];
+    const bool other_mass =
+        d->config.fit_mass && d->config.fit_material && fit->species > TPCD_SPECIES_pion;
+    const bool moved = tpcd_depends_on_z(d) && list->source != TPCD_TIME0_ASSUMED &&
+                       fabsf(list->time - fit->state[TPCD_INNER].time) > same_time_bins;
+    list->species = (uint16_t)(d->config.fit_mass ? fit->species : 0);
+    a->needs_refit[index] = other_mass || moved;
 }
 
-TPCD_FN void tpcd_accept_tracks(const tpcd_publish_args *a, uint32_t item)
+/* Lists a leg's hits of one fate in order of flight, as far as no earlier leg has them. */
+TPCD_FN uint32_t tpcd_list_leg(const tpcd_publish_args *a, uint32_t index, uint8_t fate,
+                               uint32_t *to)
 {
-    const tpcd_fit *fit = &a->legs.fit[item];
-    a->is_track[item] = a->legs.lists.list[item].count &&
-                        fit->hits >= tpcd_fewest_clusters(a->detector, fit->state[TPCD_INNER].qpt);
+    const tpcd_hit_list list = a->legs.lists.list[index];
+    const bool inward = a->chains.link[index].inward;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < list.count; i++) {
+        const uint32_t entry = list.begin + (inward ? list.count - 1 - i : i);
+        if (a->legs.fate[entry] != fate)
+            continue;
+        if (to)
+            to[count] = a->legs.lists.hit[entry];
+        count++;
+    }
+    return count;
+}
+
+/* Marks the hits of one leg that an earlier one has too. Both lists rise by row. */
+TPCD_FN void tpcd_mark_repeats(const tpcd_publish_args *a, uint32_t earlier, uint32_t later)
+{
+    const tpcd_hit_list from = a->legs.lists.list[earlier], to = a->legs.lists.list[later];
+    const uint32_t *hit = a->legs.lists.hit, end = from.begin + from.count;
+    const uint8_t *row = a->hits.clusters.row;
+    uint32_t i = from.begin;
+    for (uint32_t j = to.begin; j < to.begin + to.count; j++) {
+        while (i < end && row[hit[i]] < row[hit[j]])
+            i++;
+        if ((i < end && hit[i] == hit[j]) || (i + 1 < end && hit[i + 1] == hit[j]))
+            a->legs.fate[j] = TPCD_HIT_REPEATED;
+    }
 }
 
 TPCD_FN void tpcd_count_track_clusters(const tpcd_publish_args *a, uint32_t item)
 {
-    const tpcd_fit *fit = &a->legs.fit[a->which[item]];
-    const uint32_t hits = (uint32_t)fit->hits, listed = a->legs.lists.list[a->which[item]].count;
-    a->tracks.first_cluster[item] = hits;
-    if (fit->hits > fit->points)
-        tpcd_atomic_add(&a->counters[TPCD_COUNT_fit_double_rows], hits - (uint32_t)fit->points);
-    if (listed > hits)
-        tpcd_atomic_add(&a->counters[TPCD_COUNT_fit_outliers], listed - hits);
+    const uint32_t first = a->chains.first[item];
+    uint32_t fitted = 0, rejected = 0, doubled = 0;
+    for (uint32_t leg = first; leg != TPCD_NO_LIST; leg = a->chains.link[leg].next) {
+        for (uint32_t earlier = first; earlier != leg; earlier = a->chains.link[earlier].next)
+            tpcd_mark_repeats(a, earlier, leg);
+        fitted += tpcd_list_leg(a, leg, TPCD_HIT_FITTED, NULL);
+        rejected += tpcd_list_leg(a, leg, TPCD_HIT_REJECTED, NULL);
+        doubled += (uint32_t)(a->legs.fit[leg].hits - a->legs.fit[leg].points);
+    }
+    a->tracks.first_cluster[item] = fitted;
+    a->tracks.first_rejected[item] = rejected;
+    if (doubled)
+        tpcd_atomic_add(&a->counters[TPCD_COUNT_fit_double_rows], doubled);
+}
+
+TPCD_FN void tpcd_write_legs(const tpcd_publish_args *a, uint32_t item)
+{
+    const tpcd_tracks *to = &a->tracks;
+    uint32_t fitted = to->first_cluster[item], rejected = to->first_rejected[item], sides = 0;
+    int32_t ndf = 0;
+    float chi2 = 0;
+    for (uint32_t leg = a->chains.first[item]; leg != TPCD_NO_LIST;
+         leg = a->chains.link[leg].next) {
+        const uint32_t count = tpcd_list_leg(a, leg, TPCD_HIT_FITTED, to->cluster + fitted);
+        memset(to->leg + fitted, a->chains.link[leg].number, count);
+        fitted += count;
+        rejected += tpcd_list_leg(a, leg, TPCD_HIT_REJECTED, to->rejected + rejected);
+        sides |= a->legs.lists.list[leg].sides;
+        chi2 += a->legs.fit[leg].chi2;
+        ndf += 2 * a->legs.fit[leg].points - (a->hits.detector->has_field ? 5 : 4);
+        to->legs[item] = (uint8_t)(a->chains.link[leg].number + 1);
+    }
+    to->sides[item] = (uint8_t)sides;
+    to->chi2[item] = chi2;
+    to->ndf[item] = (int16_t)TPCD_MIN(ndf, INT16_MAX);
 }
 
 /* Takes the frame of the sector that holds the point. A state that cannot get there stays. */
-TPCD_FN void tpcd_move_to_reference(const tpcd_detector *d, tpcd_track *t, vm wanted)
+TPCD_FN void tpcd_move_to_reference(const tpcd_detector *d, tpcd_track *t, vf mass, vm wanted)
 {
     const int most_sectors = 3;
-    const tpcd_material material = tpcd_fit_material(d, *t);
+    const tpcd_material material = tpcd_fit_material(d, *t, mass);
     const vf x = vf_all(d->config.reference_x);
     tpcd_track moved = *t;
     vi sector = t->sector;
@@ -58,71 +118,68 @@ TPCD_FN void tpcd_move_to_reference(const tpcd_detector *d, tpcd_track *t, vm wa
     }
 }
 
-TPCD_FN void tpcd_write_state(const tpcd_publish_args *a, size_t track, const tpcd_state *s)
+TPCD_FN void tpcd_write_covariance(float *to, const tpcd_state *s)
 {
-    const tpcd_tracks *to = &a->tracks;
     const float cov[TPCD_COV_SIZE] = {s->cyy, 0,      s->czz, s->cys, 0,      s->css, 0,     s->czt,
                                       0,      s->ctt, s->cyq, 0,      s->csq, 0,      s->cqq};
-    to->alpha[track] = a->detector->alpha[s->sector];
-    to->x[track] = s->x;
-    to->y[track] = s->y;
-    to->z[track] = s->z;
-    to->snp[track] = s->snp;
-    to->tgl[track] = s->tgl;
-    to->qpt[track] = s->qpt;
-    memcpy(to->cov + track * TPCD_COV_SIZE, cov, sizeof cov);
+    memcpy(to, cov, sizeof cov);
 }
 
-TPCD_FN void tpcd_write_track(const tpcd_publish_args *a, size_t track, float time0)
+TPCD_FN void tpcd_write_first_leg(const tpcd_publish_args *a, size_t track, const tpcd_state *ends)
 {
+    const tpcd_detector *d = a->hits.detector;
     const tpcd_tracks *to = &a->tracks;
-    const tpcd_hit_list list = a->legs.lists.list[a->which[track]];
-    const tpcd_fit *fit = &a->legs.fit[a->which[track]];
-    const int parameters = a->detector->has_field ? 5 : 4;
-    to->time0[track] = a->triggered ? a->trigger_time0 : time0;
-    to->time0_source[track] =
-        a->triggered ? TPCD_TIME0_TRIGGER
-                     : (list.sides == TPCD_BOTH_SIDES ? TPCD_TIME0_ELECTRODE : TPCD_TIME0_ASSUMED);
-    to->sides[track] = (uint8_t)list.sides;
-    to->chi2[track] = fit->chi2;
-    to->ndf[track] = (int16_t)(2 * fit->points - parameters);
-    to->dedx[track] = 0;
-    uint32_t *cluster = to->cluster + to->first_cluster[track];
-    for (uint32_t i = list.begin, left = (uint32_t)fit->hits; left; i++) {
-        *cluster = a->legs.lists.hit[i];
-        cluster += a->legs.fitted[i];
-        left -= a->legs.fitted[i];
+    const tpcd_state *inner = &ends[TPCD_INNER], *outer = &ends[TPCD_OUTER];
+    const tpcd_fit *fit = &a->legs.fit[a->chains.first[track]];
+#define TPCD_WRITE(name)                                                                           \
+    to->name[track] = inner->name;                                                                 \
+    to->outer_##name[track] = outer->name;
+    TPCD_WRITE(x)
+    TPCD_WRITE(y) TPCD_WRITE(z) TPCD_WRITE(snp) TPCD_WRITE(tgl) TPCD_WRITE(qpt)
+#undef TPCD_WRITE
+        to->alpha[track] = d->alpha[inner->sector];
+    to->outer_alpha[track] = d->alpha[outer->sector];
+    tpcd_write_covariance(to->cov + track * TPCD_COV_SIZE, inner);
+    tpcd_write_covariance(to->outer_cov + track * TPCD_COV_SIZE, outer);
+    to->time0[track] = a->hits.triggered ? a->trigger_time0 : inner->time - d->delay_bins;
+    to->time0_source[track] = a->legs.lists.list[a->chains.first[track]].source;
+    to->species[track] = tpcd_pdg_code(fit->species);
+    to->dedx[track] = fit->dedx[TPCD_QTOT][0];
+    to->dedx_qmax[track] = fit->dedx[TPCD_QMAX][0];
+    for (size_t i = 0; i < TPCD_CHAMBERS; i++) {
+        to->dedx_chambers[track * TPCD_CHAMBERS + i] = fit->dedx[TPCD_QTOT][1 + i];
+        to->dedx_qmax_chambers[track * TPCD_CHAMBERS + i] = fit->dedx[TPCD_QMAX][1 + i];
     }
 }
 
 TPCD_FN void tpcd_publish_tracks(const tpcd_publish_args *a, uint32_t first, uint32_t count)
 {
-    const tpcd_detector *d = a->detector;
-    const float delay_bins = d->shaping_bins + d->drift_bins;
+    const tpcd_detector *d = a->hits.detector;
     vm live;
-    const vi index = vi_gather(a->which, vi_items(first, count, &live));
+    const vi index = vi_gather(a->chains.first, vi_items(first, count, &live));
     tpcd_track end[TPCD_ENDS];
-    vi sides = vi_all(0);
+    vi species = vi_all(0);
+    vf time = vf_all(0);
     TPCD_EACH_LANE (lane) {
+        const tpcd_hit_list list = a->legs.lists.list[TPCD_LANE(index, lane)];
+        const tpcd_state *state = a->legs.fit[TPCD_LANE(index, lane)].state;
         for (int i = 0; i < TPCD_ENDS; i++)
-            tpcd_load_lane(&end[i], lane, &a->legs.fit[TPCD_LANE(index, lane)].state[i]);
-        TPCD_LANE(sides, lane) = (int32_t)a->legs.lists.list[TPCD_LANE(index, lane)].sides;
+            tpcd_load_lane(&end[i], lane, &state[i]);
+        TPCD_LANE(species, lane) = list.species;
+        TPCD_LANE(time, lane) = list.source == TPCD_TIME0_ASSUMED ? state->time : list.time;
     }
-    tpcd_track *t = &end[TPCD_INNER];
-    vf electrode_time = vf_select(vi_eq(sides, vi_all(TPCD_BOTH_SIDES)), t->time,
-                                  tpcd_assumed_electrode_time(d, t, &end[TPCD_OUTER]));
-    if (a->triggered)
-        electrode_time = vf_all(a->trigger_time0 + delay_bins);
-    t->z = vf_fma(tpcd_side_sign(d, t->sector) * d->cm_per_bin, electrode_time - t->time, t->z);
+    for (int i = 0; i < TPCD_ENDS; i++)
+        tpcd_count_from(d, &end[i], time);
     if (d->config.to_reference)
-        tpcd_move_to_reference(d, t, live);
+        tpcd_move_to_reference(d, &end[TPCD_INNER], tpcd_mass_of(species), live);
     TPCD_EACH_LANE (lane) {
         if (!TPCD_LANE(live, lane))
             continue;
-        tpcd_state state;
-        tpcd_store_lane(&state, t, lane);
-        tpcd_write_state(a, first + (size_t)lane, &state);
-        tpcd_write_track(a, first + (size_t)lane, TPCD_LANE(electrode_time, lane) - delay_bins);
+        tpcd_state ends[TPCD_ENDS];
+        for (int i = 0; i < TPCD_ENDS; i++)
+            tpcd_store_lane(&ends[i], &end[i], lane);
+        tpcd_write_first_leg(a, first + (size_t)lane, ends);
+        tpcd_write_legs(a, first + (uint32_t)lane);
     }
 }
 

@@ -4,6 +4,9 @@
 
 #include "core/lanes/lanes.h"
 
+#define TPCD_PI 3.14159265F
+#define TPCD_LN_2 0.69314718F
+
 /* cos φ from sin φ, for |φ| up to a right angle. */
 TPCD_INLINE vf vf_cosine_of(vf sine)
 {
@@ -36,7 +39,30 @@ TPCD_INLINE vf vf_log(vf a)
     const vf u = (mantissa - 1.0F) / (mantissa + 1.0F), u2 = u * u;
     vf sum = vf_fma(u2, vf_all(2.0F / 7), vf_all(2.0F / 5));
     sum = vf_fma(u2, vf_fma(u2, sum, vf_all(2.0F / 3)), vf_all(2));
-    return vf_fma(vf_of((bits >> 23) - 127), vf_all(0.69314718F), u * sum);
+    return vf_fma(vf_of((bits >> 23) - 127), vf_all(TPCD_LN_2), u * sum);
+}
+
+/* e to the power of a, for |a| up to 80, within 2e-5 of its value. */
+TPCD_INLINE vf vf_exp(vf a)
+{
+    const vf held = vf_clamp(a, -80, 80);
+    const vi exponent = vi_of(vf_fma(held, vf_all(1 / TPCD_LN_2), vf_all(127.5F)));
+    const vf rest = vf_fma(vf_of(exponent - 127), vf_all(-TPCD_LN_2), held);
+    vf sum = vf_fma(rest, vf_all(1.0F / 120), vf_all(1.0F / 24));
+    sum = vf_fma(rest, vf_fma(rest, sum, vf_all(1.0F / 6)), vf_all(0.5F));
+    return vf_fma(rest, vf_fma(rest, sum, vf_all(1)), vf_all(1)) * vf_from_bits(exponent << 23);
+}
+
+/* The angle of (x, y), from -π to π, within 1e-6. Two halvings shorten the series. */
+TPCD_FN float tpcd_angle(float y, float x)
+{
+    const float length = sqrtf(x * x + y * y);
+    if (!(length > 0))
+        return 0;
+    const float half = y / (length + fabsf(x)), t = half / (1 + sqrtf(1 + half * half)), u = t * t;
+    const float tail = 1.0F / 7 - u * (1.0F / 9 - u * (1.0F / 11 - u * (1.0F / 13 - u / 15)));
+    const float angle = 4 * t * (1 - u * (1.0F / 3 - u * (1.0F / 5 - u * tail)));
+    return x < 0 ? (y < 0 ? -TPCD_PI : TPCD_PI) - angle : angle;
 }
 
 #endif

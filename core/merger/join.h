@@ -5,8 +5,6 @@
 #include "core/merger/match.h"
 #include "core/track/hits.h"
 
-#define TPCD_NO_LIST UINT32_MAX
-
 typedef struct {
     tpcd_hits hits;
     tpcd_legs legs;
@@ -19,11 +17,8 @@ typedef struct {
 
 TPCD_FN uint32_t tpcd_linked_list(const uint64_t *best, uint32_t list, int end)
 {
-    const uint64_t bid = best[(size_t)list * TPCD_ENDS + (size_t)end];
-    if (!bid)
-        return TPCD_NO_LIST;
-    return (uint32_t)best[(size_t)(uint32_t)bid * TPCD_ENDS + (size_t)!end] == list ? (uint32_t)bid
-                                                                                    : TPCD_NO_LIST;
+    const uint32_t other = tpcd_mutual_choice(best, list * TPCD_ENDS + (uint32_t)end);
+    return other == TPCD_NO_END ? TPCD_NO_LIST : other / TPCD_ENDS;
 }
 
 TPCD_FN void tpcd_measure_chains(const tpcd_join_args *a, uint32_t item)
@@ -48,21 +43,24 @@ TPCD_FN void tpcd_count_link(const tpcd_join_args *a, uint32_t lower, uint32_t u
     tpcd_atomic_add(&a->counters[kind], 1);
 }
 
-/* The time that z counts from, for the chain so far and its next part. */
-TPCD_FN float tpcd_joined_time(const tpcd_join_args *a, tpcd_hit_list chain, uint32_t lower,
-                               uint32_t upper)
+/* A chain's first crossing of the electrode fixes its time. */
+TPCD_FN void tpcd_fix_time(const tpcd_join_args *a, tpcd_hit_list *chain, uint32_t lower,
+                           uint32_t upper)
 {
     const tpcd_hit_list part = a->legs.lists.list[upper];
-    if (chain.sides == TPCD_BOTH_SIDES || chain.sides == part.sides)
-        return chain.time;
-    if (part.sides == TPCD_BOTH_SIDES)
-        return part.time;
+    if (chain->source != TPCD_TIME0_ASSUMED || chain->sides == part.sides)
+        return;
+    chain->source = TPCD_TIME0_ELECTRODE;
+    chain->time = part.time;
+    if (part.source != TPCD_TIME0_ASSUMED)
+        return;
     const tpcd_pairs pair = {{lower}, {upper}, 1};
     tpcd_track below, above;
     tpcd_load_pairs(&a->legs, &pair, &below, &above);
     tpcd_bring_together(a->hits.detector, &below, &above, vm_all(true));
-    const vf time = tpcd_crossing_time(a->hits.detector, &below, &above);
-    return TPCD_LANE(time, 0);
+    const vf time =
+        below.time + tpcd_whole_steps(tpcd_crossing_lag(a->hits.detector, &below, &above));
+    chain->time = TPCD_LANE(time, 0);
 }
 
 /* Puts a hit in its place by row, unless it is there already or its row is full. */
@@ -90,7 +88,7 @@ TPCD_FN void tpcd_join_chain(const tpcd_join_args *a, uint32_t head)
         const tpcd_hit_list part = lists->list[i];
         if (i != head) {
             tpcd_count_link(a, last, i);
-            chain.time = tpcd_joined_time(a, chain, last, i);
+            tpcd_fix_time(a, &chain, last, i);
             chain.sides |= part.sides;
         }
         for (uint32_t entry = part.begin; entry < part.begin + part.count; entry++)

@@ -3,9 +3,11 @@
 #ifndef TPCD_CORE_MERGER_MATCH_H
 #define TPCD_CORE_MERGER_MATCH_H
 
+#include "core/track/bids.h"
 #include "core/track/cuts.h"
 #include "core/track/filter.h"
-#include "core/track/lists.h"
+#include "core/track/sorted.h"
+#include "core/track/time0.h"
 
 /* What a quick look at an inner end needs. */
 typedef struct {
@@ -19,22 +21,11 @@ typedef struct {
     uint64_t *key;             /* of the inner ends, sorted */
     uint32_t *order;           /* their lists */
     tpcd_end_summary *summary; /* in that order */
-    uint64_t *best;            /* by list and end, zeroed: see tpcd_bid */
+    uint64_t *best;            /* bids by end, zeroed */
+    bool triggered;
 } tpcd_match_args;
 
-enum { TPCD_END_TIME_BITS = 18, TPCD_END_KEY_BITS = TPCD_END_TIME_BITS + 9 };
-
-TPCD_INLINE uint64_t tpcd_end_key(int sector, float time)
-{
-    const float last = (1 << TPCD_END_TIME_BITS) - 1;
-    return (uint64_t)sector << TPCD_END_TIME_BITS |
-           (uint32_t)tpcd_clamp(time + TPCD_MAX_BINS, 0, last);
-}
-
-TPCD_INLINE bool tpcd_is_fitted(const tpcd_legs *legs, uint32_t list)
-{
-    return legs->lists.list[list].count && legs->fit[list].points;
-}
+enum { TPCD_END_KEY_BITS = TPCD_KEY_TIME_BITS + 9 };
 
 /* An end on the first row continues nothing, and is sorted behind all sectors. */
 TPCD_FN void tpcd_key_ends(const tpcd_match_args *a, uint32_t item)
@@ -42,8 +33,8 @@ TPCD_FN void tpcd_key_ends(const tpcd_match_args *a, uint32_t item)
     const tpcd_fit *fit = &a->legs.fit[item];
     const tpcd_state *inner = &fit->state[TPCD_INNER];
     const bool open = tpcd_is_fitted(&a->legs, item) && fit->row[TPCD_INNER] > 0;
-    a->key[item] = tpcd_end_key(open ? inner->sector : TPCD_MAX_SECTORS,
-                                tpcd_state_arrival(a->detector, inner));
+    a->key[item] = tpcd_time_key((uint32_t)(open ? inner->sector : TPCD_MAX_SECTORS),
+                                 tpcd_state_arrival(a->detector, inner));
     a->order[item] = item;
 }
 
@@ -53,12 +44,6 @@ TPCD_FN void tpcd_summarise_ends(const tpcd_match_args *a, uint32_t item)
     const tpcd_state *s = &fit->state[TPCD_INNER];
     const tpcd_end_summary summary = {s->tgl, s->ctt, s->qpt, s->cqq, {fit->row[0], fit->row[1]}};
     a->summary[item] = summary;
-}
-
-/* The greatest bid is the one of least cost, and of equals the one with the later partner. */
-TPCD_INLINE uint64_t tpcd_bid(float cost, uint32_t partner)
-{
-    return (uint64_t)~tpcd_float_bits(cost) << 32 | partner;
 }
 
 typedef struct {
@@ -71,9 +56,9 @@ TPCD_FN vm tpcd_bring_together(const tpcd_detector *d, tpcd_track *lower, tpcd_t
                                vm wanted)
 {
     const tpcd_material below =
-        tpcd_material_for(d, lower, TPCD_FOLLOW_MASS_GEV, TPCD_FOLLOW_LOSS_DOUBT);
+        tpcd_material_for(d, lower, vf_all(TPCD_FOLLOW_MASS_GEV), TPCD_FOLLOW_LOSS_DOUBT);
     const tpcd_material above =
-        tpcd_material_for(d, upper, TPCD_FOLLOW_MASS_GEV, TPCD_FOLLOW_LOSS_DOUBT);
+        tpcd_material_for(d, upper, vf_all(TPCD_FOLLOW_MASS_GEV), TPCD_FOLLOW_LOSS_DOUBT);
     const vi sector = lower->sector;
     const vm elsewhere = wanted & vi_ne(tpcd_turn_between(d, sector, upper->sector), vi_all(0));
     wanted = (wanted & vm_not(elsewhere)) | tpcd_rotate(d, lower, upper->sector, elsewhere);
@@ -83,10 +68,10 @@ TPCD_FN vm tpcd_bring_together(const tpcd_detector *d, tpcd_track *lower, tpcd_t
            tpcd_transport(d, upper, &above, x, TPCD_FIT_MAX_SNP, wanted);
 }
 
-/* When the signal from the electrode arrives, if the two states on one plane cross it. */
-TPCD_INLINE vf tpcd_crossing_time(const tpcd_detector *d, const tpcd_track *a, const tpcd_track *b)
+/* The electrode time, in bins after the first state's, if two states on one plane cross it. */
+TPCD_INLINE vf tpcd_crossing_lag(const tpcd_detector *d, const tpcd_track *a, const tpcd_track *b)
 {
-    return 0.5F * (tpcd_arrival(d, a) + tpcd_arrival(d, b));
+    return 0.5F * (tpcd_lag(d, a) + tpcd_lag(d, b) + (b->time - a->time));
 }
 
 TPCD_FN void tpcd_load_pairs(const tpcd_legs *legs, const tpcd_pairs *pairs, tpcd_track *lower,
@@ -105,7 +90,7 @@ TPCD_FN void tpcd_judge_pairs(const tpcd_match_args *a, tpcd_pairs *pairs)
     tpcd_track lower, upper;
     tpcd_load_pairs(&a->legs, pairs, &lower, &upper);
     const vf gap = vf_abs(upper.x - lower.x);
-    const vf latest = vf_max(tpcd_arrival(d, &lower), tpcd_arrival(d, &upper));
+    const vf latest = vf_max(tpcd_lag(d, &lower), tpcd_lag(d, &upper) + (upper.time - lower.time));
     tpcd_inflate(&lower, TPCD_MERGE_INFLATION);
     tpcd_inflate(&upper, TPCD_MERGE_INFLATION);
     vm agree = tpcd_bring_together(d, &lower, &upper, vm_all(true));
@@ -113,33 +98,20 @@ TPCD_FN void tpcd_judge_pairs(const tpcd_match_args *a, tpcd_pairs *pairs)
     /* Across the electrode any two z can be made to agree, but no cluster may lie beyond it. */
     const vf sign = tpcd_side_sign(d, lower.sector);
     const vm crossing = vf_below(sign * tpcd_side_sign(d, upper.sector), 0);
-    const vf beyond = vf_max(latest - tpcd_crossing_time(d, &lower, &upper), vf_all(0));
-    const vf dz = vf_select(crossing, 2.0F * beyond * d->cm_per_bin,
+    const vf beyond = vf_max(latest - tpcd_crossing_lag(d, &lower, &upper), vf_all(0));
+    const vf dz = vf_select(crossing & vm_all(!a->triggered), 2.0F * beyond * d->cm_per_bin,
                             lower.z - upper.z + (upper.time - lower.time) * (sign * d->cm_per_bin));
     const vf chi2 = tpcd_bend_chi2(&lower, &upper) + tpcd_dip_chi2(&lower, &upper, dz) +
                     vf_where(crossing, vf_all(TPCD_MERGE_CROSSING_CHI2));
     agree =
-        agree & vf_below(chi2, TPCD_MERGE_MAX_CHI2) &
+        agree & vf_below(chi2, d->config.merge_chi2) &
         vf_below(vf_max(lower.cyy + upper.cyy, lower.czz + upper.czz), TPCD_MERGE_MAX_VARIANCE_CM2);
     const vf cost = vf_abs(vf_fma(gap, vf_all(TPCD_MERGE_CHI2_PER_CM), chi2));
-    TPCD_EACH_LANE (lane) {
-        if (lane >= pairs->count || !TPCD_LANE(agree, lane))
-            continue;
-        const uint32_t below = pairs->lower[lane], above = pairs->upper[lane];
-        tpcd_atomic_max64(&a->best[(size_t)below * TPCD_ENDS + TPCD_OUTER],
-                          tpcd_bid(TPCD_LANE(cost, lane), above));
-        tpcd_atomic_max64(&a->best[(size_t)above * TPCD_ENDS + TPCD_INNER],
-                          tpcd_bid(TPCD_LANE(cost, lane), below));
-    }
+    TPCD_EACH_LANE (lane)
+        if (lane < pairs->count && TPCD_LANE(agree, lane))
+            tpcd_bid(a->best, pairs->lower[lane] * TPCD_ENDS + TPCD_OUTER,
+                     pairs->upper[lane] * TPCD_ENDS + TPCD_INNER, TPCD_LANE(cost, lane));
     pairs->count = 0;
-}
-
-TPCD_INLINE uint32_t tpcd_first_at_least(const uint64_t *keys, uint32_t count, uint64_t key)
-{
-    uint32_t low = 0;
-    for (; count > 1; count -= count / 2)
-        low += keys[low + count / 2 - 1] < key ? count / 2 : 0;
-    return low + (count && keys[low] < key);
 }
 
 /* Rows must rise from one part to the next at both ends, so no chain can close on itself. */
@@ -159,13 +131,11 @@ TPCD_INLINE bool tpcd_may_continue(const tpcd_fit *lower, const tpcd_end_summary
 TPCD_FN void tpcd_pair_within(const tpcd_match_args *a, uint32_t lower, int sector, float from,
                               float to, tpcd_pairs *pairs)
 {
-    const uint32_t count = a->legs.lists.count;
-    const uint32_t begin = tpcd_first_at_least(a->key, count, tpcd_end_key(sector, from));
-    const uint64_t last = tpcd_end_key(sector, to);
-    const tpcd_fit fit = a->legs.fit[lower];
-    for (uint32_t i = begin;
-         i < count && i - begin < TPCD_MERGE_MOST_CANDIDATES && a->key[i] <= last; i++) {
-        if (!tpcd_may_continue(&fit, &a->summary[i]))
+    const tpcd_range near = tpcd_items_between(a->key, a->legs.lists.count, (uint32_t)sector, from,
+                                               to, TPCD_MERGE_MOST_CANDIDATES);
+    const tpcd_fit *fit = &a->legs.fit[lower];
+    for (uint32_t i = near.begin; i < near.end; i++) {
+        if (!tpcd_may_continue(fit, &a->summary[i]))
             continue;
         pairs->lower[pairs->count] = lower;
         pairs->upper[pairs->count++] = a->order[i];

@@ -8,6 +8,7 @@ static const uint64_t *choose_partners(tpcd_work *work, const tpcd_legs *legs)
     const tpcd_match_args args = {
         .detector = work->device_detector,
         .legs = *legs,
+        .triggered = work->frame->triggered,
         .key = TPCD_TAKE(work, scratch, uint64_t, count),
         .order = TPCD_TAKE(work, scratch, uint32_t, count),
         .summary = TPCD_TAKE(work, scratch, tpcd_end_summary, count),

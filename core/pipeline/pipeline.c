@@ -3,7 +3,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/attachment/attachment.h"
+#include "core/calibration/tables.h"
 #include "core/clusters/clusters.h"
+#include "core/collisions/collisions.h"
+#include "core/loopers/loopers.h"
 #include "core/merger/merger.h"
 #include "core/tracker/tracker.h"
 
@@ -36,8 +40,6 @@ static void each_frame_arena(tpcd_work *work, void (*act)(tpcd_arena *))
 tpcd_pipeline *tpcd_pipeline_create(tpcd_backend *backend, const tpcd_config *config,
                                     tpcd_error *error)
 {
-    if (!tpcd_config_check(config, error))
-        return NULL;
     tpcd_pipeline *pipeline = calloc(1, sizeof *pipeline);
     if (!pipeline) {
         tpcd_fail(error, "out of memory for a pipeline");
@@ -51,10 +53,29 @@ tpcd_pipeline *tpcd_pipeline_create(tpcd_backend *backend, const tpcd_config *co
         return NULL;
     }
     const tpcd_arena empty = {.backend = backend, .stream = work->stream};
-    work->kept = work->stage = work->scratch = work->host = empty;
+    work->lasting = work->kept = work->stage = work->scratch = work->host = empty;
     work->host.kind = TPCD_MEMORY_HOST;
+    if (tpcd_pipeline_configure(pipeline, config, error))
+        return pipeline;
+    tpcd_pipeline_destroy(pipeline);
+    return NULL;
+}
+
+bool tpcd_pipeline_configure(tpcd_pipeline *pipeline, const tpcd_config *config, tpcd_error *error)
+{
+    tpcd_work *work = &pipeline->work;
+    if (!tpcd_config_check(config, error))
+        return false;
+    work->failed = false;
+    tpcd_arena_reset(&work->lasting);
     tpcd_detector_init(&work->detector, config);
-    return pipeline;
+    tpcd_upload_calibration(work, config);
+    tpcd_detector *detector = TPCD_TAKE(work, lasting, tpcd_detector, 1);
+    tpcd_upload(work, detector, &work->detector, sizeof *detector);
+    work->device_detector = tpcd_wait(work) ? detector : NULL;
+    if (work->failed)
+        *error = work->error;
+    return !work->failed;
 }
 
 void tpcd_pipeline_destroy(tpcd_pipeline *pipeline)
@@ -62,6 +83,7 @@ void tpcd_pipeline_destroy(tpcd_pipeline *pipeline)
     if (!pipeline)
         return;
     each_frame_arena(&pipeline->work, tpcd_arena_free);
+    tpcd_arena_free(&pipeline->work.lasting);
     pipeline->work.backend->ops->close_stream(pipeline->work.stream);
     free(pipeline);
 }
@@ -87,9 +109,8 @@ static void begin_frame(tpcd_work *work, const tpcd_frame *frame, tpcd_result *r
     if (frame->triggered && !(fabsf(frame->time0) <= 2 * TPCD_MAX_BINS))
         TPCD_WORK_FAIL(work, "the trigger's time0 is %g, over %d bins from the frame's start",
                        frame->time0, 2 * TPCD_MAX_BINS);
-    tpcd_detector *detector = TPCD_TAKE(work, kept, tpcd_detector, 1);
-    tpcd_upload(work, detector, &work->detector, sizeof *detector);
-    work->device_detector = detector;
+    if (!work->device_detector)
+        TPCD_WORK_FAIL(work, "the pipeline's last configuration failed");
     work->counters = TPCD_TAKE_ZEROED(work, kept, uint32_t, TPCD_COUNTER_COUNT);
 }
 
@@ -120,11 +141,15 @@ bool tpcd_pipeline_run(tpcd_pipeline *pipeline, const tpcd_frame *frame, tpcd_re
     tpcd_make_clusters(work);
     fetch_clusters(work);
     tpcd_book_time(work, TPCD_STAGE_clusters);
-    const tpcd_hits hits = tpcd_make_hits(work);
-    const tpcd_hit_lists segments = tpcd_find_segments(work, &hits);
-    tpcd_legs legs = tpcd_fit_all(work, &hits, &segments);
-    tpcd_merge(work, &hits, &legs);
-    tpcd_publish(work, &legs);
+    tpcd_tracking t = {.hits = tpcd_make_hits(work)};
+    const tpcd_hit_lists segments = tpcd_find_segments(work, &t.hits);
+    t.legs = tpcd_fit_all(work, &t.hits, &segments);
+    tpcd_merge(work, &t.hits, &t.legs);
+    t.chains = tpcd_make_tracks(work, &t.hits, &t.legs);
+    t.columns = tpcd_take_tracks(work, t.chains.count);
+    tpcd_find_collisions(work, &t.legs, &t.chains, &t.columns);
+    tpcd_finish_fit(work, &t);
+    tpcd_attach(work, &t);
     end_frame(work);
     if (work->failed)
         *error = work->error;

@@ -16,6 +16,10 @@ tpcd_pipeline *tpcd_pipeline_create(tpcd_backend *backend, const tpcd_config *co
                                     tpcd_error *error);
 void tpcd_pipeline_destroy(tpcd_pipeline *pipeline);
 
+/* Between frames: replaces the configuration, and copies its calibration. An invalid one changes
+ * nothing. After any other failure, frames fail until a call succeeds. */
+bool tpcd_pipeline_configure(tpcd_pipeline *pipeline, const tpcd_config *config, tpcd_error *error);
+
 /* Makes later runs fill the result's digests, which costs a download after every stage. */
 void tpcd_pipeline_keep_digests(tpcd_pipeline *pipeline);
 

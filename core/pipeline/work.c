@@ -87,8 +87,13 @@ uint32_t tpcd_scan_counts(tpcd_work *work, uint32_t *counts, size_t count)
 
 tpcd_list tpcd_list_where(tpcd_work *work, uint32_t *flags, size_t count)
 {
+    return tpcd_list_in(work, &work->scratch, flags, count);
+}
+
+tpcd_list tpcd_list_in(tpcd_work *work, tpcd_arena *arena, uint32_t *flags, size_t count)
+{
     const uint32_t flagged = tpcd_scan_counts(work, flags, count);
-    const tpcd_list_args args = {flags, TPCD_TAKE(work, scratch, uint32_t, flagged)};
+    const tpcd_list_args args = {flags, tpcd_take(work, arena, flagged, sizeof(uint32_t))};
     tpcd_launch(work, TPCD_KERNEL_list_flagged, &args, flagged ? count : 0);
     return (tpcd_list){args.list, work->failed ? 0 : flagged};
 }
@@ -105,6 +110,12 @@ void tpcd_digest(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes)
     for (size_t i = 0; i < bytes; i++)
         digest = (digest ^ data[i]) * fnv_prime;
     work->result->digest[stage] = digest;
+}
+
+void *tpcd_fetch_result(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes)
+{
+    tpcd_digest(work, stage, device, bytes);
+    return tpcd_fetch(work, device, bytes);
 }
 
 double tpcd_now_s(void)

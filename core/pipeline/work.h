@@ -12,6 +12,7 @@
 typedef struct tpcd_work {
     tpcd_backend *backend;
     tpcd_stream *stream;
+    tpcd_arena lasting; /* device: until the configuration changes */
     tpcd_arena kept;    /* device: lasts until the next frame */
     tpcd_arena stage;   /* device: what outlasts a step, until the clusters or tracks are done */
     tpcd_arena scratch; /* device: rewound by whoever took from it */
@@ -63,8 +64,14 @@ typedef struct {
 /* The items whose count is 1 and not 0, in order. Scans the flags. */
 tpcd_list tpcd_list_where(tpcd_work *work, uint32_t *flags, size_t count);
 
+/* The same, with the list in another arena. */
+tpcd_list tpcd_list_in(tpcd_work *work, tpcd_arena *arena, uint32_t *flags, size_t count);
+
 /* Adds device memory to the stage's digest, if digests are kept. It must hold no padding. */
 void tpcd_digest(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes);
+
+/* Both digests and fetches a column. */
+void *tpcd_fetch_result(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes);
 
 /* Waits, and books the time since the last call on the stage. */
 void tpcd_book_time(tpcd_work *work, tpcd_stage stage);

@@ -2,8 +2,15 @@
 #ifndef TPCD_CORE_TRACK_CUTS_H
 #define TPCD_CORE_TRACK_CUTS_H
 
+/* Cluster errors, besides those that are configured */
+#define TPCD_ERROR_WIDE_Y 0.35F /* 1/cm², times the width's fourth power */
+#define TPCD_ERROR_WIDE_Z 0.16F
+#define TPCD_ERROR_FLOOR_Y 0.01F  /* in squared pads */
+#define TPCD_ERROR_FLOOR_Z 0.003F /* in squared bins */
+#define TPCD_ERROR_SPLIT 0.12F    /* times the squared width */
+#define TPCD_ERROR_EDGE 0.1F      /* in squared pads */
+
 /* Seeds */
-#define TPCD_SEED_TOLERANCE_CM 0.6F    /* of a hit from the line through two others */
 #define TPCD_SEED_SLOPE_TOLERANCE 0.5F /* added in quadrature, in row pitches per unit of slope */
 #define TPCD_SEED_MAX_TAKEN 1.0F       /* of its hits that a tracklet holds already */
 
@@ -14,7 +21,6 @@
 #define TPCD_FOLLOW_TYPICAL_VARIANCE_CM2 0.015F
 #define TPCD_FOLLOW_WINDOW_SIGMAS 4.0F
 #define TPCD_FOLLOW_MAX_WINDOW_CM 2.0F
-#define TPCD_FOLLOW_MAX_CHI2 14.0F
 #define TPCD_SCORE_HIT 2.0F
 #define TPCD_SCORE_PER_CHI2 0.15F
 #define TPCD_SCORE_PER_AREA 6.0F /* for each cm² of σy σz: chance hits grow with it */
@@ -40,16 +46,19 @@
 #define TPCD_MERGE_CROSSING_CHI2 3.0F    /* for what z cannot tell across the electrode */
 #define TPCD_MERGE_CHI2_PER_CM 0.2F      /* of the gap, in choosing between partners */
 #define TPCD_MERGE_INFLATION 2.0F
-#define TPCD_MERGE_MAX_CHI2 25.0F
 #define TPCD_MERGE_MAX_VARIANCE_CM2 2.0F
 
 /* Fit */
-#define TPCD_FIT_MASS_GEV 0.13957F
 #define TPCD_FIT_LOSS_DOUBT 0.3F
 #define TPCD_FIT_MAX_SNP 0.98F
 #define TPCD_FIT_TURN_INFLATION 64.0F
 #define TPCD_FIT_COARSE_CHI2 25.0F
 #define TPCD_FIT_DOUBLE_ROW_CHI2 20.0F
-#define TPCD_FIT_OUTLIER_CHI2 12.0F
+
+/* Loopers */
+#define TPCD_LOOP_INFLATION 2.0F
+#define TPCD_LOOP_MAX_TURNS 1.6F /* that may be missing between two legs */
+#define TPCD_LOOP_CHI2_PER_TURN 8.0F
+#define TPCD_LOOP_WALL_CM_OF_GAS_PER_X0 40000.0F /* for the same energy loss */
 
 #endif

@@ -3,18 +3,23 @@
 #ifndef TPCD_CORE_TRACK_HITS_H
 #define TPCD_CORE_TRACK_HITS_H
 
+#include "core/calibration/correction.h"
 #include "core/track/errors.h"
 
 #define TPCD_NO_HIT UINT32_MAX
-#define TPCD_SIGMA_STEP_CM 0.004F
+#define TPCD_SIGMA_STEP_CM 0.0001F /* times a code's square */
+
+enum { TPCD_TAG_EDGE = 0x80, TPCD_SIGMA_CODES = 0x7f };
 
 typedef struct {
     const tpcd_detector *detector;
     tpcd_clusters clusters;
-    uint32_t *tag;  /* from the high byte down: sector, row, σy and σz in TPCD_SIGMA_STEP_CM */
+    uint32_t *tag;  /* from the high byte down: sector, row, σy's code, TPCD_TAG_EDGE and σz's */
     uint32_t *grid; /* by row of the detector and cell of time: its first hit; and the count last */
     uint32_t cells; /* in a row */
     float cells_per_bin;
+    bool triggered;
+    float trigger_time; /* as an electrode time */
 } tpcd_hits;
 
 TPCD_INLINE vi tpcd_tag_sector(vi tag)
@@ -56,7 +61,13 @@ TPCD_INLINE uint32_t tpcd_row_begin(const tpcd_hits *h, uint32_t all_row)
 
 TPCD_INLINE vi tpcd_sigma_code(vf variance)
 {
-    return vi_of(vf_clamp(vf_sqrt(variance) * (1 / TPCD_SIGMA_STEP_CM) + 0.5F, 1, 255));
+    return vi_of(vf_clamp(vf_sqrt(vf_sqrt(variance) * (1 / TPCD_SIGMA_STEP_CM)) + 0.5F, 1,
+                          TPCD_SIGMA_CODES));
+}
+
+TPCD_INLINE vf tpcd_coded_variance(vi code)
+{
+    return vf_square(vf_square(vf_of(code & (int)TPCD_SIGMA_CODES)) * TPCD_SIGMA_STEP_CM);
 }
 
 /* Tags the hits, and counts them into the zeroed grid. */
@@ -78,14 +89,19 @@ TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
         vi_eq(flags & (int)TPCD_CLUSTER_SINGLE, zero) & vm_not(vf_above(pad_width + time_width, 0));
     pad_width = vf_select(unknown, vf_all(typical_width), vf_clamp(pad_width, 0, 4));
     time_width = vf_select(unknown, vf_all(typical_width), vf_clamp(time_width, 0, 4));
+    const vf pad = vf_gather(d->pad_width, vi_where(live, row));
+    const vm edge = vi_ne(flags & (int)TPCD_CLUSTER_EDGE, zero);
+    const tpcd_axis_errors y = {d->config.error_counting_y, TPCD_ERROR_WIDE_Y};
+    const tpcd_axis_errors z = {d->config.error_counting_z, TPCD_ERROR_WIDE_Z};
     const vi y_code =
-        tpcd_sigma_code(tpcd_shape_variance(vf_gather(d->pad_width, vi_where(live, row)), pad_width,
-                                            qtot, vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_PAD, zero),
-                                            vi_ne(flags & (int)TPCD_CLUSTER_EDGE, zero)));
-    const vi z_code = tpcd_sigma_code(
-        tpcd_shape_variance(vf_all(d->cm_per_bin), time_width, qtot,
-                            vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_TIME, zero), vm_all(false)));
-    const vi low_tag = row << 16 | y_code << 8 | z_code;
+        tpcd_sigma_code(tpcd_shape_variance(y, pad_width * pad, qtot,
+                                            vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_PAD, zero)) +
+                        pad * pad * (TPCD_ERROR_FLOOR_Y + vf_where(edge, vf_all(TPCD_ERROR_EDGE))));
+    const vi z_code =
+        tpcd_sigma_code(tpcd_shape_variance(z, time_width * d->cm_per_bin, qtot,
+                                            vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_TIME, zero)) +
+                        d->cm_per_bin * d->cm_per_bin * TPCD_ERROR_FLOOR_Z);
+    const vi low_tag = row << 16 | y_code << 8 | vi_where(edge, vi_all(TPCD_TAG_EDGE)) | z_code;
     const vi cell =
         (sector * d->rows + row) * (int32_t)h->cells + tpcd_cells_of(h, vf_load(c->time + first));
     TPCD_EACH_LANE (lane) {
@@ -105,9 +121,32 @@ TPCD_INLINE tpcd_point tpcd_hit_point(const tpcd_hits *h, vi hit, vi tag, vf tim
     const vf sign = tpcd_side_sign(d, tpcd_tag_sector(tag));
     const tpcd_point p = {(vf_gather(h->clusters.pad, hit) - middle_pad) * (pad_width * sign),
                           (time - vf_gather(h->clusters.time, hit)) * (d->cm_per_bin * sign),
-                          vf_square(vf_of(tag >> 8 & 0xff) * TPCD_SIGMA_STEP_CM),
-                          vf_square(vf_of(tag & 0xff) * TPCD_SIGMA_STEP_CM)};
+                          tpcd_coded_variance(tag >> 8), tpcd_coded_variance(tag)};
     return p;
+}
+
+typedef struct {
+    vi hit, tag;
+    vf x, pitch, pad_width;
+    tpcd_point point;
+} tpcd_placed_hit;
+
+/* The same with its row. If `time` is the electrode's, the hit can be corrected for distortions. */
+TPCD_INLINE tpcd_placed_hit tpcd_place_hit(const tpcd_hits *h, vi hit, vf time, bool corrected)
+{
+    const vi tag = vi_gather(h->tag, hit);
+    const tpcd_row_lanes r = tpcd_rows_at(h->detector, tpcd_tag_row(tag));
+    tpcd_placed_hit placed = {
+        hit,     tag,         r.x,
+        r.pitch, r.pad_width, tpcd_hit_point(h, hit, tag, time, r.middle_pad, r.pad_width)};
+    if (corrected && h->detector->correction) {
+        const tpcd_shift shift = tpcd_correction_at(
+            h->detector, tpcd_tag_sector(tag), tpcd_tag_row(tag), placed.point.y, placed.point.z);
+        placed.x = placed.x + shift.x;
+        placed.point.y = placed.point.y + shift.y;
+        placed.point.z = placed.point.z + shift.z;
+    }
+    return placed;
 }
 
 #endif

@@ -1,16 +1,22 @@
-/* Tracks as lists of hits, which is what the tracker and the merger make and the fit takes. */
+/* Legs as lists of hits, which is what the tracker and the merger make and the fit takes. A leg is
+ * a stretch of a track along which x rises; only a looper has several. */
 #ifndef TPCD_CORE_TRACK_LISTS_H
 #define TPCD_CORE_TRACK_LISTS_H
 
+#include "core/frame.h"
 #include "core/track/state.h"
+
+#define TPCD_NO_LIST UINT32_MAX
 
 enum { TPCD_MERGE_ROUNDS = 2 };
 enum { TPCD_SIDE_A = 1, TPCD_SIDE_C = 2, TPCD_BOTH_SIDES = 3 };
 
 typedef struct {
     uint32_t begin, count; /* in the hits: by rising row, with at most two on one */
-    float time;            /* z counts from here; for a track on both sides, the electrode's */
-    uint32_t sides;        /* as published */
+    float time;            /* the electrode time, or while that is assumed any time nearby */
+    uint8_t source;        /* of that time: a TPCD_TIME0 value */
+    uint8_t sides;         /* as published */
+    uint16_t species;      /* a tpcd_species, whose mass the fit takes */
 } tpcd_hit_list;
 
 /* A merged list takes the place of its first part and empties the others. Its hits are appended,
@@ -27,19 +33,48 @@ TPCD_FN size_t tpcd_hit_room(const tpcd_hit_lists *lists)
     return (size_t)lists->hit_count * (1 + TPCD_MERGE_ROUNDS);
 }
 
+enum { TPCD_QTOT, TPCD_QMAX, TPCD_CHARGES };
+
 typedef struct {
-    tpcd_state state[TPCD_ENDS]; /* at the fitted hit nearest to each end */
+    tpcd_state state[TPCD_ENDS]; /* at the fitted hit nearest to each end; z is the true one */
     int32_t row[TPCD_ENDS];      /* of those hits */
     float chi2;
     int32_t points; /* rows that were fitted; 0 if the fit failed */
     int32_t hits;   /* on those rows */
+
+    int32_t species;      /* the likeliest; what follows is for its mass */
+    float angle_variance; /* by scattering, for each radiation length */
+    float loss;           /* the momentum's relative change for each cm of transverse path */
+    float dedx[TPCD_CHARGES][1 + TPCD_CHAMBERS]; /* overall, then by chamber */
 } tpcd_fit;
+
+typedef enum { TPCD_HIT_REJECTED, TPCD_HIT_FITTED, TPCD_HIT_REPEATED } tpcd_hit_fate;
 
 /* The lists with their fits. */
 typedef struct {
     tpcd_hit_lists lists;
-    tpcd_fit *fit;   /* by list */
-    uint8_t *fitted; /* beside the hits: 1 if the fit used it */
+    tpcd_fit *fit; /* by list */
+    uint8_t *fate; /* beside the hits: a tpcd_hit_fate. Repeated ones are on an earlier leg too. */
 } tpcd_legs;
+
+TPCD_INLINE bool tpcd_is_fitted(const tpcd_legs *legs, uint32_t list)
+{
+    return legs->lists.list[list].count && legs->fit[list].points;
+}
+
+/* A leg's place in its track. */
+typedef struct {
+    uint32_t next;  /* list, in order of flight */
+    float turns;    /* of the helix on the way there */
+    uint8_t number; /* as published */
+    bool inward;
+} tpcd_leg_link;
+
+/* Tracks as chains of legs. */
+typedef struct {
+    tpcd_leg_link *link; /* by list */
+    uint32_t *first;     /* by track: its first leg's list */
+    uint32_t count;
+} tpcd_chains;
 
 #endif

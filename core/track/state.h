@@ -76,12 +76,7 @@ TPCD_INLINE vf tpcd_side_sign(const tpcd_detector *d, vi sector)
     return vf_select(vi_lt(sector, vi_all(d->config.sectors_per_side)), vf_all(1), vf_all(-1));
 }
 
-/* When the signal from the track's place arrives. */
-TPCD_INLINE vf tpcd_arrival(const tpcd_detector *d, const tpcd_track *t)
-{
-    return t->time - tpcd_side_sign(d, t->sector) * t->z / d->cm_per_bin;
-}
-
+/* When the signal from the state's place arrives. */
 TPCD_INLINE float tpcd_state_arrival(const tpcd_detector *d, const tpcd_state *s)
 {
     return s->time - (s->sector < d->config.sectors_per_side ? s->z : -s->z) / d->cm_per_bin;

@@ -1,10 +1,9 @@
-/* Moves a state along its helix in a uniform field, and from one sector's frame to another's.
+/* Moves a state through the field and the gas, and from one sector's frame to another's.
  * Each function changes only the lanes in which it succeeds, and returns them. */
 #ifndef TPCD_CORE_TRACK_TRANSPORT_H
 #define TPCD_CORE_TRACK_TRANSPORT_H
 
-#include "core/lanes/maths.h"
-#include "core/track/state.h"
+#include "core/calibration/field.h"
 
 #define TPCD_MAX_SNP 0.999F
 
@@ -19,7 +18,7 @@ typedef struct {
 } tpcd_material;
 
 /* `mass` is in GeV. `loss_doubt` is the part of the energy loss over a metre that is unknown. */
-TPCD_FN tpcd_material tpcd_material_for(const tpcd_detector *d, const tpcd_track *t, float mass,
+TPCD_FN tpcd_material tpcd_material_for(const tpcd_detector *d, const tpcd_track *t, vf mass,
                                         float loss_doubt)
 {
     const float scattering_gev = 0.0141F, loss_gev_cm2_per_g = 0.153e-3F;
@@ -93,6 +92,11 @@ TPCD_INLINE vm tpcd_transport(const tpcd_detector *d, tpcd_track *t, const tpcd_
     t->czz = vf_fma(arc, vf_fma(zt_noise, third, t->czt + zt), t->czz);
     t->czt = vf_fma(zt_noise, half, zt);
     t->ctt = t->ctt + tt_noise;
+    if (d->has_field_map) {
+        tpcd_track bent = *t; /* so that the caller's state can stay in registers */
+        tpcd_bend_by_map(d, &bent, arc, TPCD_MAX_SNP);
+        *t = bent;
+    }
     return moved;
 }
 

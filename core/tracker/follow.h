@@ -18,21 +18,22 @@ typedef struct {
 
     vf score;
     vi hits;
-    vm at_edge; /* stopped by the sector's edge */
+    vm at_edge; /* reached the sector's edge */
 } tpcd_follower;
 
 /* The nearest hit within the window, in the lanes that `found` keeps, and 0 in the others. */
 TPCD_INLINE vi tpcd_search_row(const tpcd_hits *h, const tpcd_track *t, vi row,
-                               const tpcd_row_lanes *r, vf vy, vf vz, vm *found)
+                               const tpcd_row_lanes *r, tpcd_point sought, vm *found)
 {
     const tpcd_detector *d = h->detector;
     const float sigmas2 = TPCD_FOLLOW_WINDOW_SIGMAS * TPCD_FOLLOW_WINDOW_SIGMAS;
     const float widest2 = TPCD_FOLLOW_MAX_WINDOW_CM * TPCD_FOLLOW_MAX_WINDOW_CM;
     const float bins_per_cm = 1 / d->cm_per_bin;
     const vf sign = tpcd_side_sign(d, t->sector);
-    const vf y_window = vf_sqrt(vf_clamp((t->cyy + vy) * sigmas2, 1e-4F, widest2));
-    const vf bins = vf_sqrt(vf_clamp((t->czz + vz) * sigmas2, 1e-4F, widest2)) * bins_per_cm;
-    const vf pad = sign * t->y / r->pad_width + r->middle_pad, time = t->z * (sign * -bins_per_cm);
+    const vf y_window = vf_sqrt(vf_clamp(sought.vy * sigmas2, 1e-4F, widest2));
+    const vf bins = vf_sqrt(vf_clamp(sought.vz * sigmas2, 1e-4F, widest2)) * bins_per_cm;
+    const vf pad = sign * sought.y / r->pad_width + r->middle_pad,
+             time = sought.z * (sign * -bins_per_cm);
     const vf per_pad = r->pad_width / y_window, per_bin = 1.0F / bins;
     const vi first_cell = (t->sector * d->rows + row) * (int32_t)h->cells;
     const vi low = vi_where(*found, first_cell + tpcd_cells_of(h, t->time + time - bins));
@@ -51,30 +52,77 @@ TPCD_INLINE vi tpcd_search_row(const tpcd_hits *h, const tpcd_track *t, vi row,
     return vi_where(*found, begin + (nearest & (int)TPCD_RUN_MASK));
 }
 
+/* Whether a track at `y`, as read out, must be expected to leave a hit. */
+TPCD_INLINE vm tpcd_over_live_pads(const tpcd_detector *d, vi sector, vi row,
+                                   const tpcd_row_lanes *r, vf y)
+{
+    const vm inside = vf_lt(vf_abs(y), (r->middle_pad - 0.5F) * r->pad_width);
+    if (!d->flawed_pads)
+        return inside;
+    const vi pad = vi_of(
+        vf_where(inside, tpcd_side_sign(d, sector) * y / r->pad_width + r->middle_pad + 0.5F));
+    const vi word =
+        vi_gather(d->flawed_pads, (sector * d->rows + row) * (int)TPCD_PAD_WORDS + (pad >> 5));
+    return inside & vi_eq(word >> (pad & 31) & 1, vi_all(0));
+}
+
 /* Filters in the row's hit where there is one that fits, and returns the change in score. */
 TPCD_INLINE vf tpcd_take_hit(const tpcd_hits *h, tpcd_track *t, vi row, const tpcd_row_lanes *r,
-                             vm *found, vi *hit)
+                             tpcd_shift shift, vm *found, vi *hit)
 {
     vf vy = vf_all(0), vz = vf_all(0);
     tpcd_add_track_variance(h->detector, t, r->pitch, &vy, &vz);
-    const vm over_pads = vf_lt(vf_abs(t->y), (r->middle_pad - 0.5F) * r->pad_width);
     const vf area = vf_sqrt((t->cyy + vy) * (t->czz + vz));
-    *hit = tpcd_search_row(h, t, row, r, vy + TPCD_FOLLOW_TYPICAL_VARIANCE_CM2,
-                           vz + TPCD_FOLLOW_TYPICAL_VARIANCE_CM2, found);
+    const tpcd_point sought = {t->y - shift.y, t->z - shift.z,
+                               t->cyy + vy + TPCD_FOLLOW_TYPICAL_VARIANCE_CM2,
+                               t->czz + vz + TPCD_FOLLOW_TYPICAL_VARIANCE_CM2};
+    const vm over_pads = tpcd_over_live_pads(h->detector, t->sector, row, r, sought.y);
+    *hit = tpcd_search_row(h, t, row, r, sought, found);
 
-    tpcd_point point =
+    const tpcd_point read =
         tpcd_hit_point(h, *hit, vi_gather(h->tag, *hit), t->time, r->middle_pad, r->pad_width);
-    point.vy = point.vy + vy;
-    point.vz = point.vz + vz;
+    const tpcd_point point = {read.y + shift.y, read.z + shift.z, read.vy + vy, read.vz + vz};
     const tpcd_residual residual = tpcd_residual_of(t, point);
     const vf chi2 = residual.chi2_y + residual.chi2_z;
-    *found = *found & vf_below(chi2, TPCD_FOLLOW_MAX_CHI2);
+    *found = *found & vf_below(chi2, h->detector->config.follow_chi2);
     tpcd_update(t, &residual, *found);
     const vf gain = TPCD_SCORE_HIT - chi2 * TPCD_SCORE_PER_CHI2 -
                     vf_min(area * TPCD_SCORE_PER_AREA, vf_all(TPCD_SCORE_HIT * 0.5F));
     return vf_select(
         *found, gain,
         vf_select(over_pads, vf_all(-TPCD_SCORE_MISS), vf_all(-TPCD_SCORE_BLIND_MISS)));
+}
+
+/* The correction where the track is read out on a row of its sector. The map is indexed by the
+ * answer, so `guess` is improved step by step. */
+TPCD_FN tpcd_shift tpcd_shift_on_row(const tpcd_detector *d, tpcd_track t, vi row, tpcd_shift guess,
+                                     int steps)
+{
+    const vf x = vf_gather(d->row_x, row), secant = 1.0F / vf_cosine_of(t.snp);
+    for (int i = 0; i < steps; i++) {
+        const vf arc = (x + guess.x - t.x) * secant;
+        guess = tpcd_correction_at(d, t.sector, row, vf_fma(arc, t.snp, t.y) - guess.y,
+                                   vf_fma(arc, t.tgl, t.z) - guess.z);
+    }
+    return guess;
+}
+
+enum { TPCD_SHIFT_STEPS_FROM_NOTHING = 4 };
+
+/* Takes the lanes that have left their sector to the same row of the next. */
+TPCD_FN vm tpcd_cross_edge(const tpcd_detector *d, tpcd_track *t, const tpcd_material *material,
+                           vi row, tpcd_shift *shift, vm outside)
+{
+    outside = tpcd_rotate(d, t, tpcd_neighbour(d, t->sector, vf_gt(t->y, shift->y)), outside);
+    if (d->correction) {
+        const tpcd_shift there =
+            tpcd_shift_on_row(d, *t, row, *shift, TPCD_SHIFT_STEPS_FROM_NOTHING);
+        shift->x = vf_select(outside, there.x, shift->x);
+        shift->y = vf_select(outside, there.y, shift->y);
+        shift->z = vf_select(outside, there.z, shift->z);
+    }
+    return tpcd_transport(d, t, material, vf_gather(d->row_x, row) + shift->x, TPCD_FOLLOW_MAX_SNP,
+                          outside);
 }
 
 TPCD_FN void tpcd_follow(const tpcd_hits *h, tpcd_follower *f)
@@ -85,6 +133,7 @@ TPCD_FN void tpcd_follow(const tpcd_hits *h, tpcd_follower *f)
     vi row = f->row, hits = vi_all(0);
     vf score = vf_all(0);
     vm active = f->active;
+    tpcd_shift shift = {score, score, score};
     f->score = score;
     f->hits = hits;
     f->at_edge = vm_all(false);
@@ -94,24 +143,26 @@ TPCD_FN void tpcd_follow(const tpcd_hits *h, tpcd_follower *f)
             break;
         if (step % TPCD_STEPS_PER_MATERIAL == 0) {
             const tpcd_track now = t;
-            material = tpcd_material_for(d, &now, TPCD_FOLLOW_MASS_GEV, TPCD_FOLLOW_LOSS_DOUBT);
+            material =
+                tpcd_material_for(d, &now, vf_all(TPCD_FOLLOW_MASS_GEV), TPCD_FOLLOW_LOSS_DOUBT);
         }
-        const tpcd_row_lanes r = tpcd_rows_at(d, vi_where(active, row));
-        active = tpcd_transport(d, &t, &material, r.x, TPCD_FOLLOW_MAX_SNP, active);
-        const vm outside = active & vf_gt(vf_abs(t.y), r.x * d->edge_slope);
-        if (vm_any(outside)) {
-            active = active & vm_not(outside);
-            if (f->crosses_sectors)
-                active = active | tpcd_move_to(d, &t, &material,
-                                               tpcd_neighbour(d, t.sector, vf_above(t.y, 0)), r.x,
-                                               TPCD_FOLLOW_MAX_SNP, outside);
-            else
-                f->at_edge = f->at_edge | outside;
+        row = vi_where(active, row);
+        const tpcd_row_lanes r = tpcd_rows_at(d, row);
+        if (d->correction)
+            shift = tpcd_shift_on_row(d, t, row, shift, step ? 1 : TPCD_SHIFT_STEPS_FROM_NOTHING);
+        active = tpcd_transport(d, &t, &material, r.x + shift.x, TPCD_FOLLOW_MAX_SNP, active);
+        const vm outside = active & vf_gt(vf_abs(t.y - shift.y), r.x * d->edge_slope);
+        active = active & vm_not(outside);
+        f->at_edge = f->at_edge | outside;
+        if (f->crosses_sectors && vm_any(outside)) {
+            tpcd_track crossed = t; /* so that `t` can stay in registers */
+            active = active | tpcd_cross_edge(d, &crossed, &material, row, &shift, outside);
+            t = crossed;
         }
 
         vm found = active;
         vi hit;
-        score = score + tpcd_take_hit(h, &t, row, &r, &found, &hit);
+        score = score + tpcd_take_hit(h, &t, row, &r, shift, &found, &hit);
         hits = hits + vi_count(found);
         hit = vi_select(found, hit, vi_all(-1));
         TPCD_EACH_LANE (lane)

@@ -53,7 +53,7 @@ typedef struct {
     const uint32_t *grid[TPCD_SEED_HITS];
     float x[TPCD_SEED_HITS], pad_width[TPCD_SEED_HITS], middle_pad[TPCD_SEED_HITS];
     float u[TPCD_SEED_HITS], t[TPCD_SEED_HITS];
-    float origin, pitch, bins_per_cm;
+    float origin, pitch, bins_per_cm, tolerance;
     tpcd_seed seed;
 } tpcd_chain;
 
@@ -87,7 +87,7 @@ TPCD_INLINE float tpcd_chain_extend(tpcd_chain *c, int from, int through, int pl
 TPCD_INLINE float tpcd_chain_kink(tpcd_chain *c, const uint32_t *weight, float limit)
 {
     const float floor_cm = 2 * c->hits->detector->config.error_floor;
-    const float base = TPCD_SEED_TOLERANCE_CM * TPCD_SEED_TOLERANCE_CM + floor_cm * floor_cm;
+    const float base = c->tolerance * c->tolerance + floor_cm * floor_cm;
     const float per_rise = TPCD_SEED_SLOPE_TOLERANCE * c->pitch / (c->x[3] - c->x[2]);
     const float by_u = (c->u[3] - c->u[2]) * per_rise, by_t = c->t[3] * per_rise;
     const float per_u = 1 / sqrtf(base + by_u * by_u);
@@ -118,6 +118,7 @@ TPCD_FN bool tpcd_find_chain(const tpcd_seed_args *a, uint32_t all_row, uint32_t
     c.origin = h->clusters.time[hit];
     c.pitch = d->row_pitch[row];
     c.bins_per_cm = 1 / d->cm_per_bin;
+    c.tolerance = d->config.seed_tolerance * TPCD_MAX(d->cm_per_bin, d->pad_width[row]);
     for (int i = 0; i < TPCD_SEED_HITS; i++) {
         const int offset = (i - TPCD_SEED_MIDDLE) * a->round.step;
         c.grid[i] = h->grid + (size_t)((int)all_row + offset) * h->cells;
@@ -131,8 +132,8 @@ TPCD_FN bool tpcd_find_chain(const tpcd_seed_args *a, uint32_t all_row, uint32_t
 
     const float dx = c.x[3] - c.x[2];
     const float pad = c.u[2] * c.x[3] / c.x[2] / c.pad_width[3] + c.middle_pad[3];
-    const float pads = (a->round.max_y_slope * dx + TPCD_SEED_TOLERANCE_CM) / c.pad_width[3];
-    const float bins = (a->round.max_z_slope * dx + TPCD_SEED_TOLERANCE_CM) * c.bins_per_cm;
+    const float pads = (a->round.max_y_slope * dx + c.tolerance) / c.pad_width[3];
+    const float bins = (a->round.max_z_slope * dx + c.tolerance) * c.bins_per_cm;
     const uint32_t begin = c.grid[3][tpcd_cell_of(h, c.origin - bins)];
     const uint32_t end = c.grid[3][tpcd_cell_of(h, c.origin + bins) + 1];
     uint32_t neighbour[TPCD_SEED_MAX_NEIGHBOURS];

@@ -149,8 +149,13 @@ TPCD_FN void tpcd_write_segments(const tpcd_segment_args *a, uint32_t item)
         return;
     const uint32_t first = path[stretch.first_row];
     const bool side_a = a->hits.clusters.sector[first] < a->hits.detector->config.sectors_per_side;
-    const tpcd_hit_list list = {a->first_hit[item], stretch.hits, a->hits.clusters.time[first],
-                                (uint32_t)(side_a ? TPCD_SIDE_A : TPCD_SIDE_C)};
+    const bool triggered = a->hits.triggered;
+    const tpcd_hit_list list = {a->first_hit[item],
+                                stretch.hits,
+                                triggered ? a->hits.trigger_time : a->hits.clusters.time[first],
+                                (uint8_t)(triggered ? TPCD_TIME0_TRIGGER : TPCD_TIME0_ASSUMED),
+                                (uint8_t)(side_a ? TPCD_SIDE_A : TPCD_SIDE_C),
+                                0};
     a->segments.list[a->place[item]] = list;
     uint32_t *hit = a->segments.hit + list.begin;
     for (int row = stretch.first_row; row <= stretch.last_row; row++) {

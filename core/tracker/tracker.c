@@ -33,7 +33,9 @@ tpcd_hits tpcd_make_hits(tpcd_work *work)
     tpcd_hits hits = {.detector = work->device_detector,
                       .clusters = work->clusters,
                       .cells = work->frame->bins / bins_per_cell + 1,
-                      .cells_per_bin = 1.0F / (float)bins_per_cell};
+                      .cells_per_bin = 1.0F / (float)bins_per_cell,
+                      .triggered = work->frame->triggered,
+                      .trigger_time = work->frame->time0 + work->detector.delay_bins};
     const size_t cells = (size_t)rows * hits.cells;
     hits.tag = TPCD_TAKE(work, stage, uint32_t, count);
     hits.grid = TPCD_TAKE_ZEROED(work, stage, uint32_t, cells + 1);

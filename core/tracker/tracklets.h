@@ -3,6 +3,7 @@
 #ifndef TPCD_CORE_TRACKER_TRACKLETS_H
 #define TPCD_CORE_TRACKER_TRACKLETS_H
 
+#include "core/track/time0.h"
 #include "core/tracker/follow.h"
 #include "core/tracker/seeds.h"
 
@@ -27,42 +28,52 @@ typedef struct {
 enum { TPCD_TIE_BREAK_BITS = 22 };
 
 /* The state at the seed's lowest hit, from a filter down the chain. */
-TPCD_FN vm tpcd_fit_seed(const tpcd_hits *h, const vi *hit, vm live, tpcd_track *t)
+TPCD_FN vm tpcd_fit_seed(const tpcd_hits *h, const vi *hit, vf time, bool corrected, vm live,
+                         tpcd_track *t)
 {
-    const float position_cm2 = 1, angle = 0.1F, curvature_per_cm = 0.01F;
+    const float position_cm2 = 1, angle = 0.1F, curvature_per_cm = 0.01F, least_cm = 0.01F;
     const tpcd_detector *d = h->detector;
     const tpcd_material vacuum = tpcd_vacuum();
-    const vf time = vf_gather(h->clusters.time, hit[TPCD_SEED_MIDDLE]);
-    tpcd_point point[TPCD_SEED_HITS];
-    vf x[TPCD_SEED_HITS], pitch[TPCD_SEED_HITS];
-    vi tag = vi_all(0);
-    for (int i = 0; i < TPCD_SEED_HITS; i++) {
-        tag = vi_gather(h->tag, hit[i]);
-        const tpcd_row_lanes r = tpcd_rows_at(d, tpcd_tag_row(tag));
-        point[i] = tpcd_hit_point(h, hit[i], tag, time, r.middle_pad, r.pad_width);
-        x[i] = r.x;
-        pitch[i] = r.pitch;
-    }
+    tpcd_placed_hit at[TPCD_SEED_HITS];
+    for (int i = 0; i < TPCD_SEED_HITS; i++)
+        at[i] = tpcd_place_hit(h, hit[i], time, corrected);
     const int top = TPCD_SEED_HITS - 1;
-    const vf dx = x[top] - x[0], dy = point[top].y - point[0].y;
+    const vf dx = vf_max(at[top].x - at[0].x, vf_all(least_cm)),
+             dy = at[top].point.y - at[0].point.y;
     const vf per_chord = 1.0F / vf_sqrt(dx * dx + dy * dy);
     const float qpt_range = d->has_field ? curvature_per_cm / d->curvature_per_qpt : 0;
     memset(t, 0, sizeof *t);
-    t->x = x[top];
-    t->y = point[top].y;
-    t->z = point[top].z;
+    t->x = at[top].x;
+    t->y = at[top].point.y;
+    t->z = at[top].point.z;
     t->snp = vf_clamp(dy * per_chord, -TPCD_MAX_SNP, TPCD_MAX_SNP);
-    t->tgl = (point[top].z - point[0].z) * per_chord;
+    t->tgl = (at[top].point.z - at[0].point.z) * per_chord;
     t->time = time;
-    t->sector = tpcd_tag_sector(tag);
+    t->sector = tpcd_tag_sector(at[top].tag);
     t->cyy = t->czz = vf_all(position_cm2);
     t->css = t->ctt = vf_all(angle);
     t->cqq = vf_all(qpt_range * qpt_range);
     for (int i = top; i >= 0; i--) {
-        live = tpcd_transport(d, t, &vacuum, x[i], TPCD_FOLLOW_MAX_SNP, live);
-        tpcd_add_track_variance(d, t, pitch[i], &point[i].vy, &point[i].vz);
-        const tpcd_residual residual = tpcd_residual_of(t, point[i]);
+        live = tpcd_transport(d, t, &vacuum, at[i].x, TPCD_FOLLOW_MAX_SNP, live);
+        tpcd_add_track_variance(d, t, at[i].pitch, &at[i].point.vy, &at[i].point.vz);
+        const tpcd_residual residual = tpcd_residual_of(t, at[i].point);
         tpcd_update(t, &residual, live);
+    }
+    return live;
+}
+
+/* Where the calibration depends on z, a seed is taken to come from the middle of the beam line. */
+TPCD_FN vm tpcd_start_track(const tpcd_hits *h, const vi *hit, vm live, tpcd_track *t)
+{
+    const tpcd_detector *d = h->detector;
+    const vf seed_time = vf_gather(h->clusters.time, hit[TPCD_SEED_MIDDLE]);
+    live = tpcd_fit_seed(h, hit, seed_time, false, live, t);
+    for (int i = 0; i < TPCD_PLACING_STEPS && tpcd_depends_on_z(d); i++) {
+        const vf lag = tpcd_way_back_of(d, t).lag + (t->time - seed_time);
+        const vf time = h->triggered
+                            ? vf_all(h->trigger_time)
+                            : seed_time + tpcd_whole_steps(vf_clamp(lag, 0, d->drift_bins));
+        live = tpcd_fit_seed(h, hit, time, true, live, t);
     }
     return live;
 }
@@ -99,7 +110,7 @@ TPCD_FN void tpcd_make_tracklets(const tpcd_tracklet_args *a, uint32_t first, ui
             TPCD_LANE(hit[i], lane) = (int32_t)a->seed[a->start[TPCD_LANE(item, lane)]].hit[i];
         f.path[lane] = a->path + (size_t)TPCD_LANE(item, lane) * (size_t)h->detector->rows;
     }
-    f.active = tpcd_fit_seed(h, hit, live, &f.track);
+    f.active = tpcd_start_track(h, hit, live, &f.track);
     f.row = tpcd_tag_row(vi_gather(h->tag, hit[0]));
     f.way = vi_all(-1);
     f.most_rows = (int)TPCD_TRACKLET_FIRST_ROWS;

@@ -1,0 +1,48 @@
+#include "core/attachment/attachment.h"
+
+#include "core/attachment/claims.h"
+
+static void claim_clusters(tpcd_work *work, const tpcd_tracking *tracking,
+                           const tpcd_tracks *tracks)
+{
+    tpcd_claim_args args = {.hits = tracking->hits,
+                            .legs = tracking->legs,
+                            .chains = tracking->chains,
+                            .tracks = *tracks,
+                            .key = TPCD_TAKE(work, scratch, uint64_t, tracks->count),
+                            .order = TPCD_TAKE(work, scratch, uint32_t, tracks->count)};
+    tpcd_launch(work, TPCD_KERNEL_key_claimants, &args, tracks->count);
+    tpcd_sort(work, args.key, args.order, tracks->count, TPCD_CLAIMANT_KEY_BITS);
+    tpcd_launch(work, TPCD_KERNEL_claim_clusters, &args, tracks->count);
+}
+
+void tpcd_attach(tpcd_work *work, const tpcd_tracking *tracking)
+{
+    const tpcd_arena_mark mark = work->scratch.top;
+    const uint32_t clusters = work->clusters.count, count = tracking->columns.count;
+    const size_t items = ((size_t)clusters + TPCD_CLUSTERS_PER_ITEM - 1) / TPCD_CLUSTERS_PER_ITEM;
+    tpcd_settle_args args = {.tracks = tracking->columns, .clusters = clusters};
+    tpcd_tracks *columns = &args.tracks, *host = &work->result->tracks;
+    columns->best_track = TPCD_TAKE_ZEROED(work, kept, uint32_t, clusters);
+    claim_clusters(work, tracking, columns);
+
+    args.place = tpcd_take_counts(work, items);
+    tpcd_launch(work, TPCD_KERNEL_count_attached, &args, items);
+    args.attached = tpcd_scan_counts(work, args.place, items);
+    args.key = TPCD_TAKE(work, scratch, uint64_t, args.attached);
+    columns->attached = TPCD_TAKE(work, kept, uint32_t, args.attached);
+    tpcd_launch(work, TPCD_KERNEL_settle_claims, &args, items);
+    tpcd_sort(work, args.key, columns->attached, args.attached, tpcd_bits_below(count));
+    tpcd_launch(work, TPCD_KERNEL_find_first_attached, &args,
+                args.attached ? (size_t)count + 1 : 0);
+
+#define FETCH(name, items)                                                                         \
+    host->name =                                                                                   \
+        tpcd_fetch_result(work, TPCD_STAGE_attachment, columns->name, (items) * sizeof(uint32_t))
+    FETCH(first_attached, (size_t)count + 1);
+    FETCH(attached, args.attached);
+    FETCH(best_track, clusters);
+    work->result->counter[TPCD_COUNT_attached_clusters] = args.attached;
+    tpcd_arena_rewind(&work->scratch, mark);
+    tpcd_book_time(work, TPCD_STAGE_attachment);
+}

@@ -1,0 +1,13 @@
+/* The collision finder, as the pipeline calls it. */
+#ifndef TPCD_CORE_COLLISIONS_COLLISIONS_H
+#define TPCD_CORE_COLLISIONS_COLLISIONS_H
+
+#include "core/pipeline/work.h"
+#include "core/track/lists.h"
+
+/* Fills the result's collisions, and the device columns `collision` and `sigma_time0`. The first
+ * legs' lists of a collision's tracks get its time. */
+void tpcd_find_collisions(tpcd_work *work, const tpcd_legs *legs, const tpcd_chains *chains,
+                          const tpcd_tracks *tracks);
+
+#endif

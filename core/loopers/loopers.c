@@ -1,0 +1,48 @@
+#include "core/loopers/loopers.h"
+
+#include "core/loopers/chains.h"
+#include "core/loopers/link.h"
+
+static const uint32_t *link_legs(tpcd_work *work, const tpcd_legs *legs)
+{
+    const uint32_t ends = legs->lists.count * TPCD_ENDS;
+    tpcd_link_args args = {.detector = work->device_detector,
+                           .legs = *legs,
+                           .triggered = work->frame->triggered,
+                           .key = TPCD_TAKE(work, scratch, uint64_t, ends),
+                           .order = TPCD_TAKE(work, scratch, uint32_t, ends),
+                           .ray = TPCD_TAKE(work, scratch, tpcd_ray, ends),
+                           .partner = TPCD_TAKE(work, scratch, uint32_t, ends)};
+    tpcd_launch(work, TPCD_KERNEL_key_rays, &args, ends);
+    tpcd_sort(work, args.key, args.order, ends, TPCD_RAY_KEY_BITS);
+    tpcd_launch(work, TPCD_KERNEL_make_rays, &args, ends);
+    for (int round = 0; round < TPCD_LINK_ROUNDS; round++) {
+        args.best = TPCD_TAKE_ZEROED(work, scratch, uint64_t, ends);
+        tpcd_launch(work, TPCD_KERNEL_match_rays, &args, ends);
+        tpcd_launch(work, TPCD_KERNEL_settle_links, &args, ends);
+    }
+    tpcd_digest(work, TPCD_STAGE_loopers, args.partner, ends * sizeof *args.partner);
+    return args.partner;
+}
+
+tpcd_chains tpcd_make_tracks(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs)
+{
+    const tpcd_arena_mark mark = work->scratch.top;
+    const uint32_t lists = legs->lists.count;
+    tpcd_chain_args args = {.hits = *hits, .legs = *legs, .counters = work->counters};
+    if (work->detector.config.join_loopers && work->detector.has_field)
+        args.partner = link_legs(work, legs);
+    args.is_first = tpcd_take_counts(work, lists);
+    args.chains.link = TPCD_TAKE(work, stage, tpcd_leg_link, lists);
+    tpcd_launch(work, TPCD_KERNEL_make_chains, &args, (size_t)lists * TPCD_ENDS);
+
+    const tpcd_list first = tpcd_list_in(work, &work->stage, args.is_first, lists);
+    args.chains.first = first.items;
+    args.chains.count = first.count;
+    args.key = TPCD_TAKE(work, scratch, uint64_t, first.count);
+    tpcd_launch(work, TPCD_KERNEL_key_tracks, &args, first.count);
+    tpcd_sort(work, args.key, first.items, first.count, TPCD_TRACK_KEY_BITS);
+    tpcd_arena_rewind(&work->scratch, mark);
+    tpcd_book_time(work, TPCD_STAGE_loopers);
+    return args.chains;
+}

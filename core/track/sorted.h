@@ -1,0 +1,42 @@
+/* Lists that are sorted by a group and a time, and how to find a place in them. */
+#ifndef TPCD_CORE_TRACK_SORTED_H
+#define TPCD_CORE_TRACK_SORTED_H
+
+#include "core/detector/config.h"
+
+/* Keys have a quarter bin's resolution, from one longest frame before the start on. */
+enum { TPCD_KEY_STEPS_PER_BIN = 4, TPCD_KEY_TIME_BITS = 20 };
+
+TPCD_INLINE uint64_t tpcd_time_key(uint32_t group, float time)
+{
+    const int32_t before = TPCD_KEY_STEPS_PER_BIN * TPCD_MAX_BINS;
+    const float steps = tpcd_clamp(time * TPCD_KEY_STEPS_PER_BIN, (float)-before,
+                                   (float)((1 << TPCD_KEY_TIME_BITS) - before - 1));
+    const int32_t whole = (int32_t)steps - (steps < (float)(int32_t)steps);
+    return (uint64_t)group << TPCD_KEY_TIME_BITS | (uint32_t)(whole + before);
+}
+
+TPCD_INLINE uint32_t tpcd_first_at_least(const uint64_t *keys, uint32_t count, uint64_t key)
+{
+    uint32_t low = 0;
+    for (; count > 1; count -= count / 2)
+        low += keys[low + count / 2 - 1] < key ? count / 2 : 0;
+    return low + (count && keys[low] < key);
+}
+
+typedef struct {
+    uint32_t begin, end;
+} tpcd_range;
+
+/* The group's items from one time to another, but no more than `most`, which bounds the work. */
+TPCD_INLINE tpcd_range tpcd_items_between(const uint64_t *keys, uint32_t count, uint32_t group,
+                                          float from, float to, uint32_t most)
+{
+    const uint32_t begin = tpcd_first_at_least(keys, count, tpcd_time_key(group, from));
+    const tpcd_range range = {begin, begin + tpcd_first_at_least(keys + begin,
+                                                                 TPCD_MIN(count - begin, most),
+                                                                 tpcd_time_key(group, to) + 1)};
+    return range;
+}
+
+#endif
