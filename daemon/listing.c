@@ -19,9 +19,15 @@ void tpcd_listing_begin(const tpcd_listing *listing)
 
 static void print_value(const tpcd_message *tracks, int column, size_t index, const char *absent)
 {
-    const float value =
-        tpcd_column_value(&tpcd_track_columns[column], tracks->column[column], index);
-    fputs(isfinite(value) ? tpcd_decimal_of(value).text : absent, stdout);
+    const tpcd_column *kind = &tpcd_track_columns[column];
+    const uint8_t *data = tracks->column[column];
+    const double value = data ? tpcd_column_value(kind, data, index) : NAN;
+    if (!isfinite(value))
+        fputs(absent, stdout);
+    else if (kind->type == TPCD_F32)
+        fputs(tpcd_decimal_of((float)value).text, stdout);
+    else
+        printf("%.0f", value);
 }
 
 static void print_csv(const tpcd_message *tracks, uint32_t track, uint64_t number)

@@ -215,8 +215,8 @@ static bool get_clusters(const fields *all, tpcd_message *message)
 
 static bool get_tracks(const fields *all, tpcd_message *message)
 {
-    if (!get_table(all, tpcd_track_columns, TPCD_TRACK_COLUMN_COUNT, TPCD_TRACK_COLUMN_COUNT,
-                   message) ||
+    if (!get_table(all, tpcd_track_columns, TPCD_TRACK_COLUMN_COUNT,
+                   TPCD_REQUIRED_TRACK_COLUMN_COUNT, message) ||
         !get_column(all, "first_cluster", (message->count + UINT64_C(1)) * sizeof(uint32_t),
                     &message->first_cluster))
         return false;

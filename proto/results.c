@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
+#include "core/calibration/calibration.h"
+
 /* More than the keys, `missing` and `conditions` of the largest detector take. */
-enum { HEADER_ROOM_BYTES = 6144 };
+enum { HEADER_ROOM_BYTES = 7168 };
 
 typedef struct {
     const tpcd_header *header;
@@ -41,6 +43,17 @@ static void add_missing(tpcd_packet *packet, const tpcd_header *header)
             msgpack_pack_int(packer, sector);
 }
 
+static void add_calibration(tpcd_packet *packet, const tpcd_config *config)
+{
+    static const char *const names[TPCD_CALIBRATION_PARTS] = {"gain", "pads", "field",
+                                                              "distortions"};
+    tpcd_packet_open_map(packet, "calibration");
+    for (int part = 0; config->calibration && part < TPCD_CALIBRATION_PARTS; part++)
+        if (*config->calibration->checksum[part])
+            tpcd_packet_string(packet, names[part], config->calibration->checksum[part]);
+    tpcd_packet_close_map(packet);
+}
+
 static void add_conditions(tpcd_packet *packet, const encoder *e)
 {
     const tpcd_config *config = e->config;
@@ -53,6 +66,10 @@ static void add_conditions(tpcd_packet *packet, const encoder *e)
     tpcd_packet_float(packet, "drift_velocity", config->drift_velocity);
     tpcd_packet_float(packet, "bin", config->bin_us);
     tpcd_packet_float(packet, "shaping_delay", config->shaping_us);
+    tpcd_packet_float(packet, "time_offset", config->time_offset_us);
+    tpcd_packet_float(packet, "gain", config->gain);
+    tpcd_packet_float(packet, "distortion_scale", config->distortion_scale);
+    add_calibration(packet, config);
     tpcd_packet_uint(packet, "rows", rows);
     tpcd_packet_column(packet, "row_x", e->row_x, rows * sizeof(float));
     tpcd_packet_column(packet, "row_pitch", e->row_pitch, rows * sizeof(float));
@@ -69,10 +86,10 @@ static void start_result(tpcd_packet *packet, const encoder *e, const char *type
     add_conditions(packet, e);
 }
 
-static void add_table(tpcd_packet *packet, const tpcd_column *columns, int column_count,
-                      const void *table, size_t first, size_t count)
+static void add_table(tpcd_packet *packet, const char *count_key, const tpcd_column *columns,
+                      int column_count, const void *table, size_t first, size_t count)
 {
-    tpcd_packet_uint(packet, "count", count);
+    tpcd_packet_uint(packet, count_key, count);
     for (const tpcd_column *c = columns; c < columns + column_count; c++)
         tpcd_packet_column(packet, c->name,
                            count ? tpcd_column_get(c, table) + first * c->bytes : NULL,
@@ -97,67 +114,119 @@ static bool send_clusters(const encoder *e, const tpcd_clusters *clusters)
         /* So that the clusters, given as input, lead to the same tracks. */
         if (e->header->triggered)
             tpcd_packet_float(&packet, "time0", e->header->time0);
-        add_table(&packet, tpcd_cluster_columns, TPCD_CLUSTER_COLUMN_COUNT, clusters, part * most,
-                  TPCD_MIN(most, clusters->count - part * most));
+        add_table(&packet, "count", tpcd_cluster_columns, TPCD_CLUSTER_COLUMN_COUNT, clusters,
+                  part * most, TPCD_MIN(most, clusters->count - part * most));
         if (!tpcd_packet_send(&packet, e->sink, e->error))
             return false;
     }
     return true;
 }
 
-/* A part takes one track at least, so that the split always ends. */
-static uint32_t end_of_part(const encoder *e, const tpcd_tracks *tracks, uint32_t first)
+/* How far the parts of `tracks` have come. They carry tracks, then collisions, then `best_track`.
+ */
+typedef struct {
+    uint32_t tracks, collisions, clusters;
+} progress;
+
+typedef struct {
+    const char *first_name, *name;
+    const uint32_t *first, *items;
+} cluster_list;
+
+enum { FITTED, REJECTED, ATTACHED, CLUSTER_LISTS };
+
+static cluster_list list_of(const tpcd_tracks *t, int which)
 {
-    const size_t fixed =
-        bytes_per_item(tpcd_track_columns, TPCD_TRACK_COLUMN_COUNT) + sizeof(uint32_t);
-    uint32_t end = first;
-    for (size_t bytes = 0; end < tracks->count; end++) {
-        bytes += fixed +
-                 (tracks->first_cluster[end + 1] - tracks->first_cluster[end]) * sizeof(uint32_t);
-        if (bytes > e->room && end > first)
-            break;
+    const cluster_list lists[] = {{"first_cluster", "cluster", t->first_cluster, t->cluster},
+                                  {"first_rejected", "rejected", t->first_rejected, t->rejected},
+                                  {"first_attached", "attached", t->first_attached, t->attached}};
+    return lists[which];
+}
+
+static size_t bytes_of_lists(const tpcd_tracks *tracks, uint32_t track)
+{
+    size_t bytes = tracks->first_cluster[track + 1] - tracks->first_cluster[track]; /* `leg` */
+    for (int i = 0; i < CLUSTER_LISTS; i++) {
+        const uint32_t *first = list_of(tracks, i).first + track;
+        bytes += (first[1] - first[0] + (size_t)1) * sizeof *first;
     }
+    return bytes;
+}
+
+/* A part takes one track at least, so that the split always ends. */
+static progress end_of_part(const encoder *e, const tpcd_result *result, progress begin)
+{
+    const size_t fixed = bytes_per_item(tpcd_track_columns, TPCD_TRACK_COLUMN_COUNT);
+    const size_t collision = bytes_per_item(tpcd_collision_columns, TPCD_COLLISION_COLUMN_COUNT);
+    progress end = begin;
+    size_t left = e->room;
+    for (; end.tracks < result->tracks.count; end.tracks++) {
+        const size_t bytes = fixed + bytes_of_lists(&result->tracks, end.tracks);
+        if (bytes > left && end.tracks > begin.tracks)
+            return end;
+        left -= TPCD_MIN(bytes, left);
+    }
+    end.collisions +=
+        (uint32_t)TPCD_MIN(result->collisions.count - begin.collisions, left / collision);
+    left -= (end.collisions - begin.collisions) * collision;
+    end.clusters +=
+        (uint32_t)TPCD_MIN(result->clusters.count - begin.clusters, left / sizeof(uint32_t));
     return end;
 }
 
-static bool send_track_part(const encoder *e, const tpcd_tracks *tracks, uint32_t first,
-                            uint32_t count, uint32_t part, uint32_t parts)
+/* Each part's offsets count in its own lists. `offsets` has room for count + 1. */
+static void add_list(tpcd_packet *packet, cluster_list list, uint32_t first, uint32_t count,
+                     uint32_t *offsets)
 {
-    static const uint32_t no_tracks[] = {0};
-    const uint32_t *starts = count ? tracks->first_cluster + first : no_tracks;
-    const size_t starts_bytes = (count + (size_t)1) * sizeof *starts;
-    const uint32_t base = starts[0], owned = starts[count] - base;
+    offsets[0] = 0;
+    for (size_t i = 1; i <= count; i++)
+        offsets[i] = list.first[first + i] - list.first[first];
+    tpcd_packet_column(packet, list.first_name, offsets, (count + (size_t)1) * sizeof *offsets);
+    tpcd_packet_column(packet, list.name, offsets[count] ? list.items + list.first[first] : NULL,
+                       offsets[count] * sizeof *list.items);
+}
 
-    /* Each part's `first_cluster` counts in its own `cluster` column. */
-    uint32_t *rebased = NULL;
-    if (base > 0) {
-        rebased = malloc(starts_bytes);
-        if (!rebased)
-            return tpcd_fail(e->error, "out of memory for a part of %u tracks", count);
-        for (size_t i = 0; i <= count; i++)
-            rebased[i] = starts[i] - base;
-    }
+static bool send_track_part(const encoder *e, const tpcd_result *result, progress begin,
+                            progress end, uint32_t part, uint32_t parts)
+{
+    const tpcd_tracks *tracks = &result->tracks;
+    const uint32_t count = end.tracks - begin.tracks, clusters = end.clusters - begin.clusters;
+    uint32_t *offsets = calloc(count + (size_t)1, CLUSTER_LISTS * sizeof *offsets);
+    if (!offsets)
+        return tpcd_fail(e->error, "out of memory for a part of %u tracks", count);
     tpcd_packet packet;
     start_result(&packet, e, "tracks", part, parts);
-    add_table(&packet, tpcd_track_columns, TPCD_TRACK_COLUMN_COUNT, tracks, first, count);
-    tpcd_packet_column(&packet, "first_cluster", rebased ? rebased : starts, starts_bytes);
-    tpcd_packet_column(&packet, "cluster", owned ? tracks->cluster + base : NULL,
-                       owned * sizeof(uint32_t));
+    add_table(&packet, "count", tpcd_track_columns, TPCD_TRACK_COLUMN_COUNT, tracks, begin.tracks,
+              count);
+    for (int i = 0; i < CLUSTER_LISTS; i++)
+        add_list(&packet, list_of(tracks, i), begin.tracks, count,
+                 offsets + (size_t)i * (count + (size_t)1));
+    tpcd_packet_column(&packet, "leg",
+                       offsets[count] ? tracks->leg + tracks->first_cluster[begin.tracks] : NULL,
+                       offsets[count]);
+    add_table(&packet, "collisions", tpcd_collision_columns, TPCD_COLLISION_COLUMN_COUNT,
+              &result->collisions, begin.collisions, end.collisions - begin.collisions);
+    tpcd_packet_column(&packet, "best_track", clusters ? tracks->best_track + begin.clusters : NULL,
+                       clusters * sizeof *tracks->best_track);
     const bool sent = tpcd_packet_send(&packet, e->sink, e->error);
-    free(rebased);
+    free(offsets);
     return sent;
 }
 
-static bool send_tracks(const encoder *e, const tpcd_tracks *tracks)
+static bool send_tracks(const encoder *e, const tpcd_result *result)
 {
-    uint32_t parts = 1;
-    for (uint32_t end = 0; (end = end_of_part(e, tracks, end)) < tracks->count;)
+    const progress all = {result->tracks.count, result->collisions.count, result->clusters.count};
+    uint32_t parts = 0;
+    progress end = {0};
+    do {
+        end = end_of_part(e, result, end);
         parts++;
-    for (uint32_t part = 0, first = 0; part < parts; part++) {
-        const uint32_t end = end_of_part(e, tracks, first);
-        if (!send_track_part(e, tracks, first, end - first, part, parts))
+    } while (memcmp(&end, &all, sizeof all) != 0);
+    progress begin = {0};
+    for (uint32_t part = 0; part < parts; part++, begin = end) {
+        end = end_of_part(e, result, begin);
+        if (!send_track_part(e, result, begin, end, part, parts))
             return false;
-        first = end;
     }
     return true;
 }
@@ -178,7 +247,7 @@ bool tpcd_encode_result(const tpcd_header *header, const tpcd_config *config,
         e.pad_width[row] = config->row[row].pad_width;
         e.pads[row] = (uint16_t)config->row[row].pads;
     }
-    return send_clusters(&e, &result->clusters) && send_tracks(&e, &result->tracks);
+    return send_clusters(&e, &result->clusters) && send_tracks(&e, result);
 }
 
 bool tpcd_encode_dropped(const tpcd_header *header, const char *reason, tpcd_sink sink,

@@ -8,8 +8,8 @@
 #define TPCD_CLUSTER_COLUMNS(X)                                                                    \
     X(sector) X(row) X(pad) X(time) X(qmax) X(qtot) X(sigma_pad) X(sigma_time) X(flags)
 
-/* Columns have this many spare values at their end, for vector loads that start at the last. */
-enum { TPCD_SPARE_CLUSTERS = 16 };
+/* Columns have this many spare values at their end, for vector loads that look ahead. */
+enum { TPCD_SPARE_CLUSTERS = 32 };
 
 void tpcd_make_clusters(tpcd_work *work);
 

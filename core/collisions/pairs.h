@@ -72,12 +72,6 @@ TPCD_FN tpcd_range tpcd_peaks_between(const tpcd_pair_args *a, uint32_t side, fl
     return range;
 }
 
-TPCD_INLINE float tpcd_log(float value)
-{
-    const vf logarithm = vf_log(vf_all(value));
-    return TPCD_LANE(logarithm, 0);
-}
-
 /* The logarithm of the odds that an edge `off` from its place belongs there. */
 TPCD_FN float tpcd_edge_odds(const tpcd_peak *peak, float off, float variance)
 {

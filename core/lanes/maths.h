@@ -42,6 +42,12 @@ TPCD_INLINE vf vf_log(vf a)
     return vf_fma(vf_of((bits >> 23) - 127), vf_all(TPCD_LN_2), u * sum);
 }
 
+TPCD_INLINE float tpcd_log(float value)
+{
+    const vf logarithm = vf_log(vf_all(value));
+    return TPCD_LANE(logarithm, 0);
+}
+
 /* e to the power of a, for |a| up to 80, within 2e-5 of its value. */
 TPCD_INLINE vf vf_exp(vf a)
 {

@@ -50,62 +50,103 @@ TPCD_FN void tpcd_make_rays(const tpcd_link_args *a, uint32_t item)
 
 /* A leg has one later end at most, and on one side links lead from there to a later leg. So no
  * chain can close on itself. */
-TPCD_INLINE bool tpcd_may_link(const tpcd_detector *d, const tpcd_ray *a, const tpcd_ray *b)
+TPCD_INLINE bool tpcd_in_order(const tpcd_detector *d, const tpcd_ray *a, const tpcd_ray *b)
 {
-    const float tolerance = 0.6F, tgl_tolerance = 0.4F;
-    const bool in_order = a->side == b->side ? !b->later && b->time - a->time + b->order > a->order
-                                             : b->later && d->config.merge_electrode;
-    return (fabsf(a->curvature + b->curvature) < tolerance * fabsf(a->curvature)) &
-           (fabsf(a->tgl + b->tgl) < tgl_tolerance * (1 + fabsf(a->tgl))) & in_order;
+    return a->side == b->side ? !b->later && b->time - a->time + b->order > a->order
+                              : b->later && d->config.merge_electrode;
 }
 
-TPCD_FN void tpcd_offer_link(const tpcd_link_args *a, uint32_t from, uint32_t to)
+/* -2 ln of the density of finding the second ray where it is, if it continues the first. */
+TPCD_FN float tpcd_link_cost(const tpcd_link_args *a, const tpcd_ray *ray, const tpcd_ray *other)
 {
+    const float trigger_tolerance_bins = 5, five_ln_2_pi = 9.19F;
     const tpcd_detector *d = a->detector;
-    const tpcd_ray *ray = &a->ray[from], *other = &a->ray[to];
-    const float trigger_tolerance_bins = 5;
-    if (a->partner[a->order[to]] != TPCD_NO_END ||
-        a->order[to] / TPCD_ENDS == a->order[from] / TPCD_ENDS)
-        return;
     const tpcd_bridge bridge = tpcd_bridge_between(d, ray, other);
-    const float turns = fabsf(bridge.turn) / (2 * TPCD_PI),
-                chi2 = tpcd_bridge_chi2(d, ray, other, bridge);
-    if (ray->side != other->side &&
-        (turns > 0.5F ||
-         (a->triggered && fabsf(tpcd_bridge_crossing(d, ray, bridge)) > trigger_tolerance_bins)))
-        return;
-    if (turns < TPCD_LOOP_MAX_TURNS && chi2 < d->config.merge_chi2)
-        tpcd_bid(a->best, a->order[from], a->order[to], chi2 + turns * TPCD_LOOP_CHI2_PER_TURN);
+    const float turns = fabsf(bridge.turn) / (2 * TPCD_PI);
+    const bool crossing = ray->side != other->side;
+    if (turns > (crossing ? 0.75F : TPCD_LOOP_MAX_TURNS) ||
+        (crossing && a->triggered &&
+         fabsf(tpcd_bridge_crossing(d, ray, bridge)) > trigger_tolerance_bins))
+        return INFINITY;
+    const tpcd_agreement agreement = tpcd_agreement_of(d, ray, other, bridge);
+    if (!(agreement.chi2 < d->config.merge_chi2))
+        return INFINITY;
+    return agreement.chi2 + agreement.spread + five_ln_2_pi +
+           (crossing ? TPCD_LOOP_CROSSING_COST : 0) + (turns > 1 ? TPCD_LOOP_MISSED_TURN_COST : 0);
 }
 
-TPCD_FN void tpcd_match_rays(const tpcd_link_args *a, uint32_t item)
+/* What an end looks through, around its own values. */
+typedef struct {
+    float centre, curvature, tgl; /* half widths */
+    float from, to;               /* times */
+} tpcd_link_window;
+
+TPCD_FN tpcd_link_window tpcd_window_of(const tpcd_detector *d, const tpcd_ray *ray)
 {
     const float slack_bins = 6, least_reach_cm = 3, reach_in_radii = 0.2F, least_climb = 0.1F;
-    const tpcd_detector *d = a->detector;
-    if (a->key[item] >> TPCD_KEY_TIME_BITS == TPCD_NO_CENTRE || !a->ray[item].later ||
-        a->partner[a->order[item]] != TPCD_NO_END)
-        return;
+    const float curvature_share = 0.4F, tgl_share = 0.25F;
+    const float radius = 1 / fabsf(ray->curvature), time = ray->time + ray->lag;
+    const float turn_bins = 2 * TPCD_PI * radius * (fabsf(ray->tgl) + least_climb) / d->cm_per_bin;
+    const tpcd_link_window window = {
+        least_reach_cm + reach_in_radii * radius, curvature_share / radius,
+        tgl_share * (1 + fabsf(ray->tgl)), time - slack_bins,
+        time + slack_bins + TPCD_MIN(TPCD_LOOP_MAX_TURNS * turn_bins, d->drift_bins)};
+    return window;
+}
+
+typedef struct {
+    uint32_t end;
+    float cost;
+    float rivals; /* ends in the window */
+} tpcd_link_choice;
+
+TPCD_INLINE void tpcd_look_in_cell(const tpcd_link_args *a, uint32_t item, tpcd_link_window w,
+                                   uint32_t cell, tpcd_link_choice *choice)
+{
     const tpcd_ray ray = a->ray[item];
-    const float radius = 1 / fabsf(ray.curvature), reach = least_reach_cm + reach_in_radii * radius;
-    const float turn_bins = 2 * TPCD_PI * radius * (fabsf(ray.tgl) + least_climb) / d->cm_per_bin;
-    const float time = ray.time + ray.lag;
-    const float last = time + slack_bins + TPCD_MIN(TPCD_LOOP_MAX_TURNS * turn_bins, d->drift_bins);
-    for (uint32_t i = tpcd_centre_cell(d, ray.centre_x - reach);
-         i <= tpcd_centre_cell(d, ray.centre_x + reach); i++) {
-        for (uint32_t j = tpcd_centre_cell(d, ray.centre_y - reach);
-             j <= tpcd_centre_cell(d, ray.centre_y + reach); j++) {
-            const tpcd_range near = tpcd_items_between(a->key, a->legs.lists.count * TPCD_ENDS,
-                                                       i * TPCD_CENTRE_CELLS + j, time - slack_bins,
-                                                       last, TPCD_MERGE_MOST_CANDIDATES);
-            for (uint32_t k = near.begin; k < near.end; k++) {
-                const tpcd_ray *other = &a->ray[k];
-                if (tpcd_may_link(d, &ray, other) &
-                    (fabsf(other->centre_x - ray.centre_x) < reach) &
-                    (fabsf(other->centre_y - ray.centre_y) < reach))
-                    tpcd_offer_link(a, item, k);
-            }
+    const tpcd_range near = tpcd_items_between(a->key, a->legs.lists.count * TPCD_ENDS, cell,
+                                               w.from, w.to, TPCD_MERGE_MOST_CANDIDATES);
+    for (uint32_t k = near.begin; k < near.end; k++) {
+        const tpcd_ray *other = &a->ray[k];
+        if (!((fabsf(other->centre_x - ray.centre_x) < w.centre) &
+              (fabsf(other->centre_y - ray.centre_y) < w.centre) &
+              (fabsf(ray.curvature + other->curvature) < w.curvature) &
+              (fabsf(ray.tgl + other->tgl) < w.tgl)) ||
+            !tpcd_in_order(a->detector, &ray, other) ||
+            a->order[k] / TPCD_ENDS == a->order[item] / TPCD_ENDS)
+            continue;
+        choice->rivals++;
+        const float cost =
+            a->partner[a->order[k]] == TPCD_NO_END ? tpcd_link_cost(a, &ray, other) : INFINITY;
+        if (cost < choice->cost) {
+            choice->cost = cost;
+            choice->end = a->order[k];
         }
     }
+}
+
+/* An end bids for its likeliest partner, if that is much likelier than one by chance. */
+TPCD_FN void tpcd_match_rays(const tpcd_link_args *a, uint32_t item)
+{
+    const float least_cost = -100;
+    const tpcd_detector *d = a->detector;
+    const tpcd_ray *ray = &a->ray[item];
+    if (a->key[item] >> TPCD_KEY_TIME_BITS == TPCD_NO_CENTRE || !ray->later ||
+        a->partner[a->order[item]] != TPCD_NO_END)
+        return;
+    const tpcd_link_window w = tpcd_window_of(d, ray);
+    tpcd_link_choice choice = {TPCD_NO_END, INFINITY, 0};
+    const uint32_t last_i = tpcd_centre_cell(d, ray->centre_x + w.centre),
+                   last_j = tpcd_centre_cell(d, ray->centre_y + w.centre);
+    for (uint32_t i = tpcd_centre_cell(d, ray->centre_x - w.centre); i <= last_i; i++)
+        for (uint32_t j = tpcd_centre_cell(d, ray->centre_y - w.centre); j <= last_j; j++)
+            tpcd_look_in_cell(a, item, w, i * TPCD_CENTRE_CELLS + j, &choice);
+    if (choice.end == TPCD_NO_END)
+        return;
+    const float volume = 16 * w.centre * w.centre * w.curvature / fabsf(ray->curvature) * w.tgl *
+                         (w.to - w.from) * d->cm_per_bin;
+    if (choice.cost + 2 * tpcd_log(choice.rivals / volume) < TPCD_LOOP_MAX_COST)
+        tpcd_bid(a->best, a->order[item], choice.end, TPCD_MAX(choice.cost - least_cost, 0));
 }
 
 TPCD_FN void tpcd_settle_links(const tpcd_link_args *a, uint32_t item)

@@ -103,37 +103,51 @@ TPCD_FN float tpcd_wall_on(const tpcd_detector *d, const tpcd_ray *a, tpcd_bridg
 {
     const float centre =
         sqrtf(bridge.centre_x * bridge.centre_x + bridge.centre_y * bridge.centre_y);
-    const bool heads_inward = (a->x * a->centre_y - a->y * a->centre_x) * a->curvature > 0;
+    const bool heads_inward = (a->x * a->centre_y - a->y * a->centre_x) * a->curvature < 0;
     const bool passes = fabsf(centre - bridge.radius) < d->row_x[0] &&
                         (bridge.turn > TPCD_PI || (heads_inward && bridge.turn > 0.2F));
     return passes ? 2 * d->config.wall_thickness : 0;
 }
 
-TPCD_FN float tpcd_bridge_chi2(const tpcd_detector *d, const tpcd_ray *a, const tpcd_ray *b,
-                               tpcd_bridge bridge)
+typedef struct {
+    float chi2;
+    float spread; /* the logarithm of the determinant of its five variances */
+} tpcd_agreement;
+
+/* Compares the centres, the curvatures, the dips and the times. */
+TPCD_FN tpcd_agreement tpcd_agreement_of(const tpcd_detector *d, const tpcd_ray *a,
+                                         const tpcd_ray *b, tpcd_bridge bridge)
 {
-    const float least_cm2 = 0.01F, crossing_chi2 = 5, greatest_centre_cm2 = 400;
+    const float least_cm2 = 0.01F, curvature_doubt = 0.012F, loss_doubt = 0.35F,
+                centre_per_loss = 0.4F;
     const float secant2 = 1 + bridge.tgl * bridge.tgl, tgl2 = secant2 - 1, arc = fabsf(bridge.arc);
     const float wall = tpcd_wall_on(d, a, bridge), radius2 = bridge.radius * bridge.radius;
     const float angle2 = TPCD_MAX(a->angle_variance, b->angle_variance) *
                          (arc * sqrtf(secant2) / d->config.radiation_length + wall);
     const float loss = TPCD_MAX(a->loss, b->loss) * (arc + wall * TPCD_LOOP_WALL_CM_OF_GAS_PER_X0);
-    const float vq = a->curvature_variance + b->curvature_variance + angle2 * tgl2 + loss * loss;
+    const float measured = a->curvature_variance + b->curvature_variance + angle2 * tgl2;
+    const float vq =
+        measured + curvature_doubt * curvature_doubt + loss_doubt * loss_doubt * loss * loss;
     const float vphi = a->phi_variance + b->phi_variance + angle2 * secant2;
     const float vt = a->tgl_variance + b->tgl_variance + angle2 * secant2 * secant2;
-    const float vc = radius2 * (vphi + vq) + least_cm2;
-    const float vz = a->z_variance + b->z_variance + arc * arc * (vt + tgl2 * vq) / 4 + tgl2 * vc;
+    const float vr = measured + centre_per_loss * centre_per_loss * loss * loss;
+    const float vc = radius2 * (vphi + vr) + least_cm2;
+    const float vz = a->z_variance + b->z_variance + arc * arc * (vt + tgl2 * vr) / 4 + tgl2 * vc;
 
-    const float dx = a->centre_x - b->centre_x, dy = a->centre_y - b->centre_y;
-    const float dq = 2 * (a->curvature + b->curvature) / (a->curvature - b->curvature);
-    const float dt = a->tgl + b->tgl;
+    /* Which way the particle flew is not known yet, so either leg may have lost the momentum. */
+    const float dq =
+        fabsf(2 * (a->curvature + b->curvature) / (a->curvature - b->curvature)) - loss;
+    const float dx = a->centre_x - b->centre_x, dy = a->centre_y - b->centre_y,
+                dt = a->tgl + b->tgl;
     /* Across the electrode any two z can be made to agree, but neither end may lie beyond it. */
     const float climbed = -a->side * bridge.tgl * bridge.arc, seen = bridge.lag * d->cm_per_bin;
     const float dz = a->side == b->side ? seen - climbed : TPCD_MAX(fabsf(seen) - climbed, 0);
-    const float chi2 = (dx * dx + dy * dy) / vc + dq * dq / vq + dt * dt / vt + dz * dz / vz;
-    return vc > greatest_centre_cm2
-               ? INFINITY
-               : chi2 / TPCD_LOOP_INFLATION + (a->side == b->side ? 0 : crossing_chi2);
+    const float z_room = vz + (a->side == b->side ? 0 : climbed * climbed);
+    const tpcd_agreement agreement = {
+        ((dx * dx + dy * dy) / vc + dq * dq / vq + dt * dt / vt + dz * dz / vz) /
+            TPCD_LOOP_INFLATION,
+        tpcd_log(vc * vc * vq * vt * z_room)};
+    return agreement;
 }
 
 #endif

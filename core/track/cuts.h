@@ -5,10 +5,11 @@
 /* Cluster errors, besides those that are configured */
 #define TPCD_ERROR_WIDE_Y 0.35F /* 1/cm², times the width's fourth power */
 #define TPCD_ERROR_WIDE_Z 0.16F
-#define TPCD_ERROR_FLOOR_Y 0.01F  /* in squared pads */
-#define TPCD_ERROR_FLOOR_Z 0.003F /* in squared bins */
-#define TPCD_ERROR_SPLIT 0.12F    /* times the squared width */
-#define TPCD_ERROR_EDGE 0.1F      /* in squared pads */
+#define TPCD_ERROR_FLOOR_Y 0.01F    /* in squared pads */
+#define TPCD_ERROR_FLOOR_Z 0.003F   /* in squared bins */
+#define TPCD_ERROR_CROWDING_CM 3.0F /* times the root of the hits for each cm², as a share */
+#define TPCD_ERROR_SPLIT 0.12F      /* times the squared width */
+#define TPCD_ERROR_EDGE 0.1F        /* in squared pads */
 
 /* Seeds */
 #define TPCD_SEED_SLOPE_TOLERANCE 0.5F /* added in quadrature, in row pitches per unit of slope */
@@ -56,9 +57,12 @@
 #define TPCD_FIT_DOUBLE_ROW_CHI2 20.0F
 
 /* Loopers */
-#define TPCD_LOOP_INFLATION 2.0F
+#define TPCD_LOOP_INFLATION 1.0F
 #define TPCD_LOOP_MAX_TURNS 1.6F /* that may be missing between two legs */
-#define TPCD_LOOP_CHI2_PER_TURN 8.0F
+/* Costs are -2 ln of odds against a match by chance. */
+#define TPCD_LOOP_MAX_COST (-6.0F)
+#define TPCD_LOOP_CROSSING_COST 7.0F
+#define TPCD_LOOP_MISSED_TURN_COST 4.0F
 #define TPCD_LOOP_WALL_CM_OF_GAS_PER_X0 40000.0F /* for the same energy loss */
 
 #endif

@@ -70,6 +70,26 @@ TPCD_INLINE vf tpcd_coded_variance(vi code)
     return vf_square(vf_square(vf_of(code & (int)TPCD_SIGMA_CODES)) * TPCD_SIGMA_STEP_CM);
 }
 
+enum { TPCD_CROWD_HITS = 12 };
+
+/* Among many hits, some hold a part of another that no flag shows. The hits for each cm² come from
+ * how soon the next few on the row follow. */
+TPCD_INLINE vf tpcd_crowding(const tpcd_hits *h, uint32_t first, vi item, vi row, vi sector)
+{
+    const float least_bins = 1;
+    const tpcd_detector *d = h->detector;
+    const tpcd_clusters *c = &h->clusters;
+    const size_t ahead = (size_t)first + TPCD_CROWD_HITS;
+    const vm same_row = vi_lt(item + (int)TPCD_CROWD_HITS, vi_all((int32_t)c->count)) &
+                        vi_eq(vi_load_bytes(c->row + ahead), row) &
+                        vi_eq(vi_load_bytes(c->sector + ahead), sector);
+    const vf bins = vf_max(vf_load(c->time + ahead) - vf_load(c->time + first), vf_all(least_bins));
+    const vf width = (2.0F * vf_gather(d->middle_pad, row) + 1.0F) * vf_gather(d->pad_width, row);
+    return 1.0F +
+           TPCD_ERROR_CROWDING_CM *
+               vf_sqrt(vf_where(same_row, (TPCD_CROWD_HITS / d->cm_per_bin) / (bins * width)));
+}
+
 /* Tags the hits, and counts them into the zeroed grid. */
 TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
 {
@@ -77,8 +97,8 @@ TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
     const tpcd_detector *d = h->detector;
     const tpcd_clusters *c = &h->clusters;
     vm live;
-    vi_items(first, count, &live);
-    const vi row = vi_load_bytes(c->row + first),
+    const vi item = vi_items(first, count, &live);
+    const vi row = vi_where(live, vi_load_bytes(c->row + first)),
              sector = vi_where(live, vi_load_bytes(c->sector + first));
     const vi flags = vi_load_bytes(c->flags + first), zero = vi_all(0);
     const vf qtot = vf_clamp(vf_load(c->qtot + first), least_charge, greatest_charge);
@@ -89,18 +109,19 @@ TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
         vi_eq(flags & (int)TPCD_CLUSTER_SINGLE, zero) & vm_not(vf_above(pad_width + time_width, 0));
     pad_width = vf_select(unknown, vf_all(typical_width), vf_clamp(pad_width, 0, 4));
     time_width = vf_select(unknown, vf_all(typical_width), vf_clamp(time_width, 0, 4));
-    const vf pad = vf_gather(d->pad_width, vi_where(live, row));
+    const vf pad = vf_gather(d->pad_width, row);
+    const vf crowding = tpcd_crowding(h, first, item, row, sector);
     const vm edge = vi_ne(flags & (int)TPCD_CLUSTER_EDGE, zero);
     const tpcd_axis_errors y = {d->config.error_counting_y, TPCD_ERROR_WIDE_Y};
     const tpcd_axis_errors z = {d->config.error_counting_z, TPCD_ERROR_WIDE_Z};
-    const vi y_code =
-        tpcd_sigma_code(tpcd_shape_variance(y, pad_width * pad, qtot,
-                                            vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_PAD, zero)) +
-                        pad * pad * (TPCD_ERROR_FLOOR_Y + vf_where(edge, vf_all(TPCD_ERROR_EDGE))));
-    const vi z_code =
-        tpcd_sigma_code(tpcd_shape_variance(z, time_width * d->cm_per_bin, qtot,
-                                            vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_TIME, zero)) +
-                        d->cm_per_bin * d->cm_per_bin * TPCD_ERROR_FLOOR_Z);
+    const vi y_code = tpcd_sigma_code(
+        crowding * tpcd_shape_variance(y, pad_width * pad, qtot,
+                                       vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_PAD, zero)) +
+        pad * pad * (TPCD_ERROR_FLOOR_Y + vf_where(edge, vf_all(TPCD_ERROR_EDGE))));
+    const vi z_code = tpcd_sigma_code(
+        crowding * tpcd_shape_variance(z, time_width * d->cm_per_bin, qtot,
+                                       vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_TIME, zero)) +
+        d->cm_per_bin * d->cm_per_bin * TPCD_ERROR_FLOOR_Z);
     const vi low_tag = row << 16 | y_code << 8 | vi_where(edge, vi_all(TPCD_TAG_EDGE)) | z_code;
     const vi cell =
         (sector * d->rows + row) * (int32_t)h->cells + tpcd_cells_of(h, vf_load(c->time + first));

@@ -43,7 +43,9 @@ static void fill(sample *s, uint64_t seed)
     for (uint32_t i = 0; i < tracks->count; i++)
         s->first_cluster[i + 1] = s->first_cluster[i] + random_below(&seed, MOST_ON_A_TRACK);
     tracks->first_cluster = s->first_cluster;
-    tracks->cluster = noise;
+    tracks->cluster = tracks->rejected = tracks->attached = tracks->best_track = noise;
+    tracks->first_rejected = tracks->first_attached = s->first_cluster;
+    tracks->leg = (uint8_t *)noise;
 }
 
 static void assert_table(const tpcd_message *m, const tpcd_column *columns, int column_count,
