@@ -41,10 +41,13 @@ TPCD_FN size_t tpcd_bucket_of(const tpcd_bucket_args *a, uint32_t item, tpcd_dig
 TPCD_FN void tpcd_count_digits(const tpcd_bucket_args *a, uint32_t item)
 {
     const tpcd_digit digit = a->digits[item];
-    if (!tpcd_digit_in_range(a->detector, a->bins, digit))
+    if (!tpcd_digit_in_range(a->detector, a->bins, digit)) {
         tpcd_atomic_add(&a->counters[TPCD_COUNT_digits_out_of_range], 1);
-    else if (digit.charge)
-        tpcd_atomic_add(&a->begin[tpcd_bucket_of(a, item, digit)], 1);
+    } else if (digit.charge) {
+        const size_t bucket = tpcd_bucket_of(a, item, digit);
+        const bool dead = !tpcd_calibrated_charge(a->detector, bucket / a->slots, digit);
+        tpcd_atomic_add(dead ? &a->counters[TPCD_COUNT_digits_on_dead_pads] : &a->begin[bucket], 1);
+    }
 }
 
 TPCD_FN void tpcd_bucket_digits(const tpcd_bucket_args *a, uint32_t item)
@@ -53,9 +56,10 @@ TPCD_FN void tpcd_bucket_digits(const tpcd_bucket_args *a, uint32_t item)
     if (!tpcd_digit_in_range(a->detector, a->bins, digit) || !digit.charge)
         return;
     const size_t bucket = tpcd_bucket_of(a, item, digit);
-    const tpcd_bucket_digit kept = {TPCD_MIN(digit.charge, (uint16_t)TPCD_MAX_CHARGE), digit.pad,
-                                    (uint8_t)digit.time};
-    a->bucketed[a->begin[bucket] + tpcd_atomic_add(&a->filled[bucket], 1)] = kept;
+    const tpcd_bucket_digit kept = {tpcd_calibrated_charge(a->detector, bucket / a->slots, digit),
+                                    digit.pad, (uint8_t)digit.time};
+    if (kept.charge)
+        a->bucketed[a->begin[bucket] + tpcd_atomic_add(&a->filled[bucket], 1)] = kept;
 }
 
 /* A block takes 32 pads of a row. */

@@ -73,6 +73,15 @@ static bool mask_noisy_pads(tpcd_row_finder *f, const tpcd_row_digits *row, int 
     return f->noisy_pads != before;
 }
 
+static bool mask_listed_pads(tpcd_row_finder *f, const tpcd_row_digits *row, int pads)
+{
+    const uint32_t *listed = row->detector->flawed_pads;
+    for (int pad = 0; listed && pad < pads; pad++)
+        if (listed[(size_t)row->all_row * TPCD_PAD_WORDS + (size_t)pad / 32] >> pad % 32 & 1)
+            f->healthy[TPCD_STRIP_MARGIN_PADS + pad] = 0;
+    return listed != NULL;
+}
+
 /* Maps the digits from `first` to the halo's end, and lists each cell once. */
 static void fill(strip *s, size_t first)
 {
@@ -337,6 +346,7 @@ size_t tpcd_cluster_row_avx2(tpcd_row_finder *finder, const tpcd_row_digits *row
 {
     const int pads = row->detector->pads[row->all_row % (uint32_t)row->detector->rows];
     strip s = {.f = finder, .row = row, .any_noisy = mask_noisy_pads(finder, row, pads)};
+    s.any_noisy |= mask_listed_pads(finder, row, pads);
     size_t count = 0;
     for (size_t next = 0; next < row->count;) {
         /* A strip starts at the first digit that no strip has owned, which skips empty time. */

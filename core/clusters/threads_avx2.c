@@ -27,7 +27,7 @@ typedef struct {
     tpcd_row_finder *finder;
     tpcd_digit *digits, *spare; /* for the group's longest row */
     tpcd_packed_cluster *clusters;
-    uint64_t out_of_range;
+    uint64_t out_of_range, on_dead_pads;
 } worker_memory;
 
 typedef struct {
@@ -84,8 +84,8 @@ static void sort_by_time(const worker_memory *w, size_t count)
     }
 }
 
-/* Drops, clamps and sorts until the digits are as tpcd_row_digits needs them. */
-static size_t tidy(const tpcd_work *work, worker_memory *w, size_t count)
+/* Drops, calibrates and sorts until the digits are as tpcd_row_digits needs them. */
+static size_t tidy(const tpcd_work *work, worker_memory *w, size_t all_row, size_t count)
 {
     size_t kept = 0;
     bool sorted = true;
@@ -94,9 +94,11 @@ static size_t tidy(const tpcd_work *work, worker_memory *w, size_t count)
         if (!tpcd_digit_in_range(&work->detector, work->frame->bins, digit)) {
             w->out_of_range++;
         } else if (digit.charge) {
-            digit.charge = TPCD_MIN(digit.charge, (uint16_t)TPCD_MAX_CHARGE);
+            digit.charge = tpcd_calibrated_charge(&work->detector, all_row, digit);
             sorted = sorted && (!kept || w->digits[kept - 1].time <= digit.time);
-            w->digits[kept++] = digit;
+            w->digits[kept] = digit;
+            kept += digit.charge > 0;
+            w->on_dead_pads += !digit.charge;
         }
     }
     if (!sorted)
@@ -133,8 +135,8 @@ static void cluster_row(void *context, size_t index, int worker)
     }
     if (!count)
         return;
-    if (!is_tidy(w->digits, count, f->work->frame->bins, (uint32_t)d->pads[row]))
-        count = tidy(f->work, w, count);
+    if (d->gain_factor || !is_tidy(w->digits, count, f->work->frame->bins, (uint32_t)d->pads[row]))
+        count = tidy(f->work, w, sector * (size_t)d->rows + row, count);
     const tpcd_row_digits digits = {d, f->work->frame->bins,
                                     (uint32_t)(sector * (size_t)d->rows + row), w->digits, count};
     row_result *result = &f->rows[digits.all_row];
@@ -244,6 +246,7 @@ static void write_columns(finder *f, tpcd_pool *pool)
         tpcd_pool_run(pool, write_row, f, tpcd_all_rows(&work->detector));
     for (int i = 0; i < tpcd_pool_threads(pool); i++) {
         work->result->counter[TPCD_COUNT_digits_out_of_range] += f->workers[i].out_of_range;
+        work->result->counter[TPCD_COUNT_digits_on_dead_pads] += f->workers[i].on_dead_pads;
         work->result->counter[TPCD_COUNT_digits_repeated] += f->workers[i].finder->repeated;
         work->result->counter[TPCD_COUNT_noisy_pads] += f->workers[i].finder->noisy_pads;
     }

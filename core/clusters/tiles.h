@@ -52,6 +52,14 @@ TPCD_FN bool tpcd_bit(const uint32_t *bits, int i)
     return bits[i / 32] >> i % 32 & 1;
 }
 
+/* Whether the pad was found noisy, or the calibration lists it. */
+TPCD_FN bool tpcd_is_masked(const tpcd_tile *tile, int pad)
+{
+    const uint32_t *listed = tile->detector->flawed_pads;
+    return tpcd_bit(tile->noisy, pad) ||
+           (listed && tpcd_bit(listed + (size_t)tile->all_row * TPCD_PAD_WORDS, pad));
+}
+
 /* The bits of five successive cells. */
 TPCD_FN uint32_t tpcd_five_bits(const uint32_t *bits, int first)
 {
@@ -103,7 +111,7 @@ TPCD_FN int tpcd_sharing_peaks(const tpcd_tile *tile, int cell, int pad, bool *n
                 inner++;
             else
                 outer += tile->s->charge[cell + j / 2 * tile->stride + i / 2] &&
-                         !tpcd_bit(tile->noisy, pad + i / 2);
+                         !tpcd_is_masked(tile, pad + i / 2);
         }
     }
     *near = inner > 0;
@@ -167,7 +175,7 @@ TPCD_FN void tpcd_tile_digit(const tpcd_tile_args *a, const tpcd_tile *tile,
             tpcd_atomic_add(a->repeated, 1);
     } else if (phase == TPCD_TILE_PEAKS) {
         if (tpcd_line_inside(line, 1) && s->charge[cell] > tile->detector->peak_above &&
-            !tpcd_bit(tile->noisy, digit.pad) && tpcd_is_maximum(&s->charge[cell], tile->stride))
+            !tpcd_is_masked(tile, digit.pad) && tpcd_is_maximum(&s->charge[cell], tile->stride))
             tpcd_atomic_or(&s->peak[cell / 32], 1U << cell % 32);
     } else if (tpcd_line_inside(line, 1 + TPCD_RIVAL_BINS) && tpcd_bit(s->peak, cell) &&
                (!tile->detector->config.suppress_noise || tpcd_survives(tile, cell))) {

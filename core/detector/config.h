@@ -36,8 +36,8 @@ enum {
     X(bool, suppress_noise, "clusters.suppress_noise", true, 0, 1, "", "drop a peak that no valley parts from a higher one") \
     X(bool, share_charge, "clusters.share_charge", true, 0, 1, "", "divide a digit among overlapping peaks; false only marks them as split") \
     X(float, error_floor, "errors.floor", 0, 0, 1, "cm", "added in quadrature to every cluster's errors, for misalignment and distortions") \
-    X(float, error_counting_y, "errors.counting_y", 0.85F, 0, 100, "cm2", "variance along the row, times the cluster's total charge") \
-    X(float, error_counting_z, "errors.counting_z", 0.95F, 0, 100, "cm2", "the same along the drift") \
+    X(float, error_counting_y, "errors.counting_y", 0.95F, 0, 100, "cm2", "variance along the row, times the cluster's total charge") \
+    X(float, error_counting_z, "errors.counting_z", 1, 0, 100, "cm2", "the same along the drift") \
     X(float, error_angle, "errors.angle", 0.02F, 0, 10, "cm", "variance for each cm of row pitch, times the track's squared slope") \
     X(float, seed_tolerance, "tracker.seed_tolerance", 1.2F, 0.1F, 20, "cells", "how far a seed's hit may lie from the line through two others, in pads or time bins, whichever is larger") \
     X(float, follow_chi2, "tracker.max_chi2", 14, 1, 1000, "", "greatest chi-squared of a cluster that a tracklet takes") \

@@ -136,7 +136,8 @@ TPCD_FN void tpcd_write_first_leg(const tpcd_publish_args *a, size_t track, cons
     to->outer_##name[track] = outer->name;
     TPCD_WRITE(x)
     TPCD_WRITE(y)
-    TPCD_WRITE(z) TPCD_WRITE(snp) TPCD_WRITE(tgl) TPCD_WRITE(qpt)
+    TPCD_WRITE(z)
+    TPCD_WRITE(snp) TPCD_WRITE(tgl) TPCD_WRITE(qpt)
 #undef TPCD_WRITE
         to->alpha[track] = d->alpha[inner->sector];
     to->outer_alpha[track] = d->alpha[outer->sector];

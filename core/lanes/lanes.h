@@ -12,6 +12,7 @@
 #define TPCD_LANES 1
 #endif
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
 #define TPCD_EACH_LANE(lane) for (int lane = 0; (lane) < TPCD_LANES; (lane)++)
 
 #if TPCD_LANES == 1

@@ -7,7 +7,7 @@
 #define TPCD_ERROR_WIDE_Z 0.16F
 #define TPCD_ERROR_FLOOR_Y 0.01F    /* in squared pads */
 #define TPCD_ERROR_FLOOR_Z 0.003F   /* in squared bins */
-#define TPCD_ERROR_CROWDING_CM 3.0F /* times the root of the hits for each cm², as a share */
+#define TPCD_ERROR_CROWDING_CM 3.5F /* times the root of the hits for each cm², as a share */
 #define TPCD_ERROR_SPLIT 0.12F      /* times the squared width */
 #define TPCD_ERROR_EDGE 0.1F        /* in squared pads */
 
