@@ -39,12 +39,11 @@ add_subdirectory(core)
 add_subdirectory(gpu)
 add_subdirectory(proto)
 add_subdirectory(daemon)
+add_subdirectory(deploy)
 
 install(DIRECTORY config DESTINATION ${CMAKE_INSTALL_DATADIR}/tpcd)
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
-# systemd looks in lib, whatever the platform's folder for libraries is.
-install(FILES deploy/tpcd.service DESTINATION lib/systemd/system)
 
 if(TPCD_TESTS)
   enable_testing()

@@ -2,7 +2,7 @@
 #ifndef TPCD_CORE_FRAME_H
 #define TPCD_CORE_FRAME_H
 
-#include "core/portable.h"
+#include "core/detector/config.h"
 
 enum {
     TPCD_CHARGE_UNIT = 16, /* of a digit's charge in one ADC count */
@@ -16,13 +16,17 @@ typedef struct {
     uint16_t charge;
 } tpcd_digit;
 
+typedef enum { TPCD_ENCODING_PLAIN, TPCD_ENCODING_PAGES } tpcd_encoding;
+
 /* Some of a sector's digits, in any order. A digit whose time, row or pad is out of range is
  * dropped, and of several in one cell the largest stays; both are counted. */
 typedef struct {
-    const void *digits; /* tpcd_digit records, borrowed, at any alignment */
-    size_t count;
+    const void *digits; /* tpcd_digit records or raw pages, borrowed, at any alignment */
+    size_t count;       /* of records, or of the pages' bytes */
     uint32_t sector;
     void *owner; /* the caller's */
+    tpcd_encoding encoding;
+    uint32_t part;
 } tpcd_piece;
 
 enum {
@@ -84,6 +88,8 @@ typedef struct {
 
 typedef struct {
     uint32_t bins;
+    bool has_first_orbit;
+    uint64_t first_orbit;
     bool triggered;
     float time0; /* the trigger's, in time bins */
 
@@ -100,7 +106,7 @@ typedef struct {
 
 #define TPCD_STAGES(X)                                                                             \
     X(clusters)                                                                                    \
-    X(sector_tracks) X(extrapolation) X(merge) X(fit) X(loopers) X(collisions) X(attachment)
+    X(sector_tracks) X(extrapolation) X(merge) X(loopers) X(collisions) X(fit) X(attachment)
 
 typedef enum {
 #define TPCD_STAGE_ID(name) TPCD_STAGE_##name,
@@ -146,6 +152,8 @@ typedef struct {
     tpcd_clusters clusters;
     tpcd_tracks tracks;
     tpcd_collisions collisions;
+    bool damaged[TPCD_MAX_SECTORS]; /* some of its input could not be read */
+    uint32_t sector_digits[TPCD_MAX_SECTORS], sector_noisy_pads[TPCD_MAX_SECTORS];
     uint64_t counter[TPCD_COUNTER_COUNT];
     double seconds[TPCD_STAGE_COUNT];  /* wall time */
     uint64_t digest[TPCD_STAGE_COUNT]; /* of each stage's output, where asked for */

@@ -4,10 +4,8 @@
 #include "gpu/gpu.h"
 #include "proto/text.h"
 
-static const tpcd_command *const commands[] = {
-    &tpcd_serve_command, &tpcd_reco_command,  &tpcd_sim_command,    &tpcd_replay_command,
-    &tpcd_tail_command,  &tpcd_stats_command, &tpcd_config_command, &tpcd_selftest_command,
-};
+#define ENTRY(name) &tpcd_##name##_command,
+static const tpcd_command *const commands[] = {TPCD_COMMANDS(ENTRY)};
 
 static void print_help(FILE *file)
 {

@@ -154,7 +154,8 @@ void tpcd_load_settings(const tpcd_settings_flags *flags, tpcd_settings *setting
 {
     tpcd_error error;
     if (tpcd_settings_load(settings, flags->path, flags->overrides.item, flags->overrides.count,
-                           &error))
+                           &error) &&
+        tpcd_settings_open_files(settings, &error))
         return;
     tpcd_log_error("%s", error.text);
     exit(TPCD_EXIT_USAGE);

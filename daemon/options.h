@@ -55,7 +55,7 @@ typedef struct {
     {"set", "KEY=VALUE", "override a key; `tpcd config` lists them", .list = &(flags).overrides}
 /* clang-format on */
 
-/* Exits on a bad configuration, as on wrong usage. */
+/* Exits on a bad configuration, as on wrong usage. The caller closes the settings' files. */
 void tpcd_load_settings(const tpcd_settings_flags *flags, tpcd_settings *settings);
 
 #endif

@@ -78,7 +78,9 @@ static void deliver(tpcd_workers *all, uint64_t ticket, tpcd_assembly *frame,
     while (all->delivered != ticket)
         pthread_cond_wait(&all->changed, &all->lock);
     pthread_mutex_unlock(&all->lock);
-    const tpcd_header header = *tpcd_assembly_header(frame);
+    tpcd_header header = *tpcd_assembly_header(frame);
+    for (int sector = 0; result && sector < TPCD_MAX_SECTORS; sector++)
+        header.missing[sector] |= result->damaged[sector];
     const uint64_t input_bytes = tpcd_assembly_bytes(frame);
     tpcd_assembly_destroy(frame);
     tpcd_error error;

@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     tpcd_bytes *bytes; /* NULL once released */
     uint32_t sector, part, count;
+    tpcd_encoding encoding;
     const uint8_t *digits;
     const uint8_t *column[TPCD_CLUSTER_COLUMN_COUNT];
 } held_message;
@@ -166,8 +167,9 @@ bool tpcd_assembly_add(tpcd_assembly *assembly, const tpcd_message *message, tpc
         return tpcd_fail(error, "out of memory");
 
     held_message *held = &assembly->held[assembly->held_count++];
-    *held = (held_message){bytes,          message->sector, message->part,
-                           message->count, message->digits, {NULL}};
+    *held = (held_message){bytes,          message->sector,   message->part,
+                           message->count, message->encoding, message->digits,
+                           {NULL}};
     memcpy(held->column, message->column, sizeof held->column);
     assembly->bytes += bytes->size;
 
@@ -212,7 +214,8 @@ static bool list_pieces(tpcd_assembly *assembly, tpcd_frame *frame, tpcd_error *
         return tpcd_fail(error, "out of memory for %zu pieces", assembly->held_count);
     for (size_t i = 0; i < assembly->held_count; i++) {
         held_message *held = &assembly->held[i];
-        assembly->pieces[i] = (tpcd_piece){held->digits, held->count, held->sector, held};
+        assembly->pieces[i] =
+            (tpcd_piece){held->digits, held->count, held->sector, held, held->encoding, held->part};
     }
     frame->pieces = assembly->pieces;
     frame->piece_count = assembly->held_count;
@@ -263,8 +266,11 @@ bool tpcd_assembly_input(tpcd_assembly *assembly, tpcd_frame *frame, tpcd_error 
     assert(assembly->held_count > 0);
     qsort(assembly->held, assembly->held_count, sizeof *assembly->held, by_sector_and_part);
     const tpcd_header *header = &assembly->header;
-    *frame =
-        (tpcd_frame){.bins = header->bins, .triggered = header->triggered, .time0 = header->time0};
+    *frame = (tpcd_frame){.bins = header->bins,
+                          .has_first_orbit = header->has_first_orbit,
+                          .first_orbit = header->first_orbit,
+                          .triggered = header->triggered,
+                          .time0 = header->time0};
     return assembly->type == TPCD_MESSAGE_DIGITS ? list_pieces(assembly, frame, error)
                                                  : join_clusters(assembly, frame, error);
 }

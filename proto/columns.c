@@ -1,15 +1,15 @@
 #include "proto/columns.h"
 
 /* clang-format off */
-#define COLUMN(table, prefix, field, values) \
-    {prefix #field, \
+#define COLUMN(table, name, field, values) \
+    {name, \
      _Generic(*(table){0}.field, uint8_t: TPCD_U8, int16_t: TPCD_I16, int32_t: TPCD_I32, \
               uint32_t: TPCD_U32, float: TPCD_F32), \
      values, (values) * sizeof *(table){0}.field, offsetof(table, field)}
 /* clang-format on */
-#define CLUSTER(field) COLUMN(tpcd_clusters, "", field, 1)
-#define TRACK(type, field, values) COLUMN(tpcd_tracks, "", field, values),
-#define COLLISION(type, field, values) COLUMN(tpcd_collisions, "collision_", field, values),
+#define CLUSTER(field) COLUMN(tpcd_clusters, #field, field, 1)
+#define TRACK(type, field, values) COLUMN(tpcd_tracks, #field, field, values),
+#define COLLISION(type, field, values) COLUMN(tpcd_collisions, "collision_" #field, field, values),
 #define ONE_MORE(...) 0,
 
 const tpcd_column tpcd_cluster_columns[] = {

@@ -147,14 +147,16 @@ static bool get_missing(const fields *all, tpcd_header *header)
     return true;
 }
 
-static bool get_encoding(const fields *all)
+static bool get_encoding(const fields *all, tpcd_message *message)
 {
     if (!find(all, "encoding"))
         return true;
     const tpcd_token *name = require(all, "encoding", TPCD_TOKEN_STR, "a string");
     if (!name)
         return false;
-    return tpcd_token_is(name, "plain") ||
+    if (message->type == TPCD_MESSAGE_DIGITS && tpcd_token_is(name, "o2-zs"))
+        message->encoding = TPCD_ENCODING_PAGES;
+    return message->encoding == TPCD_ENCODING_PAGES || tpcd_token_is(name, "plain") ||
            tpcd_fail(all->error, "unknown `encoding` \"%.*s\"",
                      (int)TPCD_MIN(name->count, QUOTED_BYTES), (const char *)name->body);
 }
@@ -167,11 +169,12 @@ static bool get_digits(const fields *all, tpcd_message *message)
     const tpcd_token *data = require(all, "data", TPCD_TOKEN_BIN, "a bin");
     if (!data)
         return false;
-    if (data->count % sizeof(tpcd_digit) != 0)
+    const size_t unit = message->encoding == TPCD_ENCODING_PLAIN ? sizeof(tpcd_digit) : 1;
+    if (data->count % unit != 0)
         return tpcd_fail(all->error, "`data` has %" PRIu64 " bytes, not a multiple of %zu",
                          data->count, sizeof(tpcd_digit));
     message->digits = data->body;
-    message->count = (uint32_t)(data->count / sizeof(tpcd_digit));
+    message->count = (uint32_t)(data->count / unit);
     return true;
 }
 
@@ -258,10 +261,20 @@ bool tpcd_message_decode(const uint8_t *data, size_t size, tpcd_message *message
     for (size_t i = 0; i < TPCD_LENGTH(known_types); i++)
         if (tpcd_token_is(type, known_types[i].name)) {
             message->type = known_types[i].type;
-            return get_header(&all, message) && get_encoding(&all) &&
+            return get_header(&all, message) && get_encoding(&all, message) &&
                    known_types[i].get(&all, message);
         }
     return true;
+}
+
+bool tpcd_message_lookup(const uint8_t *data, size_t size, const char *key, tpcd_token *value)
+{
+    tpcd_error error;
+    fields all = {.error = &error};
+    const tpcd_token *found = list_fields(data, size, &all) ? find(&all, key) : NULL;
+    if (found)
+        *value = *found;
+    return found != NULL;
 }
 
 bool tpcd_message_find_frame(const tpcd_bytes *bytes, uint64_t *frame, size_t *start, size_t *end)

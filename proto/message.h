@@ -43,9 +43,10 @@ typedef struct {
     tpcd_message_type type;
     tpcd_header header;
     uint32_t part, parts;
-    uint32_t count; /* of digits, clusters or tracks */
+    uint32_t count; /* of digits, clusters or tracks, or the bytes of raw pages */
 
     uint32_t sector;
+    tpcd_encoding encoding;
     const uint8_t *digits;
 
     /* In the order of the type's table; NULL for an optional one that is absent. */
@@ -58,6 +59,9 @@ typedef struct {
 /* A message of a type that is not known decodes as TPCD_MESSAGE_OTHER, with nothing else set. */
 bool tpcd_message_decode(const uint8_t *data, size_t size, tpcd_message *message,
                          tpcd_error *error);
+
+/* Finds any key of a message that decodes. The token leads into its bytes. */
+bool tpcd_message_lookup(const uint8_t *data, size_t size, const char *key, tpcd_token *value);
 
 /* Finds the `frame` key of a message of any type: its value, and the bytes that spell it. */
 bool tpcd_message_find_frame(const tpcd_bytes *bytes, uint64_t *frame, size_t *start, size_t *end);

@@ -8,7 +8,16 @@
 #include "proto/row_table.h"
 #include "proto/text.h"
 
-typedef enum { KIND_int, KIND_float, KIND_bool, KIND_preset, KIND_regions, KIND_pads } key_kind;
+typedef enum {
+    KIND_int,
+    KIND_float,
+    KIND_bool,
+    KIND_tpcd_key_text,
+    KIND_tpcd_key_path,
+    KIND_preset,
+    KIND_regions,
+    KIND_pads
+} key_kind;
 
 typedef struct {
     const char *name;
@@ -23,6 +32,8 @@ typedef struct {
     {name, KIND_##type, offsetof(tpcd_settings, config.field), least, greatest, unit, meaning},
 #define NODE_KEY(type, field, name, value, least, greatest, unit, meaning)                         \
     {name, KIND_##type, offsetof(tpcd_settings, node.field), least, greatest, unit, meaning},
+#define FILE_KEY(type, field, name, value, least, greatest, unit, meaning)                         \
+    {name, KIND_##type, offsetof(tpcd_settings, files.field), least, greatest, unit, meaning},
 
 enum { PRESET, REGIONS, PADS };
 
@@ -34,7 +45,7 @@ static const key keys[] = {
                  "groups of like pad rows, from the inside: ROWS FIRST_X PITCH PAD_WIDTH, ..."},
     [PADS] = {"detector.pads", KIND_pads, 0, 0, 0, "",
               "the pads in each row, from the inside: PADSxROWS ..."},
-    TPCD_CONFIG_KEYS(CONFIG_KEY) TPCD_NODE_KEYS(NODE_KEY)};
+    TPCD_CONFIG_KEYS(CONFIG_KEY) TPCD_FILE_KEYS(FILE_KEY) TPCD_NODE_KEYS(NODE_KEY)};
 
 enum { KEY_COUNT = TPCD_LENGTH(keys) };
 
@@ -139,8 +150,20 @@ static bool set_number(const key *k, void *field, const char *text, tpcd_error *
     return true;
 }
 
-static bool set_key(tpcd_settings *settings, const key *k, const char *text, int *rows_with_pads,
-                    tpcd_error *error)
+/* `file` is the one that a relative path counts from, or NULL. */
+static bool set_text(tpcd_key_text *field, const char *text, const char *file, tpcd_error *error)
+{
+    const char *slash = file && *text && *text != '/' ? strrchr(file, '/') : NULL;
+    const int folder = slash ? (int)(slash - file) + 1 : 0;
+    if (strpbrk(text, "\r\n"))
+        return tpcd_fail(error, "the value has a line break");
+    return snprintf(field->text, sizeof field->text, "%.*s%s", folder, slash ? file : "", text) <
+               TPCD_KEY_TEXT_BYTES ||
+           tpcd_fail(error, "the value is over %d bytes long", TPCD_KEY_TEXT_BYTES - 1);
+}
+
+static bool set_key(tpcd_settings *settings, const key *k, const char *text, const char *file,
+                    int *rows_with_pads, tpcd_error *error)
 {
     void *field = (char *)settings + k->offset;
     switch (k->kind) {
@@ -155,6 +178,10 @@ static bool set_key(tpcd_settings *settings, const key *k, const char *text, int
         return tpcd_pads_parse(text, &settings->config, rows_with_pads, error);
     case KIND_bool:
         return set_bool(field, text, error);
+    case KIND_tpcd_key_text:
+        return set_text(field, text, NULL, error);
+    case KIND_tpcd_key_path:
+        return set_text(field, text, file, error);
     default:
         return set_number(k, field, text, error);
     }
@@ -175,12 +202,14 @@ static bool apply(tpcd_settings *settings, const choices *chosen, tpcd_error *er
 #define SET_DEFAULT(type, field, name, value, ...) settings->node.field = value;
     TPCD_NODE_KEYS(SET_DEFAULT)
 #undef SET_DEFAULT
+    memset(&settings->files, 0, sizeof settings->files);
 
     tpcd_error cause;
     int rows_with_pads = config->rows;
     for (int k = 0; k < KEY_COUNT; k++)
         if (chosen->value[k] &&
-            !set_key(settings, &keys[k], chosen->value[k], &rows_with_pads, &cause))
+            !set_key(settings, &keys[k], chosen->value[k], chosen->line[k] ? chosen->path : NULL,
+                     &rows_with_pads, &cause))
             return blame(chosen, k, cause.text, error);
 
     if (rows_with_pads != config->rows) {
@@ -232,6 +261,10 @@ static void print_key(const tpcd_settings *settings, const key *k, FILE *file)
         break;
     case KIND_bool:
         fputs(*(const bool *)field ? "true" : "false", file);
+        break;
+    case KIND_tpcd_key_text:
+    case KIND_tpcd_key_path:
+        fprintf(file, "\"%s\"", ((const tpcd_key_text *)field)->text);
         break;
     case KIND_preset:
         fputs(settings->preset, file);

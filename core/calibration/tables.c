@@ -19,7 +19,7 @@ static void upload_gains(tpcd_work *work, const tpcd_calibration *calibration)
         const float gain = calibration->gain ? calibration->gain[i] : 1;
         const float held = tpcd_clamp(gain, TPCD_LEAST_PAD_GAIN, TPCD_GREATEST_PAD_GAIN);
         const bool dead = calibration->status && calibration->status[i] == TPCD_PAD_DEAD;
-        factor[i] = dead ? 0 : (uint16_t)(TPCD_GAIN_UNIT / held + 0.5F);
+        factor[i] = dead ? 0 : (uint16_t)lroundf(TPCD_GAIN_UNIT / held);
     }
     work->detector.gain_factor = keep_on_device(work, factor, pads * sizeof *factor);
 }

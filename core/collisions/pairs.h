@@ -146,11 +146,11 @@ TPCD_INLINE bool tpcd_is_paired(const tpcd_pair_args *a, uint32_t peak)
  * most weight gathers, then the mean around it. */
 TPCD_FN void tpcd_measure_offset(const tpcd_pair_args *a, uint32_t item)
 {
-    const float doubt = TPCD_DRIFT_DOUBT * a->detector->drift_bins, trust = 0.5F;
+    const float doubt = TPCD_DRIFT_DOUBT * a->detector->drift_bins, trust = 0.5F, narrowing = 0.75F;
     const int steps = 12;
     float offset = 0, weights = 0, width = doubt;
     (void)item;
-    for (int step = 0; step < steps; step++, width *= 0.75F) {
+    for (int step = 0; step < steps; step++) {
         float sum = 0;
         weights = 0;
         for (uint32_t i = 0; i < a->peaks; i++) {
@@ -165,6 +165,7 @@ TPCD_FN void tpcd_measure_offset(const tpcd_pair_args *a, uint32_t item)
             weights += weight;
         }
         offset += weights > 0 ? sum / weights : 0;
+        width *= narrowing;
     }
     /* Without evidence the configured velocity stands. */
     a->offset[0] = offset * weights / (weights + trust);

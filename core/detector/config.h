@@ -63,6 +63,8 @@ enum {
     X(float, reference_x, "fit.reference_x", 83, 1, 1000, "cm", "the reference plane")
 /* clang-format on */
 
+#define TPCD_CONFIG_FIELD(type, field, ...) type field;
+
 typedef struct {
     float x;         /* of the row's centre, cm; rises with the row's number */
     float pitch;     /* the pads' length along x, cm */
@@ -71,12 +73,11 @@ typedef struct {
 } tpcd_row;
 
 typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): in the keys' order */
-#define TPCD_CONFIG_FIELD(type, field, ...) type field;
     TPCD_CONFIG_KEYS(TPCD_CONFIG_FIELD)
-#undef TPCD_CONFIG_FIELD
     int rows;
     tpcd_row row[TPCD_MAX_ROWS];
     const struct tpcd_calibration *calibration; /* in host memory, borrowed; or NULL */
+    const struct tpcd_wiring *wiring;           /* likewise */
 } tpcd_config;
 
 /* The presets' names, ending with NULL. The first is the default. */

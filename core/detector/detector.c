@@ -31,6 +31,7 @@ void tpcd_detector_init(tpcd_detector *detector, const tpcd_config *config)
     tpcd_detector *d = memset(detector, 0, sizeof *detector);
     d->config = *config;
     d->config.calibration = NULL;
+    d->config.wiring = NULL;
     d->sectors = tpcd_config_sectors(config);
     d->rows = config->rows;
     d->min_clusters = TPCD_MIN(config->min_clusters, config->rows * 2 / 3);

@@ -131,15 +131,16 @@ TPCD_FN void tpcd_write_first_leg(const tpcd_publish_args *a, size_t track, cons
     const tpcd_tracks *to = &a->tracks;
     const tpcd_state *inner = &ends[TPCD_INNER], *outer = &ends[TPCD_OUTER];
     const tpcd_fit *fit = &a->legs.fit[a->chains.first[track]];
-#define TPCD_WRITE(name)                                                                           \
-    to->name[track] = inner->name;                                                                 \
-    to->outer_##name[track] = outer->name;
-    TPCD_WRITE(x)
-    TPCD_WRITE(y)
-    TPCD_WRITE(z)
-    TPCD_WRITE(snp) TPCD_WRITE(tgl) TPCD_WRITE(qpt)
-#undef TPCD_WRITE
-        to->alpha[track] = d->alpha[inner->sector];
+    float *const columns[TPCD_ENDS][6] = {
+        {to->x, to->y, to->z, to->snp, to->tgl, to->qpt},
+        {to->outer_x, to->outer_y, to->outer_z, to->outer_snp, to->outer_tgl, to->outer_qpt}};
+    for (int end = 0; end < TPCD_ENDS; end++) {
+        const tpcd_state *s = &ends[end];
+        const float values[] = {s->x, s->y, s->z, s->snp, s->tgl, s->qpt};
+        for (size_t i = 0; i < TPCD_LENGTH(values); i++)
+            columns[end][i][track] = values[i];
+    }
+    to->alpha[track] = d->alpha[inner->sector];
     to->outer_alpha[track] = d->alpha[outer->sector];
     tpcd_write_covariance(to->cov + track * TPCD_COV_SIZE, inner);
     tpcd_write_covariance(to->outer_cov + track * TPCD_COV_SIZE, outer);

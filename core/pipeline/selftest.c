@@ -6,66 +6,6 @@
 #include "core/pipeline/pipeline.h"
 #include "core/sim/sim.h"
 
-static bool same_column(tpcd_stage stage, const char *name, const void *expected, const void *found,
-                        size_t count, size_t size, tpcd_error *error)
-{
-    for (size_t i = 0; i < count; i++)
-        if (memcmp((const char *)expected + i * size, (const char *)found + i * size, size) != 0)
-            return tpcd_fail(error, "stage %s differs first: value %zu of column %s",
-                             tpcd_stage_name(stage), i, name);
-    return true;
-}
-
-static bool same_count(tpcd_stage stage, const char *what, uint32_t expected, uint32_t found,
-                       tpcd_error *error)
-{
-    return expected == found || tpcd_fail(error, "stage %s differs first: %u %s instead of %u",
-                                          tpcd_stage_name(stage), found, what, expected);
-}
-
-#define SAME(column, count)                                                                        \
-    same_column(stage, #column, a->column, b->column, count, sizeof *a->column, error)
-
-static bool same_clusters(const tpcd_clusters *a, const tpcd_clusters *b, tpcd_error *error)
-{
-    const tpcd_stage stage = TPCD_STAGE_clusters;
-    const size_t n = a->count;
-    return same_count(stage, "clusters", a->count, b->count, error) && SAME(sector, n) &&
-           SAME(row, n) && SAME(pad, n) && SAME(time, n) && SAME(qmax, n) && SAME(qtot, n) &&
-           SAME(sigma_pad, n) && SAME(sigma_time, n) && SAME(flags, n);
-}
-
-static bool same_tracks(const tpcd_tracks *a, const tpcd_tracks *b, tpcd_error *error)
-{
-    const tpcd_stage stage = TPCD_STAGE_fit;
-    const size_t n = a->count;
-    return same_count(stage, "tracks", a->count, b->count, error) && SAME(alpha, n) && SAME(x, n) &&
-           SAME(y, n) && SAME(z, n) && SAME(snp, n) && SAME(tgl, n) && SAME(qpt, n) &&
-           SAME(cov, n * TPCD_COV_SIZE) && SAME(time0, n) && SAME(time0_source, n) &&
-           SAME(sides, n) && SAME(chi2, n) && SAME(ndf, n) && SAME(dedx, n) &&
-           SAME(first_cluster, n + 1) && SAME(cluster, a->first_cluster[n]);
-}
-
-bool tpcd_same_results(const tpcd_result *expected, const tpcd_result *found, tpcd_error *error)
-{
-    for (tpcd_stage stage = 0; stage < TPCD_STAGE_COUNT; stage++) {
-        if (stage == TPCD_STAGE_clusters &&
-            !same_clusters(&expected->clusters, &found->clusters, error))
-            return false;
-        if (stage == TPCD_STAGE_fit && !same_tracks(&expected->tracks, &found->tracks, error))
-            return false;
-        if (expected->digest[stage] != found->digest[stage])
-            return tpcd_fail(error, "stage %s differs first: the digest of its output",
-                             tpcd_stage_name(stage));
-    }
-    for (tpcd_counter i = 0; i < TPCD_COUNTER_COUNT; i++)
-        if (expected->counter[i] != found->counter[i])
-            return tpcd_fail(error, "counter %s differs: %llu instead of %llu",
-                             tpcd_counter_name(i), (unsigned long long)found->counter[i],
-                             (unsigned long long)expected->counter[i]);
-    return true;
-}
-
 typedef enum { SHORT_DRIFT, USUAL, NO_FIELD, OTHER_OPTIONS } setting;
 
 typedef struct {
@@ -78,7 +18,7 @@ typedef struct {
     bool from_clusters; /* the input is the clusters of the frame before */
 } trial;
 
-enum { SHORT_TRIALS = 1, TRIGGER_BIN = 20, AIMED_PARTICLES = 36 };
+enum { SHORT_TRIALS = 1, TRIGGER_BIN = 20, AIMED_PARTICLES = 36, CURLING_PARTICLES = 2 };
 enum { FIRST_DEAD_ROW = 84, END_DEAD_ROW = 112 };
 
 static const trial TRIALS[] = {
@@ -142,11 +82,12 @@ static bool open_pipelines(bench *b, setting chosen, tpcd_error *error)
 }
 
 /* Pions from soft to stiff, in threes: one changes sector over the dead rows, one wherever it
- * happens to, and one crosses the central electrode. */
+ * happens to, and one crosses the central electrode. The first few curl instead. */
 static void aim(tpcd_sim_origin *gun, const tpcd_config *config)
 {
     enum { PION = 211 };
     static const float least_pt_gev = 0.25F, pt_step_gev = 0.03F, eta = 0.1F, crossing_z_cm = -12;
+    static const float curling_pt_gev = 0.11F;
     static const float curvature_per_kg = -2.99792458e-4F; /* 1/cm, at 1 GeV/c */
     const float sector_angle = 2 * (float)M_PI / (float)config->sectors_per_side;
     const float dead_radius_cm =
@@ -161,6 +102,10 @@ static void aim(tpcd_sim_origin *gun, const tpcd_config *config)
                                    .eta = kind == 1 ? -eta : eta,
                                    .phi = sector_angle * (float)i * 4 / 3 - bend,
                                    .z = kind == 2 ? crossing_z_cm : 0};
+    }
+    for (int i = 0; i < CURLING_PARTICLES; i++) {
+        gun[i].pt = curling_pt_gev;
+        gun[i].eta /= 4;
     }
 }
 
@@ -182,8 +127,8 @@ static bool simulate(bench *b, const trial *t, tpcd_frame *frame, tpcd_error *er
     if (!b->sim || !tpcd_sim_next(b->sim, &made, error))
         return false;
     for (uint32_t sector = 0; sector < (uint32_t)tpcd_config_sectors(&b->config); sector++)
-        b->pieces[frame->piece_count++] =
-            (tpcd_piece){made.digits[sector], made.digit_count[sector], sector, NULL};
+        b->pieces[frame->piece_count++] = (tpcd_piece){
+            made.digits[sector], made.digit_count[sector], sector, NULL, TPCD_ENCODING_PLAIN, 0};
     return true;
 }
 
@@ -226,7 +171,8 @@ static bool add_faults(bench *b, tpcd_frame *frame, tpcd_error *error)
                                        {0, UINT8_MAX, PAD, CHARGE},
                                        {0, ROW, UINT8_MAX, CHARGE}};
     memcpy(digits + count, strays, sizeof strays);
-    b->pieces[frame->piece_count++] = (tpcd_piece){digits, count + STRAYS, 0, NULL};
+    b->pieces[frame->piece_count++] =
+        (tpcd_piece){digits, count + STRAYS, 0, NULL, TPCD_ENCODING_PLAIN, 0};
     return true;
 }
 

@@ -1,11 +1,12 @@
 #ifndef TPCD_DAEMON_COMMANDS_COMMANDS_H
 #define TPCD_DAEMON_COMMANDS_COMMANDS_H
 
+#include "command_list.h"
 #include "daemon/log.h"
 #include "daemon/options.h"
 
-extern const tpcd_command tpcd_serve_command, tpcd_reco_command, tpcd_sim_command,
-    tpcd_replay_command, tpcd_tail_command, tpcd_stats_command, tpcd_config_command,
-    tpcd_selftest_command;
+/* The build defines TPCD_COMMANDS(X), with an X for each source file in this folder. */
+#define TPCD_DECLARE_COMMAND(name) extern const tpcd_command tpcd_##name##_command;
+TPCD_COMMANDS(TPCD_DECLARE_COMMAND)
 
 #endif

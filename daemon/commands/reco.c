@@ -238,6 +238,7 @@ static int run(int argc, char **argv)
         status = tpcd_log_error("%s", error.text);
     tpcd_backend_close(r.backend);
     tpcd_reader_close(r.reader);
+    tpcd_settings_close_files(&r.settings);
     return status;
 }
 

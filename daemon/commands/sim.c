@@ -134,6 +134,7 @@ static int run(int argc, char **argv)
         (flags.output ? simulate_to_file : simulate_to_node)(&flags, &settings, sim, &error);
     tpcd_sim_destroy(sim);
     tpcd_pool_destroy(pool);
+    tpcd_settings_close_files(&settings);
     return done ? TPCD_EXIT_OK : tpcd_log_error("%s", error.text);
 }
 

@@ -111,7 +111,8 @@ size_t find(void)
 {
     tpcd_piece pieces[SECTORS];
     for (uint32_t sector = 0; sector < SECTORS; sector++)
-        pieces[sector] = (tpcd_piece){input[sector].digits, input[sector].count, sector, NULL};
+        pieces[sector] = (tpcd_piece){
+            input[sector].digits, input[sector].count, sector, NULL, TPCD_ENCODING_PLAIN, 0};
     return find_in(&(tpcd_frame){.bins = bins, .pieces = pieces, .piece_count = SECTORS});
 }
 

@@ -150,7 +150,7 @@ static size_t cut(tpcd_piece *pieces, int parts)
             const size_t digits = left > 1 ? (size_t)below(2 * (int)rest / left + 1) : rest;
             char *copy = strict_calloc(1 + digits * sizeof(tpcd_digit), 1);
             memcpy(copy + 1, input[sector].digits + taken[sector], digits * sizeof(tpcd_digit));
-            pieces[count++] = (tpcd_piece){copy + 1, digits, sector, copy};
+            pieces[count++] = (tpcd_piece){copy + 1, digits, sector, copy, TPCD_ENCODING_PLAIN, 0};
             taken[sector] += digits;
         }
     }

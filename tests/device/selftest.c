@@ -19,7 +19,7 @@ static void note_launch(tpcd_stream *stream, tpcd_kernel kernel, const void *arg
 static bool may_stay_zero(tpcd_counter counter, tpcd_selftest_length length)
 {
     return counter == TPCD_COUNT_fit_retries || counter == TPCD_COUNT_fit_failures ||
-           counter == TPCD_COUNT_fit_double_rows ||
+           counter == TPCD_COUNT_fit_double_rows || counter == TPCD_COUNT_digits_on_dead_pads ||
            (counter == TPCD_COUNT_clusters_invalid && length == TPCD_SELFTEST_SHORT);
 }
 
@@ -43,23 +43,42 @@ START_TEST(the_frames_launch_every_kernel_and_raise_the_counters)
     cpu->ops->destroy(cpu);
 }
 
-/* A cluster, and a track that has it, with every value 0. */
-typedef struct {
-    uint8_t sector, row, flags, time0_source, sides, spare;
-    int16_t ndf;
-    float floats[16], cov[TPCD_COV_SIZE];
-    uint32_t first_cluster[2], cluster;
+/* A cluster, a collision and a track that has both, with every value 0. */
+#define VALUES(type, name, values) type name[values];
+typedef struct __attribute__((packed, aligned(4))) {
+    float pad, time, qmax, qtot, sigma_pad, sigma_time;
+    uint32_t first[3][2], cluster, rejected, attached, best_track;
+    struct {
+        TPCD_COLLISION_COLUMNS(VALUES)
+    } collision;
+    struct __attribute__((packed)) {
+        TPCD_TRACK_COLUMNS(VALUES)
+    } track;
+    uint8_t sector, row, flags, leg, spare[3];
 } columns;
+
+/* The comparison reads bytes, so the columns need no alignment. */
+#define AT(field) ((void *)((char *)c + offsetof(columns, field)))
+#define TRACK_AT(type, name, values) .name = AT(track.name),
+#define COLLISION_AT(type, name, values) .name = AT(collision.name),
 
 static tpcd_result result_of(columns *c)
 {
-    float *f = c->floats;
-    c->first_cluster[1] ^= 1;
-    return (tpcd_result){
-        .clusters = {1, &c->sector, &c->row, f, f + 1, f + 2, f + 3, f + 4, f + 5, &c->flags},
-        .tracks = {1, f + 6, f + 7, f + 8, f + 9, f + 10, f + 11, f + 12, c->cov, f + 13,
-                   &c->time0_source, &c->sides, f + 14, &c->ndf, f + 15, c->first_cluster,
-                   &c->cluster}};
+    for (int i = 0; i < 3; i++)
+        c->first[i][1] ^= 1;
+    return (tpcd_result){.clusters = {1, AT(sector), AT(row), AT(pad), AT(time), AT(qmax), AT(qtot),
+                                      AT(sigma_pad), AT(sigma_time), AT(flags)},
+                         .collisions = {.count = 1, TPCD_COLLISION_COLUMNS(COLLISION_AT)},
+                         .tracks = {.count = 1,
+                                    .first_cluster = AT(first[0]),
+                                    .first_rejected = AT(first[1]),
+                                    .first_attached = AT(first[2]),
+                                    .cluster = AT(cluster),
+                                    .rejected = AT(rejected),
+                                    .attached = AT(attached),
+                                    .leg = AT(leg),
+                                    .best_track = AT(best_track),
+                                    TPCD_TRACK_COLUMNS(TRACK_AT)}};
 }
 
 static void assert_differs(const tpcd_result *a, const tpcd_result *b, const char *cause)
@@ -75,7 +94,7 @@ START_TEST(a_difference_in_any_byte_of_any_column_is_found)
         columns plain = {0}, changed = {0};
         ((uint8_t *)&changed)[byte] = 0x80; /* which makes a float -0, among others */
         const tpcd_result a = result_of(&plain), b = result_of(&changed);
-        if (byte == offsetof(columns, spare))
+        if (byte >= offsetof(columns, spare))
             ck_assert(tpcd_same_results(&a, &b, &(tpcd_error){""}));
         else
             assert_differs(&a, &b, "of column");

@@ -33,6 +33,10 @@ def keys_of(ini):
     return {f"{s}.{key}": value for s in parser.sections() for key, value in parser[s].items()}
 
 
+def manual():
+    return "".join(path.read_text() for path in sorted((ROOT / "docs").glob("*.md")))
+
+
 class Program:
     def __init__(self, path):
         self.path = path

@@ -22,6 +22,23 @@ TRACK_COLUMNS = {
     "dedx": "<f4",
     "first_cluster": "<u4",
     "cluster": "<u4",
+    "sigma_time0": "<f4",
+    "collision": "<i4",
+    "legs": "u1",
+    "species": "<i4",
+    **dict.fromkeys(["dedx_qmax", "dedx_chambers", "dedx_qmax_chambers"], "<f4"),
+    **{f"outer_{name}": "<f4" for name in ["alpha", "x", "y", "z", "snp", "tgl", "qpt", "cov"]},
+    "leg": "u1",
+    **dict.fromkeys(["first_rejected", "rejected", "first_attached", "attached"], "<u4"),
+    "best_track": "<u4",
+    **{f"collision_{s}{name}": "<f4" for s in ["", "sigma_"] for name in ["time", "x", "y", "z"]},
+    "collision_tracks": "<u4",
+}
+# Those that `tpcd tail` prints.
+LISTED_COLUMNS = {
+    name
+    for name in TRACK_COLUMNS.keys() - {"leg", "rejected", "attached", "best_track"}
+    if not name.startswith(("first_", "collision_"))
 }
 
 

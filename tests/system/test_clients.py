@@ -16,8 +16,8 @@ import zmq
 from harness import PATIENCE_S, receive
 from messages import (
     DIGIT,
+    LISTED_COLUMNS,
     SECTORS,
-    TRACK_COLUMNS,
     column,
     empty_frame,
     of_type,
@@ -179,11 +179,11 @@ def test_tails_csv_and_json_hold_the_exact_values(tpcd, frame, expected, part_by
     rows = list(csv.DictReader(io.StringIO(table)))
     lines = tpcd("tail", "-", "--format", "json", input=data).stdout.splitlines()
     objects = [json.loads(line) for line in lines]
-    for name in TRACK_COLUMNS.keys() - {"first_cluster"}:
+    for name in LISTED_COLUMNS:
         values = column(tracks, name)
         assert np.array_equal(np.hstack([o[name] for o in objects]).astype(values.dtype), values)
-        if name not in ("cov", "cluster"):
-            assert np.array_equal(np.float32([float(row[name]) for row in rows]), values)
+        if len(values) == tracks["count"]:
+            assert np.array_equal(np.array([float(r[name]) for r in rows], values.dtype), values)
     assert [int(row["track"]) for row in rows] == list(range(tracks["count"]))
     assert [int(row["clusters"]) for row in rows] == [len(o["cluster"]) for o in objects]
 

@@ -99,11 +99,11 @@ def test_large_results_go_in_parts_that_join_to_the_whole(tpcd, frame, expected)
             (i, len(parts)) for i in range(len(parts))
         ]
         assert sum(p["count"] for p in parts) == whole["count"]
-        for name in columns.keys() - {"first_cluster"}:
+        for name in (name for name in columns if not name.startswith("first_")):
             assert b"".join(p[name] for p in parts) == whole[name], name
         for part in parts:
-            assert without(part, "part", "parts", "count", *columns) == without(
-                whole, "count", *columns
+            assert without(part, "part", "parts", "count", "collisions", *columns) == without(
+                whole, "count", "collisions", *columns
             )
 
     starts = [column(p, "first_cluster") for p in of_type(unpack(data), "tracks")]

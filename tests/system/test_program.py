@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, keys_of
+from harness import ROOT, keys_of, manual
 from messages import column, empty_frame, unpack
 
 FLAG = r"--[a-z-]+"
-COMMANDS = ["serve", "reco", "sim", "replay", "tail", "stats", "config", "selftest"]
+COMMANDS = sorted(path.stem for path in (ROOT / "daemon" / "commands").glob("*.c"))
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -17,8 +17,7 @@ def test_help_has_an_example_and_the_manual_has_every_flag(tpcd, command):
     assert f"  {command} " in tpcd("--help").stdout.decode()
     text = tpcd(command, "--help").stdout.decode()
     assert f"Example:\n  tpcd {command} " in text
-    manual = (ROOT / "docs" / "commands.md").read_text()
-    assert set(re.findall(FLAG, text)) <= set(re.findall(FLAG, manual))
+    assert set(re.findall(FLAG, text)) <= set(re.findall(FLAG, manual()))
 
 
 def test_version(tpcd):
@@ -97,8 +96,7 @@ def test_the_example_chamber_finds_straight_tracks(tpcd):
 
 
 def test_the_manual_has_every_key_with_its_default(tpcd):
-    manual = (ROOT / "docs" / "configuration.md").read_text()
-    listed = dict(re.findall(r"^\| `(\w+\.\w+)` \| (.*?) \|", manual, re.MULTILINE))
+    listed = dict(re.findall(r"^\| `(\w+\.\w+)` \| (.*?) \|", manual(), re.MULTILINE))
     defaults = keys_of(tpcd("config").stdout)
     assert listed == {**defaults, "detector.regions": "see below", "detector.pads": "see below"}
 

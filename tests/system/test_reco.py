@@ -54,7 +54,15 @@ def test_results_have_every_column_at_its_length(expected):
     assert {len(column(clusters, name)) for name in CLUSTER_COLUMNS} == {clusters["count"]}
     count = tracks["count"]
     owned = column(tracks, "first_cluster")[-1]
-    lengths = {"cov": 15 * count, "first_cluster": count + 1, "cluster": owned}
+    lengths = {
+        **dict.fromkeys(["cov", "outer_cov"], 15 * count),
+        **dict.fromkeys(["dedx_chambers", "dedx_qmax_chambers"], 4 * count),
+        **dict.fromkeys(["cluster", "leg"], owned),
+        **{name: count + 1 for name in TRACK_COLUMNS if name.startswith("first_")},
+        **{name: column(tracks, f"first_{name}")[-1] for name in ["rejected", "attached"]},
+        **{name: tracks["collisions"] for name in TRACK_COLUMNS if name.startswith("collision_")},
+        "best_track": clusters["count"],
+    }
     for name in TRACK_COLUMNS:
         assert len(column(tracks, name)) == lengths.get(name, count), name
         assert np.isfinite(column(tracks, name)).all(), name

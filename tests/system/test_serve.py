@@ -8,7 +8,7 @@ import msgpack
 import pytest
 import zmq
 
-from harness import ANY_PORT, PATIENCE_S, ROOT, receive, receive_bytes, wait_for
+from harness import ANY_PORT, PATIENCE_S, ROOT, manual, receive, receive_bytes, wait_for
 from messages import SECTORS, digits, empty_frame, of_type, renumbered, split, unpack, without
 
 SLOWLY = ["--threads", 1, "--lanes", 1]
@@ -59,8 +59,7 @@ def test_stats_count_what_went_through(start_node, all_digits, expected):
 def test_every_stats_key_is_documented(start_node):
     stats = start_node().stats()
     keys = {*stats, *stats["per_second"], *stats["stage_seconds"], *stats["counters"]}
-    manual = (ROOT / "docs" / "messages.md").read_text()
-    assert {key for key in keys if f"`{key}`" not in manual} == set()
+    assert {key for key in keys if f"`{key}`" not in manual()} == set()
 
 
 def test_the_stats_socket_survives_odd_clients(start_node, sockets):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from harness import ROOT, keys_of
-from messages import CLUSTER_COLUMNS, TRACK_COLUMNS, column, of_type, unpack
+from messages import CLUSTER_COLUMNS, LISTED_COLUMNS, column, of_type, unpack
 
 DATA = ROOT / "tests" / "data"
 DIGITS, RESULTS = DATA / "digits-v1.tpc", DATA / "results-v1.tpc"
@@ -39,7 +39,7 @@ def test_stored_results_are_listed_with_every_value(tpcd):
     ]
     tracks = unpack(RESULTS.read_bytes())[1]
     listed = [json.loads(x) for x in tpcd("tail", RESULTS, "--format", "json").stdout.splitlines()]
-    for name in TRACK_COLUMNS.keys() - {"first_cluster"}:
+    for name in LISTED_COLUMNS & tracks.keys():
         values = column(tracks, name)
         assert np.array_equal(np.hstack([t[name] for t in listed]).astype(values.dtype), values)
 
