@@ -8,6 +8,7 @@
 typedef struct {
     double time; /* in bins from the start of the run */
     tpcd_random random;
+    uint32_t id;
     float x, y, z;
     uint32_t primaries, secondaries; /* numbered in this order, and then the loopers */
     uint32_t particles;

@@ -29,6 +29,8 @@ struct tpcd_sim {
     TPCD_ARRAY(tpcd_sim_bunch) bunches; /* all that were ever needed, for their memory */
     tpcd_sim_stretch stretch;
     TPCD_ARRAY(tpcd_sim_particle) particles;
+    TPCD_ARRAY(tpcd_sim_passage) passages;
+    TPCD_ARRAY(tpcd_sim_vertex) vertices;
     atomic_bool out_of_memory;
 };
 
@@ -153,16 +155,30 @@ void tpcd_sim_destroy(tpcd_sim *sim)
     }
     free(sim->bunches.items);
     free(sim->particles.items);
+    free(sim->passages.items);
+    free(sim->vertices.items);
     free(sim->scratch);
     free(sim->sectors);
     tpcd_sim_model_destroy(sim->model);
     free(sim);
 }
 
+static bool list_collision(tpcd_sim *sim, const tpcd_sim_collision *c)
+{
+    if (!TPCD_RESERVE(sim->vertices, 1))
+        return false;
+    sim->vertices.items[sim->vertices.count++] = (tpcd_sim_vertex){
+        c->id, c->primaries, (float)(c->time - (double)sim->frame_start), c->x, c->y, c->z};
+    return true;
+}
+
 static bool add_collision(tpcd_sim *sim)
 {
-    const tpcd_random random = tpcd_random_branch(sim->collision_root, sim->collisions++);
-    const tpcd_sim_collision collision = tpcd_sim_collide(sim->model, random, sim->next_collision);
+    const tpcd_random random = tpcd_random_branch(sim->collision_root, sim->collisions);
+    tpcd_sim_collision collision = tpcd_sim_collide(sim->model, random, sim->next_collision);
+    collision.id = (uint32_t)sim->collisions++;
+    if (sim->model->options.truth && !list_collision(sim, &collision))
+        return false;
     for (uint32_t first = 0; first < collision.particles; first += BUNCH_PARTICLES) {
         if (sim->stretch.bunch_count == sim->bunches.count) {
             if (!TPCD_RESERVE(sim->bunches, 1))
@@ -210,12 +226,16 @@ static bool run_tasks(tpcd_sim *sim, tpcd_task task, size_t count)
 
 static bool list_particles(tpcd_sim *sim, const tpcd_sim_bunch *bunch)
 {
-    if (!TPCD_RESERVE(sim->particles, bunch->particles.count))
+    if (!TPCD_RESERVE(sim->particles, bunch->particles.count) ||
+        !TPCD_RESERVE(sim->passages, bunch->particles.count))
         return false;
     for (size_t i = 0; i < bunch->particles.count; i++) {
-        tpcd_sim_particle *particle = &sim->particles.items[sim->particles.count++];
-        *particle = bunch->particles.items[i];
-        particle->time0 = (float)(bunch->collision.time - (double)sim->frame_start);
+        tpcd_sim_record record = bunch->particles.items[i];
+        record.particle.time0 = (float)(bunch->collision.time - (double)sim->frame_start);
+        record.passage.first_time += record.particle.time0;
+        record.passage.last_time += record.particle.time0;
+        sim->particles.items[sim->particles.count++] = record.particle;
+        sim->passages.items[sim->passages.count++] = record.passage;
     }
     return true;
 }
@@ -248,7 +268,7 @@ static void run_until(tpcd_sim *sim, int64_t end)
 bool tpcd_sim_next(tpcd_sim *sim, tpcd_sim_frame *frame, tpcd_error *error)
 {
     const tpcd_sim_options *options = &sim->model->options;
-    sim->particles.count = 0;
+    sim->particles.count = sim->passages.count = sim->vertices.count = 0;
     run_until(sim, sim->frame_start); /* the lead-in to the first frame */
     for (int i = 0; i < sim->sector_count; i++)
         sim->sectors[i].readout.digits.count = 0;
@@ -259,8 +279,11 @@ bool tpcd_sim_next(tpcd_sim *sim, tpcd_sim_frame *frame, tpcd_error *error)
         return tpcd_fail(error, "the run has more particles than truth's 32-bit ids can name");
     sim->frame_start = sim->now;
 
-    *frame =
-        (tpcd_sim_frame){.particles = sim->particles.items, .particle_count = sim->particles.count};
+    *frame = (tpcd_sim_frame){.particles = sim->particles.items,
+                              .passages = sim->passages.items,
+                              .particle_count = sim->particles.count,
+                              .collisions = sim->vertices.items,
+                              .collision_count = sim->vertices.count};
     for (int i = 0; i < sim->sector_count; i++) {
         const tpcd_sim_readout *readout = &sim->sectors[i].readout;
         frame->digits[i] = readout->digits.items;

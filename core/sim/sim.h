@@ -44,6 +44,20 @@ typedef struct {
     float x, y, z, phi, tgl, qpt; /* in global coordinates, at the first of its `rows`, if any */
 } tpcd_sim_particle;
 
+/* Where a particle comes from, and when its signal does. The times are the earliest and the latest
+ * arrival at the pads from its way out, undiffused, in bins like its `time0`. */
+typedef struct {
+    uint32_t collision; /* its id */
+    float first_time, last_time;
+} tpcd_sim_passage;
+
+typedef struct {
+    uint32_t id;        /* unique in the run */
+    uint32_t primaries; /* all that it made, also those that left no signal */
+    float time;         /* in bins from the start of the frame that lists it */
+    float x, y, z;
+} tpcd_sim_vertex;
+
 /* Owned by the simulator, and valid until its next frame. */
 typedef struct {
     const tpcd_digit *digits[TPCD_MAX_SECTORS]; /* in readout order */
@@ -54,7 +68,10 @@ typedef struct {
     const uint32_t *labels[TPCD_MAX_SECTORS];
     /* Those of this frame's collisions; the first frame also has those that drift into it. */
     const tpcd_sim_particle *particles;
+    const tpcd_sim_passage *passages; /* one for each particle */
     size_t particle_count;
+    const tpcd_sim_vertex *collisions; /* in the order of time */
+    size_t collision_count;
 } tpcd_sim_frame;
 
 typedef struct tpcd_sim tpcd_sim;

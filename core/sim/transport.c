@@ -30,6 +30,7 @@ typedef struct {
     float cos_alpha, sin_alpha, cos_half_sector;
 
     tpcd_sim_particle truth;
+    tpcd_sim_passage passage;
     int last_row;
     bool ionised, turned_back;
 } flight;
@@ -132,6 +133,14 @@ static void count_rows(flight *f, const tpcd_sim_step *step, float arc)
     }
 }
 
+static void note_arrival(flight *f, float middle, float duration)
+{
+    if (f->turned_back)
+        return;
+    f->passage.first_time = fminf(f->passage.first_time, middle - fabsf(duration) / 2);
+    f->passage.last_time = fmaxf(f->passage.last_time, middle + fabsf(duration) / 2);
+}
+
 static bool append_step(tpcd_sim_bunch *bunch, uint32_t sector, const tpcd_sim_step *step)
 {
     if (!TPCD_RESERVE(bunch->steps, 1) || !TPCD_RESERVE(bunch->legs, 1))
@@ -178,8 +187,10 @@ static bool ionise(flight *f, point end, float arc)
     step.bin = (uint32_t)(int64_t)bin;
     step.time = (float)(arrival - bin);
 
-    if (model->options.truth)
+    if (model->options.truth) {
         count_rows(f, &step, arc);
+        note_arrival(f, step.drift * model->bins_per_cm, step.dtime);
+    }
     f->ionised = true;
     return append_step(f->bunch, (uint32_t)(side * model->config.sectors_per_side + f->sector),
                        &step);
@@ -256,12 +267,14 @@ bool tpcd_sim_transport(const tpcd_sim_model *model, tpcd_sim_bunch *bunch)
                       .primary = number < bunch->collision.primaries,
                       .pt = origin.pt,
                       .eta = origin.eta},
+            .passage = {bunch->collision.id, INFINITY, -INFINITY},
             .last_row = -1,
         };
         if (!fly(&f))
             return false;
         if (model->options.truth && f.ionised)
-            bunch->particles.items[bunch->particles.count++] = f.truth;
+            bunch->particles.items[bunch->particles.count++] =
+                (tpcd_sim_record){f.truth, f.passage};
     }
     return true;
 }

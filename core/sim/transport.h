@@ -22,6 +22,12 @@ typedef struct {
     uint32_t sector, first, count;
 } tpcd_sim_leg;
 
+/* The particle's time0 is not set, and the passage's times count from the collision. */
+typedef struct {
+    tpcd_sim_particle particle;
+    tpcd_sim_passage passage;
+} tpcd_sim_record;
+
 /* Some of a collision's particles: one thread's task. */
 typedef struct {
     tpcd_sim_collision collision;
@@ -30,7 +36,7 @@ typedef struct {
 
     tpcd_sim_steps steps;
     TPCD_ARRAY(tpcd_sim_leg) legs;
-    TPCD_ARRAY(tpcd_sim_particle) particles; /* with truth only; time0 is not set */
+    TPCD_ARRAY(tpcd_sim_record) particles; /* with truth only */
 } tpcd_sim_bunch;
 
 /* Replaces the bunch's steps, legs and particles. False if memory is short. */

@@ -6,6 +6,7 @@
 #include "daemon/files.h"
 #include "daemon/sender.h"
 #include "proto/simulated.h"
+#include "proto/truth.h"
 
 /* NaN, or 0 for `bins`, leaves a value to the collision system's default. */
 typedef struct {
@@ -37,7 +38,8 @@ static void parse_flags(sim_flags *f, int argc, char **argv)
         {"run", "N", "the run number (default 1)", .count = &f->run, .greatest = UINT32_MAX},
         {"gain", "N", "the mean gas gain", .number = &f->gain, .greatest = 1e9},
         {"noise", "ADC", "the electronics' noise, RMS", .number = &f->noise, .greatest = 1e9},
-        {"truth", NULL, "add the particles, and each digit's labels", .flag = &f->truth},
+        {"truth", NULL, "add the collisions, the particles, and each digit's labels",
+         .flag = &f->truth},
         TPCD_THREADS_OPTION(f->threads),
         TPCD_SETTINGS_OPTIONS(f->settings),
         {"quiet", NULL, "no summary", 'q', .flag = &f->quiet},
@@ -60,6 +62,16 @@ static tpcd_sim_options simulator_options(const sim_flags *f)
     return options;
 }
 
+static bool encode(const sim_flags *f, const tpcd_settings *settings, const tpcd_header *header,
+                   const tpcd_sim_frame *frame, tpcd_sink sink, tpcd_error *error)
+{
+    const int sectors = tpcd_config_sectors(&settings->config);
+    const size_t part_bytes = (size_t)settings->node.part_bytes;
+    if (f->truth)
+        return tpcd_encode_with_truth(header, frame, sectors, part_bytes, sink, error);
+    return tpcd_encode_simulated(header, frame, sectors, false, part_bytes, sink, error);
+}
+
 static bool simulate(const sim_flags *f, const tpcd_settings *settings, tpcd_sim *sim,
                      tpcd_sink sink, tpcd_error *error)
 {
@@ -71,8 +83,7 @@ static bool simulate(const sim_flags *f, const tpcd_settings *settings, tpcd_sim
     for (; (f->frames == 0 || header.frame < f->frames) && tpcd_pace_wait(&pace); header.frame++) {
         tpcd_sim_frame frame;
         if (!tpcd_sim_next(sim, &frame, error) ||
-            !tpcd_encode_simulated(&header, &frame, sectors, f->truth,
-                                   (size_t)settings->node.part_bytes, sink, error))
+            !encode(f, settings, &header, &frame, sink, error))
             return false;
         for (int sector = 0; sector < sectors; sector++)
             digits += frame.digit_count[sector];
