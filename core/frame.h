@@ -34,6 +34,7 @@ enum {
     TPCD_CLUSTER_SPLIT_TIME = 2,
     TPCD_CLUSTER_EDGE = 4,
     TPCD_CLUSTER_SINGLE = 8,
+    TPCD_CLUSTER_BORROWED = 16, /* from a neighbouring frame */
 };
 
 typedef struct {
@@ -86,6 +87,14 @@ typedef struct {
     float drift_bins, drift_weight;
 } tpcd_collisions;
 
+/* Lists of a frame's clusters, by their positions in its result. A list is one leg, in any order.
+ */
+typedef struct {
+    uint32_t count;
+    const uint32_t *first_cluster; /* count + 1 */
+    const uint32_t *cluster;
+} tpcd_given_tracks;
+
 typedef struct {
     uint32_t bins;
     bool has_first_orbit;
@@ -102,6 +111,10 @@ typedef struct {
     /* If set, cluster finding is skipped. Any order; the last three columns may be NULL. A cluster
      * with a value that is not finite or lies outside the detector is dropped and counted. */
     const tpcd_clusters *clusters;
+
+    /* If set, track finding is skipped, and these lists are fitted. One whose fit fails gives no
+     * track; the result's `given_list` says which gave which. */
+    const tpcd_given_tracks *given_tracks;
 } tpcd_frame;
 
 #define TPCD_STAGES(X)                                                                             \
@@ -152,6 +165,7 @@ typedef struct {
     tpcd_clusters clusters;
     tpcd_tracks tracks;
     tpcd_collisions collisions;
+    const uint32_t *given_list;     /* by track, for a frame with `given_tracks` */
     bool damaged[TPCD_MAX_SECTORS]; /* some of its input could not be read */
     uint32_t sector_digits[TPCD_MAX_SECTORS], sector_noisy_pads[TPCD_MAX_SECTORS];
     uint64_t counter[TPCD_COUNTER_COUNT];

@@ -14,6 +14,9 @@ typedef struct {
     tpcd_tracks columns;
 } tpcd_tracking;
 
+/* The frame's given tracks, in the stage arena. */
+tpcd_hit_lists tpcd_adopt_lists(tpcd_work *work, const tpcd_hits *hits);
+
 /* Fits every list. The result lies in the stage arena. */
 tpcd_legs tpcd_fit_all(tpcd_work *work, const tpcd_hits *hits, const tpcd_hit_lists *lists);
 

@@ -15,6 +15,7 @@ typedef struct {
     uint32_t *is_first;      /* by list, zeroed: whether a track starts with it */
     tpcd_chains chains;
     uint64_t *key; /* by track */
+    bool keeps_short;
     uint32_t *counters;
 } tpcd_chain_args;
 
@@ -103,7 +104,8 @@ TPCD_FN void tpcd_make_chains(const tpcd_chain_args *a, uint32_t item)
     const bool reversed =
         far != (item ^ 1) && tpcd_start_evidence(a, far, item) > tpcd_start_evidence(a, item, far);
     const uint32_t start = reversed ? far : item;
-    if (hits < tpcd_fewest_clusters(a->hits.detector,
+    if (!a->keeps_short &&
+        hits < tpcd_fewest_clusters(a->hits.detector,
                                     a->legs.fit[start / TPCD_ENDS].state[TPCD_INNER].qpt))
         return;
     a->is_first[start / TPCD_ENDS] = 1;

@@ -30,7 +30,9 @@ tpcd_chains tpcd_make_tracks(tpcd_work *work, const tpcd_hits *hits, const tpcd_
     const tpcd_arena_mark mark = work->scratch.top;
     const uint32_t lists = legs->lists.count;
     tpcd_chain_args args = {.hits = *hits, .legs = *legs, .counters = work->counters};
-    if (work->detector.config.join_loopers && work->detector.has_field)
+    args.keeps_short = work->frame->given_tracks != NULL;
+    if (!work->frame->given_tracks && work->detector.config.join_loopers &&
+        work->detector.has_field)
         args.partner = link_legs(work, legs);
     args.is_first = tpcd_take_counts(work, lists);
     args.chains.link = TPCD_TAKE(work, stage, tpcd_leg_link, lists);

@@ -124,6 +124,24 @@ static void fetch_clusters(tpcd_work *work)
 #undef FETCH_COLUMN
 }
 
+static void make_tracks(tpcd_work *work)
+{
+    const bool given = work->frame->given_tracks != NULL;
+    tpcd_tracking t = {.hits = tpcd_make_hits(work)};
+    const tpcd_hit_lists segments = (given ? tpcd_adopt_lists : tpcd_find_segments)(work, &t.hits);
+    t.legs = tpcd_fit_all(work, &t.hits, &segments);
+    if (!given)
+        tpcd_merge(work, &t.hits, &t.legs);
+    t.chains = tpcd_make_tracks(work, &t.hits, &t.legs);
+    t.columns = tpcd_take_tracks(work, t.chains.count);
+    tpcd_find_collisions(work, &t.legs, &t.chains, &t.columns);
+    tpcd_finish_fit(work, &t);
+    tpcd_attach(work, &t);
+    if (given)
+        work->result->given_list =
+            tpcd_fetch(work, t.chains.first, t.chains.count * sizeof(uint32_t));
+}
+
 static void end_frame(tpcd_work *work)
 {
     const uint32_t *counters =
@@ -141,15 +159,7 @@ bool tpcd_pipeline_run(tpcd_pipeline *pipeline, const tpcd_frame *frame, tpcd_re
     tpcd_make_clusters(work);
     fetch_clusters(work);
     tpcd_book_time(work, TPCD_STAGE_clusters);
-    tpcd_tracking t = {.hits = tpcd_make_hits(work)};
-    const tpcd_hit_lists segments = tpcd_find_segments(work, &t.hits);
-    t.legs = tpcd_fit_all(work, &t.hits, &segments);
-    tpcd_merge(work, &t.hits, &t.legs);
-    t.chains = tpcd_make_tracks(work, &t.hits, &t.legs);
-    t.columns = tpcd_take_tracks(work, t.chains.count);
-    tpcd_find_collisions(work, &t.legs, &t.chains, &t.columns);
-    tpcd_finish_fit(work, &t);
-    tpcd_attach(work, &t);
+    make_tracks(work);
     end_frame(work);
     if (work->failed)
         *error = work->error;
