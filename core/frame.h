@@ -167,6 +167,7 @@ typedef struct {
     tpcd_collisions collisions;
     const uint32_t *given_list;     /* by track, for a frame with `given_tracks` */
     bool damaged[TPCD_MAX_SECTORS]; /* some of its input could not be read */
+    /* Each sector's share of the counters `digits` and `noisy_pads`. */
     uint32_t sector_digits[TPCD_MAX_SECTORS], sector_noisy_pads[TPCD_MAX_SECTORS];
     uint64_t counter[TPCD_COUNTER_COUNT];
     double seconds[TPCD_STAGE_COUNT];  /* wall time */

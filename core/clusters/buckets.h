@@ -22,6 +22,7 @@ typedef struct {
     uint32_t *filled;             /* by row and slot, from 0 */
     tpcd_bucket_digit *bucketed;  /* in no fixed order within a bucket */
     uint32_t *noisy;              /* by row: TPCD_PAD_WORDS of bits, from 0 */
+    uint32_t *sector_noisy_pads;  /* from 0 */
     uint32_t *counters;
 } tpcd_bucket_args;
 
@@ -108,7 +109,9 @@ TPCD_FN void tpcd_find_noisy_pads(const tpcd_bucket_args *a, tpcd_find_noisy_pad
             if (!(s->saturated >> pad & 1) &&
                 tpcd_pad_is_noisy((const uint32_t *)s->fired + pad, 32, a->bins)) {
                 tpcd_atomic_or(&a->noisy[t.block], 1U << pad);
-                tpcd_atomic_add(&a->counters[TPCD_COUNT_noisy_pads], 1);
+                tpcd_atomic_add(
+                    &a->sector_noisy_pads[t.block / TPCD_PAD_WORDS / (uint32_t)a->detector->rows],
+                    1);
             }
         }
     }

@@ -59,6 +59,7 @@ static tpcd_bucket_args bucket_digits(tpcd_work *work, size_t count)
     const size_t buckets = rows * args.slots;
     args.begin = tpcd_take_counts(work, buckets);
     args.noisy = TPCD_TAKE_ZEROED(work, scratch, uint32_t, rows * TPCD_PAD_WORDS);
+    args.sector_noisy_pads = tpcd_take_counts(work, (size_t)work->detector.sectors);
     args.bucketed = TPCD_TAKE(work, scratch, tpcd_bucket_digit, count);
 
     const tpcd_arena_mark mark = work->scratch.top;
@@ -95,6 +96,8 @@ static void find_with_kernels(tpcd_work *work, size_t digits)
 {
     tpcd_tile_args args = {.buckets = bucket_digits(work, digits)};
     args.tiles = (args.buckets.slots + TPCD_TILE_SLOTS - 1) / TPCD_TILE_SLOTS;
+    const size_t noisy_bytes = (size_t)work->detector.sectors * sizeof(uint32_t);
+    const uint32_t *noisy = tpcd_fetch(work, args.buckets.sector_noisy_pads, noisy_bytes);
 
     const tpcd_arena_mark mark = work->scratch.top;
     uint32_t found = cluster_tiles(work, &args, (uint32_t)(digits / EXPECTED_DIGITS_PER_CLUSTER));
@@ -103,6 +106,8 @@ static void find_with_kernels(tpcd_work *work, size_t digits)
         found = cluster_tiles(work, &args, found);
     }
     work->result->counter[TPCD_COUNT_digits_repeated] = tpcd_read(work, args.repeated);
+    if (!work->failed)
+        memcpy(work->result->sector_noisy_pads, noisy, noisy_bytes);
     tpcd_sort(work, args.key, args.order, found,
               TPCD_KEY_ROW_SHIFT + tpcd_bits_below(tpcd_all_rows(&work->detector)));
     tpcd_take_clusters(work, found);
@@ -118,6 +123,11 @@ static uint64_t count_digits(tpcd_work *work)
         if (piece->sector >= (uint32_t)work->detector.sectors)
             TPCD_WORK_FAIL(work, "digits of sector %u, in a detector with %d sectors",
                            piece->sector, work->detector.sectors);
+        else if (piece->encoding != TPCD_ENCODING_PLAIN)
+            TPCD_WORK_FAIL(work, "sector %u comes as raw pages, which this tpcd cannot read",
+                           piece->sector);
+        else
+            work->result->sector_digits[piece->sector] += (uint32_t)piece->count;
         digits += piece->count;
     }
     if (digits > MAX_DIGITS)
@@ -140,6 +150,8 @@ void tpcd_make_clusters(tpcd_work *work)
     else
         find_with_kernels(work, digits);
     tpcd_arena_rewind(&work->scratch, mark);
+    for (int sector = 0; sector < work->detector.sectors; sector++)
+        work->result->counter[TPCD_COUNT_noisy_pads] += work->result->sector_noisy_pads[sector];
 
     const tpcd_clusters *c = &work->clusters;
 #define DIGEST_COLUMN(name)                                                                        \

@@ -143,6 +143,8 @@ static void cluster_row(void *context, size_t index, int worker)
     result->count = tpcd_cluster_row_avx2(w->finder, &digits, w->clusters);
 
     pthread_mutex_lock(&f->lock);
+    f->work->result->sector_noisy_pads[sector] += (uint32_t)w->finder->noisy_pads;
+    w->finder->noisy_pads = 0;
     result->clusters = TPCD_TAKE(f->work, stage, tpcd_packed_cluster, result->count);
     pthread_mutex_unlock(&f->lock);
     if (result->clusters)
@@ -248,7 +250,6 @@ static void write_columns(finder *f, tpcd_pool *pool)
         work->result->counter[TPCD_COUNT_digits_out_of_range] += f->workers[i].out_of_range;
         work->result->counter[TPCD_COUNT_digits_on_dead_pads] += f->workers[i].on_dead_pads;
         work->result->counter[TPCD_COUNT_digits_repeated] += f->workers[i].finder->repeated;
-        work->result->counter[TPCD_COUNT_noisy_pads] += f->workers[i].finder->noisy_pads;
     }
 }
 

@@ -14,6 +14,7 @@ digit_list input[SECTORS];
 cluster *found;
 size_t found_count;
 uint64_t counter[TPCD_COUNTER_COUNT];
+const tpcd_result *outcome;
 
 typedef struct {
     tpcd_backend *backend;
@@ -91,6 +92,11 @@ static void assert_agrees(form *f, const tpcd_frame *frame)
     const bool agrees =
         run(f, frame) && tpcd_same_results(&forms[KERNELS].result, &f->result, &error);
     ck_assert_msg(agrees, "%s: %s", f->backend->description, error.text);
+    outcome = &forms[KERNELS].result;
+#define ASSERT_SAME(field) ck_assert_mem_eq(f->result.field, outcome->field, sizeof outcome->field)
+    ASSERT_SAME(sector_digits);
+    ASSERT_SAME(sector_noisy_pads);
+    ASSERT_SAME(damaged);
 }
 
 size_t find_in(const tpcd_frame *frame)
@@ -138,6 +144,7 @@ void add_tests(TCase *tests)
     add_shape_tests(tests);
     add_noisy_tests(tests);
     add_input_tests(tests);
+    add_calibrated_tests(tests);
     add_given_tests(tests);
     add_random_tests(tests);
 }

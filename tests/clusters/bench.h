@@ -3,7 +3,7 @@
 #ifndef TPCD_TESTS_CLUSTERS_BENCH_H
 #define TPCD_TESTS_CLUSTERS_BENCH_H
 
-#include "core/detector/config.h"
+#include "core/calibration/calibration.h"
 #include "core/frame.h"
 #include "tests/suite.h"
 
@@ -30,6 +30,7 @@ typedef struct {
 extern cluster *found;
 extern size_t found_count;
 extern uint64_t counter[TPCD_COUNTER_COUNT];
+extern const tpcd_result *outcome;
 
 /* `charge` is in a digit's units. */
 void put_raw(int sector, int row, int pad, uint32_t time, int charge);
@@ -60,6 +61,7 @@ void assert_refused(const tpcd_frame *frame, const char *cause);
         ck_assert_double_eq_tol(found[index].time, expected_time, POSITION_TOLERANCE);             \
     } while (0)
 
+void add_calibrated_tests(TCase *tests);
 void add_given_tests(TCase *tests);
 void add_input_tests(TCase *tests);
 void add_noisy_tests(TCase *tests);

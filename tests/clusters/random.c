@@ -6,6 +6,8 @@
 #include "tests/clusters/reference.h"
 #include "tests/device/strict/memory.h"
 
+enum { UNCALIBRATED = 20, CALIBRATED = 9 }; /* frames */
+
 static tpcd_random dice;
 
 static int below(int count)
@@ -58,6 +60,20 @@ static void make_frame(uint32_t length)
     add_busy_pads(3, 10);
 }
 
+static void calibrate(bool with_gain, bool with_status)
+{
+    static float gain[SECTORS * ROWS * TPCD_MAX_PADS];
+    static uint8_t status[TPCD_LENGTH(gain)];
+    static tpcd_calibration calibration;
+    for (size_t i = 0; i < TPCD_LENGTH(gain); i++) {
+        gain[i] = exp2f((float)(below(61) - 30) / (i % 8 ? 100.0F : 10.0F));
+        status[i] = below(8) ? TPCD_PAD_GOOD : (below(2) ? TPCD_PAD_DEAD : TPCD_PAD_NOISY);
+    }
+    calibration.gain = with_gain ? gain : NULL;
+    calibration.status = with_status ? status : NULL;
+    config.calibration = &calibration;
+}
+
 static bool matches(const cluster *c, const exact_cluster *e)
 {
     return c->flags == e->flags && c->qmax == e->qmax && c->qtot == e->qtot &&
@@ -100,10 +116,13 @@ START_TEST(random_frames_give_the_clusters_of_the_reference)
     config.peak_threshold = _i % 7 == 3 ? 0 : 3;
     config.charge_threshold = _i % 7 == 5 ? 12.7F : 5;
     make_frame(lengths[_i % TPCD_LENGTH(lengths)]);
+    if (_i >= UNCALIBRATED)
+        calibrate(_i % 3 != 0, _i % 3 != 1);
     ck_assert_uint_gt(find(), 10);
 
     exact_row all = {0};
     for (int sector = 0; sector < SECTORS; sector++) {
+        const size_t noisy_before = all.noisy_pads;
         for (int row = 0; row < ROWS; row++) {
             const exact_row expected = reference_row(sector, row);
             assert_row(found + all.count, sector, row, &expected);
@@ -111,11 +130,15 @@ START_TEST(random_frames_give_the_clusters_of_the_reference)
             all.accepted += expected.accepted;
             all.repeated += expected.repeated;
             all.noisy_pads += expected.noisy_pads;
+            all.on_dead_pads += expected.on_dead_pads;
             free(expected.clusters);
         }
+        ck_assert_uint_eq(outcome->sector_digits[sector], input[sector].count);
+        ck_assert_uint_eq(outcome->sector_noisy_pads[sector], all.noisy_pads - noisy_before);
     }
     ck_assert_uint_eq(found_count, all.count);
     ck_assert_uint_eq(counter[TPCD_COUNT_noisy_pads], all.noisy_pads);
+    ck_assert_uint_eq(counter[TPCD_COUNT_digits_on_dead_pads], all.on_dead_pads);
     ck_assert_uint_eq(counter[TPCD_COUNT_digits_repeated], all.repeated);
     ck_assert_uint_eq(counter[TPCD_COUNT_digits_out_of_range],
                       counter[TPCD_COUNT_digits] - all.accepted);
@@ -185,6 +208,7 @@ START_TEST(any_threads_order_and_pieces_give_the_same_bytes)
 
 void add_random_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, random_frames_give_the_clusters_of_the_reference, 0, 20);
+    tcase_add_loop_test(tests, random_frames_give_the_clusters_of_the_reference, 0,
+                        UNCALIBRATED + CALIBRATED);
     tcase_add_test(tests, any_threads_order_and_pieces_give_the_same_bytes);
 }

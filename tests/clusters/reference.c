@@ -30,15 +30,37 @@ static bool is_inner(int i, int j)
     return abs(i) <= 1 && abs(j) <= 1;
 }
 
-static void map(const digit_list *list, int row, exact_row *result)
+static int status_of(int sector, int row, int pad)
 {
+    const uint8_t *status = config.calibration ? config.calibration->status : NULL;
+    return status ? status[tpcd_pad_index(&config, sector, row, pad)] : TPCD_PAD_GOOD;
+}
+
+/* One over the gain is held in 4096ths, and a digit never fades to nothing. */
+static double corrected(int sector, const tpcd_digit *d)
+{
+    const float *gain = config.calibration ? config.calibration->gain : NULL;
+    const double charge = fmin(d->charge, 1024 * UNIT - 1);
+    if (!gain)
+        return charge;
+    const double factor = roundf(4096 / gain[tpcd_pad_index(&config, sector, d->row, d->pad)]);
+    return fmax(1, fmin(floor(charge * factor / 4096), 1024 * UNIT - 1));
+}
+
+static void map(int sector, int row, exact_row *result)
+{
+    const digit_list *list = &input[sector];
     for (const tpcd_digit *d = list->digits; d < list->digits + list->count; d++) {
         if (d->row != row || d->pad >= pads || d->time >= bins)
             continue;
         cell *c = at(d->pad, (int)d->time);
         result->accepted++;
-        result->repeated += c->charge > 0 && d->charge > 0;
-        c->charge = (int)fmax(c->charge, fmin(d->charge, 1024 * UNIT - 1));
+        if (d->charge > 0 && status_of(sector, row, d->pad) == TPCD_PAD_DEAD) {
+            result->on_dead_pads++;
+        } else if (d->charge > 0) {
+            result->repeated += c->charge > 0;
+            c->charge = (int)fmax(c->charge, corrected(sector, d));
+        }
     }
 }
 
@@ -166,11 +188,12 @@ exact_row reference_row(int sector, int row)
     pads = config.row[row].pads;
     image = strict_calloc((size_t)(pads + 2 * MARGIN) * (bins + 2 * MARGIN), sizeof *image);
     exact_row result = {0};
-    map(&input[sector], row, &result);
+    map(sector, row, &result);
     result.clusters = strict_calloc(result.accepted + 1, sizeof *result.clusters);
-    for (int p = 0; config.mask_noisy_pads && p < pads; p++) {
-        const bool noisy = is_noisy(p);
-        result.noisy_pads += noisy;
+    for (int p = 0; p < pads; p++) {
+        const bool found_noisy = config.mask_noisy_pads && is_noisy(p);
+        const bool noisy = found_noisy || status_of(sector, row, p) == TPCD_PAD_NOISY;
+        result.noisy_pads += found_noisy;
         for (int t = 0; noisy && t < (int)bins; t++)
             at(p, t)->noisy = true;
     }

@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct {
     exact_cluster *clusters; /* by their peaks' time; the caller frees them */
-    size_t count, noisy_pads, repeated, accepted;
+    size_t count, noisy_pads, repeated, accepted, on_dead_pads;
 } exact_row;
 
 /* Of the bench's input and configuration. */
