@@ -1,0 +1,12 @@
+"""Seeds: the example files and each section of the defaults, without their comments."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+folder, tpcd = Path(sys.argv[1]), sys.argv[2]
+examples = sorted((Path(__file__).parents[2] / "config").glob("*.ini"))
+sections = subprocess.check_output([tpcd, "config"], text=True).split("\n\n")
+for number, text in enumerate([*(path.read_text() for path in examples), *sections]):
+    (folder / f"seed{number}").write_text(re.sub(r"(?m)^#.*\n", "", text))
