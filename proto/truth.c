@@ -40,6 +40,8 @@ static bool send_sector(const encoder *e, const char *type, int sector, const ch
         tpcd_packet packet;
         tpcd_encode_header(&packet, type, e->header, part, parts);
         tpcd_packet_uint(&packet, "sector", (uint64_t)sector);
+        if (e->header->triggered)
+            tpcd_packet_float(&packet, "time0", e->header->time0);
         tpcd_packet_column(&packet, "data", count ? records + first * sizeof(tpcd_digit) : NULL,
                            TPCD_MIN(most, count - first) * sizeof(tpcd_digit));
         sent = tpcd_packet_send(&packet, e->sink, e->error);
@@ -94,15 +96,15 @@ static bool send_collisions(const encoder *e, const tpcd_sim_frame *frame)
     return send_table(e, "truth_collisions", columns, TPCD_LENGTH(columns), frame->collision_count);
 }
 
-bool tpcd_encode_with_truth(const tpcd_header *header, const tpcd_sim_frame *frame, int sectors,
-                            size_t part_bytes, tpcd_sink sink, tpcd_error *error)
+bool tpcd_encode_sim_frame(const tpcd_header *header, const tpcd_sim_frame *frame, int sectors,
+                           bool truth, size_t part_bytes, tpcd_sink sink, tpcd_error *error)
 {
     const encoder e = {header, part_bytes - HEADER_ROOM_BYTES, sink, error};
     for (int s = 0; s < sectors; s++) {
         const size_t count = frame->digit_count[s];
         if (!send_sector(&e, "digits", s, (const char *)frame->digits[s], count) ||
-            !send_sector(&e, "truth_labels", s, (const char *)frame->labels[s], count))
+            (truth && !send_sector(&e, "truth_labels", s, (const char *)frame->labels[s], count)))
             return false;
     }
-    return send_particles(&e, frame) && send_collisions(&e, frame);
+    return !truth || (send_particles(&e, frame) && send_collisions(&e, frame));
 }

@@ -13,6 +13,8 @@ enum {
     TPCD_MAX_BINS = 65536, /* in a frame: a float holds 1/256 bin exactly up to here */
 };
 
+#define TPCD_NOMINAL_IONISATIONS_PER_CM 14.0F /* in Ne-CO₂-N₂ */
+
 /* The scalar keys: X(type, field, key, default, least, greatest, unit, meaning). */
 /* clang-format off */
 #define TPCD_CONFIG_KEYS(X) \
@@ -30,6 +32,10 @@ enum {
     X(float, wall_thickness, "detector.inner_material", 0.03F, 0, 1, "X0", "between the beam line and the first row, for pointing back and for loopers") \
     X(float, gas_density, "gas.density", 1.025e-3F, 0, 0.1F, "g/cm3", "for the energy loss") \
     X(float, radiation_length, "gas.radiation_length", 28812, 100, 1e9F, "cm", "for multiple scattering") \
+    X(float, diffusion_across, "gas.diffusion_across", 0.0209F, 0, 0.1F, "sqrt(cm)", "an electron's RMS spread across the drift, over the root of its length") \
+    X(float, diffusion_along, "gas.diffusion_along", 0.0221F, 0, 0.1F, "sqrt(cm)", "the same along the drift") \
+    X(float, ionisations, "gas.ionisations", TPCD_NOMINAL_IONISATIONS_PER_CM, 1, 100, "1/cm", "primary ionisations by a minimum-ionising particle") \
+    X(float, digit_threshold, "readout.threshold", 3, 0.25F, 100, "ADC", "the least charge that the electronics send, for the simulator") \
     X(float, peak_threshold, "clusters.peak_threshold", 3, 0, 1023, "ADC", "a peak's charge must exceed this") \
     X(float, charge_threshold, "clusters.charge_threshold", 5, 0, 25000, "ADC", "a cluster's rounded total charge must exceed this") \
     X(bool, mask_noisy_pads, "clusters.mask_noisy_pads", true, 0, 1, "", "find no peaks on pads that fire all the time") \

@@ -39,6 +39,10 @@ static const int PBPB_CENTRALITY_POWER = 3;
 static const double VERTEX_RMS_ACROSS_CM = 0.005, VERTEX_RMS_ALONG_CM = 6;
 static const double GREATEST_ETA = 3;
 
+static const double BEAM_DIVERGENCE = 0.05; /* RMS, radians */
+static const double BEAM_SPOT = 0.7;        /* of the first row's width, and of the drift */
+static const double BEAM_RUN_UP_CM = 0.5;
+
 float tpcd_sim_mass(int32_t pdg)
 {
     static const struct {
@@ -59,6 +63,8 @@ float tpcd_sim_charge(int32_t pdg)
 
 double tpcd_sim_mean_dndeta(const tpcd_sim_options *options)
 {
+    if (options->system == TPCD_SIM_BEAM)
+        return options->beam_particles;
     if (options->dndeta > 0)
         return options->dndeta;
     return options->system == TPCD_SIM_PP ? PP_DNDETA
@@ -86,6 +92,10 @@ tpcd_sim_collision tpcd_sim_collide(const tpcd_sim_model *model, tpcd_random ran
     tpcd_sim_collision collision = {.time = time, .random = random};
     if (model->options.gun_count > 0) {
         collision.particles = collision.primaries = model->options.gun_count;
+        return collision;
+    }
+    if (model->options.system == TPCD_SIM_BEAM) {
+        collision.particles = collision.primaries = model->options.beam_particles;
         return collision;
     }
     collision.x = (float)(VERTEX_RMS_ACROSS_CM * tpcd_random_normal(&random));
@@ -142,11 +152,33 @@ static void make_looper(tpcd_sim_origin *origin, const tpcd_sim_model *model, tp
     origin->eta = (float)(LOOPER_ETA_RMS * tpcd_random_normal(random));
 }
 
+/* A pion that enters sector 0 just before its first row. */
+static tpcd_sim_origin beam_particle(const tpcd_sim_model *model, tpcd_random *random)
+{
+    const tpcd_config *config = &model->config;
+    const double alpha = M_PI / config->sectors_per_side;
+    const double x =
+        fmax(model->first_x - BEAM_RUN_UP_CM, (model->first_x + model->wall_radius) / 2);
+    const double width = (double)config->row[0].pads * config->row[0].pad_width;
+    const double y = width * BEAM_SPOT * tpcd_random_between(random, -0.5, 0.5);
+    const double depth = 0.5 + BEAM_SPOT * tpcd_random_between(random, -0.5, 0.5);
+    const double eta = BEAM_DIVERGENCE * tpcd_random_normal(random);
+    return (tpcd_sim_origin){.pdg = PION,
+                             .pt = (float)(model->options.beam_momentum / cosh(eta)),
+                             .eta = (float)eta,
+                             .phi = (float)(alpha + BEAM_DIVERGENCE * tpcd_random_normal(random)),
+                             .x = (float)(x * cos(alpha) - y * sin(alpha)),
+                             .y = (float)(x * sin(alpha) + y * cos(alpha)),
+                             .z = (float)(depth * config->drift_length)};
+}
+
 tpcd_sim_origin tpcd_sim_emit(const tpcd_sim_model *model, const tpcd_sim_collision *collision,
                               uint32_t number, tpcd_random *random)
 {
     if (model->options.gun_count > 0)
         return model->options.gun[number];
+    if (model->options.system == TPCD_SIM_BEAM)
+        return beam_particle(model, random);
     tpcd_sim_origin origin = {.x = collision->x, .y = collision->y, .z = collision->z};
     origin.phi = (float)tpcd_random_between(random, -M_PI, M_PI);
     origin.eta = (float)(eta_limit(model) * tpcd_random_between(random, -1, 1));

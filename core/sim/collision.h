@@ -6,7 +6,7 @@
 #include "core/sim/random.h"
 
 typedef struct {
-    double time; /* in bins from the start of the run */
+    double time; /* in bins from the start of the run, and late by the signals' offset */
     tpcd_random random;
     uint32_t id;
     float x, y, z;

@@ -2,8 +2,6 @@
  * on a draw. */
 #include "core/sim/drift.h"
 
-static const float ATTACHMENT_PER_US = 0.00125F;
-
 enum {
     BATCH = 256,
     FREED_ROOM = BATCH + UINT8_MAX + TPCD_SIM_HAND, /* the last ionisation may overshoot */
@@ -46,9 +44,9 @@ static void diffuse(const tpcd_sim_model *restrict model, const tpcd_sim_step *r
                     const float *restrict freed, uint32_t count, cloud *restrict electrons,
                     tpcd_random *restrict random)
 {
-    const float root = sqrtf(step->drift), across = TPCD_SIM_DIFFUSION_ACROSS * root;
-    const float along = TPCD_SIM_DIFFUSION_ALONG * root * model->bins_per_cm;
-    const float lifetimes = ATTACHMENT_PER_US * step->drift / model->config.drift_velocity;
+    const float root = sqrtf(step->drift), across = model->config.diffusion_across * root;
+    const float along = model->config.diffusion_along * root * model->bins_per_cm;
+    const float lifetimes = model->config.attachment * step->drift / model->config.drift_velocity;
     const int32_t strips = (int32_t)model->strips;
     for (size_t first = 0; first < count; first += TPCD_SIM_HAND) {
         uint64_t bits = tpcd_random_bits(random);

@@ -117,8 +117,8 @@ static void tabulate_signal(tpcd_sim_model *model)
     tabulate(model->normal, normal_density, -normal_end, normal_end);
     tabulate(model->exponential, exponential_density, 0, exponential_end);
     tabulate(model->avalanche, polya_density, 0, exponential_end);
-    if (noise * never_sigmas > TPCD_SIM_THRESHOLD_ADC) {
-        const double sigmas = TPCD_SIM_THRESHOLD_ADC / noise;
+    if (noise * never_sigmas > model->config.digit_threshold) {
+        const double sigmas = model->config.digit_threshold / noise;
         model->noise_digit_chance = erfc(sigmas / M_SQRT2) / 2;
         tabulate(model->noise[1], normal_density, sigmas, sigmas + tail_length);
     }
@@ -191,7 +191,7 @@ static bool lay_out_pads(tpcd_sim_model *model)
 
 float tpcd_sim_diffusion_reach(const tpcd_sim_model *model, float drift)
 {
-    return model->greatest_normal * TPCD_SIM_DIFFUSION_ALONG * sqrtf(drift);
+    return model->greatest_normal * model->config.diffusion_along * sqrtf(drift);
 }
 
 static bool check_timing(const tpcd_config *config, tpcd_error *error)
@@ -218,6 +218,8 @@ tpcd_sim_model *tpcd_sim_model_create(const tpcd_config *config, const tpcd_sim_
     if (model) {
         model->config = *config;
         model->options = *options;
+        if (config->calibration)
+            model->flaws = *config->calibration;
     }
     if (!model || !lay_out_pads(model) || !tabulate_pulse(model)) {
         tpcd_sim_model_destroy(model);
@@ -226,9 +228,14 @@ tpcd_sim_model *tpcd_sim_model_create(const tpcd_config *config, const tpcd_sim_
     }
     tabulate_signal(model);
     model->bins_per_cm = 1 / (config->drift_velocity * config->bin_us);
-    model->drift_bins = (int)ceilf(config->drift_length * model->bins_per_cm);
+    model->offset_bins = config->time_offset_us / config->bin_us;
+    /* A map that does not fold stretches a step to under twice its length. */
+    const float stretch = model->flaws.distortions ? 2 : 1;
+    const float detour_cm =
+        (stretch - 1) * TPCD_GREATEST_DISTORTION_CM * fabsf(config->distortion_scale);
+    model->drift_bins = (int)ceilf((config->drift_length + detour_cm) * model->bins_per_cm);
     const float spread_cm =
-        TPCD_SIM_STEP_CM + 2 * tpcd_sim_diffusion_reach(model, config->drift_length);
+        stretch * TPCD_SIM_STEP_CM + 2 * tpcd_sim_diffusion_reach(model, config->drift_length);
     model->spread_bins = (int)(spread_cm * model->bins_per_cm) + ROUNDING_BINS +
                          model->pulse_parts * TPCD_SIM_PULSE_BINS;
     return model;

@@ -3,6 +3,7 @@
 #ifndef TPCD_CORE_SIM_MODEL_H
 #define TPCD_CORE_SIM_MODEL_H
 
+#include "core/calibration/calibration.h"
 #include "core/sim/sim.h"
 
 enum {
@@ -19,9 +20,6 @@ enum {
 };
 
 #define TPCD_SIM_STEP_CM 2.0F /* the longest straight piece of a path */
-#define TPCD_SIM_THRESHOLD_ADC 3.0F
-#define TPCD_SIM_DIFFUSION_ACROSS 0.0209F /* sqrt(cm) */
-#define TPCD_SIM_DIFFUSION_ALONG 0.0221F  /* sqrt(cm) */
 
 /* A pad's samples in this bin and the next ones, in ADC counts. */
 typedef float tpcd_sim_pulse __attribute__((vector_size(TPCD_SIM_PULSE_BINS * sizeof(float))));
@@ -35,10 +33,12 @@ typedef struct {
 typedef struct {
     tpcd_config config;
     tpcd_sim_options options;
+    tpcd_calibration flaws; /* the configuration's, or one with every part absent */
 
     float first_x;                  /* the first row's inner edge */
     float wall_radius, last_radius; /* the inner vessel, and where particles end */
     float bins_per_cm;              /* of drift */
+    float offset_bins;              /* by which all signals are late */
     int drift_bins;                 /* a full drift */
     int spread_bins;                /* from a step's first possible sample to its last */
 

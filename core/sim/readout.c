@@ -5,6 +5,7 @@
 enum { WORD_BITS = 64, STEPS_PER_ADC = 4 };
 
 static const float SATURATION_ADC = 1023;
+static const float NOISY_PAD_ADC = 10; /* RMS */
 
 static uint32_t words_of(const tpcd_sim_model *model)
 {
@@ -21,7 +22,25 @@ static uint64_t quiet_samples(const tpcd_sim_model *model, tpcd_random *random)
     return (uint64_t)TPCD_MIN(samples, for_ever);
 }
 
-bool tpcd_sim_readout_init(tpcd_sim_readout *readout, const tpcd_sim_model *model,
+static bool take_flaws(tpcd_sim_readout *readout, const tpcd_sim_model *model, int sector)
+{
+    const tpcd_calibration *flaws = &model->flaws;
+    if (!flaws->gain && !flaws->status)
+        return true;
+    readout->pad = calloc(model->pads, sizeof *readout->pad);
+    for (uint32_t pad = 0; readout->pad && pad < model->pads; pad++) {
+        const int row = model->pad_row[pad];
+        const size_t i =
+            tpcd_pad_index(&model->config, sector, row, (int)(pad - model->row[row].first_pad));
+        readout->pad[pad] = (tpcd_sim_pad){flaws->gain ? flaws->gain[i] : 1,
+                                           flaws->status ? flaws->status[i] : TPCD_PAD_GOOD};
+        readout->live[pad / WORD_BITS] |= (uint64_t)(readout->pad[pad].status == TPCD_PAD_NOISY)
+                                          << pad % WORD_BITS;
+    }
+    return readout->pad;
+}
+
+bool tpcd_sim_readout_init(tpcd_sim_readout *readout, const tpcd_sim_model *model, int sector,
                            tpcd_random random)
 {
     readout->next_noisy = quiet_samples(model, &random);
@@ -32,11 +51,12 @@ bool tpcd_sim_readout_init(tpcd_sim_readout *readout, const tpcd_sim_model *mode
     if (model->options.truth)
         readout->shares = calloc(model->pads, sizeof *readout->shares);
     return readout->pulse && readout->live && readout->noisy &&
-           (readout->shares || !model->options.truth);
+           (readout->shares || !model->options.truth) && take_flaws(readout, model, sector);
 }
 
 void tpcd_sim_readout_free(tpcd_sim_readout *readout)
 {
+    free(readout->pad);
     free(readout->pulse);
     free(readout->shares);
     free(readout->live);
@@ -76,11 +96,20 @@ static void label(tpcd_sim_readout *readout, uint32_t pad, bool live, size_t dig
         labels[0] = labels[1] = TPCD_SIM_NOBODY;
 }
 
+static float flawed_sample(tpcd_sim_pad pad, float signal, float noise, float normal)
+{
+    if (pad.status == TPCD_PAD_DEAD)
+        return 0;
+    return pad.gain * signal + (pad.status == TPCD_PAD_NOISY ? NOISY_PAD_ADC * normal : noise);
+}
+
 /* Every sample is written as a digit, and counted only if it passes: half do, unpredictably. */
 static void digitise(tpcd_sim_readout *readout, const tpcd_sim_model *model, uint32_t time)
 {
     tpcd_random random = readout->random;
     tpcd_sim_pulse *pulses = readout->pulse;
+    const tpcd_sim_pad *flawed = readout->pad;
+    const float threshold = model->config.digit_threshold;
     tpcd_digit *digits = readout->digits.items;
     size_t count = readout->digits.count;
     const uint32_t words = words_of(model);
@@ -97,12 +126,18 @@ static void digitise(tpcd_sim_readout *readout, const tpcd_sim_model *model, uin
             still_live |= (uint64_t)(pulse[1] > 0) << bit;
 
             uint64_t bits = tpcd_random_bits(&random);
-            const float adc = pulse[0] + model->noise[!is_live][tpcd_sim_draw(&bits)];
+            const float noise = model->noise[!is_live][tpcd_sim_draw(&bits)];
+            float adc = pulse[0] + noise;
+            if (flawed) {
+                adc = flawed_sample(flawed[pad], pulse[0], noise,
+                                    model->normal[tpcd_sim_draw(&bits)]);
+                still_live |= (uint64_t)(flawed[pad].status == TPCD_PAD_NOISY) << bit;
+            }
             const int steps = (int)(TPCD_MIN(adc, SATURATION_ADC) * STEPS_PER_ADC + 0.5F);
             const uint8_t row = model->pad_row[pad];
             digits[count] = (tpcd_digit){time, row, (uint8_t)(pad - model->row[row].first_pad),
                                          (uint16_t)(steps * (TPCD_CHARGE_UNIT / STEPS_PER_ADC))};
-            count += adc >= TPCD_SIM_THRESHOLD_ADC;
+            count += adc >= threshold;
         }
         readout->live[word] = still_live;
         readout->noisy[word] = 0;

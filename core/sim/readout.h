@@ -8,6 +8,12 @@
 #include "core/sim/shares.h"
 
 typedef struct {
+    float gain;
+    tpcd_pad_status status;
+} tpcd_sim_pad;
+
+typedef struct {
+    tpcd_sim_pad *pad; /* NULL if all are good and alike */
     tpcd_random random;
     tpcd_sim_pulse *pulse;   /* per pad */
     tpcd_sim_shares *shares; /* per pad, with truth only */
@@ -20,7 +26,7 @@ typedef struct {
 } tpcd_sim_readout;
 
 /* `readout` starts zeroed, and must be freed also after a failure. False if memory is short. */
-bool tpcd_sim_readout_init(tpcd_sim_readout *readout, const tpcd_sim_model *model,
+bool tpcd_sim_readout_init(tpcd_sim_readout *readout, const tpcd_sim_model *model, int sector,
                            tpcd_random random);
 void tpcd_sim_readout_free(tpcd_sim_readout *readout);
 

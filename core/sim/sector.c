@@ -9,8 +9,8 @@ bool tpcd_sim_sector_init(tpcd_sim_sector *sector, const tpcd_sim_model *model, 
     sector->random = tpcd_random_branch(random, 0);
     sector->arrivals.mask = UINT32_MAX >> tpcd_leading_zeros((uint32_t)model->spread_bins);
     sector->arrivals.bins = calloc(sector->arrivals.mask + 1, sizeof *sector->arrivals.bins);
-    return sector->arrivals.bins &&
-           tpcd_sim_readout_init(&sector->readout, model, tpcd_random_branch(random, 1));
+    return sector->arrivals.bins && tpcd_sim_readout_init(&sector->readout, model, (int)number,
+                                                          tpcd_random_branch(random, 1));
 }
 
 void tpcd_sim_sector_free(tpcd_sim_sector *sector)

@@ -12,7 +12,7 @@ enum { CLOCK_SEQUENCE, COLLISION_SEQUENCES, SECTOR_SEQUENCES };
 
 static const double GREATEST_RATE_HZ = 1e8, GREATEST_DNDETA = 2e4;
 static const double GREATEST_DNDETA_PER_S = 1e9; /* 38 times Pb-Pb at 50 kHz: every pad fires */
-static const double GREATEST_GAIN = 1e6, GREATEST_NOISE_ADC = 100;
+static const double GREATEST_GAIN = 1e6, GREATEST_NOISE_ADC = 100, GREATEST_PT_GEV = 1e4;
 
 struct tpcd_sim {
     tpcd_sim_model *model;
@@ -36,12 +36,16 @@ struct tpcd_sim {
 
 tpcd_sim_options tpcd_sim_defaults(tpcd_sim_system system)
 {
+    static const double rate_hz[] = {
+        [TPCD_SIM_PP] = 500e3, [TPCD_SIM_PBPB] = 50e3, [TPCD_SIM_BEAM] = 0};
     return (tpcd_sim_options){.seed = 1,
                               .system = system,
-                              .rate_hz = system == TPCD_SIM_PP ? 500e3 : 50e3,
+                              .rate_hz = rate_hz[system],
                               .bins = 1000,
                               .gain = 2000,
-                              .noise = 1};
+                              .noise = 1,
+                              .beam_particles = 3,
+                              .beam_momentum = 2};
 }
 
 static bool in_range(const char *name, double value, double least, double greatest,
@@ -53,19 +57,22 @@ static bool in_range(const char *name, double value, double least, double greate
 
 static bool check_origin(const tpcd_sim_origin *origin, tpcd_error *error)
 {
-    static const double greatest_pt = 1e4, greatest_eta = 10;
+    static const double greatest_eta = 10;
     if (tpcd_sim_mass(origin->pdg) == 0)
         return tpcd_fail(error, "the gun's particle code %d is no e, pi, K or p", origin->pdg);
     if (!isfinite(origin->x + origin->y + origin->z + origin->phi))
         return tpcd_fail(error, "the gun's position or azimuth is not finite");
-    return in_range("the gun's pT", origin->pt, 0, greatest_pt, error) &&
+    return in_range("the gun's pT", origin->pt, 0, GREATEST_PT_GEV, error) &&
            in_range("the gun's eta", origin->eta, -greatest_eta, greatest_eta, error);
 }
 
 static bool check_options(const tpcd_sim_options *options, tpcd_error *error)
 {
     bool valid =
-        in_range("the system", options->system, TPCD_SIM_PP, TPCD_SIM_PBPB, error) &&
+        in_range("the system", options->system, TPCD_SIM_PP, TPCD_SIM_BEAM, error) &&
+        in_range("the number of beam particles", options->beam_particles, 0, GREATEST_DNDETA,
+                 error) &&
+        in_range("the beam's momentum", options->beam_momentum, 0, GREATEST_PT_GEV, error) &&
         in_range("the frame's length in bins", options->bins, 1, TPCD_MAX_BINS, error) &&
         in_range("dN/deta", options->dndeta, 0, GREATEST_DNDETA, error) &&
         in_range("the gain", options->gain, 0, GREATEST_GAIN, error) &&
@@ -88,11 +95,22 @@ static double bins_to_next_collision(tpcd_sim *sim)
     return mean * tpcd_random_gamma(&sim->clock, 1);
 }
 
+/* The clock runs with the signals, which must not begin before their frame. */
+static double lone_signal_bin(const tpcd_sim_model *model)
+{
+    return fmax(LONE_COLLISION_BIN + (double)model->offset_bins, 0);
+}
+
+static float time0_of(const tpcd_sim *sim, const tpcd_sim_collision *collision)
+{
+    return (float)(collision->time - (double)sim->frame_start - sim->model->offset_bins);
+}
+
 /* The first frame is as full as any other: collisions begin a drift before the readout does, and
  * the readout early enough for its first pulses to have died down. */
 static void start_clock(tpcd_sim *sim)
 {
-    sim->next_collision = LONE_COLLISION_BIN;
+    sim->next_collision = lone_signal_bin(sim->model);
     if (sim->model->options.rate_hz == 0)
         return;
     sim->now = -sim->model->spread_bins;
@@ -167,8 +185,8 @@ static bool list_collision(tpcd_sim *sim, const tpcd_sim_collision *c)
 {
     if (!TPCD_RESERVE(sim->vertices, 1))
         return false;
-    sim->vertices.items[sim->vertices.count++] = (tpcd_sim_vertex){
-        c->id, c->primaries, (float)(c->time - (double)sim->frame_start), c->x, c->y, c->z};
+    sim->vertices.items[sim->vertices.count++] =
+        (tpcd_sim_vertex){c->id, c->primaries, time0_of(sim, c), c->x, c->y, c->z};
     return true;
 }
 
@@ -231,9 +249,9 @@ static bool list_particles(tpcd_sim *sim, const tpcd_sim_bunch *bunch)
         return false;
     for (size_t i = 0; i < bunch->particles.count; i++) {
         tpcd_sim_record record = bunch->particles.items[i];
-        record.particle.time0 = (float)(bunch->collision.time - (double)sim->frame_start);
-        record.passage.first_time += record.particle.time0;
-        record.passage.last_time += record.particle.time0;
+        record.particle.time0 = time0_of(sim, &bunch->collision);
+        record.passage.first_time += record.particle.time0 + sim->model->offset_bins;
+        record.passage.last_time += record.particle.time0 + sim->model->offset_bins;
         sim->particles.items[sim->particles.count++] = record.particle;
         sim->passages.items[sim->passages.count++] = record.passage;
     }
@@ -279,7 +297,9 @@ bool tpcd_sim_next(tpcd_sim *sim, tpcd_sim_frame *frame, tpcd_error *error)
         return tpcd_fail(error, "the run has more particles than truth's 32-bit ids can name");
     sim->frame_start = sim->now;
 
-    *frame = (tpcd_sim_frame){.particles = sim->particles.items,
+    *frame = (tpcd_sim_frame){.trigger_time =
+                                  (float)(lone_signal_bin(sim->model) - sim->model->offset_bins),
+                              .particles = sim->particles.items,
                               .passages = sim->passages.items,
                               .particle_count = sim->particles.count,
                               .collisions = sim->vertices.items,

@@ -8,7 +8,7 @@
 #include "core/detector/config.h"
 #include "core/frame.h"
 
-typedef enum { TPCD_SIM_PP, TPCD_SIM_PBPB } tpcd_sim_system;
+typedef enum { TPCD_SIM_PP, TPCD_SIM_PBPB, TPCD_SIM_BEAM } tpcd_sim_system;
 
 /* A particle at its origin, in global coordinates. */
 typedef struct {
@@ -20,11 +20,13 @@ typedef struct {
 typedef struct {
     uint64_t seed;
     tpcd_sim_system system;
-    double rate_hz; /* 0: one collision in each frame, at time bin 20 */
-    double dndeta;  /* charged primaries per unit of eta; 0: the system's minimum bias */
-    uint32_t bins;  /* in a frame */
-    double gain;    /* mean, over all electrons */
-    double noise;   /* ADC counts RMS */
+    double rate_hz;          /* 0: one collision in each frame, at time bin 20 */
+    double dndeta;           /* charged primaries per unit of eta; 0: the system's minimum bias */
+    uint32_t bins;           /* in a frame */
+    double gain;             /* mean, over all electrons */
+    double noise;            /* ADC counts RMS */
+    uint32_t beam_particles; /* in each of a beam's triggers, which count as collisions */
+    double beam_momentum;    /* GeV/c */
     bool truth;
     /* If there are any, each collision consists of just these, as primaries. Borrowed. */
     const tpcd_sim_origin *gun;
@@ -62,6 +64,7 @@ typedef struct {
 typedef struct {
     const tpcd_digit *digits[TPCD_MAX_SECTORS]; /* in readout order */
     size_t digit_count[TPCD_MAX_SECTORS];
+    float trigger_time; /* at a rate of 0: the collision's, in bins */
 
     /* With truth only. Two ids a digit: the particles that give it over a tenth of its charge,
      * the larger share first, else TPCD_SIM_NOBODY. */
@@ -78,7 +81,8 @@ typedef struct tpcd_sim tpcd_sim;
 
 tpcd_sim_options tpcd_sim_defaults(tpcd_sim_system system);
 
-/* `pool` is borrowed, and may be NULL for one thread. */
+/* The configuration's calibration is borrowed, and gives the detector its flaws. `pool` is
+ * borrowed, and may be NULL for one thread. */
 tpcd_sim *tpcd_sim_create(const tpcd_config *config, const tpcd_sim_options *options,
                           tpcd_pool *pool, tpcd_error *error);
 void tpcd_sim_destroy(tpcd_sim *sim);

@@ -3,8 +3,7 @@
 static const float CURVATURE_PER_KG = 2.99792458e-4F; /* 1/cm, at q/pT = 1 c/GeV */
 static const float SCATTERING_GEV = 0.0136F;
 static const float LOSS_GEV_PER_CM = 1.73e-6F, LOSS_AT_DENSITY = 1.025e-3F /* g/cm3 */;
-static const float IONISATIONS_PER_CM = 14;
-static const float WALL_RADIATION_LENGTHS = 0.03F, WALL_LOSS_GEV = 1.5e-3F;
+static const float WALL_LOSS_GEV = 1.5e-3F, LOSS_AT_THICKNESS = 0.03F /* X0 */;
 static const float WALL_LEAST_COSINE = 0.1F; /* bounds the path of a grazing particle */
 
 static const float GREATEST_TURN = 0.1F; /* in a step, radians: keeps a chord close to its arc */
@@ -67,6 +66,37 @@ static point along_helix(point at, float curvature, float arc)
                    at.z + arc * at.tgl, at.phi + 2 * half_turn, at.tgl};
 }
 
+/* The Lorentz force of the field map, as it is half way. */
+static point through_field(const flight *f, float arc)
+{
+    const float nominal = curvature_of(f);
+    if (!f->model->flaws.field)
+        return along_helix(f->at, nominal, arc);
+    const point middle = along_helix(f->at, nominal, arc / 2);
+    double b[3];
+    tpcd_field_at(f->model->flaws.field, (const double[]){middle.x, middle.y, middle.z}, b);
+    const float c = cosf(middle.phi), s = sinf(middle.phi);
+    const float ahead = (float)(b[0] * c + b[1] * s), left = (float)(b[1] * c - b[0] * s);
+    const float rise = -nominal * left * (1 + middle.tgl * middle.tgl) * arc;
+    point end = along_helix(f->at, nominal * ((float)b[2] - middle.tgl * ahead), arc);
+    end.z += rise * arc / 2;
+    end.tgl += rise;
+    return end;
+}
+
+/* Where electrons that start here seem to have started. */
+static point as_read_out(const tpcd_sim_model *model, int side, point at)
+{
+    if (!model->flaws.distortions)
+        return at;
+    double shift[3];
+    tpcd_distortion_at(&model->config, side, (const double[]){at.x, at.y, at.z}, shift);
+    at.x += (float)shift[0];
+    at.y += (float)shift[1];
+    at.z += (float)shift[2];
+    return at;
+}
+
 /* Scatters the particle and slows it. `loss` is what a minimum-ionising one would lose. */
 static void cross_material(flight *f, float radiation_lengths, float loss)
 {
@@ -87,7 +117,8 @@ static void cross_wall(flight *f)
 {
     const float outward = cosf(f->at.phi - atan2f(f->at.y, f->at.x));
     const float slant = 1 / fmaxf(fabsf(outward) / length_of(1, f->at.tgl), WALL_LEAST_COSINE);
-    cross_material(f, WALL_RADIATION_LENGTHS * slant, WALL_LOSS_GEV * slant);
+    const float thickness = f->model->config.wall_thickness;
+    cross_material(f, thickness * slant, WALL_LOSS_GEV * (thickness / LOSS_AT_THICKNESS) * slant);
 }
 
 static void find_sector(flight *f, float x, float y)
@@ -128,7 +159,7 @@ static void count_rows(flight *f, const tpcd_sim_step *step, float arc)
         if (part < 0 || fabsf(step->u + part * step->du) > (float)row->pads * row->pad_width / 2)
             continue;
         if (f->truth.rows++ == 0)
-            note_state(f, along_helix(f->at, curvature_of(f), part * arc));
+            note_state(f, through_field(f, part * arc));
         f->last_row = r;
     }
 }
@@ -157,9 +188,12 @@ static bool append_step(tpcd_sim_bunch *bunch, uint32_t sector, const tpcd_sim_s
 static bool ionise(flight *f, point end, float arc)
 {
     const tpcd_sim_model *model = f->model;
-    const point start = f->at;
-    const float middle_z = (start.z + end.z) / 2;
+    const float middle_z = (f->at.z + end.z) / 2;
     const int side = middle_z < 0;
+    if (side >= model->config.sides)
+        return true;
+    const point start = as_read_out(model, side, f->at);
+    end = as_read_out(model, side, end);
     find_sector(f, (start.x + end.x) / 2, (start.y + end.y) / 2);
 
     const float c = f->cos_alpha, s = f->sin_alpha, mirror = side ? -1 : 1;
@@ -172,15 +206,16 @@ static bool ionise(flight *f, point end, float arc)
         .du = mirror * (dy * c - dx * s),
         .dtime = mirror * (start.z - end.z) * model->bins_per_cm,
         .drift = model->config.drift_length - fabsf(middle_z),
-        .ionisations = IONISATIONS_PER_CM * model->useful_fraction * f->relative_loss * arc *
+        .ionisations = model->config.ionisations * model->useful_fraction * f->relative_loss * arc *
                        length_of(1, start.tgl),
     };
-    if (side >= model->config.sides || step.drift <= 0 ||
-        step.x + step.dx / 2 < -DIFFUSION_MARGIN_CM)
+    if (step.drift <= 0 || step.x + step.dx / 2 < -DIFFUSION_MARGIN_CM)
         return true;
 
+    const float flight_bins =
+        (model->config.drift_length - mirror * (start.z + end.z) / 2) * model->bins_per_cm;
     const double time0 = f->bunch->collision.time;
-    const double arrival = time0 + step.drift * model->bins_per_cm - step.dtime / 2;
+    const double arrival = time0 + flight_bins - step.dtime / 2;
     const double earliest = arrival + fminf(step.dtime, 0) -
                             tpcd_sim_diffusion_reach(model, step.drift) * model->bins_per_cm;
     const double bin = floor(fmax(earliest, time0));
@@ -189,7 +224,7 @@ static bool ionise(flight *f, point end, float arc)
 
     if (model->options.truth) {
         count_rows(f, &step, arc);
-        note_arrival(f, step.drift * model->bins_per_cm, step.dtime);
+        note_arrival(f, flight_bins, step.dtime);
     }
     f->ionised = true;
     return append_step(f->bunch, (uint32_t)(side * model->config.sectors_per_side + f->sector),
@@ -226,7 +261,7 @@ static bool fly(flight *f)
             f->refresh_p = f->p * REFRESH_BELOW;
         }
         const float arc = next_arc(f, radius), path = arc * length_of(1, f->at.tgl);
-        const point end = along_helix(f->at, curvature_of(f), arc);
+        const point end = through_field(f, arc);
         const float end_radius = length_of(end.x, end.y);
         const bool in_gas = radius >= f->model->wall_radius;
         if (in_gas && !ionise(f, end, arc))
@@ -236,7 +271,8 @@ static bool fly(flight *f)
             cross_wall(f);
         else if (in_gas)
             cross_material(f, path / config->radiation_length, path * loss_per_cm);
-        f->turned_back |= f->truth.rows > 0 && end_radius < radius;
+        f->turned_back |=
+            f->truth.rows > 0 && end_radius < radius && f->model->options.system != TPCD_SIM_BEAM;
         radius = end_radius;
         flown += path;
     }

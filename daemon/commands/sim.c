@@ -5,15 +5,14 @@
 #include "daemon/commands/commands.h"
 #include "daemon/files.h"
 #include "daemon/sender.h"
-#include "proto/simulated.h"
 #include "proto/truth.h"
 
-/* NaN, or 0 for `bins`, leaves a value to the collision system's default. */
+/* NaN, or 0 for `bins` and `particles`, leaves a value to the collision system's default. */
 typedef struct {
     int system;
-    double rate_hz, dndeta, gain, noise;
-    uint64_t seed, bins, frames, run, threads;
-    bool truth, quiet;
+    double rate_hz, dndeta, gain, noise, momentum;
+    uint64_t seed, bins, frames, run, threads, particles;
+    bool truth, trigger, quiet;
     const char *output;
     tpcd_sender_flags sender;
     tpcd_settings_flags settings;
@@ -24,11 +23,18 @@ static void parse_flags(sim_flags *f, int argc, char **argv)
     const tpcd_option options[] = {
         {"output", "FILE", "write to a file, not to a node", 'o', .text = &f->output},
         TPCD_SENDER_OPTIONS(f->sender),
-        {"system", "pp|pbpb", "what collides (default pbpb)", .choice = &f->system},
+        {"system", "pp|pbpb|beam", "what collides, or a test beam (default pbpb)",
+         .choice = &f->system},
         {"rate", "HZ", "collisions a second; 0 is one in each frame", .number = &f->rate_hz,
          .greatest = 1e9},
         {"dndeta", "N", "charged primaries per unit of eta (default 0: minimum bias)",
          .number = &f->dndeta, .greatest = 1e9},
+        {"particles", "N", "a beam's pions at a time (default 3)", .count = &f->particles,
+         .least = 1, .greatest = 1e4},
+        {"momentum", "GEV", "their momentum in GeV/c (default 2)", .number = &f->momentum,
+         .greatest = 1e4},
+        {"trigger", NULL, "give the digits their collision's time, at --rate 0",
+         .flag = &f->trigger},
         {"frames", "N", "how many to make (default 1); 0 is until interrupted", .count = &f->frames,
          .greatest = INFINITY},
         {"bins", "N", "a frame's length in time bins", .count = &f->bins, .least = 1,
@@ -36,7 +42,8 @@ static void parse_flags(sim_flags *f, int argc, char **argv)
         {"seed", "N", "the same seed gives the same bytes (default 1)", .count = &f->seed,
          .greatest = INFINITY},
         {"run", "N", "the run number (default 1)", .count = &f->run, .greatest = UINT32_MAX},
-        {"gain", "N", "the mean gas gain", .number = &f->gain, .greatest = 1e9},
+        {"gain", "N", "the mean gas gain (default: readout.gain)", .number = &f->gain,
+         .greatest = 1e9},
         {"noise", "ADC", "the electronics' noise, RMS", .number = &f->noise, .greatest = 1e9},
         {"truth", NULL, "add the collisions, the particles, and each digit's labels",
          .flag = &f->truth},
@@ -49,7 +56,7 @@ static void parse_flags(sim_flags *f, int argc, char **argv)
         tpcd_usage_error(&tpcd_sim_command, "give --output or --to, not both");
 }
 
-static tpcd_sim_options simulator_options(const sim_flags *f)
+static tpcd_sim_options simulator_options(const sim_flags *f, const tpcd_config *config)
 {
     tpcd_sim_options options = tpcd_sim_defaults((tpcd_sim_system)f->system);
     options.seed = f->seed;
@@ -57,19 +64,11 @@ static tpcd_sim_options simulator_options(const sim_flags *f)
     options.bins = f->bins ? (uint32_t)f->bins : options.bins;
     options.rate_hz = isnan(f->rate_hz) ? options.rate_hz : f->rate_hz;
     options.dndeta = isnan(f->dndeta) ? options.dndeta : f->dndeta;
-    options.gain = isnan(f->gain) ? options.gain : f->gain;
+    options.gain = isnan(f->gain) ? config->gain : f->gain;
+    options.beam_particles = f->particles ? (uint32_t)f->particles : options.beam_particles;
+    options.beam_momentum = isnan(f->momentum) ? options.beam_momentum : f->momentum;
     options.noise = isnan(f->noise) ? options.noise : f->noise;
     return options;
-}
-
-static bool encode(const sim_flags *f, const tpcd_settings *settings, const tpcd_header *header,
-                   const tpcd_sim_frame *frame, tpcd_sink sink, tpcd_error *error)
-{
-    const int sectors = tpcd_config_sectors(&settings->config);
-    const size_t part_bytes = (size_t)settings->node.part_bytes;
-    if (f->truth)
-        return tpcd_encode_with_truth(header, frame, sectors, part_bytes, sink, error);
-    return tpcd_encode_simulated(header, frame, sectors, false, part_bytes, sink, error);
 }
 
 static bool simulate(const sim_flags *f, const tpcd_settings *settings, tpcd_sim *sim,
@@ -77,13 +76,18 @@ static bool simulate(const sim_flags *f, const tpcd_settings *settings, tpcd_sim
 {
     const double start = tpcd_seconds();
     const int sectors = tpcd_config_sectors(&settings->config);
-    tpcd_header header = {.run = (uint32_t)f->run, .bins = simulator_options(f).bins};
+    tpcd_header header = {.run = (uint32_t)f->run,
+                          .bins = simulator_options(f, &settings->config).bins,
+                          .triggered = f->trigger};
     tpcd_pace pace = f->sender.pace;
     uint64_t digits = 0;
     for (; (f->frames == 0 || header.frame < f->frames) && tpcd_pace_wait(&pace); header.frame++) {
         tpcd_sim_frame frame;
-        if (!tpcd_sim_next(sim, &frame, error) ||
-            !encode(f, settings, &header, &frame, sink, error))
+        if (!tpcd_sim_next(sim, &frame, error))
+            return false;
+        header.time0 = frame.trigger_time;
+        if (!tpcd_encode_sim_frame(&header, &frame, sectors, f->truth,
+                                   (size_t)settings->node.part_bytes, sink, error))
             return false;
         for (int sector = 0; sector < sectors; sector++)
             digits += frame.digit_count[sector];
@@ -116,12 +120,14 @@ static bool simulate_to_node(const sim_flags *f, const tpcd_settings *settings, 
 
 static int run(int argc, char **argv)
 {
-    static_assert(TPCD_SIM_PP == 0 && TPCD_SIM_PBPB == 1, "in the order of --system's words");
+    static_assert(TPCD_SIM_PP == 0 && TPCD_SIM_PBPB == 1 && TPCD_SIM_BEAM == 2,
+                  "in the order of --system's words");
     sim_flags flags = {.system = TPCD_SIM_PBPB,
                        .rate_hz = NAN,
                        .dndeta = NAN,
                        .gain = NAN,
                        .noise = NAN,
+                       .momentum = NAN,
                        .seed = 1,
                        .frames = 1,
                        .run = 1,
@@ -129,7 +135,9 @@ static int run(int argc, char **argv)
     parse_flags(&flags, argc, argv);
     tpcd_settings settings;
     tpcd_load_settings(&flags.settings, &settings);
-    const tpcd_sim_options options = simulator_options(&flags);
+    const tpcd_sim_options options = simulator_options(&flags, &settings.config);
+    if (flags.trigger && options.rate_hz != 0)
+        tpcd_usage_error(&tpcd_sim_command, "--trigger needs --rate 0: a frame has one time0");
 
     tpcd_error error;
     tpcd_pool *pool = tpcd_pool_create(tpcd_thread_count(flags.threads), &error);
@@ -154,8 +162,9 @@ const tpcd_command tpcd_sim_command = {
     .summary = "simulate the readout, to a node or a file",
     .synopsis = "[-o FILE | --to URL] [OPTION]...",
     .details =
-        "Makes the digits of pp or Pb-Pb collisions, continuous from frame to frame, in the\n"
-        "configured detector. - is the standard output.",
+        "Makes the digits of pp or Pb-Pb collisions or of a beam, continuous from frame to frame,\n"
+        "in the configured detector, with the flaws that its calibration describes.\n- is the "
+        "standard output.",
     .example = "tpcd sim --system pp --rate 500e3 --bins 2000 --frames 10 -o pp.tpc",
     .run = run,
 };
