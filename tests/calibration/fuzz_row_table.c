@@ -1,9 +1,43 @@
-#include "tests/calibration/targets.h"
+#include "proto/row_table.h"
+#include "tests/fuzz/target.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+/* The regions, a line break, and the pads. */
+static bool parse_rows(char *text, tpcd_config *config)
+{
+    char *pads = strchr(text, '\n');
+    if (!pads)
+        return false;
+    *pads++ = '\0';
+    tpcd_config_preset(config, "alice");
+    tpcd_error error = {""};
+    int rows = 0;
+    const bool valid = tpcd_regions_parse(text, config, &error) &&
+                       tpcd_pads_parse(pads, config, &rows, &error) &&
+                       tpcd_config_check(config, &error);
+    REQUIRE(valid || *error.text);
+    return valid && rows == config->rows;
+}
 
+/* Valid rows print as a text that gives the same rows. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    try_row_table(data, size);
+    tpcd_config first, second;
+    char *text = strndup((const char *)data, size);
+    REQUIRE(text);
+    const bool accepted = parse_rows(text, &first);
+    free(text);
+    if (!accepted)
+        return 0;
+    FILE *printed = open_memstream(&text, &size);
+    tpcd_regions_print(&first, printed);
+    fputc('\n', printed);
+    tpcd_pads_print(&first, printed);
+    fclose(printed);
+    REQUIRE(parse_rows(text, &second) && second.rows == first.rows);
+    for (int i = 0; i < first.rows; i++) {
+        const tpcd_row a = first.row[i], b = second.row[i];
+        REQUIRE(a.x == b.x && a.pitch == b.pitch && a.pad_width == b.pad_width && a.pads == b.pads);
+    }
+    free(text);
     return 0;
 }
