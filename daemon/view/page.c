@@ -1,0 +1,56 @@
+#include "daemon/view/page.h"
+
+#include <errno.h>
+#include <math.h>
+#include <sys/stat.h>
+
+bool tpcd_page_spares(const char *path, const char *const *inputs, size_t count, tpcd_error *error)
+{
+    struct stat page, input;
+    if (stat(path, &page) != 0 || !S_ISREG(page.st_mode))
+        return true;
+    for (size_t i = 0; i < count; i++)
+        if (inputs[i] &&
+            (strcmp(inputs[i], "-") ? stat(inputs[i], &input) : fstat(fileno(stdin), &input)) ==
+                0 &&
+            input.st_dev == page.st_dev && input.st_ino == page.st_ino)
+            return tpcd_fail(error, "%s is an input file; choose another output", path);
+    return true;
+}
+
+FILE *tpcd_page_open(const char *path, const char *title, const char *style, const char *body,
+                     tpcd_error *error)
+{
+    FILE *file = strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
+    if (!file) {
+        tpcd_fail(error, "cannot write %s: %s", path, strerror(errno));
+        return NULL;
+    }
+    fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+          "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+          "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
+          "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<title>",
+          file);
+    for (const unsigned char *c = (const unsigned char *)title; *c; c++)
+        fprintf(file, *c < ' ' || strchr("<>&\"'", *c) ? "&#%d;" : "%c", *c);
+    fprintf(file,
+            "</title>\n<style>\n%s</style>\n<body>\n%s<script id=\"data\" "
+            "type=\"application/json\">\n",
+            style, body);
+    return file;
+}
+
+bool tpcd_page_close(FILE *file, const char *path, const char *const *scripts, tpcd_error *error)
+{
+    fputs("</script>\n", file);
+    for (; *scripts; scripts++)
+        fprintf(file, "<script>\n%s</script>\n", *scripts);
+    const bool written = fflush(file) == 0 && !ferror(file);
+    const bool closed = file == stdout || fclose(file) == 0;
+    return (written && closed) || tpcd_fail(error, "cannot write %s: %s", path, strerror(errno));
+}
+
+void tpcd_json_number(FILE *file, double value)
+{
+    fprintf(file, !isfinite(value) ? "null" : value == floor(value) ? "%.17g" : "%.7g", value);
+}
