@@ -159,7 +159,8 @@ static bool make_room(reader *r, tpcd_error *error)
 static bool take_record(reader *r, const char *line, size_t length, tpcd_error *error)
 {
     tpcd_numbers *n = r->numbers;
-    if (*line == '#')
+    /* A spreadsheet's #REF! or #N/A is a damaged record, and no remark. */
+    if (*line == '#' && !(length > 1 && isupper((unsigned char)line[1])))
         return true;
     if (!split(r, line, length, take_value))
         return tpcd_fail(error, "a quotation mark is out of place, or not closed on its line");

@@ -114,6 +114,7 @@ REFUSALS = [
     ("gain", GAIN + "0,3,8,0,5", ":3: 5 fields, where the header has 4"),
     ("gain", GAIN + "0,3,8", ':3: gain is "", not a plain number'),
     ("gain", GAIN + "0,3,8,nan", ':3: gain is "nan", not a plain number'),
+    ("gain", GAIN + "#REF!,3,8,1", ':3: sector is "#REF!", not a plain number'),
     ("gain", GAIN + '0,3,8,"1', ":3: a quotation mark"),
     ("gain", GAIN + "0,3,8,0", ":3: gain is 0, outside 0.125 to 8"),
     ("gain", GAIN + "36,3,8,1", ":3: sector is 36, outside 0 to 35"),
