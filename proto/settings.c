@@ -194,6 +194,18 @@ static bool blame(const choices *chosen, int k, const char *cause, tpcd_error *e
     return tpcd_fail(error, "%s:%d: %s: %s", chosen->path, chosen->line[k], keys[k].name, cause);
 }
 
+/* Rows of the user's own change some defaults. What was chosen is then set once more. */
+static void follow_geometry(tpcd_settings *settings, const choices *chosen)
+{
+    tpcd_config model;
+    tpcd_config_preset(&model, settings->preset);
+    tpcd_config_scale_defaults(&settings->config, &model);
+    for (int k = 0; k < KEY_COUNT; k++)
+        if (chosen->value[k] && (keys[k].kind == KIND_int || keys[k].kind == KIND_float))
+            set_number(&keys[k], (char *)settings + keys[k].offset, chosen->value[k],
+                       &(tpcd_error){""});
+}
+
 static bool apply(tpcd_settings *settings, const choices *chosen, tpcd_error *error)
 {
     tpcd_config *config = &settings->config;
@@ -220,10 +232,12 @@ static bool apply(tpcd_settings *settings, const choices *chosen, tpcd_error *er
     memset(config->row + config->rows, 0,
            (size_t)(TPCD_MAX_ROWS - config->rows) * sizeof(tpcd_row));
     /* Every other key has had its range checked, so what is left to fail is the rows. */
-    if (tpcd_config_check(config, &cause))
-        return true;
-    return chosen->value[REGIONS] ? blame(chosen, REGIONS, cause.text, error)
-                                  : tpcd_fail(error, "%s", cause.text);
+    if (!tpcd_config_check(config, &cause))
+        return chosen->value[REGIONS] ? blame(chosen, REGIONS, cause.text, error)
+                                      : tpcd_fail(error, "%s", cause.text);
+    if (chosen->value[REGIONS])
+        follow_geometry(settings, chosen);
+    return true;
 }
 
 bool tpcd_settings_load(tpcd_settings *settings, const char *path, const char *const *overrides,

@@ -75,6 +75,44 @@ bool tpcd_config_preset(tpcd_config *config, const char *name)
     return true;
 }
 
+typedef struct {
+    double y, z;
+} variances;
+
+/* Of one electron's place as read out, in cm², times the charge that it gives. */
+static variances electron_variances(const tpcd_config *c)
+{
+    /* With two sides, tracks start near the electrode. Sampling costs more than a twelfth of a
+     * squared bin, because its error is alike from row to row. */
+    const double drift = c->drift_length * (c->sides == 2 ? 0.75 : 0.5), per_squared_bin = 0.12;
+    const double bin = (double)c->drift_velocity * c->bin_us;
+    double pad = 0;
+    for (int row = 0; row < c->rows; row++)
+        pad += (double)c->row[row].pad_width / c->rows;
+    return (variances){
+        c->gain * (drift * c->diffusion_across * c->diffusion_across + pad * pad / 12),
+        c->gain * (drift * c->diffusion_along * c->diffusion_along + bin * bin * per_squared_bin)};
+}
+
+static void keep_in_range(tpcd_config *config)
+{
+#define CLAMP(type, field, key, value, least, greatest, ...)                                       \
+    config->field = (type)tpcd_clamp((float)config->field, least, greatest);
+    TPCD_CONFIG_KEYS(CLAMP)
+#undef CLAMP
+}
+
+void tpcd_config_scale_defaults(tpcd_config *config, const tpcd_config *model)
+{
+    const variances own = electron_variances(config), other = electron_variances(model);
+    config->error_counting_y = (float)(model->error_counting_y * own.y / other.y);
+    config->error_counting_z = (float)(model->error_counting_z * own.z / other.z);
+    config->min_clusters =
+        (int)lround(model->min_clusters * sqrt((double)config->rows / model->rows));
+    config->reference_x = model->reference_x * (config->row[0].x / model->row[0].x);
+    keep_in_range(config);
+}
+
 static bool in_range(const char *name, float value, float least, float greatest, tpcd_error *error)
 {
     return (value >= least && value <= greatest) ||

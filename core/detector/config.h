@@ -92,6 +92,10 @@ extern const char *const tpcd_preset_names[];
 /* Sets every field to the preset's value. False, with nothing changed, for an unknown name. */
 bool tpcd_config_preset(tpcd_config *config, const char *name);
 
+/* Gives the keys that depend on a detector's size the values that suit `config`, by scaling those
+ * of `model`, a detector that they suit. */
+void tpcd_config_scale_defaults(tpcd_config *config, const tpcd_config *model);
+
 /* Checks every key's range and the row table. */
 bool tpcd_config_check(const tpcd_config *config, tpcd_error *error);
 
