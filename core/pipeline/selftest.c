@@ -3,10 +3,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/calibration/calibration.h"
 #include "core/pipeline/pipeline.h"
 #include "core/sim/sim.h"
 
-typedef enum { SHORT_DRIFT, USUAL, NO_FIELD, OTHER_OPTIONS } setting;
+typedef enum { CALIBRATED, SHORT_DRIFT, USUAL, NO_FIELD, OTHER_OPTIONS } setting;
 
 typedef struct {
     const char *name;
@@ -18,12 +19,13 @@ typedef struct {
     bool from_clusters; /* the input is the clusters of the frame before */
 } trial;
 
-enum { SHORT_TRIALS = 1, TRIGGER_BIN = 20, AIMED_PARTICLES = 36, CURLING_PARTICLES = 2 };
+enum { SHORT_TRIALS = 2, TRIGGER_BIN = 20, AIMED_PARTICLES = 36, CURLING_PARTICLES = 2 };
 enum { FIRST_DEAD_ROW = 84, END_DEAD_ROW = 112 };
 
 static const trial TRIALS[] = {
-    {"faulty readout", .bins = 96, .faulty = true},
-    {"empty", .bins = 10},
+    {"calibrated", .dndeta = 60, .bins = 96, .setting = CALIBRATED},
+    {"faulty readout", .bins = 96, .setting = SHORT_DRIFT, .faulty = true},
+    {"empty", .bins = 10, .setting = SHORT_DRIFT},
     {"one collision", .dndeta = 40, .bins = 520, .setting = USUAL},
     {"given clusters", .bins = 520, .setting = USUAL, .from_clusters = true},
     {"pile-up", .dndeta = 7, .rate_hz = 200e3, .bins = 144, .setting = USUAL},
@@ -36,9 +38,19 @@ static const double NOISE_ADC = 0.8;
 /* All settings but the usual one have a short chamber, whose frames are quick. */
 static const float SHORT_DRIFT_CM = 35;
 
+enum { CALIBRATED_ROWS = 40, KNOTS = 2 * 2 * 3 * 2 };
+
+typedef struct {
+    tpcd_calibration parts;
+    tpcd_field_map field;
+    tpcd_distortion_map distortions;
+    float shift[KNOTS * 3];
+} flaws;
+
 typedef struct {
     tpcd_backend *reference, *tested;
     tpcd_config config;
+    flaws flaws;
     tpcd_pipeline *reference_pipeline, *tested_pipeline;
     tpcd_result expected, found;
 
@@ -57,6 +69,34 @@ static void close_pipelines(bench *b)
     b->reference_pipeline = b->tested_pipeline = NULL;
 }
 
+/* Every kind of calibration, on few rows, since its tables take time to make. */
+static bool calibrate(flaws *f, tpcd_config *config, tpcd_error *error)
+{
+    enum { DEAD_EVERY = 53, NOISY_EVERY = 1009, GAINS = 11, SHIFTS = 7 };
+    config->rows = CALIBRATED_ROWS;
+    const size_t pads = tpcd_pad_index(config, tpcd_config_sectors(config), 0, 0);
+    float *gain = calloc(pads, sizeof *gain);
+    uint8_t *status = calloc(pads, sizeof *status);
+    f->parts = (tpcd_calibration){gain, status, &f->field, .distortions = &f->distortions};
+    if (!gain || !status)
+        return tpcd_fail(error, "out of memory");
+    for (size_t i = 0; i < pads; i++) {
+        gain[i] = 0.75F + 0.05F * (float)(i % GAINS);
+        if (i % DEAD_EVERY == 0 || i % NOISY_EVERY == 0)
+            status[i] = i % DEAD_EVERY ? TPCD_PAD_NOISY : TPCD_PAD_DEAD;
+    }
+    for (int axis = 0; axis < 3; axis++)
+        for (int i = 0; i < TPCD_FIELD_TERMS; i++)
+            f->field.coefficient[axis][i] = 0.002F * (float)(i - 3 * axis);
+    f->field.coefficient[2][0] = 1;
+    for (int i = 0; i < KNOTS * 3; i++)
+        f->shift[i] = 0.2F * (float)(i % SHIFTS - 2);
+    f->distortions = (tpcd_distortion_map){
+        2, 3, 2, config->row[0].x, config->row[CALIBRATED_ROWS - 1].x, f->shift};
+    config->calibration = &f->parts;
+    return true;
+}
+
 static bool open_pipelines(bench *b, setting chosen, tpcd_error *error)
 {
     close_pipelines(b);
@@ -71,6 +111,8 @@ static bool open_pipelines(bench *b, setting chosen, tpcd_error *error)
         b->config.extrapolate = false;
         b->config.to_reference = true;
     }
+    if (chosen == CALIBRATED && !calibrate(&b->flaws, &b->config, error))
+        return false;
     b->reference_pipeline = tpcd_pipeline_create(b->reference, &b->config, error);
     if (b->reference_pipeline)
         b->tested_pipeline = tpcd_pipeline_create(b->tested, &b->config, error);
@@ -112,7 +154,7 @@ static void aim(tpcd_sim_origin *gun, const tpcd_config *config)
 static bool simulate(bench *b, const trial *t, tpcd_frame *frame, tpcd_error *error)
 {
     tpcd_sim_options options = tpcd_sim_defaults(TPCD_SIM_PBPB);
-    options.seed = (uint64_t)(t - TRIALS) + 1;
+    options.seed = (uint64_t)(t - TRIALS);
     options.dndeta = t->dndeta;
     options.rate_hz = t->rate_hz;
     options.bins = t->bins;
@@ -246,6 +288,8 @@ bool tpcd_selftest_counted(tpcd_backend *reference, tpcd_backend *tested,
             totals[k] += b.expected.counter[k];
     }
     close_pipelines(&b);
+    free((void *)b.flaws.parts.gain);
+    free((void *)b.flaws.parts.status);
     return agrees;
 }
 

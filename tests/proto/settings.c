@@ -56,6 +56,17 @@ START_TEST(a_preset_gives_defaults_wherever_it_stands_and_an_override_wins)
     ck_assert(config.rows == 159 && config.error_floor == 0.5F && config.bz == -2);
 }
 
+START_TEST(defaults_follow_rows_of_ones_own_unless_they_are_set)
+{
+    const char *ini = "[detector]\nregions = 38 20 1 0.2\npads = 50x38\n[errors]\ncounting_z = 3\n";
+    const tpcd_config own = load(ini, NULL).config, louder = load(ini, "readout.gain=4000").config;
+    ck_assert(own.min_clusters == 15 && own.reference_x > 19 && own.reference_x < 20);
+    ck_assert(own.error_counting_y < 0.8F && louder.error_counting_y == 2 * own.error_counting_y);
+    ck_assert(own.error_counting_z == 3);
+    ck_assert(load("", "readout.gain=4000").config.error_counting_y ==
+              load("", NULL).config.error_counting_y);
+}
+
 static const char *const spellings[] = {
     "[field]\nbz=2\n[fit]\nmaterial=no",
     "\xef\xbb\xbf[field]\r\nbz = 2\r\n\r\n[fit]\r\nmaterial = false\r\n",
@@ -192,6 +203,7 @@ START_TEST(decimals_are_short_and_exact)
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, defaults_follow_rows_of_ones_own_unless_they_are_set);
     tcase_add_test(tests, the_presets_have_alices_rows_and_pads);
     tcase_add_test(tests, a_preset_gives_defaults_wherever_it_stands_and_an_override_wins);
     tcase_add_loop_test(tests, every_spelling_gives_the_same_values, 0, TPCD_LENGTH(spellings));

@@ -1,6 +1,7 @@
 /* What collisions send out, and how it flies. */
 #include <stdlib.h>
 
+#include "core/calibration/calibration.h"
 #include "tests/sim/frames.h"
 
 /* A frame that ends just after its collision lists the particles, and drifts almost none. */
@@ -123,6 +124,34 @@ START_TEST(particles_bend_scatter_and_slow_down)
     tpcd_sim_destroy(sim);
 }
 
+START_TEST(a_field_map_and_a_thicker_wall_act_on_particles)
+{
+    const double middle = M_PI / 18, pt = 2, across = 0.2, path = 85.225;
+    const double turn = 2.99792458e-4 * 5 / pt * path;
+    /* 20% stronger along z, and with a component to the left of the flight. */
+    const tpcd_field_map field = {
+        {{(float)(-across * sin(middle))}, {(float)(across * cos(middle))}, {1.2F}}};
+    const tpcd_calibration calibration = {.field = &field};
+    tpcd_config config = alice();
+    config.bz = 5;
+    config.wall_thickness = 0.12F;
+    config.calibration = &calibration;
+    tpcd_sim *sim;
+    const tpcd_sim_frame frame =
+        shoot(&sim, &config, (tpcd_sim_origin){211, (float)pt, 0, (float)middle, .z = 9});
+    double phi = 0, tgl = 0, squares = 0;
+    for (const tpcd_sim_particle *p = frame.particles; p < frame.particles + SHOTS; p++) {
+        phi += (double)p->phi / SHOTS;
+        tgl += (double)p->tgl / SHOTS;
+        squares += (double)p->tgl * p->tgl / SHOTS;
+    }
+    /* The force is q v x B. */
+    assert_within(phi - middle, -1.2 * turn, 0.01);
+    assert_within(tgl, across * turn, 0.02);
+    assert_within(sqrt(squares - tgl * tgl), 0.0136 * sqrt(0.12) / pt, 0.05);
+    tpcd_sim_destroy(sim);
+}
+
 START_TEST(the_gas_scatters_and_slows_too)
 {
     /* Born beyond the wall, with 140 cm of gas before a lone row. */
@@ -185,6 +214,7 @@ void add_particle_tests(TCase *tests)
     tcase_add_loop_test(tests, a_collision_has_the_species_and_spectra_of_its_system, 0, 2);
     tcase_add_loop_test(tests, minimum_bias_has_the_multiplicity_of_its_system, 0, 2);
     tcase_add_loop_test(tests, particles_bend_scatter_and_slow_down, 0, 4);
+    tcase_add_test(tests, a_field_map_and_a_thicker_wall_act_on_particles);
     tcase_add_test(tests, the_gas_scatters_and_slows_too);
     tcase_add_test(tests, a_looper_comes_back_and_only_its_way_out_counts);
 }

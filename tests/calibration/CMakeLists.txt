@@ -1,0 +1,1 @@
+tpcd_check(species SOURCES species.c LIBRARIES tpcd_core)
