@@ -121,12 +121,12 @@ static bool fill(const grid *g, float *shift, uint32_t *source)
 static double gradient_at(const grid *g, const float *shift, size_t knot, double radius)
 {
     double squares = 0;
-    size_t stride = 1;
+    size_t stride = 1, rest = knot;
     for (int a = AXES - 1; a >= 0; stride *= g->axes[a--].count) {
-        const size_t last = g->axes[a].count - 1;
+        const size_t count = TPCD_MAX(g->axes[a].count, (size_t)1), last = count - 1;
         const size_t back = R + a == PHI ? last : 1;
-        const size_t other =
-            knot / stride % (last + 1) < last ? knot + stride : knot - back * stride;
+        const size_t other = rest % count < last ? knot + stride : knot - back * stride;
+        rest /= count;
         const double cm = step_of(&g->axes[a]) * (R + a == PHI ? fmax(radius, SAME_VALUE) : 1);
         for (size_t i = 0; i < AXES; i++) {
             const double slope = (shift[other * AXES + i] - shift[knot * AXES + i]) / cm;
