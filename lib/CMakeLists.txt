@@ -1,0 +1,37 @@
+include(CMakePackageConfigHelpers)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(tpcd_library SHARED ${sources})
+target_compile_definitions(tpcd_library PRIVATE TPCD_VERSION="${PROJECT_VERSION}")
+target_include_directories(tpcd_library INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_options(tpcd_library PRIVATE LINKER:--as-needed LINKER:--exclude-libs,ALL)
+set_target_properties(tpcd_library PROPERTIES OUTPUT_NAME tpcd EXPORT_NAME tpcd
+                                              LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# inih's options are global, so a copy of our own keeps them apart from those of a host that uses it.
+find_library(TPCD_STATIC_INIH libinih.a HINTS ${INIH_LIBDIR})
+if(TPCD_STATIC_INIH)
+  target_link_libraries(tpcd_library PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,${TPCD_STATIC_INIH}>)
+endif()
+target_link_libraries(tpcd_library PRIVATE tpcd_proto)
+
+# A wheel holds no links, so there the library has one plain name.
+if(SKBUILD)
+  install(TARGETS tpcd_library LIBRARY DESTINATION tpcd COMPONENT python)
+  return()
+endif()
+
+# The ABI only grows, so its number stays at 1 whatever the release.
+set_target_properties(tpcd_library PROPERTIES SOVERSION 1 VERSION 1.${PROJECT_VERSION})
+install(TARGETS tpcd_library EXPORT tpcd)
+install(FILES tpcd.h TYPE INCLUDE)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tpcd)
+install(EXPORT tpcd NAMESPACE tpcd:: FILE tpcdConfig.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(tpcdConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tpcdConfigVersion.cmake DESTINATION ${package_folder})
+
+# The file finds the rest from its own place, so that `cmake --install --prefix` holds.
+file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(tpcd.pc.in tpcd.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tpcd.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

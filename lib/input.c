@@ -1,0 +1,158 @@
+/* Every kind of input is put as a decoded message, so that a frame follows the rules of `reco`. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "lib/instance.h"
+
+static_assert(sizeof(tpcd_reco_digit) == sizeof(tpcd_digit), "the public digit is the core's");
+
+void tpcd_reco_end_frame(tpcd_reco *reco)
+{
+    tpcd_assembly_destroy(reco->assembly);
+    reco->assembly = NULL;
+    reco->begun = false;
+}
+
+bool tpcd_reco_begin(tpcd_reco *reco, uint32_t run, uint64_t frame, uint32_t bins)
+{
+    if (bins < 1 || bins > TPCD_MAX_BINS)
+        return tpcd_fail(&reco->error, "bins is %u, outside 1 to %d", bins, TPCD_MAX_BINS);
+    tpcd_reco_end_frame(reco);
+    reco->next = (tpcd_header){.run = run, .frame = frame, .bins = bins};
+    reco->begun = true;
+    return true;
+}
+
+static bool has_begun(tpcd_reco *reco)
+{
+    return reco->begun || tpcd_fail(&reco->error, "no frame has begun: call tpcd_reco_begin");
+}
+
+bool tpcd_reco_set_trigger(tpcd_reco *reco, float time0)
+{
+    if (!has_begun(reco))
+        return false;
+    if (!(fabsf(time0) <= TPCD_MAX_BINS))
+        return tpcd_fail(&reco->error, "time0 is not a number from -%d to %d", TPCD_MAX_BINS,
+                         TPCD_MAX_BINS);
+    reco->next.triggered = true;
+    reco->next.time0 = time0 + 0.0F; /* −0 and 0 must give the same bytes */
+    return true;
+}
+
+bool tpcd_reco_set_first_orbit(tpcd_reco *reco, uint64_t first_orbit)
+{
+    if (!has_begun(reco))
+        return false;
+    reco->next.has_first_orbit = true;
+    reco->next.first_orbit = first_orbit;
+    return true;
+}
+
+static void leave_to_owner(tpcd_bytes *bytes)
+{
+    (void)bytes;
+}
+
+static bool add(tpcd_reco *reco, const tpcd_message *message)
+{
+    static tpcd_bytes borrowed = {.release = leave_to_owner};
+    tpcd_assembly *assembly = reco->assembly;
+    if (!assembly)
+        assembly = tpcd_assembly_create(message, tpcd_config_sectors(&reco->settings.config));
+    if (!assembly)
+        return tpcd_fail(&reco->error, "out of memory");
+    const bool added = tpcd_assembly_add(assembly, message, &borrowed, &reco->error);
+    if (added)
+        reco->assembly = assembly;
+    else if (assembly != reco->assembly)
+        tpcd_assembly_destroy(assembly);
+    return added;
+}
+
+static bool add_piece(tpcd_reco *reco, tpcd_piece piece, uint32_t parts)
+{
+    if (!has_begun(reco))
+        return false;
+    if (parts > TPCD_MAX_PARTS || piece.part >= parts)
+        return tpcd_fail(&reco->error, "part %u of %u: parts count from 0, and are at most %d",
+                         piece.part, parts, TPCD_MAX_PARTS);
+    if (piece.count > UINT32_MAX)
+        return tpcd_fail(&reco->error, "a piece of %zu is too large: use parts", piece.count);
+    if (piece.count > 0 && !piece.digits)
+        return tpcd_fail(&reco->error, "the data of sector %u are NULL", piece.sector);
+    return add(reco, &(tpcd_message){.type = TPCD_MESSAGE_DIGITS,
+                                     .header = reco->next,
+                                     .part = piece.part,
+                                     .parts = parts,
+                                     .count = (uint32_t)piece.count,
+                                     .sector = piece.sector,
+                                     .encoding = piece.encoding,
+                                     .digits = piece.digits});
+}
+
+bool tpcd_reco_add_digits(tpcd_reco *reco, uint32_t sector, uint32_t part, uint32_t parts,
+                          const tpcd_reco_digit *digits, size_t count)
+{
+    const tpcd_piece piece = {.digits = digits, .count = count, .sector = sector, .part = part};
+    return add_piece(reco, piece, parts);
+}
+
+bool tpcd_reco_add_pages(tpcd_reco *reco, uint32_t sector, uint32_t part, uint32_t parts,
+                         const void *pages, size_t bytes)
+{
+    const tpcd_piece piece = {.digits = pages,
+                              .count = bytes,
+                              .sector = sector,
+                              .encoding = TPCD_ENCODING_PAGES,
+                              .part = part};
+    return add_piece(reco, piece, parts);
+}
+
+bool tpcd_reco_add_clusters(tpcd_reco *reco, size_t count, const char *const *names,
+                            const void *const *columns)
+{
+    if (!has_begun(reco))
+        return false;
+    if (count > UINT32_MAX)
+        return tpcd_fail(&reco->error, "%zu clusters, over the limit of %u", count, UINT32_MAX);
+    tpcd_message message = {
+        .type = TPCD_MESSAGE_CLUSTERS, .header = reco->next, .parts = 1, .count = (uint32_t)count};
+    for (size_t i = 0; names[i]; i++) {
+        int c = 0;
+        while (c < TPCD_CLUSTER_COLUMN_COUNT && strcmp(names[i], tpcd_cluster_columns[c].name) != 0)
+            c++;
+        if (c == TPCD_CLUSTER_COLUMN_COUNT)
+            return tpcd_fail(&reco->error, "clusters have no column \"%.100s\"", names[i]);
+        message.column[c] = columns[i];
+    }
+    for (int c = 0; count > 0 && c < TPCD_REQUIRED_CLUSTER_COLUMN_COUNT; c++)
+        if (!message.column[c])
+            return tpcd_fail(&reco->error, "the clusters lack the column `%s`",
+                             tpcd_cluster_columns[c].name);
+    return add(reco, &message);
+}
+
+bool tpcd_reco_add_message(tpcd_reco *reco, const void *message, size_t bytes)
+{
+    tpcd_message decoded;
+    if (!tpcd_message_decode(message, bytes, &decoded, &reco->error))
+        return false;
+    if (decoded.type != TPCD_MESSAGE_DIGITS && decoded.type != TPCD_MESSAGE_CLUSTERS)
+        return tpcd_fail(&reco->error, "the message is neither `digits` nor `clusters`");
+    const tpcd_header *header = &decoded.header;
+    if (reco->begun && (header->run != reco->next.run || header->frame != reco->next.frame ||
+                        header->bins != reco->next.bins))
+        return tpcd_fail(&reco->error,
+                         "the message is of run %u frame %" PRIu64 " with %u bins, and run %u "
+                         "frame %" PRIu64 " with %u bins has begun",
+                         header->run, header->frame, header->bins, reco->next.run, reco->next.frame,
+                         reco->next.bins);
+    if (!add(reco, &decoded))
+        return false;
+    if (!reco->begun)
+        reco->next =
+            (tpcd_header){.run = header->run, .frame = header->frame, .bins = header->bins};
+    reco->begun = true;
+    return true;
+}

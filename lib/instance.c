@@ -1,0 +1,87 @@
+#include "lib/instance.h"
+
+#include <locale.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+
+#include "core/cpu/cpu.h"
+
+const char *tpcd_version(void)
+{
+    return TPCD_VERSION;
+}
+
+/* The INI parser's options are global, and the host's locale may have a decimal comma. */
+static bool load_settings(tpcd_reco *reco, const char *path, const char *const *overrides)
+{
+    static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
+    size_t count = 0;
+    while (overrides && overrides[count])
+        count++;
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain)
+        return tpcd_fail(&reco->error, "out of memory");
+    locale_t hosts = uselocale(plain);
+    pthread_mutex_lock(&parser_lock);
+    const bool loaded = tpcd_settings_load(&reco->settings, path, overrides, count, &reco->error) &&
+                        tpcd_settings_open_files(&reco->settings, &reco->error);
+    pthread_mutex_unlock(&parser_lock);
+    uselocale(hosts);
+    freelocale(plain);
+    return loaded;
+}
+
+static int usable_cpus(void)
+{
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+}
+
+static bool start(tpcd_reco *reco, int threads)
+{
+    if (threads < 0 || threads > TPCD_MAX_THREADS)
+        return tpcd_fail(&reco->error, "threads is %d, outside 0 to %d", threads, TPCD_MAX_THREADS);
+    reco->backend = tpcd_cpu_create(threads ? threads : usable_cpus(), 0, &reco->error);
+    if (reco->backend)
+        reco->pipeline = tpcd_pipeline_create(reco->backend, &reco->settings.config, &reco->error);
+    return reco->pipeline != NULL;
+}
+
+tpcd_reco *tpcd_reco_create(const char *config_path, const char *const *settings, int threads,
+                            char *error, size_t error_size)
+{
+    tpcd_reco *reco = calloc(1, sizeof *reco);
+    const bool loaded = reco && load_settings(reco, config_path, settings);
+    if (loaded && start(reco, threads))
+        return reco;
+    if (error)
+        snprintf(error, error_size, "%s", reco ? reco->error.text : "out of memory");
+    if (loaded)
+        tpcd_reco_destroy(reco);
+    else
+        free(reco);
+    return NULL;
+}
+
+void tpcd_reco_destroy(tpcd_reco *reco)
+{
+    if (!reco)
+        return;
+    tpcd_reco_end_frame(reco);
+    tpcd_pipeline_destroy(reco->pipeline);
+    if (reco->backend)
+        reco->backend->ops->destroy(reco->backend);
+    tpcd_settings_close_files(&reco->settings);
+    free(reco);
+}
+
+const char *tpcd_reco_error(const tpcd_reco *reco)
+{
+    return reco->error.text;
+}
+
+uint32_t tpcd_reco_sectors(const tpcd_reco *reco)
+{
+    return (uint32_t)tpcd_config_sectors(&reco->settings.config);
+}

@@ -1,0 +1,28 @@
+/* What lies behind the library's handle. */
+#ifndef TPCD_LIB_INSTANCE_H
+#define TPCD_LIB_INSTANCE_H
+
+#include "core/pipeline/pipeline.h"
+#include "lib/tpcd.h"
+#include "proto/assembly.h"
+#include "proto/settings.h"
+
+struct tpcd_reco {
+    tpcd_settings settings;
+    tpcd_backend *backend;
+    tpcd_pipeline *pipeline;
+    tpcd_error error;
+
+    bool begun;
+    tpcd_header next;        /* what the caller has stated of the frame that has begun */
+    tpcd_assembly *assembly; /* its input, or NULL while there is none */
+
+    bool has_result;
+    tpcd_header header;
+    tpcd_result result;
+};
+
+/* Forgets the frame that has begun. */
+void tpcd_reco_end_frame(tpcd_reco *reco);
+
+#endif

@@ -1,0 +1,110 @@
+/* libtpcd: tpcd's reconstruction on the CPU, as a C library. docs/library.md is the manual.
+ *
+ * An instance is used by one thread at a time, and instances share nothing. A function that returns
+ * bool gives false on failure, and tpcd_reco_error then says why. Later releases only add
+ * functions, columns, counters and value types. Units are cm, GeV/c, radians and time bins. */
+#ifndef TPCD_H
+#define TPCD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TPCD_API __attribute__((visibility("default")))
+
+typedef struct tpcd_reco tpcd_reco;
+
+/* A digit as it lies in the `data` of a `digits` message. */
+typedef struct {
+    uint32_t time;
+    uint8_t row, pad;
+    uint16_t charge; /* in 1/16 ADC count */
+} tpcd_reco_digit;
+
+typedef enum {
+    TPCD_RECO_U8,
+    TPCD_RECO_I16,
+    TPCD_RECO_I32,
+    TPCD_RECO_U32,
+    TPCD_RECO_F32,
+} tpcd_reco_type;
+
+/* `values` is aligned, and holds until the instance's next run or refit. */
+typedef struct {
+    const void *values; /* may be NULL if `bytes` is 0 */
+    size_t count;       /* of items: clusters, tracks, collisions or entries of a list */
+    size_t width;       /* values in an item: 15 for `cov` */
+    size_t bytes;
+    tpcd_reco_type type;
+} tpcd_reco_column;
+
+TPCD_API const char *tpcd_version(void);
+
+/* `config_path` names an INI file, and `settings` lists "KEY=VALUE" texts and ends with NULL;
+ * either may be NULL. `threads` counts the caller's, and 0 is one for each CPU. A failure gives
+ * NULL, and its cause in `error`, cut to `error_size` bytes. */
+TPCD_API tpcd_reco *tpcd_reco_create(const char *config_path, const char *const *settings,
+                                     int threads, char *error, size_t error_size);
+TPCD_API void tpcd_reco_destroy(tpcd_reco *reco);
+TPCD_API const char *tpcd_reco_error(const tpcd_reco *reco);
+TPCD_API uint32_t tpcd_reco_sectors(const tpcd_reco *reco);
+
+/* Input. Its memory is borrowed, at any alignment, until the frame has run or another begins. A
+ * call that fails leaves the frame as it was. */
+
+/* Starts a frame, and forgets any input that has not run. */
+TPCD_API bool tpcd_reco_begin(tpcd_reco *reco, uint32_t run, uint64_t frame, uint32_t bins);
+TPCD_API bool tpcd_reco_set_trigger(tpcd_reco *reco, float time0);
+TPCD_API bool tpcd_reco_set_first_orbit(tpcd_reco *reco, uint64_t first_orbit);
+
+/* One of the `parts` pieces of a sector's digits. Sectors that do not come whole are missing. */
+TPCD_API bool tpcd_reco_add_digits(tpcd_reco *reco, uint32_t sector, uint32_t part, uint32_t parts,
+                                   const tpcd_reco_digit *digits, size_t count);
+/* The same for raw pages, of the encoding `o2-zs`. */
+TPCD_API bool tpcd_reco_add_pages(tpcd_reco *reco, uint32_t sector, uint32_t part, uint32_t parts,
+                                  const void *pages, size_t bytes);
+/* All the frame's clusters, in place of digits: columns of `count` values, named and typed as in a
+ * `clusters` message. `names` ends with NULL. */
+TPCD_API bool tpcd_reco_add_clusters(tpcd_reco *reco, size_t count, const char *const *names,
+                                     const void *const *columns);
+/* A `digits` or `clusters` message. It starts a frame if none has begun. */
+TPCD_API bool tpcd_reco_add_message(tpcd_reco *reco, const void *message, size_t bytes);
+
+/* Reconstructs the frame, and ends it. The result replaces the last one; a failure leaves none. */
+TPCD_API bool tpcd_reco_run(tpcd_reco *reco);
+
+/* As tpcd_reco_run, but finds no tracks: it fits `count` lists of clusters. List i is
+ * cluster[first_cluster[i]] up to cluster[first_cluster[i + 1]]: one leg, in any order, as
+ * positions in the frame's ordered clusters. If no frame has begun, those are the last result's
+ * clusters, and the lists may be its columns. The tracks' column "given_list" says which list gave
+ * each; one whose fit fails gives none. */
+TPCD_API bool tpcd_reco_refit(tpcd_reco *reco, size_t count, const uint32_t *first_cluster,
+                              const uint32_t *cluster);
+
+/* The result. `table` is "clusters" or "tracks", and has the columns of that message. */
+
+TPCD_API bool tpcd_reco_get_column(tpcd_reco *reco, const char *table, const char *name,
+                                   tpcd_reco_column *column);
+TPCD_API bool tpcd_reco_get_counter(tpcd_reco *reco, const char *name, uint64_t *value);
+/* Whether a sector's data were absent, partial or damaged. True if there is no result. */
+TPCD_API bool tpcd_reco_is_missing(const tpcd_reco *reco, uint32_t sector);
+
+/* Names by position, and NULL after the last. */
+TPCD_API const char *tpcd_reco_column_name(const char *table, size_t index);
+TPCD_API const char *tpcd_reco_counter_name(size_t index);
+
+/* Passes on, in pieces, the bytes that `tpcd reco` writes for the frame. `take` returns false to
+ * give up. */
+TPCD_API bool tpcd_reco_write(tpcd_reco *reco,
+                              bool (*take)(void *context, const void *data, size_t bytes),
+                              void *context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
