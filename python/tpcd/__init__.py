@@ -1,0 +1,49 @@
+"""tpcd's data as numpy columns: files, live nodes, reconstruction, Parquet and ROOT.
+
+docs/python.md is the manual. Units are cm, GeV/c, kG, radians, time bins and ADC counts.
+"""
+
+from . import calibration
+from ._conditions import Conditions
+from ._digits import CHARGE_UNIT, DIGIT, NO_LABEL, Digits
+from ._errors import AbsentError, Error, FormatError
+from ._export import export
+from ._files import messages, read, write
+from ._frame import Frame
+from ._helix import State
+from ._library import Reconstructor, reconstruct
+from ._node import Subscription, send, stats, subscribe
+from ._rows import columns
+from ._tables import Clusters, Collisions, TrueCollisions, TrueParticles
+from ._tracks import NO_TRACK, Tracks
+
+__all__ = [
+    "CHARGE_UNIT",
+    "DIGIT",
+    "NO_LABEL",
+    "NO_TRACK",
+    "AbsentError",
+    "Clusters",
+    "Collisions",
+    "Conditions",
+    "Digits",
+    "Error",
+    "FormatError",
+    "Frame",
+    "Reconstructor",
+    "State",
+    "Subscription",
+    "Tracks",
+    "TrueCollisions",
+    "TrueParticles",
+    "calibration",
+    "columns",
+    "export",
+    "messages",
+    "read",
+    "reconstruct",
+    "send",
+    "stats",
+    "subscribe",
+    "write",
+]

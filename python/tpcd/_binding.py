@@ -1,0 +1,56 @@
+"""libtpcd's functions, as lib/tpcd.h declares them."""
+
+import ctypes as c
+import functools
+import os
+from pathlib import Path
+from typing import Any
+
+from ._errors import Error
+
+
+class ColumnView(c.Structure):
+    _fields_ = (
+        ("values", c.c_void_p),
+        ("count", c.c_size_t),
+        ("width", c.c_size_t),
+        ("bytes", c.c_size_t),
+        ("type", c.c_int),
+    )
+
+
+Take = c.CFUNCTYPE(c.c_bool, c.c_void_p, c.c_void_p, c.c_size_t)
+
+_pointer, _text, _u32, _size = c.c_void_p, c.c_char_p, c.c_uint32, c.c_size_t
+# What each returns, and then its parameters.
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "create": (_pointer, _text, _pointer, c.c_int, _pointer, _size),
+    "destroy": (None, _pointer),
+    "error": (_text, _pointer),
+    "begin": (c.c_bool, _pointer, _u32, c.c_uint64, _u32),
+    "add_digits": (c.c_bool, _pointer, _u32, _u32, _u32, _pointer, _size),
+    "add_pages": (c.c_bool, _pointer, _u32, _u32, _u32, _pointer, _size),
+    "add_message": (c.c_bool, _pointer, _text, _size),
+    "set_trigger": (c.c_bool, _pointer, c.c_float),
+    "set_first_orbit": (c.c_bool, _pointer, c.c_uint64),
+    "run": (c.c_bool, _pointer),
+    "refit": (c.c_bool, _pointer, _size, _pointer, _pointer),
+    "get_column": (c.c_bool, _pointer, _text, _text, _pointer),
+    "get_counter": (c.c_bool, _pointer, _text, _pointer),
+    "counter_name": (_text, _size),
+    "write": (c.c_bool, _pointer, Take, _pointer),
+}
+
+
+@functools.cache
+def library() -> c.CDLL:
+    """The one that came with the package, unless TPCD_LIBRARY names another."""
+    path = os.environ.get("TPCD_LIBRARY") or str(Path(__file__).with_name("libtpcd.so"))
+    try:
+        loaded = c.CDLL(path)
+    except OSError as cause:
+        raise Error(f"cannot load libtpcd: {cause}") from None
+    for name, (returns, *parameters) in _SIGNATURES.items():
+        function = getattr(loaded, f"tpcd_reco_{name}")
+        function.restype, function.argtypes = returns, parameters
+    return loaded

@@ -1,0 +1,151 @@
+"""All that is known of one time frame."""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import Floats, whole_number
+from ._conditions import MAX_SECTORS, Conditions
+from ._digits import MAX_BINS, Digits
+from ._errors import AbsentError, FormatError
+from ._table import Table
+from ._tables import Clusters, Collisions, TrueCollisions, TrueParticles
+from ._tracks import NO_TRACK, Tracks
+
+Content = TypeVar("Content")
+MAX_U32, MAX_U64 = 2**32 - 1, 2**64 - 1
+
+
+def _optional_u64(name: str, value: int | None) -> int | None:
+    return None if value is None else whole_number(name, value, 0, MAX_U64)
+
+
+class Frame:
+    """A time frame. A table that it lacks raises AbsentError; ask with `"tracks" in frame`."""
+
+    def __init__(
+        self,
+        *,
+        run: int = 0,
+        number: int = 0,
+        bins: int | None = None,
+        digits: Digits | None = None,
+        clusters: Clusters | None = None,
+        tracks: Tracks | None = None,
+        collisions: Collisions | None = None,
+        true_particles: TrueParticles | None = None,
+        true_collisions: TrueCollisions | None = None,
+        conditions: Conditions | None = None,
+        missing: Iterable[int] = (),
+        time0: float | None = None,
+        first_orbit: int | None = None,
+        start_ns: int | None = None,
+        stitched: bool | None = None,
+        dropped: str | None = None,
+    ) -> None:
+        if digits is not None and bins not in (None, digits.bins):
+            raise FormatError(f"`bins` is {bins}, and the digits have {digits.bins}")
+        if time0 is not None and not abs(time0) <= MAX_BINS:
+            raise FormatError(f"`time0` is {time0}, outside -{MAX_BINS} to {MAX_BINS}")
+        self.run = whole_number("run", run, 0, MAX_U32)
+        self.number = whole_number("frame", number, 0, MAX_U64)
+        self.bins = whole_number("bins", digits.bins if digits else bins, 1, MAX_BINS)
+        self.conditions = conditions
+        self.missing = sorted({whole_number("missing", s, 0, MAX_SECTORS - 1) for s in missing})
+        self.time0 = None if time0 is None else float(time0)  # a trigger's
+        self.first_orbit = _optional_u64("first_orbit", first_orbit)
+        self.start_ns = _optional_u64("start_ns", start_ns)
+        self.stitched = None if stitched is None else bool(stitched)
+        self.dropped = dropped  # why a node gave it no result
+        self.lost: list[str] = []  # types of message of which only some parts came
+        tables: dict[str, Table | None] = {
+            "clusters": clusters,
+            "tracks": tracks,
+            "collisions": collisions,
+            "true_particles": true_particles,
+            "true_collisions": true_collisions,
+        }
+        self._content: dict[str, Any] = {"digits": digits} if digits else {}
+        self._content |= {k: t._under(conditions) for k, t in tables.items() if t is not None}
+
+    def __contains__(self, table: object) -> bool:
+        return table in self._content
+
+    def __repr__(self) -> str:
+        return f"<Frame {self.number} of run {self.run}: {', '.join(self._content) or 'empty'}>"
+
+    def _get(self, name: str, kind: type[Content]) -> Content:
+        content = self._content.get(name)
+        if isinstance(content, kind):
+            return content
+        cause = f": some parts of {' and '.join(self.lost)} were lost" if self.lost else ""
+        if self.dropped is not None:
+            cause = f": it was dropped: {self.dropped!r}"
+        raise AbsentError(f"run {self.run} frame {self.number} has no {name}{cause}")
+
+    @property
+    def digits(self) -> Digits:
+        return self._get("digits", Digits)
+
+    @property
+    def clusters(self) -> Clusters:
+        return self._get("clusters", Clusters)
+
+    @property
+    def tracks(self) -> Tracks:
+        return self._get("tracks", Tracks)
+
+    @property
+    def collisions(self) -> Collisions:
+        return self._get("collisions", Collisions)
+
+    @property
+    def true_particles(self) -> TrueParticles:
+        return self._get("true_particles", TrueParticles)
+
+    @property
+    def true_collisions(self) -> TrueCollisions:
+        return self._get("true_collisions", TrueCollisions)
+
+    @property
+    def incomplete(self) -> bool:
+        """Whether sectors were missing, parts were lost, or the frame was dropped."""
+        return bool(self.missing or self.lost) or self.dropped is not None
+
+    def _check_links(self) -> None:
+        tracks, count = self.tracks, len(self.clusters)
+        if len(tracks.cluster) and tracks.cluster.max() >= count:
+            raise FormatError(f"a track has cluster {tracks.cluster.max()}, of only {count}")
+        if "best_track" in tracks:
+            best = tracks.best_track
+            if len(best) != count or ((best >= len(tracks)) & (best != NO_TRACK)).any():
+                raise FormatError("`best_track` does not fit the frame's clusters and tracks")
+
+    def cluster_tracks(self) -> NDArray[np.int64]:
+        """Each cluster's track, or -1: `best_track`, or else the first track that fitted it."""
+        owner = np.full(len(self.clusters), -1, np.int64)
+        if "tracks" not in self:
+            return owner
+        self._check_links()
+        tracks = self.tracks
+        if "best_track" in tracks:
+            return np.where(tracks.best_track == NO_TRACK, owner, tracks.best_track)
+        fitted, first_use = np.unique(tracks.cluster, return_index=True)
+        owner[fitted] = np.searchsorted(tracks.first_cluster, first_use, side="right") - 1
+        return owner
+
+    def cluster_positions(self, track: int | None = None) -> Floats:
+        """Global (x, y, z) as read out, of one track's fitted clusters or of all the frame's.
+
+        z takes the time of the cluster's track. With no track it takes the trigger's, or is NaN.
+        """
+        c = self.clusters
+        if track is not None:
+            own, time0 = self.tracks.clusters_of(track), self.tracks.time0[track]
+            conditions = c._known_conditions()
+            return conditions.positions(c.sector[own], c.row[own], c.pad[own], c.time[own], time0)
+        of_tracks = self.tracks.time0 if "tracks" in self else np.zeros(0, np.float32)
+        times = np.append(of_tracks, np.nan if self.time0 is None else self.time0)
+        return c.positions(times[self.cluster_tracks()])

@@ -1,0 +1,202 @@
+"""Reconstruction in this process, by libtpcd."""
+
+import ctypes
+import itertools
+import os
+import threading
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _binding, _wire
+from ._arrays import Array, converted, whole_number
+from ._assembly import Assembler
+from ._conditions import Conditions
+from ._digits import PLAIN, Digits
+from ._encoding import table_messages
+from ._errors import Error, FormatError
+from ._files import PathName
+from ._frame import Frame
+from ._tables import Clusters
+
+Settings = Mapping[str, bool | int | float | PathName]
+
+ERROR_BYTES = 512
+MAX_THREADS = 1024
+LOSS_COUNTERS = ("digits_out_of_range", "digits_repeated", "clusters_invalid")
+
+
+def _c_text(text: PathName) -> bytes:
+    encoded = os.fsencode(text)
+    if b"\0" in encoded:
+        raise Error(f"{text!r} has a NUL character")
+    return encoded
+
+
+class Reconstructor:
+    """One configuration and its threads, kept from frame to frame.
+
+    `config` names an INI file, `settings` overrides its keys, and 0 `threads` is one for each CPU.
+    A call releases the GIL; calls to one instance take turns.
+    """
+
+    _handle: int | None = None
+
+    def __init__(
+        self, config: PathName | None = None, settings: Settings | None = None, *, threads: int = 0
+    ) -> None:
+        self.counters: dict[str, int] = {}  # of the last frame
+        self._library = _binding.library()
+        self._lock = threading.Lock()
+        self._process = os.getpid()
+        texts = [_c_text(f"{key}={value}") for key, value in (settings or {}).items()]
+        error = ctypes.create_string_buffer(ERROR_BYTES)
+        self._handle = self._library.tpcd_reco_create(
+            None if config is None else _c_text(config),
+            (ctypes.c_char_p * (len(texts) + 1))(*texts),
+            whole_number("threads", threads, 0, MAX_THREADS),
+            error,
+            len(error),
+        )
+        if self._handle is None:
+            raise Error(error.value.decode(errors="replace").removeprefix("--set: "))
+
+    def close(self) -> None:
+        """Frees its threads and memory. Its results stay valid."""
+        if self._handle is not None and self._process == os.getpid():
+            with self._lock:
+                handle, self._handle = self._handle, None
+                self._library.tpcd_reco_destroy(handle)
+
+    __del__ = close
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def conditions(self) -> Conditions:
+        """Those that its results state."""
+        nothing = Clusters(sector=[], row=[], pad=[], time=[], qmax=[], qtot=[])
+        conditions = self._process_frame(Frame(bins=1, clusters=nothing), None)[0].conditions
+        assert conditions is not None
+        return conditions
+
+    def reconstruct(self, frame: Frame | Digits) -> Frame:
+        """The clusters, tracks and collisions of a frame's digits, or else of its clusters."""
+        given = Frame(digits=frame) if isinstance(frame, Digits) else frame
+        result, self.counters = self._process_frame(given, None)
+        return result
+
+    def refit(self, frame: Frame, lists: Iterable[ArrayLike]) -> Frame:
+        """Fits lists of positions in `frame.clusters`, each one leg in any order.
+
+        The result's `tracks.given_list` says which list gave each track; a failed fit gives none.
+        """
+        c = frame.clusters
+        keys = np.stack([c.sector, c.row, c.time, c.pad])
+        steps = np.sign(np.diff(keys))
+        if (np.array([8, 4, 2, 1]) @ steps < 0).any():  # the first key that differs decides
+            raise FormatError("to refit, order the clusters by sector, row, time and pad")
+        legs = [converted("lists", leg, np.uint32) for leg in lists]
+        if any(leg.ndim != 1 for leg in legs):
+            raise FormatError("`lists` must hold a list of clusters for each track")
+        result, self.counters = self._process_frame(frame, legs)
+        if self.counters["clusters_invalid"]:
+            raise FormatError("some clusters lie outside the detector, so positions do not hold")
+        return result
+
+    def _call(self, name: str, *arguments: Any) -> None:
+        if not getattr(self._library, f"tpcd_reco_{name}")(self._handle, *arguments):
+            raise Error(self._library.tpcd_reco_error(self._handle).decode(errors="replace"))
+
+    def _process_frame(
+        self, frame: Frame, legs: list[Array] | None
+    ) -> tuple[Frame, dict[str, int]]:
+        if self._process != os.getpid():
+            raise Error("a Reconstructor's threads do not survive a fork: make one in the child")
+        with self._lock:
+            if self._handle is None:
+                raise Error("the Reconstructor is closed")
+            self._call("begin", frame.run, frame.number, frame.bins)
+            borrowed = []
+            if legs is None and ("digits" in frame or "clusters" not in frame):
+                self._add_digits(frame)
+            else:
+                borrowed = [_wire.encode(m) for m in table_messages(frame, "clusters")]
+            for message in borrowed:
+                self._call("add_message", message, len(message))
+            if legs is None:
+                self._call("run")
+            else:
+                first = np.cumsum([0, *map(len, legs)], dtype=np.uint32)
+                cluster = np.concatenate([np.zeros(0, np.uint32), *legs])
+                self._call("refit", len(legs), first.ctypes.data, cluster.ctypes.data)
+            result, counters = self._result(legs is not None), self._counters()
+        result.start_ns = frame.start_ns
+        if losses := [f"{name} {counters[name]}" for name in LOSS_COUNTERS if counters[name]]:
+            where = f"run {frame.run} frame {frame.number}"
+            warnings.warn(f"{where}: input was dropped: {', '.join(losses)}", stacklevel=3)
+        return result, counters
+
+    def _add_digits(self, frame: Frame) -> None:
+        if frame.time0 is not None:
+            self._call("set_trigger", frame.time0)
+        if frame.first_orbit is not None:
+            self._call("set_first_orbit", frame.first_orbit)
+        for piece in frame.digits._pieces:
+            add = "add_digits" if piece.encoding == PLAIN else "add_pages"
+            data = piece.data
+            self._call(add, piece.sector, piece.part, piece.parts, data.ctypes.data, len(data))
+
+    def _result(self, refitted: bool) -> Frame:
+        """A copy, since the library uses its memory again for the next frame."""
+        written = bytearray()
+        failures: list[BaseException] = []
+
+        def take(_: int | None, data: int, size: int) -> bool:
+            try:
+                written.extend(memoryview((ctypes.c_char * size).from_address(data)))
+            except BaseException as failure:  # none can pass through C
+                failures.append(failure)
+            return not failures
+
+        try:
+            self._call("write", _binding.Take(take), None)
+        except Error as error:
+            raise (failures or [error])[0] from None
+        assembler = Assembler(("tracks",), 1, True, None)
+        for _, message in _wire.split(memoryview(written).toreadonly()):
+            assembler.add(message)
+        (frame,) = assembler.closed()
+        if refitted:
+            view = _binding.ColumnView()
+            self._call("get_column", b"tracks", b"given_list", ctypes.byref(view))
+            lists = ctypes.string_at(view.values, view.bytes)
+            frame.tracks._columns["given_list"] = np.frombuffer(lists, np.uint32)
+        return frame
+
+    def _counters(self) -> dict[str, int]:
+        counters, value = {}, ctypes.c_uint64()
+        names = map(self._library.tpcd_reco_counter_name, itertools.count())
+        for name in itertools.takewhile(bool, names):
+            self._call("get_counter", name, ctypes.byref(value))
+            counters[name.decode()] = value.value
+        return counters
+
+
+def reconstruct(
+    digits: Frame | Digits,
+    config: PathName | None = None,
+    settings: Settings | None = None,
+    *,
+    threads: int = 0,
+) -> Frame:
+    """Reconstructs one frame. For many, a Reconstructor saves the start-up."""
+    with Reconstructor(config, settings, threads=threads) as reconstructor:
+        return reconstructor.reconstruct(digits)

@@ -1,0 +1,75 @@
+"""The flat tables. docs/messages.md and docs/simulator.md define their columns."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._arrays import Floats
+from ._table import Column, Table
+
+
+class Clusters(Table):
+    """A frame's clusters."""
+
+    sector = Column(np.uint8, required=True)
+    row = Column(np.uint8, required=True)
+    pad = Column(np.float32, required=True)
+    time = Column(np.float32, required=True)
+    qmax = Column(np.float32, required=True)
+    qtot = Column(np.float32, required=True)
+    sigma_pad = Column(np.float32)
+    sigma_time = Column(np.float32)
+    flags = Column(np.uint8)
+
+    def positions(self, time0: ArrayLike) -> Floats:
+        """Global (x, y, z) as read out, for one collision time or one for each cluster."""
+        conditions = self._known_conditions()
+        return conditions.positions(self.sector, self.row, self.pad, self.time, time0)
+
+
+class Collisions(Table):
+    """The collisions that were found in a frame, in order of time."""
+
+    _count_key = "collisions"
+    _prefix = "collision_"
+
+    time = Column(np.float32, required=True)
+    x = Column(np.float32, required=True)
+    y = Column(np.float32, required=True)
+    z = Column(np.float32, required=True)
+    sigma_time = Column(np.float32, required=True)
+    sigma_x = Column(np.float32, required=True)
+    sigma_y = Column(np.float32, required=True)
+    sigma_z = Column(np.float32, required=True)
+    tracks = Column(np.uint32, required=True)
+
+
+class TrueParticles(Table):
+    """A simulation's particles: a `truth_particles` message."""
+
+    id = Column(np.uint32, required=True)
+    pdg = Column(np.int32, required=True)
+    primary = Column(np.uint32, required=True)
+    rows = Column(np.uint32, required=True)
+    pt = Column(np.float32, required=True)
+    eta = Column(np.float32, required=True)
+    time0 = Column(np.float32, required=True)
+    x = Column(np.float32, required=True)
+    y = Column(np.float32, required=True)
+    z = Column(np.float32, required=True)
+    phi = Column(np.float32, required=True)
+    tgl = Column(np.float32, required=True)
+    qpt = Column(np.float32, required=True)
+    collision = Column(np.uint32)
+    first_time = Column(np.float32)
+    last_time = Column(np.float32)
+
+
+class TrueCollisions(Table):
+    """A simulation's collisions: a `truth_collisions` message."""
+
+    id = Column(np.uint32, required=True)
+    primaries = Column(np.uint32, required=True)
+    time = Column(np.float32, required=True)
+    x = Column(np.float32, required=True)
+    y = Column(np.float32, required=True)
+    z = Column(np.float32, required=True)

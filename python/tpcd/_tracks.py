@@ -1,0 +1,165 @@
+"""A frame's tracks, and what follows from their states."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _helix
+from ._arrays import Array, Floats, joined
+from ._errors import FormatError
+from ._helix import State
+from ._table import Column, Table
+
+NO_TRACK = 2**32 - 1
+COV_SIZE = 15
+CHAMBERS = 4
+# Each column of offsets, and the columns that it leads into.
+LISTS = {
+    "first_cluster": ("cluster", "leg"),
+    "first_rejected": ("rejected",),
+    "first_attached": ("attached",),
+}
+
+
+class Tracks(Table):
+    """The columns of a `tracks` message, as docs/messages.md defines them."""
+
+    alpha = Column(np.float32, required=True)
+    x = Column(np.float32, required=True)
+    y = Column(np.float32, required=True)
+    z = Column(np.float32, required=True)
+    snp = Column(np.float32, required=True)
+    tgl = Column(np.float32, required=True)
+    qpt = Column(np.float32, required=True)
+    cov = Column(np.float32, COV_SIZE)
+    time0 = Column(np.float32, required=True)
+    time0_source = Column(np.uint8)
+    sides = Column(np.uint8)
+    chi2 = Column(np.float32)
+    ndf = Column(np.int16)
+    dedx = Column(np.float32)
+    sigma_time0 = Column(np.float32)
+    collision = Column(np.int32)
+    legs = Column(np.uint8)
+    species = Column(np.int32)
+    dedx_qmax = Column(np.float32)
+    dedx_chambers = Column(np.float32, CHAMBERS)
+    dedx_qmax_chambers = Column(np.float32, CHAMBERS)
+    outer_alpha = Column(np.float32)
+    outer_x = Column(np.float32)
+    outer_y = Column(np.float32)
+    outer_z = Column(np.float32)
+    outer_snp = Column(np.float32)
+    outer_tgl = Column(np.float32)
+    outer_qpt = Column(np.float32)
+    outer_cov = Column(np.float32, COV_SIZE)
+    given_list = Column(np.uint32)
+    first_cluster = Column(np.uint32, required=True, by_item=False)
+    cluster = Column(np.uint32, required=True, by_item=False)
+    leg = Column(np.uint8, by_item=False)
+    first_rejected = Column(np.uint32, by_item=False)
+    rejected = Column(np.uint32, by_item=False)
+    first_attached = Column(np.uint32, by_item=False)
+    attached = Column(np.uint32, by_item=False)
+    best_track = Column(np.uint32, by_item=False)
+
+    @property
+    def pt(self) -> Floats:
+        """1 / |qpt|, which is half of a helium nucleus's. NaN with no field."""
+        return self.inner.pt
+
+    @property
+    def p(self) -> Floats:
+        momentum: Floats = self.pt * np.hypot(1, self.tgl.astype(float))
+        return momentum
+
+    @property
+    def eta(self) -> Floats:
+        eta: Floats = np.arcsinh(self.tgl.astype(float))
+        return eta
+
+    @property
+    def phi(self) -> Floats:
+        """The direction of flight at the inner end."""
+        return self.inner.phi
+
+    @property
+    def momentum(self) -> Floats:
+        """(px, py, pz) at the inner end."""
+        return self.inner.momentum
+
+    @property
+    def charge(self) -> NDArray[np.int8]:
+        """The charge's sign, and 0 with no field."""
+        sign: NDArray[np.int8] = np.sign(self.qpt).astype(np.int8)
+        return sign
+
+    @property
+    def n_clusters(self) -> NDArray[np.uint32]:
+        return np.diff(self.first_cluster)
+
+    def clusters_of(self, track: int) -> NDArray[np.uint32]:
+        """One track's fitted clusters in order of flight, as positions in the frame's."""
+        track = range(len(self))[track]
+        return self.cluster[self.first_cluster[track] : self.first_cluster[track + 1]]
+
+    @property
+    def inner(self) -> State:
+        return self._state("")
+
+    @property
+    def outer(self) -> State:
+        return self._state("outer_")
+
+    def at_beam_line(self) -> State:
+        """The closest approach to x = y = 0. Its `offset` is the signed distance."""
+        return _helix.at_beam_line(self.inner, self._known_conditions().bz)
+
+    def at_radius(self, radius: ArrayLike) -> State:
+        """The outward crossing of a radius, or of one for each track, from the nearer end."""
+        if (np.asarray(radius) < 0).any():
+            raise ValueError("a radius is negative")
+        start = _helix.nearer(self.inner, self.outer, radius) if "outer_x" in self else self.inner
+        return _helix.at_radius(start, self._known_conditions().bz, radius)
+
+    def _state(self, prefix: str) -> State:
+        names = ("alpha", "x", "y", "z", "snp", "tgl", "qpt")
+        alpha, x, y, z, snp, tgl, qpt = (self[prefix + name].astype(float) for name in names)
+        cos, sin = np.cos(alpha), np.sin(alpha)
+        phi = _helix.wrapped(alpha + np.arcsin(snp))
+        return State(x * cos - y * sin, x * sin + y * cos, z, phi, tgl, qpt)
+
+    def _check(self) -> None:
+        super()._check()
+        for offsets, entries in LISTS.items():
+            if not any(name in self for name in (offsets, *entries)):
+                continue
+            if offsets not in self or entries[0] not in self:
+                raise FormatError(f"`{offsets}` and `{entries[0]}` must come together")
+            first = self[offsets]
+            if len(first) != len(self) + 1:
+                raise FormatError(f"`{offsets}` has {len(first)} values, for {len(self)} tracks")
+            if first[0] != 0 or (first[1:] < first[:-1]).any():
+                raise FormatError(f"`{offsets}` must start at 0, and never fall")
+            for name in entries:
+                if name in self and len(self[name]) != first[-1]:
+                    raise FormatError(f"`{name}` has {len(self[name])} values, not {first[-1]}")
+
+    @classmethod
+    def _joined_column(cls, name: str, parts: Sequence[Self]) -> Array:
+        if name not in LISTS:
+            return super()._joined_column(name, parts)
+        lengths = [np.zeros(1, np.uint32)] + [np.diff(part[name]) for part in parts]
+        return np.cumsum(joined(lengths), dtype=np.uint32)
+
+    def _share(self, part: int, parts: int) -> dict[str, Array]:
+        share = super()._share(part, parts)
+        begin, end = len(self) * part // parts, len(self) * (part + 1) // parts
+        for offsets, entries in LISTS.items():
+            if offsets in self:
+                first = self[offsets][begin : end + 1]
+                share[offsets] = first - first[0]
+                share |= {n: self[n][first[0] : first[-1]] for n in entries if n in self}
+        return share

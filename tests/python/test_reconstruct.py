@@ -1,0 +1,115 @@
+"""libtpcd from Python, and the calibration files that it takes."""
+
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import tpcd
+from support import assert_equal_results, assert_equal_tables, program
+
+
+def test_it_gives_recos_results_which_outlive_it(inputs, results):
+    with tpcd.Reconstructor(settings={"node.part_bytes": 16384}) as reconstructor:
+        frames = [reconstructor.reconstruct(frame) for frame in inputs]
+        digits = inputs[-1].digits
+        assert reconstructor.counters["digits"] == sum(len(digits[s]) for s in digits.sectors)
+    for ours, theirs in zip(frames, results, strict=True):
+        assert_equal_results(ours, theirs)
+    assert_equal_tables(tpcd.reconstruct(inputs[0].digits).tracks, results[0].tracks)
+    assert_equal_results(tpcd.reconstruct(results[0]), results[0])
+    with pytest.raises(tpcd.Error, match="closed"):
+        reconstructor.reconstruct(inputs[0])
+
+
+def test_a_trigger_and_a_file_of_settings_act_as_in_reco(inputs, tmp_path):
+    (tmp_path / "a.ini").write_text("[field]\nbz = 4\n")
+    frame = tpcd.Frame(digits=inputs[0].digits, time0=20.1, first_orbit=2**40, start_ns=2**63)
+    tpcd.write(tmp_path / "in.tpc", frame)
+    options = ["--config", "a.ini", "--set", "fit.material=false", "--backend", "cpu"]
+    program("reco", "in.tpc", "-o", "out.tpc", *options, cwd=tmp_path)
+    ours = tpcd.reconstruct(frame, tmp_path / "a.ini", {"fit.material": False})
+    assert_equal_results(ours, *tpcd.read(tmp_path / "out.tpc"))
+    assert (ours.first_orbit, ours.start_ns, ours.conditions.bz) == (2**40, 2**63, 4)
+    assert set(ours.tracks.time0_source) == {3}
+    assert np.isfinite(ours.cluster_positions()).all()
+
+
+def test_threads_may_share_an_instance_or_have_their_own(inputs, results):
+    usual, reversed_field = (tpcd.Reconstructor(None, s) for s in ({}, {"field.bz": 5.00668}))
+    jobs = [(instance, frame) for frame in inputs for instance in (usual, reversed_field)]
+    with ThreadPoolExecutor(4) as pool:
+        frames = list(pool.map(lambda job: job[0].reconstruct(job[1]), jobs))
+    for same, mirrored, expected in zip(frames[::2], frames[1::2], results, strict=True):
+        assert_equal_results(same, expected)
+        assert mirrored.tracks.qpt[:5] == pytest.approx(-expected.tracks.qpt[:5], 0.01)
+
+
+def test_refit_fits_the_lists_that_it_is_given(results):
+    frame = results[0]
+    chosen = np.flatnonzero((frame.tracks.legs == 1) & (frame.tracks.n_clusters > 120))[::-1]
+    lists = [frame.tracks.clusters_of(track)[::2] for track in chosen]
+    with tpcd.Reconstructor() as reconstructor:
+        tracks = reconstructor.refit(frame, lists).tracks
+        assert sorted(tracks.given_list) == list(range(len(chosen)))
+        assert tracks.qpt == pytest.approx(frame.tracks.qpt[chosen[tracks.given_list]], 0.1)
+        for track, given in enumerate(tracks.given_list):
+            assert set(tracks.clusters_of(track)) <= set(lists[given])
+
+        assert len(reconstructor.refit(frame, []).tracks) == 0
+        with pytest.raises(tpcd.Error, match="names cluster 999999"):
+            reconstructor.refit(frame, [[1, 2, 999999]])
+        backwards = tpcd.Clusters(**{k: v[::-1] for k, v in dict(frame.clusters).items()})
+        with pytest.raises(tpcd.FormatError, match="order the clusters"):
+            reconstructor.refit(tpcd.Frame(bins=560, clusters=backwards), lists)
+
+
+def test_losses_and_mistakes_are_told():
+    digits = tpcd.Digits(sector=0, row=[1, 200], pad=1, time=1, charge=9, bins=9, sectors=34)
+    with pytest.warns(UserWarning, match="digits_out_of_range 1"):
+        frame = tpcd.reconstruct(digits)
+    assert (frame.missing, frame.incomplete, len(frame.tracks)) == ([34, 35], True, 0)
+    with pytest.raises(tpcd.Error, match=r"the nearest is field\.bz"):
+        tpcd.reconstruct(digits, settings={"field.bx": 1})
+    with pytest.raises(tpcd.Error, match="18 sectors"):
+        tpcd.reconstruct(digits, settings={"detector.sides": 1})
+    with pytest.raises(tpcd.AbsentError, match="no digits"):
+        tpcd.reconstruct(tpcd.Frame(bins=9))
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".npy"])
+def test_calibration_files_take_effect(suffix, inputs, results, tmp_path):
+    plain = results[0]
+    stiff = slice(0, 15)
+
+    def calibrated(key, **columns):
+        path = tmp_path / (key + suffix)
+        getattr(tpcd.calibration, f"write_{key}")(path, **columns)
+        frame = tpcd.reconstruct(inputs[0], settings={f"calibration.{key}": path})
+        assert frame.conditions["calibration"][key] == hashlib.sha256(path.read_bytes()).hexdigest()
+        return frame
+
+    sector, pad = np.ogrid[:36, :66]
+    clusters = calibrated("gain", sector=sector, row=1, pad=pad, gain=0.5).clusters
+    largest = [c.qmax[c.row == 1].max() for c in (clusters, plain.clusters)]
+    assert largest[0] == 2 * largest[1]
+    assert 1 not in calibrated("pads", sector=sector, row=1, pad=pad, status="dead").clusters.row
+
+    x, y, z = np.meshgrid(*[[-250, 0, 250]] * 3)
+    tracks = calibrated("field", x=x, y=y, z=z, bx=0, by=0, bz=1.05).tracks
+    assert np.median(tracks.pt[stiff] / plain.tracks.pt[stiff]) == pytest.approx(1.05, abs=0.005)
+
+    side, r, depth = np.meshgrid(["A", "C"], [80, 260], [0, 250])
+    z = np.where(side == "A", depth, -depth)
+    tracks = calibrated("distortions", side=side, r=r, phi=0, z=z, dr=0, drphi=r / 200, dz=0).tracks
+    assert np.median(tracks.phi[stiff] - plain.tracks.phi[stiff]) == pytest.approx(-0.005, abs=1e-3)
+
+
+def test_calibration_that_cannot_be_meant_is_refused(tmp_path):
+    path = tmp_path / "a.csv"
+    with pytest.raises(tpcd.FormatError, match="holds ill, not one of good, dead, noisy"):
+        tpcd.calibration.write_pads(path, sector=0, row=0, pad=[0, 1], status=["dead", "ill"])
+    with pytest.raises(tpcd.FormatError, match="shapes do not fit"):
+        tpcd.calibration.write_gain(path, sector=0, row=0, pad=[0, 1], gain=[1, 1, 1])
+    assert not path.exists()
