@@ -27,6 +27,7 @@ Settings = Mapping[str, bool | int | float | PathName]
 ERROR_BYTES = 512
 MAX_THREADS = 1024
 LOSS_COUNTERS = ("digits_out_of_range", "digits_repeated", "clusters_invalid")
+CLUSTER_ORDER = ("sector", "row", "time", "pad", "qmax", "qtot", "sigma_pad", "sigma_time", "flags")
 
 
 def _c_text(text: PathName) -> bytes:
@@ -34,6 +35,14 @@ def _c_text(text: PathName) -> bytes:
     if b"\0" in encoded:
         raise Error(f"{text!r} has a NUL character")
     return encoded
+
+
+def _places_in_result(clusters: Clusters) -> Array:
+    """The library puts given clusters in order, and takes positions in that order."""
+    keys = [clusters[name] for name in reversed(CLUSTER_ORDER) if name in clusters]
+    places = np.empty(len(clusters), np.uint32)
+    places[np.lexsort(keys)] = np.arange(len(clusters))
+    return places
 
 
 class Reconstructor:
@@ -96,17 +105,17 @@ class Reconstructor:
     def refit(self, frame: Frame, lists: Iterable[ArrayLike]) -> Frame:
         """Fits lists of positions in `frame.clusters`, each one leg in any order.
 
-        The result's `tracks.given_list` says which list gave each track; a failed fit gives none.
+        The result has the clusters in order. Its `tracks.given_list` says which list gave each
+        track; a failed fit gives none.
         """
-        c = frame.clusters
-        keys = np.stack([c.sector, c.row, c.time, c.pad])
-        steps = np.sign(np.diff(keys))
-        if (np.array([8, 4, 2, 1]) @ steps < 0).any():  # the first key that differs decides
-            raise FormatError("to refit, order the clusters by sector, row, time and pad")
         legs = [converted("lists", leg, np.uint32) for leg in lists]
         if any(leg.ndim != 1 for leg in legs):
             raise FormatError("`lists` must hold a list of clusters for each track")
-        result, self.counters = self._process_frame(frame, legs)
+        places = _places_in_result(frame.clusters)
+        for number, leg in enumerate(legs):
+            if (leg >= len(places)).any():
+                raise FormatError(f"list {number} names cluster {leg.max()}, of only {len(places)}")
+        result, self.counters = self._process_frame(frame, [places[leg] for leg in legs])
         if self.counters["clusters_invalid"]:
             raise FormatError("some clusters lie outside the detector, so positions do not hold")
         return result

@@ -91,7 +91,7 @@ class Table:
         if self._conditions is None:
             raise AbsentError(
                 f"these {type(self).__name__} came without conditions: "
-                "pass `conditions` to tpcd.read or tpcd.Frame"
+                "pass `conditions` to tpcd.read or tpcd.Frame, or --config or --set to the command"
             )
         return self._conditions
 

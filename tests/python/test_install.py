@@ -61,5 +61,5 @@ def test_from_a_wheel(python, digits_file, results_file, tmp_path):
 
 @pytest.mark.skipif("TPCD_TEST_GIT_INSTALL" not in os.environ, reason="slow; see the file's top")
 def test_from_a_git_url(python, digits_file, results_file, tmp_path):
-    pip("--python", python, "install", "--no-compile", f"tpcd[parquet,root] @ git+{ROOT.as_uri()}")
+    pip("--python", python, "install", "--no-compile", f"git+{ROOT.as_uri()}", "pyarrow", "uproot")
     run(python, "-c", USE, digits_file, results_file, cwd=tmp_path, env=CLEAN)

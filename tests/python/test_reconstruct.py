@@ -61,8 +61,9 @@ def test_refit_fits_the_lists_that_it_is_given(results):
         with pytest.raises(tpcd.Error, match="names cluster 999999"):
             reconstructor.refit(frame, [[1, 2, 999999]])
         backwards = tpcd.Clusters(**{k: v[::-1] for k, v in dict(frame.clusters).items()})
-        with pytest.raises(tpcd.FormatError, match="order the clusters"):
-            reconstructor.refit(tpcd.Frame(bins=560, clusters=backwards), lists)
+        lists = [len(backwards) - 1 - own for own in lists]
+        again = reconstructor.refit(tpcd.Frame(bins=560, clusters=backwards), lists)
+        assert_equal_tables(again.tracks, tracks)
 
 
 def test_losses_and_mistakes_are_told():
