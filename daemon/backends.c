@@ -1,5 +1,7 @@
 #include "daemon/backends.h"
 
+#include <stdlib.h>
+#include <unistd.h>
 #include <uv.h>
 
 #include "core/pipeline/selftest.h"
@@ -48,8 +50,23 @@ tpcd_backend *tpcd_backend_open(const tpcd_backend_flags *flags, tpcd_error *err
     return gpu;
 }
 
+static void exit_at_once(int status, void *unused)
+{
+    (void)unused;
+    fflush(NULL);
+    _exit(status);
+}
+
+static const tpcd_backend *abandoned;
+
+void tpcd_backend_abandon(tpcd_backend *backend)
+{
+    abandoned = backend;
+    on_exit(exit_at_once, NULL);
+}
+
 void tpcd_backend_close(tpcd_backend *backend)
 {
-    if (backend)
+    if (backend && backend != abandoned)
         backend->ops->destroy(backend);
 }

@@ -30,5 +30,8 @@ int tpcd_thread_count(uint64_t requested);
 
 tpcd_backend *tpcd_backend_open(const tpcd_backend_flags *flags, tpcd_error *error);
 void tpcd_backend_close(tpcd_backend *backend);
+/* For one with a stuck stream, which would hang both its closing and the driver's exit handlers:
+ * closing it then does nothing, and the program's exit skips all handlers. */
+void tpcd_backend_abandon(tpcd_backend *backend);
 
 #endif

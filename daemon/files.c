@@ -42,7 +42,7 @@ tpcd_reader *tpcd_input_open(const char *path, tpcd_error *error)
 struct tpcd_writer {
     const char *name;
     int descriptor;
-    bool created;
+    bool created_and_unused;
     bool seekable; /* a regular file that is ours alone, so that slices may go in any order */
     off_t old_size, written;
     tpcd_pool *pool;
@@ -73,7 +73,8 @@ static bool open_output(tpcd_writer *writer, const char *path, const tpcd_reader
 {
     const bool standard = strcmp(path, "-") == 0;
     writer->name = standard ? "standard output" : path;
-    writer->created = !standard && faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) != 0;
+    writer->created_and_unused =
+        !standard && faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) != 0;
     writer->descriptor =
         standard ? dup(STDOUT_FILENO) : open(path, O_WRONLY | O_CREAT | O_CLOEXEC, FILE_MODE);
     struct stat status;
@@ -163,6 +164,7 @@ static bool write_message(void *context, const tpcd_outgoing *message, tpcd_erro
 
     if (!job.failure) {
         writer->written += (off_t)message->size;
+        writer->created_and_unused = false;
         return true;
     }
     if (writer->seekable)
@@ -179,7 +181,7 @@ bool tpcd_writer_close(tpcd_writer *writer, tpcd_error *error)
 {
     if (!writer)
         return true;
-    if (writer->created && writer->written == 0)
+    if (writer->created_and_unused)
         unlink(writer->name);
     const bool closed = close(writer->descriptor) == 0 ||
                         tpcd_fail(error, "cannot write %s: %s", writer->name, strerror(errno));

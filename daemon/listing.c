@@ -86,6 +86,8 @@ static void print_frame(const tpcd_listed_frame *frame, const tpcd_token *droppe
     for (int type = TPCD_MESSAGE_DIGITS; type <= TPCD_MESSAGE_TRACKS; type++)
         if (frame->seen[type])
             printf(", %" PRIu64 " %s", frame->count[type], names[type]);
+    if (frame->has_collisions)
+        printf(", %" PRIu64 " collision%s", frame->collisions, frame->collisions == 1 ? "" : "s");
     if (tpcd_header_missing_count(header) > 0) {
         fputs(", missing sectors ", stdout);
         print_missing(header, " ");
@@ -142,6 +144,8 @@ void tpcd_listing_add(tpcd_listing *listing, const tpcd_message *message)
     frame->header = message->header;
     frame->seen[message->type] = true;
     frame->count[message->type] += message->count;
+    frame->has_collisions |= message->has_collisions;
+    frame->collisions += message->collisions;
     if (message->type == TPCD_MESSAGE_DROPPED)
         end_frame(listing, index, &message->reason);
     else if (tracks && message->part + 1 == message->parts)

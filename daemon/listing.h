@@ -15,8 +15,8 @@ enum { TPCD_LISTING_FRAMES = 64 }; /* whose messages may be interleaved */
 
 typedef struct {
     tpcd_header header;
-    bool seen[TPCD_MESSAGE_DROPPED + 1];
-    uint64_t count[TPCD_MESSAGE_DROPPED + 1];
+    bool seen[TPCD_MESSAGE_DROPPED + 1], has_collisions;
+    uint64_t count[TPCD_MESSAGE_DROPPED + 1], collisions;
 } tpcd_listed_frame;
 
 /* Start with `format` and `frame_limit` set, and the rest zero. */

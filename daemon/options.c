@@ -8,10 +8,11 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "daemon/edition.h"
 #include "daemon/log.h"
 #include "proto/text.h"
 
-enum { MAX_OPTIONS = 32, FIRST_LONG_CODE = 256, HELP_COLUMN = 28 };
+enum { MAX_OPTIONS = 64, FIRST_LONG_CODE = 256, HELP_COLUMN = 28 };
 
 void tpcd_usage_error(const tpcd_command *command, const char *format, ...)
 {
@@ -72,13 +73,15 @@ static void take(const tpcd_command *command, const tpcd_option *option, const c
 {
     if (option->flag) {
         *option->flag = true;
-    } else if (option->text) {
-        *option->text = text;
     } else if (option->list) {
         if (option->list->count == TPCD_MAX_REPEATS)
             tpcd_usage_error(command, "--%s is given over %d times", option->name,
                              TPCD_MAX_REPEATS);
         option->list->item[option->list->count++] = text;
+        if (option->text)
+            *option->text = text;
+    } else if (option->text) {
+        *option->text = text;
     } else if (option->choice) {
         if (!parse_choice(option->argument, text, option->choice))
             tpcd_usage_error(command, "--%s takes %s, not \"%s\"", option->name, option->argument,
@@ -115,8 +118,8 @@ static _Noreturn void refuse_option(const tpcd_command *command, const tpcd_opti
     tpcd_usage_error(command, "unknown option %s; the nearest is --%s", word, guess.nearest);
 }
 
-const char *tpcd_parse_options(const tpcd_command *command, const tpcd_option *options,
-                               bool takes_operand, int argc, char **argv)
+/* Leaves `optind` at the first operand. */
+static void parse(const tpcd_command *command, const tpcd_option *options, int argc, char **argv)
 {
     struct option table[MAX_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
     char letters[2 * MAX_OPTIONS + 3] = ":h";
@@ -144,6 +147,22 @@ const char *tpcd_parse_options(const tpcd_command *command, const tpcd_option *o
             if (code == code_of(options, i))
                 take(command, &options[i], optarg);
     }
+}
+
+void tpcd_parse_operands(const tpcd_command *command, const tpcd_option *options,
+                         tpcd_text_list *operands, int argc, char **argv)
+{
+    parse(command, options, argc, argv);
+    if (argc - optind > TPCD_MAX_REPEATS)
+        tpcd_usage_error(command, "over %d arguments", TPCD_MAX_REPEATS);
+    for (operands->count = 0; optind < argc;)
+        operands->item[operands->count++] = argv[optind++];
+}
+
+const char *tpcd_parse_options(const tpcd_command *command, const tpcd_option *options,
+                               bool takes_operand, int argc, char **argv)
+{
+    parse(command, options, argc, argv);
     const char *operand = takes_operand && optind < argc ? argv[optind++] : NULL;
     if (optind < argc)
         tpcd_usage_error(command, "unexpected argument \"%s\"", argv[optind]);
@@ -155,7 +174,7 @@ void tpcd_load_settings(const tpcd_settings_flags *flags, tpcd_settings *setting
     tpcd_error error;
     if (tpcd_settings_load(settings, flags->path, flags->overrides.item, flags->overrides.count,
                            &error) &&
-        tpcd_settings_open_files(settings, &error))
+        tpcd_edition_check(settings, &error) && tpcd_settings_open_files(settings, &error))
         return;
     tpcd_log_error("%s", error.text);
     exit(TPCD_EXIT_USAGE);

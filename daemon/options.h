@@ -11,7 +11,7 @@ typedef struct {
     size_t count;
 } tpcd_text_list;
 
-/* Exactly one of the targets is set, and holds the default. */
+/* One of the targets is set, and holds the default. A list may have a text too, for its last. */
 typedef struct {
     const char *name;
     const char *argument; /* for a choice, its words: "a|b|c" */
@@ -40,6 +40,10 @@ typedef struct {
  * Exits after --help, and on wrong usage. */
 const char *tpcd_parse_options(const tpcd_command *command, const tpcd_option *options,
                                bool takes_operand, int argc, char **argv);
+
+/* The same, for a command that takes any number of operands. */
+void tpcd_parse_operands(const tpcd_command *command, const tpcd_option *options,
+                         tpcd_text_list *operands, int argc, char **argv);
 
 _Noreturn void tpcd_usage_error(const tpcd_command *command, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "daemon/client_keys.h"
 #include "daemon/interrupt.h"
 #include "daemon/log.h"
 
@@ -15,6 +16,38 @@ static bool has_valid_port(const char *url)
     char *end;
     const unsigned long number = strtoul(port, &end, 10);
     return strcmp(port, "*") == 0 || (end != port && *end == '\0' && number <= UINT16_MAX);
+}
+
+enum { PINGS_IN_SILENCE = 4 };
+
+static bool secure(void *socket, const tpcd_socket_options *options, tpcd_error *error)
+{
+    static const char domain[] = "tpcd";
+    if (strncmp(options->url, "inproc://", strlen("inproc://")) == 0)
+        return true;
+    if (!options->bind)
+        return tpcd_client_keys_apply(socket, options->node, error);
+    return !options->server_key ||
+           (zmq_setsockopt(socket, ZMQ_CURVE_SERVER, &(int){1}, sizeof(int)) == 0 &&
+            zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, options->server_key->text,
+                           sizeof options->server_key->text) == 0 &&
+            zmq_setsockopt(socket, ZMQ_ZAP_DOMAIN, domain, strlen(domain)) == 0) ||
+           tpcd_fail(error, "ZeroMQ cannot use CURVE: %s", zmq_strerror(errno));
+}
+
+static bool attach(void *socket, const tpcd_socket_options *options, tpcd_error *error)
+{
+    static const int monitored = ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED |
+                                 ZMQ_EVENT_HANDSHAKE_FAILED_AUTH |
+                                 ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL;
+    if (options->monitor_url && zmq_socket_monitor(socket, options->monitor_url, monitored) != 0)
+        return tpcd_fail(error, "cannot monitor a socket: %s", zmq_strerror(errno));
+    errno = EINVAL;
+    if (has_valid_port(options->url) &&
+        (options->bind ? zmq_bind : zmq_connect)(socket, options->url) == 0)
+        return true;
+    return tpcd_fail(error, "cannot %s %s: %s", options->bind ? "bind" : "connect to", options->url,
+                     errno == EINVAL ? "not an address like tcp://HOST:PORT" : zmq_strerror(errno));
 }
 
 void *tpcd_socket_open(void *context, const tpcd_socket_options *options, tpcd_error *error)
@@ -33,13 +66,12 @@ void *tpcd_socket_open(void *context, const tpcd_socket_options *options, tpcd_e
         tpcd_socket_set(socket, ZMQ_IMMEDIATE, 1);
     if (options->type == ZMQ_XPUB) /* so that every subscription and its end are seen */
         tpcd_socket_set(socket, ZMQ_XPUB_VERBOSER, 1);
-
-    errno = EINVAL;
-    if (has_valid_port(options->url) &&
-        (options->bind ? zmq_bind : zmq_connect)(socket, options->url) == 0)
+    if (options->silence_ms > 0) {
+        tpcd_socket_set(socket, ZMQ_HEARTBEAT_IVL, options->silence_ms / PINGS_IN_SILENCE);
+        tpcd_socket_set(socket, ZMQ_HEARTBEAT_TIMEOUT, options->silence_ms);
+    }
+    if (secure(socket, options, error) && attach(socket, options, error))
         return socket;
-    tpcd_fail(error, "cannot %s %s: %s", options->bind ? "bind" : "connect to", options->url,
-              errno == EINVAL ? "not an address like tcp://HOST:PORT" : zmq_strerror(errno));
     tpcd_socket_set(socket, ZMQ_LINGER, 0);
     zmq_close(socket);
     return NULL;

@@ -4,6 +4,7 @@
 
 #include <zmq.h>
 
+#include "proto/key_file.h"
 #include "proto/message.h"
 #include "proto/packet.h"
 
@@ -18,9 +19,16 @@ typedef struct {
     int queue_messages;     /* for each peer, in each direction */
     int64_t greatest_bytes; /* of a message that comes in; a larger one cuts the connection */
     int linger_ms;          /* how long closing waits for unsent messages */
+
+    /* The rest is optional. */
+    const tpcd_curve_key *server_key; /* secret: makes a socket that binds a CURVE server */
+    size_t node;                      /* which of a client's nodes it connects to */
+    int silence_ms;                   /* cuts a connection whose peer stops answering pings */
+    const char *monitor_url;          /* where connections' comings and goings are reported */
 } tpcd_socket_options;
 
-/* `context` may be NULL, as from a zmq_ctx_new that failed. */
+/* `context` may be NULL, as from a zmq_ctx_new that failed. A socket that connects takes the keys
+ * of daemon/client_keys.h. */
 void *tpcd_socket_open(void *context, const tpcd_socket_options *options, tpcd_error *error);
 void tpcd_socket_set(void *socket, int option, int value);
 /* ZMQ_EVENTS. Reading it also quiets the socket's descriptor. */

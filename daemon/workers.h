@@ -1,17 +1,21 @@
 /* The work queue of `serve` and `reco`: closed frames go in, and encoded results come out in the
- * same order. There is a pipeline for each stream of the back end. One thread submits. */
+ * same order. There is a thread for each stream of the back end. One thread submits. */
 #ifndef TPCD_DAEMON_WORKERS_H
 #define TPCD_DAEMON_WORKERS_H
 
-#include "core/backend.h"
+#include "daemon/edition.h"
+#include "daemon/engine.h"
+#include "daemon/recent.h"
 #include "proto/assembly.h"
-#include "proto/settings.h"
 
 /* Since the start. A frame is counted once: as done, as incomplete or as dropped. */
 typedef struct {
     uint64_t frames_done, frames_incomplete, frames_dropped;
+    uint64_t incomplete[TPCD_SHORTFALL_COUNT], dropped[TPCD_DROP_COUNT];
     uint64_t frames_queued, frames_running; /* now */
-    uint64_t input_bytes;                   /* of the frames counted */
+    double last_progress; /* tpcd_seconds: a frame left the queue's end, or came to idle workers */
+    double last_drop;
+    uint64_t input_bytes; /* of the frames counted */
     uint64_t clusters, tracks;
     uint64_t counter[TPCD_COUNTER_COUNT];
     double seconds[TPCD_STAGE_COUNT];
@@ -20,6 +24,7 @@ typedef struct {
 /* The sink and `finished` are called on the thread that ran the frame, one frame at a time. */
 typedef struct {
     tpcd_backend *backend;
+    const tpcd_backend_flags *fallback; /* optional: the CPU that takes over from a GPU */
     const tpcd_settings *settings;
     bool caller_works; /* with one stream, submitting runs the frame, and no thread is started */
     tpcd_sink sink;
@@ -36,6 +41,11 @@ void tpcd_workers_destroy(tpcd_workers *workers);
 
 /* Takes over the frame. The queue has no limit of its own: the caller stops reading. */
 void tpcd_workers_submit(tpcd_workers *workers, tpcd_assembly *frame);
+/* The same, with an edition in place of the options' settings. It is held for as long as needed. */
+void tpcd_workers_submit_with(tpcd_workers *workers, tpcd_assembly *frame, tpcd_edition *edition);
+/* Takes over a frame, counts it, and at once sends its notice to the sink given here. */
+void tpcd_workers_drop(tpcd_workers *workers, tpcd_assembly *frame, tpcd_drop cause,
+                       const char *reason, tpcd_sink sink);
 /* Blocks until at most `frames` are queued or running. */
 void tpcd_workers_wait(tpcd_workers *workers, uint64_t frames);
 /* From now on, frames that have not started are dropped, for this reason. Any thread. */
@@ -43,5 +53,7 @@ void tpcd_workers_abandon(tpcd_workers *workers, const char *reason);
 
 /* Any thread. */
 tpcd_totals tpcd_workers_totals(tpcd_workers *workers);
+void tpcd_workers_recent(tpcd_workers *workers, tpcd_recent *recent);
+tpcd_engine_state tpcd_workers_engine(tpcd_workers *workers);
 
 #endif

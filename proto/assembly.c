@@ -8,6 +8,7 @@ enum { FIRST_CAPACITY = 64 }; /* messages */
 
 /* What is sent in parts: a sector's digits, or the frame's clusters. */
 typedef struct {
+    bool off;
     uint32_t parts, arrived;
     uint8_t *seen; /* a bit for each part */
 } source;
@@ -25,6 +26,7 @@ struct tpcd_assembly {
     tpcd_header header;
     bool missing_upstream[TPCD_MAX_SECTORS]; /* as `clusters` messages state it */
     int sectors;
+    tpcd_shortfall shortfall;
 
     held_message *held;
     size_t held_count, held_capacity;
@@ -76,6 +78,32 @@ void tpcd_assembly_destroy(tpcd_assembly *assembly)
     free(assembly);
 }
 
+void tpcd_assembly_switch_off(tpcd_assembly *assembly, const bool *sectors_off)
+{
+    assert(assembly->held_count == 0);
+    for (int sector = 0; assembly->type == TPCD_MESSAGE_DIGITS && sector < assembly->sectors;
+         sector++) {
+        assembly->sources[sector].off = sectors_off[sector];
+        assembly->whole_sources += sectors_off[sector];
+    }
+}
+
+bool tpcd_assembly_is_off(const tpcd_assembly *assembly, int sector)
+{
+    return sector < assembly->source_count && assembly->sources[sector].off;
+}
+
+bool tpcd_assembly_spurns(const tpcd_assembly *assembly, const tpcd_message *message)
+{
+    return message->type == TPCD_MESSAGE_DIGITS &&
+           tpcd_assembly_is_off(assembly, (int)message->sector);
+}
+
+static bool has_come(const source *from, uint32_t part)
+{
+    return from->arrived > 0 && from->seen[part / CHAR_BIT] & 1U << part % CHAR_BIT;
+}
+
 static const char *contradiction(const tpcd_assembly *assembly, const tpcd_message *message)
 {
     const tpcd_header *ours = &assembly->header, *theirs = &message->header;
@@ -106,9 +134,21 @@ static bool check(const tpcd_assembly *assembly, const tpcd_message *message, tp
         return true;
     if (from->parts != message->parts)
         return tpcd_fail(error, "`parts` is %u, and was %u before", message->parts, from->parts);
-    if (from->seen[message->part / CHAR_BIT] & 1U << message->part % CHAR_BIT)
+    if (has_come(from, message->part))
         return tpcd_fail(error, "part %u of %u has come already", message->part, message->parts);
     return true;
+}
+
+tpcd_refusal tpcd_assembly_refusal(const tpcd_assembly *assembly, const tpcd_message *message)
+{
+    if (contradiction(assembly, message))
+        return TPCD_REFUSED_contradictory;
+    if (message->sector >= (uint32_t)assembly->sectors)
+        return TPCD_REFUSED_malformed;
+    const source *from = &assembly->sources[message->sector];
+    if (from->arrived > 0 && from->parts != message->parts)
+        return TPCD_REFUSED_contradictory;
+    return has_come(from, message->part) ? TPCD_REFUSED_repeated : TPCD_REFUSED_no_memory;
 }
 
 static bool make_room(tpcd_assembly *assembly, source *from, uint32_t parts)
@@ -185,6 +225,33 @@ bool tpcd_assembly_add(tpcd_assembly *assembly, const tpcd_message *message, tpc
 bool tpcd_assembly_whole(const tpcd_assembly *assembly)
 {
     return assembly->whole_sources == assembly->source_count;
+}
+
+bool tpcd_assembly_awaits(const tpcd_assembly *assembly, int sector)
+{
+    const source *from = &assembly->sources[assembly->type == TPCD_MESSAGE_DIGITS ? sector : 0];
+    return !from->off && (from->arrived == 0 || from->arrived < from->parts);
+}
+
+bool tpcd_assembly_absent(const tpcd_assembly *assembly, int sector)
+{
+    return assembly->type == TPCD_MESSAGE_DIGITS && !assembly->sources[sector].off &&
+           assembly->sources[sector].arrived == 0;
+}
+
+tpcd_shortfall tpcd_assembly_shortfall(const tpcd_assembly *assembly)
+{
+    return assembly->shortfall;
+}
+
+void tpcd_assembly_set_shortfall(tpcd_assembly *assembly, tpcd_shortfall cause)
+{
+    assembly->shortfall = cause;
+}
+
+tpcd_bytes *tpcd_assembly_message(const tpcd_assembly *assembly, size_t index)
+{
+    return assembly->held[index].bytes;
 }
 
 const tpcd_header *tpcd_assembly_header(const tpcd_assembly *assembly)

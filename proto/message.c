@@ -10,7 +10,38 @@ typedef struct {
     size_t count;
     const uint8_t *end;
     tpcd_error *error;
+    bool *over_limit;
 } fields;
+
+#define FAIL_AT_LIMIT(all, ...) (*(all)->over_limit = true, tpcd_fail((all)->error, __VA_ARGS__))
+
+/* As tpcd_cursor_value, but gives up at a limit, so that no message can keep its reader busy. */
+static tpcd_read_status read_value(const fields *all, tpcd_cursor *cursor, tpcd_token *value)
+{
+    uint64_t left[TPCD_MAX_NESTING] = {1}, items = 0; /* values to come, at each depth */
+    for (int depth = 0; depth >= 0;) {
+        tpcd_token inner, *token = depth == 0 ? value : &inner;
+        const tpcd_read_status status = tpcd_cursor_next(cursor, token);
+        if (status != TPCD_READ_OK)
+            return status;
+        left[depth]--;
+        if (token->kind == TPCD_TOKEN_MAP || token->kind == TPCD_TOKEN_ARRAY) {
+            if (token->count > cursor->size - cursor->at)
+                return TPCD_READ_CUT;
+            items += token->count;
+            if (++depth == TPCD_MAX_NESTING)
+                FAIL_AT_LIMIT(all, "nested deeper than the limit of %d", TPCD_MAX_NESTING);
+            else if (items > TPCD_MAX_ITEMS)
+                FAIL_AT_LIMIT(all, "a value's items are over the limit of %d", TPCD_MAX_ITEMS);
+            if (*all->over_limit)
+                return TPCD_READ_INVALID;
+            left[depth] = token->kind == TPCD_TOKEN_MAP ? 2 * token->count : token->count;
+        }
+        while (depth >= 0 && left[depth] == 0)
+            depth--;
+    }
+    return TPCD_READ_OK;
+}
 
 static bool list_fields(const uint8_t *data, size_t size, fields *all)
 {
@@ -20,16 +51,18 @@ static bool list_fields(const uint8_t *data, size_t size, fields *all)
     tpcd_token map = {0};
     tpcd_read_status status = tpcd_cursor_next(&cursor, &map);
     if (status == TPCD_READ_OK && map.count > TPCD_MAX_KEYS)
-        return tpcd_fail(all->error, "%" PRIu64 " keys, over the limit of %d", map.count,
-                         TPCD_MAX_KEYS);
+        return FAIL_AT_LIMIT(all, "%" PRIu64 " keys, over the limit of %d", map.count,
+                             TPCD_MAX_KEYS);
     for (; status == TPCD_READ_OK && all->count < map.count; all->count++) {
-        status = tpcd_cursor_value(&cursor, &all->key[all->count]);
+        status = read_value(all, &cursor, &all->key[all->count]);
         if (status != TPCD_READ_OK)
             break;
         if (all->key[all->count].kind != TPCD_TOKEN_STR)
             return tpcd_fail(all->error, "a key is not a string");
-        status = tpcd_cursor_value(&cursor, &all->value[all->count]);
+        status = read_value(all, &cursor, &all->value[all->count]);
     }
+    if (*all->over_limit)
+        return false;
     if (status == TPCD_READ_CUT)
         return tpcd_fail(all->error, "cut short after %zu bytes", size);
     if (status == TPCD_READ_INVALID)
@@ -83,6 +116,14 @@ static bool get_u32(const fields *all, const char *key, uint32_t least, uint32_t
     return true;
 }
 
+static bool within_limit(const fields *all, const char *key, uint32_t limit)
+{
+    const tpcd_token *value = find(all, key);
+    return !value || value->kind != TPCD_TOKEN_UINT || value->count <= limit ||
+           FAIL_AT_LIMIT(all, "`%s` is %" PRIu64 ", over the limit of %u", key, value->count,
+                         limit);
+}
+
 static bool get_column(const fields *all, const char *key, uint64_t bytes, const uint8_t **data)
 {
     const tpcd_token *value = require(all, key, TPCD_TOKEN_BIN, "a bin");
@@ -107,7 +148,8 @@ static bool get_header(const fields *all, tpcd_message *message)
     header->has_first_orbit = find(all, "first_orbit") != NULL;
     header->has_start_ns = find(all, "start_ns") != NULL;
     message->parts = 1;
-    return get_u32(all, "run", 0, UINT32_MAX, &header->run) &&
+    return within_limit(all, "bins", TPCD_MAX_BINS) && within_limit(all, "parts", TPCD_MAX_PARTS) &&
+           get_u32(all, "run", 0, UINT32_MAX, &header->run) &&
            get_u64(all, "frame", &header->frame) &&
            get_u32(all, "bins", 1, TPCD_MAX_BINS, &header->bins) &&
            (!header->has_first_orbit || get_u64(all, "first_orbit", &header->first_orbit)) &&
@@ -211,7 +253,7 @@ static uint64_t stated_rows(const fields *all)
 static bool get_clusters(const fields *all, tpcd_message *message)
 {
     message->header.stated_rows = stated_rows(all);
-    return get_trigger(all, &message->header) &&
+    return within_limit(all, "count", TPCD_MAX_CLUSTERS) && get_trigger(all, &message->header) &&
            get_table(all, tpcd_cluster_columns, TPCD_CLUSTER_COLUMN_COUNT,
                      TPCD_REQUIRED_CLUSTER_COLUMN_COUNT, message);
 }
@@ -226,6 +268,9 @@ static bool get_tracks(const fields *all, tpcd_message *message)
     for (uint32_t i = 0; i < message->count; i++)
         if (tpcd_message_first_cluster(message, i) > tpcd_message_first_cluster(message, i + 1))
             return tpcd_fail(all->error, "`first_cluster` falls at track %u", i);
+    message->has_collisions = find(all, "collisions") != NULL;
+    if (message->has_collisions && !get_u32(all, "collisions", 0, UINT32_MAX, &message->collisions))
+        return false;
     const uint64_t owned = tpcd_message_first_cluster(message, message->count);
     return get_column(all, "cluster", owned * sizeof(uint32_t), &message->cluster);
 }
@@ -251,7 +296,7 @@ static const struct {
 
 bool tpcd_message_decode(const uint8_t *data, size_t size, tpcd_message *message, tpcd_error *error)
 {
-    fields all = {.error = error};
+    fields all = {.error = error, .over_limit = &message->over_limit};
     *message = (tpcd_message){.type = TPCD_MESSAGE_OTHER};
     if (!list_fields(data, size, &all))
         return false;
@@ -270,7 +315,7 @@ bool tpcd_message_decode(const uint8_t *data, size_t size, tpcd_message *message
 bool tpcd_message_lookup(const uint8_t *data, size_t size, const char *key, tpcd_token *value)
 {
     tpcd_error error;
-    fields all = {.error = &error};
+    fields all = {.error = &error, .over_limit = &(bool){false}};
     const tpcd_token *found = list_fields(data, size, &all) ? find(&all, key) : NULL;
     if (found)
         *value = *found;

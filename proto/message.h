@@ -6,7 +6,14 @@
 #include "proto/columns.h"
 #include "proto/cursor.h"
 
-enum { TPCD_FORMAT_VERSION = 1, TPCD_MAX_PARTS = 65536, TPCD_MAX_KEYS = 256 };
+enum {
+    TPCD_FORMAT_VERSION = 1,
+    TPCD_MAX_PARTS = 65536,
+    TPCD_MAX_KEYS = 256,
+    TPCD_MAX_NESTING = 32,       /* maps and arrays inside each other, with the message's own */
+    TPCD_MAX_ITEMS = 1 << 20,    /* of all maps and arrays in one key's value */
+    TPCD_MAX_CLUSTERS = 1 << 26, /* in one message: more than fit in 1 GiB */
+};
 #define TPCD_MAX_MESSAGE_BYTES (INT64_C(1) << 31)
 
 /* One message as it came. Whoever holds it calls `release` once, on any thread. */
@@ -53,7 +60,11 @@ typedef struct {
     const uint8_t *column[TPCD_TRACK_COLUMN_COUNT];
     const uint8_t *first_cluster, *cluster;
 
+    bool has_collisions; /* the first files have none */
+    uint32_t collisions; /* in this part of `tracks` */
+
     tpcd_token reason; /* why a frame was dropped */
+    bool over_limit;   /* after a failure: the cause is one of the limits */
 } tpcd_message;
 
 /* A message of a type that is not known decodes as TPCD_MESSAGE_OTHER, with nothing else set. */

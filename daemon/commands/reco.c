@@ -7,6 +7,7 @@
 #include "daemon/backends.h"
 #include "daemon/commands/commands.h"
 #include "daemon/files.h"
+#include "daemon/share.h"
 #include "daemon/workers.h"
 #include "proto/assembler.h"
 
@@ -17,7 +18,7 @@ enum {
 };
 
 typedef struct {
-    const char *input, *output;
+    const char *input, *output, *share;
     bool quiet, verbose;
     tpcd_backend_flags backend;
     tpcd_settings_flags settings;
@@ -26,6 +27,8 @@ typedef struct {
 typedef struct {
     reco_flags flags;
     tpcd_settings settings;
+    tpcd_edition *edition;
+    tpcd_share share;
     tpcd_reader *reader;
     tpcd_backend *backend;
     tpcd_writer *writer;
@@ -103,10 +106,20 @@ static void on_refused(void *context, size_t messages, bool earlier, const char 
         tpcd_log_error("%s: byte %" PRIu64 ": message refused: %s", name, r->message_offset, cause);
 }
 
+static const bool *sectors_off(void *context, tpcd_frame_id frame)
+{
+    const reco *r = context;
+    (void)frame;
+    return r->edition->sectors_off;
+}
+
 static bool open_all(reco *r, tpcd_error *error)
 {
     r->reader = tpcd_input_open(r->flags.input, error);
     if (!r->reader || !tpcd_spares_configuration(r->flags.output, r->flags.settings.path, error))
+        return false;
+    r->edition = tpcd_edition_create(&r->settings, 0, error);
+    if (!r->edition || (r->flags.share && !tpcd_share_survey(&r->share, r->reader, error)))
         return false;
     r->backend = tpcd_backend_open(&r->flags.backend, error);
     if (!r->backend)
@@ -114,7 +127,10 @@ static bool open_all(reco *r, tpcd_error *error)
     r->writer = tpcd_writer_open(r->flags.output, r->reader, tpcd_cpu_pool(r->backend), error);
     if (!r->writer)
         return false;
+    /* Whoever asks for the GPU by name wants to know if it fails. */
+    const bool any_backend = r->flags.backend.backend == TPCD_BACKEND_AUTO;
     const tpcd_workers_options work = {.backend = r->backend,
+                                       .fallback = any_backend ? &r->flags.backend : NULL,
                                        .settings = &r->settings,
                                        .caller_works = true,
                                        .sink = {write_result, r},
@@ -130,6 +146,7 @@ static bool open_all(reco *r, tpcd_error *error)
         .in_order = true,
         .closed = on_closed,
         .refused = on_refused,
+        .sectors_off = sectors_off,
         .context = r};
     r->assembler = tpcd_assembler_create(&assembly, error);
     return r->assembler != NULL;
@@ -142,7 +159,7 @@ static void print_summary(const reco *r, const tpcd_totals *totals)
     tpcd_log_note("%" PRIu64 " frame%s, %" PRIu64 " digits, %" PRIu64 " clusters, %" PRIu64
                   " tracks in %.2f s on %s",
                   frames, frames == 1 ? "" : "s", digits, totals->clusters, totals->tracks, seconds,
-                  r->backend->description);
+                  tpcd_workers_engine(r->workers).backend->description);
     if (!r->flags.verbose)
         return;
     for (tpcd_stage stage = 0; stage < TPCD_STAGE_COUNT; stage++)
@@ -180,8 +197,12 @@ static int reconstruct(reco *r)
         tpcd_bytes *bytes;
         r->message_offset = tpcd_reader_offset(r->reader);
         status = tpcd_reader_next(r->reader, &bytes, &error);
-        if (status == TPCD_READER_MESSAGE)
+        if (status != TPCD_READER_MESSAGE)
+            break;
+        if (!r->flags.share || tpcd_share_has(&r->share, bytes))
             tpcd_assembler_add(r->assembler, bytes, 0);
+        else
+            bytes->release(bytes);
     }
     tpcd_assembler_close_idle(r->assembler, INFINITY);
     tpcd_workers_wait(r->workers, 0);
@@ -197,7 +218,11 @@ static int reconstruct(reco *r)
     const char *name = tpcd_input_name(r->flags.input);
     if (status == TPCD_READER_FAILED)
         return tpcd_log_error("%s: %s", name, error.text);
-    if (frames_ended(&totals) == 0)
+    /* With more shares than frames some are empty, and so are their files. */
+    const bool empty_share = r->share.frame_count > 0 && r->share.first == r->share.end;
+    if (empty_share && !write_result(r, &(tpcd_outgoing){0}, &error))
+        return TPCD_EXIT_FAILED;
+    if (!empty_share && frames_ended(&totals) == 0)
         return tpcd_log_error("%s: no valid `digits` or `clusters` message", name);
     return r->rejected > 0 || totals.frames_dropped > 0 ? TPCD_EXIT_FAILED : TPCD_EXIT_OK;
 }
@@ -207,6 +232,8 @@ static void parse_flags(reco_flags *flags, int argc, char **argv)
     const tpcd_command *command = &tpcd_reco_command;
     const tpcd_option options[] = {
         {"output", "FILE", "where the results go", 'o', .text = &flags->output},
+        {"share", "K/N", "only the Kth of N ranges of the file's frames, from 0",
+         .text = &flags->share},
         TPCD_BACKEND_OPTIONS(flags->backend),
         TPCD_SETTINGS_OPTIONS(flags->settings),
         {"quiet", NULL, "no progress bar and no summary", 'q', .flag = &flags->quiet},
@@ -227,6 +254,9 @@ static int run(int argc, char **argv)
 {
     reco r = {.start = tpcd_seconds()};
     parse_flags(&r.flags, argc, argv);
+    if (r.flags.share && !tpcd_share_parse(r.flags.share, &r.share))
+        tpcd_usage_error(&tpcd_reco_command,
+                         "--share takes K/N, with K from 0 to N - 1, not \"%s\"", r.flags.share);
     tpcd_load_settings(&r.flags.settings, &r.settings);
     r.show_progress = !r.flags.quiet && isatty(STDERR_FILENO);
 
@@ -238,6 +268,8 @@ static int run(int argc, char **argv)
         status = tpcd_log_error("%s", error.text);
     tpcd_backend_close(r.backend);
     tpcd_reader_close(r.reader);
+    tpcd_share_free(&r.share);
+    tpcd_edition_release(r.edition);
     tpcd_settings_close_files(&r.settings);
     return status;
 }

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "daemon/client_keys.h"
 #include "daemon/commands/commands.h"
 #include "daemon/sockets.h"
 
@@ -13,7 +14,7 @@ static void print_scalar(const tpcd_token *token, bool json)
     else if (token->kind == TPCD_TOKEN_NEGATIVE)
         printf("%.0f", token->number);
     else if (token->kind == TPCD_TOKEN_FLOAT && isfinite(token->number))
-        printf(json ? "%.6f" : "%.3f", token->number);
+        printf(json ? "%.9g" : "%.6g", token->number);
     else if (token->kind == TPCD_TOKEN_BOOL)
         fputs(token->count ? "true" : "false", stdout);
     else if (token->kind == TPCD_TOKEN_STR)
@@ -104,8 +105,9 @@ static int ask(void *socket, const char *url, double timeout_seconds, bool json)
         tpcd_socket_wait(socket, ZMQ_POLLIN, tpcd_seconds() + timeout_seconds))
         reply = tpcd_socket_receive_last(socket, &parts);
     if (!reply)
-        return tpcd_log_error("no answer from %s in %g s; is `tpcd serve` running?", url,
-                              timeout_seconds);
+        return tpcd_log_error(
+            "no answer from %s in %g s; is `tpcd serve` running, with the same keys?", url,
+            timeout_seconds);
     const int status = print_reply(reply, url, json);
     reply->release(reply);
     return status;
@@ -119,6 +121,7 @@ static int run(int argc, char **argv)
         {"json", NULL, "print one line of JSON, not a table", .flag = &json},
         {"timeout", "SECONDS", "how long to wait for the answer (default 5)",
          .number = &timeout_seconds, .greatest = 1e9},
+        TPCD_KEY_OPTIONS,
         {0}};
     const char *url = tpcd_parse_options(&tpcd_stats_command, options, true, argc, argv);
     const tpcd_socket_options request = {.type = ZMQ_REQ,

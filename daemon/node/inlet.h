@@ -1,32 +1,30 @@
-/* The node's input: reads messages into frames while the work queue has room. For the loop only. */
+/* The node's input: reads messages into frames while the work queue and the budget have room, and
+ * hands closed frames on. For the loop only. */
 #ifndef TPCD_DAEMON_NODE_INLET_H
 #define TPCD_DAEMON_NODE_INLET_H
 
+#include "daemon/node/outlet.h"
+#include "daemon/node/reloader.h"
 #include "daemon/workers.h"
 #include "proto/assembler.h"
 
+/* Set the borrowed fields, zero the rest, and call init. It must not be moved afterwards. */
 typedef struct {
-    uint64_t messages, bytes, rejected, ignored;
-} tpcd_inlet_counts;
-
-typedef struct {
-    void *socket; /* PULL; it, the workers and the settings are borrowed */
-    tpcd_workers *workers;
+    void *socket; /* PULL */
     const tpcd_node_settings *settings;
+    tpcd_workers *workers;
+    tpcd_outlet *outlet;
+    tpcd_budget *budget;
+    tpcd_reloader *reloader;
+    tpcd_recorder *recorder;
+
     tpcd_assembler *assembler;
-    tpcd_inlet_counts counts;
-
-    /* Frames age only while the node reads: in a pause their messages may be waiting outside. */
-    bool paused;
-    double reading_seconds, last_served;
-
-    double log_window_start;
-    uint64_t refusals_in_window;
+    uint64_t messages, bytes;
+    bool paused, finishing;
+    double paused_seconds, last_served;
 } tpcd_inlet;
 
-/* The inlet must not be moved afterwards. */
-bool tpcd_inlet_init(tpcd_inlet *inlet, void *socket, tpcd_workers *workers,
-                     const tpcd_settings *settings, tpcd_error *error);
+bool tpcd_inlet_init(tpcd_inlet *inlet, int sectors, tpcd_error *error);
 void tpcd_inlet_destroy(tpcd_inlet *inlet);
 
 /* Reads a batch, and closes idle frames. True if more is waiting, which no event will announce. */

@@ -2,63 +2,115 @@
 
 #include <inttypes.h>
 #include <signal.h>
-#include <uv.h>
+#include <systemd/sd-daemon.h>
 
 #include "daemon/log.h"
+#include "daemon/node/http.h"
+#include "daemon/node/ports.h"
 #include "daemon/node/report.h"
 
-enum { INPUT, OUTPUT, STATS, SOCKET_COUNT };
-
 enum {
-    TICK_MS = 100,           /* the grain of frame timeouts */
-    OUTPUT_LINGER_MS = 2000, /* all that a stalled subscriber can add to a shutdown */
-    REQUEST_BYTES = 4096,    /* of a stats request or a subscription */
-    STATS_QUEUE_MESSAGES = 64,
+    TICK_MS = 100, /* the grain of timeouts, alarms and status messages */
     URL_BYTES = 256,
+    MOST_POLLS = 2 * TPCD_PORT_COUNT + 2,
 };
 
-static const int stop_signals[] = {SIGINT, SIGTERM};
+static const double ARCHIVER_PATIENCE_SECONDS = 5; /* at shutdown, while nothing leaves */
+static const double WATCHDOG_SECONDS = 1;
+static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
 
 typedef struct {
-    void *context, *socket[SOCKET_COUNT];
+    const tpcd_settings *settings;
+    tpcd_ports ports;
+    tpcd_budget budget;
+    tpcd_reloader reloader;
+    tpcd_recorder *recorder;
     tpcd_workers *workers;
+    tpcd_draft draft; /* of the frame whose turn it is */
     tpcd_inlet inlet;
     tpcd_outlet outlet;
-    tpcd_report report;
-    bool stopping;
+    tpcd_stats stats;
+    tpcd_http *http;
+
+    bool stopping, raised[TPCD_ALARM_COUNT];
+    double last_status, last_watchdog;
+    double last_departure; /* these two while stopping */
+    uint64_t output_then;
 
     uv_loop_t loop;
-    uv_poll_t poll[SOCKET_COUNT];
-    uv_signal_t signal[TPCD_LENGTH(stop_signals)];
+    uv_poll_t poll[MOST_POLLS];
+    size_t poll_count;
+    uv_signal_t signal[TPCD_LENGTH(signals)];
     uv_timer_t tick;
     uv_async_t wake;
 } node;
+
+static bool may_stop(node *n)
+{
+    const tpcd_totals totals = tpcd_workers_totals(n->workers);
+    const bool working = totals.frames_queued + totals.frames_running > 0;
+    if (!working)
+        tpcd_workers_wait(n->workers, 0); /* the last frame is counted before it is posted */
+    if (working || n->budget.output != n->output_then) {
+        n->output_then = n->budget.output;
+        n->last_departure = tpcd_seconds();
+    }
+    return !working && (!n->outlet.lossless || !tpcd_outlet_behind(&n->outlet) ||
+                        tpcd_seconds() - n->last_departure > ARCHIVER_PATIENCE_SECONDS);
+}
 
 /* ZeroMQ's descriptors signal edges, and any call on a socket may swallow one. So every event
  * leads here, and each socket is served until it is quiet or the loop is told to come back. */
 static void serve(node *n)
 {
+    tpcd_ports_serve(&n->ports);
+    tpcd_budget_update(&n->budget);
     tpcd_outlet_serve(&n->outlet);
     const bool more_input = !n->stopping && tpcd_inlet_serve(&n->inlet);
-    const bool more_requests = tpcd_report_serve(&n->report);
-    if (more_input || more_requests)
+    const bool more_requests = tpcd_report_serve(n->ports.socket[TPCD_PORT_STATS], &n->stats);
+    const bool more_pages = tpcd_http_serve(n->http);
+    const bool notices = !n->outlet.lossless && tpcd_outlet_frames_waiting(&n->outlet) > 0;
+    if (more_input || more_requests || more_pages || notices)
         uv_async_send(&n->wake);
-    if (!n->stopping)
-        return;
-    const tpcd_totals totals = tpcd_workers_totals(n->workers);
-    if (totals.frames_queued + totals.frames_running == 0)
+    if (n->stopping && may_stop(n))
         uv_stop(&n->loop);
 }
 
-static void on_socket(uv_poll_t *handle, int status, int events)
+static void log_alarms(node *n, const tpcd_snapshot *now)
 {
-    (void)status;
-    (void)events;
-    serve(handle->loop->data);
+    for (int i = 0; i < TPCD_ALARM_COUNT; i++) {
+        const bool raised = *now->alarm[i].text != '\0';
+        if (raised && !n->raised[i])
+            tpcd_log_warning("alarm %s: %s", tpcd_alarm_names[i], now->alarm[i].text);
+        if (!raised && n->raised[i])
+            tpcd_log_note("alarm %s is over", tpcd_alarm_names[i]);
+        n->raised[i] = raised;
+    }
 }
 
 static void on_tick(uv_timer_t *handle)
 {
+    node *n = handle->loop->data;
+    tpcd_snapshot now;
+    tpcd_snapshot_take(&now, &n->inlet);
+    tpcd_stats_sample(&n->stats, &now);
+    log_alarms(n, &now);
+    const double interval = n->settings->node.status_interval;
+    if (interval > 0 && now.time - n->last_status >= interval - TICK_MS * 1e-3 / 2) {
+        n->last_status = now.time;
+        tpcd_stats_send_status(&n->stats, &now, tpcd_outlet_status_sink(&n->outlet));
+    }
+    /* A stalled node falls silent, so that systemd restarts it. */
+    if (!n->raised[TPCD_ALARM_stalled] && now.time - n->last_watchdog >= WATCHDOG_SECONDS) {
+        n->last_watchdog = now.time;
+        sd_notify(0, "WATCHDOG=1");
+    }
+    serve(n);
+}
+
+static void on_socket(uv_poll_t *handle, int status, int events)
+{
+    (void)status, (void)events;
     serve(handle->loop->data);
 }
 
@@ -70,13 +122,16 @@ static void on_wake(uv_async_t *handle)
 static void on_signal(uv_signal_t *handle, int signal_number)
 {
     node *n = handle->loop->data;
-    (void)signal_number;
-    if (n->stopping) {
+    if (signal_number == SIGHUP) {
+        tpcd_reloader_start(&n->reloader);
+    } else if (n->stopping) {
         tpcd_workers_abandon(n->workers, "the node was told twice to stop");
         tpcd_log_note("stopping: dropping the frames that have not started");
     } else {
         n->stopping = true;
-        uv_poll_stop(&n->poll[INPUT]);
+        n->last_departure = tpcd_seconds();
+        sd_notify(0, "STOPPING=1");
+        uv_poll_stop(&n->poll[TPCD_PORT_INPUT]);
         tpcd_inlet_finish(&n->inlet);
         tpcd_log_note("stopping: finishing the frames in hand");
     }
@@ -87,87 +142,127 @@ static void on_signal(uv_signal_t *handle, int signal_number)
 static void on_finished(void *context)
 {
     node *n = context;
-    tpcd_outlet_post(&n->outlet);
+    tpcd_draft_post(&n->draft);
     uv_async_send(&n->wake);
 }
 
-static bool bind_sockets(node *n, const tpcd_node_urls *urls, const tpcd_node_settings *settings,
-                         tpcd_error *error)
+static void mask_signals(int how, const int *numbers, size_t count)
 {
-    const tpcd_socket_options options[SOCKET_COUNT] = {
-        [INPUT] = {ZMQ_PULL, urls->input, true, settings->input_messages, TPCD_MAX_MESSAGE_BYTES,
-                   0},
-        [OUTPUT] = {ZMQ_XPUB, urls->output, true, settings->output_messages, REQUEST_BYTES,
-                    OUTPUT_LINGER_MS},
-        [STATS] = {ZMQ_ROUTER, urls->stats, true, STATS_QUEUE_MESSAGES, REQUEST_BYTES, 0}};
-    n->context = zmq_ctx_new();
-    for (int i = 0; i < SOCKET_COUNT; i++) {
-        n->socket[i] = tpcd_socket_open(n->context, &options[i], error);
-        if (!n->socket[i])
-            return false;
-    }
-    return true;
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < count; i++)
+        sigaddset(&set, numbers[i]);
+    pthread_sigmask(how, &set, NULL);
 }
 
-/* Returns 0 or a libuv error. */
+void tpcd_node_defer_reloads(void)
+{
+    mask_signals(SIG_BLOCK, &(int){SIGHUP}, 1);
+}
+
+/* These return 0 or a libuv error. */
+static int watch_descriptor(node *n, int descriptor)
+{
+    uv_poll_t *poll = &n->poll[n->poll_count++];
+    const int status = uv_poll_init(&n->loop, poll, descriptor);
+    return status ? status : uv_poll_start(poll, UV_READABLE, on_socket);
+}
+
+static int watch_socket(node *n, void *socket)
+{
+    int descriptor = -1;
+    zmq_getsockopt(socket, ZMQ_FD, &descriptor, &(size_t){sizeof descriptor});
+    return watch_descriptor(n, descriptor);
+}
+
 static int watch_events(node *n)
 {
     int status = uv_async_init(&n->loop, &n->wake, on_wake);
     status = status ? status : uv_timer_init(&n->loop, &n->tick);
     status = status ? status : uv_timer_start(&n->tick, on_tick, 0, TICK_MS);
-    for (int i = 0; !status && i < SOCKET_COUNT; i++) {
-        int descriptor = -1;
-        zmq_getsockopt(n->socket[i], ZMQ_FD, &descriptor, &(size_t){sizeof descriptor});
-        status = uv_poll_init(&n->loop, &n->poll[i], descriptor);
-        status = status ? status : uv_poll_start(&n->poll[i], UV_READABLE, on_socket);
-    }
-    for (size_t i = 0; !status && i < TPCD_LENGTH(stop_signals); i++) {
+    for (int i = 0; !status && i < TPCD_PORT_COUNT; i++)
+        status = watch_socket(n, n->ports.socket[i]);
+    for (int i = 0; !status && i < TPCD_PORT_COUNT; i++)
+        status = watch_socket(n, n->ports.peers[i].monitor);
+    status = status ? status : watch_socket(n, n->ports.authenticator);
+    if (!status && n->http)
+        status = watch_descriptor(n, tpcd_http_descriptor(n->http));
+    for (size_t i = 0; !status && i < TPCD_LENGTH(signals); i++) {
         status = uv_signal_init(&n->loop, &n->signal[i]);
-        status = status ? status : uv_signal_start(&n->signal[i], on_signal, stop_signals[i]);
+        status = status ? status : uv_signal_start(&n->signal[i], on_signal, signals[i]);
     }
+    if (!status)
+        mask_signals(SIG_UNBLOCK, signals, TPCD_LENGTH(signals));
     return status;
+}
+
+static bool start_parts(node *n, const tpcd_node_flags *flags, tpcd_backend *backend,
+                        tpcd_error *error)
+{
+    const tpcd_node_settings *settings = &n->settings->node;
+    const tpcd_workers_options work = {.backend = backend,
+                                       .fallback = &flags->backend,
+                                       .settings = n->settings,
+                                       .sink = tpcd_draft_sink(&n->draft),
+                                       .finished = on_finished,
+                                       .context = n};
+    if (!tpcd_reloader_init(&n->reloader, &n->loop, &flags->settings, n->settings, error) ||
+        !(n->workers = tpcd_workers_create(&work, error)))
+        return false;
+    tpcd_budget_init(&n->budget, settings);
+    if (n->budget.resident >= n->budget.limit)
+        return tpcd_fail(error,
+                         "node.memory is less than the %" PRIu64 " MiB that an idle node needs",
+                         (n->budget.resident >> 20) + 1);
+    if (*settings->record_folder.text &&
+        !(n->recorder =
+              tpcd_recorder_create(settings, n->budget.limit / TPCD_RECORDING_SHARE, error)))
+        return false;
+    n->outlet.socket = n->ports.socket[TPCD_PORT_OUTPUT];
+    n->outlet.recorder = n->recorder;
+    n->inlet = (tpcd_inlet){.socket = n->ports.socket[TPCD_PORT_INPUT],
+                            .settings = settings,
+                            .workers = n->workers,
+                            .outlet = &n->outlet,
+                            .budget = &n->budget,
+                            .reloader = &n->reloader,
+                            .recorder = n->recorder};
+    tpcd_stats_init(&n->stats, &n->inlet, &n->ports.peers[TPCD_PORT_INPUT],
+                    &n->ports.peers[TPCD_PORT_STATS]);
+    if (!tpcd_inlet_init(&n->inlet, tpcd_config_sectors(&n->settings->config), error) ||
+        (flags->http && !(n->http = tpcd_http_open(flags->http, &n->stats, error))))
+        return false;
+    const int status = watch_events(n);
+    return status == 0 || tpcd_fail(error, "cannot start the event loop: %s", uv_strerror(status));
 }
 
 static void log_ready(const node *n, const tpcd_backend *backend)
 {
-    char url[SOCKET_COUNT][URL_BYTES] = {""};
-    for (int i = 0; i < SOCKET_COUNT; i++)
-        zmq_getsockopt(n->socket[i], ZMQ_LAST_ENDPOINT, url[i], &(size_t){URL_BYTES});
-    tpcd_log_note("ready: input %s output %s stats %s on %s", url[INPUT], url[OUTPUT], url[STATS],
-                  backend->description);
+    char url[TPCD_PORT_COUNT][URL_BYTES] = {""};
+    for (int i = 0; i < TPCD_PORT_COUNT; i++)
+        zmq_getsockopt(n->ports.socket[i], ZMQ_LAST_ENDPOINT, url[i], &(size_t){URL_BYTES});
+    tpcd_log_note("ready: input %s output %s stats %s on %s", url[TPCD_PORT_INPUT],
+                  url[TPCD_PORT_OUTPUT], url[TPCD_PORT_STATS], backend->description);
 }
 
-static void log_totals(const node *n)
+static bool run_loop(node *n, const tpcd_backend *backend, tpcd_error *error)
 {
-    const tpcd_totals totals = tpcd_workers_totals(n->workers);
+    log_ready(n, backend);
+    sd_notify(0, "READY=1");
+    uv_run(&n->loop, UV_RUN_DEFAULT);
+    tpcd_outlet_serve(&n->outlet);
+
+    tpcd_snapshot last;
+    tpcd_snapshot_take(&last, &n->inlet);
     tpcd_log_note("stopped: frames %" PRIu64 " done, %" PRIu64 " incomplete, %" PRIu64
                   " dropped; %" PRIu64 " tracks; %" PRIu64 " messages refused",
-                  totals.frames_done, totals.frames_incomplete, totals.frames_dropped,
-                  totals.tracks, n->inlet.counts.rejected);
-}
-
-static bool run_loop(node *n, const tpcd_settings *settings, tpcd_backend *backend,
-                     tpcd_error *error)
-{
-    const int status = watch_events(n);
-    if (status != 0)
-        return tpcd_fail(error, "cannot start the event loop: %s", uv_strerror(status));
-    const tpcd_workers_options work = {.backend = backend,
-                                       .settings = settings,
-                                       .sink = tpcd_outlet_sink(&n->outlet),
-                                       .finished = on_finished,
-                                       .context = n};
-    n->workers = tpcd_workers_create(&work, error);
-    if (!n->workers || !tpcd_inlet_init(&n->inlet, n->socket[INPUT], n->workers, settings, error))
-        return false;
-    tpcd_report_init(&n->report, n->socket[STATS], backend, &n->inlet, &n->outlet);
-
-    log_ready(n, backend);
-    uv_run(&n->loop, UV_RUN_DEFAULT);
-    tpcd_workers_wait(n->workers, 0); /* the last frame is counted before it is posted */
-    tpcd_outlet_serve(&n->outlet);
-    log_totals(n);
-    return true;
+                  last.totals.frames_done, last.totals.frames_incomplete,
+                  last.totals.frames_dropped, last.totals.tracks, last.messages_rejected);
+    return !n->outlet.lossless || !tpcd_outlet_behind(&n->outlet) ||
+           tpcd_fail(error,
+                     "the archiver has not taken the last results: %" PRIu64 " frames and %" PRIu64
+                     " more bytes",
+                     tpcd_outlet_frames_waiting(&n->outlet), (uint64_t)n->outlet.bytes_in_zmq);
 }
 
 static void close_handle(uv_handle_t *handle, void *unused)
@@ -176,40 +271,36 @@ static void close_handle(uv_handle_t *handle, void *unused)
     uv_close(handle, NULL);
 }
 
-/* Closing a signal's handle brings back its default, which would cut the last results short. */
-static void block_stop_signals(void)
+bool tpcd_node_run(const tpcd_node_flags *flags, const tpcd_settings *settings,
+                   tpcd_backend *backend, tpcd_error *error)
 {
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    for (size_t i = 0; i < TPCD_LENGTH(stop_signals); i++)
-        sigaddset(&blocked, stop_signals[i]);
-    pthread_sigmask(SIG_BLOCK, &blocked, NULL);
-}
-
-bool tpcd_node_run(const tpcd_node_urls *urls, const tpcd_settings *settings, tpcd_backend *backend,
-                   tpcd_error *error)
-{
-    node n = {0};
+    node n = {.settings = settings,
+              .draft.outlet = &n.outlet,
+              .outlet = {.subscribers = &n.ports.peers[TPCD_PORT_OUTPUT],
+                         .budget = &n.budget,
+                         .lossless = settings->node.lossless}};
     const int status = uv_loop_init(&n.loop);
     if (status != 0)
         return tpcd_fail(error, "cannot start the event loop: %s", uv_strerror(status));
     n.loop.data = &n;
+    tpcd_outlet_init(&n.outlet);
 
-    const bool bound = bind_sockets(&n, urls, &settings->node, error);
-    tpcd_outlet_init(&n.outlet, n.socket[OUTPUT]);
-    const bool ran = bound && run_loop(&n, settings, backend, error);
+    const char *const urls[TPCD_PORT_COUNT] = {flags->input, flags->output, flags->stats};
+    const bool ran = tpcd_ports_open(&n.ports, urls, &settings->node, error) &&
+                     start_parts(&n, flags, backend, error) && run_loop(&n, backend, error);
 
     /* The workers wake the loop, so they end before its handles do. */
     tpcd_workers_destroy(n.workers);
     tpcd_inlet_destroy(&n.inlet);
+    tpcd_recorder_destroy(n.recorder);
     tpcd_outlet_destroy(&n.outlet);
-    block_stop_signals();
+    /* Closing a signal's handle brings back its default, which would cut the last results short. */
+    mask_signals(SIG_BLOCK, signals, TPCD_LENGTH(signals));
     uv_walk(&n.loop, close_handle, NULL);
     uv_run(&n.loop, UV_RUN_DEFAULT);
     uv_loop_close(&n.loop);
-    for (int i = 0; i < SOCKET_COUNT; i++)
-        if (n.socket[i])
-            zmq_close(n.socket[i]);
-    tpcd_context_close(n.context);
+    tpcd_reloader_destroy(&n.reloader);
+    tpcd_http_close(n.http);
+    tpcd_ports_close(&n.ports);
     return ran;
 }

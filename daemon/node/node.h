@@ -2,16 +2,22 @@
 #ifndef TPCD_DAEMON_NODE_NODE_H
 #define TPCD_DAEMON_NODE_NODE_H
 
-#include "core/backend.h"
-#include "proto/settings.h"
+#include "daemon/backends.h"
+#include "daemon/options.h"
 
 typedef struct {
     const char *input, *output, *stats;
-} tpcd_node_urls;
+    const char *http; /* or NULL */
+    tpcd_backend_flags backend;
+    tpcd_settings_flags settings; /* read again on SIGHUP */
+} tpcd_node_flags;
 
-/* Returns after SIGINT or SIGTERM, once the frames in hand are published; false if it could not
- * start. */
-bool tpcd_node_run(const tpcd_node_urls *urls, const tpcd_settings *settings, tpcd_backend *backend,
-                   tpcd_error *error);
+/* Returns after SIGINT or SIGTERM, once the frames in hand are published. False if it could not
+ * start, or if a lossless node had to leave results unpublished. */
+bool tpcd_node_run(const tpcd_node_flags *flags, const tpcd_settings *settings,
+                   tpcd_backend *backend, tpcd_error *error);
+
+/* Call before any thread starts. A SIGHUP then waits for the loop, and does not end the program. */
+void tpcd_node_defer_reloads(void);
 
 #endif

@@ -6,109 +6,271 @@
 
 enum { UNSUBSCRIBE, SUBSCRIBE }; /* the first byte of what an XPUB socket receives */
 
-struct tpcd_letter {
-    tpcd_letter *next;
+static const double PROBE_SECONDS = 0.02;
+static const double STALLED_SECONDS = 0.5; /* with a full send buffer, before a cut */
+
+typedef struct {
     const char *topic;
-    zmq_msg_t body;
+    tpcd_bytes *body;
+} letter;
+
+struct tpcd_parcel {
+    tpcd_parcel *next;
+    tpcd_frame_id id;
+    uint64_t bytes;
+    size_t count, sent;
+    letter letter[];
 };
 
-void tpcd_outlet_init(tpcd_outlet *outlet, void *socket)
+void tpcd_outlet_init(tpcd_outlet *outlet)
 {
-    *outlet = (tpcd_outlet){.socket = socket};
+    outlet->end = &outlet->first;
     pthread_mutex_init(&outlet->lock, NULL);
+}
+
+static void remove_first(tpcd_outlet *outlet)
+{
+    pthread_mutex_lock(&outlet->lock);
+    tpcd_parcel *parcel = outlet->first;
+    outlet->first = parcel->next;
+    if (!outlet->first)
+        outlet->end = &outlet->first;
+    outlet->frames_waiting--;
+    pthread_mutex_unlock(&outlet->lock);
+    for (size_t i = 0; i < parcel->count; i++)
+        parcel->letter[i].body->release(parcel->letter[i].body);
+    free(parcel);
 }
 
 void tpcd_outlet_destroy(tpcd_outlet *outlet)
 {
-    assert(!outlet->draft.first && !outlet->posted.first);
+    while (outlet->first)
+        remove_first(outlet);
     pthread_mutex_destroy(&outlet->lock);
 }
 
-static void append(tpcd_letters *list, tpcd_letters more)
-{
-    if (!more.first)
-        return;
-    if (list->first)
-        list->last->next = more.first;
-    else
-        list->first = more.first;
-    list->last = more.last;
-}
-
 /* The pipeline's columns last only until its next frame, so a socket needs this one copy. */
-static bool draft(void *context, const tpcd_outgoing *message, tpcd_error *error)
+static bool add_letter(void *context, const tpcd_outgoing *message, tpcd_error *error)
 {
-    tpcd_outlet *outlet = context;
-    tpcd_letter *letter = calloc(1, sizeof *letter);
-    if (letter && tpcd_part_from(&letter->body, message, error)) {
-        letter->topic = message->type;
-        append(&outlet->draft, (tpcd_letters){letter, letter});
-        return true;
+    tpcd_draft *draft = context;
+    const size_t count = draft->parcel ? draft->parcel->count : 0;
+    tpcd_bytes *body = tpcd_shared_copy(message, &draft->outlet->budget->output);
+    tpcd_parcel *parcel =
+        body ? realloc(draft->parcel, sizeof *parcel + (count + 1) * sizeof(letter)) : NULL;
+    if (!parcel) {
+        if (body)
+            body->release(body);
+        tpcd_fail(error, "out of memory for a `%s` message of %zu bytes", message->type,
+                  message->size);
+        tpcd_log_error("%s", error->text);
+        return false;
     }
-    free(letter);
-    tpcd_fail(error, "out of memory for a `%s` message of %zu bytes", message->type, message->size);
-    tpcd_log_error("%s", error->text);
-    return false;
+    if (count == 0) {
+        tpcd_token run = {0}, frame = {0};
+        tpcd_message_lookup(body->data, body->size, "run", &run);
+        tpcd_message_lookup(body->data, body->size, "frame", &frame);
+        *parcel = (tpcd_parcel){.id = {(uint32_t)run.count, frame.count}};
+    }
+    parcel->letter[parcel->count++] = (letter){message->type, body};
+    parcel->bytes += body->size;
+    draft->parcel = parcel;
+    return true;
 }
 
-tpcd_sink tpcd_outlet_sink(tpcd_outlet *outlet)
+tpcd_sink tpcd_draft_sink(tpcd_draft *draft)
 {
-    return (tpcd_sink){draft, outlet};
+    return (tpcd_sink){add_letter, draft};
 }
 
-void tpcd_outlet_post(tpcd_outlet *outlet)
+static tpcd_bytes *body_at(const void *parcel, size_t index)
 {
+    return ((const tpcd_parcel *)parcel)->letter[index].body;
+}
+
+void tpcd_draft_post(tpcd_draft *draft)
+{
+    tpcd_outlet *outlet = draft->outlet;
+    tpcd_parcel *parcel = draft->parcel;
+    if (!parcel)
+        return;
+    draft->parcel = NULL;
+    tpcd_recorder_add(outlet->recorder, TPCD_RECORD_RESULTS, parcel, parcel->count, body_at);
     pthread_mutex_lock(&outlet->lock);
-    append(&outlet->posted, outlet->draft);
+    *outlet->end = parcel;
+    outlet->end = &parcel->next;
+    outlet->frames_waiting++;
     pthread_mutex_unlock(&outlet->lock);
-    outlet->draft = (tpcd_letters){0};
-}
-
-static void publish(tpcd_outlet *outlet, tpcd_letter *letter)
-{
-    /* Brings the socket's view of its subscribers' queues up to date. */
-    tpcd_socket_events(outlet->socket);
-    /* A plain send would drop in silence. Refused once, the message goes to all that have room. */
-    tpcd_socket_set(outlet->socket, ZMQ_XPUB_NODROP, 1);
-    const bool room = tpcd_socket_send_text(outlet->socket, letter->topic, ZMQ_SNDMORE);
-    tpcd_socket_set(outlet->socket, ZMQ_XPUB_NODROP, 0);
-    if (!room) {
-        outlet->counts.overruns++;
-        tpcd_log_warning("a subscriber is too slow, and loses results until it catches up");
-        tpcd_socket_send_text(outlet->socket, letter->topic, ZMQ_SNDMORE);
-    }
-    outlet->counts.messages++;
-    outlet->counts.bytes += zmq_msg_size(&letter->body);
-    tpcd_socket_send(outlet->socket, &letter->body, 0);
-    zmq_msg_close(&letter->body);
 }
 
 static void count_subscriptions(tpcd_outlet *outlet)
 {
+    static const char TRACKS[] = "tracks";
+    tpcd_outlet_counts *counts = &outlet->counts;
     zmq_msg_t part;
     zmq_msg_init(&part);
     while (tpcd_socket_receive(outlet->socket, &part)) {
-        const int change = zmq_msg_size(&part) > 0 ? *(const uint8_t *)zmq_msg_data(&part) : -1;
-        if (change == SUBSCRIBE)
-            outlet->counts.subscriptions++;
-        else if (change == UNSUBSCRIBE && outlet->counts.subscriptions > 0)
-            outlet->counts.subscriptions--;
+        const uint8_t *data = zmq_msg_data(&part);
+        if (zmq_msg_size(&part) == 0)
+            continue;
+        const size_t length = zmq_msg_size(&part) - 1;
+        const bool tracks = length <= strlen(TRACKS) && memcmp(data + 1, TRACKS, length) == 0;
+        if (*data == SUBSCRIBE) {
+            counts->subscriptions++;
+            counts->subscriptions_to_tracks += tracks;
+        } else if (*data == UNSUBSCRIBE) {
+            counts->subscriptions -= counts->subscriptions > 0;
+            counts->subscriptions_to_tracks -= tracks && counts->subscriptions_to_tracks > 0;
+        }
     }
     zmq_msg_close(&part);
 }
 
-void tpcd_outlet_serve(tpcd_outlet *outlet)
+/* True if the message's body must follow. */
+static bool send_topic(tpcd_outlet *outlet, const char *topic)
+{
+    /* Brings the socket's view of its subscribers and their queues up to date. */
+    tpcd_socket_events(outlet->socket);
+    count_subscriptions(outlet);
+    /* A plain send would drop in silence. Refused once, the message goes to all that have room. */
+    tpcd_socket_set(outlet->socket, ZMQ_XPUB_NODROP, 1);
+    const bool room = tpcd_socket_send_text(outlet->socket, topic, ZMQ_SNDMORE);
+    tpcd_socket_set(outlet->socket, ZMQ_XPUB_NODROP, 0);
+    if (room || outlet->lossless)
+        return room;
+    outlet->counts.overruns++;
+    tpcd_log_warning("a subscriber is too slow, and loses results until it catches up");
+    return tpcd_socket_send_text(outlet->socket, topic, ZMQ_SNDMORE);
+}
+
+typedef struct {
+    tpcd_bytes *body;
+    tpcd_account *account;
+} loan;
+
+/* On any thread, once every subscriber has been sent the body or has gone. */
+static void end_loan(void *data, void *hint)
+{
+    loan *lent = hint;
+    (void)data;
+    *lent->account -= lent->body->size;
+    lent->body->release(lent->body);
+    free(lent);
+}
+
+static bool publish(tpcd_outlet *outlet, letter l)
+{
+    loan *lent = malloc(sizeof *lent);
+    zmq_msg_t part;
+    if (!lent ||
+        zmq_msg_init_data(&part, (void *)l.body->data, l.body->size, end_loan, lent) != 0) {
+        free(lent);
+        return false;
+    }
+    *lent = (loan){tpcd_shared_hold(l.body), &outlet->bytes_in_zmq};
+    outlet->bytes_in_zmq += l.body->size;
+    const bool sent = send_topic(outlet, l.topic) && tpcd_socket_send(outlet->socket, &part, 0);
+    zmq_msg_close(&part);
+    return sent;
+}
+
+static bool publish_status(void *context, const tpcd_outgoing *message, tpcd_error *error)
+{
+    tpcd_outlet *outlet = context;
+    zmq_msg_t part;
+    if (!tpcd_part_from(&part, message, error))
+        return false;
+    if (send_topic(outlet, message->type))
+        tpcd_socket_send(outlet->socket, &part, 0);
+    zmq_msg_close(&part);
+    return true;
+}
+
+tpcd_sink tpcd_outlet_status_sink(tpcd_outlet *outlet)
+{
+    return (tpcd_sink){publish_status, outlet};
+}
+
+static void note_published(tpcd_outlet *outlet, tpcd_frame_id id)
+{
+    tpcd_frame_range *last = &outlet->range[(outlet->range_count - 1) % TPCD_PUBLISHED_RANGES];
+    if (outlet->range_count > 0 && last->run == id.run && id.frame > 0 &&
+        last->last == id.frame - 1)
+        last->last = id.frame;
+    else
+        outlet->range[outlet->range_count++ % TPCD_PUBLISHED_RANGES] =
+            (tpcd_frame_range){id.run, id.frame, id.frame};
+    outlet->counts.frames++;
+}
+
+static bool archiver_is_away(tpcd_outlet *outlet)
+{
+    tpcd_socket_events(outlet->socket);
+    count_subscriptions(outlet);
+    return outlet->counts.subscriptions_to_tracks == 0;
+}
+
+/* False if there is none, or if the rest of it has to wait. */
+static bool publish_first(tpcd_outlet *outlet)
 {
     pthread_mutex_lock(&outlet->lock);
-    tpcd_letter *letter = outlet->posted.first;
-    outlet->posted = (tpcd_letters){0};
+    tpcd_parcel *parcel = outlet->first;
     pthread_mutex_unlock(&outlet->lock);
-    while (letter) {
-        tpcd_letter *next = letter->next;
-        publish(outlet, letter);
-        free(letter);
-        letter = next;
+    if (!parcel)
+        return false;
+    for (; parcel->sent < parcel->count; parcel->sent++) {
+        if (outlet->lossless && archiver_is_away(outlet)) {
+            parcel->sent = 0; /* the next one gets the frame from its start */
+            return false;
+        }
+        if (!publish(outlet, parcel->letter[parcel->sent]))
+            return false;
+        outlet->counts.messages++;
+        outlet->counts.bytes += parcel->letter[parcel->sent].body->size;
     }
-    /* Last, because only a receive that finds nothing arms the socket's descriptor again. */
-    count_subscriptions(outlet);
+    outlet->last_frame_bytes = parcel->bytes;
+    note_published(outlet, parcel->id);
+    remove_first(outlet);
+    return true;
+}
+
+uint64_t tpcd_outlet_frames_waiting(tpcd_outlet *outlet)
+{
+    pthread_mutex_lock(&outlet->lock);
+    const uint64_t frames = outlet->frames_waiting;
+    pthread_mutex_unlock(&outlet->lock);
+    return frames;
+}
+
+bool tpcd_outlet_behind(tpcd_outlet *outlet)
+{
+    if (outlet->lossless)
+        return outlet->bytes_in_zmq > 0 || tpcd_outlet_frames_waiting(outlet) > 0;
+    /* Nobody is behind for being busy with the latest frame, however large it is. */
+    return outlet->bytes_in_zmq >
+           outlet->budget->limit / TPCD_OUTPUT_SHARE + outlet->last_frame_bytes;
+}
+
+static void watch_subscribers(tpcd_outlet *outlet)
+{
+    if (outlet->lossless || tpcd_seconds() - outlet->last_probe < PROBE_SECONDS)
+        return;
+    outlet->last_probe = tpcd_seconds();
+    tpcd_peers_probe(outlet->subscribers);
+    if (tpcd_outlet_behind(outlet) &&
+        tpcd_peers_cut_slowest(outlet->subscribers, STALLED_SECONDS)) {
+        outlet->counts.cut++;
+        tpcd_log_warning("a subscriber held too much of node.memory, and was disconnected");
+    }
+}
+
+void tpcd_outlet_serve(tpcd_outlet *outlet)
+{
+    /* Once more if a last look at the socket has swallowed the news that there is room. */
+    for (int pass = 0; pass < (outlet->lossless ? 2 : 1); pass++) {
+        while (publish_first(outlet))
+            continue;
+        /* Last, because only a receive that finds nothing arms the socket's descriptor again. */
+        count_subscriptions(outlet);
+    }
+    watch_subscribers(outlet);
 }

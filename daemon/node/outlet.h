@@ -1,40 +1,74 @@
 /* The node's output: takes results from the workers' threads, and publishes them on the loop's.
- * It never waits for a subscriber. */
+ * It never blocks. In lossless mode results wait here for the subscriber; otherwise a subscriber
+ * that falls behind loses messages, and one that holds too much memory loses its connection. */
 #ifndef TPCD_DAEMON_NODE_OUTLET_H
 #define TPCD_DAEMON_NODE_OUTLET_H
 
 #include <pthread.h>
 
-#include "daemon/sockets.h"
+#include "daemon/node/budget.h"
+#include "daemon/node/peers.h"
+#include "daemon/node/recorder.h"
+#include "proto/frame_names.h"
 
-typedef struct tpcd_letter tpcd_letter;
+enum { TPCD_PUBLISHED_RANGES = 64 };
+
+typedef struct tpcd_outlet tpcd_outlet;
+typedef struct tpcd_parcel tpcd_parcel; /* one frame's messages */
+
+/* Where one thread at a time collects a frame's messages. Start with a NULL parcel. */
+typedef struct {
+    tpcd_outlet *outlet;
+    tpcd_parcel *parcel;
+} tpcd_draft;
 
 typedef struct {
-    tpcd_letter *first, *last;
-} tpcd_letters;
-
-typedef struct {
-    uint64_t messages, bytes;
+    uint64_t frames, messages, bytes;
     uint64_t overruns; /* times that a subscriber's queue was found full */
-    uint64_t subscriptions;
+    uint64_t cut;      /* connections */
+    uint64_t subscriptions, subscriptions_to_tracks;
 } tpcd_outlet_counts;
 
 typedef struct {
-    void *socket;       /* XPUB, borrowed */
-    tpcd_letters draft; /* of the frame whose turn it is */
-    pthread_mutex_t lock;
-    tpcd_letters posted; /* under the lock */
-    tpcd_outlet_counts counts;
-} tpcd_outlet;
+    uint32_t run;
+    uint64_t first, last;
+} tpcd_frame_range;
 
-void tpcd_outlet_init(tpcd_outlet *outlet, void *socket);
+/* Set the borrowed fields, zero the rest, and call init. It must outlive ZeroMQ's context. */
+struct tpcd_outlet {
+    void *socket; /* XPUB */
+    tpcd_peers *subscribers;
+    tpcd_budget *budget;
+    tpcd_recorder *recorder;
+    bool lossless;
+
+    pthread_mutex_t lock;
+    tpcd_parcel *first, **end; /* posted; under the lock, as is their number */
+    uint64_t frames_waiting;
+
+    tpcd_account bytes_in_zmq;
+    uint64_t last_frame_bytes;
+    double last_probe;
+    tpcd_outlet_counts counts;
+    tpcd_frame_range range[TPCD_PUBLISHED_RANGES]; /* a ring, of the frames published */
+    uint64_t range_count;
+};
+
+void tpcd_outlet_init(tpcd_outlet *outlet);
+/* Frees what is still waiting. */
 void tpcd_outlet_destroy(tpcd_outlet *outlet);
 
-/* For the worker whose turn it is: the sink copies a frame's messages, and `post` hands them on. */
-tpcd_sink tpcd_outlet_sink(tpcd_outlet *outlet);
-void tpcd_outlet_post(tpcd_outlet *outlet);
+/* The sink copies a frame's messages, and `post` hands them on. Any thread. */
+tpcd_sink tpcd_draft_sink(tpcd_draft *draft);
+void tpcd_draft_post(tpcd_draft *draft);
 
-/* For the loop: publishes what is posted, and takes note of subscriptions. */
+/* The rest is for the loop. This publishes what is posted, and looks after the subscribers. */
 void tpcd_outlet_serve(tpcd_outlet *outlet);
+/* For a message of no frame, which goes out at once or not at all. Serve the outlet afterwards. */
+tpcd_sink tpcd_outlet_status_sink(tpcd_outlet *outlet);
+
+uint64_t tpcd_outlet_frames_waiting(tpcd_outlet *outlet);
+/* Whether it holds memory that is worth waiting for. */
+bool tpcd_outlet_behind(tpcd_outlet *outlet);
 
 #endif

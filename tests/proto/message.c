@@ -106,7 +106,7 @@ static const struct {
     {TPCD_MESSAGE_DIGITS, "note", RAW("\x01\x02"), "1 bytes follow the map"},
     {TPCD_MESSAGE_CLUSTERS, "qtot", RAW("\xc0"), "no `qtot` key"},
     {TPCD_MESSAGE_CLUSTERS, "flags", RAW("\xc4\x01x"), "column `flags` has 1 bytes, not 2"},
-    {TPCD_MESSAGE_CLUSTERS, "count", RAW("\xce\xff\xff\xff\xff"), "2 bytes, not 4294967295"},
+    {TPCD_MESSAGE_CLUSTERS, "count", RAW("\xce\xff\xff\xff\xff"), "over the limit of 67108864"},
     {TPCD_MESSAGE_CLUSTERS, "missing", RAW("\x91\xcd\x01\0"), "not a sector"},
     {TPCD_MESSAGE_TRACKS, "cluster", RAW("\xc4\0"), "column `cluster` has 0 bytes, not 12"},
     {TPCD_MESSAGE_TRACKS, "first_cluster", RAW("\xc4\x0c\0\0\0\0\x04\0\0\0\x03\0\0\0"),

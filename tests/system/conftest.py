@@ -101,6 +101,7 @@ def start_node(tpcd, spawn, sockets, tmp_path):
         urls = ["--input", ANY_PORT, "--output", ANY_PORT, "--stats", ANY_PORT]
         # So that a slow machine closes no frame early.
         node_keys.setdefault("frame_timeout", 3600)
+        node_keys.setdefault("status_interval", 0)  # so that a subscriber gets only results
         keys = [f"--set=node.{key}={value}" for key, value in node_keys.items()]
         command = program.command("serve", *urls, "--backend", "cpu", *keys, *arguments)
         log_path = tmp_path / f"node{len(nodes)}.log"
@@ -111,3 +112,5 @@ def start_node(tpcd, spawn, sockets, tmp_path):
     yield start
     for node in nodes:
         node.stop()
+        # Or a fault of the strict back end would pass unseen, with the CPU's bytes.
+        assert node.may_fall_back or "going over to the CPU" not in node.log()

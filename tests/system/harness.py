@@ -88,6 +88,7 @@ class Sockets:
 class Node:
     def __init__(self, process, log_path, sockets):
         self.process, self.log_path, self.sockets = process, log_path, sockets
+        self.may_fall_back, self.exit_status = False, 0
         ready = wait_for(self._ready_line)
         self.input, self.output, self.stats_url = ready.groups()
         self.sender = sockets(zmq.PUSH, self.input)
@@ -106,7 +107,9 @@ class Node:
 
     def stats(self):
         self.asker.send(b"stats")
-        return msgpack.unpackb(self.asker.recv())
+        stats = msgpack.unpackb(self.asker.recv())
+        assert_accounted(stats)
+        return stats
 
     def wait_for(self, **least):
         """The first stats in which each named count has reached its value."""
@@ -126,7 +129,7 @@ class Node:
 
     def stop(self, signal_number=signal.SIGTERM):
         self.process.send_signal(signal_number)
-        assert self.process.wait(PATIENCE_S) == 0, self.log()
+        assert self.process.wait(PATIENCE_S) == self.exit_status, self.log()
 
 
 def receive_bytes(subscriber, count):
@@ -140,3 +143,14 @@ def receive_bytes(subscriber, count):
 
 def receive(subscriber, count):
     return [msgpack.unpackb(body) for body in receive_bytes(subscriber, count)]
+
+
+def assert_accounted(stats):
+    """The sums that hold in every reply."""
+    frames = ["done", "incomplete", "dropped", "open", "queued", "running"]
+    assert stats["frames_seen"] == sum(stats[f"frames_{state}"] for state in frames)
+    messages = ["used", "held", "rejected", "ignored", "switched_off"]
+    assert stats["messages_received"] == sum(stats[f"messages_{fate}"] for fate in messages)
+    assert stats["frames_incomplete"] == sum(stats["incomplete_by_cause"].values())
+    assert stats["frames_dropped"] == sum(stats["dropped_by_cause"].values())
+    assert stats["messages_rejected"] == sum(stats["rejected_by_cause"].values())

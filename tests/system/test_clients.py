@@ -156,7 +156,9 @@ def test_tail_lists_a_files_frames(tpcd, digits_file, results_file, frame, expec
     clusters, tracks = unpack(expected)[:2]
     lines = tpcd("tail", results_file).stdout.decode().splitlines()
     assert len(lines) == 3
-    assert lines[0].endswith(f"0: 560 bins, {clusters['count']} clusters, {tracks['count']} tracks")
+    assert lines[0].endswith(
+        f"0: 560 bins, {clusters['count']} clusters, {tracks['count']} tracks, 1 collision"
+    )
     count = sum(len(m["data"]) // DIGIT.itemsize for m in frame)
     listing = tpcd("tail", digits_file, "--frames", 1).stdout.decode()
     assert listing == f"run 1 frame 0: 560 bins, {count} digits\n"
@@ -166,7 +168,7 @@ def test_tail_shows_missing_sectors_and_dropped_frames(tpcd):
     dropped = {**without(empty_frame(1)[0], "data"), "type": "dropped", "reason": "no\nroom"}
     data = tpcd.reco(empty_frame()[2:]).stdout + pack([dropped])
     assert tpcd("tail", "-", input=data).stdout.decode().splitlines() == [
-        "run 1 frame 0: 100 bins, 0 clusters, 0 tracks, missing sectors 0 1",
+        "run 1 frame 0: 100 bins, 0 clusters, 0 tracks, 0 collisions, missing sectors 0 1",
         r"run 1 frame 1: 100 bins, dropped: no\x0aroom",
     ]
 
@@ -211,7 +213,7 @@ def test_tail_follows_and_records_a_node(tpcd, start_node, spawn, all_digits, ex
     node.wait_for(subscriptions=3)
     node.send(all_digits)
     for m in of_type(unpack(expected), "tracks"):
-        line = f"run 1 frame {m['frame']}: 560 bins, {m['count']} tracks\n"
+        line = f"run 1 frame {m['frame']}: 560 bins, {m['count']} tracks, 1 collision\n"
         assert follower.stdout.readline() == line
     follower.send_signal(signal.SIGINT)
     assert (follower.wait(PATIENCE_S), recorder.wait(PATIENCE_S)) == (0, 0)
@@ -223,9 +225,10 @@ def test_stats_prints_the_nodes_map(tpcd, start_node):
     node.send(empty_frame())
     stats = node.wait_for(messages_published=2)
     shown = json.loads(tpcd("stats", node.stats_url, "--json").stdout)
-    moving = ["uptime_seconds", "per_second", "stage_seconds"]
+    moving = [key for key in stats if "second" in key or key == "memory_bytes"]
     assert shown.keys() == stats.keys()
-    assert without(shown, *moving) == without(stats, *moving)
+    for key in without(stats, *moving):
+        assert shown[key] == pytest.approx(stats[key]), key
     table = [line.split() for line in tpcd("stats", node.stats_url).stdout.decode().splitlines()]
     assert ["frames_done", "1"] in table
     assert ["digits_repeated", "0"] in table

@@ -58,7 +58,7 @@ def test_stats_count_what_went_through(start_node, all_digits, expected):
 
 def test_every_stats_key_is_documented(start_node):
     stats = start_node().stats()
-    keys = {*stats, *stats["per_second"], *stats["stage_seconds"], *stats["counters"]}
+    keys = {*stats, *(key for value in stats.values() if isinstance(value, dict) for key in value)}
     assert {key for key in keys if f"`{key}`" not in manual()} == set()
 
 

@@ -12,8 +12,10 @@ bool tpcd_gpu_compiled(void)
 
 tpcd_backend *tpcd_gpu_create(tpcd_error *error)
 {
-    strict_options options = {
-        .seed = 1, .corrupt = getenv("TPCD_STRICT_CORRUPT"), .stall = getenv("TPCD_STRICT_STALL")};
+    strict_options options = {.seed = 1,
+                              .corrupt = getenv("TPCD_STRICT_CORRUPT"),
+                              .stall = getenv("TPCD_STRICT_STALL"),
+                              .fail = getenv("TPCD_STRICT_FAIL")};
     const char *seed = getenv("TPCD_STRICT_SEED");
     if (seed) {
         char *end;

@@ -25,7 +25,8 @@ typedef struct queue {
 
 struct device {
     tpcd_backend base;
-    const strict_kernel *kernels, *corrupt, *stall;
+    const strict_kernel *kernels, *corrupt, *stall, *fail;
+    bool broken;
     uint8_t poison;
 
     /* A lock that serves in turn: a plain mutex would let a waiting thread keep it. */
@@ -190,7 +191,10 @@ static void submit(tpcd_stream *stream, strict_job call)
     strict_job *job = strict_calloc(1, sizeof *job);
     *job = call;
     tpcd_error cause;
-    if (!strict_job_check(job, &q->memory, &cause))
+    q->device->broken |= job->kernel && job->kernel == q->device->fail;
+    if (q->device->broken)
+        fail(q, &(tpcd_error){"an injected fault"});
+    else if (!strict_job_check(job, &q->memory, &cause))
         fail(q, &cause);
     if (q->failed) {
         strict_job_free(job);
@@ -334,8 +338,9 @@ tpcd_backend *strict_create(strict_options options, tpcd_error *error)
     /* As floats: NaN, huge, and tiny. Each could hide a fault that another shows. */
     static const uint8_t poisons[] = {0xff, 0x7f, 0xa5};
     const strict_kernel *kernels = options.kernels ? options.kernels : strict_kernels;
-    const strict_kernel *corrupt = NULL, *stall = NULL;
+    const strict_kernel *corrupt = NULL, *stall = NULL, *failing = NULL;
     if (!find_kernel(kernels, options.corrupt, &corrupt, error) ||
+        !find_kernel(kernels, options.fail, &failing, error) ||
         !find_kernel(kernels, options.stall, &stall, error))
         return NULL;
     device *d = strict_calloc(1, sizeof *d);
@@ -346,6 +351,7 @@ tpcd_backend *strict_create(strict_options options, tpcd_error *error)
                   .kernels = kernels,
                   .corrupt = corrupt,
                   .stall = stall,
+                  .fail = failing,
                   .poison = poisons[options.seed % TPCD_LENGTH(poisons)],
                   .random = {options.seed}};
     pthread_mutex_init(&d->mutex, NULL);

@@ -27,6 +27,9 @@ typedef struct {
     /* Optional: a kernel's name. Its first launch stops part of the way, until another stream has
      * begun the same kernel. Both moments are reported on the standard error. */
     const char *stall;
+    /* Optional: a kernel's name. From its first launch on all work fails, as after a sticky error.
+     */
+    const char *fail;
     const strict_kernel *kernels; /* optional: TPCD_KERNEL_COUNT others to run */
 } strict_options;
 

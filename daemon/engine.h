@@ -1,0 +1,46 @@
+/* Runs frames on a back end's streams, and on the CPU when a GPU fails or is stuck. A GPU that may
+ * be given up is driven from threads of the engine's own, since a stuck call never returns. */
+#ifndef TPCD_DAEMON_ENGINE_H
+#define TPCD_DAEMON_ENGINE_H
+
+#include "core/frame.h"
+#include "daemon/backends.h"
+
+/* One frame to be reconstructed. */
+typedef struct {
+    tpcd_frame frame;
+    const tpcd_config *config;
+    uint64_t edition; /* a pipeline is configured anew when this changes */
+    bool pinned;      /* out: a stuck stream may yet read what the above point to; never free it */
+} tpcd_order;
+
+typedef enum { TPCD_ATTEMPT_DONE, TPCD_ATTEMPT_FAILED, TPCD_ATTEMPT_NEEDS_CPU } tpcd_attempt;
+
+typedef struct {
+    const tpcd_backend *backend; /* the one in use */
+    bool fallen_back;
+    tpcd_error cause;
+    uint64_t frames_rerun;
+} tpcd_engine_state;
+
+typedef struct tpcd_engine tpcd_engine;
+
+/* `config` is edition 0. `fallback` has the CPU's threads and lanes; with NULL, a frame that fails
+ * on a GPU has failed. All are borrowed. */
+tpcd_engine *tpcd_engine_create(tpcd_backend *backend, const tpcd_config *config,
+                                const tpcd_backend_flags *fallback, double timeout_seconds,
+                                tpcd_error *error);
+void tpcd_engine_destroy(tpcd_engine *engine);
+
+/* One thread for each stream. The result holds until that stream's next attempt. */
+tpcd_attempt tpcd_engine_attempt(tpcd_engine *engine, int stream, tpcd_order *order,
+                                 tpcd_result *result, tpcd_error *error);
+/* After TPCD_ATTEMPT_NEEDS_CPU, with the error that it left. One thread at a time, and the result
+ * holds until the next call. */
+bool tpcd_engine_run_on_cpu(tpcd_engine *engine, const tpcd_order *order, tpcd_result *result,
+                            tpcd_error *error);
+
+/* Any thread. */
+tpcd_engine_state tpcd_engine_state_of(tpcd_engine *engine);
+
+#endif

@@ -1,0 +1,42 @@
+/* Reads the configuration again, off the loop's thread, and knows which edition each frame is to
+ * use. For the loop only. */
+#ifndef TPCD_DAEMON_NODE_RELOADER_H
+#define TPCD_DAEMON_NODE_RELOADER_H
+
+#include <uv.h>
+
+#include "daemon/edition.h"
+#include "daemon/options.h"
+
+enum { TPCD_KEPT_EDITIONS = 8 };
+
+typedef struct {
+    uv_loop_t *loop;
+    const tpcd_settings_flags *flags; /* both borrowed */
+    const tpcd_settings *at_start;
+
+    tpcd_edition *edition[TPCD_KEPT_EDITIONS]; /* by rising `from`; the first has no start */
+    size_t count;
+    tpcd_frame_id latest; /* the frame that closed last; the caller sets it */
+    uint64_t reloads, failures;
+    tpcd_error last_error; /* empty after a success */
+
+    uv_work_t work;
+    bool busy, asked_again;
+    tpcd_edition *loaded; /* these two are the work's while it is busy */
+    tpcd_error error;
+} tpcd_reloader;
+
+bool tpcd_reloader_init(tpcd_reloader *reloader, uv_loop_t *loop, const tpcd_settings_flags *flags,
+                        const tpcd_settings *settings, tpcd_error *error);
+/* After the loop has run dry. */
+void tpcd_reloader_destroy(tpcd_reloader *reloader);
+
+void tpcd_reloader_start(tpcd_reloader *reloader);
+
+/* Both are borrowed until the loop's next turn. The second is the latest frame's. */
+tpcd_edition *tpcd_reloader_edition(tpcd_reloader *reloader, tpcd_frame_id frame);
+const tpcd_edition *tpcd_reloader_in_force(const tpcd_reloader *reloader);
+bool tpcd_reloader_pending(const tpcd_reloader *reloader);
+
+#endif
