@@ -57,6 +57,9 @@ static void leave_to_owner(tpcd_bytes *bytes)
 static bool add(tpcd_reco *reco, const tpcd_message *message)
 {
     static tpcd_bytes borrowed = {.release = leave_to_owner};
+    if (message->type == TPCD_MESSAGE_DIGITS && message->sector < TPCD_MAX_SECTORS &&
+        reco->sectors_off[message->sector])
+        return true;
     tpcd_assembly *assembly = reco->assembly;
     if (!assembly)
         assembly = tpcd_assembly_create(message, tpcd_config_sectors(&reco->settings.config));

@@ -9,6 +9,7 @@
 
 struct tpcd_reco {
     tpcd_settings settings;
+    bool sectors_off[TPCD_MAX_SECTORS];
     tpcd_backend *backend;
     tpcd_pipeline *pipeline;
     tpcd_error error;

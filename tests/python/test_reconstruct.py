@@ -24,7 +24,7 @@ def test_it_gives_recos_results_which_outlive_it(inputs, results):
 
 
 def test_a_trigger_and_a_file_of_settings_act_as_in_reco(inputs, tmp_path):
-    (tmp_path / "a.ini").write_text("[field]\nbz = 4\n")
+    (tmp_path / "a.ini").write_text("[field]\nbz = 4\n[readout]\nsectors_off = 0 7-8\n")
     frame = tpcd.Frame(digits=inputs[0].digits, time0=20.1, first_orbit=2**40, start_ns=2**63)
     tpcd.write(tmp_path / "in.tpc", frame)
     options = ["--config", "a.ini", "--set", "fit.material=false", "--backend", "cpu"]
@@ -32,7 +32,7 @@ def test_a_trigger_and_a_file_of_settings_act_as_in_reco(inputs, tmp_path):
     ours = tpcd.reconstruct(frame, tmp_path / "a.ini", {"fit.material": False})
     assert_equal_results(ours, *tpcd.read(tmp_path / "out.tpc"))
     assert (ours.first_orbit, ours.start_ns, ours.conditions.bz) == (2**40, 2**63, 4)
-    assert set(ours.tracks.time0_source) == {3}
+    assert (set(ours.tracks.time0_source), ours.missing) == ({3}, [0, 7, 8])
     assert np.isfinite(ours.cluster_positions()).all()
 
 
