@@ -131,6 +131,10 @@ typedef enum {
 /* X(name, meaning). They depend on the input and the configuration alone. */
 #define TPCD_COUNTERS(X)                                                                           \
     X(digits, "digits received")                                                                   \
+    X(pages, "raw pages received")                                                                 \
+    X(pages_damaged, "raw pages dropped: their bytes contradict the format")                       \
+    X(pages_lost, "raw pages that never came, as their neighbours show")                           \
+    X(page_blocks_lost, "dropped: blocks that continue in a damaged or lost page")                 \
     X(digits_out_of_range, "dropped: time, row or pad outside the frame or the detector")          \
     X(digits_repeated, "dropped: a cell that had a digit already; the largest stays")              \
     X(digits_on_dead_pads, "dropped: on a pad that the calibration lists as dead")                 \

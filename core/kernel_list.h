@@ -20,6 +20,8 @@ typedef struct {
 } tpcd_block_thread;
 
 #define TPCD_KERNELS(ITEM, LANES, BLOCK)                                                           \
+    ITEM(check_pages, tpcd_page_args)                                                              \
+    ITEM(decode_pages, tpcd_page_args)                                                             \
     ITEM(count_digits, tpcd_bucket_args)                                                           \
     ITEM(bucket_digits, tpcd_bucket_args)                                                          \
     BLOCK(find_noisy_pads, tpcd_bucket_args)                                                       \

@@ -13,6 +13,7 @@
 #include "core/loopers/chains.h"
 #include "core/loopers/link.h"
 #include "core/merger/join.h"
+#include "core/pages/kernels.h"
 #include "core/pipeline/list.h"
 #include "core/tracker/select.h"
 

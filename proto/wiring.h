@@ -1,10 +1,23 @@
+/* Reads ALICE's wiring tables, which say which pad each front-end channel reads. */
 #ifndef TPCD_PROTO_WIRING_H
 #define TPCD_PROTO_WIRING_H
 
+#include "core/pages/layout.h"
 #include "proto/settings.h"
 
-/* Sets config->wiring, which stays NULL where no file is named. */
+/* Sets config->wiring, which stays NULL where no folder is named. */
 bool tpcd_wiring_open(const char *folder, tpcd_config *config, tpcd_error *error);
 void tpcd_wiring_close(tpcd_config *config);
+
+/* What the tables have said so far. It starts as zeros. */
+typedef struct {
+    tpcd_wiring wiring;
+    bool channel_seen[TPCD_REGIONS][TPCD_MOST_CARDS][TPCD_CARD_CHANNELS];
+    bool pad_seen[TPCD_PAGE_ROWS][TPCD_MAX_PADS];
+} tpcd_wiring_draft;
+
+/* Adds one table. An error names the line. */
+bool tpcd_wiring_read(FILE *table, const tpcd_config *config, tpcd_wiring_draft *draft,
+                      tpcd_error *error);
 
 #endif

@@ -1,18 +1,19 @@
 #include "core/clusters/clusters.h"
 
 #include "core/clusters/tiles.h"
+#include "core/pages/pages.h"
 
-/* Offsets are 32 bits wide, loops step past their end, and gathers take signed indices. */
-static const uint64_t MAX_DIGITS = 4000000000, MAX_CLUSTERS = 1000000000;
+/* Offsets are 32 bits wide, and loops step past their end. */
+static const uint64_t MAX_DIGITS = 4000000000;
 
 /* Collisions give 7 to 11; noise alone gives 1, but few clusters. */
 enum { EXPECTED_DIGITS_PER_CLUSTER = 5 };
 
 void tpcd_take_clusters(tpcd_work *work, size_t count)
 {
-    if (count > MAX_CLUSTERS)
-        TPCD_WORK_FAIL(work, "the frame has %zu clusters, over the limit of %llu", count,
-                       (unsigned long long)MAX_CLUSTERS);
+    if (count > TPCD_MAX_CLUSTERS)
+        TPCD_WORK_FAIL(work, "the frame has %zu clusters, over the limit of %d", count,
+                       TPCD_MAX_CLUSTERS);
     tpcd_clusters *c = &work->clusters;
 #define TAKE_COLUMN(name)                                                                          \
     c->name = tpcd_take(work, &work->kept, count + TPCD_SPARE_CLUSTERS, sizeof *c->name);
@@ -21,35 +22,46 @@ void tpcd_take_clusters(tpcd_work *work, size_t count)
     c->count = work->failed ? 0 : (uint32_t)count;
 }
 
+static uint64_t all_digits(const tpcd_work *work)
+{
+    uint64_t digits = 0;
+    for (int sector = 0; sector < work->detector.sectors; sector++)
+        digits += work->result->sector_digits[sector];
+    return digits;
+}
+
 /* Puts all sectors' digits side by side, so that one launch covers the frame. */
-static void upload_digits(tpcd_work *work, tpcd_bucket_args *args, size_t count)
+static void upload_digits(tpcd_work *work, tpcd_bucket_args *args, tpcd_page_args *pages)
 {
     const tpcd_frame *frame = work->frame;
     const size_t sectors = (size_t)work->detector.sectors;
     uint32_t *begin = TPCD_TAKE(work, host, uint32_t, sectors + 1);
     uint32_t *device_begin = TPCD_TAKE(work, scratch, uint32_t, sectors + 1);
-    tpcd_digit *digits = TPCD_TAKE(work, scratch, tpcd_digit, count);
+    tpcd_digit *digits = TPCD_TAKE(work, scratch, tpcd_digit, all_digits(work));
     if (work->failed)
         return;
+    uint32_t end[TPCD_MAX_SECTORS]; /* plain digits fill a sector from its end */
     begin[0] = 0;
-    for (size_t sector = 0; sector < sectors; sector++) {
-        begin[sector + 1] = begin[sector];
-        for (size_t i = 0; i < frame->piece_count; i++) {
-            const tpcd_piece *piece = &frame->pieces[i];
-            if (piece->sector != sector)
-                continue;
-            tpcd_upload(work, digits + begin[sector + 1], piece->digits,
-                        piece->count * sizeof *digits);
-            begin[sector + 1] += (uint32_t)piece->count;
-        }
+    for (size_t sector = 0; sector < sectors; sector++)
+        end[sector] = begin[sector + 1] = begin[sector] + work->result->sector_digits[sector];
+    for (size_t i = 0; i < frame->piece_count; i++) {
+        const tpcd_piece *piece = &frame->pieces[i];
+        if (piece->encoding == TPCD_ENCODING_PAGES)
+            continue;
+        end[piece->sector] -= (uint32_t)piece->count;
+        tpcd_upload(work, digits + end[piece->sector], piece->digits,
+                    piece->count * sizeof *digits);
     }
     tpcd_upload(work, device_begin, begin, (sectors + 1) * sizeof *begin);
-    args->digits = digits;
+    args->digits = pages->digits = digits;
     args->sector_begin = device_begin;
+    tpcd_launch(work, TPCD_KERNEL_decode_pages, pages, pages->pages);
 }
 
-static tpcd_bucket_args bucket_digits(tpcd_work *work, size_t count)
+static tpcd_bucket_args bucket_digits(tpcd_work *work)
 {
+    tpcd_page_args pages = tpcd_survey_pages(work);
+    const size_t count = all_digits(work);
     const tpcd_frame *frame = work->frame;
     const size_t rows = tpcd_all_rows(&work->detector);
     tpcd_bucket_args args = {.detector = work->device_detector,
@@ -64,7 +76,7 @@ static tpcd_bucket_args bucket_digits(tpcd_work *work, size_t count)
 
     const tpcd_arena_mark mark = work->scratch.top;
     args.filled = tpcd_take_counts(work, buckets);
-    upload_digits(work, &args, count);
+    upload_digits(work, &args, &pages);
     tpcd_launch(work, TPCD_KERNEL_count_digits, &args, count);
     tpcd_scan_counts(work, args.begin, buckets);
     /* The scan has waited for the uploads. */
@@ -92,9 +104,10 @@ static uint32_t cluster_tiles(tpcd_work *work, tpcd_tile_args *args, uint32_t ro
     return tpcd_read(work, args->found);
 }
 
-static void find_with_kernels(tpcd_work *work, size_t digits)
+static void find_with_kernels(tpcd_work *work)
 {
-    tpcd_tile_args args = {.buckets = bucket_digits(work, digits)};
+    tpcd_tile_args args = {.buckets = bucket_digits(work)};
+    const size_t digits = all_digits(work);
     args.tiles = (args.buckets.slots + TPCD_TILE_SLOTS - 1) / TPCD_TILE_SLOTS;
     const size_t noisy_bytes = (size_t)work->detector.sectors * sizeof(uint32_t);
     const uint32_t *noisy = tpcd_fetch(work, args.buckets.sector_noisy_pads, noisy_bytes);
@@ -115,7 +128,8 @@ static void find_with_kernels(tpcd_work *work, size_t digits)
     tpcd_launch(work, TPCD_KERNEL_write_clusters, &args, found);
 }
 
-static uint64_t count_digits(tpcd_work *work)
+/* Counts the plain digits. Pages are held to the same limit, since no byte holds two digits. */
+static void admit_pieces(tpcd_work *work)
 {
     uint64_t digits = 0;
     for (size_t i = 0; i < work->frame->piece_count; i++) {
@@ -123,24 +137,21 @@ static uint64_t count_digits(tpcd_work *work)
         if (piece->sector >= (uint32_t)work->detector.sectors)
             TPCD_WORK_FAIL(work, "digits of sector %u, in a detector with %d sectors",
                            piece->sector, work->detector.sectors);
-        else if (piece->encoding != TPCD_ENCODING_PLAIN)
-            TPCD_WORK_FAIL(work, "sector %u comes as raw pages, which this tpcd cannot read",
-                           piece->sector);
+        else if (piece->encoding == TPCD_ENCODING_PAGES)
+            tpcd_admit_pages(work, piece);
         else
             work->result->sector_digits[piece->sector] += (uint32_t)piece->count;
         digits += piece->count;
     }
     if (digits > MAX_DIGITS)
-        TPCD_WORK_FAIL(work, "the frame has %llu digits, over the limit of %llu",
+        TPCD_WORK_FAIL(work, "the frame has %llu digits or bytes of pages, over the limit of %llu",
                        (unsigned long long)digits, (unsigned long long)MAX_DIGITS);
-    return digits;
 }
 
 void tpcd_make_clusters(tpcd_work *work)
 {
     const tpcd_arena_mark mark = work->scratch.top;
-    const uint64_t digits = count_digits(work);
-    work->result->counter[TPCD_COUNT_digits] = digits;
+    admit_pieces(work);
     if (work->failed)
         return;
     if (work->frame->clusters)
@@ -148,8 +159,9 @@ void tpcd_make_clusters(tpcd_work *work)
     else if (work->backend->find_clusters)
         work->backend->find_clusters(work);
     else
-        find_with_kernels(work, digits);
+        find_with_kernels(work);
     tpcd_arena_rewind(&work->scratch, mark);
+    work->result->counter[TPCD_COUNT_digits] = all_digits(work);
     for (int sector = 0; sector < work->detector.sectors; sector++)
         work->result->counter[TPCD_COUNT_noisy_pads] += work->result->sector_noisy_pads[sector];
 

@@ -1,37 +1,296 @@
-/* The steps are those of tiles.h, over lists of cells and almost without branches. A line of a
- * peak's surroundings is one vector of eight cells, from two pads below the peak on. */
+/* The steps are those of tiles.h, on a strip of time that is mapped while it is in the cache. Each
+ * step works on a shorter list than the one before, and almost without branches:
+ *
+ *   digits      are mapped
+ *   candidates  top their neighbours in the list, and are checked against the map
+ *   peaks       are searched for close pairs
+ *   pairs       settle which peaks are noise, and which share cells with another
+ *   sharers     mark their cells
+ *   own peaks   are summed, 16 at a time */
 #include "core/clusters/row_avx2.h"
 
-#include <immintrin.h>
+#include "core/clusters/sums_avx2.h"
 
 enum {
-    STRIDE = TPCD_STRIP_STRIDE,
-    /* One empty line comes before the halo, so that every digit has neighbours to look at. */
+    STRIDE = TPCD_LINE_CELLS,
     FIRST_OWN_CELL = (1 + TPCD_HALO_BINS) * STRIDE,
-    END_OWN_CELL = FIRST_OWN_CELL + TPCD_STRIP_BINS * STRIDE,
-    /* A cell's mark is INNER for each peak in its inner ring, and 1 for each connected one. */
-    INNER_SHIFT = 4,
-    INNER = 1 << INNER_SHIFT,
+    QUIET_CELL = (TPCD_STRIP_LINES + TPCD_QUIET_LINES / 2) * STRIDE + TPCD_STRIP_MARGIN_PADS,
+    SHARING_REACH = 4, /* in pads and bins: two peaks further apart have no cell in common */
+    /* A run that makes a pad noisy covers one of the window's stretches of this length. */
+    STRETCH_BINS = TPCD_NOISY_RUN_BINS / 2,
 };
 
 static_assert(TPCD_STRIP_CELLS <= UINT16_MAX, "cells are listed in 16 bits");
 
 typedef struct {
+    const tpcd_picks *picks;
     tpcd_row_finder *f;
     const tpcd_row_digits *row;
-    int first_time; /* of line 0 */
-    size_t cells, peaks, survivors;
-    bool any_noisy;
+    bool any_masked;
+    const uint32_t *candidates; /* of the whole row */
+    size_t candidate_count;
+
+    int first_time;  /* of line 0 */
+    uint32_t origin; /* a row's cell minus this is the strip's */
+    size_t first_digit, end_digit, peaks, pairs, sharers, own;
 } strip;
 
-static inline __m128i load(const uint16_t *cells)
+/* Whether some pad fires often enough that it could be noisy. */
+static bool any_pad_is_busy(const tpcd_row_digits *row, uint32_t window)
 {
-    return _mm_loadu_si128((const __m128i *)cells);
+    uint16_t total[TPCD_MAX_PADS] = {0}, most = 0, most_in_all = 0;
+    const size_t pads = ((size_t)row->pads + 15) / 16 * 16;
+    size_t i = 0;
+    for (uint32_t time = 0; time < window; time += STRETCH_BINS) {
+        const size_t end = i + tpcd_first_at(row->digits.cell + i, row->count - i,
+                                             (int)TPCD_MIN(time + STRETCH_BINS, window));
+        uint16_t fired[TPCD_MAX_PADS] = {0};
+#pragma GCC unroll 8
+        for (; i < end; i++)
+            fired[row->digits.signal[i].pad]++;
+        for (size_t pad = 0; pad < pads; pad++) {
+            total[pad] += fired[pad];
+            most = TPCD_MAX(most, fired[pad]);
+        }
+    }
+    for (size_t pad = 0; pad < pads; pad++)
+        most_in_all = TPCD_MAX(most_in_all, total[pad]);
+    return most >= STRETCH_BINS || 2U * most_in_all >= window;
 }
 
+static uint32_t mask_noisy_pads(tpcd_row_finder *f, const tpcd_row_digits *row)
+{
+    const uint32_t window = TPCD_MIN(row->bins, (uint32_t)TPCD_NOISY_WINDOW_BINS);
+    if (!row->detector->config.mask_noisy_pads || !any_pad_is_busy(row, window))
+        return 0;
+    bool saturated[TPCD_MAX_PADS] = {false};
+    memset(f->fired, 0, (size_t)tpcd_noisy_window_words(row->bins) * sizeof f->fired[0]);
+    for (size_t i = 0; i < row->count && row->digits.cell[i] < window * STRIDE; i++) {
+        const uint32_t time = row->digits.cell[i] / STRIDE;
+        const tpcd_signal signal = row->digits.signal[i];
+        f->fired[time / 32][signal.pad] |= 1U << time % 32;
+        saturated[signal.pad] |= signal.charge >= TPCD_SATURATED_CHARGE;
+    }
+    uint32_t noisy = 0;
+    for (uint32_t pad = 0; pad < row->pads; pad++) {
+        if (!saturated[pad] &&
+            tpcd_pad_is_noisy((const uint32_t *)f->fired + pad, TPCD_MAX_PADS, row->bins)) {
+            f->healthy[TPCD_STRIP_MARGIN_PADS + pad] = 0;
+            noisy++;
+        }
+    }
+    return noisy;
+}
+
+static bool mask_listed_pads(tpcd_row_finder *f, const tpcd_row_digits *row)
+{
+    const uint32_t *listed = row->detector->flawed_pads;
+    bool any = false;
+    for (uint32_t pad = 0; listed && pad < row->pads; pad++) {
+        if (listed[(size_t)row->all_row * TPCD_PAD_WORDS + pad / 32] >> pad % 32 & 1) {
+            f->healthy[TPCD_STRIP_MARGIN_PADS + pad] = 0;
+            any = true;
+        }
+    }
+    return any;
+}
+
+/* All ones where the digit `step` further in the list is on the next pad that way, and wins. */
+static inline __m256i beaten(const uint32_t *cell, const tpcd_signal *signal, int step)
+{
+    const __m256i beside = _mm256_add_epi32(tpcd_load256(cell), _mm256_set1_epi32(step));
+    return _mm256_and_si256(_mm256_cmpeq_epi32(tpcd_load256(cell + step), beside),
+                            _mm256_cmpgt_epi32(tpcd_load256(signal + step), tpcd_load256(signal)));
+}
+
+static void list_candidates(strip *s)
+{
+    const tpcd_digit_columns d = s->row->digits;
+    const size_t digits = s->row->count;
+    const tpcd_picks *picks = s->picks;
+    uint32_t *candidates = s->row->spare.cell;
+    d.cell[-1] = 0;
+    d.signal[-1] = (tpcd_signal){0};
+    memset(d.cell + digits, 0, 9 * sizeof *d.cell);
+    memset(d.signal + digits, 0, 9 * sizeof *d.signal);
+    const __m256i threshold = _mm256_set1_epi32(s->row->detector->peak_above << 16 | UINT16_MAX);
+    size_t count = 0;
+    for (size_t i = 0; i < digits; i += 8) {
+        const __m256i lost = _mm256_or_si256(beaten(d.cell + i, d.signal + i, -1),
+                                             beaten(d.cell + i, d.signal + i, 1));
+        const __m256i high = _mm256_cmpgt_epi32(tpcd_load256(d.signal + i), threshold);
+        const uint32_t mask =
+            (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_andnot_si256(lost, high)));
+        tpcd_store256(candidates + count, tpcd_pick(picks, mask, tpcd_load256(d.cell + i)));
+        count += (size_t)tpcd_popcount(mask);
+    }
+    s->candidates = candidates;
+    s->candidate_count = count;
+}
+
+/* False if two digits share a cell. */
+static bool fill(const strip *s)
+{
+    uint16_t *restrict charge = s->f->maps.charge, before = 0;
+    const uint32_t *cell = s->row->digits.cell, origin = s->origin;
+    const tpcd_signal *signal = s->row->digits.signal;
+    const size_t end = s->end_digit;
+    if (s->row->may_repeat) {
+#pragma GCC unroll 8
+        for (size_t i = s->first_digit; i < end; i++) {
+            before |= charge[cell[i] - origin];
+            charge[cell[i] - origin] = signal[i].charge;
+        }
+    } else {
+#pragma GCC unroll 8
+        for (size_t i = s->first_digit; i < end; i++)
+            charge[cell[i] - origin] = signal[i].charge;
+    }
+    return !before;
+}
+
+/* For each of four cells, four charges from one pad below it on. */
+TPCD_INLINE __m256i load_around(const uint16_t *line, const uint32_t *cells)
+{
+    __m256i four[4];
+    for (int k = 0; k < 4; k++) {
+        long long charges;
+        memcpy(&charges, line + cells[k] - 1, sizeof charges);
+        four[k] = _mm256_set1_epi64x(charges);
+    }
+    return _mm256_blend_epi32(_mm256_blend_epi32(four[0], four[1], 0x0c),
+                              _mm256_blend_epi32(four[2], four[3], 0xc0), 0xf0);
+}
+
+/* A bit for each of four cells that is a maximum. A neighbour that wins a tie counts one more. */
+TPCD_INLINE uint32_t four_maxima(const uint16_t *charge, const uint32_t *cells)
+{
+    const __m256i beside = load_around(charge, cells);
+    const __m256i not_later = _mm256_max_epi16(load_around(charge - STRIDE, cells), beside);
+    const __m256i most = _mm256_max_epi16(
+        _mm256_add_epi16(not_later, _mm256_set1_epi64x(0x100000000)),
+        _mm256_add_epi16(load_around(charge + STRIDE, cells), _mm256_set1_epi64x(0x100010000)));
+    const __m256i own = _mm256_shufflehi_epi16(_mm256_shufflelo_epi16(beside, 0x55), 0x55);
+    const __m256i higher = _mm256_slli_epi64(_mm256_cmpgt_epi16(most, own), 16); /* of three */
+    return (uint32_t)_mm256_movemask_pd(
+        _mm256_castsi256_pd(_mm256_cmpeq_epi64(higher, _mm256_setzero_si256())));
+}
+
+static void find_peaks(strip *s, size_t first, size_t end)
+{
+    tpcd_row_finder *f = s->f;
+    const tpcd_picks *picks = s->picks;
+    const uint32_t *candidates = s->candidates;
+    const __m256i origin = _mm256_set1_epi32((int)s->origin);
+    size_t count = 0;
+    for (size_t i = first; i < end; i += 8) {
+        /* Lanes beyond the end may hold anything, and are kept within the map. */
+        const __m256i eight = _mm256_max_epu32(
+            _mm256_min_epu32(_mm256_sub_epi32(tpcd_load256(candidates + i), origin),
+                             _mm256_set1_epi32(QUIET_CELL)),
+            _mm256_set1_epi32(STRIDE + 1));
+        uint32_t cells[8];
+        tpcd_store256(cells, eight);
+        __asm__("" : "+m"(cells)); /* loads are cheaper than extracting lanes */
+        const uint32_t mask = _bzhi_u32(four_maxima(f->maps.charge, cells) |
+                                            four_maxima(f->maps.charge, cells + 4) << 4,
+                                        (uint32_t)TPCD_MIN(end - i, 8));
+        const __m256i picked = tpcd_pick(picks, mask, eight);
+        _mm_storeu_si128(
+            (__m128i *)(f->peaks + count),
+            _mm_packus_epi32(_mm256_castsi256_si128(picked), _mm256_extracti128_si256(picked, 1)));
+        count += (size_t)tpcd_popcount(mask);
+    }
+    s->peaks = s->any_masked ? 0 : count;
+    for (size_t i = 0; s->any_masked && i < count; i++) {
+        f->peaks[s->peaks] = f->peaks[i];
+        s->peaks += f->healthy[f->peaks[s->peaks] % STRIDE];
+    }
+}
+
+/* Peaks are in order of time, so each is compared with the next, the second next, and so on. */
+static void find_pairs(strip *s)
+{
+    tpcd_row_finder *f = s->f;
+    const size_t peaks = s->peaks;
+    for (size_t i = 0; i < peaks; i += TPCD_BATCH) {
+        for (size_t k = i; k < i + TPCD_BATCH; k++) {
+            f->peak_line[k] = f->peaks[k] / STRIDE;
+            f->peak_column[k] = f->peaks[k] % STRIDE;
+            f->suppressed[k] = f->crowded[k] = 0;
+        }
+    }
+    const __m256i beyond = _mm256_set1_epi16(SHARING_REACH + 1);
+    size_t count = 0;
+    for (size_t i = 0; i < peaks; i += TPCD_BATCH) {
+        const __m256i line = tpcd_load256(f->peak_line + i),
+                      column = tpcd_load256(f->peak_column + i);
+        uint32_t timely = UINT32_MAX; /* two bits for each peak */
+        for (size_t other = i + 1; timely; other++) {
+            const __m256i bins = _mm256_sub_epi16(tpcd_load256(f->peak_line + other), line);
+            const __m256i pads = _mm256_sub_epi16(tpcd_load256(f->peak_column + other), column);
+            timely = _bzhi_u32((uint32_t)_mm256_movemask_epi8(_mm256_cmpgt_epi16(beyond, bins)),
+                               2 * (uint32_t)TPCD_MIN(peaks - other, (size_t)TPCD_BATCH));
+            uint32_t close =
+                timely & 0x55555555 &
+                (uint32_t)_mm256_movemask_epi8(_mm256_cmpgt_epi16(beyond, _mm256_abs_epi16(pads)));
+            do {
+                const size_t lane = _tzcnt_u32(close) / 2;
+                f->pairs[count].first = (uint16_t)(i + lane);
+                f->pairs[count].second = (uint16_t)(other + lane);
+                count += close != 0;
+                close &= close - 1;
+            } while (close);
+        }
+    }
+    s->pairs = count;
+}
+
+/* The lower peak of a pair is noise, unless a valley parts it from the other. */
+static void suppress_noise(const strip *s)
+{
+    tpcd_row_finder *f = s->f;
+    for (size_t i = 0, pairs = s->pairs; i < pairs; i++) {
+        const size_t a = f->pairs[i].first, b = f->pairs[i].second;
+        const int rise = f->maps.charge[f->peaks[b]] - f->maps.charge[f->peaks[a]];
+        const size_t low = a ^ ((a ^ b) & (0 - (size_t)(rise < 0))), high = a ^ b ^ low;
+        const int pads = f->peak_column[high] - f->peak_column[low];
+        const int bins = f->peak_line[high] - f->peak_line[low];
+        const bool rivals = (rise != 0) & (pads * pads <= TPCD_RIVAL_PADS * TPCD_RIVAL_PADS) &
+                            (bins * bins <= TPCD_RIVAL_BINS * TPCD_RIVAL_BINS);
+        f->suppressed[low] |=
+            rivals & !tpcd_parted_from(f->maps.charge + f->peaks[low], STRIDE, pads, bins);
+    }
+}
+
+/* Lists the peaks that are left: those close to another, and those that this strip owns. */
+static void sort_out_peaks(strip *s)
+{
+    tpcd_row_finder *f = s->f;
+    for (size_t i = 0, pairs = s->pairs; i < pairs; i++) {
+        const size_t a = f->pairs[i].first, b = f->pairs[i].second;
+        const uint8_t both = 1 ^ (f->suppressed[a] | f->suppressed[b]);
+        f->crowded[a] |= both;
+        f->crowded[b] |= both;
+    }
+    size_t sharers = 0, own = 0;
+    for (size_t i = 0, peaks = s->peaks; i < peaks; i++) {
+        const uint32_t cell = f->peaks[i], crowded = f->crowded[i];
+        f->sharers[sharers] = f->own[own] = (uint16_t)cell;
+        f->own_marks[own] = (uint16_t)(QUIET_CELL + (cell - QUIET_CELL) * crowded);
+        sharers += crowded;
+        own += (cell - FIRST_OWN_CELL < TPCD_STRIP_BINS * STRIDE) & (1U ^ f->suppressed[i]);
+    }
+    for (size_t i = 0; i < TPCD_BATCH; i++)
+        f->own[own + i] = f->own_marks[own + i] = QUIET_CELL;
+    s->sharers = sharers;
+    s->own = own;
+}
+
+/* Eight cells, from two pads below the peak on. */
 static inline __m128i line_of(const uint16_t *map, int peak, int bins)
 {
-    return load(map + (peak + bins * STRIDE - 2));
+    return _mm_loadu_si128((const __m128i *)(map + (peak + bins * STRIDE - 2)));
 }
 
 static inline void store_line(uint16_t *map, int peak, int bins, __m128i line)
@@ -39,280 +298,58 @@ static inline void store_line(uint16_t *map, int peak, int bins, __m128i line)
     _mm_storeu_si128((__m128i *)(map + (peak + bins * STRIDE - 2)), line);
 }
 
-static bool mask_noisy_pads(tpcd_row_finder *f, const tpcd_row_digits *row, int pads)
-{
-    memset(f->healthy, 0xff, sizeof f->healthy);
-    if (!row->detector->config.mask_noisy_pads)
-        return false;
-    uint32_t digits_on[TPCD_MAX_PADS] = {0};
-    size_t end = 0;
-    for (; end < row->count && row->digits[end].time < TPCD_NOISY_WINDOW_BINS; end++)
-        digits_on[row->digits[end].pad]++;
-    const uint32_t least = TPCD_MIN(row->bins / 2, (uint32_t)TPCD_NOISY_RUN_BINS);
-    bool suspect = false;
-    for (int pad = 0; pad < pads; pad++)
-        suspect |= digits_on[pad] >= least;
-    if (!suspect)
-        return false;
-
-    memset(f->fired, 0, (size_t)tpcd_noisy_window_words(row->bins) * sizeof f->fired[0]);
-    for (size_t i = 0; i < end; i++) {
-        const tpcd_digit digit = row->digits[i];
-        f->fired[digit.time / 32][digit.pad] |= 1U << digit.time % 32;
-        if (digit.charge >= TPCD_SATURATED_CHARGE)
-            digits_on[digit.pad] = 0;
-    }
-    const uint64_t before = f->noisy_pads;
-    for (int pad = 0; pad < pads; pad++) {
-        if (digits_on[pad] && digits_on[pad] >= least &&
-            tpcd_pad_is_noisy((const uint32_t *)f->fired + pad, TPCD_MAX_PADS, row->bins)) {
-            f->healthy[TPCD_STRIP_MARGIN_PADS + pad] = 0;
-            f->noisy_pads++;
-        }
-    }
-    return f->noisy_pads != before;
-}
-
-static bool mask_listed_pads(tpcd_row_finder *f, const tpcd_row_digits *row, int pads)
-{
-    const uint32_t *listed = row->detector->flawed_pads;
-    for (int pad = 0; listed && pad < pads; pad++)
-        if (listed[(size_t)row->all_row * TPCD_PAD_WORDS + (size_t)pad / 32] >> pad % 32 & 1)
-            f->healthy[TPCD_STRIP_MARGIN_PADS + pad] = 0;
-    return listed != NULL;
-}
-
-/* Maps the digits from `first` to the halo's end, and lists each cell once. */
-static void fill(strip *s, size_t first)
-{
-    uint16_t *restrict charge = s->f->charge, *restrict cells = s->f->cells;
-    const tpcd_digit *digit = s->row->digits + first, *end = s->row->digits + s->row->count;
-    const uint32_t end_time = (uint32_t)(s->first_time + 1 + TPCD_STRIP_LINES);
-    const int origin = TPCD_STRIP_MARGIN_PADS - s->first_time * STRIDE;
-    size_t count = 0;
-    for (; digit < end && digit->time < end_time; digit++) {
-        const int cell = (int)digit->time * STRIDE + digit->pad + origin;
-        if (__builtin_expect(charge[cell], 0)) {
-            charge[cell] = TPCD_MAX(charge[cell], digit->charge);
-            s->f->repeated += cell >= FIRST_OWN_CELL && cell < END_OWN_CELL;
-        } else {
-            charge[cell] = digit->charge;
-            cells[count++] = (uint16_t)cell;
-        }
-    }
-    s->cells = count;
-}
-
-static inline bool is_maximum(const uint16_t *cell, __m128i threshold)
-{
-    /* A cell that wins a tie counts one more. The fourth of each line is no neighbour. */
-    const __m128i earlier = _mm_loadl_epi64((const __m128i *)(cell - STRIDE - 1));
-    const __m128i later = _mm_loadl_epi64((const __m128i *)(cell + STRIDE - 1));
-    const __m128i beside = _mm_loadl_epi64((const __m128i *)(cell - 1));
-    __m128i most = _mm_max_epi16(_mm_max_epi16(earlier, beside), threshold);
-    most = _mm_max_epi16(_mm_add_epi16(most, _mm_setr_epi16(0, 0, 1, 0, 0, 0, 0, 0)),
-                         _mm_add_epi16(later, _mm_setr_epi16(0, 1, 1, 0, 0, 0, 0, 0)));
-    const __m128i higher = _mm_cmpgt_epi16(most, _mm_shufflelo_epi16(beside, 0x55));
-    return !(_mm_movemask_epi8(higher) & 0x3f);
-}
-
-static void find_peaks(strip *s)
-{
-    const uint16_t *restrict charge = s->f->charge, *restrict cells = s->f->cells;
-    uint16_t *restrict peaks = s->f->peaks;
-    const __m128i threshold = _mm_cvtsi32_si128(s->row->detector->peak_above + 1);
-    size_t count = 0;
-    for (size_t i = 0; i < s->cells; i++) {
-        peaks[count] = cells[i];
-        count += is_maximum(charge + cells[i], threshold);
-    }
-    s->peaks = count;
-    if (s->any_noisy) {
-        s->peaks = 0;
-        for (size_t i = 0; i < count; i++) {
-            peaks[s->peaks] = peaks[i];
-            s->peaks += s->f->healthy[peaks[s->peaks] % STRIDE] != 0;
-        }
-    }
-}
-
-static inline bool within(int cell, int halo_bins)
-{
-    return (unsigned)(cell - (FIRST_OWN_CELL - halo_bins * STRIDE)) <
-           (unsigned)((TPCD_STRIP_BINS + 2 * halo_bins) * STRIDE);
-}
-
-/* All ones in the cells of a line that are valleys beside a peak of this charge. */
-static inline __m128i valleys(const uint16_t *charge, int peak, int bins, __m128i below)
-{
-    const __m128i toward = _mm_setr_epi8(2, 3, 2, 3, 4, 5, 6, 7, 6, 7, -1, -1, -1, -1, -1, -1);
-    return _mm_shuffle_epi8(_mm_cmpgt_epi16(below, line_of(charge, peak, bins)), toward);
-}
-
-static inline bool survives(const tpcd_row_finder *f, int peak)
-{
-    const int q = f->charge[peak];
-    const int depth = TPCD_MAX((int)TPCD_VALLEY_DEPTH, q * TPCD_VALLEY_DEPTH_IN_255THS / 255);
-    const __m128i below = _mm_set1_epi16((int16_t)(q - depth));
-    __m128i rival = _mm_andnot_si128(valleys(f->charge, peak, 0, below), line_of(f->mark, peak, 0));
-    for (int way = -1; way <= 1; way += 2) {
-        const __m128i far = _mm_andnot_si128(valleys(f->charge, peak, 2 * way, below),
-                                             line_of(f->mark, peak, 3 * way));
-        const __m128i near =
-            _mm_max_epi16(line_of(f->mark, peak, way), line_of(f->mark, peak, 2 * way));
-        rival = _mm_max_epi16(rival, _mm_andnot_si128(valleys(f->charge, peak, way, below),
-                                                      _mm_max_epi16(near, far)));
-    }
-    return !(_mm_movemask_epi8(_mm_cmpgt_epi16(rival, _mm_set1_epi16((int16_t)q))) & 0x3ff);
-}
-
-static void suppress_noise(strip *s)
-{
-    tpcd_row_finder *f = s->f;
-    const bool keep_all = !s->row->detector->config.suppress_noise;
-    size_t count = 0;
-    for (size_t i = 0; i < s->peaks; i++)
-        f->mark[f->peaks[i]] = f->charge[f->peaks[i]];
-    for (size_t i = 0; i < s->peaks; i++) {
-        const int peak = f->peaks[i];
-        f->survivors[count] = (uint16_t)peak;
-        if (within(peak, TPCD_HALO_BINS - 1 - TPCD_RIVAL_BINS))
-            count += survives(f, peak) | keep_all;
-    }
-    for (size_t i = 0; i < s->peaks; i++)
-        f->mark[f->peaks[i]] = 0;
-    s->survivors = count;
-}
-
-/* Each surviving peak adds itself to the marks of the cells that it has a share in. */
 static void mark_sharers(const strip *s)
 {
     const __m128i toward = _mm_setr_epi8(2, 3, 2, 3, 4, 5, 6, 7, 6, 7, -1, -1, -1, -1, -1, -1);
     const __m128i ends = _mm_setr_epi16(1, 0, 0, 0, 1, 0, 0, 0);
-    const __m128i middle = _mm_setr_epi16(0, INNER, INNER, INNER, 0, 0, 0, 0);
+    const __m128i middle = _mm_setr_epi16(0, TPCD_INNER, TPCD_INNER, TPCD_INNER, 0, 0, 0, 0);
     tpcd_row_finder *f = s->f;
-    for (size_t i = 0; i < s->survivors; i++) {
-        const int peak = f->survivors[i];
-        const __m128i one = _mm_srli_epi16(load(f->healthy + (unsigned)peak % STRIDE - 2), 15);
+    uint16_t *mark = f->maps.mark;
+    for (size_t i = 0, sharers = s->sharers; i < sharers; i++) {
+        const int peak = f->sharers[i];
+        const __m128i healthy = line_of(f->healthy, f->sharers[i] % STRIDE, 0);
         for (int j = -1; j <= 1; j++) {
             const __m128i connected =
-                _mm_shuffle_epi8(_mm_min_epi16(line_of(f->charge, peak, j), one), toward);
+                _mm_shuffle_epi8(_mm_min_epi16(line_of(f->maps.charge, peak, j), healthy), toward);
             const __m128i own = _mm_or_si128(_mm_and_si128(connected, ends), middle);
-            store_line(f->mark, peak, j, _mm_add_epi16(line_of(f->mark, peak, j), own));
+            store_line(mark, peak, j, _mm_add_epi16(line_of(mark, peak, j), own));
             if (j)
-                store_line(f->mark, peak, 2 * j,
-                           _mm_add_epi16(line_of(f->mark, peak, 2 * j), connected));
+                store_line(mark, peak, 2 * j, _mm_add_epi16(line_of(mark, peak, 2 * j), connected));
         }
     }
 }
 
-/* From here on a vector holds a line of two peaks. */
-#define BOTH(...) _mm256_setr_epi16(__VA_ARGS__, __VA_ARGS__)
-
-static inline __m256i lines_of(const uint16_t *map, const uint16_t *peaks, int bins)
+/* Adds the strip's clusters to `count` earlier ones. A cluster's time is within two bins of its
+ * peak's, so none has far to move. */
+static size_t build_clusters(const strip *s, tpcd_packed_cluster *clusters, size_t count)
 {
-    return _mm256_set_m128i(line_of(map, peaks[1], bins), line_of(map, peaks[0], bins));
-}
-
-typedef struct {
-    __m256i charge; /* the cluster's share of each cell */
-    __m256i split;  /* not 0 where a summed cell is shared */
-} shares;
-
-static inline shares share_line(const tpcd_row_finder *f, const uint16_t *peaks, int bins,
-                                bool divide)
-{
-    /* (2q + 1) * FACTOR(n) >> 17 is q / n for every charge, where q * any factor >> 16 is not. */
-#define FACTOR(peaks) (int16_t)((65536 + (peaks) / 2) / (peaks))
-    const __m256i factors =
-        BOTH(0, FACTOR(2), FACTOR(3), FACTOR(4), FACTOR(5), FACTOR(6), FACTOR(7), FACTOR(8));
-    const __m256i toward = BOTH(0x0302, 0x0302, 0x0504, 0x0706, 0x0706, -1, -1, -1);
-    const __m256i ring = bins * bins > 1 ? _mm256_setzero_si256() : BOTH(0, -1, -1, -1, 0, 0, 0, 0);
-    const __m256i zero = _mm256_setzero_si256(), one = _mm256_set1_epi16(1);
-
-    const __m256i mark = lines_of(f->mark, peaks, bins);
-    const __m256i inner = _mm256_srli_epi16(mark, INNER_SHIFT);
-    const __m256i not_near = _mm256_cmpeq_epi16(inner, zero);
-    const __m256i sharers = _mm256_or_si256(inner, _mm256_and_si256(mark, not_near));
-    const __m256i connected = _mm256_cmpgt_epi16(
-        _mm256_shuffle_epi8(lines_of(f->charge, peaks, tpcd_sign(bins)), toward), zero);
-    const __m256i charge =
-        _mm256_and_si256(lines_of(f->charge, peaks, bins),
-                         _mm256_or_si256(ring, _mm256_and_si256(connected, not_near)));
-    const __m256i split = _mm256_and_si256(charge, _mm256_cmpgt_epi16(sharers, one));
-    if (!divide)
-        return (shares){charge, split};
-    const __m256i entry = _mm256_sub_epi16(_mm256_mullo_epi16(sharers, _mm256_set1_epi16(0x0202)),
-                                           _mm256_set1_epi16(0x0102));
-    const __m256i odd = _mm256_or_si256(_mm256_add_epi16(split, split), one);
-    const __m256i share =
-        _mm256_srli_epi16(_mm256_mulhi_epu16(odd, _mm256_shuffle_epi8(factors, entry)), 1);
-    return (shares){_mm256_add_epi16(_mm256_sub_epi16(charge, split), share), split};
-}
-
-static inline __m256i weigh3(__m256i a, __m256i b, __m256i c, __m256i weights)
-{
-    return _mm256_add_epi32(
-        _mm256_add_epi32(_mm256_madd_epi16(a, weights), _mm256_madd_epi16(b, weights)),
-        _mm256_madd_epi16(c, weights));
-}
-
-/* The total of each of four vectors' halves, side by side in that half. */
-static inline __m256i totals(__m256i a, __m256i b, __m256i c, __m256i d)
-{
-    const __m256i ab = _mm256_add_epi32(_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b));
-    const __m256i cd = _mm256_add_epi32(_mm256_unpacklo_epi32(c, d), _mm256_unpackhi_epi32(c, d));
-    return _mm256_add_epi32(_mm256_unpacklo_epi64(ab, cd), _mm256_unpackhi_epi64(ab, cd));
-}
-
-static inline void sum_two(const tpcd_row_finder *f, const uint16_t *peaks, bool divide,
-                           tpcd_cluster_sums *sums)
-{
-    const __m256i one = _mm256_set1_epi16(1);
-    const shares first = share_line(f, peaks, -2, divide), last = share_line(f, peaks, 2, divide);
-    const shares before = share_line(f, peaks, -1, divide), after = share_line(f, peaks, 1, divide);
-    const shares at = share_line(f, peaks, 0, divide);
-
-    const __m256i near = _mm256_add_epi16(after.charge, before.charge);
-    const __m256i far = _mm256_add_epi16(last.charge, first.charge);
-    const __m256i qj = _mm256_add_epi32(
-        _mm256_madd_epi16(_mm256_sub_epi16(after.charge, before.charge), one),
-        _mm256_madd_epi16(_mm256_sub_epi16(last.charge, first.charge), _mm256_set1_epi16(2)));
-    const __m256i qjj = _mm256_add_epi32(_mm256_madd_epi16(near, one),
-                                         _mm256_madd_epi16(far, _mm256_set1_epi16(4)));
-    const __m256i split_time = _mm256_or_si256(_mm256_or_si256(first.split, last.split),
-                                               _mm256_or_si256(before.split, after.split));
-    const __m256i split_pad =
-        _mm256_madd_epi16(_mm256_or_si256(split_time, at.split), BOTH(1, 1, 0, 1, 1, 0, 0, 0));
-
-    const __m256i low = totals(weigh3(near, far, at.charge, one),
-                               weigh3(near, far, at.charge, BOTH(-2, -1, 0, 1, 2, 0, 0, 0)), qj,
-                               weigh3(near, far, at.charge, BOTH(4, 1, 0, 1, 4, 0, 0, 0)));
-    const __m256i high = totals(qjj, split_pad, _mm256_madd_epi16(split_time, one),
-                                _mm256_madd_epi16(at.charge, BOTH(0, 0, 1, 0, 0, 0, 0, 0)));
-    _mm256_storeu_si256((__m256i *)&sums[0], _mm256_permute2x128_si256(low, high, 0x20));
-    _mm256_storeu_si256((__m256i *)&sums[1], _mm256_permute2x128_si256(low, high, 0x31));
-}
-
-static size_t build_clusters(const strip *s, int pads, tpcd_packed_cluster *clusters)
-{
-    tpcd_row_finder *f = s->f;
-    const tpcd_detector *d = s->row->detector;
-    uint16_t *own = f->peaks;
-    size_t peaks = 0, count = 0;
-    for (size_t i = 0; i < s->survivors; i++) {
-        own[peaks] = f->survivors[i];
-        peaks += within(f->survivors[i], 0);
-    }
-    own[peaks] = FIRST_OWN_CELL + TPCD_STRIP_MARGIN_PADS; /* the partner of an odd one out */
-    for (size_t i = 0; i < peaks; i += 2)
-        sum_two(f, own + i, d->config.share_charge, f->sums + i);
-    const int least_qtot = d->least_qtot;
-    for (size_t i = 0; i < peaks; i++) {
-        clusters[count] = tpcd_pack_cluster(&f->sums[i], s->row->all_row, pads,
-                                            own[i] % STRIDE - TPCD_STRIP_MARGIN_PADS,
-                                            s->first_time + own[i] / STRIDE);
-        count += f->sums[i].q >= least_qtot;
+    const tpcd_row_finder *f = s->f;
+    const tpcd_row_digits *row = s->row;
+    const int least_qtot = row->detector->least_qtot;
+    for (size_t first = 0; first < s->own; first += TPCD_BATCH) {
+        tpcd_batch_sums b;
+        tpcd_sum_batch(&f->maps, f->own + first, f->own_marks + first,
+                       row->detector->config.share_charge, &b);
+        uint64_t keys[TPCD_BATCH], payloads[TPCD_BATCH];
+        for (size_t k = 0; k < TPCD_BATCH; k++) { /* the compiler vectorises this */
+            const tpcd_cluster_sums sums = {
+                TPCD_MAX(b.q[k], 1), b.qi[k],         b.qj[k],  b.qii[k], b.qjj[k],
+                b.split_pad[k],      b.split_time[k], b.qmax[k]};
+            const uint16_t cell = f->own[first + k];
+            const tpcd_packed_cluster packed = tpcd_pack_cluster(
+                &sums, row->all_row, (int)row->pads, cell % STRIDE - TPCD_STRIP_MARGIN_PADS,
+                s->first_time + cell / STRIDE);
+            keys[k] = packed.key;
+            payloads[k] = packed.payload;
+        }
+        for (size_t k = 0, left = TPCD_MIN(s->own - first, (size_t)TPCD_BATCH); k < left; k++) {
+            if (b.q[k] < least_qtot)
+                continue;
+            size_t place = count++;
+            for (; place > 0 && clusters[place - 1].key > keys[k]; place--)
+                clusters[place] = clusters[place - 1];
+            clusters[place] = (tpcd_packed_cluster){keys[k], payloads[k]};
+        }
     }
     return count;
 }
@@ -320,54 +357,70 @@ static size_t build_clusters(const strip *s, int pads, tpcd_packed_cluster *clus
 static void erase(const strip *s)
 {
     tpcd_row_finder *f = s->f;
-    for (size_t i = 0; i < s->cells; i++)
-        f->charge[f->cells[i]] = 0;
-    for (size_t i = 0; i < s->survivors; i++) {
-        const int peak = f->survivors[i];
+    const uint32_t *cell = s->row->digits.cell, origin = s->origin;
+    const size_t end = s->end_digit;
+#pragma GCC unroll 8
+    for (size_t i = s->first_digit; i < end; i++)
+        f->maps.charge[cell[i] - origin] = 0;
+    for (size_t i = 0, sharers = s->sharers; i < sharers; i++) {
+        const int peak = f->sharers[i];
         for (int j = -2; j <= 2; j++)
-            store_line(f->mark, peak, j, _mm_setzero_si128());
+            store_line(f->maps.mark, peak, j, _mm_setzero_si128());
     }
 }
 
-/* A cluster's time is within two bins of its peak's, so none has far to move. */
-static void sort_nearly_sorted(tpcd_packed_cluster *clusters, size_t count)
+/* Maps a strip whose own time starts here. False, with the map erased, if a cell is repeated. */
+static bool open_strip(strip *s, int own_time)
 {
-    for (size_t i = 1; i < count; i++) {
-        const tpcd_packed_cluster moving = clusters[i];
-        size_t place = i;
-        for (; place > 0 && clusters[place - 1].key > moving.key; place--)
-            clusters[place] = clusters[place - 1];
-        clusters[place] = moving;
-    }
+    const uint32_t *cells = s->row->digits.cell;
+    s->first_time = own_time - TPCD_HALO_BINS - 1;
+    s->origin = (uint32_t)(s->first_time * STRIDE - TPCD_STRIP_MARGIN_PADS);
+    s->first_digit = tpcd_first_at(cells, s->row->count, s->first_time + 1);
+    s->end_digit = tpcd_first_at(cells, s->row->count, s->first_time + TPCD_STRIP_LINES - 1);
+    s->sharers = 0;
+    if (fill(s))
+        return true;
+    erase(s);
+    return false;
 }
 
-size_t tpcd_cluster_row_avx2(tpcd_row_finder *finder, const tpcd_row_digits *row,
-                             tpcd_packed_cluster *clusters)
+static bool cluster_strips(strip *s, tpcd_packed_cluster *clusters, size_t *count)
 {
-    const int pads = row->detector->pads[row->all_row % (uint32_t)row->detector->rows];
-    strip s = {.f = finder, .row = row, .any_noisy = mask_noisy_pads(finder, row, pads)};
-    s.any_noisy |= mask_listed_pads(finder, row, pads);
-    size_t count = 0;
+    const tpcd_row_digits *row = s->row;
+    list_candidates(s);
     for (size_t next = 0; next < row->count;) {
         /* A strip starts at the first digit that no strip has owned, which skips empty time. */
-        const int own_time = (int)row->digits[next].time;
-        size_t first = next;
-        while (first > 0 && (int)row->digits[first - 1].time >= own_time - TPCD_HALO_BINS)
-            first--;
-        s.first_time = own_time - TPCD_HALO_BINS - 1;
-        fill(&s, first);
-        find_peaks(&s);
-        suppress_noise(&s);
-        mark_sharers(&s);
-        count += build_clusters(&s, pads, clusters + count);
-        erase(&s);
-
-        next = first + s.cells;
-        while (next > 0 && (int)row->digits[next - 1].time >= own_time + TPCD_STRIP_BINS)
-            next--;
-        while (next < row->count && (int)row->digits[next].time < own_time + TPCD_STRIP_BINS)
-            next++;
+        const int own_time = (int)(row->digits.cell[next] / STRIDE);
+        if (!open_strip(s, own_time))
+            return false;
+        find_peaks(
+            s, tpcd_first_at(s->candidates, s->candidate_count, s->first_time + 2),
+            tpcd_first_at(s->candidates, s->candidate_count, s->first_time + TPCD_STRIP_LINES - 2));
+        find_pairs(s);
+        if (row->detector->config.suppress_noise)
+            suppress_noise(s);
+        sort_out_peaks(s);
+        mark_sharers(s);
+        *count = build_clusters(s, clusters, *count);
+        erase(s);
+        next +=
+            tpcd_first_at(row->digits.cell + next, s->end_digit - next, own_time + TPCD_STRIP_BINS);
     }
-    sort_nearly_sorted(clusters, count);
-    return count;
+    return true;
+}
+
+tpcd_row_outcome tpcd_cluster_row_avx2(const tpcd_picks *picks, tpcd_row_finder *finder,
+                                       tpcd_row_digits *row, tpcd_packed_cluster *clusters)
+{
+    for (;; tpcd_drop_repeats_avx2(row)) { /* rare, and then the second try succeeds */
+        for (int column = 0; column < STRIDE; column++)
+            finder->healthy[column] = 1;
+        tpcd_row_outcome outcome = {.noisy_pads = mask_noisy_pads(finder, row)};
+        strip s = {.picks = picks,
+                   .f = finder,
+                   .row = row,
+                   .any_masked = mask_listed_pads(finder, row) || outcome.noisy_pads};
+        if (cluster_strips(&s, clusters, &outcome.count))
+            return outcome;
+    }
 }

@@ -2,38 +2,45 @@
 #ifndef TPCD_CORE_CLUSTERS_ROW_AVX2_H
 #define TPCD_CORE_CLUSTERS_ROW_AVX2_H
 
-#include "core/clusters/rules.h"
+#include "core/clusters/digits_avx2.h"
 
 enum {
-    TPCD_STRIP_BINS = 112,
-    TPCD_STRIP_LINES = TPCD_STRIP_BINS + 2 * TPCD_HALO_BINS,
+    TPCD_STRIP_BINS = 200,
+    TPCD_STRIP_LINES = TPCD_STRIP_BINS + 2 * TPCD_HALO_BINS + 2, /* and an empty one at each end */
     TPCD_STRIP_MARGIN_PADS = 8,
-    TPCD_STRIP_STRIDE = TPCD_MAX_PADS + 32, /* an odd number of cache lines */
-    TPCD_STRIP_CELLS = (TPCD_STRIP_LINES + 2) * TPCD_STRIP_STRIDE,
+    TPCD_QUIET_LINES = 5, /* follow in the maps, and are never written */
+    TPCD_STRIP_CELLS = (TPCD_STRIP_LINES + TPCD_QUIET_LINES) * TPCD_LINE_CELLS,
     TPCD_STRIP_PEAKS = TPCD_STRIP_LINES * TPCD_MAX_PADS / 4 + TPCD_MAX_PADS,
+    TPCD_PAIRS_PER_PEAK = 13, /* a peak has at most 24 others within four pads and bins */
 };
 
-/* One thread's. It starts as zeros, and a row leaves the maps so by erasing what it wrote. */
+/* They start as zeros, and a row leaves them so by erasing what it wrote. */
 typedef struct {
     uint16_t charge[TPCD_STRIP_CELLS];
-    uint16_t mark[TPCD_STRIP_CELLS];     /* first the peaks' charges, then each cell's sharers */
-    uint16_t healthy[TPCD_STRIP_STRIDE]; /* by column: all ones, or 0 on a noisy pad */
+    uint16_t mark[TPCD_STRIP_CELLS]; /* the peaks that have a share in each cell */
+} tpcd_strip_maps;
+
+/* One thread's. Only the maps need a first value. */
+typedef struct {
+    tpcd_strip_maps maps;
+    uint16_t healthy[TPCD_LINE_CELLS]; /* by column: 1, or 0 on a noisy pad */
+    uint16_t peaks[TPCD_STRIP_PEAKS];  /* cells of the maps */
+    uint16_t peak_line[TPCD_STRIP_PEAKS], peak_column[TPCD_STRIP_PEAKS];
+    uint8_t suppressed[TPCD_STRIP_PEAKS], crowded[TPCD_STRIP_PEAKS];
+    uint16_t sharers[TPCD_STRIP_PEAKS], own[TPCD_STRIP_PEAKS], own_marks[TPCD_STRIP_PEAKS];
     uint32_t fired[TPCD_NOISY_WINDOW_WORDS][TPCD_MAX_PADS];
-    uint16_t cells[TPCD_STRIP_CELLS];
-    uint16_t peaks[TPCD_STRIP_PEAKS], survivors[TPCD_STRIP_PEAKS];
-    tpcd_cluster_sums sums[TPCD_STRIP_PEAKS];
-    uint64_t repeated, noisy_pads; /* counted on from row to row */
+    struct {
+        uint16_t first, second; /* places in `peaks` */
+    } pairs[TPCD_STRIP_PEAKS * TPCD_PAIRS_PER_PEAK];
 } tpcd_row_finder;
 
 typedef struct {
-    const tpcd_detector *detector;
-    uint32_t bins, all_row;
-    const tpcd_digit *digits; /* in range, with charge up to the greatest, and by rising time */
     size_t count;
-} tpcd_row_digits;
+    uint32_t noisy_pads;
+} tpcd_row_outcome;
 
-/* Writes the clusters in order and returns their number. `clusters` has room for count + 1. */
-size_t tpcd_cluster_row_avx2(tpcd_row_finder *finder, const tpcd_row_digits *row,
-                             tpcd_packed_cluster *clusters);
+/* Writes the clusters in order. `clusters` has room for one for each digit. */
+tpcd_row_outcome tpcd_cluster_row_avx2(const tpcd_picks *picks, tpcd_row_finder *finder,
+                                       tpcd_row_digits *row, tpcd_packed_cluster *clusters);
 
 #endif

@@ -86,7 +86,7 @@ TPCD_FN int tpcd_sign(int value)
 TPCD_FN bool tpcd_is_valley(int peak, int between)
 {
     const int depth = peak - between;
-    return depth > TPCD_VALLEY_DEPTH && depth * 255 > peak * TPCD_VALLEY_DEPTH_IN_255THS;
+    return (depth > TPCD_VALLEY_DEPTH) & (depth * 255 > peak * TPCD_VALLEY_DEPTH_IN_255THS);
 }
 
 /* Whether a valley parts the peak from a higher one at (pads, bins) from it. */
@@ -94,8 +94,8 @@ TPCD_FN bool tpcd_parted_from(const uint16_t *peak, ptrdiff_t stride, int pads, 
 {
     const ptrdiff_t onward = tpcd_sign(bins) * stride;
     const uint16_t *between = peak + tpcd_sign(pads) + onward;
-    return tpcd_is_valley(*peak, *between) || (bins * bins == TPCD_RIVAL_BINS * TPCD_RIVAL_BINS &&
-                                               tpcd_is_valley(*peak, between[onward]));
+    const uint16_t *second = between + onward * (bins * bins == TPCD_RIVAL_BINS * TPCD_RIVAL_BINS);
+    return tpcd_is_valley(*peak, TPCD_MIN(*between, *second));
 }
 
 /* Sums over a cluster's cells, at i pads and j bins from its peak. */
@@ -155,7 +155,7 @@ TPCD_INLINE tpcd_packed_cluster tpcd_pack_cluster(const tpcd_cluster_sums *s, ui
 }
 
 /* Writes all columns but sector and row. */
-TPCD_INLINE void tpcd_unpack_cluster(const tpcd_clusters *to, uint32_t i, tpcd_packed_cluster from)
+TPCD_INLINE void tpcd_unpack_cluster(const tpcd_clusters *to, size_t i, tpcd_packed_cluster from)
 {
     const float per_position = 1.0F / TPCD_POSITION_UNIT, per_width = 1.0F / TPCD_WIDTH_UNIT;
     const float per_charge = 1.0F / TPCD_CHARGE_UNIT;

@@ -1,22 +1,24 @@
-/* Feeds row_avx2.c on CPU threads. A few sectors at a time, chunks of digits are grouped by row
- * while they are in the cache, and then each row collects its own from all chunks. */
+/* The cluster finder on CPU threads. It takes a few sectors at a time through three loops: chunks
+ * of digits or pages are grouped by row, each row is clustered, and each row writes its columns.
+ * So it needs memory for those sectors only, and that memory stays warm. */
 #include <pthread.h>
 
 #include "core/clusters/clusters.h"
 #include "core/clusters/row_avx2.h"
 #include "core/cpu/cpu.h"
 #include "core/cpu/pool.h"
+#include "core/pages/pages.h"
 
 enum {
     CHUNK_DIGITS = 1 << 14,
-    GROUP_DIGITS_PER_THREAD = 1 << 18, /* enough to pay for starting the threads */
+    CHUNK_PAGES = TPCD_CHUNK_MOST_DIGITS / TPCD_PAGE_MOST_DIGITS,
+    GROUP_CHUNKS_PER_THREAD = 16, /* enough to pay for starting the threads */
 };
 
 typedef struct {
-    const char *source;
-    tpcd_digit *by_row;
-    uint16_t begin[TPCD_MAX_ROWS + 1]; /* in by_row; until it is grouped, begin[0] is the size */
-} chunk;
+    const tpcd_piece *piece;
+    size_t first; /* digit or page */
+} chunk_source;
 
 typedef struct {
     tpcd_packed_cluster *clusters;
@@ -24,250 +26,272 @@ typedef struct {
 } row_result;
 
 typedef struct {
-    tpcd_row_finder *finder;
-    tpcd_digit *digits, *spare; /* for the group's longest row */
+    tpcd_row_finder finder;
+    tpcd_chunk_memory grouping;
+    tpcd_digit decoded[TPCD_CHUNK_MOST_DIGITS];
+    uint32_t tallies[TPCD_MAX_BINS];
+    tpcd_row_digits row;
     tpcd_packed_cluster *clusters;
-    uint64_t out_of_range, on_dead_pads;
+    size_t room; /* of the row's arrays, in digits */
 } worker_memory;
 
 typedef struct {
     tpcd_work *work;
-    worker_memory *workers;
-    row_result *rows;     /* of the whole detector */
-    pthread_mutex_t lock; /* for taking memory in a task */
+    tpcd_pool *pool;
+    tpcd_picks picks;
+    uint32_t first_orbit;
+    worker_memory **workers; /* each NULL until it has a task */
+    pthread_mutex_t lock;    /* for all that a task does to `work` */
+    size_t first_chunk[TPCD_MAX_SECTORS + 1];
+    size_t clusters, room; /* in the columns */
 
     uint32_t first_sector, end_sector; /* the group */
-    chunk *chunks;
-    size_t first_chunk[TPCD_MAX_SECTORS + 1];
+    chunk_source *sources;
+    tpcd_chunk *chunks;
+    row_result *rows;
+    bool released; /* its pieces */
 } finder;
 
-static void group_by_row(void *context, size_t index, int worker)
+static void *take(finder *f, tpcd_arena *arena, size_t bytes)
 {
-    const finder *f = context;
-    chunk *c = &f->chunks[index];
-    const char *source = c->source;
-    const size_t count = c->begin[0];
-    /* Successive digits share a row, so two tables halve the wait for the last increment. */
-    uint32_t next[TPCD_MAX_ROWS] = {0}, odd[TPCD_MAX_ROWS] = {0};
-    const uint8_t *row_of = (const uint8_t *)source + offsetof(tpcd_digit, row);
-    for (size_t i = 0; i + 1 < count; i += 2) {
-        next[row_of[i * sizeof(tpcd_digit)]]++;
-        odd[row_of[(i + 1) * sizeof(tpcd_digit)]]++;
-    }
-    odd[row_of[(count - 1) * sizeof(tpcd_digit)]] += count % 2;
-    c->begin[0] = 0;
-    for (int row = 0; row < TPCD_MAX_ROWS; row++) {
-        c->begin[row + 1] = (uint16_t)(c->begin[row] + next[row] + odd[row]);
-        next[row] = c->begin[row];
-    }
-    tpcd_digit *restrict by_row = c->by_row;
-    for (size_t i = 0; i < count; i++)
-        memcpy(&by_row[next[row_of[i * sizeof *by_row]]++], source + i * sizeof *by_row,
-               sizeof *by_row);
-    f->workers[worker].out_of_range += count - c->begin[f->work->detector.rows];
+    pthread_mutex_lock(&f->lock);
+    void *memory = tpcd_take(f->work, arena, bytes, 1);
+    pthread_mutex_unlock(&f->lock);
+    return memory;
 }
 
-static void sort_by_time(const worker_memory *w, size_t count)
+static worker_memory *memory_of(finder *f, int worker)
 {
-    static_assert(TPCD_MAX_BINS <= 1 << 16, "two passes of a byte sort the times");
-    tpcd_digit *from = w->digits, *to = w->spare;
-    for (int shift = 0; shift < 16; shift += 8) {
-        size_t next[257] = {0};
-        for (size_t i = 0; i < count; i++)
-            next[(uint8_t)(from[i].time >> shift) + 1]++;
-        for (int byte = 1; byte < 256; byte++)
-            next[byte] += next[byte - 1];
-        for (size_t i = 0; i < count; i++)
-            to[next[(uint8_t)(from[i].time >> shift)]++] = from[i];
-        from = w->spare;
-        to = w->digits;
+    if (f->workers[worker])
+        return f->workers[worker];
+    worker_memory *w = take(f, &f->work->stage, sizeof *w);
+    if (w) {
+        memset(&w->finder.maps, 0, sizeof w->finder.maps);
+        w->row = (tpcd_row_digits){
+            .detector = &f->work->detector, .bins = f->work->frame->bins, .tallies = w->tallies};
+        w->room = 0;
     }
+    return f->workers[worker] = w;
 }
 
-/* Drops, calibrates and sorts until the digits are as tpcd_row_digits needs them. */
-static size_t tidy(const tpcd_work *work, worker_memory *w, size_t all_row, size_t count)
+static size_t chunks_in(const tpcd_piece *piece)
 {
-    size_t kept = 0;
-    bool sorted = true;
-    for (size_t i = 0; i < count; i++) {
-        tpcd_digit digit = w->digits[i];
-        if (!tpcd_digit_in_range(&work->detector, work->frame->bins, digit)) {
-            w->out_of_range++;
-        } else if (digit.charge) {
-            digit.charge = tpcd_calibrated_charge(&work->detector, all_row, digit);
-            sorted = sorted && (!kept || w->digits[kept - 1].time <= digit.time);
-            w->digits[kept] = digit;
-            kept += digit.charge > 0;
-            w->on_dead_pads += !digit.charge;
-        }
-    }
-    if (!sorted)
-        sort_by_time(w, kept);
-    return kept;
+    return piece->encoding == TPCD_ENCODING_PAGES
+               ? (piece->count / TPCD_PAGE_BYTES + CHUNK_PAGES - 1) / CHUNK_PAGES
+               : (piece->count + CHUNK_DIGITS - 1) / CHUNK_DIGITS;
 }
 
-/* The usual case, in a loop that the compiler vectorises. */
-static bool is_tidy(const tpcd_digit *digits, size_t count, uint32_t bins, uint32_t pads)
+static uint32_t decode_chunk(finder *f, chunk_source source, tpcd_digit *digits)
 {
-    uint32_t faults = digits[count - 1].time >= bins;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t rest; /* row, pad and charge, from the lowest byte up */
-        memcpy(&rest, (const char *)&digits[i] + offsetof(tpcd_digit, row), sizeof rest);
-        faults |= ((rest >> 8 & 0xff) >= pads) | ((rest >> 16) - 1 >= TPCD_MAX_CHARGE);
+    const tpcd_page_stream stream = {source.piece->digits,
+                                     (uint32_t)(source.piece->count / TPCD_PAGE_BYTES),
+                                     source.piece->sector, f->first_orbit, f->work->wiring};
+    const uint32_t end = TPCD_MIN((uint32_t)source.first + CHUNK_PAGES, stream.pages);
+    uint32_t count = 0;
+    for (uint32_t page = (uint32_t)source.first; page < end; page++) {
+        const tpcd_page_tally tally = tpcd_decode_page_avx2(&stream, page, digits + count);
+        count += tally.digits;
+        pthread_mutex_lock(&f->lock);
+        tpcd_book_pages(f->work, stream.sector, tally);
+        pthread_mutex_unlock(&f->lock);
     }
-    for (size_t i = 1; i < count; i++)
-        faults |= digits[i].time < digits[i - 1].time;
-    return !faults;
+    return count;
+}
+
+static void group_chunk(void *context, size_t index, int worker)
+{
+    finder *f = context;
+    const chunk_source source = f->sources[index];
+    tpcd_chunk *chunk = &f->chunks[index];
+    worker_memory *w = memory_of(f, worker);
+    if (!w)
+        return;
+    const bool paged = source.piece->encoding == TPCD_ENCODING_PAGES;
+    const void *digits =
+        paged ? (const void *)w->decoded
+              : (const char *)source.piece->digits + source.first * sizeof(tpcd_digit);
+    const uint32_t count =
+        paged ? decode_chunk(f, source, w->decoded)
+              : (uint32_t)TPCD_MIN(source.piece->count - source.first, (size_t)CHUNK_DIGITS);
+    const size_t room = count + TPCD_MIN(8 * (size_t)count, (size_t)TPCD_CHUNK_SLACK);
+    chunk->words = count ? take(f, &f->work->scratch, room * (sizeof *chunk->words + 1)) : NULL;
+    if (!chunk->words) {
+        memset(chunk->row, 0, sizeof chunk->row);
+        return;
+    }
+    chunk->high_times = (uint8_t *)(chunk->words + room);
+    tpcd_group_by_row_avx2(&f->picks, &w->grouping, digits, count, chunk);
+    for (int row = f->work->detector.rows; row < TPCD_MAX_ROWS; row++)
+        w->row.out_of_range += chunk->row[row].count;
+}
+
+static bool make_room_for_row(finder *f, worker_memory *w, size_t digits)
+{
+    if (digits <= w->room)
+        return true;
+    const size_t room = 2 * digits, column = room + (size_t)2 * TPCD_SPARE_DIGITS;
+    uint32_t *memory = take(f, &f->work->stage, 4 * column * sizeof *memory);
+    w->clusters = take(f, &f->work->stage, room * sizeof *w->clusters);
+    w->room = memory && w->clusters ? room : 0;
+    if (!w->room)
+        return false;
+    memory += TPCD_SPARE_DIGITS;
+    w->row.digits = (tpcd_digit_columns){memory, (tpcd_signal *)(memory + column)};
+    w->row.spare = (tpcd_digit_columns){memory + 2 * column, (tpcd_signal *)(memory + 3 * column)};
+    return true;
+}
+
+static void release_pieces(finder *f)
+{
+    const tpcd_frame *frame = f->work->frame;
+    for (size_t i = 0; !f->released && frame->piece_done && i < frame->piece_count; i++)
+        if (frame->pieces[i].sector >= f->first_sector && frame->pieces[i].sector < f->end_sector)
+            frame->piece_done(&frame->pieces[i]);
+    f->released = true;
 }
 
 static void cluster_row(void *context, size_t index, int worker)
 {
     finder *f = context;
+    if (worker == 0) /* the frame's own thread; the others need not wait for it */
+        release_pieces(f);
     const tpcd_detector *d = &f->work->detector;
-    worker_memory *w = &f->workers[worker];
     const size_t sector = f->first_sector + index / (size_t)d->rows, row = index % (size_t)d->rows;
-    size_t count = 0;
-    for (size_t i = f->first_chunk[sector]; i < f->first_chunk[sector + 1]; i++) {
-        const chunk *c = &f->chunks[i];
-        const size_t length = c->begin[row + 1] - c->begin[row];
-        memcpy(w->digits + count, c->by_row + c->begin[row], length * sizeof(tpcd_digit));
-        count += length;
-    }
-    if (!count)
+    const tpcd_chunk *chunks =
+        f->chunks + (f->first_chunk[sector] - f->first_chunk[f->first_sector]);
+    const size_t chunk_count = f->first_chunk[sector + 1] - f->first_chunk[sector];
+    size_t digits = 0;
+    for (size_t i = 0; i < chunk_count; i++)
+        digits += chunks[i].row[row].count;
+    f->rows[index] = (row_result){0};
+    worker_memory *w = digits ? memory_of(f, worker) : NULL;
+    if (!w || !make_room_for_row(f, w, digits))
         return;
-    if (d->gain_factor || !is_tidy(w->digits, count, f->work->frame->bins, (uint32_t)d->pads[row]))
-        count = tidy(f->work, w, sector * (size_t)d->rows + row, count);
-    const tpcd_row_digits digits = {d, f->work->frame->bins,
-                                    (uint32_t)(sector * (size_t)d->rows + row), w->digits, count};
-    row_result *result = &f->rows[digits.all_row];
-    result->count = tpcd_cluster_row_avx2(w->finder, &digits, w->clusters);
+    w->row.all_row = (uint32_t)(sector * (size_t)d->rows + row);
+    w->row.pads = (uint32_t)d->pads[row];
+    tpcd_collect_row_avx2(&w->row, chunks, chunk_count);
+    const tpcd_row_outcome found =
+        tpcd_cluster_row_avx2(&f->picks, &w->finder, &w->row, w->clusters);
 
-    pthread_mutex_lock(&f->lock);
-    f->work->result->sector_noisy_pads[sector] += (uint32_t)w->finder->noisy_pads;
-    w->finder->noisy_pads = 0;
-    result->clusters = TPCD_TAKE(f->work, stage, tpcd_packed_cluster, result->count);
-    pthread_mutex_unlock(&f->lock);
-    if (result->clusters)
-        memcpy(result->clusters, w->clusters, result->count * sizeof *w->clusters);
+    if (found.noisy_pads)
+        tpcd_atomic_add(&f->work->result->sector_noisy_pads[sector], found.noisy_pads);
+    tpcd_packed_cluster *kept = take(f, &f->work->scratch, found.count * sizeof *kept);
+    if (kept)
+        f->rows[index] =
+            (row_result){memcpy(kept, w->clusters, found.count * sizeof *kept), found.count, 0};
 }
 
-static void write_row(void *context, size_t all_row, int worker)
+static void write_row(void *context, size_t index, int worker)
 {
     (void)worker;
     const finder *f = context;
-    const row_result result = f->rows[all_row];
-    const tpcd_clusters columns = f->work->clusters;
+    const row_result result = f->rows[index];
     const size_t rows = (size_t)f->work->detector.rows;
-    memset(columns.sector + result.first, (int)(all_row / rows), result.count);
-    memset(columns.row + result.first, (int)(all_row % rows), result.count);
+    tpcd_clusters to = f->work->clusters;
+#define ADVANCE(name) to.name += result.first;
+    TPCD_CLUSTER_COLUMNS(ADVANCE)
+#undef ADVANCE
+    memset(to.sector, (int)(f->first_sector + index / rows), result.count);
+    memset(to.row, (int)(index % rows), result.count);
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
     for (size_t i = 0; i < result.count; i++)
-        tpcd_unpack_cluster(&columns, (uint32_t)(result.first + i), result.clusters[i]);
+        tpcd_unpack_cluster(&to, i, result.clusters[i]);
 }
 
-/* Chooses the next sectors, and cuts their pieces into chunks. */
-static void plan_group(finder *f, int threads)
+/* The columns are taken for what the sectors so far promise, and move if that was too little.
+ * Memory that is never written costs nothing. */
+static void make_room_for_clusters(finder *f, size_t count)
 {
     tpcd_work *work = f->work;
-    const tpcd_piece *pieces = work->frame->pieces, *end = pieces + work->frame->piece_count;
-    size_t digits = 0, chunks = 0;
-    f->first_sector = f->end_sector;
-    for (; f->end_sector < (uint32_t)work->detector.sectors &&
-           digits < (size_t)threads * GROUP_DIGITS_PER_THREAD;
-         f->end_sector++) {
-        for (const tpcd_piece *p = pieces; p != end; p++) {
-            digits += p->sector == f->end_sector ? p->count : 0;
-            chunks += p->sector == f->end_sector ? p->count / CHUNK_DIGITS + 1 : 0;
-        }
-    }
-    f->chunks = TPCD_TAKE(work, scratch, chunk, chunks);
-    tpcd_digit *by_row = TPCD_TAKE(work, scratch, tpcd_digit, digits);
-    chunks = 0;
-    for (uint32_t sector = f->first_sector; !work->failed && sector < f->end_sector; sector++) {
-        f->first_chunk[sector] = chunks;
-        for (const tpcd_piece *p = pieces; p != end; p++) {
-            for (size_t at = 0; p->sector == sector && at < p->count; at += CHUNK_DIGITS) {
-                chunk *c = &f->chunks[chunks++];
-                c->source = (const char *)p->digits + at * sizeof *by_row;
-                c->by_row = by_row;
-                c->begin[0] = (uint16_t)TPCD_MIN(p->count - at, (size_t)CHUNK_DIGITS);
-                by_row += c->begin[0];
-            }
-        }
-    }
-    f->first_chunk[f->end_sector] = chunks;
+    if (work->clusters.pad && count <= f->room)
+        return;
+    const size_t done = f->first_chunk[f->end_sector], all = f->first_chunk[work->detector.sectors];
+    const size_t likely = count + 3 * count * (all - done) / TPCD_MAX(2 * done, 1);
+    const tpcd_clusters old = work->clusters;
+    f->room = TPCD_MAX(count, TPCD_MIN(likely, (size_t)TPCD_MAX_CLUSTERS));
+    tpcd_take_clusters(work, f->room);
+    if (work->failed || !old.pad)
+        return;
+#define MOVE(name) memcpy(work->clusters.name, old.name, f->clusters * sizeof *old.name);
+    TPCD_CLUSTER_COLUMNS(MOVE)
+#undef MOVE
 }
 
-static size_t longest_row(const finder *f)
-{
-    size_t longest = 0;
-    for (uint32_t sector = f->first_sector; sector < f->end_sector; sector++) {
-        uint32_t length[TPCD_MAX_ROWS] = {0};
-        for (size_t i = f->first_chunk[sector]; i < f->first_chunk[sector + 1]; i++)
-            for (int row = 0; row < TPCD_MAX_ROWS; row++)
-                length[row] += (uint32_t)(f->chunks[i].begin[row + 1] - f->chunks[i].begin[row]);
-        for (int row = 0; row < TPCD_MAX_ROWS; row++)
-            longest = TPCD_MAX(longest, length[row]);
-    }
-    return longest;
-}
-
-static void cluster_group(finder *f, tpcd_pool *pool)
+/* Chooses the next sectors, and cuts their pieces into chunks. Returns how many. */
+static size_t plan_group(finder *f)
 {
     tpcd_work *work = f->work;
-    const tpcd_frame *frame = work->frame;
-    const int threads = tpcd_pool_threads(pool);
-    plan_group(f, threads);
+    const size_t first = f->first_chunk[f->end_sector];
+    const size_t enough = (size_t)tpcd_pool_threads(f->pool) * GROUP_CHUNKS_PER_THREAD;
+    size_t next[TPCD_MAX_SECTORS];
+    for (f->first_sector = f->end_sector; f->end_sector < (uint32_t)work->detector.sectors &&
+                                          f->first_chunk[f->end_sector] - first < enough;
+         f->end_sector++)
+        next[f->end_sector] = f->first_chunk[f->end_sector] - first;
+    const size_t chunks = f->first_chunk[f->end_sector] - first;
+    f->sources = TPCD_TAKE(work, scratch, chunk_source, chunks);
+    f->chunks = TPCD_TAKE(work, scratch, tpcd_chunk, chunks);
+    f->released = false;
+    for (size_t p = 0; !work->failed && p < work->frame->piece_count; p++) {
+        const tpcd_piece *piece = &work->frame->pieces[p];
+        const size_t step = piece->encoding == TPCD_ENCODING_PAGES ? CHUNK_PAGES : CHUNK_DIGITS;
+        if (piece->sector >= f->first_sector && piece->sector < f->end_sector)
+            for (size_t i = 0; i < chunks_in(piece); i++)
+                f->sources[next[piece->sector]++] = (chunk_source){piece, i * step};
+    }
+    return chunks;
+}
+
+static void cluster_group(finder *f)
+{
+    tpcd_work *work = f->work;
+    const size_t chunks = plan_group(f);
+    const size_t rows = (size_t)(f->end_sector - f->first_sector) * (size_t)work->detector.rows;
+    f->rows = TPCD_TAKE(work, scratch, row_result, rows);
+    if (!work->failed)
+        tpcd_pool_run(f->pool, group_chunk, f, chunks);
     if (work->failed)
         return;
-    tpcd_pool_run(pool, group_by_row, f, f->first_chunk[f->end_sector]);
-    for (size_t i = 0; frame->piece_done && i < frame->piece_count; i++)
-        if (frame->pieces[i].sector >= f->first_sector && frame->pieces[i].sector < f->end_sector)
-            frame->piece_done(&frame->pieces[i]);
-
-    const size_t longest = longest_row(f);
-    for (int i = 0; i < threads; i++) {
-        f->workers[i].digits = TPCD_TAKE(work, scratch, tpcd_digit, longest);
-        f->workers[i].spare = TPCD_TAKE(work, scratch, tpcd_digit, longest);
-        f->workers[i].clusters = TPCD_TAKE(work, scratch, tpcd_packed_cluster, longest + 1);
-    }
-    if (!work->failed)
-        tpcd_pool_run(pool, cluster_row, f,
-                      (size_t)(f->end_sector - f->first_sector) * (size_t)work->detector.rows);
-}
-
-static void write_columns(finder *f, tpcd_pool *pool)
-{
-    tpcd_work *work = f->work;
-    size_t count = 0;
-    for (uint32_t row = 0; row < tpcd_all_rows(&work->detector); row++) {
+    tpcd_pool_run(f->pool, cluster_row, f, rows);
+    release_pieces(f);
+    size_t count = f->clusters;
+    for (size_t row = 0; row < rows; row++) {
         f->rows[row].first = count;
         count += f->rows[row].count;
     }
-    tpcd_take_clusters(work, count);
+    make_room_for_clusters(f, count);
     if (!work->failed)
-        tpcd_pool_run(pool, write_row, f, tpcd_all_rows(&work->detector));
-    for (int i = 0; i < tpcd_pool_threads(pool); i++) {
-        work->result->counter[TPCD_COUNT_digits_out_of_range] += f->workers[i].out_of_range;
-        work->result->counter[TPCD_COUNT_digits_on_dead_pads] += f->workers[i].on_dead_pads;
-        work->result->counter[TPCD_COUNT_digits_repeated] += f->workers[i].finder->repeated;
-    }
+        tpcd_pool_run(f->pool, write_row, f, rows);
+    f->clusters = count;
 }
 
 void tpcd_find_clusters_avx2(tpcd_work *work)
 {
-    tpcd_pool *pool = tpcd_cpu_pool(work->backend);
-    finder f = {.work = work, .lock = PTHREAD_MUTEX_INITIALIZER};
-    f.rows = TPCD_TAKE_ZEROED(work, scratch, row_result, tpcd_all_rows(&work->detector));
-    f.workers = TPCD_TAKE_ZEROED(work, scratch, worker_memory, (size_t)tpcd_pool_threads(pool));
-    for (int i = 0; !work->failed && i < tpcd_pool_threads(pool); i++)
-        f.workers[i].finder = TPCD_TAKE_ZEROED(work, scratch, tpcd_row_finder, 1);
+    finder f = {.work = work,
+                .pool = tpcd_cpu_pool(work->backend),
+                .first_orbit = tpcd_first_orbit(work->frame),
+                .lock = PTHREAD_MUTEX_INITIALIZER};
+    tpcd_make_picks(&f.picks);
+    const size_t threads = (size_t)tpcd_pool_threads(f.pool);
+    f.workers = tpcd_take_zeroed(work, &work->scratch, threads, sizeof(void *));
+    for (size_t i = 0; i < work->frame->piece_count; i++)
+        f.first_chunk[work->frame->pieces[i].sector + 1] += chunks_in(&work->frame->pieces[i]);
+    for (int sector = 0; sector < work->detector.sectors; sector++)
+        f.first_chunk[sector + 1] += f.first_chunk[sector];
 
-    const tpcd_arena_mark mark = work->scratch.top;
+    const tpcd_arena_mark mark = work->scratch.top, stage_mark = work->stage.top;
     while (!work->failed && f.end_sector < (uint32_t)work->detector.sectors) {
-        cluster_group(&f, pool);
+        cluster_group(&f);
         tpcd_arena_rewind(&work->scratch, mark);
     }
-    if (!work->failed)
-        write_columns(&f, pool);
-    tpcd_arena_rewind(&work->stage, (tpcd_arena_mark){0});
+    work->clusters.count = work->failed ? 0 : (uint32_t)f.clusters;
+    for (size_t i = 0; !work->failed && i < threads; i++) {
+        const tpcd_row_digits row = f.workers[i] ? f.workers[i]->row : (tpcd_row_digits){0};
+        work->result->counter[TPCD_COUNT_digits_out_of_range] += row.out_of_range;
+        work->result->counter[TPCD_COUNT_digits_on_dead_pads] += row.on_dead_pads;
+        work->result->counter[TPCD_COUNT_digits_repeated] += row.repeated;
+    }
+    tpcd_arena_rewind(&work->stage, stage_mark);
 }

@@ -9,6 +9,7 @@
 #include "core/collisions/collisions.h"
 #include "core/loopers/loopers.h"
 #include "core/merger/merger.h"
+#include "core/pages/pages.h"
 #include "core/tracker/tracker.h"
 
 struct tpcd_pipeline {
@@ -70,6 +71,7 @@ bool tpcd_pipeline_configure(tpcd_pipeline *pipeline, const tpcd_config *config,
     tpcd_arena_reset(&work->lasting);
     tpcd_detector_init(&work->detector, config);
     tpcd_upload_calibration(work, config);
+    tpcd_upload_wiring(work, config);
     tpcd_detector *detector = TPCD_TAKE(work, lasting, tpcd_detector, 1);
     tpcd_upload(work, detector, &work->detector, sizeof *detector);
     work->device_detector = tpcd_wait(work) ? detector : NULL;

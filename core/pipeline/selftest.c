@@ -290,7 +290,7 @@ bool tpcd_selftest_counted(tpcd_backend *reference, tpcd_backend *tested,
     close_pipelines(&b);
     free((void *)b.flaws.parts.gain);
     free((void *)b.flaws.parts.status);
-    return agrees;
+    return agrees && tpcd_selftest_pages(reference, tested, totals, error);
 }
 
 bool tpcd_selftest(tpcd_backend *reference, tpcd_backend *tested, tpcd_selftest_length length,

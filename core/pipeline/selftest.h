@@ -19,6 +19,10 @@ bool tpcd_selftest_counted(tpcd_backend *reference, tpcd_backend *tested,
                            tpcd_selftest_length length, uint64_t totals[TPCD_COUNTER_COUNT],
                            tpcd_error *error);
 
+/* The part of both lengths that tries raw pages. */
+bool tpcd_selftest_pages(tpcd_backend *reference, tpcd_backend *tested,
+                         uint64_t totals[TPCD_COUNTER_COUNT], tpcd_error *error);
+
 /* Compares digests, columns and counters. The error names the first stage that differs. */
 bool tpcd_same_results(const tpcd_result *expected, const tpcd_result *found, tpcd_error *error);
 

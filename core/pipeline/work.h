@@ -19,6 +19,7 @@ typedef struct tpcd_work {
     tpcd_arena host;    /* lasts until the next frame */
     tpcd_detector detector;
     const tpcd_detector *device_detector;
+    const struct tpcd_wiring *wiring; /* device, or NULL */
     bool keeps_digests;
 
     const tpcd_frame *frame;

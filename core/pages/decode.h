@@ -1,0 +1,169 @@
+/* Decodes one page, whatever its bytes are. It looks at its two neighbours for lost pages and for
+ * the rest of a cut block, but depends on no other's decoding, so all pages can go at once. */
+#ifndef TPCD_CORE_PAGES_DECODE_H
+#define TPCD_CORE_PAGES_DECODE_H
+
+#include "core/pages/formats.h"
+
+/* The pages of one piece. */
+typedef struct {
+    const uint8_t *bytes;
+    uint32_t pages, sector, first_orbit;
+    const tpcd_wiring *wiring; /* or NULL */
+} tpcd_page_stream;
+
+typedef struct {
+    uint32_t digits, damaged, lost, blocks_lost;
+    uint32_t unwired; /* pages that need the wiring, when there is none */
+} tpcd_page_tally;
+
+typedef struct {
+    const uint8_t *bytes, *descriptor;
+    tpcd_rdh rdh;
+    bool present, sound;    /* the latter of its header and its descriptor */
+    uint32_t format, flags; /* 0 on an empty page */
+    uint32_t start, end;    /* of the records or blocks that start here */
+} tpcd_page;
+
+TPCD_INLINE bool tpcd_read_descriptor(tpcd_page *page)
+{
+    const bool dense = page->rdh.link == tpcd_format_link(TPCD_FORMAT_DENSE);
+    page->end = page->rdh.used_bytes - (dense ? TPCD_DESCRIPTOR_BYTES : 0);
+    const uint8_t *d = page->descriptor = page->bytes + (dense ? page->end : TPCD_RDH_BYTES);
+    const uint32_t start = tpcd_load16(d + TPCD_DESCRIPTOR_START);
+    page->format = d[TPCD_DESCRIPTOR_FORMAT];
+    page->start = TPCD_RDH_BYTES + TPCD_DESCRIPTOR_SHORT_BYTES;
+    if (dense) {
+        page->flags = d[TPCD_DESCRIPTOR_FLAGS];
+        page->start = start;
+        page->end -= page->flags & TPCD_PAGE_HAS_TRIGGER ? TPCD_PAGE_WORD_BYTES : 0;
+    } else if (page->format == TPCD_FORMAT_CARDS) {
+        page->start = TPCD_RDH_BYTES + TPCD_DESCRIPTOR_BYTES + TPCD_PAGE_WORD_BYTES * start;
+    }
+    return page->format >= TPCD_FORMAT_ROWS_10 && page->format <= TPCD_FORMAT_DENSE &&
+           page->rdh.link == tpcd_format_link(page->format) &&
+           (page->format < TPCD_FORMAT_CARDS || d[TPCD_DESCRIPTOR_MARK] == TPCD_PAGE_MARK) &&
+           tpcd_load16(d + TPCD_DESCRIPTOR_UNIT) ==
+               page->rdh.sector * TPCD_REGIONS + page->rdh.endpoint / 2 &&
+           tpcd_load16(d + TPCD_DESCRIPTOR_SAMPLES) <= TPCD_PAGE_MOST_DIGITS &&
+           page->start >= TPCD_RDH_BYTES && page->start <= page->end;
+}
+
+TPCD_INLINE tpcd_page tpcd_open_page(const tpcd_page_stream *stream, uint32_t index)
+{
+    tpcd_page page;
+    memset(&page, 0, sizeof page);
+    page.present = index < stream->pages;
+    if (!page.present)
+        return page;
+    page.bytes = stream->bytes + (size_t)index * TPCD_PAGE_BYTES;
+    page.rdh = tpcd_read_rdh(page.bytes);
+    page.sound = page.rdh.valid && page.rdh.sector == stream->sector &&
+                 page.rdh.orbit - stream->first_orbit < TPCD_MOST_ORBITS &&
+                 (page.rdh.used_bytes == TPCD_RDH_BYTES || tpcd_read_descriptor(&page));
+    return page;
+}
+
+TPCD_INLINE bool tpcd_has_remainder(const tpcd_page *page)
+{
+    return page->format == TPCD_FORMAT_DENSE && page->start > TPCD_RDH_BYTES;
+}
+
+TPCD_INLINE bool tpcd_leaves_orbit_open(const tpcd_page *page)
+{
+    return page->format == TPCD_FORMAT_DENSE && !(page->flags & TPCD_PAGE_HAS_TRIGGER);
+}
+
+/* Whether the endpoint has nothing on that side of the page. A damaged page is counted as such. */
+TPCD_INLINE bool tpcd_ends_endpoint(const tpcd_page *page, const tpcd_page *neighbour)
+{
+    return !neighbour->present ||
+           (neighbour->sound && neighbour->rdh.endpoint != page->rdh.endpoint);
+}
+
+/* How many pages the counters miss just before this one; 1 where only the loss is certain. */
+TPCD_INLINE uint32_t tpcd_lost_before(const tpcd_page_stream *stream, const tpcd_page *page,
+                                      uint32_t index)
+{
+    const tpcd_page before = tpcd_open_page(stream, index - 1);
+    if (tpcd_ends_endpoint(page, &before))
+        return page->rdh.orbit != stream->first_orbit || tpcd_has_remainder(page);
+    if (!before.sound)
+        return 0;
+    if (before.rdh.orbit == page->rdh.orbit) {
+        const uint32_t skipped = (uint16_t)(page->rdh.counter - before.rdh.counter - 1);
+        return skipped <= UINT8_MAX ? skipped : 1;
+    }
+    /* Only the packet counter runs on from orbit to orbit. One that stands still is unused. */
+    const uint32_t step = (uint8_t)(page->rdh.packet - before.rdh.packet);
+    return step > 1 ? step - 1 : tpcd_leaves_orbit_open(&before) || tpcd_has_remainder(page);
+}
+
+/* False if the block cannot be had, which leaves the page's other digits as they are. */
+TPCD_INLINE bool tpcd_read_cut_block(tpcd_payload *p, const tpcd_page *page, const tpcd_page *next)
+{
+    if (!next->sound || !tpcd_has_remainder(next) || next->rdh.endpoint != page->rdh.endpoint ||
+        next->rdh.orbit != page->rdh.orbit ||
+        next->rdh.counter != (uint16_t)(page->rdh.counter + 1))
+        return false;
+    const tpcd_remainder rest = {next->bytes + TPCD_RDH_BYTES, p->end};
+    tpcd_payload joined = *p;
+    joined.end += next->start - TPCD_RDH_BYTES;
+    if (!tpcd_read_dense_block(&joined, rest) || joined.count != p->room)
+        return false;
+    p->count = joined.count;
+    return true;
+}
+
+/* All but a cut block. */
+TPCD_INLINE bool tpcd_read_payload(tpcd_payload *p, const tpcd_page *page)
+{
+    const uint32_t crossing = tpcd_load16(page->descriptor + TPCD_DESCRIPTOR_CROSSING);
+    if (page->format < TPCD_FORMAT_CARDS)
+        return tpcd_read_records(p, crossing, page->descriptor[TPCD_DESCRIPTOR_SPAN],
+                                 tpcd_sample_bits(page->format));
+    const uint32_t blocks = tpcd_load16(page->descriptor + TPCD_DESCRIPTOR_BLOCKS);
+    const uint32_t cut = (page->flags & TPCD_PAGE_CONTINUES) != 0;
+    const tpcd_remainder whole = {NULL, 0};
+    for (uint32_t block = cut; block < blocks; block++)
+        if (!(page->format == TPCD_FORMAT_CARDS ? tpcd_read_card_block(p, crossing)
+                                                : tpcd_read_dense_block(p, whole)))
+            return false;
+    return blocks >= cut;
+}
+
+/* Writes at most `room` digits, of which the tally's count are good. Either `room` is
+ * TPCD_PAGE_MOST_DIGITS, or it is the count from an earlier call and the tally is of no use.
+ * `digits` may be NULL. */
+TPCD_INLINE tpcd_page_tally tpcd_decode_page(const tpcd_page_stream *stream, uint32_t index,
+                                             tpcd_digit *digits, uint32_t room)
+{
+    const tpcd_page page = tpcd_open_page(stream, index);
+    tpcd_page_tally tally = {0, !page.sound, 0, 0, 0};
+    if (!page.sound)
+        return tally;
+    tally.lost = tpcd_lost_before(stream, &page, index);
+    tally.unwired = page.format >= TPCD_FORMAT_CARDS && !stream->wiring;
+    if (!page.format || tally.unwired)
+        return tally;
+
+    const uint32_t samples = tpcd_load16(page.descriptor + TPCD_DESCRIPTOR_SAMPLES);
+    tpcd_payload p = {page.bytes,
+                      page.start,
+                      page.end,
+                      page.rdh.endpoint,
+                      (page.rdh.orbit - stream->first_orbit) * TPCD_ORBIT_CROSSINGS,
+                      stream->wiring,
+                      digits,
+                      0,
+                      TPCD_MIN(samples, room)};
+    const bool cut = page.flags & TPCD_PAGE_CONTINUES;
+    tally.damaged = !tpcd_read_payload(&p, &page) || (!cut && p.count != samples);
+    const tpcd_page next = tpcd_open_page(stream, index + 1);
+    tally.lost += tpcd_ends_endpoint(&page, &next) && (cut || tpcd_leaves_orbit_open(&page));
+    tally.blocks_lost = !tally.damaged && cut && !tpcd_read_cut_block(&p, &page, &next);
+    tally.digits = tally.damaged ? 0 : p.count;
+    return tally;
+}
+
+#endif
