@@ -69,9 +69,33 @@ START_TEST(invalid_clusters_are_dropped_and_counted)
     ck_assert_uint_eq(give(clusters, 0, true), 0);
 }
 
+/* As they are, and with the two swapped that two threads' slices meet at. */
+START_TEST(many_clusters_keep_their_flags_and_their_times_beyond_the_frame)
+{
+    enum { COUNT = 20000, MEETING = 8192, FLAG = 16 };
+    static uint8_t zeros[COUNT], flags[COUNT];
+    static float times[COUNT], ones[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        const int rank = _i && (i + 1) / 2 == MEETING / 2 ? 2 * MEETING - 1 - i : i;
+        times[i] = (float)(rank - 500);
+        flags[i] = (uint8_t)(FLAG | rank % FLAG);
+        ones[i] = 1;
+    }
+    const tpcd_clusters given = {COUNT, zeros, zeros, ones, times, ones, ones, NULL, ones, flags};
+    const tpcd_frame frame = {.bins = bins, .clusters = &given};
+    ck_assert_uint_eq(find_in(&frame), COUNT);
+    assert_same_on_cpu(&frame, 3, 0);
+    for (int i = 0; i < COUNT; i++)
+        if (found[i].time != (float)(i - 500) || found[i].flags != (FLAG | i % FLAG) ||
+            found[i].sigma_pad != 0 || found[i].sigma_time != 1)
+            ck_abort_msg("cluster %d has changed", i);
+}
+
 void add_given_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, given_clusters_come_out_in_one_order_from_any, 0, 6);
+    tcase_add_loop_test(tests, many_clusters_keep_their_flags_and_their_times_beyond_the_frame, 0,
+                        2);
     tcase_add_test(tests, absent_columns_and_minus_zero_become_zero);
     tcase_add_test(tests, invalid_clusters_are_dropped_and_counted);
 }

@@ -94,6 +94,19 @@ START_TEST(a_saturated_row_has_one_peak_in_its_last_cell)
     ck_assert_float_eq(found->qtot, 9 * 1023.9375F);
 }
 
+START_TEST(a_first_sector_that_promises_few_clusters_leaves_room_for_many)
+{
+    /* The first has enough digits to be taken alone, and one peak. */
+    bins = 1100;
+    for (uint32_t time = 0; time < bins; time++)
+        for (int pad = 0; pad < TPCD_MAX_PADS; pad++)
+            put_raw(0, 2, pad, time, time == BIN && pad == PAD ? UINT16_MAX : 1);
+    for (uint32_t time = 0; time < bins; time += 5)
+        put_raw(2, 0, PAD, time, 300);
+    ck_assert_uint_eq(find(), 1 + bins / 5);
+    assert_at(0, PAD, BIN);
+}
+
 START_TEST(a_frame_that_cannot_be_is_refused_by_name)
 {
     const tpcd_piece stray = {.sector = SECTORS}, vast = {.count = (size_t)1 << 32};
@@ -113,5 +126,6 @@ void add_input_tests(TCase *tests)
     tcase_add_test(tests, empty_sectors_and_empty_time_leave_the_rest_alone);
     tcase_add_test(tests, every_pad_firing_is_masked_or_gives_the_most_clusters_there_can_be);
     tcase_add_test(tests, a_saturated_row_has_one_peak_in_its_last_cell);
+    tcase_add_test(tests, a_first_sector_that_promises_few_clusters_leaves_room_for_many);
     tcase_add_test(tests, a_frame_that_cannot_be_is_refused_by_name);
 }

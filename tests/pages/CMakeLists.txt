@@ -1,0 +1,1 @@
+tpcd_check(pages SOURCES pages.c LIBRARIES tpcd_strict)

@@ -1,0 +1,77 @@
+/* The page decoder and the dump cutter. The input is pages without their padding: each takes the
+ * used size that its header states, so that small inputs hold several. */
+#include "core/cpu/cpu.h"
+#include "core/pages/pages.h"
+#include "proto/page_dump.h"
+#include "tests/fuzz/target.h"
+
+enum { MOST_PAGES = 4 };
+
+static uint32_t spread(const uint8_t *data, size_t size, uint8_t *pages)
+{
+    uint32_t count = 0;
+    for (size_t at = 0; count < MOST_PAGES && at + TPCD_RDH_BYTES <= size; count++) {
+        const size_t stated =
+            TPCD_MAX(tpcd_load16(data + at + TPCD_RDH_USED), (uint32_t)TPCD_RDH_BYTES);
+        const size_t bytes = TPCD_MIN(TPCD_MIN(stated, (size_t)TPCD_PAGE_BYTES), size - at);
+        memcpy(pages + (size_t)count * TPCD_PAGE_BYTES, data + at, bytes);
+        at += bytes;
+    }
+    return count;
+}
+
+/* As a GPU does it, counting and then writing into just that much room, and as a CPU does. */
+static void decode(const tpcd_page_stream *stream, uint32_t page)
+{
+    static tpcd_digit at_once[TPCD_PAGE_MOST_DIGITS];
+    const tpcd_page_tally counted = tpcd_decode_page(stream, page, NULL, TPCD_PAGE_MOST_DIGITS);
+    tpcd_page_tally written = tpcd_decode_page(stream, page, at_once, TPCD_PAGE_MOST_DIGITS);
+#ifdef __x86_64__
+    if (tpcd_cpu_widest_lanes() > 1)
+        written = tpcd_decode_page_avx2(stream, page, at_once);
+#endif
+    REQUIRE(memcmp(&counted, &written, sizeof counted) == 0);
+    REQUIRE(!counted.damaged || !counted.digits);
+    if (!counted.digits)
+        return;
+    tpcd_digit *digits = calloc(counted.digits, sizeof *digits);
+    REQUIRE(digits);
+    tpcd_decode_page(stream, page, digits, counted.digits);
+    REQUIRE(memcmp(digits, at_once, counted.digits * sizeof *digits) == 0);
+    for (uint32_t i = 0; i < counted.digits; i++)
+        REQUIRE(digits[i].row < TPCD_PAGE_ROWS && digits[i].charge < 1024 * TPCD_CHARGE_UNIT);
+    free(digits);
+}
+
+static bool take_message(void *context, const tpcd_outgoing *message, tpcd_error *error)
+{
+    (void)context, (void)error;
+    REQUIRE(message->size > TPCD_PAGE_BYTES);
+    return true;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static tpcd_config config;
+    static tpcd_wiring wiring;
+    if (!config.rows) {
+        tpcd_config_preset(&config, "alice");
+        tpcd_make_up_wiring(&config, &wiring);
+    }
+    static uint8_t pages[MOST_PAGES * TPCD_PAGE_BYTES];
+    memset(pages, 0, sizeof pages);
+    const uint32_t count = spread(data, size, pages);
+    uint8_t *exact = malloc((size_t)count * TPCD_PAGE_BYTES + !count); /* for the sanitizer */
+    REQUIRE(exact);
+    memcpy(exact, pages, (size_t)count * TPCD_PAGE_BYTES);
+    const tpcd_page_stream stream = {exact, count, 0, 0, &wiring};
+    for (uint32_t page = 0; page < count; page++)
+        decode(&stream, page);
+    free(exact);
+
+    tpcd_dump_totals totals;
+    tpcd_send_dump((tpcd_span){data, size}, &(tpcd_dump_options){.orbits = 2},
+                   (tpcd_sink){take_message, NULL}, &totals, &(tpcd_error){""});
+    REQUIRE(totals.unreadable + totals.early <= totals.pages);
+    return 0;
+}
