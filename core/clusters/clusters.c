@@ -11,9 +11,9 @@ enum { EXPECTED_DIGITS_PER_CLUSTER = 5 };
 
 void tpcd_take_clusters(tpcd_work *work, size_t count)
 {
-    if (count > TPCD_MAX_CLUSTERS)
+    if (count > TPCD_MAX_FRAME_CLUSTERS)
         TPCD_WORK_FAIL(work, "the frame has %zu clusters, over the limit of %d", count,
-                       TPCD_MAX_CLUSTERS);
+                       TPCD_MAX_FRAME_CLUSTERS);
     tpcd_clusters *c = &work->clusters;
 #define TAKE_COLUMN(name)                                                                          \
     c->name = tpcd_take(work, &work->kept, count + TPCD_SPARE_CLUSTERS, sizeof *c->name);

@@ -10,7 +10,7 @@
 
 /* Columns have this many spare values at their end, for vector loads that look ahead. */
 enum { TPCD_SPARE_CLUSTERS = 32 };
-enum { TPCD_MAX_CLUSTERS = 1000000000 }; /* gathers take signed 32-bit indices */
+enum { TPCD_MAX_FRAME_CLUSTERS = 1000000000 }; /* gathers take signed 32-bit indices */
 
 void tpcd_make_clusters(tpcd_work *work);
 

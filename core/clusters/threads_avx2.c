@@ -210,7 +210,7 @@ static void make_room_for_clusters(finder *f, size_t count)
     const size_t done = f->first_chunk[f->end_sector], all = f->first_chunk[work->detector.sectors];
     const size_t likely = count + 3 * count * (all - done) / TPCD_MAX(2 * done, 1);
     const tpcd_clusters old = work->clusters;
-    f->room = TPCD_MAX(count, TPCD_MIN(likely, (size_t)TPCD_MAX_CLUSTERS));
+    f->room = TPCD_MAX(count, TPCD_MIN(likely, (size_t)TPCD_MAX_FRAME_CLUSTERS));
     tpcd_take_clusters(work, f->room);
     if (work->failed || !old.pad)
         return;
