@@ -36,6 +36,15 @@ def test_a_trigger_and_a_file_of_settings_act_as_in_reco(inputs, tmp_path):
     assert np.isfinite(ours.cluster_positions()).all()
 
 
+def test_raw_pages_are_copied_and_reconstructed(digits_file, results, tmp_path):
+    program("pages", digits_file, "--format", 2, "-o", tmp_path / "pages.tpc")
+    tpcd.write(tmp_path / "copy.tpc", next(tpcd.read(tmp_path / "pages.tpc")))
+    (frame,) = tpcd.read(tmp_path / "copy.tpc")
+    assert_equal_results(tpcd.reconstruct(frame), results[0])
+    with pytest.raises(tpcd.AbsentError, match="raw pages"):
+        frame.digits[0]
+
+
 def test_threads_may_share_an_instance_or_have_their_own(inputs, results):
     usual, reversed_field = (tpcd.Reconstructor(None, s) for s in ({}, {"field.bz": 5.00668}))
     jobs = [(instance, frame) for frame in inputs for instance in (usual, reversed_field)]
