@@ -5,13 +5,15 @@
 #include "daemon/commands/commands.h"
 #include "daemon/files.h"
 #include "daemon/sender.h"
+#include "proto/paged.h"
+#include "proto/simulated.h"
 #include "proto/truth.h"
 
 /* NaN, or 0 for `bins` and `particles`, leaves a value to the collision system's default. */
 typedef struct {
     int system;
     double rate_hz, dndeta, gain, noise, momentum;
-    uint64_t seed, bins, frames, run, threads, particles;
+    uint64_t seed, bins, frames, run, threads, particles, pages;
     bool truth, trigger, quiet;
     const char *output;
     tpcd_sender_flags sender;
@@ -45,6 +47,8 @@ static void parse_flags(sim_flags *f, int argc, char **argv)
         {"gain", "N", "the mean gas gain (default: readout.gain)", .number = &f->gain,
          .greatest = 1e9},
         {"noise", "ADC", "the electronics' noise, RMS", .number = &f->noise, .greatest = 1e9},
+        {"pages", "N", "write ALICE's raw pages of format 1 to 4, not plain digits",
+         .count = &f->pages, .least = TPCD_FORMAT_ROWS_10, .greatest = TPCD_FORMAT_DENSE},
         {"truth", NULL, "add the collisions, the particles, and each digit's labels",
          .flag = &f->truth},
         TPCD_THREADS_OPTION(f->threads),
@@ -54,6 +58,10 @@ static void parse_flags(sim_flags *f, int argc, char **argv)
     tpcd_parse_options(&tpcd_sim_command, options, false, argc, argv);
     if (f->output && f->sender.url)
         tpcd_usage_error(&tpcd_sim_command, "give --output or --to, not both");
+    if (f->pages && f->truth)
+        tpcd_usage_error(
+            &tpcd_sim_command,
+            "--truth labels plain digits; for both, run once with it and once with --pages");
 }
 
 static tpcd_sim_options simulator_options(const sim_flags *f, const tpcd_config *config)
@@ -71,6 +79,28 @@ static tpcd_sim_options simulator_options(const sim_flags *f, const tpcd_config 
     return options;
 }
 
+static bool encode(const sim_flags *f, const tpcd_settings *settings, const tpcd_header *header,
+                   const tpcd_sim_frame *frame, tpcd_sink sink, tpcd_error *error)
+{
+    const tpcd_config *config = &settings->config;
+    if (f->pages)
+        return tpcd_encode_simulated_pages(header, frame, config, (int)f->pages, sink, error);
+    return tpcd_encode_sim_frame(header, frame, tpcd_config_sectors(config), f->truth,
+                                 (size_t)settings->node.part_bytes, sink, error);
+}
+
+/* Before an output file is replaced. */
+static void check_pages(const sim_flags *f, const tpcd_config *config)
+{
+    if (!f->pages)
+        return;
+    tpcd_error error;
+    tpcd_page_encoder *encoder = tpcd_page_encoder_create(config, (int)f->pages, &error);
+    if (!encoder)
+        tpcd_usage_error(&tpcd_sim_command, "%s", error.text);
+    tpcd_page_encoder_destroy(encoder);
+}
+
 static bool simulate(const sim_flags *f, const tpcd_settings *settings, tpcd_sim *sim,
                      tpcd_sink sink, tpcd_error *error)
 {
@@ -86,8 +116,7 @@ static bool simulate(const sim_flags *f, const tpcd_settings *settings, tpcd_sim
         if (!tpcd_sim_next(sim, &frame, error))
             return false;
         header.time0 = frame.trigger_time;
-        if (!tpcd_encode_sim_frame(&header, &frame, sectors, f->truth,
-                                   (size_t)settings->node.part_bytes, sink, error))
+        if (!encode(f, settings, &header, &frame, sink, error))
             return false;
         for (int sector = 0; sector < sectors; sector++)
             digits += frame.digit_count[sector];
@@ -138,6 +167,7 @@ static int run(int argc, char **argv)
     const tpcd_sim_options options = simulator_options(&flags, &settings.config);
     if (flags.trigger && options.rate_hz != 0)
         tpcd_usage_error(&tpcd_sim_command, "--trigger needs --rate 0: a frame has one time0");
+    check_pages(&flags, &settings.config);
 
     tpcd_error error;
     tpcd_pool *pool = tpcd_pool_create(tpcd_thread_count(flags.threads), &error);
