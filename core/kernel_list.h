@@ -37,6 +37,7 @@ typedef struct {
     ITEM(keep_tracklets, tpcd_select_args)                                                         \
     ITEM(select_segments, tpcd_segment_args)                                                       \
     ITEM(write_segments, tpcd_segment_args)                                                        \
+    ITEM(index_groups, tpcd_grouped)                                                               \
     ITEM(key_ends, tpcd_match_args)                                                                \
     ITEM(summarise_ends, tpcd_match_args)                                                          \
     LANES(match_ends, tpcd_match_args)                                                             \
@@ -64,6 +65,7 @@ typedef struct {
     ITEM(key_collisions, tpcd_pair_args)                                                           \
     ITEM(write_collisions, tpcd_pair_args)                                                         \
     ITEM(join_collisions, tpcd_pair_args)                                                          \
+    ITEM(name_claimants, tpcd_claim_args)                                                          \
     ITEM(key_claimants, tpcd_claim_args)                                                           \
     ITEM(claim_clusters, tpcd_claim_args)                                                          \
     ITEM(count_attached, tpcd_settle_args)                                                         \

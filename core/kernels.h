@@ -4,6 +4,7 @@
 #define TPCD_CORE_KERNELS_H
 
 #include "core/attachment/claims.h"
+#include "core/attachment/settle.h"
 #include "core/clusters/tiles.h"
 #include "core/collisions/pairs.h"
 #include "core/extrapolation/extrapolate.h"

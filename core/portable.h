@@ -49,6 +49,14 @@ TPCD_INLINE float tpcd_clamp(float value, float low, float high)
     return value < high ? value : high;
 }
 
+/* Starts to fetch array[index], which need not exist. A GPU hides its waits by other threads. */
+#ifdef __CUDA_ARCH__
+#define TPCD_PREFETCH(array, index) ((void)0)
+#else
+#define TPCD_PREFETCH(array, index) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */                \
+    __builtin_prefetch((const void *)((uintptr_t)(array) + (size_t)(index) * sizeof *(array)))
+#endif
+
 TPCD_INLINE int tpcd_popcount(uint32_t bits)
 {
 #ifdef __CUDA_ARCH__
@@ -97,6 +105,26 @@ TPCD_INLINE void tpcd_atomic_or(uint32_t *target, uint32_t value)
     atomicOr(target, value);
 #else
     __atomic_fetch_or(target, value, __ATOMIC_RELAXED);
+#endif
+}
+
+/* For a value that one thread changes while others look, and get the same from the old and the new.
+ */
+TPCD_INLINE uint32_t tpcd_atomic_read(const uint32_t *source)
+{
+#ifdef __CUDA_ARCH__
+    return *(const volatile uint32_t *)source;
+#else
+    return __atomic_load_n(source, __ATOMIC_RELAXED);
+#endif
+}
+
+TPCD_INLINE void tpcd_atomic_write(uint32_t *target, uint32_t value)
+{
+#ifdef __CUDA_ARCH__
+    *(volatile uint32_t *)target = value;
+#else
+    __atomic_store_n(target, value, __ATOMIC_RELAXED);
 #endif
 }
 

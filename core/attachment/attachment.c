@@ -1,19 +1,22 @@
 #include "core/attachment/attachment.h"
 
 #include "core/attachment/claims.h"
+#include "core/attachment/settle.h"
 
-static void claim_clusters(tpcd_work *work, const tpcd_tracking *tracking,
-                           const tpcd_tracks *tracks)
+static void claim_clusters(tpcd_work *work, const tpcd_tracking *tracking)
 {
-    tpcd_claim_args args = {.hits = tracking->hits,
-                            .legs = tracking->legs,
-                            .chains = tracking->chains,
-                            .tracks = *tracks,
-                            .key = TPCD_TAKE(work, scratch, uint64_t, tracks->count),
-                            .order = TPCD_TAKE(work, scratch, uint32_t, tracks->count)};
-    tpcd_launch(work, TPCD_KERNEL_key_claimants, &args, tracks->count);
-    tpcd_sort(work, args.key, args.order, tracks->count, TPCD_CLAIMANT_KEY_BITS);
-    tpcd_launch(work, TPCD_KERNEL_claim_clusters, &args, tracks->count);
+    const uint32_t lists = tracking->legs.lists.count;
+    const tpcd_claim_args args = {tracking->hits,
+                                  tracking->legs,
+                                  tracking->chains,
+                                  TPCD_TAKE_ZEROED(work, scratch, uint32_t, lists),
+                                  TPCD_TAKE(work, scratch, uint64_t, lists),
+                                  TPCD_TAKE(work, scratch, uint32_t, lists)};
+    tpcd_zero(work, args.hits.owner, work->clusters.count * sizeof *args.hits.owner);
+    tpcd_launch(work, TPCD_KERNEL_name_claimants, &args, args.chains.count);
+    tpcd_launch(work, TPCD_KERNEL_key_claimants, &args, lists);
+    tpcd_sort(work, args.key, args.order, lists, TPCD_CLAIMANT_KEY_BITS);
+    tpcd_launch(work, TPCD_KERNEL_claim_clusters, &args, lists);
 }
 
 void tpcd_attach(tpcd_work *work, const tpcd_tracking *tracking)
@@ -21,10 +24,10 @@ void tpcd_attach(tpcd_work *work, const tpcd_tracking *tracking)
     const tpcd_arena_mark mark = work->scratch.top;
     const uint32_t clusters = work->clusters.count, count = tracking->columns.count;
     const size_t items = ((size_t)clusters + TPCD_CLUSTERS_PER_ITEM - 1) / TPCD_CLUSTERS_PER_ITEM;
-    tpcd_settle_args args = {.tracks = tracking->columns, .clusters = clusters};
+    tpcd_settle_args args = {.tracks = tracking->columns, .hits = tracking->hits};
     tpcd_tracks *columns = &args.tracks, *host = &work->result->tracks;
-    columns->best_track = TPCD_TAKE_ZEROED(work, kept, uint32_t, clusters);
-    claim_clusters(work, tracking, columns);
+    columns->best_track = args.hits.owner;
+    claim_clusters(work, tracking);
 
     args.place = tpcd_take_counts(work, items);
     tpcd_launch(work, TPCD_KERNEL_count_attached, &args, items);

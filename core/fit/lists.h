@@ -8,7 +8,8 @@ typedef struct {
     tpcd_hits hits;
     tpcd_legs legs;
     const uint32_t *order; /* the lists to fit */
-    bool final; /* the species stays, and so does the whole of the last fit if this one fails */
+    bool
+        final; /* dE/dx and species stay, and so does the whole of the last fit if this one fails */
     uint32_t *counters;
 } tpcd_fit_args;
 
@@ -59,8 +60,18 @@ TPCD_FN void tpcd_identify(tpcd_fitter *f, tpcd_identity *identity)
     identity->loss = vf_abs(m.qpt_growth) / qpt;
 }
 
-TPCD_FN void tpcd_store_fit(const tpcd_fitter *f, const tpcd_identity *identity, int lane,
-                            tpcd_fit *fit, uint8_t *fate)
+TPCD_FN void tpcd_store_identity(const tpcd_identity *identity, int lane, tpcd_fit *fit)
+{
+    (void)lane;
+    fit->species = TPCD_LANE(identity->species, lane);
+    fit->angle_variance = TPCD_LANE(identity->angle_variance, lane);
+    fit->loss = TPCD_LANE(identity->loss, lane);
+    for (int q = 0; q < TPCD_CHARGES; q++)
+        for (int i = 0; i <= TPCD_CHAMBERS; i++)
+            fit->dedx[q][i] = tpcd_canonical(TPCD_LANE(identity->dedx[i][q], lane));
+}
+
+TPCD_FN void tpcd_store_fit(const tpcd_fitter *f, int lane, tpcd_fit *fit, uint8_t *fate)
 {
     for (int end = 0; end < TPCD_ENDS; end++) {
         tpcd_store_lane(&fit->state[end], &f->end[end], lane);
@@ -68,12 +79,6 @@ TPCD_FN void tpcd_store_fit(const tpcd_fitter *f, const tpcd_identity *identity,
     }
     fit->chi2 = TPCD_LANE(f->chi2, lane);
     fit->points = TPCD_LANE(f->points, lane);
-    fit->species = TPCD_LANE(identity->species, lane);
-    fit->angle_variance = TPCD_LANE(identity->angle_variance, lane);
-    fit->loss = TPCD_LANE(identity->loss, lane);
-    for (int q = 0; q < TPCD_CHARGES; q++)
-        for (int i = 0; i <= TPCD_CHAMBERS; i++)
-            fit->dedx[q][i] = tpcd_canonical(TPCD_LANE(identity->dedx[i][q], lane));
     int32_t hits = 0;
     for (int i = 0, rows = TPCD_LANE(f->rows, lane); i < rows; i++) {
         const int32_t uses = TPCD_LANE(f->row[i].place, lane);
@@ -109,23 +114,25 @@ TPCD_FN void tpcd_fit_lists(const tpcd_fit_args *a, uint32_t first, uint32_t cou
     tpcd_fitter f;
     const vi index = vi_gather(a->order, vi_items(first, count, &f.active));
     const vm assumed = tpcd_load_lists(a, index, &f);
+    f.samples = !a->final;
     for (int attempt = 0; attempt < 2 && vm_any(f.active); attempt++) {
         tpcd_identity identity;
+        memset(&identity, 0, sizeof identity);
         f.cuts = attempt == 0 && a->hits.detector->config.reject_outliers;
         tpcd_fit_outward(&f);
         tpcd_fit_inward(&f);
         tpcd_place_ends(&f, assumed);
-        tpcd_identify(&f, &identity);
+        if (f.samples)
+            tpcd_identify(&f, &identity);
         const vm holds = tpcd_fit_holds(&f);
         TPCD_EACH_LANE (lane) {
             tpcd_fit *fit = &a->legs.fit[TPCD_LANE(index, lane)];
             if (!TPCD_LANE(f.active, lane))
                 continue;
             if (TPCD_LANE(holds, lane)) {
-                if (a->final)
-                    TPCD_LANE(identity.species, lane) = fit->species;
-                tpcd_store_fit(&f, &identity, lane, fit,
-                               a->legs.fate + TPCD_LANE(f.lists.begin, lane));
+                tpcd_store_fit(&f, lane, fit, a->legs.fate + TPCD_LANE(f.lists.begin, lane));
+                if (f.samples)
+                    tpcd_store_identity(&identity, lane, fit);
             } else if (!a->final) {
                 memset(fit, 0, sizeof *fit);
                 tpcd_atomic_add(

@@ -17,7 +17,7 @@ typedef struct {
     tpcd_list_lanes lists;
     vf mass;
     vm active;
-    bool cuts;
+    bool cuts, samples;
 
     tpcd_track end[TPCD_ENDS];
     vi end_row[TPCD_ENDS];
@@ -86,6 +86,7 @@ TPCD_INLINE tpcd_sample tpcd_sample_of(const tpcd_hits *h, const tpcd_placed_hit
 TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
 {
     const float unknown_cm2 = 1e4F;
+    const int rows_ahead = 3;
     const tpcd_list_lanes *l = &f->lists;
     const tpcd_detector *d = l->hits->detector;
     const float max_chi2 = f->cuts ? TPCD_FIT_COARSE_CHI2 : INFINITY;
@@ -99,6 +100,8 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
     for (f->most_rows = 0; f->most_rows < TPCD_MAX_ROWS && vm_any(active); f->most_rows++) {
         if (f->most_rows % TPCD_STEPS_PER_MATERIAL == 0)
             material = tpcd_fit_material(d, t, f->mass);
+        if (TPCD_LANES > 1)
+            tpcd_prefetch_entry(l, entry + rows_ahead, f->samples);
         tpcd_placed_hit hit = next;
         vm more = active & vi_lt(entry + 1, l->end);
         entry = entry + vi_count(more);
@@ -106,7 +109,8 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
         const vi sector = tpcd_tag_sector(hit.tag), row_number = tpcd_tag_row(hit.tag);
         const vm reached = tpcd_fit_step(d, &t, &material, sector, hit.x, active);
         tpcd_sample *sample = &f->sample[f->most_rows];
-        *sample = tpcd_sample_of(l->hits, &hit);
+        if (f->samples)
+            *sample = tpcd_sample_of(l->hits, &hit);
 
         vi uses = vi_all(TPCD_USES_FIRST);
         const vm doubled = more & vi_eq(tpcd_tag_row(next.tag), row_number);

@@ -20,6 +20,20 @@ TPCD_INLINE tpcd_placed_hit tpcd_list_entry(const tpcd_list_lanes *l, vi entry)
     return tpcd_place_hit(l->hits, vi_gather(l->hit, entry), l->time, l->placed);
 }
 
+TPCD_INLINE void tpcd_prefetch_entry(const tpcd_list_lanes *l, vi entry, bool charges)
+{
+    const vi hit = vi_gather(l->hit, vi_select(vi_lt(entry, l->end), entry, l->begin));
+    TPCD_EACH_LANE (lane) {
+        TPCD_PREFETCH(l->hits->tag, TPCD_LANE(hit, lane));
+        TPCD_PREFETCH(l->hits->clusters.pad, TPCD_LANE(hit, lane));
+        TPCD_PREFETCH(l->hits->clusters.time, TPCD_LANE(hit, lane));
+        if (charges) {
+            TPCD_PREFETCH(l->hits->clusters.qtot, TPCD_LANE(hit, lane));
+            TPCD_PREFETCH(l->hits->clusters.qmax, TPCD_LANE(hit, lane));
+        }
+    }
+}
+
 /* The state at the first hit, from the helix through the first, the middle and the last. */
 TPCD_FN void tpcd_three_point_state(const tpcd_list_lanes *l, tpcd_track *t)
 {

@@ -30,36 +30,54 @@ TPCD_FN void tpcd_plan_refits(const tpcd_publish_args *a, uint32_t item)
     a->needs_refit[index] = other_mass || moved;
 }
 
-/* Lists a leg's hits of one fate in order of flight, as far as no earlier leg has them. */
+TPCD_INLINE uint32_t tpcd_count_fate(const tpcd_legs *legs, uint32_t index, uint8_t fate)
+{
+    const tpcd_hit_list list = legs->lists.list[index];
+    const uint8_t *fates = legs->fate + list.begin;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < list.count; i++)
+        count += fates[i] == fate;
+    return count;
+}
+
+/* Lists a leg's hits of one fate in order of flight. */
 TPCD_FN uint32_t tpcd_list_leg(const tpcd_publish_args *a, uint32_t index, uint8_t fate,
                                uint32_t *to)
 {
     const tpcd_hit_list list = a->legs.lists.list[index];
     const bool inward = a->chains.link[index].inward;
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < list.count; i++) {
-        const uint32_t entry = list.begin + (inward ? list.count - 1 - i : i);
-        if (a->legs.fate[entry] != fate)
-            continue;
-        if (to)
-            to[count] = a->legs.lists.hit[entry];
-        count++;
+    const uint32_t count = tpcd_count_fate(&a->legs, index, fate), step = inward ? UINT32_MAX : 1;
+    const uint32_t *hit = a->legs.lists.hit;
+    const uint8_t *fates = a->legs.fate;
+    for (uint32_t i = 0, entry = list.begin + (inward ? list.count - 1 : 0); i < count;
+         entry += step) {
+        to[i] = hit[entry];
+        i += fates[entry] == fate;
     }
     return count;
 }
 
-/* Marks the hits of one leg that an earlier one has too. Both lists rise by row. */
-TPCD_FN void tpcd_mark_repeats(const tpcd_publish_args *a, uint32_t earlier, uint32_t later)
+enum { TPCD_SEEN_WORDS = 64 };
+
+/* Marks the hits that an earlier leg has too. That is rare, and a set of hashes rules most out. */
+TPCD_FN void tpcd_mark_repeats(const tpcd_publish_args *a, uint32_t first, uint32_t leg,
+                               uint64_t *seen)
 {
-    const tpcd_hit_list from = a->legs.lists.list[earlier], to = a->legs.lists.list[later];
-    const uint32_t *hit = a->legs.lists.hit, end = from.begin + from.count;
-    const uint8_t *row = a->hits.clusters.row;
-    uint32_t i = from.begin;
-    for (uint32_t j = to.begin; j < to.begin + to.count; j++) {
-        while (i < end && row[hit[i]] < row[hit[j]])
-            i++;
-        if ((i < end && hit[i] == hit[j]) || (i + 1 < end && hit[i + 1] == hit[j]))
-            a->legs.fate[j] = TPCD_HIT_REPEATED;
+    const uint32_t golden = 0x9e3779b1, *hit = a->legs.lists.hit;
+    const tpcd_hit_list own = a->legs.lists.list[leg];
+    for (uint32_t i = own.begin; i < own.begin + own.count; i++) {
+        const uint32_t hash = hit[i] * golden;
+        const uint64_t bits =
+            1ULL << (hash >> 20 & 63) | 1ULL << (hash >> 14 & 63) | 1ULL << (hash >> 8 & 63);
+        uint64_t *word = &seen[hash >> 26];
+        for (uint32_t earlier = first; (*word & bits) == bits && earlier != leg;
+             earlier = a->chains.link[earlier].next) {
+            const tpcd_hit_list other = a->legs.lists.list[earlier];
+            for (uint32_t j = other.begin; j < other.begin + other.count; j++)
+                if (hit[j] == hit[i])
+                    a->legs.fate[i] = TPCD_HIT_REPEATED;
+        }
+        *word |= bits;
     }
 }
 
@@ -67,11 +85,12 @@ TPCD_FN void tpcd_count_track_clusters(const tpcd_publish_args *a, uint32_t item
 {
     const uint32_t first = a->chains.first[item];
     uint32_t fitted = 0, rejected = 0, doubled = 0;
+    uint64_t seen[TPCD_SEEN_WORDS] = {0};
     for (uint32_t leg = first; leg != TPCD_NO_LIST; leg = a->chains.link[leg].next) {
-        for (uint32_t earlier = first; earlier != leg; earlier = a->chains.link[earlier].next)
-            tpcd_mark_repeats(a, earlier, leg);
-        fitted += tpcd_list_leg(a, leg, TPCD_HIT_FITTED, NULL);
-        rejected += tpcd_list_leg(a, leg, TPCD_HIT_REJECTED, NULL);
+        if (a->chains.link[first].next != TPCD_NO_LIST)
+            tpcd_mark_repeats(a, first, leg, seen);
+        fitted += tpcd_count_fate(&a->legs, leg, TPCD_HIT_FITTED);
+        rejected += tpcd_count_fate(&a->legs, leg, TPCD_HIT_REJECTED);
         doubled += (uint32_t)(a->legs.fit[leg].hits - a->legs.fit[leg].points);
     }
     a->tracks.first_cluster[item] = fitted;

@@ -31,6 +31,8 @@ TPCD_INLINE vf vf_abs(vf a) { return fabsf(a); }
 TPCD_INLINE vf vf_fma(vf a, vf b, vf c) { return fmaf(a, b, c); }
 TPCD_INLINE vf vf_sqrt(vf a) { return sqrtf(a); }
 
+/* Unlike <<, this may reach the sign bit. */
+TPCD_INLINE vi vi_shift_left(vi a, int bits) { return (vi)((uint32_t)a << bits); }
 TPCD_INLINE vf vf_of(vi a) { return (float)a; }
 /* Toward zero. Clamp first: machines disagree on a value that is out of range. */
 TPCD_INLINE vi vi_of(vf a) { return (int32_t)a; }

@@ -9,6 +9,7 @@
 
 typedef float vf __attribute__((vector_size(4 * TPCD_LANES)));
 typedef int32_t vi __attribute__((vector_size(4 * TPCD_LANES)));
+typedef uint32_t vu __attribute__((vector_size(4 * TPCD_LANES)));
 typedef vi vm; /* all ones for true */
 
 #define TPCD_LANE(value, lane) (value)[lane]
@@ -22,6 +23,7 @@ TPCD_INLINE vm vi_lt(vi a, vi b) { return a < b; }
 TPCD_INLINE vm vi_eq(vi a, vi b) { return a == b; }
 TPCD_INLINE vm vm_not(vm mask) { return ~mask; }
 
+TPCD_INLINE vi vi_shift_left(vi a, int bits) { return (vi)((vu)a << bits); }
 TPCD_INLINE vf vf_of(vi a) { return __builtin_convertvector(a, vf); }
 TPCD_INLINE vi vi_of(vf a) { return __builtin_convertvector(a, vi); }
 TPCD_INLINE vi vf_bits(vf a) { return (vi)a; }

@@ -11,7 +11,7 @@ typedef struct {
     const tpcd_detector *detector;
     tpcd_legs legs;
     bool triggered;
-    uint64_t *key;     /* by cell of the centre and time, sorted */
+    tpcd_grouped ends; /* by cell of the centre and time */
     uint32_t *order;   /* their ends */
     tpcd_ray *ray;     /* in that order */
     uint64_t *best;    /* bids by end, zeroed for each round */
@@ -36,7 +36,7 @@ TPCD_FN void tpcd_key_rays(const tpcd_link_args *a, uint32_t item)
     const tpcd_ray ray = tpcd_ray_of(a->detector, &a->legs, item);
     const uint32_t cell = tpcd_centre_cell(a->detector, ray.centre_x) * TPCD_CENTRE_CELLS +
                           tpcd_centre_cell(a->detector, ray.centre_y);
-    a->key[item] =
+    a->ends.key[item] =
         tpcd_time_key(ray.curvature != 0 ? cell : (uint32_t)TPCD_NO_CENTRE, ray.time + ray.lag);
     a->order[item] = item;
     a->partner[item] = TPCD_NO_END;
@@ -44,7 +44,7 @@ TPCD_FN void tpcd_key_rays(const tpcd_link_args *a, uint32_t item)
 
 TPCD_FN void tpcd_make_rays(const tpcd_link_args *a, uint32_t item)
 {
-    if (a->key[item] >> TPCD_KEY_TIME_BITS != TPCD_NO_CENTRE)
+    if (a->ends.key[item] >> TPCD_KEY_TIME_BITS != TPCD_NO_CENTRE)
         a->ray[item] = tpcd_ray_of(a->detector, &a->legs, a->order[item]);
 }
 
@@ -104,8 +104,8 @@ TPCD_INLINE void tpcd_look_in_cell(const tpcd_link_args *a, uint32_t item, tpcd_
                                    uint32_t cell, tpcd_link_choice *choice)
 {
     const tpcd_ray ray = a->ray[item];
-    const tpcd_range near = tpcd_items_between(a->key, a->legs.lists.count * TPCD_ENDS, cell,
-                                               w.from, w.to, TPCD_MERGE_MOST_CANDIDATES);
+    const tpcd_range near =
+        tpcd_group_between(&a->ends, cell, w.from, w.to, TPCD_MERGE_MOST_CANDIDATES);
     for (uint32_t k = near.begin; k < near.end; k++) {
         const tpcd_ray *other = &a->ray[k];
         if (!((fabsf(other->centre_x - ray.centre_x) < w.centre) &
@@ -131,7 +131,7 @@ TPCD_FN void tpcd_match_rays(const tpcd_link_args *a, uint32_t item)
     const float least_cost = -100;
     const tpcd_detector *d = a->detector;
     const tpcd_ray *ray = &a->ray[item];
-    if (a->key[item] >> TPCD_KEY_TIME_BITS == TPCD_NO_CENTRE || !ray->later ||
+    if (a->ends.key[item] >> TPCD_KEY_TIME_BITS == TPCD_NO_CENTRE || !ray->later ||
         a->partner[a->order[item]] != TPCD_NO_END)
         return;
     const tpcd_link_window w = tpcd_window_of(d, ray);

@@ -9,12 +9,14 @@ static const uint32_t *link_legs(tpcd_work *work, const tpcd_legs *legs)
     tpcd_link_args args = {.detector = work->device_detector,
                            .legs = *legs,
                            .triggered = work->frame->triggered,
-                           .key = TPCD_TAKE(work, scratch, uint64_t, ends),
+                           .ends = {TPCD_TAKE(work, scratch, uint64_t, ends),
+                                    TPCD_TAKE(work, scratch, uint32_t, TPCD_NO_CENTRE + 1), ends},
                            .order = TPCD_TAKE(work, scratch, uint32_t, ends),
                            .ray = TPCD_TAKE(work, scratch, tpcd_ray, ends),
                            .partner = TPCD_TAKE(work, scratch, uint32_t, ends)};
     tpcd_launch(work, TPCD_KERNEL_key_rays, &args, ends);
-    tpcd_sort(work, args.key, args.order, ends, TPCD_RAY_KEY_BITS);
+    tpcd_sort(work, args.ends.key, args.order, ends, TPCD_RAY_KEY_BITS);
+    tpcd_launch(work, TPCD_KERNEL_index_groups, &args.ends, ends ? TPCD_NO_CENTRE + 1 : 0);
     tpcd_launch(work, TPCD_KERNEL_make_rays, &args, ends);
     for (int round = 0; round < TPCD_LINK_ROUNDS; round++) {
         args.best = TPCD_TAKE_ZEROED(work, scratch, uint64_t, ends);

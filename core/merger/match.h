@@ -9,41 +9,51 @@
 #include "core/track/sorted.h"
 #include "core/track/time0.h"
 
-/* What a quick look at an inner end needs. */
+/* What a quick look at an end needs. */
 typedef struct {
-    float tgl, tgl_variance, qpt, qpt_variance;
+    float tgl, tgl_room, qpt, qpt_room; /* a room is its share of the squared difference allowed */
     int32_t row[TPCD_ENDS];
 } tpcd_end_summary;
 
 typedef struct {
     const tpcd_detector *detector;
     tpcd_legs legs;
-    uint64_t *key;             /* of the inner ends, sorted */
+    tpcd_grouped ends;         /* the inner ones, by sector and time */
     uint32_t *order;           /* their lists */
     tpcd_end_summary *summary; /* in that order */
     uint64_t *best;            /* bids by end, zeroed */
     bool triggered;
 } tpcd_match_args;
 
-enum { TPCD_END_KEY_BITS = TPCD_KEY_TIME_BITS + 9 };
+enum { TPCD_MERGE_END_ROWS = 4, TPCD_END_KEY_BITS = TPCD_KEY_TIME_BITS + 9 };
 
-/* An end on the first row continues nothing, and is sorted behind all sectors. */
+/* An end on the first rows continues nothing, and is sorted behind all sectors. */
 TPCD_FN void tpcd_key_ends(const tpcd_match_args *a, uint32_t item)
 {
     const tpcd_fit *fit = &a->legs.fit[item];
     const tpcd_state *inner = &fit->state[TPCD_INNER];
-    const bool open = tpcd_is_fitted(&a->legs, item) && fit->row[TPCD_INNER] > 0;
-    a->key[item] = tpcd_time_key((uint32_t)(open ? inner->sector : TPCD_MAX_SECTORS),
-                                 tpcd_state_arrival(a->detector, inner));
+    const bool open = tpcd_is_fitted(&a->legs, item) && fit->row[TPCD_INNER] >= TPCD_MERGE_END_ROWS;
+    a->ends.key[item] = tpcd_time_key((uint32_t)(open ? inner->sector : TPCD_MAX_SECTORS),
+                                      tpcd_state_arrival(a->detector, inner));
     a->order[item] = item;
+}
+
+TPCD_INLINE tpcd_end_summary tpcd_summary_of(const tpcd_fit *fit, int end)
+{
+    const float tgl_slack = 0.014F, qpt_slack = 0.07F, sigmas2 = 25;
+    const tpcd_state *s = &fit->state[end];
+    const tpcd_end_summary summary = {s->tgl,
+                                      sigmas2 * s->ctt +
+                                          tgl_slack * tgl_slack * (1 + s->tgl * s->tgl),
+                                      s->qpt,
+                                      sigmas2 * s->cqq + qpt_slack * qpt_slack * s->qpt * s->qpt,
+                                      {fit->row[TPCD_INNER], fit->row[TPCD_OUTER]}};
+    return summary;
 }
 
 TPCD_FN void tpcd_summarise_ends(const tpcd_match_args *a, uint32_t item)
 {
-    const tpcd_fit *fit = &a->legs.fit[a->order[item]];
-    const tpcd_state *s = &fit->state[TPCD_INNER];
-    const tpcd_end_summary summary = {s->tgl, s->ctt, s->qpt, s->cqq, {fit->row[0], fit->row[1]}};
-    a->summary[item] = summary;
+    a->summary[item] = tpcd_summary_of(&a->legs.fit[a->order[item]], TPCD_INNER);
 }
 
 typedef struct {
@@ -115,27 +125,23 @@ TPCD_FN void tpcd_judge_pairs(const tpcd_match_args *a, tpcd_pairs *pairs)
 }
 
 /* Rows must rise from one part to the next at both ends, so no chain can close on itself. */
-TPCD_INLINE bool tpcd_may_continue(const tpcd_fit *lower, const tpcd_end_summary *upper)
+TPCD_INLINE bool tpcd_may_continue(tpcd_end_summary lower, const tpcd_end_summary *upper)
 {
-    const float tgl_slack = 0.02F, qpt_slack = 0.1F, sigmas2 = 25;
-    const tpcd_state *s = &lower->state[TPCD_OUTER];
-    const float dt = s->tgl - upper->tgl, dq = s->qpt - upper->qpt;
-    return dt * dt < sigmas2 * (s->ctt + upper->tgl_variance) +
-                         tgl_slack * tgl_slack * (1 + s->tgl * s->tgl) &&
-           dq * dq <=
-               sigmas2 * (s->cqq + upper->qpt_variance) + qpt_slack * qpt_slack * s->qpt * s->qpt &&
-           upper->row[TPCD_INNER] > lower->row[TPCD_INNER] &&
-           upper->row[TPCD_OUTER] > lower->row[TPCD_OUTER];
+    const float dt = lower.tgl - upper->tgl, dq = lower.qpt - upper->qpt;
+    return dt * dt < lower.tgl_room + upper->tgl_room &&
+           dq * dq <= lower.qpt_room + upper->qpt_room &&
+           upper->row[TPCD_INNER] > lower.row[TPCD_INNER] &&
+           upper->row[TPCD_OUTER] > lower.row[TPCD_OUTER];
 }
 
 TPCD_FN void tpcd_pair_within(const tpcd_match_args *a, uint32_t lower, int sector, float from,
                               float to, tpcd_pairs *pairs)
 {
-    const tpcd_range near = tpcd_items_between(a->key, a->legs.lists.count, (uint32_t)sector, from,
-                                               to, TPCD_MERGE_MOST_CANDIDATES);
-    const tpcd_fit *fit = &a->legs.fit[lower];
+    const tpcd_range near =
+        tpcd_group_between(&a->ends, (uint32_t)sector, from, to, TPCD_MERGE_MOST_CANDIDATES);
+    const tpcd_end_summary own = tpcd_summary_of(&a->legs.fit[lower], TPCD_OUTER);
     for (uint32_t i = near.begin; i < near.end; i++) {
-        if (!tpcd_may_continue(fit, &a->summary[i]))
+        if (!tpcd_may_continue(own, &a->summary[i]))
             continue;
         pairs->lower[pairs->count] = lower;
         pairs->upper[pairs->count++] = a->order[i];
@@ -174,7 +180,7 @@ TPCD_FN void tpcd_match_ends(const tpcd_match_args *a, uint32_t first, uint32_t 
     pairs.count = 0;
     for (uint32_t item = first; item < count && item - first < TPCD_LANES; item++)
         if (tpcd_is_fitted(&a->legs, item) &&
-            a->legs.fit[item].row[TPCD_OUTER] < a->detector->rows - 1)
+            a->legs.fit[item].row[TPCD_OUTER] < a->detector->rows - TPCD_MERGE_END_ROWS)
             tpcd_pair_outer_end(a, item, &pairs);
     if (pairs.count)
         tpcd_judge_pairs(a, &pairs);

@@ -5,16 +5,19 @@
 static const uint64_t *choose_partners(tpcd_work *work, const tpcd_legs *legs)
 {
     const uint32_t count = legs->lists.count;
+    const size_t groups = count ? (size_t)work->detector.sectors + 1 : 0;
     const tpcd_match_args args = {
         .detector = work->device_detector,
         .legs = *legs,
         .triggered = work->frame->triggered,
-        .key = TPCD_TAKE(work, scratch, uint64_t, count),
+        .ends = {TPCD_TAKE(work, scratch, uint64_t, count),
+                 TPCD_TAKE(work, scratch, uint32_t, groups), count},
         .order = TPCD_TAKE(work, scratch, uint32_t, count),
         .summary = TPCD_TAKE(work, scratch, tpcd_end_summary, count),
         .best = TPCD_TAKE_ZEROED(work, scratch, uint64_t, (size_t)count * TPCD_ENDS)};
     tpcd_launch(work, TPCD_KERNEL_key_ends, &args, count);
-    tpcd_sort(work, args.key, args.order, count, TPCD_END_KEY_BITS);
+    tpcd_sort(work, args.ends.key, args.order, count, TPCD_END_KEY_BITS);
+    tpcd_launch(work, TPCD_KERNEL_index_groups, &args.ends, groups);
     tpcd_launch(work, TPCD_KERNEL_summarise_ends, &args, count);
     tpcd_launch(work, TPCD_KERNEL_match_ends, &args, count);
     return args.best;
@@ -37,13 +40,11 @@ static tpcd_list join_partners(tpcd_work *work, const tpcd_hits *hits, tpcd_legs
 
 void tpcd_merge(tpcd_work *work, const tpcd_hits *hits, tpcd_legs *legs)
 {
-    for (int round = 0; round < TPCD_MERGE_ROUNDS; round++) {
-        const tpcd_arena_mark mark = work->scratch.top;
-        const tpcd_list joined = join_partners(work, hits, legs);
-        tpcd_book_time(work, TPCD_STAGE_merge);
-        tpcd_refit(work, hits, legs, joined);
-        tpcd_arena_rewind(&work->scratch, mark);
-    }
+    const tpcd_arena_mark mark = work->scratch.top;
+    const tpcd_list joined = join_partners(work, hits, legs);
+    tpcd_book_time(work, TPCD_STAGE_merge);
+    tpcd_refit(work, hits, legs, joined);
+    tpcd_arena_rewind(&work->scratch, mark);
     tpcd_digest(work, TPCD_STAGE_merge, legs->lists.list,
                 legs->lists.count * sizeof(tpcd_hit_list));
 }

@@ -18,9 +18,14 @@ void *tpcd_take(tpcd_work *work, tpcd_arena *arena, size_t count, size_t size)
 void *tpcd_take_zeroed(tpcd_work *work, tpcd_arena *arena, size_t count, size_t size)
 {
     void *memory = tpcd_take(work, arena, count, size);
-    if (memory && count)
-        work->backend->ops->zero(work->stream, memory, count * size);
+    tpcd_zero(work, memory, count * size);
     return memory;
+}
+
+void tpcd_zero(tpcd_work *work, void *device, size_t bytes)
+{
+    if (!work->failed && bytes)
+        work->backend->ops->zero(work->stream, device, bytes);
 }
 
 void tpcd_upload(tpcd_work *work, void *device, const void *host, size_t bytes)

@@ -42,6 +42,7 @@ void *tpcd_take_zeroed(tpcd_work *work, tpcd_arena *arena, size_t count, size_t 
 #define TPCD_TAKE_ZEROED(work, arena, type, count)                                                 \
     ((type *)tpcd_take_zeroed(work, &(work)->arena, count, sizeof(type)))
 
+void tpcd_zero(tpcd_work *work, void *device, size_t bytes);
 void tpcd_upload(tpcd_work *work, void *device, const void *host, size_t bytes);
 void tpcd_launch(tpcd_work *work, tpcd_kernel kernel, const void *args, size_t count);
 void tpcd_sort(tpcd_work *work, uint64_t *keys, uint32_t *values, uint32_t count, int key_bits);

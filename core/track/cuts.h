@@ -35,7 +35,6 @@
 #define TPCD_EXTENSION_LEAST_SCORE 3.0F
 
 /* Selection */
-#define TPCD_SELECT_FOREIGN_COST 1.0F /* in owned hits */
 #define TPCD_SELECT_LEAST_OWNED 10.0F
 #define TPCD_SELECT_MAX_FOREIGN 0.3F /* of a segment's hits */
 

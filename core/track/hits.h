@@ -18,6 +18,7 @@ typedef struct {
     uint32_t *grid; /* by row of the detector and cell of time: its first hit; and the count last */
     uint32_t cells; /* in a row */
     float cells_per_bin;
+    uint32_t *owner; /* by hit: first the tracker's weights, and in the end `best_track` */
     bool triggered;
     float trigger_time; /* as an electrode time */
 } tpcd_hits;
@@ -90,7 +91,32 @@ TPCD_INLINE vf tpcd_crowding(const tpcd_hits *h, uint32_t first, vi item, vi row
                vf_sqrt(vf_where(same_row, (TPCD_CROWD_HITS / d->cm_per_bin) / (bins * width)));
 }
 
-/* Tags the hits, and counts them into the zeroed grid. */
+TPCD_INLINE uint32_t tpcd_cell_of_hit(const tpcd_hits *h, uint32_t hit)
+{
+    const tpcd_clusters *c = &h->clusters;
+    return (c->sector[hit] * (uint32_t)h->detector->rows + c->row[hit]) * h->cells +
+           tpcd_cell_of(h, c->time[hit]);
+}
+
+/* A hit is the first of its own cell and of the empty ones before, if the hit before it lies in an
+ * earlier cell. */
+TPCD_INLINE void tpcd_fill_grid(const tpcd_hits *h, uint32_t first, uint32_t count, vi cell)
+{
+    const uint32_t lanes = TPCD_MIN(count - first, (uint32_t)TPCD_LANES);
+    uint32_t next = first ? tpcd_cell_of_hit(h, first - 1) + 1 : 0, spare;
+    for (uint32_t lane = 0; lane < lanes; lane++) {
+        const uint32_t own = (uint32_t)TPCD_LANE(cell, lane);
+        *(next <= own ? &h->grid[own] : &spare) = first + lane;
+        for (; next < own; next++)
+            h->grid[next] = first + lane;
+        next = own + 1;
+    }
+    if (first + lanes == h->clusters.count)
+        for (; next <= tpcd_all_rows(h->detector) * h->cells; next++)
+            h->grid[next] = h->clusters.count;
+}
+
+/* Tags the hits, and fills the grid. */
 TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
 {
     const float typical_width = 0.5F, least_charge = 6, greatest_charge = 1e4F;
@@ -125,13 +151,9 @@ TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
     const vi low_tag = row << 16 | y_code << 8 | vi_where(edge, vi_all(TPCD_TAG_EDGE)) | z_code;
     const vi cell =
         (sector * d->rows + row) * (int32_t)h->cells + tpcd_cells_of(h, vf_load(c->time + first));
-    TPCD_EACH_LANE (lane) {
-        if (TPCD_LANE(live, lane)) {
-            h->tag[first + (uint32_t)lane] =
-                (uint32_t)TPCD_LANE(sector, lane) << 24 | (uint32_t)TPCD_LANE(low_tag, lane);
-            tpcd_atomic_add(&h->grid[TPCD_LANE(cell, lane)], 1);
-        }
-    }
+    const vi tag = vi_shift_left(sector, 24) | low_tag;
+    memcpy(h->tag + first, &tag, sizeof tag); /* the column has spare room */
+    tpcd_fill_grid(h, first, count, cell);
 }
 
 /* A hit's position for a track whose z counts from `time`, with the cluster's own variances. */

@@ -8,7 +8,6 @@
 
 #define TPCD_NO_LIST UINT32_MAX
 
-enum { TPCD_MERGE_ROUNDS = 2 };
 enum { TPCD_SIDE_A = 1, TPCD_SIDE_C = 2, TPCD_BOTH_SIDES = 3 };
 
 typedef struct {
@@ -20,7 +19,7 @@ typedef struct {
 } tpcd_hit_list;
 
 /* A merged list takes the place of its first part and empties the others. Its hits are appended,
- * so `hit` has room for as many again in each round of merging. */
+ * so `hit` has room for as many again. */
 typedef struct {
     tpcd_hit_list *list;
     uint32_t *hit;
@@ -30,7 +29,7 @@ typedef struct {
 /* Asked before any merging. */
 TPCD_FN size_t tpcd_hit_room(const tpcd_hit_lists *lists)
 {
-    return (size_t)lists->hit_count * (1 + TPCD_MERGE_ROUNDS);
+    return (size_t)lists->hit_count * 2;
 }
 
 enum { TPCD_QTOT, TPCD_QMAX, TPCD_CHARGES };

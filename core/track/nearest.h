@@ -15,6 +15,9 @@ typedef struct {
     float per_pad, per_bin; /* scales of the distance */
 } tpcd_probe;
 
+/* tpcd_within gives a bit for each of this many hits: whether its distance is under 1. */
+enum { TPCD_WITHIN_HITS = 8 };
+
 #if TPCD_LANES > 1 && defined(__AVX2__)
 #include <immintrin.h>
 
@@ -40,7 +43,27 @@ TPCD_INLINE int32_t tpcd_nearest(const tpcd_hits *h, uint32_t begin, uint32_t en
     return _mm_cvtsi128_si32(_mm_min_epu32(four, _mm_shuffle_epi32(four, 0xb1)));
 }
 
+TPCD_INLINE uint32_t tpcd_within(const tpcd_hits *h, uint32_t begin, uint32_t end, tpcd_probe p)
+{
+    const __m256 dy = (_mm256_loadu_ps(h->clusters.pad + begin) - p.pad) * p.per_pad;
+    const __m256 dz = (_mm256_loadu_ps(h->clusters.time + begin) - p.origin - p.time) * p.per_bin;
+    const __m256 near =
+        _mm256_cmp_ps(_mm256_fmadd_ps(dy, dy, dz * dz), _mm256_set1_ps(1), _CMP_LT_OQ);
+    return _bzhi_u32((uint32_t)_mm256_movemask_ps(near), end - begin);
+}
+
 #else
+
+TPCD_INLINE uint32_t tpcd_within(const tpcd_hits *h, uint32_t begin, uint32_t end, tpcd_probe p)
+{
+    uint32_t bits = 0;
+    for (uint32_t i = 0; i < TPCD_WITHIN_HITS && begin + i < end; i++) {
+        const float dy = (h->clusters.pad[begin + i] - p.pad) * p.per_pad;
+        const float dz = (h->clusters.time[begin + i] - p.origin - p.time) * p.per_bin;
+        bits |= (uint32_t)(fmaf(dy, dy, dz * dz) < 1) << i;
+    }
+    return bits;
+}
 
 TPCD_INLINE int32_t tpcd_nearest(const tpcd_hits *h, uint32_t begin, uint32_t end, tpcd_probe p)
 {

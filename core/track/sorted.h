@@ -39,4 +39,27 @@ TPCD_INLINE tpcd_range tpcd_items_between(const uint64_t *keys, uint32_t count, 
     return range;
 }
 
+/* The same with an index of where each group starts. */
+typedef struct {
+    uint64_t *key;
+    uint32_t *first; /* by group, and one more */
+    uint32_t count;
+} tpcd_grouped;
+
+TPCD_FN void tpcd_index_groups(const tpcd_grouped *g, uint32_t group)
+{
+    g->first[group] = tpcd_first_at_least(g->key, g->count, (uint64_t)group << TPCD_KEY_TIME_BITS);
+}
+
+TPCD_INLINE tpcd_range tpcd_group_between(const tpcd_grouped *g, uint32_t group, float from,
+                                          float to, uint32_t most)
+{
+    const uint32_t first = g->first[group];
+    tpcd_range range =
+        tpcd_items_between(g->key + first, g->first[group + 1] - first, group, from, to, most);
+    range.begin += first;
+    range.end += first;
+    return range;
+}
+
 #endif

@@ -52,6 +52,33 @@ TPCD_INLINE vi tpcd_search_row(const tpcd_hits *h, const tpcd_track *t, vi row,
     return vi_where(*found, begin + (nearest & (int)TPCD_RUN_MASK));
 }
 
+/* Waiting for memory would take most of the time. So the hits some rows ahead are fetched now, and
+ * their place in the grid as many rows earlier again. */
+TPCD_INLINE void tpcd_prefetch_ahead(const tpcd_hits *h, const tpcd_track *t, vi row, vi way,
+                                     vf pitch, vm active)
+{
+    const int rows = 2, vector_hits = 7;
+    const tpcd_detector *d = h->detector;
+    const vf bins_per_cm = tpcd_side_sign(d, t->sector) * (-1 / d->cm_per_bin);
+    const vf secant = vf_fma(t->snp, t->snp, vf_all(1)); /* roughly */
+    const vf step = vf_of(way) * pitch * secant * t->tgl * bins_per_cm * (float)rows;
+    const vf time = vf_fma(t->z, bins_per_cm, t->time) + step - 1.0F;
+    const vi near_row = row + way * rows, stride = way * (rows * (int32_t)h->cells);
+    const vm exists = active & vi_lt(vi_all(-1), near_row) & vi_lt(near_row, vi_all(d->rows));
+    const vi first_cell = (t->sector * d->rows + near_row) * (int32_t)h->cells;
+    const vi near = vi_gather(h->grid, vi_where(exists, first_cell + tpcd_cells_of(h, time)));
+    const vi far = vi_where(exists, first_cell + stride + tpcd_cells_of(h, time + step));
+    TPCD_EACH_LANE (lane) {
+        const int32_t hit = TPCD_LANE(near, lane);
+        TPCD_PREFETCH(h->grid, TPCD_LANE(far, lane));
+        TPCD_PREFETCH(h->clusters.pad, hit);
+        TPCD_PREFETCH(h->clusters.time, hit);
+        TPCD_PREFETCH(h->clusters.pad, hit + vector_hits);
+        TPCD_PREFETCH(h->clusters.time, hit + vector_hits);
+        TPCD_PREFETCH(h->tag, hit + vector_hits / 2);
+    }
+}
+
 /* Whether a track at `y`, as read out, must be expected to leave a hit. */
 TPCD_INLINE vm tpcd_over_live_pads(const tpcd_detector *d, vi sector, vi row,
                                    const tpcd_row_lanes *r, vf y)
@@ -160,6 +187,8 @@ TPCD_FN void tpcd_follow(const tpcd_hits *h, tpcd_follower *f)
             t = crossed;
         }
 
+        if (TPCD_LANES > 1)
+            tpcd_prefetch_ahead(h, &t, row, f->way, r.pitch, active);
         vm found = active;
         vi hit;
         score = score + tpcd_take_hit(h, &t, row, &r, shift, &found, &hit);

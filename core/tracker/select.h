@@ -8,109 +8,113 @@
 
 enum { TPCD_MAX_ROUNDS = 16 };
 
-/* A stretch of a tracklet's path. */
+/* Successive hits of a tracklet. */
 typedef struct {
     uint32_t weight;
-    int32_t first_row, last_row;
-    uint32_t hits; /* 0 if the tracklet is killed */
+    uint32_t begin, count; /* in an array of hits; no count if the tracklet is killed */
 } tpcd_stretch;
 
-TPCD_FN tpcd_stretch tpcd_whole_tracklet(const tpcd_tracklet *t)
+TPCD_FN uint32_t tpcd_weight_of(const tpcd_tracklet *t)
 {
     const float score = t->own_score + t->score[TPCD_INNER] + t->score[TPCD_OUTER];
     const uint32_t quality =
         (uint32_t)tpcd_clamp(2 * score, 1, (1 << (32 - TPCD_TIE_BREAK_BITS)) - 1);
-    tpcd_stretch whole = {quality << TPCD_TIE_BREAK_BITS | t->tie_break, 0, -1, 0};
-    if (t->own_score > 0) {
-        whole.first_row = t->row[TPCD_INNER];
-        whole.last_row = t->row[TPCD_OUTER];
-    }
-    return whole;
+    return quality << TPCD_TIE_BREAK_BITS | t->tie_break;
 }
 
-TPCD_FN tpcd_stretch tpcd_best_stretch(const tpcd_detector *d, tpcd_stretch whole,
-                                       const uint32_t *path, const uint32_t *weight)
+TPCD_INLINE void tpcd_prefetch_weights(tpcd_stretch s, const uint32_t *hits, const uint32_t *weight)
 {
-    tpcd_stretch best = {whole.weight, 0, -1, 0};
-    int first_row = 0, owned = 0, foreign = 0, best_foreign = 0;
-    float best_worth = 0;
-    for (int row = whole.first_row; row <= whole.last_row; row++) {
-        if (path[row] == TPCD_NO_HIT)
-            continue;
-        const bool own = weight[path[row]] <= whole.weight;
-        first_row = owned ? first_row : row;
-        owned += own;
-        foreign += !own;
-        const float worth = (float)owned - TPCD_SELECT_FOREIGN_COST * (float)foreign;
-        if (worth > best_worth) {
-            best_worth = worth;
-            best_foreign = foreign;
-            best.first_row = first_row;
-            best.last_row = row;
-            best.hits = (uint32_t)(owned + foreign);
-        } else if (worth <= 0) {
-            owned = foreign = 0;
-        }
+    for (uint32_t i = s.begin; i < s.begin + s.count; i++)
+        TPCD_PREFETCH(weight, hits[i]);
+}
+
+/* The stretch with the most owned hits over foreign ones. */
+TPCD_FN tpcd_stretch tpcd_best_stretch(const tpcd_detector *d, tpcd_stretch whole,
+                                       const uint32_t *hits, const uint32_t *weight)
+{
+    tpcd_stretch best = {whole.weight, whole.begin, 0};
+    uint32_t begin = whole.begin;
+    int32_t worth = 0, best_worth = 0;
+    for (uint32_t i = whole.begin; i < whole.begin + whole.count; i++) {
+        worth += weight[hits[i]] <= whole.weight ? 1 : -1;
+        const bool better = worth > best_worth;
+        best_worth = better ? worth : best_worth;
+        best.begin = better ? begin : best.begin;
+        best.count = better ? i + 1 - begin : best.count;
+        begin = worth <= 0 ? i + 1 : begin;
+        worth = TPCD_MAX(worth, 0);
     }
-    const float least_owned = TPCD_MIN(TPCD_SELECT_LEAST_OWNED, (float)d->min_clusters);
-    if ((float)((int)best.hits - best_foreign) < least_owned ||
-        (float)best_foreign > TPCD_SELECT_MAX_FOREIGN * (float)best.hits) {
-        best.last_row = -1;
-        best.hits = 0;
-    }
+    const float foreign = (float)((int32_t)best.count - best_worth) / 2;
+    if ((float)best.count - foreign < TPCD_MIN(TPCD_SELECT_LEAST_OWNED, (float)d->min_clusters) ||
+        foreign > TPCD_SELECT_MAX_FOREIGN * (float)best.count)
+        best.count = 0;
     return best;
 }
+
+typedef struct {
+    tpcd_stretch *stretch;
+    uint32_t *hit;
+    uint32_t end; /* of a round's survivors, counted through all rounds */
+} tpcd_survivors;
 
 /* One round's tracklets. */
 typedef struct {
     const tpcd_detector *detector;
     const tpcd_tracklet *tracklet;
-    const uint32_t *path;
+    uint32_t *path;        /* by tracklet and row, until each is closed up to its start */
     uint32_t *weight;      /* by hit */
-    tpcd_stretch *stretch; /* by tracklet */
-    uint32_t *place;       /* by tracklet: whether it survives, then its place among those */
-    tpcd_stretch *kept_stretch;
-    uint32_t *kept_path;
+    uint32_t *length;      /* by tracklet: its hits */
+    tpcd_stretch *stretch; /* by tracklet, in its own path */
+    uint32_t *place,
+        *first_hit; /* by tracklet: whether it survives and with how many, then offsets */
+    tpcd_survivors kept;
 } tpcd_select_args;
+
+TPCD_INLINE uint32_t *tpcd_path_of(const tpcd_select_args *a, uint32_t item)
+{
+    return a->path + (size_t)item * (size_t)a->detector->rows;
+}
 
 TPCD_FN void tpcd_claim_hits(const tpcd_select_args *a, uint32_t item)
 {
-    const tpcd_stretch whole = tpcd_whole_tracklet(&a->tracklet[item]);
-    const uint32_t *path = a->path + (size_t)item * (size_t)a->detector->rows;
-    for (int row = whole.first_row; row <= whole.last_row; row++)
-        if (path[row] != TPCD_NO_HIT)
-            tpcd_atomic_max(&a->weight[path[row]], whole.weight);
+    const tpcd_tracklet *t = &a->tracklet[item];
+    const uint32_t weight = tpcd_weight_of(t);
+    uint32_t *path = tpcd_path_of(a, item), length = 0;
+    for (int row = t->row[TPCD_INNER], last = t->own_score > 0 ? t->row[TPCD_OUTER] : -1;
+         row <= last; row++) {
+        const uint32_t hit = path[length] = path[row];
+        length += hit != TPCD_NO_HIT;
+        TPCD_PREFETCH(a->weight, hit != TPCD_NO_HIT ? hit : 0);
+    }
+    for (uint32_t i = 0; i < length; i++)
+        tpcd_atomic_max(&a->weight[path[i]], weight);
+    a->length[item] = length;
 }
 
 TPCD_FN void tpcd_select_tracklets(const tpcd_select_args *a, uint32_t item)
 {
-    a->stretch[item] =
-        tpcd_best_stretch(a->detector, tpcd_whole_tracklet(&a->tracklet[item]),
-                          a->path + (size_t)item * (size_t)a->detector->rows, a->weight);
-    a->place[item] = a->stretch[item].hits > 0;
+    const tpcd_stretch whole = {tpcd_weight_of(&a->tracklet[item]), 0, a->length[item]};
+    tpcd_prefetch_weights(whole, tpcd_path_of(a, item), a->weight);
+    a->stretch[item] = tpcd_best_stretch(a->detector, whole, tpcd_path_of(a, item), a->weight);
+    a->first_hit[item] = a->stretch[item].count;
+    a->place[item] = a->stretch[item].count > 0;
 }
 
 /* Saves a survivor's stretch, and frees the hits that a tracklet owned outside it. */
 TPCD_FN void tpcd_keep_tracklets(const tpcd_select_args *a, uint32_t item)
 {
-    const size_t rows = (size_t)a->detector->rows;
-    const tpcd_stretch whole = tpcd_whole_tracklet(&a->tracklet[item]), kept = a->stretch[item];
-    const uint32_t *path = a->path + item * rows;
-    if (kept.hits)
-        a->kept_stretch[a->place[item]] = kept;
-    for (int row = whole.first_row; row <= whole.last_row; row++) {
-        if (row >= kept.first_row && row <= kept.last_row)
-            a->kept_path[a->place[item] * rows + (size_t)row] = path[row];
-        else if (path[row] != TPCD_NO_HIT)
-            tpcd_atomic_clear_if(&a->weight[path[row]], whole.weight);
-    }
+    const tpcd_stretch kept = a->stretch[item],
+                       saved = {kept.weight, a->first_hit[item], kept.count};
+    const uint32_t *path = tpcd_path_of(a, item);
+    if (kept.count)
+        a->kept.stretch[a->place[item]] = saved;
+    for (uint32_t i = 0; i < kept.count; i++)
+        a->kept.hit[saved.begin + i] = path[kept.begin + i];
+    for (uint32_t i = 0; i < kept.begin; i++)
+        tpcd_atomic_clear_if(&a->weight[path[i]], kept.weight);
+    for (uint32_t i = kept.begin + kept.count; i < a->length[item]; i++)
+        tpcd_atomic_clear_if(&a->weight[path[i]], kept.weight);
 }
-
-typedef struct {
-    tpcd_stretch *stretch;
-    uint32_t *path;
-    uint32_t end; /* of its survivors, counted through all rounds */
-} tpcd_survivors;
 
 /* All rounds' survivors, which are selected once more against the final weights. */
 typedef struct {
@@ -122,46 +126,43 @@ typedef struct {
 } tpcd_segment_args;
 
 TPCD_FN tpcd_stretch *tpcd_survivor(const tpcd_segment_args *a, uint32_t item,
-                                    const uint32_t **path)
+                                    const uint32_t **hits)
 {
     int round = 0;
     while (a->round[round].end <= item)
         round++;
-    const size_t index = item - (round ? a->round[round - 1].end : 0);
-    *path = a->round[round].path + index * (size_t)a->hits.detector->rows;
-    return &a->round[round].stretch[index];
+    *hits = a->round[round].hit;
+    return &a->round[round].stretch[item - (round ? a->round[round - 1].end : 0)];
 }
 
 TPCD_FN void tpcd_select_segments(const tpcd_segment_args *a, uint32_t item)
 {
-    const uint32_t *path;
-    tpcd_stretch *stretch = tpcd_survivor(a, item, &path);
-    *stretch = tpcd_best_stretch(a->hits.detector, *stretch, path, a->weight);
-    a->place[item] = stretch->hits > 0;
-    a->first_hit[item] = stretch->hits;
+    const uint32_t *hits;
+    tpcd_stretch *stretch = tpcd_survivor(a, item, &hits);
+    tpcd_prefetch_weights(*stretch, hits, a->weight);
+    *stretch = tpcd_best_stretch(a->hits.detector, *stretch, hits, a->weight);
+    a->place[item] = stretch->count > 0;
+    a->first_hit[item] = stretch->count;
 }
 
 TPCD_FN void tpcd_write_segments(const tpcd_segment_args *a, uint32_t item)
 {
-    const uint32_t *path;
-    const tpcd_stretch stretch = *tpcd_survivor(a, item, &path);
-    if (!stretch.hits)
+    const uint32_t *hits;
+    const tpcd_stretch stretch = *tpcd_survivor(a, item, &hits);
+    if (!stretch.count)
         return;
-    const uint32_t first = path[stretch.first_row];
+    const uint32_t first = hits[stretch.begin];
     const bool side_a = a->hits.clusters.sector[first] < a->hits.detector->config.sectors_per_side;
     const bool triggered = a->hits.triggered;
     const tpcd_hit_list list = {a->first_hit[item],
-                                stretch.hits,
+                                stretch.count,
                                 triggered ? a->hits.trigger_time : a->hits.clusters.time[first],
                                 (uint8_t)(triggered ? TPCD_TIME0_TRIGGER : TPCD_TIME0_ASSUMED),
                                 (uint8_t)(side_a ? TPCD_SIDE_A : TPCD_SIDE_C),
                                 0};
     a->segments.list[a->place[item]] = list;
-    uint32_t *hit = a->segments.hit + list.begin;
-    for (int row = stretch.first_row; row <= stretch.last_row; row++) {
-        *hit = path[row]; /* the last row has a hit, so this stays within the list */
-        hit += path[row] != TPCD_NO_HIT;
-    }
+    for (uint32_t i = 0; i < stretch.count; i++)
+        a->segments.hit[list.begin + i] = hits[stretch.begin + i];
 }
 
 #endif

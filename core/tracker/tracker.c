@@ -1,5 +1,6 @@
 #include "core/tracker/tracker.h"
 
+#include "core/clusters/clusters.h"
 #include "core/extrapolation/extrapolate.h"
 #include "core/tracker/select.h"
 
@@ -21,7 +22,7 @@ static const round_plan ROUNDS[] = {
 
 static_assert(TPCD_LENGTH(ROUNDS) <= TPCD_MAX_ROUNDS, "the tie break has four bits for the round");
 
-enum { HITS_PER_CELL = 1 };
+enum { HITS_PER_CELL = 2 };
 
 tpcd_hits tpcd_make_hits(tpcd_work *work)
 {
@@ -37,10 +38,10 @@ tpcd_hits tpcd_make_hits(tpcd_work *work)
                       .triggered = work->frame->triggered,
                       .trigger_time = work->frame->time0 + work->detector.delay_bins};
     const size_t cells = (size_t)rows * hits.cells;
-    hits.tag = TPCD_TAKE(work, stage, uint32_t, count);
-    hits.grid = TPCD_TAKE_ZEROED(work, stage, uint32_t, cells + 1);
+    hits.tag = TPCD_TAKE(work, stage, uint32_t, (size_t)count + TPCD_SPARE_CLUSTERS);
+    hits.owner = TPCD_TAKE(work, kept, uint32_t, count);
+    hits.grid = TPCD_TAKE(work, stage, uint32_t, cells + 1);
     tpcd_launch(work, TPCD_KERNEL_index_hits, &hits, count);
-    tpcd_scan_counts(work, hits.grid, cells);
     return hits;
 }
 
@@ -91,16 +92,19 @@ static tpcd_survivors select_tracklets(tpcd_work *work, const tpcd_tracklet_args
     tpcd_select_args args = {.detector = work->device_detector,
                              .tracklet = tracklets->tracklet,
                              .path = tracklets->path,
+                             .length = TPCD_TAKE(work, scratch, uint32_t, count),
                              .stretch = TPCD_TAKE(work, scratch, tpcd_stretch, count),
-                             .place = tpcd_take_counts(work, count)};
+                             .place = tpcd_take_counts(work, count),
+                             .first_hit = tpcd_take_counts(work, count)};
     args.weight = weight;
     tpcd_launch(work, TPCD_KERNEL_claim_hits, &args, count);
     tpcd_launch(work, TPCD_KERNEL_select_tracklets, &args, count);
     const uint32_t kept = tpcd_scan_counts(work, args.place, count);
-    args.kept_stretch = TPCD_TAKE(work, stage, tpcd_stretch, kept);
-    args.kept_path = TPCD_TAKE(work, stage, uint32_t, (size_t)kept * (size_t)work->detector.rows);
+    const uint32_t hits = tpcd_scan_counts(work, args.first_hit, count);
+    args.kept = (tpcd_survivors){TPCD_TAKE(work, kept, tpcd_stretch, kept),
+                                 TPCD_TAKE(work, kept, uint32_t, hits), kept};
     tpcd_launch(work, TPCD_KERNEL_keep_tracklets, &args, count);
-    return (tpcd_survivors){args.kept_stretch, args.kept_path, kept};
+    return args.kept;
 }
 
 static tpcd_survivors run_round(tpcd_work *work, const tpcd_hits *hits, uint32_t *weight,
@@ -137,7 +141,10 @@ static tpcd_survivors run_round(tpcd_work *work, const tpcd_hits *hits, uint32_t
 tpcd_hit_lists tpcd_find_segments(tpcd_work *work, const tpcd_hits *hits)
 {
     const tpcd_arena_mark mark = work->scratch.top;
-    uint32_t *weight = TPCD_TAKE_ZEROED(work, scratch, uint32_t, hits->clusters.count);
+    const tpcd_arena_mark kept_mark =
+        work->kept.top; /* the result will reuse the survivors' memory */
+    uint32_t *weight = hits->owner;
+    tpcd_zero(work, weight, hits->clusters.count * sizeof *weight);
     tpcd_segment_args args = {.hits = *hits, .weight = weight};
     uint32_t survivors = 0;
     for (uint32_t i = 0; i < TPCD_LENGTH(ROUNDS) && hits->clusters.count; i++) {
@@ -155,6 +162,7 @@ tpcd_hit_lists tpcd_find_segments(tpcd_work *work, const tpcd_hits *hits)
     segments->hit = TPCD_TAKE(work, stage, uint32_t, tpcd_hit_room(segments));
     tpcd_launch(work, TPCD_KERNEL_write_segments, &args, survivors);
     tpcd_arena_rewind(&work->scratch, mark);
+    tpcd_arena_rewind(&work->kept, kept_mark);
     tpcd_digest(work, TPCD_STAGE_extrapolation, segments->hit,
                 segments->hit_count * sizeof *segments->hit);
     work->result->counter[TPCD_COUNT_segments] = segments->count;

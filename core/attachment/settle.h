@@ -1,0 +1,91 @@
+/* Gives free clusters to the tracks that fitted their neighbours, and turns claims into columns. */
+#ifndef TPCD_CORE_ATTACHMENT_SETTLE_H
+#define TPCD_CORE_ATTACHMENT_SETTLE_H
+
+#include "core/attachment/claim.h"
+#include "core/track/nearest.h"
+#include "core/track/sorted.h"
+
+enum { TPCD_CLUSTERS_PER_ITEM = 64 };
+
+typedef struct {
+    tpcd_hits hits;
+    tpcd_tracks tracks;
+    uint32_t *place; /* by item: counts of attached clusters, then offsets */
+    uint64_t *key;   /* by attached cluster: its track */
+    uint32_t attached;
+} tpcd_settle_args;
+
+TPCD_INLINE bool tpcd_is_attachment(uint32_t claim)
+{
+    return claim - 1 < TPCD_CLAIM_TRACKS;
+}
+
+/* The best claim among the fitted hits within the tube. Other threads change only free hits'. */
+TPCD_INLINE uint32_t tpcd_claim_from_beside(const tpcd_hits *h, uint32_t hit)
+{
+    const tpcd_detector *d = h->detector;
+    const uint32_t row = h->clusters.row[hit];
+    const uint32_t *grid =
+        h->grid + (size_t)(h->clusters.sector[hit] * (uint32_t)d->rows + row) * h->cells;
+    const tpcd_probe probe = {h->clusters.pad[hit], 0, h->clusters.time[hit],
+                              d->pad_width[row] * (1 / TPCD_TUBE_CM),
+                              d->cm_per_bin * (1 / TPCD_TUBE_CM)};
+    const float bins = TPCD_TUBE_CM / d->cm_per_bin;
+    uint32_t begin = grid[tpcd_cell_of(h, probe.origin - bins)], best = 0;
+    const uint32_t end =
+        TPCD_MIN(grid[tpcd_cell_of(h, probe.origin + bins) + 1], begin + TPCD_MOST_IN_TUBE);
+    for (; begin < end; begin += TPCD_WITHIN_HITS) {
+        for (uint32_t bits = tpcd_within(h, begin, end, probe); bits; bits &= bits - 1) {
+            const uint32_t claim =
+                tpcd_atomic_read(&h->owner[begin + (uint32_t)tpcd_trailing_zeros(bits)]);
+            best = TPCD_MAX(best, claim >> TPCD_CLAIM_SHIFT >= TPCD_CLAIM_LATER_LEG
+                                      ? claim & TPCD_CLAIM_TRACKS
+                                      : 0);
+        }
+    }
+    return best;
+}
+
+TPCD_FN void tpcd_count_attached(const tpcd_settle_args *a, uint32_t item)
+{
+    const tpcd_hits *h = &a->hits;
+    const uint32_t begin = item * TPCD_CLUSTERS_PER_ITEM;
+    const uint32_t size = TPCD_MIN(h->clusters.count - begin, (uint32_t)TPCD_CLUSTERS_PER_ITEM);
+    uint8_t free_hit[TPCD_CLUSTERS_PER_ITEM];
+    uint32_t free_hits = 0, count = 0;
+    for (uint32_t i = 0; i < size && h->detector->config.attach; i++) {
+        free_hit[free_hits] = (uint8_t)i;
+        free_hits += h->owner[begin + i] <= TPCD_CLAIM_TRACKS;
+    }
+    for (uint32_t i = 0; i < free_hits; i++) {
+        uint32_t *own = &h->owner[begin + free_hit[i]];
+        const uint32_t beside = tpcd_claim_from_beside(h, begin + free_hit[i]),
+                       claim = TPCD_MAX(*own, beside);
+        tpcd_atomic_write(own, claim);
+        count += claim != 0;
+    }
+    a->place[item] = count;
+}
+
+TPCD_FN void tpcd_settle_claims(const tpcd_settle_args *a, uint32_t item)
+{
+    const uint32_t begin = item * TPCD_CLUSTERS_PER_ITEM;
+    const uint32_t size =
+        TPCD_MIN(a->hits.clusters.count - begin, (uint32_t)TPCD_CLUSTERS_PER_ITEM);
+    uint32_t *best = a->hits.owner + begin;
+    for (uint32_t i = 0, place = a->place[item], end = a->place[item + 1]; place < end; i++) {
+        a->key[place] = tpcd_claimant(best[i]);
+        a->tracks.attached[place] = begin + i;
+        place += tpcd_is_attachment(best[i]);
+    }
+    for (size_t i = 0; i < size; i++)
+        best[i] = best[i] ? tpcd_claimant(best[i]) : TPCD_NO_TRACK;
+}
+
+TPCD_FN void tpcd_find_first_attached(const tpcd_settle_args *a, uint32_t item)
+{
+    a->tracks.first_attached[item] = tpcd_first_at_least(a->key, a->attached, item);
+}
+
+#endif
