@@ -111,6 +111,7 @@ typedef struct {
     /* If set, cluster finding is skipped. Any order; the last three columns may be NULL. A cluster
      * with a value that is not finite or lies outside the detector is dropped and counted. */
     const tpcd_clusters *clusters;
+    float first_time, last_time; /* if they differ, whole numbers that those clusters lie between */
 
     /* If set, track finding is skipped, and these lists are fitted. One whose fit fails gives no
      * track; the result's `given_list` says which gave which. */

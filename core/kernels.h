@@ -16,6 +16,7 @@
 #include "core/merger/join.h"
 #include "core/pages/kernels.h"
 #include "core/pipeline/list.h"
+#include "core/tracker/index.h"
 #include "core/tracker/select.h"
 
 #endif

@@ -40,7 +40,7 @@ TPCD_FN tpcd_spot tpcd_end_spot(const tpcd_claim_args *a, uint32_t leg, bool out
            a->legs.fate[list.begin + (outer ? list.count - 1 - i : i)] != TPCD_HIT_FITTED)
         i++;
     const uint32_t hit = a->legs.lists.hit[list.begin + (outer ? list.count - 1 - i : i)];
-    return tpcd_spot_of(&a->hits, hit, a->hits.tag[hit]);
+    return tpcd_spot_of(&a->hits, hit);
 }
 
 /* The way to the next leg is walked if it is less than a turn, and stays on one side. */
@@ -68,16 +68,16 @@ TPCD_FN void tpcd_claim_in_gaps(const tpcd_claim_args *a, uint32_t leg, tpcd_sto
     int gaps = 0;
     for (uint32_t i = 1; i < list.count; i++) {
         gap[gaps] = (uint16_t)i;
-        gaps += (h->tag[hit[i]] >> 16) - (h->tag[hit[i - 1]] >> 16) > 1;
+        gaps += h->clusters.row[hit[i]] - h->clusters.row[hit[i - 1]] > 1;
     }
     for (int i = 0; i < 2 * gaps; i++) {
+        TPCD_PREFETCH(h->clusters.sector, hit[gap[i / 2] - i % 2]);
         TPCD_PREFETCH(h->clusters.pad, hit[gap[i / 2] - i % 2]);
         TPCD_PREFETCH(h->clusters.time, hit[gap[i / 2] - i % 2]);
     }
     for (int i = 0; i < gaps; i++) {
         const uint32_t from = hit[gap[i] - 1], to = hit[gap[i]];
-        tpcd_claim_in_gap(stops, tpcd_spot_of(h, from, h->tag[from]),
-                          tpcd_spot_of(h, to, h->tag[to]), curvature);
+        tpcd_claim_in_gap(stops, tpcd_spot_of(h, from), tpcd_spot_of(h, to), curvature);
     }
 }
 
@@ -91,7 +91,7 @@ TPCD_FN void tpcd_claim_clusters(const tpcd_claim_args *a, uint32_t item)
     const uint32_t *hit = a->legs.lists.hit + list.begin;
     for (uint32_t i = 0; i < list.count; i++) {
         TPCD_PREFETCH(h->owner, hit[i]);
-        TPCD_PREFETCH(h->tag, hit[i]);
+        TPCD_PREFETCH(h->clusters.row, hit[i]);
     }
     if (h->detector->config.attach) {
         tpcd_stops stops;

@@ -28,15 +28,14 @@ TPCD_INLINE uint32_t tpcd_claim_from_beside(const tpcd_hits *h, uint32_t hit)
     const uint32_t row = h->clusters.row[hit];
     const uint32_t *grid =
         h->grid + (size_t)(h->clusters.sector[hit] * (uint32_t)d->rows + row) * h->cells;
-    const tpcd_probe probe = {h->clusters.pad[hit], 0, h->clusters.time[hit],
-                              d->pad_width[row] * (1 / TPCD_TUBE_CM),
-                              d->cm_per_bin * (1 / TPCD_TUBE_CM)};
-    const float bins = TPCD_TUBE_CM / d->cm_per_bin;
-    uint32_t begin = grid[tpcd_cell_of(h, probe.origin - bins)], best = 0;
-    const uint32_t end =
-        TPCD_MIN(grid[tpcd_cell_of(h, probe.origin + bins) + 1], begin + TPCD_MOST_IN_TUBE);
-    for (; begin < end; begin += TPCD_WITHIN_HITS) {
-        for (uint32_t bits = tpcd_within(h, begin, end, probe); bits; bits &= bits - 1) {
+    const tpcd_run run =
+        tpcd_run_around(h, grid, h->clusters.pad[hit], TPCD_TUBE_CM / d->pad_width[row],
+                        h->clusters.time[hit], 0, TPCD_TUBE_CM / d->cm_per_bin);
+    const uint32_t end = TPCD_MIN(*run.end, *run.begin + TPCD_MOST_IN_TUBE);
+    uint32_t best = 0;
+    for (uint32_t begin = *run.begin; begin < end; begin += TPCD_WITHIN_HITS) {
+        for (uint32_t bits = tpcd_within(h->code + begin, end - begin, run.probe); bits;
+             bits &= bits - 1) {
             const uint32_t claim =
                 tpcd_atomic_read(&h->owner[begin + (uint32_t)tpcd_trailing_zeros(bits)]);
             best = TPCD_MAX(best, claim >> TPCD_CLAIM_SHIFT >= TPCD_CLAIM_LATER_LEG

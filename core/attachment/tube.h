@@ -16,10 +16,10 @@ TPCD_INLINE float tpcd_side_of(const tpcd_detector *d, int sector)
     return sector < d->config.sectors_per_side ? 1 : -1;
 }
 
-TPCD_INLINE tpcd_spot tpcd_spot_of(const tpcd_hits *h, uint32_t hit, uint32_t tag)
+TPCD_INLINE tpcd_spot tpcd_spot_of(const tpcd_hits *h, uint32_t hit)
 {
     const tpcd_detector *d = h->detector;
-    const int sector = (int)(tag >> 24), row = (int)(tag >> 16 & 0xff);
+    const int sector = h->clusters.sector[hit], row = h->clusters.row[hit];
     const tpcd_spot spot = {sector, row, d->row_x[row],
                             (h->clusters.pad[hit] - d->middle_pad[row]) * d->pad_width[row] *
                                 tpcd_side_of(d, sector),
@@ -35,50 +35,39 @@ typedef struct {
     const tpcd_hits *hits;
     uint32_t claim;
     int count;
-    struct {
-        uint32_t begin, end; /* cells, and then hits */
-        float pad, pad_width, time, lag, tube;
-    } stop[TPCD_QUEUED_STOPS];
+    tpcd_run run[TPCD_QUEUED_STOPS];
 } tpcd_stops;
 
 TPCD_FN void tpcd_claim_at_stops(tpcd_stops *q)
 {
-    const tpcd_hits h = *q->hits;
-    const float cm_per_bin = h.detector->cm_per_bin;
+    const tpcd_hits *h = q->hits;
     for (int s = 0; s < q->count; s++) {
-        const uint32_t begin = q->stop[s].begin = h.grid[q->stop[s].begin];
-        q->stop[s].end = TPCD_MIN(h.grid[q->stop[s].end], begin + TPCD_MOST_IN_TUBE);
-        TPCD_PREFETCH(h.clusters.pad, begin);
-        TPCD_PREFETCH(h.clusters.time, begin);
+        TPCD_PREFETCH(h->code, *q->run[s].begin);
+        TPCD_PREFETCH(h->code, *q->run[s].begin + TPCD_WITHIN_HITS - 1);
     }
     for (int s = 0; s < q->count; s++) {
-        const float per_tube = 1 / q->stop[s].tube;
-        const tpcd_probe probe = {q->stop[s].pad, q->stop[s].lag, q->stop[s].time,
-                                  q->stop[s].pad_width * per_tube, cm_per_bin * per_tube};
-        for (uint32_t begin = q->stop[s].begin; begin < q->stop[s].end; begin += TPCD_WITHIN_HITS)
-            for (uint32_t bits = tpcd_within(&h, begin, q->stop[s].end, probe); bits;
+        const tpcd_run run = q->run[s];
+        const uint32_t end = TPCD_MIN(*run.end, *run.begin + TPCD_MOST_IN_TUBE);
+        for (uint32_t i = *run.begin; i < end; i += TPCD_WITHIN_HITS)
+            for (uint32_t bits = tpcd_within(h->code + i, end - i, run.probe); bits;
                  bits &= bits - 1)
-                tpcd_atomic_max(&h.owner[begin + (uint32_t)tpcd_trailing_zeros(bits)], q->claim);
+                tpcd_atomic_max(&h->owner[i + (uint32_t)tpcd_trailing_zeros(bits)], q->claim);
     }
     q->count = 0;
 }
 
-/* `lag` counts from the spot's time, which keeps the precision. */
+/* `lag` counts from the spot's time. */
 TPCD_INLINE void tpcd_claim_around(tpcd_stops *q, tpcd_spot spot, int row, float lag, float tube)
 {
     const tpcd_hits *h = q->hits;
     const tpcd_detector *d = h->detector;
-    const uint32_t first = (uint32_t)(spot.sector * d->rows + row) * h->cells;
-    const float bins = tube / d->cm_per_bin;
-    const int s = q->count++;
-    q->stop[s].begin = first + tpcd_cell_of(h, spot.time + lag - bins);
-    q->stop[s].end = first + tpcd_cell_of(h, spot.time + lag + bins) + 1;
-    q->stop[s].pad = spot.y * tpcd_side_of(d, spot.sector) / d->pad_width[row] + d->middle_pad[row];
-    q->stop[s].pad_width = d->pad_width[row];
-    q->stop[s].time = spot.time;
-    q->stop[s].lag = lag;
-    q->stop[s].tube = tube;
-    TPCD_PREFETCH(h->grid, q->stop[s].begin);
+    const float per_width = 1 / d->pad_width[row];
+    const tpcd_run run =
+        tpcd_run_around(h, h->grid + (size_t)(spot.sector * d->rows + row) * h->cells,
+                        spot.y * tpcd_side_of(d, spot.sector) * per_width + d->middle_pad[row],
+                        tube * per_width, spot.time, lag, tube / d->cm_per_bin);
+    TPCD_PREFETCH(run.begin, 0);
+    q->run[q->count++] = run;
     if (q->count == TPCD_QUEUED_STOPS)
         tpcd_claim_at_stops(q);
 }

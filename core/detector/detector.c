@@ -57,6 +57,9 @@ void tpcd_detector_init(tpcd_detector *detector, const tpcd_config *config)
                          TPCD_CHAMBERS - 1U);
         d->pads[row] = config->row[row].pads;
         d->middle_pad[row] = (float)(config->row[row].pads - 1) / 2;
+        const float shape[] = {d->row_x[row], d->row_pitch[row], d->pad_width[row],
+                               d->middle_pad[row]};
+        memcpy(d->row_shape[row], shape, sizeof shape);
     }
     set_sectors(d);
 }

@@ -25,7 +25,8 @@ typedef struct {
     int peak_above, least_qtot;
 
     float row_x[TPCD_MAX_ROWS], row_pitch[TPCD_MAX_ROWS], pad_width[TPCD_MAX_ROWS];
-    float middle_pad[TPCD_MAX_ROWS]; /* the pad coordinate of y = 0 */
+    float middle_pad[TPCD_MAX_ROWS];   /* the pad coordinate of y = 0 */
+    float row_shape[TPCD_MAX_ROWS][4]; /* those four side by side */
     int32_t pads[TPCD_MAX_ROWS];
 
     uint32_t chamber[TPCD_MAX_ROWS]; /* a new one starts where the row pitch changes */

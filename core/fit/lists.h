@@ -152,7 +152,7 @@ typedef struct {
     uint32_t *order;
 } tpcd_batch_args;
 
-enum { TPCD_BATCH_KEY_BITS = 26, TPCD_BATCH_BINS = 512 };
+enum { TPCD_BATCH_KEY_BITS = 27, TPCD_BATCH_BINS = 128 };
 
 TPCD_FN void tpcd_key_lists(const tpcd_batch_args *a, uint32_t item)
 {
@@ -161,7 +161,7 @@ TPCD_FN void tpcd_key_lists(const tpcd_batch_args *a, uint32_t item)
     const uint32_t hit = a->lists.hit[list.begin + list.count / 2];
     const uint32_t period =
         (uint32_t)tpcd_clamp(a->hits.clusters.time[hit], 0, TPCD_MAX_BINS - 1) / TPCD_BATCH_BINS;
-    a->key[item] = (a->hits.tag[hit] >> 24) << 18 | period << 10 | list.count;
+    a->key[item] = (uint32_t)a->hits.clusters.sector[hit] << 19 | period << 10 | list.count;
     a->order[item] = index;
 }
 

@@ -75,11 +75,10 @@ TPCD_INLINE vm tpcd_fit_step(const tpcd_detector *d, tpcd_track *t, const tpcd_m
 TPCD_INLINE tpcd_sample tpcd_sample_of(const tpcd_hits *h, const tpcd_placed_hit *hit)
 {
     const vf narrowness = vf_sqrt(vf_sqrt(TPCD_QMAX_PAD_WIDTH_CM / hit->pad_width));
-    const tpcd_sample sample = {{tpcd_charge_of(h->clusters.qtot, hit->hit),
-                                 tpcd_charge_of(h->clusters.qmax, hit->hit) * narrowness},
-                                vi_select(vi_eq(hit->tag & (int)TPCD_TAG_EDGE, vi_all(0)),
-                                          vi_gather(h->detector->chamber, tpcd_tag_row(hit->tag)),
-                                          vi_all(-1))};
+    const tpcd_sample sample = {
+        {tpcd_charge_of(h->clusters.qtot, hit->hit),
+         tpcd_charge_of(h->clusters.qmax, hit->hit) * narrowness},
+        vi_select(hit->at_edge, vi_all(-1), vi_gather(h->detector->chamber, hit->row))};
     return sample;
 }
 
@@ -106,14 +105,14 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
         vm more = active & vi_lt(entry + 1, l->end);
         entry = entry + vi_count(more);
         next = tpcd_list_entry(l, entry);
-        const vi sector = tpcd_tag_sector(hit.tag), row_number = tpcd_tag_row(hit.tag);
+        const vi sector = hit.sector, row_number = hit.row;
         const vm reached = tpcd_fit_step(d, &t, &material, sector, hit.x, active);
         tpcd_sample *sample = &f->sample[f->most_rows];
         if (f->samples)
             *sample = tpcd_sample_of(l->hits, &hit);
 
         vi uses = vi_all(TPCD_USES_FIRST);
-        const vm doubled = more & vi_eq(tpcd_tag_row(next.tag), row_number);
+        const vm doubled = more & vi_eq(next.row, row_number);
         if (vm_any(doubled)) {
             const tpcd_track now = t;
             tpcd_placed_hit joined = hit;

@@ -22,14 +22,17 @@ TPCD_INLINE tpcd_placed_hit tpcd_list_entry(const tpcd_list_lanes *l, vi entry)
 
 TPCD_INLINE void tpcd_prefetch_entry(const tpcd_list_lanes *l, vi entry, bool charges)
 {
-    const vi hit = vi_gather(l->hit, vi_select(vi_lt(entry, l->end), entry, l->begin));
+    entry = vi_select(vi_lt(entry, l->end), entry, l->end - 1);
     TPCD_EACH_LANE (lane) {
-        TPCD_PREFETCH(l->hits->tag, TPCD_LANE(hit, lane));
-        TPCD_PREFETCH(l->hits->clusters.pad, TPCD_LANE(hit, lane));
-        TPCD_PREFETCH(l->hits->clusters.time, TPCD_LANE(hit, lane));
+        const uint32_t hit = l->hit[TPCD_LANE(entry, lane)];
+        TPCD_PREFETCH(l->hits->code, hit);
+        TPCD_PREFETCH(l->hits->clusters.pad, hit);
+        TPCD_PREFETCH(l->hits->clusters.time, hit);
+        TPCD_PREFETCH(l->hits->clusters.row, hit);
+        TPCD_PREFETCH(l->hits->clusters.sector, hit);
         if (charges) {
-            TPCD_PREFETCH(l->hits->clusters.qtot, TPCD_LANE(hit, lane));
-            TPCD_PREFETCH(l->hits->clusters.qmax, TPCD_LANE(hit, lane));
+            TPCD_PREFETCH(l->hits->clusters.qtot, hit);
+            TPCD_PREFETCH(l->hits->clusters.qmax, hit);
         }
     }
 }
@@ -45,8 +48,7 @@ TPCD_FN void tpcd_three_point_state(const tpcd_list_lanes *l, tpcd_track *t)
     vf dx[2], dy[2], dz = vf_all(0);
     for (int i = 0; i < 2; i++) {
         const tpcd_placed_hit other = tpcd_list_entry(l, others[i]);
-        const vi turn =
-            tpcd_turn_between(d, tpcd_tag_sector(first.tag), tpcd_tag_sector(other.tag));
+        const vi turn = tpcd_turn_between(d, first.sector, other.sector);
         const vf cos_turn = vf_gather(d->turn_cos, turn), sin_turn = vf_gather(d->turn_sin, turn);
         dx[i] = other.x * cos_turn - other.point.y * sin_turn - first.x;
         dy[i] = other.x * sin_turn + other.point.y * cos_turn - first.point.y;
@@ -73,7 +75,7 @@ TPCD_FN void tpcd_three_point_state(const tpcd_list_lanes *l, tpcd_track *t)
         dz / (near * vf_arc_ratio(half_turn) + between * vf_arc_ratio(0.5F * curvature * between));
     t->qpt = curvature * qpt_per_curvature;
     t->time = l->time;
-    t->sector = tpcd_tag_sector(first.tag);
+    t->sector = first.sector;
     t->cyy = t->czz = vf_all(position_cm2);
     t->css = t->ctt = vf_all(angle * angle);
     t->cqq = vf_square(vf_all(curvature_per_cm * qpt_per_curvature)) + vf_square(t->qpt * 0.2F);
@@ -121,8 +123,7 @@ TPCD_FN vi tpcd_join_double_row(const tpcd_list_lanes *l, const tpcd_track *t,
         agrees[i] = vf_below(vf_max(r.chi2_y, r.chi2_z), TPCD_FIT_DOUBLE_ROW_CHI2);
         charge[i] = tpcd_charge_of(l->hits->clusters.qtot, both[i]->hit);
     }
-    const vm uses_second =
-        doubled & agrees[1] & vi_eq(tpcd_tag_sector(first->tag), tpcd_tag_sector(second.tag));
+    const vm uses_second = doubled & agrees[1] & vi_eq(first->sector, second.sector);
     const vm uses_first = agrees[0] | vm_not(uses_second);
     *qtot = vf_where(uses_first, charge[0]) + vf_where(uses_second, charge[1]);
     const vf share = charge[1] / *qtot;

@@ -43,6 +43,9 @@ TPCD_INLINE vf vf_load(const float *values) { return *values; }
 TPCD_INLINE vi vi_load_bytes(const uint8_t *values) { return *values; }
 TPCD_INLINE vf vf_gather(const float *table, vi index) { return table[index]; }
 TPCD_INLINE vi vi_gather(const uint32_t *table, vi index) { return (int32_t)table[index]; }
+TPCD_INLINE vi vi_gather_bytes(const uint8_t *table, vi index) { return table[index]; }
+/* From a table with four values at each index. */
+TPCD_INLINE void vf_gather_four(const float *table, vi index, vf *values) { memcpy(values, table + (ptrdiff_t)4 * index, 4 * sizeof *table); }
 /* clang-format on */
 
 #endif

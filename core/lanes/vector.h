@@ -41,7 +41,6 @@ TPCD_INLINE vf vf_max(vf a, vf b) { return _mm512_max_ps(a, b); }
 TPCD_INLINE vf vf_fma(vf a, vf b, vf c) { return _mm512_fmadd_ps(a, b, c); }
 TPCD_INLINE vf vf_sqrt(vf a) { return _mm512_sqrt_ps(a); }
 TPCD_INLINE vi vi_load_bytes(const uint8_t *values) { return (vi)_mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)values)); }
-TPCD_INLINE vf vf_gather(const float *table, vi index) { return _mm512_i32gather_ps((__m512i)index, table, 4); }
 
 #elif TPCD_LANES == 8 && defined(__AVX2__)
 #include <immintrin.h>
@@ -53,7 +52,6 @@ TPCD_INLINE vf vf_max(vf a, vf b) { return _mm256_max_ps(a, b); }
 TPCD_INLINE vf vf_fma(vf a, vf b, vf c) { return _mm256_fmadd_ps(a, b, c); }
 TPCD_INLINE vf vf_sqrt(vf a) { return _mm256_sqrt_ps(a); }
 TPCD_INLINE vi vi_load_bytes(const uint8_t *values) { return (vi)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)values)); }
-TPCD_INLINE vf vf_gather(const float *table, vi index) { return _mm256_i32gather_ps(table, (__m256i)index, 4); }
 
 #else
 #define TPCD_LANE_BY_LANE(expression) vf result = {0}; TPCD_EACH_LANE (i) result[i] = (expression); return result
@@ -65,11 +63,66 @@ static inline vf vf_max(vf a, vf b) { return vf_select(a > b, a, b); }
 static inline vf vf_fma(vf a, vf b, vf c) { TPCD_LANE_BY_LANE(fmaf(a[i], b[i], c[i])); }
 static inline vf vf_sqrt(vf a) { TPCD_LANE_BY_LANE(sqrtf(a[i])); }
 static inline vi vi_load_bytes(const uint8_t *values) { vi result = {0}; TPCD_EACH_LANE (i) result[i] = values[i]; return result; }
-static inline vf vf_gather(const float *table, vi index) { vf result; TPCD_EACH_LANE (i) memcpy((char *)&result + i * sizeof *table, table + index[i], sizeof *table); return result; }
 #endif
 
 TPCD_INLINE vi vi_select(vm mask, vi yes, vi no) { return (vi)vf_select(mask, (vf)yes, (vf)no); }
-TPCD_INLINE vi vi_gather(const uint32_t *table, vi index) { return (vi)vf_gather((const float *)table, index); }
+
+/* Gathers are single loads: the gather instructions are far slower on AMD's cores, and on Intel's
+ * with recent microcode. The indices go through memory, which is quicker than extracting them. */
+typedef struct {
+    uint32_t at[TPCD_LANES];
+} tpcd_indices;
+
+TPCD_INLINE void tpcd_spill(tpcd_indices *to, vi index) { memcpy(to, &index, sizeof index); __asm__("" : "+m"(*to)); }
+
+#define TPCD_EIGHT_FROM(X, n) X(n), X((n) + 1), X((n) + 2), X((n) + 3), X((n) + 4), X((n) + 5), X((n) + 6), X((n) + 7)
+#if TPCD_LANES == 8
+#define TPCD_ALL_LANES(X) {TPCD_EIGHT_FROM(X, 0)}
+#else
+#define TPCD_ALL_LANES(X) {TPCD_EIGHT_FROM(X, 0), TPCD_EIGHT_FROM(X, 8)}
+#endif
+#define TPCD_GATHERED(lane) table[i.at[lane]]
+#define TPCD_GATHERED_INT(lane) (int32_t)table[i.at[lane]]
+
+TPCD_INLINE vf vf_gather(const float *table, vi index) { tpcd_indices i; tpcd_spill(&i, index); return (vf)TPCD_ALL_LANES(TPCD_GATHERED); }
+TPCD_INLINE vi vi_gather(const uint32_t *table, vi index) { tpcd_indices i; tpcd_spill(&i, index); return (vi)TPCD_ALL_LANES(TPCD_GATHERED_INT); }
+TPCD_INLINE vi vi_gather_bytes(const uint8_t *table, vi index) { tpcd_indices i; tpcd_spill(&i, index); return (vi)TPCD_ALL_LANES(TPCD_GATHERED_INT); }
 /* clang-format on */
+
+#if TPCD_LANES == 16 && defined(__AVX512F__)
+#define TPCD_WIDE(operation) _mm512_##operation
+TPCD_INLINE vf tpcd_every_fourth(const float *table, const uint32_t *at)
+{
+    const vf one = _mm512_castps128_ps512(_mm_loadu_ps(table + at[0]));
+    const vf two = _mm512_insertf32x4(one, _mm_loadu_ps(table + at[4]), 1);
+    return _mm512_insertf32x4(_mm512_insertf32x4(two, _mm_loadu_ps(table + at[8]), 2),
+                              _mm_loadu_ps(table + at[12]), 3);
+}
+#elif TPCD_LANES == 8 && defined(__AVX2__)
+#define TPCD_WIDE(operation) _mm256_##operation
+TPCD_INLINE vf tpcd_every_fourth(const float *table, const uint32_t *at)
+{
+    return _mm256_loadu2_m128(table + at[4], table + at[0]);
+}
+#endif
+
+TPCD_INLINE void vf_gather_four(const float *table, vi index, vf *values)
+{
+#ifdef TPCD_WIDE
+    tpcd_indices i;
+    tpcd_spill(&i, index * 4);
+    const vf a = tpcd_every_fourth(table, i.at), b = tpcd_every_fourth(table, i.at + 1);
+    const vf c = tpcd_every_fourth(table, i.at + 2), d = tpcd_every_fourth(table, i.at + 3);
+    const vf ab_low = TPCD_WIDE(unpacklo_ps)(a, b), ab_high = TPCD_WIDE(unpackhi_ps)(a, b);
+    const vf cd_low = TPCD_WIDE(unpacklo_ps)(c, d), cd_high = TPCD_WIDE(unpackhi_ps)(c, d);
+    values[0] = TPCD_WIDE(shuffle_ps)(ab_low, cd_low, 0x44);
+    values[1] = TPCD_WIDE(shuffle_ps)(ab_low, cd_low, 0xee);
+    values[2] = TPCD_WIDE(shuffle_ps)(ab_high, cd_high, 0x44);
+    values[3] = TPCD_WIDE(shuffle_ps)(ab_high, cd_high, 0xee);
+#else
+    for (int k = 0; k < 4; k++)
+        values[k] = vf_gather(table + k, index * 4);
+#endif
+}
 
 #endif

@@ -1,84 +1,133 @@
-/* The hit nearest to a point, among a run of successive hits. */
+/* Searches a run of successive hits by their codes, in 16-bit integers. */
 #ifndef TPCD_CORE_TRACK_NEAREST_H
 #define TPCD_CORE_TRACK_NEAREST_H
 
 #include "core/track/hits.h"
 
-/* The answer is one number: the squared distance's float bits, with the hit's place in the run in
- * the lowest. So the least is the nearest, and of equals the first. A longer run is cut, which
- * bounds the time where every pad fires. */
-enum { TPCD_RUN_MASK = 0x3ff, TPCD_NOTHING_NEAR = 0x7f000000 };
+enum {
+    TPCD_WINDOW_EDGE = 127, /* a difference of one half width, once it is scaled */
+    TPCD_AT_WINDOW = TPCD_WINDOW_EDGE * TPCD_WINDOW_EDGE,
+    TPCD_PLACE_BITS = 10,
+    TPCD_LONGEST_RUN = (1 << TPCD_PLACE_BITS) - 8, /* more is cut, which bounds the time */
+    TPCD_WITHIN_HITS = 8,
+};
 
+/* An elliptical window. Both words have the pad's value in the high half, and the time's below. */
 typedef struct {
-    float pad, time;        /* `time` counts from `origin`, which keeps the precision */
-    float origin;           /* a hit's time, so that differences from it are exact */
-    float per_pad, per_bin; /* scales of the distance */
+    uint32_t centre;
+    uint32_t scale; /* in 1/32768 */
 } tpcd_probe;
 
-/* tpcd_within gives a bit for each of this many hits: whether its distance is under 1. */
-enum { TPCD_WITHIN_HITS = 8 };
+/* `half_width` is in a code's steps. */
+TPCD_INLINE vi tpcd_scales_for(vf half_width)
+{
+    return vi_of(vf_clamp((TPCD_WINDOW_EDGE * 32768.0F) / half_width, 1, INT16_MAX));
+}
+
+TPCD_INLINE uint32_t tpcd_scale_for(float half_width)
+{
+    return (uint32_t)(int32_t)tpcd_clamp((TPCD_WINDOW_EDGE * 32768.0F) / half_width, 1, INT16_MAX);
+}
+
+/* Where in the grid the bounds of a window's run are. */
+typedef struct {
+    const uint32_t *begin, *end;
+    tpcd_probe probe;
+} tpcd_run;
+
+/* `grid` is one row's. The time is `origin` + `lag`, in two parts to keep the precision. */
+TPCD_INLINE tpcd_run tpcd_run_around(const tpcd_hits *h, const uint32_t *grid, float pad,
+                                     float pads, float origin, float lag, float bins)
+{
+    const float reach = bins + TPCD_CODE_SLACK_STEPS / h->steps_per_bin;
+    const int32_t time =
+        tpcd_step_of(origin * h->steps_per_bin) + tpcd_step_of(lag * h->steps_per_bin);
+    const tpcd_run run = {grid + tpcd_cell_of(h, origin + lag - reach),
+                          grid + tpcd_cell_of(h, origin + lag + reach) + 1,
+                          {tpcd_code_word(tpcd_step_of(pad * TPCD_STEPS_PER_PAD), time),
+                           tpcd_scale_for(pads * TPCD_STEPS_PER_PAD) << 16 |
+                               tpcd_scale_for(bins * h->steps_per_bin)}};
+    return run;
+}
+
+/* tpcd_nearest gives the least squared distance, up to 65535, above that hit's place in the run; of
+ * equals the first. tpcd_within gives a bit for each of the run's first hits that is in the window.
+ */
 
 #if TPCD_LANES > 1 && defined(__AVX2__)
 #include <immintrin.h>
 
-TPCD_INLINE int32_t tpcd_nearest(const tpcd_hits *h, uint32_t begin, uint32_t end, tpcd_probe p)
+TPCD_INLINE __m256i tpcd_distances(const uint32_t *code, tpcd_probe p)
 {
-    const int32_t count = (int32_t)TPCD_MIN(end - begin, (uint32_t)TPCD_RUN_MASK);
-    const float *pad = h->clusters.pad + begin, *time = h->clusters.time + begin;
-    __m256i place = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
-    __m256i best = _mm256_set1_epi32(TPCD_NOTHING_NEAR);
-    int32_t i = 0;
-    do {
-        const __m256 dy = (_mm256_loadu_ps(pad + i) - p.pad) * p.per_pad;
-        const __m256 dz = (_mm256_loadu_ps(time + i) - p.origin - p.time) * p.per_bin;
-        const __m256i distance = (__m256i)_mm256_fmadd_ps(dy, dy, dz * dz);
-        const __m256i beyond = _mm256_cmpgt_epi32(place, _mm256_set1_epi32(count - 1));
-        best = _mm256_min_epu32(
-            best, _mm256_andnot_si256(_mm256_set1_epi32(TPCD_RUN_MASK), distance) | place | beyond);
-        place = _mm256_add_epi32(place, _mm256_set1_epi32(8));
-        i += 8;
-    } while (i < count);
-    __m128i four = _mm_min_epu32(_mm256_castsi256_si128(best), _mm256_extracti128_si256(best, 1));
-    four = _mm_min_epu32(four, _mm_shuffle_epi32(four, 0x4e));
-    return _mm_cvtsi128_si32(_mm_min_epu32(four, _mm_shuffle_epi32(four, 0xb1)));
+    const __m256i off = _mm256_sub_epi16(_mm256_loadu_si256((const __m256i *)code),
+                                         _mm256_set1_epi32((int)p.centre));
+    const __m256i scaled = _mm256_mulhrs_epi16(off, _mm256_set1_epi32((int)p.scale));
+    return _mm256_madd_epi16(scaled, scaled);
 }
 
-TPCD_INLINE uint32_t tpcd_within(const tpcd_hits *h, uint32_t begin, uint32_t end, tpcd_probe p)
+TPCD_INLINE uint32_t tpcd_nearest_of_eight(const uint32_t *code, uint32_t count, tpcd_probe p)
 {
-    const __m256 dy = (_mm256_loadu_ps(h->clusters.pad + begin) - p.pad) * p.per_pad;
-    const __m256 dz = (_mm256_loadu_ps(h->clusters.time + begin) - p.origin - p.time) * p.per_bin;
-    const __m256 near =
-        _mm256_cmp_ps(_mm256_fmadd_ps(dy, dy, dz * dz), _mm256_set1_ps(1), _CMP_LT_OQ);
-    return _bzhi_u32((uint32_t)_mm256_movemask_ps(near), end - begin);
+    static const int16_t beyond[16] = {0, 0, 0, 0, 0, 0, 0, 0, -1, -1, -1, -1, -1, -1, -1, -1};
+    const __m256i wide = tpcd_distances(code, p);
+    const __m128i narrow =
+        _mm_packus_epi32(_mm256_castsi256_si128(wide), _mm256_extracti128_si256(wide, 1));
+    const __m128i mask = _mm_loadu_si128((const __m128i *)(beyond + 8 - TPCD_MIN(count, 8U)));
+    const uint32_t least =
+        (uint32_t)_mm_cvtsi128_si32(_mm_minpos_epu16(_mm_or_si128(narrow, mask)));
+    return (least & 0xffff) << TPCD_PLACE_BITS | least >> 16;
+}
+
+TPCD_INLINE uint32_t tpcd_nearest(const uint32_t *code, uint32_t count, tpcd_probe p)
+{
+    uint32_t best = tpcd_nearest_of_eight(code, count, p);
+    for (uint32_t i = 8; i < count && i < TPCD_LONGEST_RUN; i += 8) {
+        const uint32_t next = tpcd_nearest_of_eight(code + i, count - i, p) + i;
+        best = TPCD_MIN(best, next);
+    }
+    return best;
+}
+
+TPCD_INLINE uint32_t tpcd_within(const uint32_t *code, uint32_t count, tpcd_probe p)
+{
+    const __m256i inside =
+        _mm256_cmpgt_epi32(_mm256_set1_epi32(TPCD_AT_WINDOW), tpcd_distances(code, p));
+    return _bzhi_u32((uint32_t)_mm256_movemask_ps((__m256)inside), TPCD_MIN(count, 8U));
 }
 
 #else
 
-TPCD_INLINE uint32_t tpcd_within(const tpcd_hits *h, uint32_t begin, uint32_t end, tpcd_probe p)
+TPCD_INLINE uint32_t tpcd_distance(uint32_t code, tpcd_probe p)
+{
+    const int32_t dy = (tpcd_pad_steps(code, p.centre) * (int32_t)(p.scale >> 16) + 0x4000) >> 15;
+    const int32_t dz =
+        (tpcd_time_steps(code, p.centre) * (int32_t)(p.scale & 0xffff) + 0x4000) >> 15;
+    return (uint32_t)(dy * dy + dz * dz);
+}
+
+TPCD_INLINE uint32_t tpcd_nearest(const uint32_t *code, uint32_t count, tpcd_probe p)
+{
+    uint32_t best = (uint32_t)UINT16_MAX << TPCD_PLACE_BITS;
+    for (uint32_t i = 0; i < count && i < TPCD_LONGEST_RUN; i++) {
+        const uint32_t distance = tpcd_distance(code[i], p);
+        const uint32_t next = TPCD_MIN(distance, (uint32_t)UINT16_MAX) << TPCD_PLACE_BITS | i;
+        best = TPCD_MIN(best, next);
+    }
+    return best;
+}
+
+TPCD_INLINE uint32_t tpcd_within(const uint32_t *code, uint32_t count, tpcd_probe p)
 {
     uint32_t bits = 0;
-    for (uint32_t i = 0; i < TPCD_WITHIN_HITS && begin + i < end; i++) {
-        const float dy = (h->clusters.pad[begin + i] - p.pad) * p.per_pad;
-        const float dz = (h->clusters.time[begin + i] - p.origin - p.time) * p.per_bin;
-        bits |= (uint32_t)(fmaf(dy, dy, dz * dz) < 1) << i;
-    }
+    for (uint32_t i = 0; i < count && i < TPCD_WITHIN_HITS; i++)
+        bits |= (uint32_t)(tpcd_distance(code[i], p) < TPCD_AT_WINDOW) << i;
     return bits;
 }
 
-TPCD_INLINE int32_t tpcd_nearest(const tpcd_hits *h, uint32_t begin, uint32_t end, tpcd_probe p)
-{
-    const uint32_t count = TPCD_MIN(end - begin, (uint32_t)TPCD_RUN_MASK);
-    uint32_t best = TPCD_NOTHING_NEAR;
-    for (uint32_t i = 0; i < count; i++) {
-        const float dy = (h->clusters.pad[begin + i] - p.pad) * p.per_pad;
-        const float dz = (h->clusters.time[begin + i] - p.origin - p.time) * p.per_bin;
-        const uint32_t key =
-            (tpcd_float_bits(fmaf(dy, dy, dz * dz)) & ~(uint32_t)TPCD_RUN_MASK) | i;
-        best = TPCD_MIN(best, key);
-    }
-    return (int32_t)best;
-}
-
 #endif
+
+TPCD_INLINE uint32_t tpcd_place_in_run(uint32_t nearest)
+{
+    return nearest & ((1U << TPCD_PLACE_BITS) - 1);
+}
 
 #endif

@@ -21,35 +21,55 @@ typedef struct {
     vm at_edge; /* reached the sector's edge */
 } tpcd_follower;
 
-/* The nearest hit within the window, in the lanes that `found` keeps, and 0 in the others. */
-TPCD_INLINE vi tpcd_search_row(const tpcd_hits *h, const tpcd_track *t, vi row,
-                               const tpcd_row_lanes *r, tpcd_point sought, vm *found)
+typedef struct {
+    vi hit;
+    tpcd_point point; /* as far from the track as the hit is from the place sought */
+} tpcd_found_hit;
+
+/* The nearest hit within the window, in the lanes that `found` keeps. */
+TPCD_INLINE tpcd_found_hit tpcd_search_row(const tpcd_hits *h, const tpcd_track *t, vi row,
+                                           const tpcd_row_lanes *r, tpcd_point sought, vm *found)
 {
     const tpcd_detector *d = h->detector;
     const float sigmas2 = TPCD_FOLLOW_WINDOW_SIGMAS * TPCD_FOLLOW_WINDOW_SIGMAS;
     const float widest2 = TPCD_FOLLOW_MAX_WINDOW_CM * TPCD_FOLLOW_MAX_WINDOW_CM;
     const float bins_per_cm = 1 / d->cm_per_bin;
-    const vf sign = tpcd_side_sign(d, t->sector);
-    const vf y_window = vf_sqrt(vf_clamp(sought.vy * sigmas2, 1e-4F, widest2));
-    const vf bins = vf_sqrt(vf_clamp(sought.vz * sigmas2, 1e-4F, widest2)) * bins_per_cm;
-    const vf pad = sign * sought.y / r->pad_width + r->middle_pad,
-             time = sought.z * (sign * -bins_per_cm);
-    const vf per_pad = r->pad_width / y_window, per_bin = 1.0F / bins;
+    const vf sign = tpcd_side_sign(d, t->sector), steps_per_cm = TPCD_STEPS_PER_PAD / r->pad_width;
+    const vf y_window = vf_sqrt(vf_clamp(sought.vy * sigmas2, 0, widest2)) * steps_per_cm;
+    const vf bins = vf_sqrt(vf_clamp(sought.vz * sigmas2, 0, widest2)) * bins_per_cm;
+    const vf lag = sought.z * (sign * -bins_per_cm);
+    const vi pad =
+        tpcd_steps_of(vf_fma(sign * sought.y, steps_per_cm, r->middle_pad * TPCD_STEPS_PER_PAD));
+    const vi time =
+        tpcd_steps_of(t->time * h->steps_per_bin) + tpcd_steps_of(lag * h->steps_per_bin);
+    const vi centre = tpcd_code_words(pad, time);
+    const vi scale =
+        tpcd_code_words(tpcd_scales_for(y_window), tpcd_scales_for(bins * h->steps_per_bin));
     const vi first_cell = (t->sector * d->rows + row) * (int32_t)h->cells;
-    const vi low = vi_where(*found, first_cell + tpcd_cells_of(h, t->time + time - bins));
-    const vi high = vi_where(*found, first_cell + tpcd_cells_of(h, t->time + time + bins) + 1);
+    const vf reach = bins + TPCD_CODE_SLACK_STEPS / h->steps_per_bin;
+    const vi low = vi_where(*found, first_cell + tpcd_cells_of(h, t->time + lag - reach));
+    const vi high = vi_where(*found, first_cell + tpcd_cells_of(h, t->time + lag + reach) + 1);
 
-    const vi begin = vi_gather(h->grid, low), end = vi_gather(h->grid, high);
-    vi nearest = vi_all(0);
+    vi nearest = vi_all(0), hit = nearest, code = nearest;
     TPCD_EACH_LANE (lane) {
-        const tpcd_probe probe = {TPCD_LANE(pad, lane), TPCD_LANE(time, lane),
-                                  TPCD_LANE(t->time, lane), TPCD_LANE(per_pad, lane),
-                                  TPCD_LANE(per_bin, lane)};
-        TPCD_LANE(nearest, lane) = tpcd_nearest(h, (uint32_t)TPCD_LANE(begin, lane),
-                                                (uint32_t)TPCD_LANE(end, lane), probe);
+        const uint32_t begin = h->grid[TPCD_LANE(low, lane)];
+        const tpcd_probe probe = {(uint32_t)TPCD_LANE(centre, lane),
+                                  (uint32_t)TPCD_LANE(scale, lane)};
+        const uint32_t best =
+            tpcd_nearest(h->code + begin, h->grid[TPCD_LANE(high, lane)] - begin, probe);
+        TPCD_LANE(nearest, lane) = (int32_t)best;
+        TPCD_LANE(hit, lane) = (int32_t)(begin + tpcd_place_in_run(best));
+        TPCD_LANE(code, lane) = (int32_t)h->code[begin + tpcd_place_in_run(best)];
     }
-    *found = *found & vi_lt(nearest, vf_bits(vf_all(1)));
-    return vi_where(*found, begin + (nearest & (int)TPCD_RUN_MASK));
+    *found = *found & vi_lt(nearest, vi_all(TPCD_AT_WINDOW << TPCD_PLACE_BITS));
+    const vi pad_off = vi_shift_left((code >> 16) - (centre >> 16), 16) >> 16;
+    const vi time_off = vi_shift_left((code & 0xffff) - (centre & 0xffff), 16) >> 16;
+    const tpcd_found_hit result = {
+        hit,
+        {vf_fma(vf_of(pad_off), sign * r->pad_width * (1 / TPCD_STEPS_PER_PAD), t->y),
+         vf_fma(vf_of(time_off), sign * (-d->cm_per_bin / h->steps_per_bin), t->z),
+         tpcd_coded_variance(h, code >> 16), tpcd_coded_variance(h, code)}};
+    return result;
 }
 
 /* Waiting for memory would take most of the time. So the hits some rows ahead are fetched now, and
@@ -57,7 +77,7 @@ TPCD_INLINE vi tpcd_search_row(const tpcd_hits *h, const tpcd_track *t, vi row,
 TPCD_INLINE void tpcd_prefetch_ahead(const tpcd_hits *h, const tpcd_track *t, vi row, vi way,
                                      vf pitch, vm active)
 {
-    const int rows = 2, vector_hits = 7;
+    const int rows = 2, run_hits = 7;
     const tpcd_detector *d = h->detector;
     const vf bins_per_cm = tpcd_side_sign(d, t->sector) * (-1 / d->cm_per_bin);
     const vf secant = vf_fma(t->snp, t->snp, vf_all(1)); /* roughly */
@@ -66,16 +86,13 @@ TPCD_INLINE void tpcd_prefetch_ahead(const tpcd_hits *h, const tpcd_track *t, vi
     const vi near_row = row + way * rows, stride = way * (rows * (int32_t)h->cells);
     const vm exists = active & vi_lt(vi_all(-1), near_row) & vi_lt(near_row, vi_all(d->rows));
     const vi first_cell = (t->sector * d->rows + near_row) * (int32_t)h->cells;
-    const vi near = vi_gather(h->grid, vi_where(exists, first_cell + tpcd_cells_of(h, time)));
+    const vi near = vi_where(exists, first_cell + tpcd_cells_of(h, time));
     const vi far = vi_where(exists, first_cell + stride + tpcd_cells_of(h, time + step));
     TPCD_EACH_LANE (lane) {
-        const int32_t hit = TPCD_LANE(near, lane);
+        const uint32_t hit = h->grid[TPCD_LANE(near, lane)];
         TPCD_PREFETCH(h->grid, TPCD_LANE(far, lane));
-        TPCD_PREFETCH(h->clusters.pad, hit);
-        TPCD_PREFETCH(h->clusters.time, hit);
-        TPCD_PREFETCH(h->clusters.pad, hit + vector_hits);
-        TPCD_PREFETCH(h->clusters.time, hit + vector_hits);
-        TPCD_PREFETCH(h->tag, hit + vector_hits / 2);
+        TPCD_PREFETCH(h->code, hit);
+        TPCD_PREFETCH(h->code, hit + run_hits);
     }
 }
 
@@ -104,11 +121,9 @@ TPCD_INLINE vf tpcd_take_hit(const tpcd_hits *h, tpcd_track *t, vi row, const tp
                                t->cyy + vy + TPCD_FOLLOW_TYPICAL_VARIANCE_CM2,
                                t->czz + vz + TPCD_FOLLOW_TYPICAL_VARIANCE_CM2};
     const vm over_pads = tpcd_over_live_pads(h->detector, t->sector, row, r, sought.y);
-    *hit = tpcd_search_row(h, t, row, r, sought, found);
-
-    const tpcd_point read =
-        tpcd_hit_point(h, *hit, vi_gather(h->tag, *hit), t->time, r->middle_pad, r->pad_width);
-    const tpcd_point point = {read.y + shift.y, read.z + shift.z, read.vy + vy, read.vz + vz};
+    const tpcd_found_hit near = tpcd_search_row(h, t, row, r, sought, found);
+    const tpcd_point point = {near.point.y, near.point.z, near.point.vy + vy, near.point.vz + vz};
+    *hit = near.hit;
     const tpcd_residual residual = tpcd_residual_of(t, point);
     const vf chi2 = residual.chi2_y + residual.chi2_z;
     *found = *found & vf_below(chi2, h->detector->config.follow_chi2);

@@ -51,35 +51,44 @@ TPCD_FN void tpcd_count_seed_hits(const tpcd_seed_args *a, uint32_t index)
 typedef struct {
     const tpcd_hits *hits;
     const uint32_t *grid[TPCD_SEED_HITS];
+    uint32_t origin_code;
     float x[TPCD_SEED_HITS], pad_width[TPCD_SEED_HITS], middle_pad[TPCD_SEED_HITS];
     float u[TPCD_SEED_HITS], t[TPCD_SEED_HITS];
-    float origin, pitch, bins_per_cm, tolerance;
+    float origin, origin_pad, bins_per_step, pitch, bins_per_cm, tolerance;
     tpcd_seed seed;
 } tpcd_chain;
 
 TPCD_INLINE void tpcd_chain_set(tpcd_chain *c, int place, uint32_t hit)
 {
     c->seed.hit[place] = hit;
-    c->u[place] = (c->hits->clusters.pad[hit] - c->middle_pad[place]) * c->pad_width[place];
-    c->t[place] = c->hits->clusters.time[hit] - c->origin;
+    const uint32_t code = c->hits->code[hit];
+    const float pads = (float)tpcd_pad_steps(code, c->origin_code) * (1 / TPCD_STEPS_PER_PAD);
+    c->u[place] = (c->origin_pad + pads - c->middle_pad[place]) * c->pad_width[place];
+    c->t[place] = (float)tpcd_time_steps(code, c->origin_code) * c->bins_per_step;
+}
+
+/* The hits of one of the chain's rows around (u, t), and a window of these half widths. */
+TPCD_INLINE tpcd_run tpcd_chain_run(const tpcd_chain *c, int place, float u, float t, float u_reach,
+                                    float t_reach)
+{
+    return tpcd_run_around(c->hits, c->grid[place], u / c->pad_width[place] + c->middle_pad[place],
+                           u_reach / c->pad_width[place], c->origin, t, t_reach);
 }
 
 /* Takes the hit nearest to the line from `from` through `through`. Returns its squared distance
  * in tolerances, which is over 1 if there is none. */
-TPCD_INLINE float tpcd_chain_extend(tpcd_chain *c, int from, int through, int place, float per_u,
-                                    float t_tolerance)
+TPCD_INLINE float tpcd_chain_extend(tpcd_chain *c, int from, int through, int place,
+                                    float u_tolerance, float t_tolerance)
 {
     const float ahead = (c->x[place] - c->x[through]) / (c->x[through] - c->x[from]);
     const float u = c->u[through] + (c->u[through] - c->u[from]) * ahead;
     const float t = c->t[through] + (c->t[through] - c->t[from]) * ahead;
-    const tpcd_probe probe = {u / c->pad_width[place] + c->middle_pad[place], t, c->origin,
-                              c->pad_width[place] * per_u, 1 / t_tolerance};
-    const uint32_t begin = c->grid[place][tpcd_cell_of(c->hits, c->origin + t - t_tolerance)];
-    const uint32_t end = c->grid[place][tpcd_cell_of(c->hits, c->origin + t + t_tolerance) + 1];
-    const int32_t nearest = tpcd_nearest(c->hits, begin, end, probe);
-    const float distance = tpcd_bits_float((uint32_t)(nearest & ~TPCD_RUN_MASK));
+    const tpcd_run run = tpcd_chain_run(c, place, u, t, u_tolerance, t_tolerance);
+    const uint32_t begin = *run.begin;
+    const uint32_t nearest = tpcd_nearest(c->hits->code + begin, *run.end - begin, run.probe);
+    const float distance = (float)(nearest >> TPCD_PLACE_BITS) / TPCD_AT_WINDOW;
     if (distance < 1)
-        tpcd_chain_set(c, place, begin + (uint32_t)(nearest & TPCD_RUN_MASK));
+        tpcd_chain_set(c, place, begin + tpcd_place_in_run(nearest));
     return distance;
 }
 
@@ -90,16 +99,16 @@ TPCD_INLINE float tpcd_chain_kink(tpcd_chain *c, const uint32_t *weight, float l
     const float base = c->tolerance * c->tolerance + floor_cm * floor_cm;
     const float per_rise = TPCD_SEED_SLOPE_TOLERANCE * c->pitch / (c->x[3] - c->x[2]);
     const float by_u = (c->u[3] - c->u[2]) * per_rise, by_t = c->t[3] * per_rise;
-    const float per_u = 1 / sqrtf(base + by_u * by_u);
+    const float u_tolerance = sqrtf(base + by_u * by_u);
     const float t_tolerance = sqrtf(base * c->bins_per_cm * c->bins_per_cm + by_t * by_t);
 
-    const float below = tpcd_chain_extend(c, 3, 2, 1, per_u, t_tolerance);
+    const float below = tpcd_chain_extend(c, 3, 2, 1, u_tolerance, t_tolerance);
     if (!(below < 1 && below < limit))
         return limit;
-    const float top = tpcd_chain_extend(c, 2, 3, 4, per_u, t_tolerance);
+    const float top = tpcd_chain_extend(c, 2, 3, 4, u_tolerance, t_tolerance);
     if (!(top < 1))
         return limit;
-    const float bottom = tpcd_chain_extend(c, 2, 1, 0, per_u, t_tolerance);
+    const float bottom = tpcd_chain_extend(c, 2, 1, 0, u_tolerance, t_tolerance);
     if (!(bottom < 1))
         return limit;
     const uint32_t *hit = c->seed.hit;
@@ -112,10 +121,15 @@ TPCD_FN bool tpcd_find_chain(const tpcd_seed_args *a, uint32_t all_row, uint32_t
 {
     const tpcd_hits *h = &a->hits;
     const tpcd_detector *d = h->detector;
-    const int row = (int)(h->tag[hit] >> 16 & 0xff);
+    const int row = h->clusters.row[hit];
     tpcd_chain c;
     c.hits = h;
     c.origin = h->clusters.time[hit];
+    c.origin_pad =
+        (float)tpcd_step_of(h->clusters.pad[hit] * TPCD_STEPS_PER_PAD) / TPCD_STEPS_PER_PAD;
+    c.origin_code = tpcd_code_word(tpcd_step_of(c.origin_pad * TPCD_STEPS_PER_PAD),
+                                   tpcd_step_of(c.origin * h->steps_per_bin));
+    c.bins_per_step = 1 / h->steps_per_bin;
     c.pitch = d->row_pitch[row];
     c.bins_per_cm = 1 / d->cm_per_bin;
     c.tolerance = d->config.seed_tolerance * TPCD_MAX(d->cm_per_bin, d->pad_width[row]);
@@ -131,17 +145,20 @@ TPCD_FN bool tpcd_find_chain(const tpcd_seed_args *a, uint32_t all_row, uint32_t
     tpcd_chain_set(&c, TPCD_SEED_MIDDLE, hit);
 
     const float dx = c.x[3] - c.x[2];
-    const float pad = c.u[2] * c.x[3] / c.x[2] / c.pad_width[3] + c.middle_pad[3];
-    const float pads = (a->round.max_y_slope * dx + c.tolerance) / c.pad_width[3];
-    const float bins = (a->round.max_z_slope * dx + c.tolerance) * c.bins_per_cm;
-    const uint32_t begin = c.grid[3][tpcd_cell_of(h, c.origin - bins)];
-    const uint32_t end = c.grid[3][tpcd_cell_of(h, c.origin + bins) + 1];
-    uint32_t neighbour[TPCD_SEED_MAX_NEIGHBOURS];
+    const float to_corner = 1.2F; /* the window is an ellipse */
+    const tpcd_run run = tpcd_chain_run(
+        &c, 3, c.u[2] * c.x[3] / c.x[2], 0, to_corner * (a->round.max_y_slope * dx + c.tolerance),
+        to_corner * (a->round.max_z_slope * dx + c.tolerance) * c.bins_per_cm);
+    uint32_t neighbour[TPCD_SEED_MAX_NEIGHBOURS + TPCD_WITHIN_HITS];
     int neighbours = 0;
-    for (uint32_t i = begin; i < end && neighbours < TPCD_SEED_MAX_NEIGHBOURS; i++) {
-        neighbour[neighbours] = i;
-        neighbours += (fabsf(h->clusters.pad[i] - pad) < pads) & (a->weight[i] == 0) &
-                      (fabsf(h->clusters.time[i] - c.origin) < bins);
+    for (uint32_t i = *run.begin;
+         i < *run.end && neighbours < TPCD_SEED_MAX_NEIGHBOURS && i - *run.begin < TPCD_LONGEST_RUN;
+         i += TPCD_WITHIN_HITS) {
+        for (uint32_t bits = tpcd_within(h->code + i, *run.end - i, run.probe); bits;
+             bits &= bits - 1) {
+            neighbour[neighbours] = i + (uint32_t)tpcd_trailing_zeros(bits);
+            neighbours += a->weight[neighbour[neighbours]] == 0;
+        }
     }
 
     const float no_chain = 3;

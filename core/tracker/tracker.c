@@ -1,6 +1,5 @@
 #include "core/tracker/tracker.h"
 
-#include "core/clusters/clusters.h"
 #include "core/extrapolation/extrapolate.h"
 #include "core/tracker/select.h"
 
@@ -21,29 +20,6 @@ static const round_plan ROUNDS[] = {
 };
 
 static_assert(TPCD_LENGTH(ROUNDS) <= TPCD_MAX_ROUNDS, "the tie break has four bits for the round");
-
-enum { HITS_PER_CELL = 2 };
-
-tpcd_hits tpcd_make_hits(tpcd_work *work)
-{
-    const uint32_t count = work->clusters.count, rows = tpcd_all_rows(&work->detector);
-    uint32_t bins_per_cell = 1;
-    while (bins_per_cell < TPCD_MAX_BINS &&
-           (uint64_t)count * bins_per_cell < (uint64_t)HITS_PER_CELL * rows * work->frame->bins)
-        bins_per_cell *= 2;
-    tpcd_hits hits = {.detector = work->device_detector,
-                      .clusters = work->clusters,
-                      .cells = work->frame->bins / bins_per_cell + 1,
-                      .cells_per_bin = 1.0F / (float)bins_per_cell,
-                      .triggered = work->frame->triggered,
-                      .trigger_time = work->frame->time0 + work->detector.delay_bins};
-    const size_t cells = (size_t)rows * hits.cells;
-    hits.tag = TPCD_TAKE(work, stage, uint32_t, (size_t)count + TPCD_SPARE_CLUSTERS);
-    hits.owner = TPCD_TAKE(work, kept, uint32_t, count);
-    hits.grid = TPCD_TAKE(work, stage, uint32_t, cells + 1);
-    tpcd_launch(work, TPCD_KERNEL_index_hits, &hits, count);
-    return hits;
-}
 
 static tpcd_round lay_out_round(uint32_t number, int rows)
 {

@@ -49,7 +49,7 @@ TPCD_FN vm tpcd_fit_seed(const tpcd_hits *h, const vi *hit, vf time, bool correc
     t->snp = vf_clamp(dy * per_chord, -TPCD_MAX_SNP, TPCD_MAX_SNP);
     t->tgl = (at[top].point.z - at[0].point.z) * per_chord;
     t->time = time;
-    t->sector = tpcd_tag_sector(at[top].tag);
+    t->sector = at[top].sector;
     t->cyy = t->czz = vf_all(position_cm2);
     t->css = t->ctt = vf_all(angle);
     t->cqq = vf_all(qpt_range * qpt_range);
@@ -111,7 +111,7 @@ TPCD_FN void tpcd_make_tracklets(const tpcd_tracklet_args *a, uint32_t first, ui
         f.path[lane] = a->path + (size_t)TPCD_LANE(item, lane) * (size_t)h->detector->rows;
     }
     f.active = tpcd_start_track(h, hit, live, &f.track);
-    f.row = tpcd_tag_row(vi_gather(h->tag, hit[0]));
+    f.row = vi_gather_bytes(h->clusters.row, hit[0]);
     f.way = vi_all(-1);
     f.most_rows = (int)TPCD_TRACKLET_FIRST_ROWS;
     f.crosses_sectors = false;
@@ -123,7 +123,7 @@ TPCD_FN void tpcd_make_tracklets(const tpcd_tracklet_args *a, uint32_t first, ui
     /* Made of the seed's own place, so that it is the same in any sector and at any time. */
     const vi middle = hit[TPCD_SEED_MIDDLE];
     const vi tie_break = vi_all((int32_t)(~a->round.number & 0xf) << 18) |
-                         tpcd_tag_row(vi_gather(h->tag, middle)) << 10 |
+                         vi_gather_bytes(h->clusters.row, middle) << 10 |
                          (vi_of(vf_gather(h->clusters.pad, middle) * 64.0F) & 0x3ff);
     TPCD_EACH_LANE (lane) {
         if (!TPCD_LANE(live, lane))

@@ -1,0 +1,56 @@
+#include "core/clusters/clusters.h"
+#include "core/tracker/tracker.h"
+
+enum { HITS_PER_CELL = 2, FINEST_STEPS_PER_BIN = 256 };
+
+static const float LEAST_WRAP_CM = 100; /* of a code's time */
+static const float LEAST_SIGMA_PADS = 0.05F;
+
+/* Given clusters may lie outside the frame. */
+static void span_times(const tpcd_frame *frame, float *first, float *last)
+{
+    *first = 0;
+    *last = (float)frame->bins;
+    if (frame->clusters && frame->first_time < frame->last_time) {
+        *first = frame->first_time;
+        *last = frame->last_time;
+        return;
+    }
+    for (uint32_t i = 0; frame->clusters && i < frame->clusters->count; i++) {
+        const float time = frame->clusters->time[i];
+        if (time < *first && time >= -TPCD_MAX_BINS)
+            *first = floorf(time);
+        if (time > *last && time <= 2 * TPCD_MAX_BINS)
+            *last = time;
+    }
+}
+
+tpcd_hits tpcd_make_hits(tpcd_work *work)
+{
+    const tpcd_detector *d = &work->detector;
+    const uint32_t count = work->clusters.count, rows = tpcd_all_rows(d);
+    const float least_sigma = LEAST_SIGMA_PADS * d->pad_width[0];
+    tpcd_hits hits = {.detector = work->device_detector,
+                      .clusters = work->clusters,
+                      .steps_per_bin = FINEST_STEPS_PER_BIN,
+                      .least_variance = (int32_t)tpcd_float_bits(least_sigma * least_sigma),
+                      .cells_per_bin = 1,
+                      .triggered = work->frame->triggered,
+                      .trigger_time = work->frame->time0 + d->delay_bins};
+    while (hits.steps_per_bin > 1 &&
+           (UINT16_MAX + 1) / hits.steps_per_bin * d->cm_per_bin < LEAST_WRAP_CM)
+        hits.steps_per_bin /= 2;
+    float last_time;
+    span_times(work->frame, &hits.first_time, &last_time);
+    const float bins = last_time - hits.first_time;
+    while (hits.steps_per_bin < TPCD_MOST_STEPS_PER_CELL * hits.cells_per_bin &&
+           (float)count < HITS_PER_CELL * (float)rows * bins * hits.cells_per_bin)
+        hits.cells_per_bin /= 2;
+    hits.cells = (uint32_t)(bins * hits.cells_per_bin) + 1;
+
+    hits.code = TPCD_TAKE(work, stage, uint32_t, (size_t)count + TPCD_SPARE_CLUSTERS);
+    hits.grid = TPCD_TAKE(work, stage, uint32_t, count ? (size_t)rows * hits.cells + 1 : 0);
+    hits.owner = TPCD_TAKE(work, kept, uint32_t, count);
+    tpcd_launch(work, TPCD_KERNEL_index_hits, &hits, count);
+    return hits;
+}
