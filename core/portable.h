@@ -57,6 +57,14 @@ TPCD_INLINE float tpcd_clamp(float value, float low, float high)
     __builtin_prefetch((const void *)((uintptr_t)(array) + (size_t)(index) * sizeof *(array)))
 #endif
 
+TPCD_INLINE void tpcd_prefetch_bytes(const void *memory, size_t bytes)
+{
+    const size_t cache_line_bytes = 64;
+    (void)memory;
+    for (size_t i = 0; i < bytes + cache_line_bytes - 1; i += cache_line_bytes)
+        TPCD_PREFETCH((const char *)memory, i);
+}
+
 TPCD_INLINE int tpcd_popcount(uint32_t bits)
 {
 #ifdef __CUDA_ARCH__

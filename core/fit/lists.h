@@ -82,9 +82,10 @@ TPCD_FN void tpcd_store_fit(const tpcd_fitter *f, int lane, tpcd_fit *fit, uint8
     int32_t hits = 0;
     for (int i = 0, rows = TPCD_LANE(f->rows, lane); i < rows; i++) {
         const int32_t uses = TPCD_LANE(f->row[i].place, lane);
-        hits += *fate++ = (uses & TPCD_USES_FIRST) != 0;
+        hits += tpcd_popcount((uint32_t)uses & (TPCD_USES_FIRST | TPCD_USES_SECOND));
+        *fate++ = (uses & TPCD_USES_FIRST) != 0;
         if (uses & TPCD_HAS_SECOND)
-            hits += *fate++ = (uses & TPCD_USES_SECOND) != 0;
+            *fate++ = (uses & TPCD_USES_SECOND) != 0;
     }
     fit->hits = hits;
 }
@@ -96,6 +97,7 @@ TPCD_FN vm tpcd_load_lists(const tpcd_fit_args *a, vi index, tpcd_fitter *f)
     vi species = vi_all(0), source = vi_all(0);
     TPCD_EACH_LANE (lane) {
         const tpcd_hit_list list = a->legs.lists.list[TPCD_LANE(index, lane)];
+        tpcd_prefetch_list(&a->legs, list);
         TPCD_LANE(lists.begin, lane) = (int32_t)list.begin;
         TPCD_LANE(lists.end, lane) = (int32_t)(list.begin + list.count);
         TPCD_LANE(lists.time, lane) = list.time;

@@ -183,6 +183,10 @@ TPCD_FN void tpcd_publish_tracks(const tpcd_publish_args *a, uint32_t first, uin
     vi species = vi_all(0);
     vf time = vf_all(0);
     TPCD_EACH_LANE (lane) {
+        tpcd_prefetch_bytes(&a->legs.fit[TPCD_LANE(index, lane)], sizeof(tpcd_fit));
+        tpcd_prefetch_list(&a->legs, a->legs.lists.list[TPCD_LANE(index, lane)]);
+    }
+    TPCD_EACH_LANE (lane) {
         const tpcd_hit_list list = a->legs.lists.list[TPCD_LANE(index, lane)];
         const tpcd_state *state = a->legs.fit[TPCD_LANE(index, lane)].state;
         for (int i = 0; i < TPCD_ENDS; i++)

@@ -7,15 +7,22 @@
 #include "core/track/bids.h"
 #include "core/track/sorted.h"
 
+/* What a quick look at a ray needs. */
+typedef struct {
+    float centre_x, centre_y, curvature, tgl;
+} tpcd_ray_summary;
+
 typedef struct {
     const tpcd_detector *detector;
     tpcd_legs legs;
     bool triggered;
-    tpcd_grouped ends; /* by cell of the centre and time */
-    uint32_t *order;   /* their ends */
-    tpcd_ray *ray;     /* in that order */
-    uint64_t *best;    /* bids by end, zeroed for each round */
-    uint32_t *partner; /* by end */
+    tpcd_grouped ends;         /* by cell of the centre and time */
+    uint32_t *order;           /* their ends */
+    tpcd_ray *ray;             /* in that order */
+    tpcd_ray_summary *summary; /* likewise */
+    bool *seeks;               /* likewise: whether it may yet bid */
+    uint64_t *best;            /* bids by end, zeroed for each round */
+    uint32_t *partner;         /* by end */
 } tpcd_link_args;
 
 enum {
@@ -44,8 +51,13 @@ TPCD_FN void tpcd_key_rays(const tpcd_link_args *a, uint32_t item)
 
 TPCD_FN void tpcd_make_rays(const tpcd_link_args *a, uint32_t item)
 {
-    if (a->ends.key[item] >> TPCD_KEY_TIME_BITS != TPCD_NO_CENTRE)
-        a->ray[item] = tpcd_ray_of(a->detector, &a->legs, a->order[item]);
+    a->seeks[item] = false;
+    if (a->ends.key[item] >> TPCD_KEY_TIME_BITS == TPCD_NO_CENTRE)
+        return;
+    const tpcd_ray ray = a->ray[item] = tpcd_ray_of(a->detector, &a->legs, a->order[item]);
+    const tpcd_ray_summary summary = {ray.centre_x, ray.centre_y, ray.curvature, ray.tgl};
+    a->summary[item] = summary;
+    a->seeks[item] = ray.later;
 }
 
 /* A leg has one later end at most, and on one side links lead from there to a later leg. So no
@@ -107,11 +119,12 @@ TPCD_INLINE void tpcd_look_in_cell(const tpcd_link_args *a, uint32_t item, tpcd_
     const tpcd_range near =
         tpcd_group_between(&a->ends, cell, w.from, w.to, TPCD_MERGE_MOST_CANDIDATES);
     for (uint32_t k = near.begin; k < near.end; k++) {
+        const tpcd_ray_summary seen = a->summary[k];
+        const float off =
+            TPCD_MAX(fabsf(seen.centre_x - ray.centre_x), fabsf(seen.centre_y - ray.centre_y));
         const tpcd_ray *other = &a->ray[k];
-        if (!((fabsf(other->centre_x - ray.centre_x) < w.centre) &
-              (fabsf(other->centre_y - ray.centre_y) < w.centre) &
-              (fabsf(ray.curvature + other->curvature) < w.curvature) &
-              (fabsf(ray.tgl + other->tgl) < w.tgl)) ||
+        if (!((fabsf(seen.tgl + ray.tgl) < w.tgl) &
+              (fabsf(seen.curvature + ray.curvature) < w.curvature) & (off < w.centre)) ||
             !tpcd_in_order(a->detector, &ray, other) ||
             a->order[k] / TPCD_ENDS == a->order[item] / TPCD_ENDS)
             continue;
@@ -131,9 +144,9 @@ TPCD_FN void tpcd_match_rays(const tpcd_link_args *a, uint32_t item)
     const float least_cost = -100;
     const tpcd_detector *d = a->detector;
     const tpcd_ray *ray = &a->ray[item];
-    if (a->ends.key[item] >> TPCD_KEY_TIME_BITS == TPCD_NO_CENTRE || !ray->later ||
-        a->partner[a->order[item]] != TPCD_NO_END)
+    if (!a->seeks[item] || a->partner[a->order[item]] != TPCD_NO_END)
         return;
+    a->seeks[item] = false;
     const tpcd_link_window w = tpcd_window_of(d, ray);
     tpcd_link_choice choice = {TPCD_NO_END, INFINITY, 0};
     const uint32_t last_i = tpcd_centre_cell(d, ray->centre_x + w.centre),
@@ -145,7 +158,8 @@ TPCD_FN void tpcd_match_rays(const tpcd_link_args *a, uint32_t item)
         return;
     const float volume = 16 * w.centre * w.centre * w.curvature / fabsf(ray->curvature) * w.tgl *
                          (w.to - w.from) * d->cm_per_bin;
-    if (choice.cost + 2 * tpcd_log(choice.rivals / volume) < TPCD_LOOP_MAX_COST)
+    a->seeks[item] = choice.cost + 2 * tpcd_log(choice.rivals / volume) < TPCD_LOOP_MAX_COST;
+    if (a->seeks[item])
         tpcd_bid(a->best, a->order[item], choice.end, TPCD_MAX(choice.cost - least_cost, 0));
 }
 

@@ -13,6 +13,8 @@ static const uint32_t *link_legs(tpcd_work *work, const tpcd_legs *legs)
                                     TPCD_TAKE(work, scratch, uint32_t, TPCD_NO_CENTRE + 1), ends},
                            .order = TPCD_TAKE(work, scratch, uint32_t, ends),
                            .ray = TPCD_TAKE(work, scratch, tpcd_ray, ends),
+                           .summary = TPCD_TAKE(work, scratch, tpcd_ray_summary, ends),
+                           .seeks = TPCD_TAKE(work, scratch, bool, ends),
                            .partner = TPCD_TAKE(work, scratch, uint32_t, ends)};
     tpcd_launch(work, TPCD_KERNEL_key_rays, &args, ends);
     tpcd_sort(work, args.ends.key, args.order, ends, TPCD_RAY_KEY_BITS);

@@ -61,6 +61,12 @@ TPCD_INLINE bool tpcd_is_fitted(const tpcd_legs *legs, uint32_t list)
     return legs->lists.list[list].count && legs->fit[list].points;
 }
 
+TPCD_INLINE void tpcd_prefetch_list(const tpcd_legs *legs, tpcd_hit_list list)
+{
+    tpcd_prefetch_bytes(legs->lists.hit + list.begin, list.count * sizeof(uint32_t));
+    tpcd_prefetch_bytes(legs->fate + list.begin, list.count);
+}
+
 /* A leg's place in its track. */
 typedef struct {
     uint32_t next;  /* list, in order of flight */
