@@ -113,6 +113,8 @@ typedef struct {
     const tpcd_clusters *clusters;
     float first_time, last_time; /* if they differ, whole numbers that those clusters lie between */
 
+    bool clusters_only; /* stop there: the result has no tracks' columns */
+
     /* If set, track finding is skipped, and these lists are fitted. One whose fit fails gives no
      * track; the result's `given_list` says which gave which. */
     const tpcd_given_tracks *given_tracks;

@@ -6,6 +6,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "core/pipeline/work.h"
+
 /* A frame is hundreds of short loops, and waking a sleeper takes longer than many of them. */
 enum { YIELDS_BEFORE_SLEEP = 200 };
 
@@ -28,6 +30,7 @@ struct tpcd_pool {
     size_t count;
     atomic_size_t next;
 
+    double shared_s; /* guarded by `turn` */
     int helper_count;
     helper helpers[];
 };
@@ -134,6 +137,7 @@ void tpcd_pool_run(tpcd_pool *pool, tpcd_task task, void *context, size_t count)
     pool->count = count;
     pool->next = 0;
     const bool shared = count > 1 && pool->helper_count > 0;
+    const double start_s = shared ? tpcd_now_s() : 0;
     if (shared)
         announce(pool, &pool->open);
     take_tasks(pool, 0);
@@ -145,6 +149,15 @@ void tpcd_pool_run(tpcd_pool *pool, tpcd_task task, void *context, size_t count)
         while (pool->busy)
             pthread_cond_wait(&pool->finished, &pool->lock);
         pthread_mutex_unlock(&pool->lock);
+        pool->shared_s += tpcd_now_s() - start_s;
     }
     pthread_mutex_unlock(&pool->turn);
+}
+
+double tpcd_pool_shared_seconds(tpcd_pool *pool)
+{
+    pthread_mutex_lock(&pool->turn);
+    const double seconds = pool->shared_s;
+    pthread_mutex_unlock(&pool->turn);
+    return seconds;
 }

@@ -12,6 +12,8 @@ typedef void (*tpcd_task)(void *context, size_t index, int worker);
 /* The pool's own threads block all signals but faults. */
 tpcd_pool *tpcd_pool_create(int threads, tpcd_error *error);
 void tpcd_pool_destroy(tpcd_pool *pool);
+/* Wall time so far in loops that were open to several threads. */
+double tpcd_pool_shared_seconds(tpcd_pool *pool);
 int tpcd_pool_threads(const tpcd_pool *pool);
 
 /* Runs the task for each index below `count`, and returns when all are done. Callers on several

@@ -14,7 +14,8 @@ typedef struct {
     const uint32_t *partner; /* by end, or NULL where loopers are not joined */
     uint32_t *is_first;      /* by list, zeroed: whether a track starts with it */
     tpcd_chains chains;
-    uint64_t *key; /* by track */
+    uint64_t *key;     /* by track */
+    uint32_t *foreign; /* counts the neighbours' tracks; NULL if no cluster can be borrowed */
     bool keeps_short;
     uint32_t *counters;
 } tpcd_chain_args;
@@ -114,12 +115,32 @@ TPCD_FN void tpcd_make_chains(const tpcd_chain_args *a, uint32_t item)
         tpcd_atomic_add(&a->counters[TPCD_COUNT_merges_of_legs], legs - 1);
 }
 
+/* Judged by the legs' ends, which is as good as all hits, and the same in both frames. */
+TPCD_FN bool tpcd_latest_is_borrowed(const tpcd_chain_args *a, uint32_t first)
+{
+    const tpcd_clusters *c = &a->hits.clusters;
+    uint32_t latest = a->legs.lists.hit[a->legs.lists.list[first].begin];
+    for (uint32_t leg = first; leg != TPCD_NO_LIST; leg = a->chains.link[leg].next) {
+        const tpcd_hit_list list = a->legs.lists.list[leg];
+        for (uint32_t end = 0; end < TPCD_ENDS; end++) {
+            const uint32_t hit = a->legs.lists.hit[list.begin + end * (list.count - 1)];
+            latest = c->time[hit] > c->time[latest] ? hit : latest;
+        }
+    }
+    return c->flags[latest] & TPCD_CLUSTER_BORROWED;
+}
+
 /* Tracks are published by falling pT. */
 TPCD_FN void tpcd_key_tracks(const tpcd_chain_args *a, uint32_t item)
 {
-    a->key[item] = tpcd_float_bits(fabsf(a->legs.fit[a->chains.first[item]].state[TPCD_INNER].qpt));
+    const uint32_t first = a->chains.first[item];
+    const bool foreign = a->foreign && tpcd_latest_is_borrowed(a, first);
+    a->key[item] =
+        (uint32_t)foreign << 31 | tpcd_float_bits(fabsf(a->legs.fit[first].state[TPCD_INNER].qpt));
+    if (foreign)
+        tpcd_atomic_add(a->foreign, 1);
 }
 
-enum { TPCD_TRACK_KEY_BITS = 31 };
+enum { TPCD_TRACK_KEY_BITS = 32 };
 
 #endif

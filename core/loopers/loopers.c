@@ -46,7 +46,10 @@ tpcd_chains tpcd_make_tracks(tpcd_work *work, const tpcd_hits *hits, const tpcd_
     args.chains.first = first.items;
     args.chains.count = first.count;
     args.key = TPCD_TAKE(work, scratch, uint64_t, first.count);
+    if (work->frame->clusters && !work->frame->given_tracks)
+        args.foreign = TPCD_TAKE_ZEROED(work, scratch, uint32_t, 1);
     tpcd_launch(work, TPCD_KERNEL_key_tracks, &args, first.count);
+    args.chains.own = first.count - (args.foreign ? tpcd_read(work, args.foreign) : 0);
     tpcd_sort(work, args.key, first.items, first.count, TPCD_TRACK_KEY_BITS);
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_book_time(work, TPCD_STAGE_loopers);

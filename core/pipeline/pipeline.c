@@ -10,6 +10,7 @@
 #include "core/loopers/loopers.h"
 #include "core/merger/merger.h"
 #include "core/pages/pages.h"
+#include "core/stitch/stitch.h"
 #include "core/tracker/tracker.h"
 
 struct tpcd_pipeline {
@@ -137,8 +138,12 @@ static void make_tracks(tpcd_work *work)
     t.chains = tpcd_make_tracks(work, &t.hits, &t.legs);
     t.columns = tpcd_take_tracks(work, t.chains.count);
     tpcd_find_collisions(work, &t.legs, &t.chains, &t.columns);
+    const bool has_foreign = t.chains.own < t.chains.count;
+    t.chains.count = t.columns.count = t.chains.own;
     tpcd_finish_fit(work, &t);
     tpcd_attach(work, &t);
+    if (has_foreign && tpcd_wait(work))
+        tpcd_keep_own_collisions(work->result, work->frame->bins);
     if (given)
         work->result->given_list =
             tpcd_fetch(work, t.chains.first, t.chains.count * sizeof(uint32_t));
@@ -161,7 +166,8 @@ bool tpcd_pipeline_run(tpcd_pipeline *pipeline, const tpcd_frame *frame, tpcd_re
     tpcd_make_clusters(work);
     fetch_clusters(work);
     tpcd_book_time(work, TPCD_STAGE_clusters);
-    make_tracks(work);
+    if (!frame->clusters_only)
+        make_tracks(work);
     end_frame(work);
     if (work->failed)
         *error = work->error;

@@ -80,6 +80,7 @@ typedef struct {
     tpcd_leg_link *link; /* by list */
     uint32_t *first;     /* by track: its first leg's list */
     uint32_t count;
+    uint32_t own; /* so many come first; the rest are for a neighbouring frame to publish */
 } tpcd_chains;
 
 #endif

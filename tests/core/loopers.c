@@ -1,0 +1,131 @@
+/* Loopers, and the clusters that tracks claim. */
+#include "tests/core/scene.h"
+
+static const helix LOOPER = {.qpt = 8, .phi = 0.3, .tgl = 0.15, .half_turns = 4};
+
+static uint32_t position_of(const scene *s, uint32_t made)
+{
+    const tpcd_clusters *a = &s->clusters, *b = &s->result.clusters;
+    for (uint32_t i = 0; i < b->count; i++)
+        if (b->sector[i] == a->sector[made] && b->row[i] == a->row[made] &&
+            b->time[i] == a->time[made] && b->pad[i] == a->pad[made])
+            return i;
+    ck_abort_msg("cluster %u is not in the result", made);
+}
+
+START_TEST(a_looper_is_one_track_in_order_of_flight)
+{
+    static const helix others[] = {
+        {.qpt = -8, .phi = 2, .tgl = -0.15, .half_turns = 4},
+        {.qpt = 20, .phi = 0, .tgl = 0.2, .z = 30, .x = 150, .half_turns = 3.4}};
+    const helix h = _i ? others[_i - 1] : LOOPER;
+    scene *s = new_scene();
+    add_helix(s, h);
+    const tpcd_tracks *t = run(s);
+    ck_assert(t->count == 1 && *t->legs == 4 && t->leg[0] == 0);
+    ck_assert_double_gt(clusters_on(t, 0), 0.95 * s->clusters.count);
+    ck_assert_double_eq_tol(*t->qpt, h.qpt, 0.05 * fabs(h.qpt));
+    const tpcd_clusters *c = &s->result.clusters;
+    for (uint32_t i = 1; i < clusters_on(t, 0); i++) {
+        const uint32_t last = t->cluster[i - 1], here = t->cluster[i];
+        ck_assert(c->time[here] < c->time[last] + 1 && t->best_track[here] == 0);
+        ck_assert(t->leg[i] == t->leg[i - 1] + 1 ||
+                  (t->leg[i] == t->leg[i - 1] && (c->row[here] < c->row[last]) == t->leg[i] % 2));
+    }
+    s->config.join_loopers = false;
+    ck_assert_uint_eq(run(s)->count, 4);
+}
+
+START_TEST(a_looper_that_crosses_the_electrode_between_legs_gets_its_time)
+{
+    scene *s = new_scene();
+    add_helix(s, (helix){.qpt = 8, .phi = 0.3, .tgl = 0.1, .z = -26.2, .half_turns = 2});
+    const tpcd_tracks *t = run(s);
+    ck_assert(t->count == 1 && *t->legs == 2 && *t->sides == 3 &&
+              *t->time0_source == TPCD_TIME0_ELECTRODE);
+    ck_assert_double_eq_tol(*t->time0, SCENE_TIME0, 0.5);
+}
+
+START_TEST(legs_of_another_time_are_not_joined)
+{
+    scene *s = new_scene();
+    helix h = LOOPER;
+    h.half_turns = 2;
+    const uint32_t made = add_helix(s, h);
+    for (uint32_t i = 1, later = 0; i < made; i++) {
+        later |= s->clusters.time[i - 1] - (later ? 40.0F : 0) - s->clusters.time[i] > 5;
+        s->clusters.time[i] += later ? 40.0F : 0;
+    }
+    ck_assert_uint_eq(run(s)->count, 2);
+}
+
+/* Clusters too far off to be fitted: beside a fitted one, on an empty row, and far away. */
+START_TEST(a_track_claims_the_free_clusters_in_its_tube)
+{
+    enum { FULL_ROW = 30, EMPTY_ROW = 100 };
+    scene *s = new_scene();
+    const uint32_t rows = add_helix(s, (helix){.qpt = 0.2, .phi = SECTOR_ANGLE / 2, .tgl = 0.4});
+    const tpcd_clusters *c = &s->clusters;
+    add_cluster(s, 0, FULL_ROW, c->pad[FULL_ROW] + 1.8, c->time[FULL_ROW], SIGNAL_ADC);
+    add_cluster(s, 0, FULL_ROW, c->pad[FULL_ROW] + 5, c->time[FULL_ROW], SIGNAL_ADC);
+    c->time[EMPTY_ROW] += 1.6F;
+    const tpcd_tracks *t = run(s);
+    ck_assert(clusters_on(t, 0) == rows - 1 && t->first_attached[1] == 2);
+    ck_assert(t->attached[0] == position_of(s, rows) &&
+              t->attached[1] == position_of(s, EMPTY_ROW));
+    ck_assert(t->best_track[t->attached[1]] == 0 &&
+              t->best_track[position_of(s, rows + 1)] == TPCD_NO_TRACK);
+
+    s->config.attach = false;
+    ck_assert(run(s)->first_attached[1] == 0 &&
+              t->best_track[position_of(s, EMPTY_ROW)] == TPCD_NO_TRACK);
+}
+
+START_TEST(a_looper_claims_the_clusters_at_its_turn)
+{
+    const double radius = 1 / (1.501e-3 * LOOPER.qpt), apex_phi = LOOPER.phi + M_PI / 2;
+    scene *s = new_scene();
+    const uint32_t made = add_helix(s, LOOPER);
+    const int sector = (int)(apex_phi / SECTOR_ANGLE);
+    const double local = apex_phi - (sector + 0.5) * SECTOR_ANGLE;
+    int row = 0;
+    while (s->config.row[row].x < 2 * radius * cos(local) - 0.5)
+        row++;
+    const tpcd_row *r = &s->config.row[row];
+    add_cluster(s, sector, row, 2 * radius * sin(local) / r->pad_width + (r->pads - 1) / 2.0,
+                SCENE_TIME0 + 1 + (250 - M_PI * radius * LOOPER.tgl) / (2.58 * 0.1996), SIGNAL_ADC);
+    const tpcd_tracks *t = run(s);
+    bool attached = false;
+    for (uint32_t i = 0; i < t->first_attached[1]; i++)
+        attached |= t->attached[i] == position_of(s, made);
+    ck_assert(attached);
+}
+
+START_TEST(a_cluster_on_two_tracks_belongs_to_the_stiffer)
+{
+    enum { CROSSING_ROW = 30 }; /* at x = 107.725 */
+    scene *s = new_scene();
+    const helix stiff = {.qpt = 0.1, .phi = SECTOR_ANGLE / 2, .tgl = 0.4};
+    add_helix(s, (helix){.qpt = 0.5,
+                         .phi = stiff.phi - 0.4 * 1.501e-3 * 107.725 / 2,
+                         .tgl = 0.6,
+                         .z = -0.2 * 107.725});
+    add_helix(s, stiff);
+    const tpcd_clusters *c = &s->clusters;
+    c->time[CROSSING_ROW] = 5; /* so that both take the other's cluster there */
+    const tpcd_tracks *t = run(s);
+    const uint32_t shared = t->cluster[CROSSING_ROW];
+    ck_assert(t->count == 2 && t->cluster[t->first_cluster[1] + CROSSING_ROW] == shared &&
+              t->best_track[shared] == 0);
+    ck_assert_uint_eq(t->best_track[t->cluster[t->first_cluster[2] - 1]], 1);
+}
+
+void add_looper_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, a_looper_is_one_track_in_order_of_flight, 0, 3);
+    tcase_add_test(tests, a_looper_that_crosses_the_electrode_between_legs_gets_its_time);
+    tcase_add_test(tests, legs_of_another_time_are_not_joined);
+    tcase_add_test(tests, a_track_claims_the_free_clusters_in_its_tube);
+    tcase_add_test(tests, a_looper_claims_the_clusters_at_its_turn);
+    tcase_add_test(tests, a_cluster_on_two_tracks_belongs_to_the_stiffer);
+}
