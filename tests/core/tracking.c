@@ -31,7 +31,7 @@ START_TEST(every_track_is_found_once_and_nearly_whole)
 START_TEST(extrapolation_gains_the_clusters_beyond_the_sector_edge)
 {
     const bool inward = _i % 2;
-    const double sign = _i / 2 ? 1 : -1, edge_radius = inward ? 94.5 : 238, qpt = 3;
+    const double sign = _i / 2 ? 1 : -1, edge_radius = inward ? 97 : 238, qpt = inward ? 4.5 : 3;
     scene *s = new_scene();
     const uint32_t made =
         add_helix(s, (helix){.qpt = sign * qpt,
