@@ -290,6 +290,8 @@ TPCD_FN void tpcd_join_collisions(const tpcd_pair_args *a, uint32_t item)
     const tpcd_fit *fit = &a->legs.fit[a->chains.first[item]];
     const int32_t collision =
         a->peaks && a->vote[item].variance > 0 ? tpcd_collision_for(a, &a->vote[item]) : -1;
+    if (list->source == TPCD_TIME0_COLLISION) /* by an earlier search */
+        list->source = list->sides == TPCD_BOTH_SIDES ? TPCD_TIME0_ELECTRODE : TPCD_TIME0_ASSUMED;
     a->track_collision[item] = -1;
     a->sigma_time0[item] = tpcd_own_time_sigma(a, item);
     if (collision < 0)

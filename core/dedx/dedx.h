@@ -25,7 +25,8 @@ TPCD_INLINE void tpcd_correct_sample(const tpcd_detector *d, tpcd_sample *s, vf 
     const vf lost = vf_clamp(drift, 0, d->config.drift_length) *
                     (d->config.attachment / d->config.drift_velocity);
     const vf restore = vf_fma(lost, vf_fma(lost, vf_all(0.5F), vf_all(1)), vf_all(1));
-    const vf scale = per_path * (TPCD_MIP_DEDX * TPCD_NOMINAL_GAIN / d->config.gain);
+    const vf scale = per_path * (TPCD_MIP_DEDX * TPCD_NOMINAL_GAIN / d->config.gain *
+                                 (TPCD_NOMINAL_IONISATIONS_PER_CM / d->config.ionisations));
     s->charge[TPCD_QTOT] =
         vf_fma(s->charge[TPCD_QTOT], restore, vf_all(TPCD_QTOT_UNDER_THRESHOLD)) * scale *
         (1 / TPCD_MIP_QTOT_PER_CM);

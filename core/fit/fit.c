@@ -43,20 +43,31 @@ tpcd_tracks tpcd_take_tracks(tpcd_work *work, uint32_t count)
     return tracks;
 }
 
+void tpcd_update_fits(tpcd_work *work, const tpcd_tracking *tracking)
+{
+    const tpcd_arena_mark mark = work->scratch.top;
+    const uint32_t lists = tracking->legs.lists.count;
+    const tpcd_publish_args args = {.hits = tracking->hits,
+                                    .legs = tracking->legs,
+                                    .chains = tracking->chains,
+                                    .needs_refit = tpcd_take_counts(work, lists)};
+    tpcd_launch(work, TPCD_KERNEL_plan_refits, &args, tracking->chains.count);
+    fit_lists(work, (tpcd_fit_args){.hits = args.hits, .legs = args.legs, .final = true},
+              tpcd_list_where(work, args.needs_refit, lists));
+    tpcd_arena_rewind(&work->scratch, mark);
+}
+
 void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
 {
     const tpcd_arena_mark mark = work->scratch.top;
-    const uint32_t count = tracking->chains.count, lists = tracking->legs.lists.count;
+    const uint32_t count = tracking->chains.count;
     tpcd_publish_args args = {.hits = tracking->hits,
                               .legs = tracking->legs,
                               .chains = tracking->chains,
                               .trigger_time0 = work->frame->time0,
-                              .needs_refit = tpcd_take_counts(work, lists),
                               .tracks = tracking->columns,
                               .counters = work->counters};
-    tpcd_launch(work, TPCD_KERNEL_plan_refits, &args, count);
-    fit_lists(work, (tpcd_fit_args){.hits = args.hits, .legs = args.legs, .final = true},
-              tpcd_list_where(work, args.needs_refit, lists));
+    tpcd_update_fits(work, tracking);
 
     tpcd_tracks *columns = &args.tracks;
     tpcd_launch(work, TPCD_KERNEL_count_track_clusters, &args, count);

@@ -26,6 +26,9 @@ void tpcd_refit(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs, t
 /* Allocates the columns that have a fixed size for each track. */
 tpcd_tracks tpcd_take_tracks(tpcd_work *work, uint32_t count);
 
+/* Fits again the tracks whose species or new time makes a difference. */
+void tpcd_update_fits(tpcd_work *work, const tpcd_tracking *tracking);
+
 /* Fits tracks with their species and time, and fills the columns that come from the fit. */
 void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking);
 

@@ -138,6 +138,11 @@ static void make_tracks(tpcd_work *work)
     t.chains = tpcd_make_tracks(work, &t.hits, &t.legs);
     t.columns = tpcd_take_tracks(work, t.chains.count);
     tpcd_find_collisions(work, &t.legs, &t.chains, &t.columns);
+    /* Those votes came from hits corrected as if each vertex were at z = 0. */
+    if (work->detector.correction && work->result->collisions.count) {
+        tpcd_update_fits(work, &t);
+        tpcd_find_collisions(work, &t.legs, &t.chains, &t.columns);
+    }
     const bool has_foreign = t.chains.own < t.chains.count;
     t.chains.count = t.columns.count = t.chains.own;
     tpcd_finish_fit(work, &t);
