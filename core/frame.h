@@ -167,6 +167,11 @@ typedef enum {
         TPCD_COUNTER_COUNT
 } tpcd_counter;
 
+/* What a frame asked of the back end. A scan or a sort counts as one launch. */
+typedef struct {
+    uint64_t launches, waits, uploaded_bytes, downloaded_bytes;
+} tpcd_calls;
+
 /* The columns lie in host memory that the pipeline owns. */
 typedef struct {
     tpcd_clusters clusters;
@@ -177,6 +182,7 @@ typedef struct {
     /* Each sector's share of the counters `digits` and `noisy_pads`. */
     uint32_t sector_digits[TPCD_MAX_SECTORS], sector_noisy_pads[TPCD_MAX_SECTORS];
     uint64_t counter[TPCD_COUNTER_COUNT];
+    tpcd_calls calls;
     double seconds[TPCD_STAGE_COUNT];  /* wall time */
     uint64_t digest[TPCD_STAGE_COUNT]; /* of each stage's output, where asked for */
 } tpcd_result;

@@ -19,14 +19,22 @@ typedef struct {
     vi chamber;              /* -1 where there is no sample */
 } tpcd_sample;
 
+/* What makes a minimum-ionising particle's dE/dx 50 in this gas and at this gain. */
+TPCD_FN vf tpcd_dedx_unit(const tpcd_detector *d)
+{
+    const vf log_ratio = vf_log(vf_all(d->config.ionisations / TPCD_NOMINAL_IONISATIONS_PER_CM));
+    return vf_exp(-TPCD_DEDX_RESPONSE * log_ratio) *
+           (TPCD_MIP_DEDX * TPCD_NOMINAL_GAIN / d->config.gain);
+}
+
 /* `drift` is in cm. */
-TPCD_INLINE void tpcd_correct_sample(const tpcd_detector *d, tpcd_sample *s, vf per_path, vf drift)
+TPCD_INLINE void tpcd_correct_sample(const tpcd_detector *d, tpcd_sample *s, vf per_path, vf drift,
+                                     vf unit)
 {
     const vf lost = vf_clamp(drift, 0, d->config.drift_length) *
                     (d->config.attachment / d->config.drift_velocity);
     const vf restore = vf_fma(lost, vf_fma(lost, vf_all(0.5F), vf_all(1)), vf_all(1));
-    const vf scale = per_path * (TPCD_MIP_DEDX * TPCD_NOMINAL_GAIN / d->config.gain *
-                                 (TPCD_NOMINAL_IONISATIONS_PER_CM / d->config.ionisations));
+    const vf scale = per_path * unit;
     s->charge[TPCD_QTOT] =
         vf_fma(s->charge[TPCD_QTOT], restore, vf_all(TPCD_QTOT_UNDER_THRESHOLD)) * scale *
         (1 / TPCD_MIP_QTOT_PER_CM);

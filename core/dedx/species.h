@@ -24,6 +24,7 @@ typedef enum {
 } tpcd_species;
 
 #define TPCD_MIP_DEDX 50.0F
+#define TPCD_DEDX_RESPONSE 1.08F /* a truncated mean rises as this power of the ionisation */
 
 TPCD_FN int32_t tpcd_pdg_code(int species)
 {
@@ -57,8 +58,7 @@ TPCD_FN vf tpcd_log_ionisation(vf beta_gamma)
 /* `rigidity` is the momentum over the charge. Rare species need the better match. */
 TPCD_FN vi tpcd_likeliest_species(vf rigidity, vf dedx, vf points)
 {
-    /* A truncated mean rises a little faster than the ionisation, until pulses saturate. */
-    const float response = 1.08F, width_of_one_point = 0.6F, least_width = 0.04F;
+    const float width_of_one_point = 0.6F, least_width = 0.04F;
     const float width_per_log = 0.06F, least_dedx = 1;
     const vf measured = vf_log(vf_max(dedx, vf_all(least_dedx)) / TPCD_MIP_DEDX);
     const vf variance = width_of_one_point * width_of_one_point / vf_max(points, vf_all(1)) +
@@ -67,8 +67,8 @@ TPCD_FN vi tpcd_likeliest_species(vf rigidity, vf dedx, vf points)
     vf least = vf_all(INFINITY);
 #define TPCD_TRY(name, code, mass, charge, rarity)                                                 \
     if (code) {                                                                                    \
-        const vf expected =                                                                        \
-            response * (tpcd_log_ionisation(rigidity / (mass)) + 2 * TPCD_LN_2 * ((charge)-1));    \
+        const vf expected = TPCD_DEDX_RESPONSE * (tpcd_log_ionisation(rigidity / (mass)) +         \
+                                                  2 * TPCD_LN_2 * ((charge)-1));                   \
         const vf cost = vf_square(measured - expected) / variance + (float)(rarity);               \
         best = vi_select(vf_lt(cost, least), vi_all(TPCD_SPECIES_##name), best);                   \
         least = vf_min(cost, least);                                                               \

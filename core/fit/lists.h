@@ -34,6 +34,7 @@ TPCD_FN void tpcd_identify(tpcd_fitter *f, tpcd_identity *identity)
 {
     const tpcd_detector *d = f->lists.hits->detector;
     const tpcd_track *t = &f->end[TPCD_INNER];
+    const vf unit = tpcd_dedx_unit(d);
     const vf drift_at_zero = d->config.drift_length - (t->time - f->lists.time) * d->cm_per_bin;
     for (int i = 0; i < f->most_rows; i++) {
         const tpcd_fit_row *row = &f->row[i];
@@ -41,7 +42,8 @@ TPCD_FN void tpcd_identify(tpcd_fitter *f, tpcd_identity *identity)
         const vm fitted = vi_ne(row->place & (TPCD_USES_FIRST | TPCD_USES_SECOND), vi_all(0));
         sample->chamber = vi_select(fitted, sample->chamber, vi_all(-1));
         tpcd_correct_sample(d, sample, row->per_path,
-                            drift_at_zero - row->point.z * tpcd_side_sign(d, row->place >> 16));
+                            drift_at_zero - row->point.z * tpcd_side_sign(d, row->place >> 16),
+                            unit);
     }
     const vf points = tpcd_truncated_means(f->sample, f->most_rows, -1, identity->dedx[0]);
     for (int chamber = 0; chamber < TPCD_CHAMBERS; chamber++)

@@ -103,6 +103,7 @@ static void begin_frame(tpcd_work *work, const tpcd_frame *frame, tpcd_result *r
     work->result = result;
     work->clusters = (tpcd_clusters){0};
     work->failed = false;
+    work->calls = (tpcd_calls){0};
     work->stage_start_s = tpcd_now_s();
     each_frame_arena(work, tpcd_arena_reset);
 
@@ -174,6 +175,7 @@ bool tpcd_pipeline_run(tpcd_pipeline *pipeline, const tpcd_frame *frame, tpcd_re
     if (!frame->clusters_only)
         make_tracks(work);
     end_frame(work);
+    result->calls = work->calls;
     if (work->failed)
         *error = work->error;
     return !work->failed;

@@ -30,6 +30,7 @@ void tpcd_zero(tpcd_work *work, void *device, size_t bytes)
 
 void tpcd_upload(tpcd_work *work, void *device, const void *host, size_t bytes)
 {
+    work->calls.uploaded_bytes += bytes;
     if (!work->failed && bytes)
         work->backend->ops->upload(work->stream, device, host, bytes);
 }
@@ -38,6 +39,7 @@ static bool fits_a_launch(tpcd_work *work, size_t count)
 {
     if (count > UINT32_MAX)
         TPCD_WORK_FAIL(work, "the frame is too large: a step has %zu items, over 2^32", count);
+    work->calls.launches += count > 0;
     return !work->failed && count;
 }
 
@@ -56,6 +58,7 @@ void tpcd_sort(tpcd_work *work, uint64_t *keys, uint32_t *values, uint32_t count
 bool tpcd_wait(tpcd_work *work)
 {
     tpcd_error error;
+    work->calls.waits++;
     if (!work->backend->ops->wait(work->stream, &error))
         TPCD_WORK_FAIL(work, "%s", error.text);
     return !work->failed;
@@ -66,6 +69,7 @@ void *tpcd_fetch(tpcd_work *work, void *device, size_t bytes)
     if (work->backend->host_is_device)
         return device;
     void *copy = tpcd_take(work, &work->host, bytes, 1);
+    work->calls.downloaded_bytes += bytes;
     if (copy && bytes)
         work->backend->ops->download(work->stream, copy, device, bytes);
     return copy;

@@ -26,6 +26,7 @@ typedef struct tpcd_work {
     tpcd_result *result;
     uint32_t *counters;     /* device: by tpcd_counter; added to the result's at the end */
     tpcd_clusters clusters; /* device */
+    tpcd_calls calls;
     double stage_start_s;
 
     bool failed;
