@@ -14,3 +14,7 @@ foreach(source IN LISTS targets)
     target_link_libraries(${name} PRIVATE tpcd_fuzz_driver)
   endif()
 endforeach()
+
+set(daemon ${PROJECT_SOURCE_DIR}/daemon)
+target_sources(fuzz_stats PRIVATE ${daemon}/log.c ${daemon}/node_table.c ${daemon}/stats_text.c)
+target_sources(fuzz_share PRIVATE ${daemon}/share.c)

@@ -17,6 +17,8 @@ BUILD = Path(os.environ.get("TPCD_BUILD_DIR", ROOT / "build"))
 # The sanitizers exit with 1 by default, which a test of a refusal would take for success.
 for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
     os.environ[variable] = os.environ.get(variable, "") + ":exitcode=99"
+# What ASan holds back of freed memory counts against a node's budget.
+os.environ["ASAN_OPTIONS"] += ":quarantine_size_mb=16"
 
 
 @pytest.fixture(scope="session")

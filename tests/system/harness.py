@@ -154,3 +154,8 @@ def assert_accounted(stats):
     assert stats["frames_incomplete"] == sum(stats["incomplete_by_cause"].values())
     assert stats["frames_dropped"] == sum(stats["dropped_by_cause"].values())
     assert stats["messages_rejected"] == sum(stats["rejected_by_cause"].values())
+
+
+def causes(stats, outcome):
+    """Those that have been counted."""
+    return {cause: count for cause, count in stats[f"{outcome}_by_cause"].items() if count}

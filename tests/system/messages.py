@@ -99,3 +99,8 @@ def in_parts(message, parts, rng):
 
 def shuffled(messages, rng):
     return [messages[i] for i in rng.permutation(len(messages))]
+
+
+def bulky_frame(frame, size):
+    """An empty frame that takes `size` bytes, in a key that readers ignore."""
+    return empty_frame(frame, padding=bytes(size // SECTORS))
