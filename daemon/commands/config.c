@@ -8,6 +8,7 @@ static int run(int argc, char **argv)
     tpcd_settings settings;
     tpcd_load_settings(&flags, &settings);
     tpcd_settings_print(&settings, stdout);
+    tpcd_settings_close_files(&settings);
     return tpcd_finish_stdout();
 }
 
