@@ -50,7 +50,7 @@ static bool split(tpcd_chunk_memory *m, const char *digits, size_t count, const 
 }
 
 /* A run starts where the row changes, and at every eighth digit. */
-static size_t find_runs(const tpcd_picks *picks, tpcd_chunk_memory *m, uint32_t count)
+static size_t find_runs(tpcd_chunk_memory *m, uint32_t count)
 {
     size_t runs = 0;
     __m128i base = _mm_setzero_si128();
@@ -62,9 +62,8 @@ static size_t find_runs(const tpcd_picks *picks, tpcd_chunk_memory *m, uint32_t 
                                           TPCD_MIN(count - i, 32));
         for (int shift = 0; shift < 32; shift += 8) {
             const uint32_t mask = starts >> shift & 0xff;
-            _mm_storeu_si128(
-                (__m128i *)(m->run_starts + runs),
-                _mm_add_epi16(_mm_cvtepu8_epi16(tpcd_picked_lanes(picks, mask)), base));
+            _mm_storeu_si128((__m128i *)(m->run_starts + runs),
+                             _mm_add_epi16(_mm_cvtepu8_epi16(tpcd_picked_lanes(mask)), base));
             runs += (size_t)tpcd_popcount(mask);
             base = _mm_add_epi16(base, _mm_set1_epi16(8));
         }
@@ -126,12 +125,12 @@ static void move_singly(const tpcd_chunk_memory *m, const char *digits, size_t c
     }
 }
 
-void tpcd_group_by_row_avx2(const tpcd_picks *picks, tpcd_chunk_memory *memory, const void *digits,
-                            uint32_t count, tpcd_chunk *chunk)
+void tpcd_group_by_row_avx2(tpcd_chunk_memory *memory, const void *digits, uint32_t count,
+                            tpcd_chunk *chunk)
 {
     memcpy(&chunk->first_time, digits, sizeof chunk->first_time);
     chunk->wide = !split(memory, digits, count, chunk) || chunk->first_time >= TPCD_MAX_BINS;
-    const size_t runs = chunk->wide ? count : find_runs(picks, memory, count);
+    const size_t runs = chunk->wide ? count : find_runs(memory, count);
     if (2 * runs < count)
         move_runs(memory, runs, chunk);
     else

@@ -33,7 +33,7 @@ typedef struct {
 
 /* Fills a chunk that has its two arrays. Keeps each row's order, caps charges, and leaves a time
  * that is out of range so. There is at least one digit, at any alignment. */
-void tpcd_group_by_row_avx2(const tpcd_picks *picks, tpcd_chunk_memory *memory, const void *digits,
-                            uint32_t count, tpcd_chunk *chunk);
+void tpcd_group_by_row_avx2(tpcd_chunk_memory *memory, const void *digits, uint32_t count,
+                            tpcd_chunk *chunk);
 
 #endif

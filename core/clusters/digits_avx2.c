@@ -42,7 +42,7 @@ static void gather(tpcd_row_digits *r, const tpcd_chunk *chunks, size_t chunk_co
 }
 
 typedef struct {
-    bool valid, by_time, by_cell;
+    bool valid, by_cell;
 } verdict;
 
 /* In loops that the compiler vectorises. */
@@ -50,7 +50,7 @@ static verdict inspect(const tpcd_row_digits *r)
 {
     const int32_t *cell = (const int32_t *)r->digits.cell;
     const tpcd_signal *signal = r->digits.signal;
-    int32_t last_cell = cell[0], least_step = 1, least_line_step = 0;
+    int32_t last_cell = cell[0], least_step = 1;
     uint32_t least_signal = UINT32_MAX, last_pad = 0;
     for (size_t i = 0; i < r->count; i++) {
         uint32_t bits;
@@ -63,11 +63,28 @@ static verdict inspect(const tpcd_row_digits *r)
         least_step = TPCD_MIN(least_step, step);
         last_cell = TPCD_MAX(last_cell, cell[i]);
     }
-    for (size_t i = 1; least_step < 0 && least_line_step == 0 && i < r->count; i++)
-        least_line_step = TPCD_MIN(0, cell[i] - signal[i].pad - (cell[i - 1] - signal[i - 1].pad));
     return (verdict){(uint32_t)last_cell < r->bins * TPCD_LINE_CELLS && least_signal > UINT16_MAX &&
                          last_pad >> 8 < r->pads,
-                     least_line_step == 0, least_step > 0};
+                     least_step > 0};
+}
+
+/* The first digit after this one whose time is earlier than its predecessor's, or the count. */
+static size_t end_of_run(const tpcd_row_digits *r, size_t first)
+{
+    const __m256i pad = _mm256_set1_epi32(UINT8_MAX);
+    for (size_t i = first; i + 1 < r->count; i += 8) {
+        __m256i line[2];
+        for (size_t k = 0; k < 2; k++)
+            line[k] = _mm256_sub_epi32(
+                tpcd_load256(r->digits.cell + i + k),
+                _mm256_and_si256(_mm256_srli_epi32(tpcd_load256(r->digits.signal + i + k), 8),
+                                 pad));
+        const uint32_t earlier =
+            (uint32_t)_mm256_movemask_epi8(_mm256_cmpgt_epi32(line[0], line[1]));
+        if (earlier)
+            return TPCD_MIN(i + 1 + (size_t)tpcd_trailing_zeros(earlier) / 4, r->count);
+    }
+    return r->count;
 }
 
 static void drop_and_calibrate(tpcd_row_digits *r)
@@ -117,6 +134,7 @@ TPCD_INLINE void sort(tpcd_row_digits *r, bool by_pad)
     }
     r->digits = to;
     r->spare = from;
+    r->second_run = count;
 }
 
 void tpcd_collect_row_avx2(tpcd_row_digits *row, const tpcd_chunk *chunks, size_t chunk_count)
@@ -125,7 +143,8 @@ void tpcd_collect_row_avx2(tpcd_row_digits *row, const tpcd_chunk *chunks, size_
     const verdict v = inspect(row);
     if (!v.valid || row->detector->gain_factor)
         drop_and_calibrate(row);
-    if (!v.by_time)
+    row->second_run = v.by_cell ? row->count : end_of_run(row, 0);
+    if (end_of_run(row, row->second_run) < row->count)
         sort(row, false);
     row->may_repeat = !v.by_cell;
 }
@@ -145,6 +164,6 @@ void tpcd_drop_repeats_avx2(tpcd_row_digits *row)
         }
     }
     row->repeated += row->count - kept;
-    row->count = kept;
+    row->count = row->second_run = kept;
     row->may_repeat = false;
 }

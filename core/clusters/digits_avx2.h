@@ -24,6 +24,9 @@ typedef struct {
     const tpcd_detector *detector;
     uint32_t bins, all_row, pads;
     size_t count;
+    /* The digits before this one are in order of time, and so are the rest. Pages that are ordered
+     * by card give two such runs, one from each of the row's endpoints. */
+    size_t second_run;
     tpcd_digit_columns digits, spare;
     uint32_t *tallies; /* room for the greater of `bins` and TPCD_MAX_PADS */
     bool may_repeat;   /* two digits may share a cell */

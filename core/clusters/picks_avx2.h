@@ -6,27 +6,17 @@
 
 #include "core/portable.h"
 
-typedef struct {
-    uint8_t lanes[256][8]; /* by mask: the positions of its bits */
-} tpcd_picks;
+/* By mask: the positions of its bits, a byte each. */
+extern const uint64_t tpcd_picks[256];
 
-static inline void tpcd_make_picks(tpcd_picks *picks)
+static inline __m128i tpcd_picked_lanes(uint32_t mask)
 {
-    memset(picks, 0, sizeof *picks);
-    for (uint32_t mask = 0; mask < 256; mask++)
-        for (uint32_t bits = mask, i = 0; bits; bits &= bits - 1)
-            picks->lanes[mask][i++] = (uint8_t)tpcd_trailing_zeros(bits);
+    return _mm_loadl_epi64((const __m128i *)&tpcd_picks[mask]);
 }
 
-static inline __m128i tpcd_picked_lanes(const tpcd_picks *picks, uint32_t mask)
+static inline __m256i tpcd_pick(uint32_t mask, __m256i values)
 {
-    return _mm_loadl_epi64((const __m128i *)picks->lanes[mask]);
-}
-
-static inline __m256i tpcd_pick(const tpcd_picks *picks, uint32_t mask, __m256i values)
-{
-    return _mm256_permutevar8x32_epi32(values,
-                                       _mm256_cvtepu8_epi32(tpcd_picked_lanes(picks, mask)));
+    return _mm256_permutevar8x32_epi32(values, _mm256_cvtepu8_epi32(tpcd_picked_lanes(mask)));
 }
 
 static inline __m256i tpcd_load256(const void *from)

@@ -22,32 +22,51 @@ enum {
 
 static_assert(TPCD_STRIP_CELLS <= UINT16_MAX, "cells are listed in 16 bits");
 
+enum { RUNS = 2 };
+
 typedef struct {
-    const tpcd_picks *picks;
+    size_t first, end;
+} span;
+
+typedef struct {
     tpcd_row_finder *f;
     const tpcd_row_digits *row;
     bool any_masked;
-    const uint32_t *candidates; /* of the whole row */
-    size_t candidate_count;
+    const uint32_t *candidates;
+    span run_candidates[RUNS]; /* of the whole row */
 
     int first_time;  /* of line 0 */
     uint32_t origin; /* a row's cell minus this is the strip's */
-    size_t first_digit, end_digit, peaks, pairs, sharers, own;
+    span digits[RUNS];
+    size_t peaks, pairs, sharers, own;
 } strip;
+
+static span run_of(const tpcd_row_digits *row, int run)
+{
+    return run ? (span){row->second_run, row->count} : (span){0, row->second_run};
+}
+
+static size_t first_at(const uint32_t *cells, span run, int time)
+{
+    return run.first + tpcd_first_at(cells + run.first, run.end - run.first, time);
+}
 
 /* Whether some pad fires often enough that it could be noisy. */
 static bool any_pad_is_busy(const tpcd_row_digits *row, uint32_t window)
 {
     uint16_t total[TPCD_MAX_PADS] = {0}, most = 0, most_in_all = 0;
     const size_t pads = ((size_t)row->pads + 15) / 16 * 16;
-    size_t i = 0;
+    span left[RUNS] = {run_of(row, 0), run_of(row, 1)};
     for (uint32_t time = 0; time < window; time += STRETCH_BINS) {
-        const size_t end = i + tpcd_first_at(row->digits.cell + i, row->count - i,
-                                             (int)TPCD_MIN(time + STRETCH_BINS, window));
         uint16_t fired[TPCD_MAX_PADS] = {0};
+        for (int run = 0; run < RUNS; run++) {
+            const size_t end =
+                first_at(row->digits.cell, left[run], (int)TPCD_MIN(time + STRETCH_BINS, window));
 #pragma GCC unroll 8
-        for (; i < end; i++)
-            fired[row->digits.signal[i].pad]++;
+            for (size_t i = left[run].first; i < end; i++)
+                fired[row->digits.signal[i].pad]++;
+            left[run].first = end;
+        }
         for (size_t pad = 0; pad < pads; pad++) {
             total[pad] += fired[pad];
             most = TPCD_MAX(most, fired[pad]);
@@ -65,8 +84,10 @@ static uint32_t mask_noisy_pads(tpcd_row_finder *f, const tpcd_row_digits *row)
         return 0;
     bool saturated[TPCD_MAX_PADS] = {false};
     memset(f->fired, 0, (size_t)tpcd_noisy_window_words(row->bins) * sizeof f->fired[0]);
-    for (size_t i = 0; i < row->count && row->digits.cell[i] < window * STRIDE; i++) {
+    for (size_t i = 0; i < row->count; i++) {
         const uint32_t time = row->digits.cell[i] / STRIDE;
+        if (time >= window)
+            continue;
         const tpcd_signal signal = row->digits.signal[i];
         f->fired[time / 32][signal.pad] |= 1U << time % 32;
         saturated[signal.pad] |= signal.charge >= TPCD_SATURATED_CHARGE;
@@ -106,44 +127,44 @@ static inline __m256i beaten(const uint32_t *cell, const tpcd_signal *signal, in
 static void list_candidates(strip *s)
 {
     const tpcd_digit_columns d = s->row->digits;
-    const size_t digits = s->row->count;
-    const tpcd_picks *picks = s->picks;
     uint32_t *candidates = s->row->spare.cell;
-    d.cell[-1] = 0;
-    d.signal[-1] = (tpcd_signal){0};
-    memset(d.cell + digits, 0, 9 * sizeof *d.cell);
-    memset(d.signal + digits, 0, 9 * sizeof *d.signal);
+    d.cell[-1] = d.cell[s->row->count] = 0;
+    d.signal[-1] = d.signal[s->row->count] = (tpcd_signal){0};
     const __m256i threshold = _mm256_set1_epi32(s->row->detector->peak_above << 16 | UINT16_MAX);
     size_t count = 0;
-    for (size_t i = 0; i < digits; i += 8) {
-        const __m256i lost = _mm256_or_si256(beaten(d.cell + i, d.signal + i, -1),
-                                             beaten(d.cell + i, d.signal + i, 1));
-        const __m256i high = _mm256_cmpgt_epi32(tpcd_load256(d.signal + i), threshold);
-        const uint32_t mask =
-            (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_andnot_si256(lost, high)));
-        tpcd_store256(candidates + count, tpcd_pick(picks, mask, tpcd_load256(d.cell + i)));
-        count += (size_t)tpcd_popcount(mask);
+    for (int run = 0; run < RUNS; run++) {
+        const span digits = run_of(s->row, run);
+        s->run_candidates[run].first = count;
+        for (size_t i = digits.first; i < digits.end; i += 8) {
+            const __m256i lost = _mm256_or_si256(beaten(d.cell + i, d.signal + i, -1),
+                                                 beaten(d.cell + i, d.signal + i, 1));
+            const __m256i high = _mm256_cmpgt_epi32(tpcd_load256(d.signal + i), threshold);
+            const uint32_t mask = _bzhi_u32(
+                (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_andnot_si256(lost, high))),
+                (uint32_t)TPCD_MIN(digits.end - i, 8));
+            tpcd_store256(candidates + count, tpcd_pick(mask, tpcd_load256(d.cell + i)));
+            count += (size_t)tpcd_popcount(mask);
+        }
+        s->run_candidates[run].end = count;
     }
     s->candidates = candidates;
-    s->candidate_count = count;
 }
 
 /* False if two digits share a cell. */
-static bool fill(const strip *s)
+static bool fill(const strip *s, span digits)
 {
     uint16_t *restrict charge = s->f->maps.charge, before = 0;
     const uint32_t *cell = s->row->digits.cell, origin = s->origin;
     const tpcd_signal *signal = s->row->digits.signal;
-    const size_t end = s->end_digit;
     if (s->row->may_repeat) {
 #pragma GCC unroll 8
-        for (size_t i = s->first_digit; i < end; i++) {
+        for (size_t i = digits.first; i < digits.end; i++) {
             before |= charge[cell[i] - origin];
             charge[cell[i] - origin] = signal[i].charge;
         }
     } else {
 #pragma GCC unroll 8
-        for (size_t i = s->first_digit; i < end; i++)
+        for (size_t i = digits.first; i < digits.end; i++)
             charge[cell[i] - origin] = signal[i].charge;
     }
     return !before;
@@ -176,11 +197,13 @@ TPCD_INLINE uint32_t four_maxima(const uint16_t *charge, const uint32_t *cells)
         _mm256_castsi256_pd(_mm256_cmpeq_epi64(higher, _mm256_setzero_si256())));
 }
 
-static void find_peaks(strip *s, size_t first, size_t end)
+static size_t find_peaks_in_run(const strip *s, int run, uint16_t *peaks)
 {
-    tpcd_row_finder *f = s->f;
-    const tpcd_picks *picks = s->picks;
+    const tpcd_row_finder *f = s->f;
     const uint32_t *candidates = s->candidates;
+    const size_t first = first_at(candidates, s->run_candidates[run], s->first_time + 2);
+    const size_t end =
+        first_at(candidates, s->run_candidates[run], s->first_time + TPCD_STRIP_LINES - 2);
     const __m256i origin = _mm256_set1_epi32((int)s->origin);
     size_t count = 0;
     for (size_t i = first; i < end; i += 8) {
@@ -195,12 +218,29 @@ static void find_peaks(strip *s, size_t first, size_t end)
         const uint32_t mask = _bzhi_u32(four_maxima(f->maps.charge, cells) |
                                             four_maxima(f->maps.charge, cells + 4) << 4,
                                         (uint32_t)TPCD_MIN(end - i, 8));
-        const __m256i picked = tpcd_pick(picks, mask, eight);
+        const __m256i picked = tpcd_pick(mask, eight);
         _mm_storeu_si128(
-            (__m128i *)(f->peaks + count),
+            (__m128i *)(peaks + count),
             _mm_packus_epi32(_mm256_castsi256_si128(picked), _mm256_extracti128_si256(picked, 1)));
         count += (size_t)tpcd_popcount(mask);
     }
+    return count;
+}
+
+static void find_peaks(strip *s)
+{
+    tpcd_row_finder *f = s->f;
+    uint16_t *second = f->sharers; /* free until later */
+    size_t firsts = find_peaks_in_run(s, 0, f->peaks), seconds = find_peaks_in_run(s, 1, second);
+    const size_t count = firsts + seconds;
+    while (firsts && seconds) { /* merges from the end; cells of different bins sort by time */
+        const uint16_t a = f->peaks[firsts - 1], b = second[seconds - 1];
+        f->peaks[firsts + seconds - 1] = TPCD_MAX(a, b);
+        firsts -= a > b;
+        seconds -= a <= b;
+    }
+    memcpy(f->peaks, second, seconds * sizeof *second);
+
     s->peaks = s->any_masked ? 0 : count;
     for (size_t i = 0; s->any_masked && i < count; i++) {
         f->peaks[s->peaks] = f->peaks[i];
@@ -214,11 +254,15 @@ static void find_pairs(strip *s)
     tpcd_row_finder *f = s->f;
     const size_t peaks = s->peaks;
     for (size_t i = 0; i < peaks; i += TPCD_BATCH) {
-        for (size_t k = i; k < i + TPCD_BATCH; k++) {
-            f->peak_line[k] = f->peaks[k] / STRIDE;
-            f->peak_column[k] = f->peaks[k] % STRIDE;
-            f->suppressed[k] = f->crowded[k] = 0;
-        }
+        static_assert(STRIDE == 32 * 9, "a shift and a product divide by it");
+        const __m256i cell = tpcd_load256(f->peaks + i);
+        const __m256i line =
+            _mm256_mulhi_epu16(_mm256_srli_epi16(cell, 5), _mm256_set1_epi16(65536 / 9 + 1));
+        tpcd_store256(f->peak_line + i, line);
+        tpcd_store256(f->peak_column + i,
+                      _mm256_sub_epi16(cell, _mm256_mullo_epi16(line, _mm256_set1_epi16(STRIDE))));
+        memset(f->suppressed + i, 0, TPCD_BATCH);
+        memset(f->crowded + i, 0, TPCD_BATCH);
     }
     const __m256i beyond = _mm256_set1_epi16(SHARING_REACH + 1);
     size_t count = 0;
@@ -250,16 +294,21 @@ static void find_pairs(strip *s)
 static void suppress_noise(const strip *s)
 {
     tpcd_row_finder *f = s->f;
+    size_t rivals = 0;
     for (size_t i = 0, pairs = s->pairs; i < pairs; i++) {
-        const size_t a = f->pairs[i].first, b = f->pairs[i].second;
+        const tpcd_peak_pair pair = f->rivals[rivals] = f->pairs[i];
+        const int pads = f->peak_column[pair.second] - f->peak_column[pair.first];
+        rivals += ((unsigned)(pads + TPCD_RIVAL_PADS) <= 2 * TPCD_RIVAL_PADS) &
+                  (f->peak_line[pair.second] - f->peak_line[pair.first] <= TPCD_RIVAL_BINS);
+    }
+    for (size_t i = 0; i < rivals; i++) {
+        const size_t a = f->rivals[i].first, b = f->rivals[i].second;
         const int rise = f->maps.charge[f->peaks[b]] - f->maps.charge[f->peaks[a]];
         const size_t low = a ^ ((a ^ b) & (0 - (size_t)(rise < 0))), high = a ^ b ^ low;
         const int pads = f->peak_column[high] - f->peak_column[low];
         const int bins = f->peak_line[high] - f->peak_line[low];
-        const bool rivals = (rise != 0) & (pads * pads <= TPCD_RIVAL_PADS * TPCD_RIVAL_PADS) &
-                            (bins * bins <= TPCD_RIVAL_BINS * TPCD_RIVAL_BINS);
         f->suppressed[low] |=
-            rivals & !tpcd_parted_from(f->maps.charge + f->peaks[low], STRIDE, pads, bins);
+            (rise != 0) & !tpcd_parted_from(f->maps.charge + f->peaks[low], STRIDE, pads, bins);
     }
 }
 
@@ -358,10 +407,12 @@ static void erase(const strip *s)
 {
     tpcd_row_finder *f = s->f;
     const uint32_t *cell = s->row->digits.cell, origin = s->origin;
-    const size_t end = s->end_digit;
+    for (int run = 0; run < RUNS; run++) {
+        const span digits = s->digits[run];
 #pragma GCC unroll 8
-    for (size_t i = s->first_digit; i < end; i++)
-        f->maps.charge[cell[i] - origin] = 0;
+        for (size_t i = digits.first; i < digits.end; i++)
+            f->maps.charge[cell[i] - origin] = 0;
+    }
     for (size_t i = 0, sharers = s->sharers; i < sharers; i++) {
         const int peak = f->sharers[i];
         for (int j = -2; j <= 2; j++)
@@ -375,27 +426,38 @@ static bool open_strip(strip *s, int own_time)
     const uint32_t *cells = s->row->digits.cell;
     s->first_time = own_time - TPCD_HALO_BINS - 1;
     s->origin = (uint32_t)(s->first_time * STRIDE - TPCD_STRIP_MARGIN_PADS);
-    s->first_digit = tpcd_first_at(cells, s->row->count, s->first_time + 1);
-    s->end_digit = tpcd_first_at(cells, s->row->count, s->first_time + TPCD_STRIP_LINES - 1);
+    for (int run = 0; run < RUNS; run++)
+        s->digits[run] =
+            (span){first_at(cells, run_of(s->row, run), s->first_time + 1),
+                   first_at(cells, run_of(s->row, run), s->first_time + TPCD_STRIP_LINES - 1)};
     s->sharers = 0;
-    if (fill(s))
+    if (fill(s, s->digits[0]) && fill(s, s->digits[1]))
         return true;
     erase(s);
     return false;
+}
+
+/* A strip starts at the first digit that no strip has owned, which skips empty time. */
+static int next_time(const tpcd_row_digits *row, int from)
+{
+    uint32_t time = row->bins;
+    for (int run = 0; run < RUNS; run++) {
+        const size_t next = first_at(row->digits.cell, run_of(row, run), from);
+        if (next < run_of(row, run).end)
+            time = TPCD_MIN(time, row->digits.cell[next] / STRIDE);
+    }
+    return (int)time;
 }
 
 static bool cluster_strips(strip *s, tpcd_packed_cluster *clusters, size_t *count)
 {
     const tpcd_row_digits *row = s->row;
     list_candidates(s);
-    for (size_t next = 0; next < row->count;) {
-        /* A strip starts at the first digit that no strip has owned, which skips empty time. */
-        const int own_time = (int)(row->digits.cell[next] / STRIDE);
-        if (!open_strip(s, own_time))
+    for (int time = next_time(row, 0); time < (int)row->bins;
+         time = next_time(row, time + TPCD_STRIP_BINS)) {
+        if (!open_strip(s, time))
             return false;
-        find_peaks(
-            s, tpcd_first_at(s->candidates, s->candidate_count, s->first_time + 2),
-            tpcd_first_at(s->candidates, s->candidate_count, s->first_time + TPCD_STRIP_LINES - 2));
+        find_peaks(s);
         find_pairs(s);
         if (row->detector->config.suppress_noise)
             suppress_noise(s);
@@ -403,21 +465,18 @@ static bool cluster_strips(strip *s, tpcd_packed_cluster *clusters, size_t *coun
         mark_sharers(s);
         *count = build_clusters(s, clusters, *count);
         erase(s);
-        next +=
-            tpcd_first_at(row->digits.cell + next, s->end_digit - next, own_time + TPCD_STRIP_BINS);
     }
     return true;
 }
 
-tpcd_row_outcome tpcd_cluster_row_avx2(const tpcd_picks *picks, tpcd_row_finder *finder,
-                                       tpcd_row_digits *row, tpcd_packed_cluster *clusters)
+tpcd_row_outcome tpcd_cluster_row_avx2(tpcd_row_finder *finder, tpcd_row_digits *row,
+                                       tpcd_packed_cluster *clusters)
 {
     for (;; tpcd_drop_repeats_avx2(row)) { /* rare, and then the second try succeeds */
         for (int column = 0; column < STRIDE; column++)
             finder->healthy[column] = 1;
         tpcd_row_outcome outcome = {.noisy_pads = mask_noisy_pads(finder, row)};
-        strip s = {.picks = picks,
-                   .f = finder,
+        strip s = {.f = finder,
                    .row = row,
                    .any_masked = mask_listed_pads(finder, row) || outcome.noisy_pads};
         if (cluster_strips(&s, clusters, &outcome.count))

@@ -20,6 +20,10 @@ typedef struct {
     uint16_t mark[TPCD_STRIP_CELLS]; /* the peaks that have a share in each cell */
 } tpcd_strip_maps;
 
+typedef struct {
+    uint16_t first, second; /* places in the list of peaks */
+} tpcd_peak_pair;
+
 /* One thread's. Only the maps need a first value. */
 typedef struct {
     tpcd_strip_maps maps;
@@ -29,9 +33,8 @@ typedef struct {
     uint8_t suppressed[TPCD_STRIP_PEAKS], crowded[TPCD_STRIP_PEAKS];
     uint16_t sharers[TPCD_STRIP_PEAKS], own[TPCD_STRIP_PEAKS], own_marks[TPCD_STRIP_PEAKS];
     uint32_t fired[TPCD_NOISY_WINDOW_WORDS][TPCD_MAX_PADS];
-    struct {
-        uint16_t first, second; /* places in `peaks` */
-    } pairs[TPCD_STRIP_PEAKS * TPCD_PAIRS_PER_PEAK];
+    tpcd_peak_pair pairs[TPCD_STRIP_PEAKS * TPCD_PAIRS_PER_PEAK];
+    tpcd_peak_pair rivals[TPCD_STRIP_PEAKS * TPCD_PAIRS_PER_PEAK]; /* the closest pairs */
 } tpcd_row_finder;
 
 typedef struct {
@@ -40,7 +43,7 @@ typedef struct {
 } tpcd_row_outcome;
 
 /* Writes the clusters in order. `clusters` has room for one for each digit. */
-tpcd_row_outcome tpcd_cluster_row_avx2(const tpcd_picks *picks, tpcd_row_finder *finder,
-                                       tpcd_row_digits *row, tpcd_packed_cluster *clusters);
+tpcd_row_outcome tpcd_cluster_row_avx2(tpcd_row_finder *finder, tpcd_row_digits *row,
+                                       tpcd_packed_cluster *clusters);
 
 #endif

@@ -94,7 +94,8 @@ TPCD_FN bool tpcd_parted_from(const uint16_t *peak, ptrdiff_t stride, int pads, 
 {
     const ptrdiff_t onward = tpcd_sign(bins) * stride;
     const uint16_t *between = peak + tpcd_sign(pads) + onward;
-    const uint16_t *second = between + onward * (bins * bins == TPCD_RIVAL_BINS * TPCD_RIVAL_BINS);
+    const uint16_t *second =
+        between + (onward & -(ptrdiff_t)(bins * bins == TPCD_RIVAL_BINS * TPCD_RIVAL_BINS));
     return tpcd_is_valley(*peak, TPCD_MIN(*between, *second));
 }
 
@@ -122,8 +123,10 @@ TPCD_INLINE int tpcd_fixed_offset(float cells)
 
 TPCD_INLINE uint32_t tpcd_fixed_width(float mean, float mean_square)
 {
-    const float variance = mean_square - mean * mean;
-    return (uint32_t)(int)(sqrtf(variance > 0 ? variance : 0) * (float)TPCD_WIDTH_UNIT + 0.5F);
+    /* Held at 0 by its bits, since a choice between floats keeps compilers from vectorising. */
+    const uint32_t bits = tpcd_float_bits(mean_square - mean * mean);
+    const float variance = tpcd_bits_float(bits & ((bits >> 31) - 1));
+    return (uint32_t)(int)(sqrtf(variance) * (float)TPCD_WIDTH_UNIT + 0.5F);
 }
 
 TPCD_INLINE tpcd_packed_cluster tpcd_pack_cluster(const tpcd_cluster_sums *s, uint32_t all_row,
@@ -131,12 +134,12 @@ TPCD_INLINE tpcd_packed_cluster tpcd_pack_cluster(const tpcd_cluster_sums *s, ui
 {
     const float per_charge = 1.0F / (float)s->q;
     const float mean_i = (float)s->qi * per_charge, mean_j = (float)s->qj * per_charge;
-    const bool low_edge = peak_pad < TPCD_EDGE_PADS;
-    const bool high_edge = peak_pad >= pads_in_row - TPCD_EDGE_PADS;
+    const int low_edge = peak_pad < TPCD_EDGE_PADS;
+    const int high_edge = peak_pad >= pads_in_row - TPCD_EDGE_PADS;
 
     /* At an edge the charge beyond the row is lost, which pulls the mean inward. */
     int pad_offset = tpcd_fixed_offset(mean_i);
-    pad_offset = (low_edge & (pad_offset > 0)) | (high_edge & (pad_offset < 0)) ? 0 : pad_offset;
+    pad_offset &= ((low_edge & (pad_offset > 0)) | (high_edge & (pad_offset < 0))) - 1;
     const uint32_t pad = (uint32_t)(peak_pad * TPCD_POSITION_UNIT + pad_offset);
     const uint32_t time = (uint32_t)(peak_time * TPCD_POSITION_UNIT + tpcd_fixed_offset(mean_j));
     const uint32_t place = ((uint32_t)peak_time + 2 - time / TPCD_POSITION_UNIT) << 3 |

@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     tpcd_row_finder finder;
     tpcd_chunk_memory grouping;
-    tpcd_digit decoded[TPCD_CHUNK_MOST_DIGITS];
+    tpcd_digit decoded[TPCD_CHUNK_MOST_DIGITS + TPCD_PAGE_SPARE_DIGITS];
     uint32_t tallies[TPCD_MAX_BINS];
     tpcd_row_digits row;
     tpcd_packed_cluster *clusters;
@@ -38,7 +38,6 @@ typedef struct {
 typedef struct {
     tpcd_work *work;
     tpcd_pool *pool;
-    tpcd_picks picks;
     uint32_t first_orbit;
     worker_memory **workers; /* each NULL until it has a task */
     pthread_mutex_t lock;    /* for all that a task does to `work` */
@@ -120,7 +119,7 @@ static void group_chunk(void *context, size_t index, int worker)
         return;
     }
     chunk->high_times = (uint8_t *)(chunk->words + room);
-    tpcd_group_by_row_avx2(&f->picks, &w->grouping, digits, count, chunk);
+    tpcd_group_by_row_avx2(&w->grouping, digits, count, chunk);
     for (int row = f->work->detector.rows; row < TPCD_MAX_ROWS; row++)
         w->row.out_of_range += chunk->row[row].count;
 }
@@ -170,8 +169,7 @@ static void cluster_row(void *context, size_t index, int worker)
     w->row.all_row = (uint32_t)(sector * (size_t)d->rows + row);
     w->row.pads = (uint32_t)d->pads[row];
     tpcd_collect_row_avx2(&w->row, chunks, chunk_count);
-    const tpcd_row_outcome found =
-        tpcd_cluster_row_avx2(&f->picks, &w->finder, &w->row, w->clusters);
+    const tpcd_row_outcome found = tpcd_cluster_row_avx2(&w->finder, &w->row, w->clusters);
 
     if (found.noisy_pads)
         tpcd_atomic_add(&f->work->result->sector_noisy_pads[sector], found.noisy_pads);
@@ -273,7 +271,6 @@ void tpcd_find_clusters_avx2(tpcd_work *work)
                 .pool = tpcd_cpu_pool(work->backend),
                 .first_orbit = tpcd_first_orbit(work->frame),
                 .lock = PTHREAD_MUTEX_INITIALIZER};
-    tpcd_make_picks(&f.picks);
     const size_t threads = (size_t)tpcd_pool_threads(f.pool);
     f.workers = tpcd_take_zeroed(work, &work->scratch, threads, sizeof(void *));
     for (size_t i = 0; i < work->frame->piece_count; i++)

@@ -115,6 +115,11 @@ TPCD_INLINE bool tpcd_read_cut_block(tpcd_payload *p, const tpcd_page *page, con
     return true;
 }
 
+/* decode_avx2.c has a form of its own, which may write a few digits beyond the room. */
+#ifndef TPCD_READ_WHOLE_DENSE_BLOCK
+#define TPCD_READ_WHOLE_DENSE_BLOCK(p) tpcd_read_whole_dense_block(p)
+#endif
+
 /* All but a cut block. */
 TPCD_INLINE bool tpcd_read_payload(tpcd_payload *p, const tpcd_page *page)
 {
@@ -124,10 +129,10 @@ TPCD_INLINE bool tpcd_read_payload(tpcd_payload *p, const tpcd_page *page)
                                  tpcd_sample_bits(page->format));
     const uint32_t blocks = tpcd_load16(page->descriptor + TPCD_DESCRIPTOR_BLOCKS);
     const uint32_t cut = (page->flags & TPCD_PAGE_CONTINUES) != 0;
-    const tpcd_remainder whole = {NULL, 0};
+
     for (uint32_t block = cut; block < blocks; block++)
         if (!(page->format == TPCD_FORMAT_CARDS ? tpcd_read_card_block(p, crossing)
-                                                : tpcd_read_dense_block(p, whole)))
+                                                : TPCD_READ_WHOLE_DENSE_BLOCK(p)))
             return false;
     return blocks >= cut;
 }

@@ -5,10 +5,6 @@
 
 #include "core/pages/layout.h"
 
-#ifdef __BMI2__
-#include <immintrin.h>
-#endif
-
 typedef struct {
     const uint8_t *bytes;
     uint32_t at, end; /* the next byte, and the payload's end */
@@ -170,16 +166,6 @@ TPCD_INLINE tpcd_channels tpcd_spread_groups(const tpcd_payload *p, tpcd_remaind
                                              uint32_t at, uint32_t groups)
 {
     tpcd_channels fired = {0, 0};
-#ifdef __BMI2__
-    if (!rest.bytes) { /* the descriptor follows, so these loads stay in the page */
-        uint64_t low;
-        memcpy(&low, p->bytes + at, sizeof low);
-        fired.low = _pdep_u64(low, _pdep_u64(groups, UINT64_C(0x0101010101010101)) * 0xff);
-        fired.high = _pdep_u32(tpcd_load16(p->bytes + at + tpcd_popcount(groups & 0xff)),
-                               _pdep_u32(groups >> 8, 0x0101) * 0xff);
-        return fired;
-    }
-#endif
     for (; groups; groups &= groups - 1) {
         const int group = tpcd_trailing_zeros(groups);
         const uint32_t byte = tpcd_byte_at(p, rest, at++);
@@ -218,6 +204,12 @@ TPCD_INLINE bool tpcd_read_dense_block(tpcd_payload *p, tpcd_remainder rest)
         p->digits[first + i].charge =
             tpcd_charge_in(tpcd_pair_at(p, rest, samples + 3 * i / 2), 12 * i, 12);
     return true;
+}
+
+TPCD_INLINE bool tpcd_read_whole_dense_block(tpcd_payload *p)
+{
+    const tpcd_remainder none = {NULL, 0};
+    return tpcd_read_dense_block(p, none);
 }
 
 #endif

@@ -17,7 +17,9 @@ uint32_t tpcd_first_orbit(const tpcd_frame *frame);
 /* Adds to the result's counts and marks. */
 void tpcd_book_pages(tpcd_work *work, uint32_t sector, tpcd_page_tally tally);
 
-/* tpcd_decode_page as compiled for a CPU with AVX2, with room for the most digits. */
+/* tpcd_decode_page as compiled for a CPU with AVX2, with room for the most digits
+ * and the spare ones. */
+enum { TPCD_PAGE_SPARE_DIGITS = 8 };
 tpcd_page_tally tpcd_decode_page_avx2(const tpcd_page_stream *stream, uint32_t index,
                                       tpcd_digit *digits);
 

@@ -23,7 +23,7 @@ static uint32_t spread(const uint8_t *data, size_t size, uint8_t *pages)
 /* As a GPU does it, counting and then writing into just that much room, and as a CPU does. */
 static void decode(const tpcd_page_stream *stream, uint32_t page)
 {
-    static tpcd_digit at_once[TPCD_PAGE_MOST_DIGITS];
+    static tpcd_digit at_once[TPCD_PAGE_MOST_DIGITS + TPCD_PAGE_SPARE_DIGITS];
     const tpcd_page_tally counted = tpcd_decode_page(stream, page, NULL, TPCD_PAGE_MOST_DIGITS);
     tpcd_page_tally written = tpcd_decode_page(stream, page, at_once, TPCD_PAGE_MOST_DIGITS);
 #ifdef __x86_64__
