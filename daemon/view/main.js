@@ -1,0 +1,149 @@
+// Joins the model, the panel and the painter, and follows the pointer.
+"use strict";
+
+const PICK_PIXELS = 8;
+const QUICK_VERTICES = 150000; // at most so many are drawn while the picture moves
+const REST_MS = 200;
+
+class Display {
+  constructor(model, canvas) {
+    Object.assign(this, { model, canvas, camera: new Camera(model), selected: null, stride: 1 });
+    const gl = canvas.getContext("webgl2", { alpha: false, depth: false, preserveDrawingBuffer: true });
+    if (!gl) throw new Error("this browser has no WebGL 2");
+    this.painter = new Painter(gl, model);
+    document.querySelector(".controls").addEventListener("input", () => this.choose());
+    document.querySelector(".controls").addEventListener("change", () => this.choose());
+    addEventListener("resize", () => this.redraw());
+    this.followPointer();
+    this.choose();
+  }
+
+  // Whether the time window and the sectors let a vertex through.
+  isInside(vertex) {
+    const time = this.model.vertices[vertex * VERTEX_VALUES + 3];
+    const sector = this.model.vertices[vertex * VERTEX_VALUES + 4];
+    return time >= this.choice.times[0] && time <= this.choice.times[1] && this.choice.sectors[sector];
+  }
+
+  // With no field a track has no pT, and passes that filter.
+  isShown(track) {
+    const { pt, collision } = this.choice;
+    if (track.pt !== null && (track.pt < pt[0] || track.pt > pt[1])) return false;
+    if (collision >= 0 && track.collision !== collision) return false;
+    for (let i = 0; i < track.size; i++) if (this.isInside(track.first + i)) return true;
+    return false;
+  }
+
+  choose() {
+    const { model, camera } = this;
+    const choice = (this.choice = readChoice(model));
+    if (camera.view !== choice.view) camera.reset();
+    Object.assign(camera, { view: choice.view, times: choice.times });
+    const colours = model.tracks.map((track) => (this.isShown(track) ? colourOf(track, choice.colour) : null));
+    this.shown = model.tracks.filter((_, i) => colours[i]);
+    this.painter.setTable(choice.sectors, colours);
+    byId("legend").hidden = choice.colour !== "dedx";
+    byId("counts").textContent = `${this.shown.length} of ${model.tracks.length} tracks shown`;
+    this.select(this.shown.includes(this.selected) ? this.selected : null);
+  }
+
+  select(track) {
+    this.selected = track;
+    showFigures(track);
+    this.redraw();
+  }
+
+  // The track whose line passes nearest to a pixel, if one is near.
+  pick(x, y) {
+    const project = this.camera.projector(this.canvas.clientWidth, this.canvas.clientHeight);
+    let [nearest, least] = [null, PICK_PIXELS ** 2];
+    for (const track of this.choice.tracks || this.choice.used ? this.shown : []) {
+      let last = null;
+      for (let vertex = track.first; vertex < track.first + track.size; vertex++) {
+        const place = this.isInside(vertex) ? this.camera.place(this.model.vertices, vertex * VERTEX_VALUES) : null;
+        const pixel = place && project(place);
+        if (place) {
+          const joined = last && !(this.camera.view === "time" && last.place[1] * place[1] < 0);
+          const [dx, dy] = joined ? [last.pixel[0] - pixel[0], last.pixel[1] - pixel[1]] : [0, 0];
+          const along = Math.min(Math.max(((x - pixel[0]) * dx + (y - pixel[1]) * dy) / (dx * dx + dy * dy || 1), 0), 1);
+          const distance = (pixel[0] + along * dx - x) ** 2 + (pixel[1] + along * dy - y) ** 2;
+          if (distance < least) [nearest, least] = [track, distance];
+        }
+        last = place && { place, pixel };
+      }
+    }
+    return nearest;
+  }
+
+  followPointer() {
+    const { canvas, camera } = this;
+    const clickPixels = 4;
+    const radiansPerPixel = 0.006;
+    let drag = null;
+    canvas.addEventListener("pointerdown", (event) => {
+      canvas.setPointerCapture(event.pointerId);
+      drag = { x: event.offsetX, y: event.offsetY, moved: false };
+    });
+    canvas.addEventListener("pointermove", (event) => {
+      if (!drag) return;
+      const [dx, dy] = [event.offsetX - drag.x, event.offsetY - drag.y];
+      if (!drag.moved && Math.hypot(dx, dy) < clickPixels) return;
+      drag = { x: event.offsetX, y: event.offsetY, moved: true };
+      if (camera.view === "3d" && !event.shiftKey) {
+        camera.yaw -= dx * radiansPerPixel;
+        camera.pitch += dy * radiansPerPixel;
+      } else {
+        camera.pan[0] += (2 * dx) / canvas.clientWidth;
+        camera.pan[1] -= (2 * dy) / canvas.clientHeight;
+      }
+      this.move();
+    });
+    canvas.addEventListener("pointerup", (event) => {
+      if (drag && !drag.moved) this.select(this.pick(event.offsetX, event.offsetY));
+      drag = null;
+    });
+    canvas.addEventListener("pointercancel", () => (drag = null));
+    canvas.addEventListener("wheel", (event) => {
+      event.preventDefault();
+      const about = [(2 * event.offsetX) / canvas.clientWidth - 1, 1 - (2 * event.offsetY) / canvas.clientHeight];
+      camera.magnify(Math.exp(-event.deltaY / 500), about);
+      this.move();
+    });
+    canvas.addEventListener("dblclick", () => {
+      camera.reset();
+      this.redraw();
+    });
+  }
+
+  move() {
+    this.stride = Math.ceil((this.model.usedCount + this.model.freeCount + 1) / QUICK_VERTICES);
+    this.redraw();
+    clearTimeout(this.rest);
+    this.rest = setTimeout(() => {
+      this.stride = 1;
+      this.redraw();
+    }, REST_MS);
+  }
+
+  redraw() {
+    this.pending ??= requestAnimationFrame(() => {
+      this.pending = null;
+      const size = { width: this.canvas.clientWidth * devicePixelRatio, height: this.canvas.clientHeight * devicePixelRatio };
+      for (const canvas of [this.canvas, byId("labels")]) {
+        if (canvas.width !== Math.floor(size.width) || canvas.height !== Math.floor(size.height)) Object.assign(canvas, size);
+      }
+      this.painter.draw(this.camera, this.choice, this.selected, this.stride);
+      drawLabels(byId("labels"), this.model, this.camera, this.choice);
+    });
+  }
+}
+
+let display = null;
+try {
+  const model = loadModel(JSON.parse(byId("data").textContent));
+  byId("data").remove();
+  fillPanel(model);
+  display = new Display(model, byId("scene"));
+} catch (error) {
+  byId("warning").textContent = `The display cannot start: ${error.message}`;
+}

@@ -1,0 +1,190 @@
+"""`tpcd view`, and the page of `tpcd qa`, in headless Chromium."""
+
+import base64
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.support.select import Select
+
+from harness import ROOT
+from messages import column, unpack
+
+MARKUP = '<b id="x">&amp;\'<!--'
+FRAME_DRAWN = "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))"
+# The brightest pixel within 3 of a place, given from the picture's centre.
+BRIGHTEST = """
+    const gl = display.painter.gl, pixels = new Uint8Array(4 * 49), [x, y] = arguments;
+    gl.readPixels(gl.canvas.width / 2 + x - 3, gl.canvas.height / 2 - y - 3, 7, 7,
+                  gl.RGBA, gl.UNSIGNED_BYTE, pixels);
+    return Math.max(...pixels.filter((_, i) => i % 4 < 3));"""
+
+
+@pytest.fixture(scope="module")
+def browser(tpcd):
+    if "TPCD_SANITIZE:BOOL=ON" in tpcd.path.with_name("CMakeCache.txt").read_text():
+        pytest.skip("the pages are the same as in the normal build")
+    options = webdriver.ChromeOptions()
+    flags = "headless no-sandbox disable-dev-shm-usage enable-unsafe-swiftshader"
+    for flag in f"{flags} disable-background-networking disable-component-update".split():
+        options.add_argument(f"--{flag}")
+    options.add_argument("--window-size=1100,900")
+    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
+        yield driver
+        assert [line for line in driver.get_log("browser") if line["level"] == "SEVERE"] == []
+
+
+class Page:
+    def __init__(self, tpcd, browser, results, path):
+        tpcd("view", results, "-o", path)
+        self.browser = browser
+        self.clusters, self.tracks = unpack(results.read_bytes())[:2]
+        browser.get(path.as_uri())
+        assert self["warning"].text == ""
+
+    def __getitem__(self, name):
+        return self.browser.find_element("id", name)
+
+    def choose(self, name, value):
+        Select(self[name]).select_by_value(value)
+
+    def shown(self):
+        return int(self["counts"].text.split()[0])
+
+    def members(self, track):
+        return column(self.tracks, "cluster")[
+            slice(*column(self.tracks, "first_cluster")[track:][:2])
+        ]
+
+    def position(self, track, cluster):
+        """By the formulas of docs/messages.md."""
+        c = self.tracks["conditions"]
+        keys = ("sector", "row", "pad", "time")
+        sector, row, pad, time = (column(self.clusters, key)[cluster].item() for key in keys)
+        x, width = (np.frombuffer(c[key], "<f4")[row].item() for key in ("row_x", "pad_width"))
+        side = 1 if sector < c["sectors_per_side"] else -1
+        y = side * (pad - (np.frombuffer(c["pads"], "<u2")[row] - 1) / 2) * width
+        turned = (x + 1j * y) * np.exp(2j * np.pi * (sector + 0.5) / c["sectors_per_side"])
+        drift = (time - column(self.tracks, "time0")[track]) * c["bin"] - c["shaping_delay"]
+        z = side * (c["drift_length"] - drift * c["drift_velocity"])
+        if self["view"].get_property("value") == "time":
+            return [time, side * abs(turned), 0]
+        return [turned.real, turned.imag, z]
+
+    def pixel(self, track):
+        """Of a cluster near the track's outer end, from the picture's centre."""
+        project = """const { clientWidth: w, clientHeight: h } = display.canvas;
+            const [x, y] = display.camera.projector(w, h)(arguments[0]);
+            return [Math.round(x - w / 2), Math.round(y - h / 2)];"""
+        return self.browser.execute_script(project, self.position(track, self.members(track)[-5]))
+
+    def brightness(self, pixel):
+        self.browser.execute_async_script(FRAME_DRAWN)
+        return self.browser.execute_script(BRIGHTEST, *pixel)
+
+    def click(self, pixel):
+        pointer = webdriver.ActionChains(self.browser, duration=0)
+        pointer.move_to_element_with_offset(self["scene"], *pixel).click().perform()
+        cells = self.browser.execute_script(
+            "return [...byId('figures').rows].map((r) => [...r.cells].map((c) => c.textContent))"
+        )
+        return dict(cells)
+
+
+def test_a_click_shows_a_tracks_figures(tpcd, browser, results_file, tmp_path):
+    page = Page(tpcd, browser, shutil.copy(results_file, tmp_path / MARKUP), tmp_path / "page.html")
+    assert page["title"].text == str(tmp_path / MARKUP)
+    assert browser.find_elements("id", "x") == []
+    for track, view in enumerate(["3d", "xy", "time"]):
+        page.choose("view", view)
+        pixel = page.pixel(track)
+        assert 100 < page.brightness(pixel) < 255
+        figures = page.click(pixel)
+        value = {k: column(page.tracks, k)[track] for k in ("qpt", "tgl", "dedx", "collision")}
+        assert int(figures["track"]) == track
+        assert int(figures["clusters"]) == len(page.members(track))
+        assert float(figures["pT (GeV/c)"]) == pytest.approx(1 / abs(value["qpt"]), abs=1e-3)
+        assert float(figures["η"]) == pytest.approx(np.arcsinh(value["tgl"]), abs=1e-3)
+        assert float(figures["dE/dx"]) == pytest.approx(value["dedx"], abs=0.1)
+        assert figures["collision"].isdigit() == (value["collision"] >= 0)
+        assert page.brightness(pixel) == 255
+
+
+def test_the_filters_hide_tracks(tpcd, browser, results_file, tmp_path):
+    page = Page(tpcd, browser, results_file, tmp_path / "page.html")
+    count, pixel = page.tracks["count"], page.pixel(0)
+    sectors, times = (
+        [column(page.clusters, key)[page.members(i)] for i in range(count)]
+        for key in ("sector", "time")
+    )
+    assert page.shown() == count
+    page["show-free"].click()
+    for name, text, expected in [
+        ("least-pt", "0.5", sum(abs(column(page.tracks, "qpt")) <= 2)),
+        ("sectors", "2-4, 20", sum(np.isin(s, [2, 3, 4, 20]).any() for s in sectors)),
+        ("to", "200", sum(t.min() <= 200 for t in times)),
+    ]:
+        page[name].clear()
+        page[name].send_keys(text)
+        assert 0 < page.shown() == expected < count
+        page[name].clear()
+    page.choose("collision", "0")
+    assert page.shown() == column(page.tracks, "collision_tracks")[0]
+    page["greatest-pt"].send_keys("0")
+    assert page.brightness(pixel) < 120
+    assert page.click(pixel) == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("barrel", "--rate 0 --dndeta 10 --bins 240"),
+        ("test-beam", "--system beam --trigger --bins 140"),
+    ],
+)
+def test_other_detectors(tpcd, browser, tmp_path, name, source):
+    config, results = ["--config", ROOT / "config" / f"{name}.ini"], tmp_path / "results.tpc"
+    digits = tpcd("sim", *config, *source.split(), "-o", "-").stdout
+    tpcd("reco", *config, "-", "-o", results, "--backend", "cpu", input=digits)
+    page = Page(tpcd, browser, results, tmp_path / "page.html")
+    assert page.brightness(page.pixel(0)) > 100
+    assert page.click(page.pixel(0))["clusters"] == str(len(page.members(0)))
+
+
+def test_the_page_of_qa_has_the_figures_and_plots(tpcd, browser, results_file, tmp_path):
+    path, results = tmp_path / "qa.html", shutil.copy(results_file, tmp_path / MARKUP)
+    figures = json.loads(tpcd("qa", results, "--json", "--html", path).stdout)["figures"]
+    browser.get(path.as_uri())
+    assert browser.find_element("tag name", "h1").text == str(results)
+    assert f"\ntracks {figures['tracks']} " in browser.find_element("class name", "figures").text
+    plot = browser.find_element("xpath", "//figure[figcaption='dedx_by_momentum']")
+    assert len(plot.find_elements("tag name", "rect")) > 50
+
+
+def test_a_part_of_a_frame_keeps_whole_tracks(tpcd, results_file):
+    clusters, tracks = (m for m in unpack(results_file.read_bytes()) if m["frame"] == 2)
+    done = tpcd("view", results_file, "-o", "-", "--frame", 2, "--from-bin", 100, "--to-bin", 200)
+    text = done.stdout.decode()
+    assert not re.search(r"https?:|\bsrc=|\bhref=", text)
+    data = json.loads(re.search(r'application/json">(.*?)</script>', text, re.DOTALL)[1])
+    time, members = (
+        np.frombuffer(base64.b64decode(data[key] + "=="), kind)
+        for key, kind in (("time", "<f4"), ("members", "<u4"))
+    )
+    lists = np.split(column(tracks, "cluster"), column(tracks, "first_cluster")[1:-1])
+    kept = [t for t in (column(clusters, "time")[m] for m in lists) if (abs(t - 150) <= 50).any()]
+    assert 0 < len(data["tracks"]) == len(kept) < tracks["count"]
+    assert np.array_equal(time[members], np.concatenate(kept))
+
+
+def test_refusals(tpcd, results_file, tmp_path):
+    page = tmp_path / "page.html"
+    assert "no such frame" in tpcd("view", results_file, "-o", page, "--frame", 9, status=1).stderr
+    assert not page.exists()
+    assert "is an input file" in tpcd("view", results_file, "-o", results_file, status=1).stderr
+    assert "cannot write" in tpcd("view", results_file, "-o", tmp_path, status=1).stderr
+    assert "no output file" in tpcd("view", results_file, status=2).stderr
