@@ -59,12 +59,18 @@ typedef struct {
     ITEM(sum_votes, tpcd_peak_args)                                                                \
     ITEM(flag_peaks, tpcd_peak_args)                                                               \
     ITEM(measure_peaks, tpcd_peak_args)                                                            \
+    ITEM(find_edges, tpcd_peak_args)                                                               \
     ITEM(choose_peaks, tpcd_pair_args)                                                             \
     ITEM(measure_offset, tpcd_pair_args)                                                           \
-    ITEM(found_collisions, tpcd_pair_args)                                                         \
-    ITEM(key_collisions, tpcd_pair_args)                                                           \
-    ITEM(write_collisions, tpcd_pair_args)                                                         \
-    ITEM(join_collisions, tpcd_pair_args)                                                          \
+    ITEM(found_vertices, tpcd_vertex_args)                                                         \
+    ITEM(sort_vertices, tpcd_vertex_args)                                                          \
+    ITEM(expect_strays, tpcd_mixture_args)                                                         \
+    ITEM(share_votes, tpcd_mixture_args)                                                           \
+    ITEM(refit_vertices, tpcd_mixture_args)                                                        \
+    ITEM(flag_collisions, tpcd_collision_args)                                                     \
+    ITEM(key_collisions, tpcd_collision_args)                                                      \
+    ITEM(write_collisions, tpcd_collision_args)                                                    \
+    ITEM(join_collisions, tpcd_collision_args)                                                     \
     ITEM(name_claimants, tpcd_claim_args)                                                          \
     ITEM(key_claimants, tpcd_claim_args)                                                           \
     ITEM(claim_clusters, tpcd_claim_args)                                                          \

@@ -14,6 +14,7 @@ typedef struct {
     float miss, miss_variance; /* the beam line's distance from it along the normal, in cm */
     float normal_x, normal_y;  /* global */
     uint32_t side;
+    uint32_t crosses; /* the electrode, which gave it its `time` */
 } tpcd_vote;
 
 typedef struct {
@@ -32,11 +33,12 @@ enum { TPCD_SIDES = 2, TPCD_VOTE_KEY_BITS = TPCD_KEY_TIME_BITS + 2 };
 #define TPCD_VOTE_MAX_SIGMA_CM 2.5F
 #define TPCD_NO_EXIT (-1e6F)
 
-/* The end plate lies between the last hit and the next row, so half a row is added. A track that
- * crosses the electrode has the time itself, and one that the frame's start cuts off has none. */
+/* A row that is crossed in part still gives a hit, so the end plate lies on average only a little
+ * beyond the last. A track that crosses the electrode has the time itself, and one that the frame's
+ * start cuts off has none. */
 TPCD_FN float tpcd_exit_lag(const tpcd_detector *d, const tpcd_fit *fit, bool crosses)
 {
-    const float rows_beyond = 0.35F, frame_margin_bins = 4, least_tgl = 0.3F;
+    const float rows_beyond = 0.18F, frame_margin_bins = 4, least_tgl = 0.3F;
     const tpcd_state *s = &fit->state[TPCD_OUTER];
     const float side = s->sector < d->config.sectors_per_side ? 1 : -1;
     if (crosses)
@@ -63,7 +65,7 @@ TPCD_FN void tpcd_cast_votes(const tpcd_vote_args *a, uint32_t first, uint32_t c
     }
     const tpcd_way_back way = tpcd_way_back_of(d, &t);
     const vf secant2 = vf_fma(t.tgl, t.tgl, vf_all(1)), cosine = vf_cosine_of(t.snp), s = way.arc;
-    const vf lever2 = angle2 * vf_square(wall_share * d->row_x[0] * s / way.distance);
+    const vf lever2 = angle2 * vf_sqrt(secant2) * vf_square(wall_share * d->row_x[0] * s / way.distance);
     const vf z_variance = t.czz - 2.0F * s * t.czt + s * s * t.ctt + lever2 * secant2 * secant2;
 
     /* Seen from the track, the beam line lies `along` behind it and `across` to its left. */
@@ -87,21 +89,44 @@ TPCD_FN void tpcd_cast_votes(const tpcd_vote_args *a, uint32_t first, uint32_t c
             continue;
         const uint32_t track = first + (uint32_t)lane, index = (uint32_t)TPCD_LANE(list, lane);
         const tpcd_fit *fit = &a->legs.fit[index];
+        const bool crosses = a->legs.lists.list[index].sides == TPCD_BOTH_SIDES;
         const tpcd_vote vote = {
             TPCD_LANE(t.time, lane),
             TPCD_LANE(way.lag, lane),
             TPCD_LANE(points, lane) ? TPCD_LANE(variance, lane) : 0,
-            tpcd_exit_lag(d, fit, a->legs.lists.list[index].sides == TPCD_BOTH_SIDES),
+            tpcd_exit_lag(d, fit, crosses),
             TPCD_LANE(miss, lane),
             TPCD_LANE(miss_variance, lane),
             TPCD_LANE(global_x, lane),
             TPCD_LANE(global_y, lane),
-            fit->state[TPCD_INNER].sector >= d->config.sectors_per_side};
+            fit->state[TPCD_INNER].sector >= d->config.sectors_per_side, crosses};
         a->vote[track] = vote;
         a->key[track] = tpcd_time_key(vote.variance > 0 ? vote.side : (uint32_t)TPCD_SIDES,
                                       vote.time + vote.lag);
         a->order[track] = track;
     }
+}
+
+/* 1 at a χ² of 0, and falling as a bell does, but to 0 at a finite distance. */
+TPCD_INLINE float tpcd_bell(float chi2)
+{
+    const float rest = TPCD_MAX(1 - chi2 / TPCD_VOTE_MAX_CHI2, 0);
+    return rest * rest * rest;
+}
+
+/* The sorted votes, as the later steps read them. */
+typedef struct {
+    const uint64_t *key;
+    const tpcd_vote *vote;
+    float *unclaimed; /* by vote: the share of it that no collision explains */
+    uint32_t count;
+} tpcd_ballot;
+
+enum { TPCD_MOST_VOTES = 1 << 16 }; /* near one time, which bounds the work */
+
+TPCD_INLINE tpcd_range tpcd_votes_near(const tpcd_ballot *b, uint32_t side, float time, float reach)
+{
+    return tpcd_items_between(b->key, b->count, side, time - reach, time + reach, TPCD_MOST_VOTES);
 }
 
 TPCD_FN void tpcd_sort_votes(const tpcd_vote_args *a, uint32_t item)

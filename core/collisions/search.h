@@ -1,0 +1,12 @@
+/* From sorted votes to vertices. */
+#ifndef TPCD_CORE_COLLISIONS_SEARCH_H
+#define TPCD_CORE_COLLISIONS_SEARCH_H
+
+#include "core/collisions/mixture.h"
+#include "core/pipeline/work.h"
+
+/* Gives a mixture that has its detector and its sorted votes the vertices, the offset and the
+ * votes' shares, all in scratch memory. */
+void tpcd_search_vertices(tpcd_work *work, tpcd_mixture_args *mixture);
+
+#endif
