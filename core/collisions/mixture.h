@@ -54,7 +54,8 @@ TPCD_INLINE float tpcd_vote_off(const tpcd_vote *v, const tpcd_vertex *x)
     return v->time - x->origin + v->lag - (x->time + (v->side ? x->lead : -x->lead));
 }
 
-TPCD_INLINE float tpcd_exit_off(const tpcd_mixture_args *a, const tpcd_vote *v, const tpcd_vertex *x)
+TPCD_INLINE float tpcd_exit_off(const tpcd_mixture_args *a, const tpcd_vote *v,
+                                const tpcd_vertex *x)
 {
     return v->time - x->origin + v->exit_lag - x->time - (v->crosses ? 0 : a->offset->bins);
 }
@@ -71,7 +72,8 @@ TPCD_FN float tpcd_untimed_exit_density(const tpcd_mixture_args *a, const tpcd_v
            tpcd_wrong_exit_density(late, sqrtf(variance));
 }
 
-TPCD_FN float tpcd_exit_density(const tpcd_mixture_args *a, const tpcd_vote *v, const tpcd_vertex *x)
+TPCD_FN float tpcd_exit_density(const tpcd_mixture_args *a, const tpcd_vote *v,
+                                const tpcd_vertex *x)
 {
     const float blur_bins = 2, crossing_bins2 = 0.2F;
     if (!x->timed || !tpcd_has_exit(v))

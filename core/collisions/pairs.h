@@ -30,8 +30,8 @@ typedef struct {
 
 #define TPCD_PAIR_MAX_Z_SIGMAS 4.5F
 #define TPCD_PAIR_LEAST_ODDS 2.0F
-#define TPCD_PAIR_LEAST_LEAD 2.0F  /* over the second choice */
-#define TPCD_DRIFT_DOUBT 0.02F     /* of the configured drift velocity */
+#define TPCD_PAIR_LEAST_LEAD 2.0F /* over the second choice */
+#define TPCD_DRIFT_DOUBT 0.02F    /* of the configured drift velocity */
 
 /* The peaks of one side between two times. */
 TPCD_FN tpcd_range tpcd_peaks_between(const tpcd_pair_args *a, uint32_t side, float from, float to)

@@ -34,12 +34,14 @@ TPCD_FN void tpcd_sum_votes(const tpcd_peak_args *a, uint32_t item)
 {
     const float precise_bins2 = 0.25F, sharpening = 2.5F;
     const float time = a->first_time + (float)(item % a->cells) / TPCD_CELLS_PER_BIN;
-    const tpcd_range near = tpcd_votes_near(&a->ballot, item / a->cells, time, TPCD_PEAK_REACH_BINS);
+    const tpcd_range near =
+        tpcd_votes_near(&a->ballot, item / a->cells, time, TPCD_PEAK_REACH_BINS);
     float density = 0;
     for (uint32_t i = near.begin; i < near.end; i++) {
         const tpcd_vote *v = &a->ballot.vote[i];
         const float off = v->time - time + v->lag, weight = 1 / (v->variance + precise_bins2);
-        density += a->ballot.unclaimed[i] * 2 * precise_bins2 * weight * tpcd_bell(sharpening * off * off * weight);
+        density += a->ballot.unclaimed[i] * 2 * precise_bins2 * weight *
+                   tpcd_bell(sharpening * off * off * weight);
     }
     a->density[item] = density;
 }
@@ -97,7 +99,8 @@ TPCD_FN void tpcd_measure_peaks(const tpcd_peak_args *a, uint32_t item)
     peak.side = a->cell[item] / a->cells;
     peak.origin = a->first_time + (float)bin;
     peak.time = (float)(cell % TPCD_CELLS_PER_BIN) / TPCD_CELLS_PER_BIN;
-    const tpcd_range near = tpcd_votes_near(&a->ballot, peak.side, peak.origin + peak.time, TPCD_PEAK_REACH_BINS);
+    const tpcd_range near =
+        tpcd_votes_near(&a->ballot, peak.side, peak.origin + peak.time, TPCD_PEAK_REACH_BINS);
     tpcd_centre_peak(a, near, &peak);
     a->peak[item] = peak;
 }

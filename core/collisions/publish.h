@@ -34,15 +34,17 @@ enum { TPCD_COLLISION_KEY_BITS = 27 };
 
 TPCD_FN void tpcd_key_collisions(const tpcd_collision_args *a, uint32_t item)
 {
-    const float before = TPCD_MAX_BINS, steps = tpcd_vertex_time(&a->mixture.vertex[a->vertex_of[item]]) / TPCD_TIME_STEP_BINS;
+    const float before = TPCD_MAX_BINS,
+                steps =
+                    tpcd_vertex_time(&a->mixture.vertex[a->vertex_of[item]]) / TPCD_TIME_STEP_BINS;
     const float reach = before / TPCD_TIME_STEP_BINS;
     a->key[item] = (uint32_t)((int32_t)tpcd_clamp(steps, -reach, 3 * reach) + (int32_t)reach);
 }
 
 TPCD_FN void tpcd_write_collisions(const tpcd_collision_args *a, uint32_t item)
 {
-    const float beam_weight_per_cm2 = 1;   /* keeps x and y finite with few tracks */
-    const float delay_variance_bins2 = 4e-4F; /* a pulse's centre depends a little on its size */
+    const float beam_weight_per_cm2 = 1;      /* keeps x and y finite with few tracks */
+    const float delay_variance_bins2 = 4.5e-4F; /* a pulse's centre depends a little on its size */
     const tpcd_detector *d = a->mixture.detector;
     const tpcd_vertex *v = &a->mixture.vertex[a->vertex_of[item]];
     const float *s = v->sums, xx = s[0] + beam_weight_per_cm2, yy = s[2] + beam_weight_per_cm2;
@@ -61,13 +63,16 @@ TPCD_FN void tpcd_write_collisions(const tpcd_collision_args *a, uint32_t item)
 }
 
 /* Where collisions are frequent, a side with more tracks than the other often hides a second one
- * in its peak. Its size is bounded by the strays of so many bins, which are few where they are rare. */
+ * in its peak. Its size is bounded by the strays of so many bins, which are few where they are
+ * rare. */
 TPCD_FN float tpcd_hidden_density(const tpcd_mixture_args *m, uint32_t vote, const tpcd_vertex *x)
 {
     const float hidden_share = 0.25F, bound_bins = 30.0F;
     const tpcd_vote *v = &m->ballot.vote[vote];
-    const float tracks = tpcd_clamp(hidden_share * (v->side ? -x->surplus : x->surplus), 0, bound_bins * m->stray[vote]);
-    return tracks * tpcd_tailed_density(tpcd_vote_off(v, x), v->variance) * tpcd_untimed_exit_density(m, v);
+    const float tracks = tpcd_clamp(hidden_share * (v->side ? -x->surplus : x->surplus), 0,
+                                    bound_bins * m->stray[vote]);
+    return tracks * tpcd_tailed_density(tpcd_vote_off(v, x), v->variance) *
+           tpcd_untimed_exit_density(m, v);
 }
 
 /* The collision that explains a vote far better than all else together, or -1. */
@@ -79,7 +84,9 @@ TPCD_FN int32_t tpcd_collision_for(const tpcd_collision_args *a, uint32_t vote)
     const tpcd_range near = tpcd_sources_of(m, v);
     for (uint32_t i = near.begin; i < near.end; i++) {
         const tpcd_vertex *x = &m->vertex[i];
-        if (a->collision_of[i] && tpcd_time_density(v, x) * tpcd_exit_density(m, v, x) > certainty * (m->total[vote] + tpcd_hidden_density(m, vote, x)))
+        if (a->collision_of[i] &&
+            tpcd_time_density(v, x) * tpcd_exit_density(m, v, x) >
+                certainty * (m->total[vote] + tpcd_hidden_density(m, vote, x)))
             return a->collision_of[i] - 1;
     }
     return -1;

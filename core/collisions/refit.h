@@ -75,7 +75,8 @@ TPCD_FN bool tpcd_is_echo(const tpcd_mixture_args *a, uint32_t item)
     for (uint32_t i = near.begin; i < near.end; i++) {
         const tpcd_vertex *y = &a->vertex[i];
         const float reach = x->tracks[0] < tail_share * y->tracks[0] ? tail_bins : same_bins;
-        const bool larger = y->tracks[0] > x->tracks[0] || (y->tracks[0] == x->tracks[0] && i < item);
+        const bool larger =
+            y->tracks[0] > x->tracks[0] || (y->tracks[0] == x->tracks[0] && i < item);
         if (y->timed && larger && fabsf(y->origin - x->origin + y->time - x->time) < reach &&
             fabsf(y->lead - x->lead) < reach)
             return true;
@@ -86,7 +87,7 @@ TPCD_FN bool tpcd_is_echo(const tpcd_mixture_args *a, uint32_t item)
 /* Side A measures time − lead, side C time + lead, and the exits the time. */
 TPCD_FN void tpcd_move_vertex(const tpcd_mixture_args *a, const tpcd_vertex_sums *s, tpcd_vertex *x)
 {
-    const float side_floor_bins2 = 2e-4F, exit_floor_bins2 = 0.03F;
+    const float side_floor_bins2 = 5e-5F, exit_floor_bins2 = 0.03F;
     const float wa = tpcd_weight_of(&s->side[0], side_floor_bins2),
                 wc = tpcd_weight_of(&s->side[1], side_floor_bins2),
                 we = tpcd_weight_of(&s->exits, exit_floor_bins2 + a->offset->variance);

@@ -65,7 +65,8 @@ TPCD_FN void tpcd_cast_votes(const tpcd_vote_args *a, uint32_t first, uint32_t c
     }
     const tpcd_way_back way = tpcd_way_back_of(d, &t);
     const vf secant2 = vf_fma(t.tgl, t.tgl, vf_all(1)), cosine = vf_cosine_of(t.snp), s = way.arc;
-    const vf lever2 = angle2 * vf_sqrt(secant2) * vf_square(wall_share * d->row_x[0] * s / way.distance);
+    const vf lever2 =
+        angle2 * vf_sqrt(secant2) * vf_square(wall_share * d->row_x[0] * s / way.distance);
     const vf z_variance = t.czz - 2.0F * s * t.czt + s * s * t.ctt + lever2 * secant2 * secant2;
 
     /* Seen from the track, the beam line lies `along` behind it and `across` to its left. */
@@ -90,16 +91,16 @@ TPCD_FN void tpcd_cast_votes(const tpcd_vote_args *a, uint32_t first, uint32_t c
         const uint32_t track = first + (uint32_t)lane, index = (uint32_t)TPCD_LANE(list, lane);
         const tpcd_fit *fit = &a->legs.fit[index];
         const bool crosses = a->legs.lists.list[index].sides == TPCD_BOTH_SIDES;
-        const tpcd_vote vote = {
-            TPCD_LANE(t.time, lane),
-            TPCD_LANE(way.lag, lane),
-            TPCD_LANE(points, lane) ? TPCD_LANE(variance, lane) : 0,
-            tpcd_exit_lag(d, fit, crosses),
-            TPCD_LANE(miss, lane),
-            TPCD_LANE(miss_variance, lane),
-            TPCD_LANE(global_x, lane),
-            TPCD_LANE(global_y, lane),
-            fit->state[TPCD_INNER].sector >= d->config.sectors_per_side, crosses};
+        const tpcd_vote vote = {TPCD_LANE(t.time, lane),
+                                TPCD_LANE(way.lag, lane),
+                                TPCD_LANE(points, lane) ? TPCD_LANE(variance, lane) : 0,
+                                tpcd_exit_lag(d, fit, crosses),
+                                TPCD_LANE(miss, lane),
+                                TPCD_LANE(miss_variance, lane),
+                                TPCD_LANE(global_x, lane),
+                                TPCD_LANE(global_y, lane),
+                                fit->state[TPCD_INNER].sector >= d->config.sectors_per_side,
+                                crosses};
         a->vote[track] = vote;
         a->key[track] = tpcd_time_key(vote.variance > 0 ? vote.side : (uint32_t)TPCD_SIDES,
                                       vote.time + vote.lag);
