@@ -43,7 +43,7 @@ TPCD_FN void tpcd_key_collisions(const tpcd_collision_args *a, uint32_t item)
 
 TPCD_FN void tpcd_write_collisions(const tpcd_collision_args *a, uint32_t item)
 {
-    const float beam_weight_per_cm2 = 1;      /* keeps x and y finite with few tracks */
+    const float beam_weight_per_cm2 = 1;        /* keeps x and y finite with few tracks */
     const float delay_variance_bins2 = 4.5e-4F; /* a pulse's centre depends a little on its size */
     const tpcd_detector *d = a->mixture.detector;
     const tpcd_vertex *v = &a->mixture.vertex[a->vertex_of[item]];
@@ -117,6 +117,8 @@ TPCD_FN void tpcd_join_collisions(const tpcd_collision_args *a, uint32_t item)
     const tpcd_fit *fit = &a->legs.fit[a->chains.first[track]];
     const int32_t collision =
         a->collisions.count && variance > 0 ? tpcd_collision_for(a, item) : -1;
+    if (list->source == TPCD_TIME0_COLLISION) /* by an earlier search */
+        list->source = list->sides == TPCD_BOTH_SIDES ? TPCD_TIME0_ELECTRODE : TPCD_TIME0_ASSUMED;
     a->track_collision[track] = -1;
     a->sigma_time0[track] = tpcd_own_time_sigma(a, track, variance);
     if (collision < 0)

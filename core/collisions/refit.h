@@ -17,7 +17,7 @@ TPCD_INLINE void tpcd_add_share(tpcd_shared_mean *mean, float share, float weigh
 }
 
 /* One over its variance. A peak that is mostly another's is drawn to that one's centre. */
-TPCD_FN float tpcd_weight_of(const tpcd_shared_mean *mean, float least_variance)
+TPCD_FN float tpcd_mean_weight(const tpcd_shared_mean *mean, float least_variance)
 {
     const float drawn_bins = 0.5F, tails = 1.2F, least_weight = 1e-4F;
     if (!(mean->own_weight > least_weight))
@@ -27,7 +27,7 @@ TPCD_FN float tpcd_weight_of(const tpcd_shared_mean *mean, float least_variance)
     return 1 / (tails / mean->own_weight + doubt * doubt + least_variance);
 }
 
-TPCD_INLINE float tpcd_value_of(const tpcd_shared_mean *mean)
+TPCD_INLINE float tpcd_mean_value(const tpcd_shared_mean *mean)
 {
     const float damping = 1e-2F;
     return mean->sum / (mean->weight + damping);
@@ -88,12 +88,13 @@ TPCD_FN bool tpcd_is_echo(const tpcd_mixture_args *a, uint32_t item)
 TPCD_FN void tpcd_move_vertex(const tpcd_mixture_args *a, const tpcd_vertex_sums *s, tpcd_vertex *x)
 {
     const float side_floor_bins2 = 5e-5F, exit_floor_bins2 = 0.03F;
-    const float wa = tpcd_weight_of(&s->side[0], side_floor_bins2),
-                wc = tpcd_weight_of(&s->side[1], side_floor_bins2),
-                we = tpcd_weight_of(&s->exits, exit_floor_bins2 + a->offset->variance);
-    const float on_a = tpcd_value_of(&s->side[0]), on_c = tpcd_value_of(&s->side[1]);
+    const float wa = tpcd_mean_weight(&s->side[0], side_floor_bins2),
+                wc = tpcd_mean_weight(&s->side[1], side_floor_bins2),
+                we = tpcd_mean_weight(&s->exits, exit_floor_bins2 + a->offset->variance);
+    const float on_a = tpcd_mean_value(&s->side[0]), on_c = tpcd_mean_value(&s->side[1]);
     const float pair = 4 * wa * wc / (wa + wc);
-    const float step = (0.5F * (on_a + on_c) * pair + tpcd_value_of(&s->exits) * we) / (pair + we);
+    const float step =
+        (0.5F * (on_a + on_c) * pair + tpcd_mean_value(&s->exits) * we) / (pair + we);
     x->time += step;
     x->lead += (wa * (step - on_a) + wc * (on_c - step)) / (wa + wc);
     x->time_variance = 1 / (pair + we);
