@@ -10,12 +10,13 @@ bool tpcd_share_parse(const char *text, tpcd_share *share)
            share->index < share->count;
 }
 
-static bool identify(const tpcd_bytes *bytes, tpcd_frame_id *id)
+static bool identify(const tpcd_bytes *bytes, tpcd_placed_frame *frame)
 {
     tpcd_message message;
     if (!tpcd_message_decode(bytes->data, bytes->size, &message, &(tpcd_error){{0}}))
         return false;
-    *id = (tpcd_frame_id){message.header.run, message.header.frame};
+    frame->id = (tpcd_frame_id){message.header.run, message.header.frame};
+    frame->bins = message.header.bins;
     return message.type == TPCD_MESSAGE_DIGITS || message.type == TPCD_MESSAGE_CLUSTERS;
 }
 
@@ -38,7 +39,7 @@ static bool list_appearances(tpcd_share *share, tpcd_reader *reader)
     tpcd_error damage; /* which the reconstruction will meet again, and report */
     for (tpcd_bytes *bytes; tpcd_reader_next(reader, &bytes, &damage) == TPCD_READER_MESSAGE;) {
         tpcd_placed_frame frame = {.position = share->frame_count};
-        const bool input = identify(bytes, &frame.id);
+        const bool input = identify(bytes, &frame);
         bytes->release(bytes);
         if (!input ||
             (frame.position > 0 && by_id(&frame, &share->frames[frame.position - 1]) == 0))
@@ -91,12 +92,42 @@ void tpcd_share_free(tpcd_share *share)
     free(share->frames);
 }
 
+static const tpcd_placed_frame *find(const tpcd_share *share, tpcd_frame_id id)
+{
+    const tpcd_placed_frame wanted = {.id = id};
+    return bsearch(&wanted, share->frames, share->frame_count, sizeof wanted, by_id);
+}
+
+static bool is_own(const tpcd_share *share, const tpcd_placed_frame *frame)
+{
+    return frame && frame->position >= share->first && frame->position < share->end;
+}
+
+bool tpcd_share_owns(const tpcd_share *share, tpcd_frame_id id)
+{
+    return is_own(share, find(share, id));
+}
+
+/* Whether a frame of the share lies within the margin on one side, with no gap between. */
+static bool borders(const tpcd_share *share, const tpcd_placed_frame *frame, ptrdiff_t way)
+{
+    const tpcd_placed_frame *end = way > 0 ? share->frames + share->frame_count - 1 : share->frames;
+    for (uint64_t bins = 0; frame != end && bins < share->margin_bins; bins += frame->bins) {
+        const tpcd_frame_id next = {frame->id.run, frame->id.frame + (uint64_t)way};
+        frame += way;
+        if (tpcd_frame_id_compare(frame->id, next) != 0)
+            return false;
+        if (is_own(share, frame))
+            return true;
+    }
+    return false;
+}
+
 bool tpcd_share_has(const tpcd_share *share, const tpcd_bytes *message)
 {
     tpcd_placed_frame wanted;
-    if (!identify(message, &wanted.id) || share->frame_count == 0)
+    if (!identify(message, &wanted) || share->frame_count == 0)
         return share->index == 0;
-    const tpcd_placed_frame *found =
-        bsearch(&wanted, share->frames, share->frame_count, sizeof wanted, by_id);
-    return found && found->position >= share->first && found->position < share->end;
+    const tpcd_placed_frame *found = find(share, wanted.id);
+    return found && (is_own(share, found) || borders(share, found, 1) || borders(share, found, -1));
 }

@@ -9,6 +9,7 @@
 typedef struct {
     tpcd_frame_id id;
     uint64_t position; /* among the file's frames, from 0 */
+    uint32_t bins;
 } tpcd_placed_frame;
 
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
     uint64_t first, end;       /* the positions of the share's frames */
     tpcd_placed_frame *frames; /* all of the file's, by id */
     size_t frame_count;
+    uint32_t margin_bins; /* around its frames that a share reads too, for stitching */
 } tpcd_share;
 
 /* "K/N", with K from 0 to N - 1. */
@@ -25,7 +27,9 @@ bool tpcd_share_parse(const char *text, tpcd_share *share);
 bool tpcd_share_survey(tpcd_share *share, tpcd_reader *reader, tpcd_error *error);
 void tpcd_share_free(tpcd_share *share);
 
-/* Messages of no frame, malformed ones among them, belong to share 0. */
+bool tpcd_share_owns(const tpcd_share *share, tpcd_frame_id id);
+/* Whether the share reads it. Messages of no frame, malformed ones among them, belong to share 0.
+ */
 bool tpcd_share_has(const tpcd_share *share, const tpcd_bytes *message);
 
 #endif

@@ -1,9 +1,10 @@
 #include "daemon/workers.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
+#include "core/stitch/stitch.h"
 #include "daemon/log.h"
+#include "daemon/stitcher.h"
 #include "daemon/threads.h"
 
 typedef struct job {
@@ -11,19 +12,15 @@ typedef struct job {
     tpcd_assembly *frame;
     tpcd_edition *edition; /* or NULL */
     double submitted;
+    bool context; /* only its neighbours are published */
+    bool pinned;  /* see tpcd_order */
 } job;
 
-/* What became of a frame. */
+/* A frame that has its clusters, and waits to be stitched. */
 typedef struct {
-    tpcd_header header;
-    uint64_t input_bytes;
-    bool done;
-    tpcd_result result; /* these three if done, */
-    int lacking;        /* (sectors that are switched on, and missing) */
-    tpcd_shortfall shortfall;
-    tpcd_drop drop; /* and else these two */
-    tpcd_error error;
-} outcome;
+    job job;
+    tpcd_outcome outcome;
+} held_job;
 
 typedef struct {
     tpcd_workers *all;
@@ -34,88 +31,17 @@ typedef struct {
 struct tpcd_workers {
     tpcd_workers_options options;
     tpcd_engine *engine;
-    tpcd_monitor monitor; /* guards all below but the workers */
+    tpcd_stitcher stitcher; /* for the frame whose turn it is */
+    tpcd_monitor monitor;   /* guards all below but the workers */
     job *first, **end;
     uint64_t taken, delivered; /* a frame's turn comes when `delivered` reaches its ticket */
     const char *abandoned;
-    bool stopping;
+    bool stopping, release_wanted;
     tpcd_totals totals;
     tpcd_recent recent;
     int count;
     worker workers[];
 };
-
-static void count_frame(tpcd_totals *totals, const outcome *o)
-{
-    totals->input_bytes += o->input_bytes;
-    if (!o->done) {
-        totals->frames_dropped++;
-        totals->dropped[o->drop]++;
-        totals->last_drop = tpcd_seconds();
-        return;
-    }
-    totals->frames_done += o->lacking == 0;
-    totals->frames_incomplete += o->lacking > 0;
-    totals->incomplete[o->shortfall] += o->lacking > 0;
-    totals->clusters += o->result.clusters.count;
-    totals->tracks += o->result.tracks.count;
-    for (int i = 0; i < TPCD_COUNTER_COUNT; i++)
-        totals->counter[i] += o->result.counter[i];
-    for (int i = 0; i < TPCD_STAGE_COUNT; i++)
-        totals->seconds[i] += o->result.seconds[i];
-}
-
-static void describe_input(outcome *o, const tpcd_assembly *frame)
-{
-    o->header = *tpcd_assembly_header(frame);
-    o->input_bytes = tpcd_assembly_bytes(frame);
-    o->shortfall = tpcd_assembly_shortfall(frame);
-    for (int sector = 0; o->done && sector < TPCD_MAX_SECTORS; sector++) {
-        o->header.missing[sector] |= o->result.damaged[sector];
-        o->lacking += o->header.missing[sector] && !tpcd_assembly_is_off(frame, sector);
-    }
-}
-
-static void send_notice(const outcome *o, tpcd_sink sink)
-{
-    tpcd_log_error("run %u frame %" PRIu64 " is dropped: %s", o->header.run, o->header.frame,
-                   o->error.text);
-    tpcd_encode_dropped(&o->header, o->error.text, sink, &(tpcd_error){{0}});
-}
-
-static void warn_of_input(const outcome *o, const tpcd_config *config)
-{
-    static const char *const causes[TPCD_SHORTFALL_COUNT] = {
-        [TPCD_SHORT_damaged] = "its input was damaged, or marked as partial",
-        [TPCD_SHORT_timeout] = "nothing more came within node.frame_timeout",
-        [TPCD_SHORT_open_frames] = "the limit node.open_frames closed it",
-        [TPCD_SHORT_memory] = "the limit node.memory closed it",
-        [TPCD_SHORT_silent_sector] = "they are silent",
-        [TPCD_SHORT_end_of_input] = "the input ended"};
-    const tpcd_header *header = &o->header;
-    if (o->lacking > 0)
-        tpcd_log_warning("run %u frame %" PRIu64 " lacks %d of %d sectors: %s", header->run,
-                         header->frame, o->lacking, tpcd_config_sectors(config),
-                         causes[o->shortfall]);
-    if (header->stated_rows && header->stated_rows != (uint64_t)config->rows)
-        tpcd_log_warning("run %u frame %" PRIu64 ": the clusters are of a detector with %" PRIu64
-                         " rows, and this one has %d; check detector.preset",
-                         header->run, header->frame, header->stated_rows, config->rows);
-}
-
-static void send_outcome(const tpcd_workers_options *options, const tpcd_config *config, outcome *o)
-{
-    if (!o->done) {
-        send_notice(o, options->sink);
-        return;
-    }
-    warn_of_input(o, config);
-    o->done =
-        tpcd_encode_result(&o->header, config, &o->result,
-                           (size_t)options->settings->node.part_bytes, options->sink, &o->error);
-    if (!o->done) /* a sink with no room for the result may still take a notice */
-        tpcd_encode_dropped(&o->header, o->error.text, options->sink, &(tpcd_error){{0}});
-}
 
 static void await_turn(tpcd_workers *all, uint64_t ticket)
 {
@@ -125,54 +51,149 @@ static void await_turn(tpcd_workers *all, uint64_t ticket)
     tpcd_monitor_leave(&all->monitor);
 }
 
-/* In the frame's turn. */
-static void deliver(tpcd_workers *all, const job *j, const tpcd_order *order, outcome *o)
+static tpcd_order order_for(const tpcd_workers *all, const job *j)
 {
-    describe_input(o, j->frame);
-    if (!order->pinned)
-        tpcd_assembly_destroy(j->frame);
-    send_outcome(&all->options, order->config, o);
+    const tpcd_settings *settings = j->edition ? &j->edition->settings : all->options.settings;
+    return (tpcd_order){.config = &settings->config,
+                        .edition = j->edition ? j->edition->number : 0};
+}
+
+/* This and the next four run in a frame's turn. `level` is the count that the frame leaves. */
+static void deliver(tpcd_workers *all, const job *j, tpcd_outcome *o, uint64_t *level)
+{
+    const tpcd_config *config = order_for(all, j).config;
+    if (!j->context)
+        tpcd_outcome_send(o, config, (size_t)all->options.settings->node.part_bytes,
+                          all->options.sink);
 
     tpcd_monitor_enter(&all->monitor);
-    count_frame(&all->totals, o);
-    all->totals.frames_running--;
+    if (!j->context)
+        tpcd_outcome_count(&all->totals, o);
+    --*level;
     all->totals.last_progress = tpcd_seconds();
-    if (o->done)
-        tpcd_recent_add(&all->recent, order->config, o->header.bins, &o->result,
+    if (o->done && !j->context)
+        tpcd_recent_add(&all->recent, config, o->header.bins, &o->result,
                         all->totals.last_progress - j->submitted);
     tpcd_monitor_leave(&all->monitor);
     all->options.finished(all->options.context);
-    if (!order->pinned)
+    if (!j->pinned)
         tpcd_edition_release(j->edition);
 }
 
-/* Entered and left inside the monitor. With a `refusal` the frame is dropped in its turn. */
-static void run_frame(tpcd_workers *all, int stream, const job *j, const char *refusal)
+/* The streams share the one CPU pipeline by using it only in their turns. */
+static void conclude(tpcd_workers *all, tpcd_attempt attempt, const tpcd_order *order,
+                     tpcd_outcome *o)
 {
-    const uint64_t ticket = all->taken++;
-    outcome o = {.drop = all->abandoned ? TPCD_DROPPED_stopping : TPCD_DROPPED_failed};
-    all->totals.frames_running++;
+    o->done = attempt == TPCD_ATTEMPT_NEEDS_CPU
+                  ? tpcd_engine_run_on_cpu(all->engine, order, &o->result, &o->error)
+                  : attempt == TPCD_ATTEMPT_DONE;
+}
+
+static void release_one(tpcd_workers *all, int stream, held_job *held)
+{
+    tpcd_outcome *o = &held->outcome;
+    const tpcd_result clustering = o->result;
+    tpcd_clusters *joined = held->job.context ? NULL : calloc(1, sizeof *joined);
+    tpcd_order order = order_for(all, &held->job);
+    o->header.stitching = true;
+    o->done = tpcd_stitcher_release(&all->stitcher, joined, &o->header.stitched, &o->error) &&
+              (joined || tpcd_fail(&o->error, "out of memory"));
+    if (o->done) {
+        order.frame = (tpcd_frame){.bins = o->header.bins, .clusters = joined};
+        conclude(all, tpcd_engine_attempt(all->engine, stream, &order, &o->result, &o->error),
+                 &order, o);
+        tpcd_add_clustering(&o->result, &clustering);
+    }
+    held->job.pinned |= order.pinned;
+    if (joined && !order.pinned) {
+        tpcd_free_clusters(joined);
+        free(joined);
+    }
+    deliver(all, &held->job, o, &all->totals.frames_held);
+    free(held);
+}
+
+static void release_due(tpcd_workers *all, int stream, bool now)
+{
+    for (held_job *held; (held = tpcd_stitcher_due(&all->stitcher, now));)
+        release_one(all, stream, held);
+}
+
+/* The clusters are copied first, since releasing other frames reuses the pipeline. */
+static bool hold(tpcd_workers *all, int stream, const job *j, tpcd_outcome *o)
+{
+    tpcd_stitcher fresh = {.margin_bins = tpcd_stitch_margin_bins(order_for(all, j).config)};
+    const bool breaks = tpcd_stitcher_breaks(&all->stitcher, &o->header);
+    held_job *held = malloc(sizeof *held);
+    if (!held)
+        return tpcd_fail(&o->error, "out of memory");
+    *held = (held_job){*j, *o};
+    if (!tpcd_stitcher_add(breaks ? &fresh : &all->stitcher, &o->header, &o->result.clusters, held,
+                           &o->error)) {
+        free(held);
+        return false;
+    }
+    tpcd_monitor_enter(&all->monitor);
+    all->totals.frames_running--;
+    all->totals.frames_held++;
+    all->totals.last_progress = tpcd_seconds();
     tpcd_monitor_leave(&all->monitor);
+    if (breaks) {
+        release_due(all, stream, true);
+        tpcd_stitcher_clear(&all->stitcher);
+        all->stitcher = fresh;
+    }
+    all->stitcher.margin_bins = fresh.margin_bins;
+    all->options.finished(all->options.context);
+    release_due(all, stream, false);
+    return true;
+}
 
-    const tpcd_settings *settings = j->edition ? &j->edition->settings : all->options.settings;
-    tpcd_order order = {.config = &settings->config,
-                        .edition = j->edition ? j->edition->number : 0};
-    tpcd_attempt attempt = TPCD_ATTEMPT_FAILED;
-    if (refusal)
-        tpcd_fail(&o.error, "%s", refusal);
-    else if (tpcd_assembly_input(j->frame, &order.frame, &o.error))
-        attempt = tpcd_engine_attempt(all->engine, stream, &order, &o.result, &o.error);
-
-    /* The streams share the one CPU pipeline by using it only in their turns. */
-    await_turn(all, ticket);
-    o.done = attempt == TPCD_ATTEMPT_NEEDS_CPU
-                 ? tpcd_engine_run_on_cpu(all->engine, &order, &o.result, &o.error)
-                 : attempt == TPCD_ATTEMPT_DONE;
-    deliver(all, j, &order, &o);
-
+static void end_turn(tpcd_workers *all)
+{
     tpcd_monitor_enter(&all->monitor);
     all->delivered++;
     tpcd_monitor_notify(&all->monitor);
+}
+
+/* Entered and left inside the monitor. With a `refusal` the frame is dropped in its turn. */
+static void run_frame(tpcd_workers *all, int stream, job j, const char *refusal)
+{
+    const uint64_t ticket = all->taken++;
+    tpcd_outcome o = {.drop = all->abandoned ? TPCD_DROPPED_stopping : TPCD_DROPPED_failed};
+    all->totals.frames_running++;
+    tpcd_monitor_leave(&all->monitor);
+
+    tpcd_order order = order_for(all, &j);
+    tpcd_attempt attempt = TPCD_ATTEMPT_FAILED;
+    if (refusal) {
+        tpcd_fail(&o.error, "%s", refusal);
+    } else if (tpcd_assembly_input(j.frame, &order.frame, &o.error)) {
+        order.frame.clusters_only = all->options.settings->node.stitch && !order.frame.triggered;
+        attempt = tpcd_engine_attempt(all->engine, stream, &order, &o.result, &o.error);
+    }
+
+    await_turn(all, ticket);
+    conclude(all, attempt, &order, &o);
+    tpcd_outcome_describe(&o, j.frame);
+    j.pinned = order.pinned;
+    if (!j.pinned)
+        tpcd_assembly_destroy(j.frame);
+    const bool held = o.done && order.frame.clusters_only && (o.done = hold(all, stream, &j, &o));
+    if (!held)
+        deliver(all, &j, &o, &all->totals.frames_running);
+    end_turn(all);
+}
+
+/* Entered and left inside the monitor. */
+static void run_release(tpcd_workers *all, int stream)
+{
+    const uint64_t ticket = all->taken++;
+    all->release_wanted = false;
+    tpcd_monitor_leave(&all->monitor);
+    await_turn(all, ticket);
+    release_due(all, stream, true);
+    end_turn(all);
 }
 
 static void *work(void *argument)
@@ -180,17 +201,20 @@ static void *work(void *argument)
     const worker *self = argument;
     tpcd_workers *all = self->all;
     tpcd_monitor_enter(&all->monitor);
-    while (all->first || !all->stopping) {
+    while (all->first || all->release_wanted || !all->stopping) {
         job *next = all->first;
         if (!next) {
-            tpcd_monitor_wait(&all->monitor);
+            if (all->release_wanted)
+                run_release(all, (int)(self - all->workers));
+            else
+                tpcd_monitor_wait(&all->monitor);
             continue;
         }
         all->first = next->next;
         if (!all->first)
             all->end = &all->first;
         all->totals.frames_queued--;
-        run_frame(all, (int)(self - all->workers), next, all->abandoned);
+        run_frame(all, (int)(self - all->workers), *next, all->abandoned);
         free(next);
     }
     tpcd_monitor_leave(&all->monitor);
@@ -227,6 +251,7 @@ void tpcd_workers_destroy(tpcd_workers *workers)
 {
     if (!workers)
         return;
+    tpcd_workers_release(workers);
     tpcd_monitor_enter(&workers->monitor);
     workers->stopping = true;
     tpcd_monitor_notify(&workers->monitor);
@@ -234,14 +259,15 @@ void tpcd_workers_destroy(tpcd_workers *workers)
     for (worker *w = workers->workers; w < workers->workers + workers->count; w++)
         if (w->started)
             pthread_join(w->thread, NULL);
+    tpcd_stitcher_clear(&workers->stitcher);
     tpcd_engine_destroy(workers->engine);
     tpcd_monitor_destroy(&workers->monitor);
     free(workers);
 }
 
-void tpcd_workers_submit_with(tpcd_workers *workers, tpcd_assembly *frame, tpcd_edition *edition)
+static void submit(tpcd_workers *workers, job given)
 {
-    const job given = {NULL, frame, tpcd_edition_hold(edition), tpcd_seconds()};
+    given.submitted = tpcd_seconds();
     const bool threaded = workers->workers[0].started;
     job *added = threaded ? malloc(sizeof *added) : NULL;
     tpcd_monitor_enter(&workers->monitor);
@@ -254,8 +280,30 @@ void tpcd_workers_submit_with(tpcd_workers *workers, tpcd_assembly *frame, tpcd_
         workers->totals.frames_queued++;
         tpcd_monitor_notify(&workers->monitor);
     } else {
-        run_frame(workers, 0, &given, threaded ? "out of memory" : workers->abandoned);
+        run_frame(workers, 0, given, threaded ? "out of memory" : workers->abandoned);
     }
+    tpcd_monitor_leave(&workers->monitor);
+}
+
+void tpcd_workers_submit_with(tpcd_workers *workers, tpcd_assembly *frame, tpcd_edition *edition)
+{
+    submit(workers, (job){.frame = frame, .edition = tpcd_edition_hold(edition)});
+}
+
+void tpcd_workers_submit_context(tpcd_workers *workers, tpcd_assembly *frame)
+{
+    submit(workers, (job){.frame = frame, .context = true});
+}
+
+void tpcd_workers_release(tpcd_workers *workers)
+{
+    if (!workers->options.settings->node.stitch)
+        return;
+    tpcd_monitor_enter(&workers->monitor);
+    workers->release_wanted = true;
+    if (!workers->workers[0].started)
+        run_release(workers, 0);
+    tpcd_monitor_notify(&workers->monitor);
     tpcd_monitor_leave(&workers->monitor);
 }
 
@@ -267,20 +315,22 @@ void tpcd_workers_submit(tpcd_workers *workers, tpcd_assembly *frame)
 void tpcd_workers_drop(tpcd_workers *workers, tpcd_assembly *frame, tpcd_drop cause,
                        const char *reason, tpcd_sink sink)
 {
-    outcome o = {.drop = cause};
+    tpcd_outcome o = {.drop = cause};
     tpcd_fail(&o.error, "%s", reason);
-    describe_input(&o, frame);
+    tpcd_outcome_describe(&o, frame);
     tpcd_assembly_destroy(frame);
-    send_notice(&o, sink);
+    tpcd_outcome_send_notice(&o, sink);
     tpcd_monitor_enter(&workers->monitor);
-    count_frame(&workers->totals, &o);
+    tpcd_outcome_count(&workers->totals, &o);
     tpcd_monitor_leave(&workers->monitor);
 }
 
 void tpcd_workers_wait(tpcd_workers *workers, uint64_t frames)
 {
     tpcd_monitor_enter(&workers->monitor);
-    while (workers->totals.frames_queued + (workers->taken - workers->delivered) > frames)
+    while (workers->totals.frames_queued + workers->release_wanted +
+               (workers->taken - workers->delivered) >
+           frames)
         tpcd_monitor_wait(&workers->monitor);
     tpcd_monitor_leave(&workers->monitor);
 }

@@ -1,25 +1,13 @@
 /* The work queue of `serve` and `reco`: closed frames go in, and encoded results come out in the
- * same order. There is a thread for each stream of the back end. One thread submits. */
+ * same order, or with stitching in that of their numbers. There is a thread for each stream of the
+ * back end. One thread submits. */
 #ifndef TPCD_DAEMON_WORKERS_H
 #define TPCD_DAEMON_WORKERS_H
 
 #include "daemon/edition.h"
 #include "daemon/engine.h"
+#include "daemon/outcome.h"
 #include "daemon/recent.h"
-#include "proto/assembly.h"
-
-/* Since the start. A frame is counted once: as done, as incomplete or as dropped. */
-typedef struct {
-    uint64_t frames_done, frames_incomplete, frames_dropped;
-    uint64_t incomplete[TPCD_SHORTFALL_COUNT], dropped[TPCD_DROP_COUNT];
-    uint64_t frames_queued, frames_running; /* now */
-    double last_progress; /* tpcd_seconds: a frame left the queue's end, or came to idle workers */
-    double last_drop;
-    uint64_t input_bytes; /* of the frames counted */
-    uint64_t clusters, tracks;
-    uint64_t counter[TPCD_COUNTER_COUNT];
-    double seconds[TPCD_STAGE_COUNT];
-} tpcd_totals;
 
 /* The sink and `finished` are called on the thread that ran the frame, one frame at a time. */
 typedef struct {
@@ -28,7 +16,8 @@ typedef struct {
     const tpcd_settings *settings;
     bool caller_works; /* with one stream, submitting runs the frame, and no thread is started */
     tpcd_sink sink;
-    /* The totals include the frame. A sink that fails logs the cause itself. */
+    /* The totals include the frame, or it is held for stitching. A sink that fails logs the cause
+     * itself. */
     void (*finished)(void *context);
     void *context;
 } tpcd_workers_options;
@@ -43,6 +32,11 @@ void tpcd_workers_destroy(tpcd_workers *workers);
 void tpcd_workers_submit(tpcd_workers *workers, tpcd_assembly *frame);
 /* The same, with an edition in place of the options' settings. It is held for as long as needed. */
 void tpcd_workers_submit_with(tpcd_workers *workers, tpcd_assembly *frame, tpcd_edition *edition);
+/* A frame that is there only for its neighbours to be stitched: it is neither published nor
+ * counted. */
+void tpcd_workers_submit_context(tpcd_workers *workers, tpcd_assembly *frame);
+/* Once the queue is empty, the frames that wait for neighbours go on without them. */
+void tpcd_workers_release(tpcd_workers *workers);
 /* Takes over a frame, counts it, and at once sends its notice to the sink given here. */
 void tpcd_workers_drop(tpcd_workers *workers, tpcd_assembly *frame, tpcd_drop cause,
                        const char *reason, tpcd_sink sink);

@@ -32,7 +32,8 @@ typedef struct {
     uint64_t first_orbit, start_ns;
     float time0;
     bool missing[TPCD_MAX_SECTORS];
-    uint64_t stated_rows; /* in the `conditions` of given clusters, or 0 */
+    bool stitching, stitched; /* of a result: whether that was tried, and with all neighbours */
+    uint64_t stated_rows;     /* in the `conditions` of given clusters, or 0 */
 } tpcd_header;
 
 typedef enum {

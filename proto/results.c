@@ -83,6 +83,9 @@ static void start_result(tpcd_packet *packet, const encoder *e, const char *type
 {
     tpcd_encode_header(packet, type, e->header, part, parts);
     add_missing(packet, e->header);
+    if (e->header->stitching)
+        (e->header->stitched ? msgpack_pack_true
+                             : msgpack_pack_false)(tpcd_packet_key(packet, "stitched"));
     add_conditions(packet, e);
 }
 

@@ -105,6 +105,17 @@ bool tpcd_copy_clusters(const tpcd_clusters *from, tpcd_clusters *to, tpcd_error
     return tpcd_stitch(&(tpcd_stitch_part){from, 0}, 1, 0, 0, to, error);
 }
 
+void tpcd_add_clustering(tpcd_result *result, const tpcd_result *clustering)
+{
+    for (int i = 0; i < TPCD_COUNTER_COUNT; i++)
+        result->counter[i] += clustering->counter[i];
+    result->seconds[TPCD_STAGE_clusters] += clustering->seconds[TPCD_STAGE_clusters];
+    memcpy(result->damaged, clustering->damaged, sizeof result->damaged);
+    memcpy(result->sector_digits, clustering->sector_digits, sizeof result->sector_digits);
+    memcpy(result->sector_noisy_pads, clustering->sector_noisy_pads,
+           sizeof result->sector_noisy_pads);
+}
+
 static void count_tracks(const tpcd_collisions *c, const tpcd_tracks *tracks)
 {
     memset(c->tracks, 0, c->count * sizeof *c->tracks);

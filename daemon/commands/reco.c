@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "core/pipeline/pipeline.h"
+#include "core/stitch/stitch.h"
 #include "daemon/backends.h"
 #include "daemon/commands/commands.h"
 #include "daemon/files.h"
@@ -87,9 +88,13 @@ static bool write_result(void *context, const tpcd_outgoing *message, tpcd_error
 static void on_closed(void *context, tpcd_assembly *frame)
 {
     reco *r = context;
+    const tpcd_header *header = tpcd_assembly_header(frame);
     tpcd_workers_wait(r->workers, (uint64_t)r->backend->streams);
     if (r->output_failed)
         tpcd_assembly_destroy(frame);
+    else if (r->flags.share &&
+             !tpcd_share_owns(&r->share, (tpcd_frame_id){header->run, header->frame}))
+        tpcd_workers_submit_context(r->workers, frame);
     else
         tpcd_workers_submit(r->workers, frame);
 }
@@ -205,6 +210,7 @@ static int reconstruct(reco *r)
             bytes->release(bytes);
     }
     tpcd_assembler_close_idle(r->assembler, INFINITY);
+    tpcd_workers_release(r->workers);
     tpcd_workers_wait(r->workers, 0);
     if (r->show_progress)
         tpcd_log_progress("");
@@ -258,6 +264,7 @@ static int run(int argc, char **argv)
         tpcd_usage_error(&tpcd_reco_command,
                          "--share takes K/N, with K from 0 to N - 1, not \"%s\"", r.flags.share);
     tpcd_load_settings(&r.flags.settings, &r.settings);
+    r.share.margin_bins = r.settings.node.stitch ? tpcd_stitch_margin_bins(&r.settings.config) : 0;
     r.show_progress = !r.flags.quiet && isatty(STDERR_FILENO);
 
     tpcd_error error;

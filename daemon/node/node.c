@@ -48,7 +48,7 @@ typedef struct {
 static bool may_stop(node *n)
 {
     const tpcd_totals totals = tpcd_workers_totals(n->workers);
-    const bool working = totals.frames_queued + totals.frames_running > 0;
+    const bool working = totals.frames_queued + totals.frames_running + totals.frames_held > 0;
     if (!working)
         tpcd_workers_wait(n->workers, 0); /* the last frame is counted before it is posted */
     if (working || n->budget.output != n->output_then) {
@@ -88,6 +88,14 @@ static void log_alarms(node *n, const tpcd_snapshot *now)
     }
 }
 
+static void release_idle_frames(node *n, const tpcd_snapshot *now)
+{
+    const tpcd_totals *t = &now->totals;
+    if (t->frames_held > 0 && t->frames_queued + t->frames_running == 0 &&
+        now->time - t->last_progress > n->settings->node.frame_timeout)
+        tpcd_workers_release(n->workers);
+}
+
 static void on_tick(uv_timer_t *handle)
 {
     node *n = handle->loop->data;
@@ -95,6 +103,7 @@ static void on_tick(uv_timer_t *handle)
     tpcd_snapshot_take(&now, &n->inlet);
     tpcd_stats_sample(&n->stats, &now);
     log_alarms(n, &now);
+    release_idle_frames(n, &now);
     const double interval = n->settings->node.status_interval;
     if (interval > 0 && now.time - n->last_status >= interval - TICK_MS * 1e-3 / 2) {
         n->last_status = now.time;
@@ -133,6 +142,7 @@ static void on_signal(uv_signal_t *handle, int signal_number)
         sd_notify(0, "STOPPING=1");
         uv_poll_stop(&n->poll[TPCD_PORT_INPUT]);
         tpcd_inlet_finish(&n->inlet);
+        tpcd_workers_release(n->workers);
         tpcd_log_note("stopping: finishing the frames in hand");
     }
     serve(n);

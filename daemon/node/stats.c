@@ -104,6 +104,8 @@ static void write_frames(tpcd_figures out, const tpcd_snapshot *s)
     NUMBER("frames_open", TPCD_LEVEL, "Being assembled.", s->assembled->frames_open);
     NUMBER("frames_queued", TPCD_LEVEL, "Waiting for the back end.", t->frames_queued);
     NUMBER("frames_running", TPCD_LEVEL, "On the back end.", t->frames_running);
+    NUMBER("frames_held", TPCD_LEVEL, "Waiting for a neighbour, or being stitched.",
+           t->frames_held);
     NUMBER("frames_repeated", TPCD_TALLY, "Frames that came again.", s->assembled->frames_repeated);
     NUMBER("frames_rerun", TPCD_TALLY, "Run again on the CPU.", s->engine.frames_rerun);
     NUMBER("runs", TPCD_TALLY, "Runs begun.", s->assembled->runs);

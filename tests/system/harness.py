@@ -147,7 +147,7 @@ def receive(subscriber, count):
 
 def assert_accounted(stats):
     """The sums that hold in every reply."""
-    frames = ["done", "incomplete", "dropped", "open", "queued", "running"]
+    frames = ["done", "incomplete", "dropped", "open", "queued", "running", "held"]
     assert stats["frames_seen"] == sum(stats[f"frames_{state}"] for state in frames)
     messages = ["used", "held", "rejected", "ignored", "switched_off"]
     assert stats["messages_received"] == sum(stats[f"messages_{fate}"] for fate in messages)

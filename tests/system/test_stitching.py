@@ -1,0 +1,114 @@
+"""Frames as one stream: the same digits, cut into frames of 200 bins and left in one piece."""
+
+import numpy as np
+import pytest
+
+from harness import receive, receive_bytes
+from messages import column, of_type, pack, split, unpack
+
+STITCH = "--set=frames.stitch=true"
+BINS, FRAMES, BORROWED = 200, 8, 16
+STREAM = ["--system", "pp", "--rate", 3.5e4, "--noise", 0, "--seed", 5, "-o", "-"]
+
+
+@pytest.fixture(scope="module")
+def frames(tpcd):
+    digits = unpack(tpcd("sim", *STREAM, "--bins", BINS, "--frames", FRAMES).stdout)
+    return [[m for m in digits if m["frame"] == number] for number in range(FRAMES)]
+
+
+def in_order(frames, numbers):
+    return [message for number in numbers for message in frames[number]]
+
+
+@pytest.fixture(scope="module")
+def stitched(tpcd, frames):
+    return tpcd.reco(in_order(frames, range(FRAMES)), STITCH).stdout
+
+
+def marks(data):
+    return [(m["frame"], m["stitched"]) for m in of_type(unpack(data), "tracks")]
+
+
+def tracks_in(data):
+    """Each track as the set of its clusters' places in the stream."""
+    found = []
+    messages = unpack(data)
+    for clusters, tracks in zip(messages[::2], messages[1::2], strict=True):
+        time = column(clusters, "time").astype(float) + clusters["frame"] * BINS
+        places = list(zip(*(column(clusters, n) for n in ["sector", "row", "pad"]), time))
+        lists = np.split(column(tracks, "cluster"), column(tracks, "first_cluster")[1:-1])
+        found += [{places[i] for i in own} for own in lists if len(own)]
+    return found
+
+
+def test_each_track_comes_once_and_whole(tpcd, frames, stitched):
+    one_piece = tpcd("sim", *STREAM, "--bins", BINS * FRAMES).stdout
+    wanted = [track for track in tracks_in(tpcd.reco([one_piece]).stdout) if len(track) > 60]
+
+    def share_whole(data):
+        found = tracks_in(data)
+        parts = [[len(f & w) / len(w) for f in found if len(f & w) > 15] for w in wanted]
+        return np.mean([len(p) == 1 and p[0] > 0.85 for p in parts])
+
+    assert len(wanted) > 150
+    assert share_whole(stitched) > 0.97
+    assert share_whole(tpcd.reco(in_order(frames, range(FRAMES))).stdout) < 0.6
+
+
+def test_borrowed_clusters_are_marked_and_count_from_the_frames_start(tpcd, frames, stitched):
+    alone = of_type(unpack(tpcd.reco(in_order(frames, [3, 4])).stdout), "clusters")
+    clusters = of_type(unpack(stitched), "clusters")[4]
+    time, borrowed = column(clusters, "time"), column(clusters, "flags") & BORROWED > 0
+    assert np.array_equal(time[~borrowed], column(alone[1], "time"))
+    assert np.array_equal(time[(time >= -BINS) & (time < 0)], column(alone[0], "time") - BINS)
+    assert np.array_equal(borrowed, (time < 0) | (time >= BINS))
+    assert "stitched" not in alone[0]
+    assert marks(stitched) == [(n, n in (3, 4)) for n in range(FRAMES)]
+
+
+def test_the_same_bytes_from_swapped_frames_a_device_and_own_results(
+    tpcd, tpcd_strict, frames, stitched
+):
+    assert tpcd.reco(in_order(frames, [1, 0, 3, 2, 5, 4, 7, 6]), STITCH).stdout == stitched
+    assert tpcd.reco([stitched], STITCH, "--threads", 3).stdout == stitched
+    assert tpcd_strict.reco(sum(frames, []), STITCH, "--backend", "cuda").stdout == stitched
+
+
+def test_shares_overlap_and_join_to_the_whole(tpcd, frames, stitched, tmp_path):
+    path = tmp_path / "stream.tpc"
+    path.write_bytes(pack(in_order(frames, range(FRAMES))))
+    reco = ["reco", path, "-o", "-", "--backend", "cpu", STITCH]
+    assert b"".join(tpcd(*reco, "--share", f"{k}/3").stdout for k in range(3)) == stitched
+
+
+@pytest.mark.parametrize("late", [[], [2]])
+def test_a_missing_or_late_frame_cuts_the_stream_and_doubles_nothing(tpcd, frames, late):
+    data = tpcd.reco(in_order(frames, [0, 1, 3, 4, *late, 5]), STITCH).stdout
+    assert sorted(marks(data)) == [(n, False) for n in sorted([0, 1, 3, 4, 5, *late])]
+    clusters = [place for track in tracks_in(data) for place in track]
+    assert len(set(clusters)) > 0.99 * len(clusters)
+
+
+def test_a_new_run_releases_the_old_one(tpcd, frames):
+    old = in_order(frames, [0, 1])
+    new = [{**message, "run": 2} for message in frames[2]]
+    apart = tpcd.reco(old, STITCH).stdout + tpcd.reco(new, STITCH).stdout
+    assert tpcd.reco(old + new, STITCH).stdout == apart
+
+
+def test_serve_holds_frames_and_gives_recos_bytes_when_it_stops(start_node, frames, stitched):
+    node = start_node(STITCH)
+    subscriber = node.subscribe()
+    node.send(in_order(frames, range(FRAMES)))
+    assert node.wait_for(frames_done=FRAMES - 3)["frames_held"] == 3
+    node.stop()
+    assert receive_bytes(subscriber, 2 * FRAMES) == split(stitched)
+
+
+def test_an_idle_node_releases_its_frames(start_node, frames):
+    node = start_node(STITCH, frame_timeout=2)
+    subscriber = node.subscribe("tracks")
+    node.send(frames[0])
+    assert receive(subscriber, 1)[0]["stitched"] is False
+    assert node.wait_for(frames_done=1)["frames_held"] == 0
