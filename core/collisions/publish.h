@@ -78,7 +78,6 @@ TPCD_FN float tpcd_hidden_density(const tpcd_mixture_args *m, uint32_t vote, con
 /* The collision that explains a vote far better than all else together, or -1. */
 TPCD_FN int32_t tpcd_collision_for(const tpcd_collision_args *a, uint32_t vote)
 {
-    const float certainty = 0.85F;
     const tpcd_mixture_args *m = &a->mixture;
     const tpcd_vote *v = &m->ballot.vote[vote];
     const tpcd_range near = tpcd_sources_of(m, v);
@@ -86,7 +85,7 @@ TPCD_FN int32_t tpcd_collision_for(const tpcd_collision_args *a, uint32_t vote)
         const tpcd_vertex *x = &m->vertex[i];
         if (a->collision_of[i] &&
             tpcd_time_density(v, x) * tpcd_exit_density(m, v, x) >
-                certainty * (m->total[vote] + tpcd_hidden_density(m, vote, x)))
+                TPCD_SURE_SHARE * (m->total[vote] + tpcd_hidden_density(m, vote, x)))
             return a->collision_of[i] - 1;
     }
     return -1;

@@ -36,7 +36,7 @@ TPCD_INLINE float tpcd_mean_value(const tpcd_shared_mean *mean)
 typedef struct {
     tpcd_shared_mean side[TPCD_SIDES], exits;
     float tracks[TPCD_SIDES];
-    float evidence;
+    float sure_tracks, evidence;
     float sums[5];
 } tpcd_vertex_sums;
 
@@ -49,6 +49,7 @@ TPCD_FN void tpcd_add_vote(const tpcd_mixture_args *a, const tpcd_vertex *x, uin
     const float by_exit = tpcd_exit_density(a, v, x), share = TPCD_MIN(by_time * by_exit, 1);
     const float weight = (TPCD_TAIL_DEGREES + 1) / (TPCD_TAIL_DEGREES * v->variance + off * off);
     s->tracks[v->side] += share;
+    s->sure_tracks += share > TPCD_SURE_SHARE ? 1.0F : 0;
     tpcd_add_share(&s->side[v->side], share, weight, off);
     const float terms[] = {v->normal_x * v->normal_x, v->normal_x * v->normal_y,
                            v->normal_y * v->normal_y, -v->normal_x * v->miss,
@@ -119,6 +120,7 @@ TPCD_FN void tpcd_refit_vertices(const tpcd_mixture_args *a, uint32_t item)
         /* Equal sides tell how much of a shared peak is this one's. */
         x.tracks[0] = x.tracks[1] = (s.tracks[0] + s.tracks[1]) / (float)a->detector->config.sides;
         x.surplus = a->detector->config.sides == TPCD_SIDES ? s.tracks[0] - s.tracks[1] : 0;
+        x.sure_tracks = s.sure_tracks;
         x.evidence = s.evidence;
         memcpy(x.sums, s.sums, sizeof x.sums);
     }

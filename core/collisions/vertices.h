@@ -11,6 +11,7 @@ typedef struct {
     float lead;         /* z in bins: side A's votes are so much earlier, and side C's later */
     float time_variance, lead_variance;
     float tracks[TPCD_SIDES]; /* expected */
+    float sure_tracks;        /* votes that are clearly its own */
     float surplus;            /* of the tracks that it got on side A over those on side C */
     float evidence;           /* the logarithm of the odds for its time */
     float sums[5];            /* of the least squares for x and y: xx, xy, yy, x and y */
@@ -30,12 +31,15 @@ typedef struct {
 
 enum { TPCD_VERTEX_KEY_BITS = TPCD_KEY_TIME_BITS + 1 };
 
+#define TPCD_SURE_SHARE 0.85F
+
 /* The evidence for a true one grows with its tracks. That for a bump among a large collision's
- * strays does not. */
+ * strays does not, and few votes are clearly its own. */
 TPCD_INLINE bool tpcd_is_collision(const tpcd_vertex *v)
 {
-    const float least = 6.0F, per_track = 0.5F, most_tracks = 30;
-    return v->timed && v->evidence > least + per_track * TPCD_MIN(v->tracks[0], most_tracks);
+    const float least = 6.0F, per_track = 0.5F, most_tracks = 30, least_sure_tracks = 5;
+    return v->timed && v->sure_tracks >= least_sure_tracks &&
+           v->evidence > least + per_track * TPCD_MIN(v->tracks[0], most_tracks);
 }
 
 TPCD_INLINE float tpcd_greatest_lead(const tpcd_detector *d)

@@ -12,7 +12,7 @@ typedef struct {
 typedef struct {
     double from, to; /* whole bins from the frame's start, both included */
     TPCD_ARRAY(cell) cells;
-    TPCD_ARRAY(size_t) first; /* by bin from `from` */
+    size_t *first; /* by bin from `from`, and one more */
 } sector_index;
 
 enum { ROW_SHIFT = 16, TIME_SHIFT = 32 };
@@ -62,12 +62,10 @@ static bool fill_index(sector_index *index, const tpcd_truth *truth, int sector,
             qsort(index->cells.items, index->cells.count, sizeof(cell), by_key);
             break;
         }
-    if (!TPCD_RESERVE(index->first, bins + 1))
-        return false;
     for (size_t bin = 0, i = 0; bin <= bins; bin++) {
         while (i < index->cells.count && index->cells.items[i].key >> TIME_SHIFT < bin)
             i++;
-        index->first.items[bin] = i;
+        index->first[bin] = i;
     }
     return true;
 }
@@ -77,11 +75,11 @@ static tpcd_label nearest_label(const sector_index *index, const tpcd_event_clus
     tpcd_label label = {{TPCD_QA_NOBODY, TPCD_QA_NOBODY}};
     const double pad = fmin(fmax(floor((double)c->pad), 0), TPCD_MAX_PADS);
     double nearest = INFINITY;
-    for (int later = 0; later < 2; later++) {
+    for (int later = 0; index->cells.items && later < 2; later++) {
         const double time = floor((double)c->time) + later;
-        const size_t bin = (size_t)(time - index->from), end = index->first.items[bin + 1];
+        const size_t bin = (size_t)(time - index->from), end = index->first[bin + 1];
         const uint64_t key = key_of(bin, c->row, (uint64_t)pad);
-        size_t low = index->first.items[bin];
+        size_t low = index->first[bin];
         for (size_t high = end; low < high;) {
             const size_t middle = (low + high) / 2;
             if (index->cells.items[middle].key < key)
@@ -114,8 +112,9 @@ tpcd_label *tpcd_label_clusters(const tpcd_truth *truth, const tpcd_event *event
         index.from = fmin(index.from, floor((double)clusters[i].time));
         index.to = fmax(index.to, floor((double)clusters[i].time) + 1);
     }
+    index.first = calloc((size_t)(index.to - index.from) + 2, sizeof *index.first);
     for (int sector = 0; labels && sector < TPCD_MAX_SECTORS; sector++) {
-        if (end[sector] && !fill_index(&index, truth, sector, start)) {
+        if (!index.first || (end[sector] && !fill_index(&index, truth, sector, start))) {
             free(labels);
             labels = NULL;
             break;
@@ -125,7 +124,7 @@ tpcd_label *tpcd_label_clusters(const tpcd_truth *truth, const tpcd_event *event
                 labels[i] = nearest_label(&index, &clusters[i]);
     }
     free(index.cells.items);
-    free(index.first.items);
+    free(index.first);
     return labels;
 }
 

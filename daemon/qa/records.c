@@ -77,7 +77,7 @@ bool tpcd_append_records(const tpcd_bytes *bytes, const tpcd_record_type *type, 
             continue;
         if (!tpcd_bytes_column(bytes, f->name, more * f->bytes, &column, error))
             return false;
-        for (size_t i = 0; i < more; i++)
+        for (size_t i = 0; column && i < more; i++)
             memcpy(records + (*count + i) * type->bytes + f->offset, column + i * f->bytes,
                    f->bytes);
     }

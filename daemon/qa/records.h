@@ -13,8 +13,10 @@ typedef struct {
 } tpcd_field;
 
 /* clang-format off */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `prefix` is joined to a string */
 #define TPCD_FIELD(record, prefix, field, required) \
     {prefix #field, offsetof(record, field), sizeof (record){0}.field, required}
+/* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */
 
 typedef struct {
