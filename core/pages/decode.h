@@ -29,7 +29,8 @@ TPCD_INLINE bool tpcd_read_descriptor(tpcd_page *page)
 {
     const bool dense = page->rdh.link == tpcd_format_link(TPCD_FORMAT_DENSE);
     page->end = page->rdh.used_bytes - (dense ? TPCD_DESCRIPTOR_BYTES : 0);
-    const uint8_t *d = page->descriptor = page->bytes + (dense ? page->end : TPCD_RDH_BYTES);
+    const uint8_t *d = page->descriptor =
+        page->bytes + (dense ? page->end : (uint32_t)TPCD_RDH_BYTES);
     const uint32_t start = tpcd_load16(d + TPCD_DESCRIPTOR_START);
     page->format = d[TPCD_DESCRIPTOR_FORMAT];
     page->start = TPCD_RDH_BYTES + TPCD_DESCRIPTOR_SHORT_BYTES;
@@ -99,16 +100,24 @@ TPCD_INLINE uint32_t tpcd_lost_before(const tpcd_page_stream *stream, const tpcd
     return step > 1 ? step - 1 : tpcd_leaves_orbit_open(&before) || tpcd_has_remainder(page);
 }
 
-/* False if the block cannot be had, which leaves the page's other digits as they are. */
-TPCD_INLINE bool tpcd_read_cut_block(tpcd_payload *p, const tpcd_page *page, const tpcd_page *next)
+/* How many bytes of a block that is cut at this page's end the next page holds. */
+TPCD_INLINE uint32_t tpcd_remainder_bytes(const tpcd_page *page, const tpcd_page *next)
 {
-    if (!next->sound || !tpcd_has_remainder(next) || next->rdh.endpoint != page->rdh.endpoint ||
-        next->rdh.orbit != page->rdh.orbit ||
-        next->rdh.counter != (uint16_t)(page->rdh.counter + 1))
+    const bool follows = next->sound && tpcd_has_remainder(next) &&
+                         next->rdh.endpoint == page->rdh.endpoint &&
+                         next->rdh.orbit == page->rdh.orbit &&
+                         next->rdh.counter == (uint16_t)(page->rdh.counter + 1);
+    return follows ? next->start - TPCD_RDH_BYTES : 0;
+}
+
+/* False if the block cannot be had, which leaves the page's other digits as they are. */
+TPCD_INLINE bool tpcd_read_cut_block(tpcd_payload *p, uint32_t remainder_bytes)
+{
+    if (!remainder_bytes)
         return false;
-    const tpcd_remainder rest = {next->bytes + TPCD_RDH_BYTES, p->end};
+    const tpcd_remainder rest = {p->bytes + TPCD_PAGE_BYTES + TPCD_RDH_BYTES, p->end};
     tpcd_payload joined = *p;
-    joined.end += next->start - TPCD_RDH_BYTES;
+    joined.end += remainder_bytes;
     if (!tpcd_read_dense_block(&joined, rest) || joined.count != p->room)
         return false;
     p->count = joined.count;
@@ -124,17 +133,21 @@ TPCD_INLINE bool tpcd_read_cut_block(tpcd_payload *p, const tpcd_page *page, con
 TPCD_INLINE bool tpcd_read_payload(tpcd_payload *p, const tpcd_page *page)
 {
     const uint32_t crossing = tpcd_load16(page->descriptor + TPCD_DESCRIPTOR_CROSSING);
-    if (page->format < TPCD_FORMAT_CARDS)
-        return tpcd_read_records(p, crossing, page->descriptor[TPCD_DESCRIPTOR_SPAN],
-                                 tpcd_sample_bits(page->format));
+    const uint32_t span = page->descriptor[TPCD_DESCRIPTOR_SPAN];
+    if (page->format == TPCD_FORMAT_ROWS_10) /* apart, so that the width is a constant */
+        return tpcd_read_records(p, crossing, span, tpcd_sample_bits(TPCD_FORMAT_ROWS_10));
+    if (page->format == TPCD_FORMAT_ROWS_12)
+        return tpcd_read_records(p, crossing, span, tpcd_sample_bits(TPCD_FORMAT_ROWS_12));
     const uint32_t blocks = tpcd_load16(page->descriptor + TPCD_DESCRIPTOR_BLOCKS);
     const uint32_t cut = (page->flags & TPCD_PAGE_CONTINUES) != 0;
 
-    for (uint32_t block = cut; block < blocks; block++)
+    if (blocks < cut)
+        return false;
+    for (uint32_t left = blocks - cut; left > 0; left--)
         if (!(page->format == TPCD_FORMAT_CARDS ? tpcd_read_card_block(p, crossing)
                                                 : TPCD_READ_WHOLE_DENSE_BLOCK(p)))
             return false;
-    return blocks >= cut;
+    return true;
 }
 
 /* Writes at most `room` digits, of which the tally's count are good. Either `room` is
@@ -163,10 +176,11 @@ TPCD_INLINE tpcd_page_tally tpcd_decode_page(const tpcd_page_stream *stream, uin
                       0,
                       TPCD_MIN(samples, room)};
     const bool cut = page.flags & TPCD_PAGE_CONTINUES;
-    tally.damaged = !tpcd_read_payload(&p, &page) || (!cut && p.count != samples);
     const tpcd_page next = tpcd_open_page(stream, index + 1);
     tally.lost += tpcd_ends_endpoint(&page, &next) && (cut || tpcd_leaves_orbit_open(&page));
-    tally.blocks_lost = !tally.damaged && cut && !tpcd_read_cut_block(&p, &page, &next);
+    const uint32_t remainder_bytes = tpcd_remainder_bytes(&page, &next);
+    tally.damaged = !tpcd_read_payload(&p, &page) || (!cut && p.count != samples);
+    tally.blocks_lost = !tally.damaged && cut && !tpcd_read_cut_block(&p, remainder_bytes);
     tally.digits = tally.damaged ? 0 : p.count;
     return tally;
 }

@@ -5,6 +5,13 @@
 
 #include "core/pages/layout.h"
 
+/* Unrolled, a GPU's loops over digits would spill registers. */
+#ifdef __CUDA_ARCH__
+#define TPCD_ROLLED _Pragma("unroll 1")
+#else
+#define TPCD_ROLLED
+#endif
+
 typedef struct {
     const uint8_t *bytes;
     uint32_t at, end; /* the next byte, and the payload's end */
@@ -50,6 +57,7 @@ TPCD_INLINE bool tpcd_read_row(tpcd_payload *p, uint32_t time, uint32_t row, uin
         return false;
     /* One loop over all runs, since their lengths would be mispredicted one by one. */
     bool sound = true;
+    TPCD_ROLLED
     for (uint32_t i = 0, run_start = 0; i < count; i++) {
         const uint32_t pad = run[0] + i - run_start, run_end = run[1];
         sound &= (run_end > i) & (pad < TPCD_MAX_PADS);
@@ -111,6 +119,7 @@ TPCD_INLINE bool tpcd_place_channels(tpcd_payload *p, uint32_t time, uint32_t ca
     if (card < cards.first || card >= cards.end || count > p->room - p->count)
         return false;
     const uint16_t *place = p->wiring->place[p->endpoint / 2][card];
+    TPCD_ROLLED
     for (uint32_t i = 0; p->digits && i < count; i++) {
         const uint32_t in_high = 0U - (fired.low == 0);
         const uint32_t channel =
@@ -137,6 +146,7 @@ TPCD_INLINE bool tpcd_read_card_block(tpcd_payload *p, uint32_t first_crossing)
         !tpcd_place_channels(p, time, block[TPCD_BLOCK_CARD], fired) ||
         p->count - first > words * 2 * TPCD_SAMPLES_IN_U64)
         return false;
+    TPCD_ROLLED
     for (uint32_t i = 0; p->digits && i < p->count - first; i++) {
         const uint32_t bit = 12 * i + 4 * (i / TPCD_SAMPLES_IN_U64);
         p->digits[first + i].charge = tpcd_charge_in(tpcd_load16(samples + bit / 8), bit, 12);
@@ -200,6 +210,7 @@ TPCD_INLINE bool tpcd_read_dense_block(tpcd_payload *p, tpcd_remainder rest)
     p->at += (12 * count + 7) / 8;
     if (p->at > p->end)
         return false;
+    TPCD_ROLLED
     for (uint32_t i = 0; p->digits && i < count; i++)
         p->digits[first + i].charge =
             tpcd_charge_in(tpcd_pair_at(p, rest, samples + 3 * i / 2), 12 * i, 12);

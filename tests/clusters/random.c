@@ -106,6 +106,13 @@ static void assert_row(cluster *first, int sector, int row, const exact_row *exp
     }
 }
 
+static int by_half_and_time(const void *left, const void *right)
+{
+    const tpcd_digit *a = left, *b = right;
+    const int halves = a->charge / 16 % 2 - b->charge / 16 % 2;
+    return halves ? halves : (a->time > b->time) - (a->time < b->time);
+}
+
 START_TEST(random_frames_give_the_clusters_of_the_reference)
 {
     static const uint32_t lengths[] = {1, 9, 48, 113, 250};
@@ -116,6 +123,9 @@ START_TEST(random_frames_give_the_clusters_of_the_reference)
     config.peak_threshold = _i % 7 == 3 ? 0 : 3;
     config.charge_threshold = _i % 7 == 5 ? 12.7F : 5;
     make_frame(lengths[_i % TPCD_LENGTH(lengths)]);
+    /* Two runs in order of time, as a row's two endpoints give them. */
+    for (int sector = 0; _i % 4 == 0 && sector < SECTORS; sector++)
+        qsort(input[sector].digits, input[sector].count, sizeof(tpcd_digit), by_half_and_time);
     if (_i >= UNCALIBRATED)
         calibrate(_i % 3 != 0, _i % 3 != 1);
     ck_assert_uint_gt(find(), 10);

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from harness import ROOT
 from messages import DIGIT, column, digits, empty_frame, of_type, pack, unpack
 from raw_pages import dense_block, dense_page, pads_of, split_pages, used_part, write_wiring
 
@@ -102,6 +103,14 @@ def test_a_block_may_be_cut_at_any_byte(tpcd, wired):
     output = tpcd.reco(paged, *wired).stdout
     assert of_type(unpack(output), "clusters")[0]["count"] == 12
     assert output == tpcd.reco(plain).stdout
+
+
+def test_a_stored_dump_with_a_sector_in_each_format_still_reads(tpcd, wired):
+    made = tpcd("pages", ROOT / "tests/data/pages-v1.raw", "-o", "-", "--orbits", 2)
+    (clusters,) = of_type(unpack(tpcd.reco([made.stdout], *wired).stdout), "clusters")
+    assert (clusters["first_orbit"], clusters["missing"]) == (9, list(range(4, 36)))
+    found = [column(clusters, name).tolist() for name in ("row", "pad", "time", "qtot")]
+    assert found == [[1, 151] * 4, [5, 137] * 4, [7, 500] * 4, [10, 20] * 4]
 
 
 def test_absent_or_wrong_wiring_is_named(tpcd, wired, tmp_path):
