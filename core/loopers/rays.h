@@ -143,10 +143,9 @@ TPCD_FN tpcd_agreement tpcd_agreement_of(const tpcd_detector *d, const tpcd_ray 
     const float climbed = -a->side * bridge.tgl * bridge.arc, seen = bridge.lag * d->cm_per_bin;
     const float dz = a->side == b->side ? seen - climbed : TPCD_MAX(fabsf(seen) - climbed, 0);
     const float z_room = vz + (a->side == b->side ? 0 : climbed * climbed);
-    const tpcd_agreement agreement = {
-        ((dx * dx + dy * dy) / vc + dq * dq / vq + dt * dt / vt + dz * dz / vz) /
-            TPCD_LOOP_INFLATION,
-        tpcd_log(vc * vc * vq * vt * z_room)};
+    const tpcd_agreement agreement = {(dx * dx + dy * dy) / vc + dq * dq / vq + dt * dt / vt +
+                                          dz * dz / vz,
+                                      tpcd_log(vc * vc * vq * vt * z_room)};
     return agreement;
 }
 

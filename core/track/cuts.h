@@ -56,7 +56,6 @@
 #define TPCD_FIT_DOUBLE_ROW_CHI2 20.0F
 
 /* Loopers */
-#define TPCD_LOOP_INFLATION 1.0F
 #define TPCD_LOOP_MAX_TURNS 1.6F /* that may be missing between two legs */
 /* Costs are -2 ln of odds against a match by chance. */
 #define TPCD_LOOP_MAX_COST (-6.0F)

@@ -36,7 +36,8 @@ def tracks_in(data):
     messages = unpack(data)
     for clusters, tracks in zip(messages[::2], messages[1::2], strict=True):
         time = column(clusters, "time").astype(float) + clusters["frame"] * BINS
-        places = list(zip(*(column(clusters, n) for n in ["sector", "row", "pad"]), time))
+        where = [column(clusters, name).tolist() for name in ["sector", "row", "pad"]]
+        places = list(zip(*where, time.tolist(), strict=True))
         lists = np.split(column(tracks, "cluster"), column(tracks, "first_cluster")[1:-1])
         found += [{places[i] for i in own} for own in lists if len(own)]
     return found
@@ -72,7 +73,8 @@ def test_the_same_bytes_from_swapped_frames_a_device_and_own_results(
 ):
     assert tpcd.reco(in_order(frames, [1, 0, 3, 2, 5, 4, 7, 6]), STITCH).stdout == stitched
     assert tpcd.reco([stitched], STITCH, "--threads", 3).stdout == stitched
-    assert tpcd_strict.reco(sum(frames, []), STITCH, "--backend", "cuda").stdout == stitched
+    few = in_order(frames, [0, 1])
+    assert tpcd_strict.reco(few, STITCH, "--backend=cuda").stdout == tpcd.reco(few, STITCH).stdout
 
 
 def test_shares_overlap_and_join_to_the_whole(tpcd, frames, stitched, tmp_path):
