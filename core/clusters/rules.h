@@ -36,11 +36,17 @@ TPCD_FN bool tpcd_digit_in_range(const tpcd_detector *d, uint32_t bins, tpcd_dig
     return digit.time < bins && digit.pad < d->pads[digit.row]; /* absent rows have no pads */
 }
 
-/* A digit's charge after the pad's gain: at least 1, or 0 on a dead pad. */
+TPCD_INLINE bool tpcd_has_signal(const tpcd_detector *d, uint16_t charge)
+{
+    return charge > d->pedestal;
+}
+
+/* The charge of a digit with a signal, less the pedestal and after the pad's gain: at least 1, or
+ * 0 on a dead pad. */
 TPCD_INLINE uint16_t tpcd_calibrated_charge(const tpcd_detector *d, size_t all_row,
                                             tpcd_digit digit)
 {
-    const uint32_t charge = TPCD_MIN(digit.charge, (uint16_t)TPCD_MAX_CHARGE);
+    const uint32_t charge = (uint32_t)TPCD_MIN(digit.charge - d->pedestal, (int)TPCD_MAX_CHARGE);
     if (!d->gain_factor)
         return (uint16_t)charge;
     const uint32_t factor = d->gain_factor[all_row * TPCD_MAX_PADS + digit.pad];

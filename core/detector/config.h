@@ -36,6 +36,7 @@ enum {
     X(float, diffusion_along, "gas.diffusion_along", 0.0221F, 0, 0.1F, "sqrt(cm)", "the same along the drift") \
     X(float, ionisations, "gas.ionisations", TPCD_NOMINAL_IONISATIONS_PER_CM, 1, 100, "1/cm", "primary ionisations by a minimum-ionising particle") \
     X(float, digit_threshold, "readout.threshold", 3, 0.25F, 100, "ADC", "the least charge that the electronics send, for the simulator") \
+    X(float, pedestal, "readout.pedestal", 0, 0, 500, "ADC", "a baseline that the electronics leave in every digit, to be subtracted") \
     X(float, peak_threshold, "clusters.peak_threshold", 3, 0, 1023, "ADC", "a peak's charge must exceed this") \
     X(float, charge_threshold, "clusters.charge_threshold", 5, 0, 25000, "ADC", "a cluster's rounded total charge must exceed this") \
     X(bool, mask_noisy_pads, "clusters.mask_noisy_pads", true, 0, 1, "", "find no peaks on pads that fire all the time") \

@@ -44,6 +44,7 @@ void tpcd_detector_init(tpcd_detector *detector, const tpcd_config *config)
     d->curvature_per_qpt = d->has_field ? (float)(CURVATURE_PER_KG * config->bz) : 0;
     d->softness_per_qpt = (float)(fabsf(config->bz) / NOMINAL_FIELD_KG);
 
+    d->pedestal = (int)lroundf(config->pedestal * TPCD_CHARGE_UNIT);
     d->peak_above = (int)(config->peak_threshold * TPCD_CHARGE_UNIT);
     d->least_qtot = ((int)config->charge_threshold + 1) * TPCD_CHARGE_UNIT - TPCD_CHARGE_UNIT / 2;
 

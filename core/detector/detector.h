@@ -22,7 +22,7 @@ typedef struct {
     float edge_slope;        /* a sector spans |y| <= x * edge_slope */
 
     /* What the cluster finder compares with, in a digit's units. */
-    int peak_above, least_qtot;
+    int peak_above, least_qtot, pedestal;
 
     float row_x[TPCD_MAX_ROWS], row_pitch[TPCD_MAX_ROWS], pad_width[TPCD_MAX_ROWS];
     float middle_pad[TPCD_MAX_ROWS];   /* the pad coordinate of y = 0 */

@@ -74,6 +74,7 @@ static bool calibrate(flaws *f, tpcd_config *config, tpcd_error *error)
 {
     enum { DEAD_EVERY = 53, NOISY_EVERY = 1009, GAINS = 11, SHIFTS = 7 };
     config->rows = CALIBRATED_ROWS;
+    config->pedestal = 20;
     const size_t pads = tpcd_pad_index(config, tpcd_config_sectors(config), 0, 0);
     float *gain = calloc(pads, sizeof *gain);
     uint8_t *status = calloc(pads, sizeof *status);

@@ -109,7 +109,7 @@ static void digitise(tpcd_sim_readout *readout, const tpcd_sim_model *model, uin
     tpcd_random random = readout->random;
     tpcd_sim_pulse *pulses = readout->pulse;
     const tpcd_sim_pad *flawed = readout->pad;
-    const float threshold = model->config.digit_threshold;
+    const float threshold = model->config.digit_threshold, pedestal = model->config.pedestal;
     tpcd_digit *digits = readout->digits.items;
     size_t count = readout->digits.count;
     const uint32_t words = words_of(model);
@@ -133,7 +133,8 @@ static void digitise(tpcd_sim_readout *readout, const tpcd_sim_model *model, uin
                                     model->normal[tpcd_sim_draw(&bits)]);
                 still_live |= (uint64_t)(flawed[pad].status == TPCD_PAD_NOISY) << bit;
             }
-            const int steps = (int)(TPCD_MIN(adc, SATURATION_ADC) * STEPS_PER_ADC + 0.5F);
+            const int steps =
+                (int)(TPCD_MIN(adc + pedestal, SATURATION_ADC) * STEPS_PER_ADC + 0.5F);
             const uint8_t row = model->pad_row[pad];
             digits[count] = (tpcd_digit){time, row, (uint8_t)(pad - model->row[row].first_pad),
                                          (uint16_t)(steps * (TPCD_CHARGE_UNIT / STEPS_PER_ADC))};
