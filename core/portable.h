@@ -51,7 +51,7 @@ TPCD_INLINE float tpcd_clamp(float value, float low, float high)
 
 /* Starts to fetch array[index], which need not exist. A GPU hides its waits by other threads. */
 #ifdef __CUDA_ARCH__
-#define TPCD_PREFETCH(array, index) ((void)0)
+#define TPCD_PREFETCH(array, index) ((void)(array), (void)(index))
 #else
 #define TPCD_PREFETCH(array, index) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */                \
     __builtin_prefetch((const void *)((uintptr_t)(array) + (size_t)(index) * sizeof *(array)))

@@ -12,7 +12,7 @@
 #define TPCD_ERROR_EDGE 0.1F        /* in squared pads */
 
 /* Seeds */
-#define TPCD_SEED_SLOPE_TOLERANCE 0.5F /* added in quadrature, in row pitches per unit of slope */
+#define TPCD_SEED_SLOPE_TOLERANCE 0.9F /* added in quadrature, in row pitches per unit of slope */
 #define TPCD_SEED_MAX_TAKEN 1.0F       /* of its hits that a tracklet holds already */
 
 /* Following. The score is a likelihood ratio of sorts: a track ends where it was highest. */
@@ -58,9 +58,9 @@
 /* Loopers */
 #define TPCD_LOOP_MAX_TURNS 1.6F /* that may be missing between two legs */
 /* Costs are -2 ln of odds against a match by chance. */
-#define TPCD_LOOP_MAX_COST (-6.0F)
-#define TPCD_LOOP_CROSSING_COST 7.0F
-#define TPCD_LOOP_MISSED_TURN_COST 4.0F
+#define TPCD_LOOP_MAX_COST (-7.0F)
+#define TPCD_LOOP_CROSSING_COST 9.0F
+#define TPCD_LOOP_MISSED_TURN_COST 8.0F
 #define TPCD_LOOP_WALL_CM_OF_GAS_PER_X0 40000.0F /* for the same energy loss */
 
 #endif

@@ -105,10 +105,10 @@ TPCD_INLINE float tpcd_chain_kink(tpcd_chain *c, const uint32_t *weight, float l
     const float below = tpcd_chain_extend(c, 3, 2, 1, u_tolerance, t_tolerance);
     if (!(below < 1 && below < limit))
         return limit;
-    const float top = tpcd_chain_extend(c, 2, 3, 4, u_tolerance, t_tolerance);
+    const float top = tpcd_chain_extend(c, 1, 3, 4, u_tolerance, t_tolerance);
     if (!(top < 1))
         return limit;
-    const float bottom = tpcd_chain_extend(c, 2, 1, 0, u_tolerance, t_tolerance);
+    const float bottom = tpcd_chain_extend(c, 3, 1, 0, u_tolerance, t_tolerance);
     if (!(bottom < 1))
         return limit;
     const uint32_t *hit = c->seed.hit;
