@@ -6,6 +6,8 @@ fence changes that:
 
     <!-- example: skip, REASON -->    another test runs it, or it needs root, a GPU or a cluster
     <!-- example: save as NAME -->    the block, of any language, is written to that file
+
+So that no example escapes, a block that is indented, or of an unknown language, is an error.
 """
 
 import contextlib
@@ -21,6 +23,8 @@ from pathlib import Path
 BLOCK_S = 300  # only an example that has failed takes this long
 SHELL = ["bash", "-euo", "pipefail", "-c"]
 INTERPRETERS = {"sh": SHELL, "bash": SHELL, "python": [sys.executable, "-c"]}
+SHOWN_ONLY = {"text", "ini", "json", "c", "cmake"}
+INDENTED = re.compile(r"(?:\A|^(?: *|#.*)\n)(?P<code>(?: {4}|\t)[ \t]*\S)", re.MULTILINE)
 FENCED = re.compile(
     r"^(?: *<!-- *example:(?P<marker>[^\n]*?)--> *\n)?"
     r" *(?P<fence>```+) *(?P<language>\w*)[^\n]*\n(?P<code>.*?)^ *(?P=fence) *$",
@@ -38,6 +42,10 @@ class Block:
 
 def blocks(text):
     """Those that are run or saved."""
+    prose = FENCED.sub(lambda match: "\n" * match[0].count("\n"), text)
+    if indented := INDENTED.search(prose):
+        line = prose.count("\n", 0, indented.start("code")) + 1
+        raise ValueError(f"line {line}: an indented block needs a fence")
     found, markers = [], 0
     for match in FENCED.finditer(text):
         line = text.count("\n", 0, match.start("fence")) + 1
@@ -48,6 +56,8 @@ def blocks(text):
             )
         markers += marker is not None
         skipped, name = marker.groups() if marker else (None, None)
+        if not name and match["language"] not in {*INTERPRETERS, *SHOWN_ONLY}:
+            raise ValueError(f"line {line}: the fence needs a language: sh, python or text")
         if name or (match["language"] in INTERPRETERS and not skipped):
             found.append(Block(line, match["language"], textwrap.dedent(match["code"]), name))
     if markers != len(re.findall(r"^ *<!-- *example:", text, re.MULTILINE)):

@@ -12,22 +12,18 @@ import pytest
 import examples
 from support import BUILD, ROOT, run
 
-PAGES = [
-    "docs/calibration.md",
-    "docs/detectors.md",
-    "docs/library.md",
-    "docs/python.md",
-]
-DEFAULT_PORTS = (5550, 5551, 5552)
+NAMES = "architecture calibration commands configuration detectors display gpu library messages"
+PAGES = [f"docs/{name}.md" for name in f"{NAMES} method python qa simulator".split()]
+PORTS = (5550, 5551, 5552, 5560, 5561, 5562, 9550)  # all that an example uses
 
 
 @pytest.fixture(scope="session")
 def isolation():
-    """A command prefix that gives a page a loopback of its own, for nodes on the default ports."""
+    """A command prefix that gives a page a loopback of its own, for nodes on fixed ports."""
     prefix = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && "$@"', "sh"]
     if shutil.which("unshare") and subprocess.run([*prefix, "true"]).returncode == 0:
         return prefix
-    for port in DEFAULT_PORTS:  # fails if a node of someone else's would get the examples' data
+    for port in PORTS:  # fails if a node of someone else's would get the examples' data
         socket.create_server(("127.0.0.1", port)).close()
     return []
 
@@ -90,3 +86,17 @@ def test_blocks_are_run_saved_or_skipped_until_one_fails(run_page, tmp_path):
     for text in ("<!-- example: skip -->\n```sh\n```", "<!-- example: skip, why -->\n\n```sh\n```"):
         with pytest.raises(ValueError, match="marker"):
             examples.blocks(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        ("Run\n\n    tpcd sim\n", "line 3: an indented block"),
+        ("```text\n\n    shown\n```\n## Title\n\ttpcd sim\n", "line 6: an indented block"),
+        ("Run\n```\ntpcd sim\n```\n", "line 2: the fence needs a language"),
+        ("```console\n$ tpcd sim\n```\n", "line 1: the fence needs a language"),
+    ],
+)
+def test_no_example_escapes_by_its_form(text, error):
+    with pytest.raises(ValueError, match=error):
+        examples.blocks(text)
