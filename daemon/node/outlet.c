@@ -143,8 +143,9 @@ static bool send_topic(tpcd_outlet *outlet, const char *topic)
 }
 
 typedef struct {
-    tpcd_bytes *body;
     tpcd_account *account;
+    /* Atomic, and written last, so that a race detector sees it pass through ZeroMQ's queues. */
+    tpcd_bytes *_Atomic body;
 } loan;
 
 /* On any thread, once every subscriber has been sent the body or has gone. */
@@ -152,8 +153,9 @@ static void end_loan(void *data, void *hint)
 {
     loan *lent = hint;
     (void)data;
-    *lent->account -= lent->body->size;
-    lent->body->release(lent->body);
+    tpcd_bytes *body = lent->body;
+    *lent->account -= body->size;
+    body->release(body);
     free(lent);
 }
 
@@ -166,7 +168,8 @@ static bool publish(tpcd_outlet *outlet, letter l)
         free(lent);
         return false;
     }
-    *lent = (loan){tpcd_shared_hold(l.body), &outlet->bytes_in_zmq};
+    lent->account = &outlet->bytes_in_zmq;
+    lent->body = tpcd_shared_hold(l.body);
     outlet->bytes_in_zmq += l.body->size;
     const bool sent = send_topic(outlet, l.topic) && tpcd_socket_send(outlet->socket, &part, 0);
     zmq_msg_close(&part);

@@ -48,11 +48,11 @@ static void settle(tpcd_recorder *recorder, tpcd_record_kind kind, uint64_t tick
     counts->stopped[kind] = failure != NULL;
 }
 
-static void free_entry(entry *e)
+/* Outside the monitor, which the loop needs: giving memory back can take long. */
+static void release_messages(const entry *e)
 {
     for (size_t i = 0; i < e->count; i++)
         e->message[i]->release(e->message[i]);
-    free(e);
 }
 
 static void *record(void *argument)
@@ -72,15 +72,18 @@ static void *record(void *argument)
         tpcd_monitor_enter(&recorder->monitor);
         if (recorder->abandoned) /* and the messages' accounts are gone */
             break;
+        recorder->last_written = tpcd_seconds();
+        tpcd_monitor_leave(&recorder->monitor);
+        release_messages(e);
+        tpcd_monitor_enter(&recorder->monitor);
         settle(recorder, e->kind, e->ticket, written ? NULL : error.text);
         recorder->counts.bytes_recorded += written ? e->bytes : 0;
         recorder->counts.bytes_queued -= e->bytes;
         recorder->counts.files_deleted = recorder->archive.files_deleted;
-        recorder->last_written = tpcd_seconds();
         recorder->first = e->next;
         if (!recorder->first)
             recorder->end = &recorder->first;
-        free_entry(e);
+        free(e);
         tpcd_monitor_notify(&recorder->monitor);
     }
     tpcd_monitor_leave(&recorder->monitor);
@@ -116,9 +119,8 @@ void tpcd_recorder_destroy(tpcd_recorder *recorder)
     recorder->stopping = true;
     recorder->last_written = tpcd_seconds();
     tpcd_monitor_notify(&recorder->monitor);
-    while (recorder->first &&
-           tpcd_monitor_wait_until(&recorder->monitor, recorder->last_written + HUNG_SECONDS))
-        continue;
+    while (recorder->first && tpcd_seconds() < recorder->last_written + HUNG_SECONDS)
+        tpcd_monitor_wait_until(&recorder->monitor, recorder->last_written + HUNG_SECONDS);
     const uint64_t unwritten = recorder->counts.bytes_queued;
     recorder->abandoned = recorder->first != NULL;
     tpcd_monitor_leave(&recorder->monitor);
@@ -153,12 +155,14 @@ void tpcd_recorder_add(tpcd_recorder *recorder, tpcd_record_kind kind, const voi
         recorder->end = &e->next;
         recorder->counts.bytes_queued += e->bytes;
         tpcd_monitor_notify(&recorder->monitor);
+        e = NULL;
     } else {
         settle(recorder, kind, ticket, e ? "the disk is too slow" : "out of memory");
-        if (e)
-            free_entry(e);
     }
     tpcd_monitor_leave(&recorder->monitor);
+    if (e)
+        release_messages(e);
+    free(e);
 }
 
 tpcd_recorder_counts tpcd_recorder_count(tpcd_recorder *recorder)

@@ -1,6 +1,6 @@
-"""Sends a frame of over 4 GiB, in parts, to a node and through `reco`. Real digits come last, behind
-filler that lies outside the frame, so the result must be that of the real digits alone. It needs
-about 6 GiB of memory, and twice that on a host for the default budget to allow it."""
+"""Sends a frame of over 4 GiB, in parts, to a node and through `reco`. Real digits come last,
+behind filler that lies outside the frame, so the result must be that of the real digits alone.
+The host needs 16 GiB of memory for the default budget to allow it."""
 
 import subprocess
 
@@ -25,7 +25,7 @@ with open_rig() as rig:
     frame = unpack(rig.tpcd("sim", "--rate", 0, "--dndeta", 25, "--bins", 560, "-o", "-").stdout)
     expected = rig.tpcd.reco(frame).stdout
 
-    node = rig.start_node("--set=node.frame_timeout=100")
+    node = rig.start_node("--set=node.frame_timeout=100", "--set=node.status_interval=0")
     subscriber = node.subscribe()
     node.sender.sndhwm = 2
     node.send(in_parts(frame))

@@ -43,6 +43,8 @@ with open_rig() as rig:
     while (asked := time.monotonic()) < end:
         stats = node.stats()
         answers_ms.append(1e3 * (time.monotonic() - asked))
+        if answers_ms[-1] >= 100:
+            print(f"{time.strftime('%T')}: stats took {answers_ms[-1]:.0f} ms", flush=True)
         resident.append(resident_mib(node.process))
         time.sleep(0.1)
 
