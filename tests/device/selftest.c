@@ -15,11 +15,11 @@ static void note_launch(tpcd_stream *stream, tpcd_kernel kernel, const void *arg
     real_ops->launch(stream, kernel, args, count);
 }
 
-/* No simulated track is sure to reach the fit's rare cases. */
+/* No simulated track is sure to reach the fit's rare cases, and simulated dead pads are silent. */
 static bool may_stay_zero(tpcd_counter counter, tpcd_selftest_length length)
 {
     return counter == TPCD_COUNT_fit_retries || counter == TPCD_COUNT_fit_failures ||
-           counter == TPCD_COUNT_fit_double_rows ||
+           counter == TPCD_COUNT_fit_double_rows || counter == TPCD_COUNT_digits_on_dead_pads ||
            (counter == TPCD_COUNT_clusters_invalid && length == TPCD_SELFTEST_SHORT);
 }
 
