@@ -13,7 +13,8 @@ import examples
 from support import BUILD, ROOT, run
 
 NAMES = "architecture calibration commands configuration detectors display gpu library messages"
-PAGES = [f"docs/{name}.md" for name in f"{NAMES} method python qa simulator".split()]
+NAMES += " cluster method operations pages python qa simulator stitching"
+PAGES = [f"docs/{name}.md" for name in NAMES.split()]
 PORTS = (5550, 5551, 5552, 5560, 5561, 5562, 9550)  # all that an example uses
 
 
