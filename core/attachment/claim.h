@@ -15,6 +15,12 @@ enum { TPCD_CLAIM_SHIFT = 30, TPCD_CLAIM_TRACKS = (1 << TPCD_CLAIM_SHIFT) - 1 };
 
 enum { TPCD_MOST_IN_TUBE = 64 }; /* hits looked at on one row, which bounds the time */
 
+/* Codes wrap round after TPCD_MAX_PADS, so a window also covers the pads that far away. */
+TPCD_INLINE bool tpcd_is_alias(const tpcd_hits *h, uint32_t hit, float pad)
+{
+    return fabsf(h->clusters.pad[hit] - pad) > 0.5F * (float)TPCD_MAX_PADS;
+}
+
 TPCD_INLINE uint32_t tpcd_claim(uint32_t kind, uint32_t track)
 {
     return kind << TPCD_CLAIM_SHIFT | (TPCD_CLAIM_TRACKS - track);

@@ -36,8 +36,10 @@ TPCD_INLINE uint32_t tpcd_claim_from_beside(const tpcd_hits *h, uint32_t hit)
     for (uint32_t begin = *run.begin; begin < end; begin += TPCD_WITHIN_HITS) {
         for (uint32_t bits = tpcd_within(h->code + begin, end - begin, run.probe); bits;
              bits &= bits - 1) {
-            const uint32_t claim =
-                tpcd_atomic_read(&h->owner[begin + (uint32_t)tpcd_trailing_zeros(bits)]);
+            const uint32_t other = begin + (uint32_t)tpcd_trailing_zeros(bits);
+            if (tpcd_is_alias(h, other, h->clusters.pad[hit]))
+                continue;
+            const uint32_t claim = tpcd_atomic_read(&h->owner[other]);
             best = TPCD_MAX(best, claim >> TPCD_CLAIM_SHIFT >= TPCD_CLAIM_LATER_LEG
                                       ? claim & TPCD_CLAIM_TRACKS
                                       : 0);

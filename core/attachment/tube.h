@@ -36,6 +36,7 @@ typedef struct {
     uint32_t claim;
     int count;
     tpcd_run run[TPCD_QUEUED_STOPS];
+    float pad[TPCD_QUEUED_STOPS];
 } tpcd_stops;
 
 TPCD_FN void tpcd_claim_at_stops(tpcd_stops *q)
@@ -50,8 +51,11 @@ TPCD_FN void tpcd_claim_at_stops(tpcd_stops *q)
         const uint32_t end = TPCD_MIN(*run.end, *run.begin + TPCD_MOST_IN_TUBE);
         for (uint32_t i = *run.begin; i < end; i += TPCD_WITHIN_HITS)
             for (uint32_t bits = tpcd_within(h->code + i, end - i, run.probe); bits;
-                 bits &= bits - 1)
-                tpcd_atomic_max(&h->owner[i + (uint32_t)tpcd_trailing_zeros(bits)], q->claim);
+                 bits &= bits - 1) {
+                const uint32_t hit = i + (uint32_t)tpcd_trailing_zeros(bits);
+                if (!tpcd_is_alias(h, hit, q->pad[s]))
+                    tpcd_atomic_max(&h->owner[hit], q->claim);
+            }
     }
     q->count = 0;
 }
@@ -62,11 +66,12 @@ TPCD_INLINE void tpcd_claim_around(tpcd_stops *q, tpcd_spot spot, int row, float
     const tpcd_hits *h = q->hits;
     const tpcd_detector *d = h->detector;
     const float per_width = 1 / d->pad_width[row];
+    const float pad = spot.y * tpcd_side_of(d, spot.sector) * per_width + d->middle_pad[row];
     const tpcd_run run =
-        tpcd_run_around(h, h->grid + (size_t)(spot.sector * d->rows + row) * h->cells,
-                        spot.y * tpcd_side_of(d, spot.sector) * per_width + d->middle_pad[row],
+        tpcd_run_around(h, h->grid + (size_t)(spot.sector * d->rows + row) * h->cells, pad,
                         tube * per_width, spot.time, lag, tube / d->cm_per_bin);
     TPCD_PREFETCH(run.begin, 0);
+    q->pad[q->count] = pad;
     q->run[q->count++] = run;
     if (q->count == TPCD_QUEUED_STOPS)
         tpcd_claim_at_stops(q);

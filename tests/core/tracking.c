@@ -149,8 +149,29 @@ START_TEST(a_short_track_is_published_only_if_it_is_soft)
     ck_assert_uint_eq(run(s)->count, 1);
 }
 
+START_TEST(a_track_at_one_edge_of_the_widest_rows_attaches_nothing_at_the_other)
+{
+    enum { ROWS = 60, MISSED_ROW = 30, TIME = 300 };
+    scene *s = new_scene();
+    s->config.sides = s->config.sectors_per_side = 1;
+    s->config.rows = ROWS;
+    for (int row = 0; row < ROWS; row++) {
+        s->config.row[row] = (tpcd_row){200 + (float)row, 1, 0.3F, TPCD_MAX_PADS};
+        if (row != MISSED_ROW)
+            add_cluster(s, 0, row, TPCD_MAX_PADS - 2, TIME, SIGNAL_ADC);
+    }
+    add_cluster(s, 0, MISSED_ROW, 0.5, TIME, SIGNAL_ADC);
+    add_cluster(s, 0, 10, 0.5, TIME, SIGNAL_ADC);
+    add_cluster(s, 0, 20, TPCD_MAX_PADS - 4.5, TIME, SIGNAL_ADC);
+    const tpcd_tracks *t = run(s);
+    ck_assert_uint_eq(t->count, 1);
+    ck_assert_uint_eq(t->first_attached[1], 1);
+    ck_assert_int_eq(s->result.clusters.row[*t->attached], 20);
+}
+
 void add_tracking_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_track_at_one_edge_of_the_widest_rows_attaches_nothing_at_the_other);
     tcase_add_loop_test(tests, every_track_is_found_once_and_nearly_whole, 0, 4);
     tcase_add_loop_test(tests, extrapolation_gains_the_clusters_beyond_the_sector_edge, 0, 4);
     tcase_add_test(tests, segments_merge_within_a_sector);

@@ -1,0 +1,1 @@
+tpcd_check(extremes SOURCES extremes.c LIBRARIES tpcd_strict)
