@@ -12,6 +12,10 @@ target_include_directories(tpcd_daemon PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(tpcd_daemon PRIVATE TPCD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tpcd_daemon PUBLIC tpcd_proto PkgConfig::UV PkgConfig::ZMQ)
 
+# What running as a service needs: metrics over HTTP, systemd's notifications, and `tpcd top`.
+pkg_check_modules(SERVICE REQUIRED IMPORTED_TARGET GLOBAL libmicrohttpd libsystemd ncursesw)
+target_link_libraries(tpcd_daemon PUBLIC PkgConfig::SERVICE)
+
 # Makes FOLDER_assets.h, with a string such as plots_js for each file of the folder's web page.
 function(tpcd_embed folder)
   file(GLOB assets CONFIGURE_DEPENDS ${folder}/*.js ${folder}/*.css ${folder}/*.html)

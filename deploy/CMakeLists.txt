@@ -1,7 +1,3 @@
-# What running as a service needs: metrics over HTTP, systemd's notifications, and `tpcd top`.
-pkg_check_modules(SERVICE REQUIRED IMPORTED_TARGET GLOBAL libmicrohttpd libsystemd ncursesw)
-target_link_libraries(tpcd_daemon PUBLIC PkgConfig::SERVICE)
-
 # One node for the host, and a template for one on each GPU.
 function(tpcd_unit file example name description environment addresses)
   set(at @)

@@ -35,11 +35,12 @@ TPCD_INLINE tpcd_material tpcd_fit_material(const tpcd_detector *d, tpcd_track n
 }
 
 /* Adds the configured errors for crossing the central electrode. */
-TPCD_FN void tpcd_add_electrode_errors(const tpcd_config *c, tpcd_track *t, vm crossing)
+TPCD_FN void tpcd_add_electrode_errors(const tpcd_detector *d, tpcd_track *t, vm crossing)
 {
+    const tpcd_config *c = &d->config;
     const float least_variance = 1e-20F; /* with no field, qpt has none */
     const float sigma[] = {c->electrode_sigma_y, c->electrode_sigma_z, c->electrode_sigma_snp,
-                           c->electrode_sigma_tgl, c->bz != 0 ? c->electrode_sigma_qpt : 0};
+                           c->electrode_sigma_tgl, d->has_field ? c->electrode_sigma_qpt : 0};
     vf *variance[] = {&t->cyy, &t->czz, &t->css, &t->ctt, &t->cqq};
     vf growth[TPCD_LENGTH(sigma)];
     for (size_t i = 0; i < TPCD_LENGTH(sigma); i++) {
@@ -63,7 +64,7 @@ TPCD_INLINE vm tpcd_fit_step(const tpcd_detector *d, tpcd_track *t, const tpcd_m
         tpcd_track turned = *t; /* so that the caller's state can stay in registers */
         const vm turns = tpcd_rotate(d, &turned, sector, elsewhere);
         tpcd_add_electrode_errors(
-            &d->config, &turned,
+            d, &turned,
             vf_below(tpcd_side_sign(d, t->sector) * tpcd_side_sign(d, turned.sector), 0));
         wanted = (wanted & vm_not(elsewhere)) | turns;
         *t = turned;

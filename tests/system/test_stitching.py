@@ -114,3 +114,9 @@ def test_an_idle_node_releases_its_frames(start_node, frames):
     node.send(frames[0])
     assert receive(subscriber, 1)[0]["stitched"] is False
     assert node.wait_for(frames_done=1)["frames_held"] == 0
+
+
+def test_stray_frame_numbers_do_not_end_the_stitching(tpcd, frames, stitched):
+    strays = [{**message, "frame": number} for number in (1000, 2000) for message in frames[0]]
+    data = tpcd.reco(strays + in_order(frames, range(FRAMES)), STITCH).stdout
+    assert split(data)[4:] == split(stitched)
