@@ -53,7 +53,7 @@ TPCD_FN void tpcd_count_attached(const tpcd_settle_args *a, uint32_t item)
     const tpcd_hits *h = &a->hits;
     const uint32_t begin = item * TPCD_CLUSTERS_PER_ITEM;
     const uint32_t size = TPCD_MIN(h->clusters.count - begin, (uint32_t)TPCD_CLUSTERS_PER_ITEM);
-    uint8_t free_hit[TPCD_CLUSTERS_PER_ITEM];
+    uint8_t free_hit[TPCD_CLUSTERS_PER_ITEM] = {0};
     uint32_t free_hits = 0, count = 0;
     for (uint32_t i = 0; i < size && h->detector->config.attach; i++) {
         free_hit[free_hits] = (uint8_t)i;
