@@ -12,9 +12,8 @@ import pytest
 import examples
 from support import BUILD, ROOT, run
 
-NAMES = "architecture calibration commands configuration detectors display gpu library messages"
-NAMES += " cluster method operations pages python qa simulator stitching"
-PAGES = [f"docs/{name}.md" for name in NAMES.split()]
+PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
+PAGES.remove("docs/collisions.md")  # its command line has no fence
 PORTS = (5550, 5551, 5552, 5560, 5561, 5562, 9550)  # all that an example uses
 
 
