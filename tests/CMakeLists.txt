@@ -24,6 +24,9 @@ set_target_properties(tpcd-strict PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_
 find_program(TPCD_PYTHON python3 HINTS /usr/bin REQUIRED
              DOC "A Python with pytest, numpy, msgpack and pyzmq")
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
+if(TPCD_SANITIZE) # these need large samples, and the self-test runs their code
+  list(FILTER system_tests EXCLUDE REGEX "test_(closed_loop|distorted_collisions)\\.py$")
+endif()
 foreach(file IN LISTS system_tests)
   string(REGEX REPLACE ".*/test_(.*)\\.py$" "system_\\1" name ${file})
   add_test(NAME ${name} COMMAND ${TPCD_PYTHON} -B -m pytest -q ${file}

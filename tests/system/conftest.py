@@ -101,8 +101,10 @@ def start_node(tpcd, spawn, sockets, tmp_path):
 
     def start(*arguments, program=tpcd, **node_keys):
         urls = ["--input", ANY_PORT, "--output", ANY_PORT, "--stats", ANY_PORT]
-        # So that a slow machine closes no frame early.
+        # So that a slow machine closes no frame early, and gives nothing up.
         node_keys.setdefault("frame_timeout", 3600)
+        node_keys.setdefault("gpu_timeout", 3600)
+        node_keys.setdefault("stall_timeout", 3600)
         node_keys.setdefault("status_interval", 0)  # so that a subscriber gets only results
         keys = [f"--set=node.{key}={value}" for key, value in node_keys.items()]
         command = program.command("serve", *urls, "--backend", "cpu", *keys, *arguments)
