@@ -34,10 +34,12 @@ enum { TPCD_VERTEX_KEY_BITS = TPCD_KEY_TIME_BITS + 1 };
 #define TPCD_SURE_SHARE 0.85F
 
 /* The evidence for a true one grows with its tracks. That for a bump among a large collision's
- * strays does not, and few votes are clearly its own. */
+ * strays does not, and few votes are clearly its own. Such a bump has one side only, so its time
+ * comes from exits and is vague. */
 TPCD_INLINE bool tpcd_is_collision(const tpcd_vertex *v)
 {
-    const float least = 6.0F, per_track = 0.5F, most_tracks = 30, least_sure_tracks = 5;
+    const float least = 6.0F, per_track = 0.5F, most_tracks = 30, vague_bins2 = 0.12F;
+    const float least_sure_tracks = v->time_variance > vague_bins2 ? 12 : 7;
     return v->timed && v->sure_tracks >= least_sure_tracks &&
            v->evidence > least + per_track * TPCD_MIN(v->tracks[0], most_tracks);
 }
