@@ -111,7 +111,6 @@ typedef struct {
     /* If set, cluster finding is skipped. Any order; the last three columns may be NULL. A cluster
      * with a value that is not finite or lies outside the detector is dropped and counted. */
     const tpcd_clusters *clusters;
-    float first_time, last_time; /* if they differ, whole numbers that those clusters lie between */
 
     bool clusters_only; /* stop there: the result has no tracks' columns */
 

@@ -11,11 +11,6 @@ typedef struct {
     float x, y, time;
 } tpcd_spot;
 
-TPCD_INLINE float tpcd_side_of(const tpcd_detector *d, int sector)
-{
-    return sector < d->config.sectors_per_side ? 1 : -1;
-}
-
 TPCD_INLINE tpcd_spot tpcd_spot_of(const tpcd_hits *h, uint32_t hit)
 {
     const tpcd_detector *d = h->detector;

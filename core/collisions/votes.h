@@ -40,7 +40,7 @@ TPCD_FN float tpcd_exit_lag(const tpcd_detector *d, const tpcd_fit *fit, bool cr
 {
     const float rows_beyond = 0.18F, frame_margin_bins = 4, least_tgl = 0.3F;
     const tpcd_state *s = &fit->state[TPCD_OUTER];
-    const float side = s->sector < d->config.sectors_per_side ? 1 : -1;
+    const float side = tpcd_side_of(d, s->sector);
     if (crosses)
         return 0;
     if (side * s->tgl < least_tgl || fit->row[TPCD_OUTER] >= d->rows - 2 ||

@@ -40,7 +40,7 @@ TPCD_FN float tpcd_start_evidence(const tpcd_chain_args *a, uint32_t end, uint32
     const float outward = 3, away_per_tgl = 30, away = 3, loss = 4;
     const tpcd_state *s = &a->legs.fit[end / TPCD_ENDS].state[end % TPCD_ENDS];
     const tpcd_state *other = &a->legs.fit[other_end / TPCD_ENDS].state[other_end % TPCD_ENDS];
-    const float side = s->sector < a->hits.detector->config.sectors_per_side ? 1 : -1;
+    const float side = tpcd_side_of(a->hits.detector, s->sector);
     const bool inner = end % TPCD_ENDS == TPCD_INNER;
     const float softer = (fabsf(other->qpt) - fabsf(s->qpt)) / sqrtf(s->cqq + other->cqq);
     return (inner ? outward : 0) + tpcd_clamp(softer, -loss, loss) +

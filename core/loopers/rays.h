@@ -43,7 +43,7 @@ TPCD_FN tpcd_ray tpcd_ray_of(const tpcd_detector *d, const tpcd_legs *legs, uint
     ray.x = s->x * c - s->y * n;
     ray.y = s->x * n + s->y * c;
     ray.tgl = way * s->tgl;
-    ray.side = s->sector < d->config.sectors_per_side ? 1 : -1;
+    ray.side = tpcd_side_of(d, s->sector);
     ray.time = s->time;
     ray.lag = -ray.side * s->z / d->cm_per_bin;
     ray.order = -ray.side * 0.5F * (s->z + other->z) / d->cm_per_bin;

@@ -71,6 +71,12 @@ TPCD_INLINE void tpcd_inflate(tpcd_track *t, float factor)
 }
 
 /* 1 on side A and -1 on side C. */
+TPCD_INLINE float tpcd_side_of(const tpcd_detector *d, int sector)
+{
+    return sector < d->config.sectors_per_side ? 1 : -1;
+}
+
+/* The same in lanes. */
 TPCD_INLINE vf tpcd_side_sign(const tpcd_detector *d, vi sector)
 {
     return vf_select(vi_lt(sector, vi_all(d->config.sectors_per_side)), vf_all(1), vf_all(-1));
@@ -79,7 +85,7 @@ TPCD_INLINE vf tpcd_side_sign(const tpcd_detector *d, vi sector)
 /* When the signal from the state's place arrives. */
 TPCD_INLINE float tpcd_state_arrival(const tpcd_detector *d, const tpcd_state *s)
 {
-    return s->time - (s->sector < d->config.sectors_per_side ? s->z : -s->z) / d->cm_per_bin;
+    return s->time - tpcd_side_of(d, s->sector) * s->z / d->cm_per_bin;
 }
 
 #endif

@@ -11,11 +11,6 @@ static void span_times(const tpcd_frame *frame, float *first, float *last)
 {
     *first = 0;
     *last = (float)frame->bins;
-    if (frame->clusters && frame->first_time < frame->last_time) {
-        *first = frame->first_time;
-        *last = frame->last_time;
-        return;
-    }
     for (uint32_t i = 0; frame->clusters && i < frame->clusters->count; i++) {
         const float time = frame->clusters->time[i];
         if (time < *first && time >= -TPCD_MAX_BINS)
