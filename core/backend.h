@@ -7,6 +7,7 @@
 #ifndef TPCD_CORE_BACKEND_H
 #define TPCD_CORE_BACKEND_H
 
+#include "core/count.h"
 #include "core/error.h"
 #include "core/kernel_list.h"
 
@@ -19,6 +20,14 @@ typedef enum {
     TPCD_MEMORY_DEVICE,
     TPCD_MEMORY_HOST, /* pinned on a GPU: the only valid target of a download */
 } tpcd_memory_kind;
+
+enum { TPCD_MOST_FRAMES_TOGETHER = 8 }; /* that share a launch */
+
+/* One frame's part in a launch. */
+typedef struct {
+    const void *args;
+    tpcd_extent extent; /* in items, or blocks */
+} tpcd_part;
 
 typedef struct {
     void (*destroy)(tpcd_backend *backend);
@@ -35,14 +44,16 @@ typedef struct {
     void (*download)(tpcd_stream *stream, void *host, const void *device, size_t bytes);
     void (*zero)(tpcd_stream *stream, void *device, size_t bytes);
 
-    /* Runs a kernel on `count` items, or blocks. `args` is copied before the call returns. */
-    void (*launch)(tpcd_stream *stream, tpcd_kernel kernel, const void *args, uint32_t count);
+    /* Runs a kernel for `count` frames. Their arguments are copied before the call returns. */
+    void (*launch)(tpcd_stream *stream, tpcd_kernel kernel, const tpcd_part *parts, int count);
     /* Replaces each value by the sum of those before it. */
     void (*scan)(tpcd_stream *stream, uint32_t *values, uint32_t count);
     /* Stable and in place, by keys that are all below 2^key_bits. */
     void (*sort)(tpcd_stream *stream, uint64_t *keys, uint32_t *values, uint32_t count,
                  int key_bits);
 
+    /* Adds the stream's time since its last lap to `*seconds`, by the next wait. NULL drops it. */
+    void (*lap)(tpcd_stream *stream, double *seconds);
     bool (*wait)(tpcd_stream *stream, tpcd_error *error);
 } tpcd_backend_ops;
 

@@ -119,6 +119,16 @@ typedef struct {
     const tpcd_given_tracks *given_tracks;
 } tpcd_frame;
 
+static inline size_t tpcd_input_bytes(const tpcd_frame *frame)
+{
+    const size_t cluster_bytes = 3 * sizeof(uint8_t) + 6 * sizeof(float);
+    size_t bytes = frame->clusters ? frame->clusters->count * cluster_bytes : 0;
+    for (size_t i = 0; i < frame->piece_count; i++)
+        bytes += frame->pieces[i].count *
+                 (frame->pieces[i].encoding == TPCD_ENCODING_PLAIN ? sizeof(tpcd_digit) : 1);
+    return bytes;
+}
+
 #define TPCD_STAGES(X)                                                                             \
     X(clusters)                                                                                    \
     X(sector_tracks) X(extrapolation) X(merge) X(loopers) X(collisions) X(fit) X(attachment)
@@ -166,7 +176,8 @@ typedef enum {
         TPCD_COUNTER_COUNT
 } tpcd_counter;
 
-/* What a frame asked of the back end. A scan or a sort counts as one launch. */
+/* What a frame asked of the back end. A clearing, a scan or a sort counts as one launch. Frames
+ * that ran together each have a share of their launches and of their time. */
 typedef struct {
     uint64_t launches, waits, uploaded_bytes, downloaded_bytes;
 } tpcd_calls;

@@ -21,12 +21,14 @@ typedef struct {
 
 #define TPCD_KERNELS(ITEM, LANES, BLOCK)                                                           \
     ITEM(check_pages, tpcd_page_args)                                                              \
+    ITEM(place_sectors, tpcd_page_args)                                                            \
     ITEM(decode_pages, tpcd_page_args)                                                             \
     ITEM(count_digits, tpcd_bucket_args)                                                           \
     ITEM(bucket_digits, tpcd_bucket_args)                                                          \
     BLOCK(find_noisy_pads, tpcd_bucket_args)                                                       \
     BLOCK(cluster_tile, tpcd_tile_args)                                                            \
     ITEM(write_clusters, tpcd_tile_args)                                                           \
+    ITEM(shape_grid, tpcd_hits)                                                                    \
     LANES(index_hits, tpcd_hits)                                                                   \
     ITEM(count_seed_hits, tpcd_seed_args)                                                          \
     LANES(find_start_hits, tpcd_seed_args)                                                         \
@@ -77,7 +79,11 @@ typedef struct {
     ITEM(count_attached, tpcd_settle_args)                                                         \
     ITEM(settle_claims, tpcd_settle_args)                                                          \
     ITEM(find_first_attached, tpcd_settle_args)                                                    \
-    ITEM(list_flagged, tpcd_list_args)
+    ITEM(list_flagged, tpcd_list_args)                                                             \
+    ITEM(note_count, tpcd_note_args)                                                               \
+    ITEM(pad_keys, tpcd_pad_args)                                                                  \
+    ITEM(clear_words, tpcd_word_args)                                                              \
+    BLOCK(scan_words, tpcd_word_args)
 
 typedef enum {
 #define TPCD_KERNEL_ID(name, args) TPCD_KERNEL_##name,

@@ -17,7 +17,7 @@
 #include "core/loopers/link.h"
 #include "core/merger/join.h"
 #include "core/pages/kernels.h"
-#include "core/pipeline/list.h"
+#include "core/pipeline/chores.h"
 #include "core/tracker/index.h"
 #include "core/tracker/select.h"
 

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "core/pipeline/pipeline.h"
 #include "daemon/log.h"
 #include "daemon/threads.h"
 
@@ -19,10 +18,10 @@ typedef struct {
     pthread_t thread;
     tpcd_monitor monitor; /* guards the two flags; while `busy`, the rest is the thread's */
     bool busy, stopping;
-    tpcd_order order;
-    tpcd_result result;
-    tpcd_error error;
-    bool done;
+    const tpcd_config *config;
+    uint64_t edition;
+    tpcd_frame_run runs[TPCD_MOST_FRAMES_TOGETHER];
+    int count;
 } runner;
 
 struct tpcd_engine {
@@ -36,15 +35,22 @@ struct tpcd_engine {
     runner runners[];
 };
 
-static bool run(configured *on, const tpcd_order *order, tpcd_result *result, tpcd_error *error)
+static bool configure(configured *on, const tpcd_config *config, uint64_t edition,
+                      tpcd_error *error)
 {
-    if (on->edition != order->edition) {
-        on->edition = NO_EDITION;
-        if (!tpcd_pipeline_configure(on->pipeline, order->config, error))
-            return false;
-        on->edition = order->edition;
-    }
-    return tpcd_pipeline_run(on->pipeline, &order->frame, result, error);
+    if (on->edition != edition)
+        on->edition = tpcd_pipeline_configure(on->pipeline, config, error) ? edition : NO_EDITION;
+    return on->edition == edition;
+}
+
+static void run_orders(runner *r)
+{
+    tpcd_error error;
+    if (configure(&r->device, r->config, r->edition, &error))
+        tpcd_pipeline_run_together(r->device.pipeline, r->runs, r->count);
+    else
+        for (int i = 0; i < r->count; i++)
+            r->runs[i].error = error;
 }
 
 static void *drive(void *argument)
@@ -57,7 +63,7 @@ static void *drive(void *argument)
             continue;
         }
         tpcd_monitor_leave(&self->monitor);
-        self->done = run(&self->device, &self->order, &self->result, &self->error);
+        run_orders(self);
         tpcd_monitor_enter(&self->monitor);
         self->busy = false;
         tpcd_monitor_notify(&self->monitor);
@@ -142,37 +148,57 @@ static void fall_back(tpcd_engine *engine, const tpcd_error *cause)
         tpcd_log_error("going over to the CPU until the next start: %s", cause->text);
 }
 
-tpcd_attempt tpcd_engine_attempt(tpcd_engine *engine, int stream, tpcd_order *order,
-                                 tpcd_result *result, tpcd_error *error)
+static bool finishes_in_time(runner *r, double seconds)
 {
-    runner *r = &engine->runners[stream];
-    if (!engine->fallback)
-        return run(&r->device, order, result, error) ? TPCD_ATTEMPT_DONE : TPCD_ATTEMPT_FAILED;
-    *error->text = '\0';
-    if (tpcd_engine_state_of(engine).fallen_back)
-        return TPCD_ATTEMPT_NEEDS_CPU;
-
-    r->order = *order;
-    r->order.frame.piece_done = NULL; /* the CPU may need the digits again */
-    const double deadline = tpcd_seconds() + engine->timeout_seconds;
+    const double deadline = tpcd_seconds() + seconds;
     tpcd_monitor_enter(&r->monitor);
     r->busy = true;
     tpcd_monitor_notify(&r->monitor);
     while (r->busy && tpcd_monitor_wait_until(&r->monitor, deadline))
         continue;
-    order->pinned = r->stuck = r->busy;
+    r->stuck = r->busy;
     tpcd_monitor_leave(&r->monitor);
+    return !r->stuck;
+}
 
-    if (r->stuck) {
-        order->frame.piece_done = NULL;
-        tpcd_fail(error, "a stream is stuck: no result within node.gpu_timeout of %g s",
+static void give_up_on(tpcd_engine *engine, tpcd_order *orders, int count)
+{
+    for (tpcd_order *order = orders; order < orders + count; order++) {
+        order->pinned = true;
+        order->run.frame.piece_done = NULL;
+        tpcd_fail(&order->run.error, "a stream is stuck: no result within node.gpu_timeout of %g s",
                   engine->timeout_seconds);
-        fall_back(engine, error);
-        return TPCD_ATTEMPT_NEEDS_CPU;
     }
-    *result = r->result;
-    *error = r->error;
-    return r->done ? TPCD_ATTEMPT_DONE : TPCD_ATTEMPT_NEEDS_CPU;
+    fall_back(engine, &orders->run.error);
+}
+
+void tpcd_engine_attempt(tpcd_engine *engine, int stream, tpcd_order *orders, int count)
+{
+    runner *r = &engine->runners[stream];
+    for (int i = 0; i < count; i++)
+        orders[i].needs_cpu = engine->fallback != NULL;
+    if (engine->fallback && tpcd_engine_state_of(engine).fallen_back)
+        return;
+
+    r->config = orders->config;
+    r->edition = orders->edition;
+    r->count = count;
+    for (int i = 0; i < count; i++) {
+        r->runs[i] = (tpcd_frame_run){.frame = orders[i].run.frame};
+        if (engine->fallback)
+            r->runs[i].frame.piece_done = NULL; /* the CPU may need the digits again */
+    }
+    if (!engine->fallback) {
+        run_orders(r);
+    } else if (!finishes_in_time(r, engine->timeout_seconds)) {
+        give_up_on(engine, orders, count);
+        return;
+    }
+    for (int i = 0; i < count; i++) {
+        r->runs[i].frame = orders[i].run.frame;
+        orders[i].run = r->runs[i];
+        orders[i].needs_cpu &= !r->runs[i].done;
+    }
 }
 
 static bool open_cpu(tpcd_engine *engine, const tpcd_order *order, tpcd_error *error)
@@ -187,22 +213,23 @@ static bool open_cpu(tpcd_engine *engine, const tpcd_order *order, tpcd_error *e
     return engine->cpu.pipeline != NULL;
 }
 
-bool tpcd_engine_run_on_cpu(tpcd_engine *engine, const tpcd_order *order, tpcd_result *result,
-                            tpcd_error *error)
+void tpcd_engine_run_on_cpu(tpcd_engine *engine, tpcd_order *order)
 {
-    const tpcd_error on_device = *error;
+    tpcd_frame_run *run = &order->run;
+    const tpcd_error on_device = run->error;
     const bool rerun = *on_device.text != '\0';
-    const bool done = open_cpu(engine, order, error) && run(&engine->cpu, order, result, error);
+    if (open_cpu(engine, order, &run->error) &&
+        configure(&engine->cpu, order->config, order->edition, &run->error))
+        tpcd_pipeline_run_together(engine->cpu.pipeline, run, 1);
 
     /* A frame that the CPU fails too, or that was too large for the GPU, is not the GPU's fault. */
     if (rerun && strstr(on_device.text, "out of memory"))
         tpcd_log_warning("a frame ran on the CPU: %s", on_device.text);
-    else if (rerun && done)
+    else if (rerun && run->done)
         fall_back(engine, &on_device);
     pthread_mutex_lock(&engine->lock);
     engine->state.frames_rerun += rerun;
     if (engine->state.fallen_back && engine->cpu_backend)
         engine->state.backend = engine->cpu_backend;
     pthread_mutex_unlock(&engine->lock);
-    return done;
 }

@@ -3,18 +3,17 @@
 #ifndef TPCD_DAEMON_ENGINE_H
 #define TPCD_DAEMON_ENGINE_H
 
-#include "core/frame.h"
+#include "core/pipeline/pipeline.h"
 #include "daemon/backends.h"
 
 /* One frame to be reconstructed. */
 typedef struct {
-    tpcd_frame frame;
+    tpcd_frame_run run;
     const tpcd_config *config;
     uint64_t edition; /* a pipeline is configured anew when this changes */
     bool pinned;      /* out: a stuck stream may yet read what the above point to; never free it */
+    bool needs_cpu;   /* out */
 } tpcd_order;
-
-typedef enum { TPCD_ATTEMPT_DONE, TPCD_ATTEMPT_FAILED, TPCD_ATTEMPT_NEEDS_CPU } tpcd_attempt;
 
 typedef struct {
     const tpcd_backend *backend; /* the one in use */
@@ -32,13 +31,11 @@ tpcd_engine *tpcd_engine_create(tpcd_backend *backend, const tpcd_config *config
                                 tpcd_error *error);
 void tpcd_engine_destroy(tpcd_engine *engine);
 
-/* One thread for each stream. The result holds until that stream's next attempt. */
-tpcd_attempt tpcd_engine_attempt(tpcd_engine *engine, int stream, tpcd_order *order,
-                                 tpcd_result *result, tpcd_error *error);
-/* After TPCD_ATTEMPT_NEEDS_CPU, with the error that it left. One thread at a time, and the result
- * holds until the next call. */
-bool tpcd_engine_run_on_cpu(tpcd_engine *engine, const tpcd_order *order, tpcd_result *result,
-                            tpcd_error *error);
+/* One thread for each stream. The orders are of one edition, and no more than a pipeline has seats.
+ * Their results hold until that stream's next attempt. */
+void tpcd_engine_attempt(tpcd_engine *engine, int stream, tpcd_order *orders, int count);
+/* For an order that needs it. One thread at a time, and the result holds until the next call. */
+void tpcd_engine_run_on_cpu(tpcd_engine *engine, tpcd_order *order);
 
 /* Any thread. */
 tpcd_engine_state tpcd_engine_state_of(tpcd_engine *engine);

@@ -197,10 +197,3 @@ int tpcd_finish_stdout(void)
         return TPCD_EXIT_OK;
     return tpcd_log_error("cannot write the standard output: %s", strerror(errno));
 }
-
-double tpcd_seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}

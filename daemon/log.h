@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "core/clock.h"
 #include "core/error.h"
 
 enum { TPCD_EXIT_OK, TPCD_EXIT_FAILED, TPCD_EXIT_USAGE };
@@ -30,8 +31,5 @@ void tpcd_print_escaped(FILE *file, const void *text, size_t size, bool json);
 
 /* The exit status of a command whose result is on the standard output. */
 int tpcd_finish_stdout(void);
-
-/* On a clock that never steps. */
-double tpcd_seconds(void);
 
 #endif

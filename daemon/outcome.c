@@ -18,6 +18,8 @@ void tpcd_outcome_count(tpcd_totals *totals, const tpcd_outcome *o)
     totals->frames_incomplete += o->lacking > 0;
     totals->incomplete[o->shortfall] += o->lacking > 0;
     totals->clusters += o->result.clusters.count;
+    totals->launches += o->result.calls.launches;
+    totals->waits += o->result.calls.waits;
     totals->tracks += o->result.tracks.count;
     for (int i = 0; i < TPCD_COUNTER_COUNT; i++)
         totals->counter[i] += o->result.counter[i];

@@ -13,7 +13,7 @@ typedef struct {
     double last_progress; /* tpcd_seconds: a frame left the queue's end, or came to idle workers */
     double last_drop;
     uint64_t input_bytes; /* of the frames counted */
-    uint64_t clusters, tracks;
+    uint64_t clusters, tracks, launches, waits;
     uint64_t counter[TPCD_COUNTER_COUNT];
     double seconds[TPCD_STAGE_COUNT];
 } tpcd_totals;

@@ -81,12 +81,13 @@ static void deliver(tpcd_workers *all, const job *j, tpcd_outcome *o, uint64_t *
 }
 
 /* The streams share the one CPU pipeline by using it only in their turns. */
-static void conclude(tpcd_workers *all, tpcd_attempt attempt, const tpcd_order *order,
-                     tpcd_outcome *o)
+static void conclude(tpcd_workers *all, tpcd_order *order, tpcd_outcome *o)
 {
-    o->done = attempt == TPCD_ATTEMPT_NEEDS_CPU
-                  ? tpcd_engine_run_on_cpu(all->engine, order, &o->result, &o->error)
-                  : attempt == TPCD_ATTEMPT_DONE;
+    if (order->needs_cpu)
+        tpcd_engine_run_on_cpu(all->engine, order);
+    o->done = order->run.done;
+    o->result = order->run.result;
+    o->error = order->run.error;
 }
 
 static void release_one(tpcd_workers *all, int stream, held_job *held)
@@ -99,9 +100,9 @@ static void release_one(tpcd_workers *all, int stream, held_job *held)
     o->done = tpcd_stitcher_release(&all->stitcher, joined, &o->header.stitched, &o->error) &&
               (joined || tpcd_fail(&o->error, "out of memory"));
     if (o->done) {
-        order.frame = (tpcd_frame){.bins = o->header.bins, .clusters = joined};
-        conclude(all, tpcd_engine_attempt(all->engine, stream, &order, &o->result, &o->error),
-                 &order, o);
+        order.run.frame = (tpcd_frame){.bins = o->header.bins, .clusters = joined};
+        tpcd_engine_attempt(all->engine, stream, &order, 1);
+        conclude(all, &order, o);
         tpcd_add_clustering(&o->result, &clustering);
     }
     held->job.pinned |= order.pinned;
@@ -156,33 +157,52 @@ static void end_turn(tpcd_workers *all)
     tpcd_monitor_notify(&all->monitor);
 }
 
-/* Entered and left inside the monitor. With a `refusal` the frame is dropped in its turn. */
-static void run_frame(tpcd_workers *all, int stream, job j, const char *refusal)
+static void finish_frame(tpcd_workers *all, int stream, job j, tpcd_order *order, tpcd_drop drop)
 {
-    const uint64_t ticket = all->taken++;
-    tpcd_outcome o = {.drop = all->abandoned ? TPCD_DROPPED_stopping : TPCD_DROPPED_failed};
-    all->totals.frames_running++;
-    tpcd_monitor_leave(&all->monitor);
-
-    tpcd_order order = order_for(all, &j);
-    tpcd_attempt attempt = TPCD_ATTEMPT_FAILED;
-    if (refusal) {
-        tpcd_fail(&o.error, "%s", refusal);
-    } else if (tpcd_assembly_input(j.frame, &order.frame, &o.error)) {
-        order.frame.clusters_only = all->options.settings->node.stitch && !order.frame.triggered;
-        attempt = tpcd_engine_attempt(all->engine, stream, &order, &o.result, &o.error);
-    }
-
-    await_turn(all, ticket);
-    conclude(all, attempt, &order, &o);
+    tpcd_outcome o = {.drop = drop};
+    conclude(all, order, &o);
     tpcd_outcome_describe(&o, j.frame);
-    j.pinned = order.pinned;
+    j.pinned = order->pinned;
     if (!j.pinned)
         tpcd_assembly_destroy(j.frame);
-    const bool held = o.done && order.frame.clusters_only && (o.done = hold(all, stream, &j, &o));
+    const bool held =
+        o.done && order->run.frame.clusters_only && (o.done = hold(all, stream, &j, &o));
     if (!held)
         deliver(all, &j, &o, &all->totals.frames_running);
-    end_turn(all);
+}
+
+/* Entered and left inside the monitor. With a `refusal` the frames are dropped in their turn. */
+static void run_frames(tpcd_workers *all, int stream, const job *jobs, int count,
+                       const char *refusal)
+{
+    const uint64_t ticket = all->taken;
+    const tpcd_drop drop = all->abandoned ? TPCD_DROPPED_stopping : TPCD_DROPPED_failed;
+    all->taken += (uint64_t)count;
+    all->totals.frames_running += (uint64_t)count;
+    tpcd_monitor_leave(&all->monitor);
+
+    /* Those that can run fill it from the front, and the others from the back. */
+    tpcd_order orders[TPCD_MOST_FRAMES_TOGETHER], *order_of[TPCD_MOST_FRAMES_TOGETHER];
+    int ready = 0, refused = 0;
+    for (int i = 0; i < count; i++) {
+        tpcd_order order = order_for(all, &jobs[i]);
+        tpcd_frame *frame = &order.run.frame;
+        const bool runs = refusal ? tpcd_fail(&order.run.error, "%s", refusal)
+                                  : tpcd_assembly_input(jobs[i].frame, frame, &order.run.error);
+        frame->clusters_only = all->options.settings->node.stitch && !frame->triggered;
+        order_of[i] = &orders[runs ? ready++ : count - ++refused];
+        *order_of[i] = order;
+    }
+    if (ready)
+        tpcd_engine_attempt(all->engine, stream, orders, ready);
+
+    await_turn(all, ticket);
+    for (int i = 0; i < count; i++) {
+        if (i > 0)
+            tpcd_monitor_leave(&all->monitor);
+        finish_frame(all, stream, jobs[i], order_of[i], drop);
+        end_turn(all);
+    }
 }
 
 /* Entered and left inside the monitor. */
@@ -196,26 +216,47 @@ static void run_release(tpcd_workers *all, int stream)
     end_turn(all);
 }
 
+/* Stitching reuses a pipeline in a frame's turn, when later frames' results would lie in it. */
+int tpcd_workers_seats_for(const tpcd_workers *workers, const tpcd_assembly *frame)
+{
+    return tpcd_assembly_bytes(frame) < TPCD_SMALL_FRAME_BYTES &&
+                   !workers->options.settings->node.stitch
+               ? tpcd_pipeline_seats(workers->options.backend)
+               : 1;
+}
+
+/* The queue's first frame, and those that can run with it. No frame waits for company. */
+static int take_jobs(tpcd_workers *all, job *jobs)
+{
+    int count = 0;
+    do {
+        job *next = all->first;
+        jobs[count++] = *next;
+        all->first = next->next;
+        free(next);
+    } while (all->first && all->first->edition == jobs->edition &&
+             count < tpcd_workers_seats_for(all, jobs->frame) &&
+             count < tpcd_workers_seats_for(all, all->first->frame));
+    if (!all->first)
+        all->end = &all->first;
+    all->totals.frames_queued -= (uint64_t)count;
+    return count;
+}
+
 static void *work(void *argument)
 {
     const worker *self = argument;
     tpcd_workers *all = self->all;
+    const int stream = (int)(self - all->workers);
+    job jobs[TPCD_MOST_FRAMES_TOGETHER];
     tpcd_monitor_enter(&all->monitor);
     while (all->first || all->release_wanted || !all->stopping) {
-        job *next = all->first;
-        if (!next) {
-            if (all->release_wanted)
-                run_release(all, (int)(self - all->workers));
-            else
-                tpcd_monitor_wait(&all->monitor);
-            continue;
-        }
-        all->first = next->next;
-        if (!all->first)
-            all->end = &all->first;
-        all->totals.frames_queued--;
-        run_frame(all, (int)(self - all->workers), *next, all->abandoned);
-        free(next);
+        if (all->first)
+            run_frames(all, stream, jobs, take_jobs(all, jobs), all->abandoned);
+        else if (all->release_wanted)
+            run_release(all, stream);
+        else
+            tpcd_monitor_wait(&all->monitor);
     }
     tpcd_monitor_leave(&all->monitor);
     return NULL;
@@ -280,7 +321,7 @@ static void submit(tpcd_workers *workers, job given)
         workers->totals.frames_queued++;
         tpcd_monitor_notify(&workers->monitor);
     } else {
-        run_frame(workers, 0, given, threaded ? "out of memory" : workers->abandoned);
+        run_frames(workers, 0, &given, 1, threaded ? "out of memory" : workers->abandoned);
     }
     tpcd_monitor_leave(&workers->monitor);
 }

@@ -40,6 +40,8 @@ void tpcd_workers_release(tpcd_workers *workers);
 /* Takes over a frame, counts it, and at once sends its notice to the sink given here. */
 void tpcd_workers_drop(tpcd_workers *workers, tpcd_assembly *frame, tpcd_drop cause,
                        const char *reason, tpcd_sink sink);
+/* How many frames like this one a stream runs together. */
+int tpcd_workers_seats_for(const tpcd_workers *workers, const tpcd_assembly *frame);
 /* Blocks until at most `frames` are queued or running. */
 void tpcd_workers_wait(tpcd_workers *workers, uint64_t frames);
 /* From now on, frames that have not started are dropped, for this reason. Any thread. */

@@ -43,7 +43,7 @@ add_custom_target(kernel-resources
   VERBATIM)
 
 # Objects apart from the runtime, so that the tests can run them on a stand-in for it.
-add_library(tpcd_gpu_host OBJECT backend.c profile.c staging.c)
+add_library(tpcd_gpu_host OBJECT backend.c laps.c profile.c staging.c)
 target_include_directories(tpcd_gpu_host SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 
 add_library(tpcd_gpu STATIC $<TARGET_OBJECTS:tpcd_gpu_host> kernels.o primitives.o)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "gpu/kernels.h"
+#include "gpu/laps.h"
 #include "gpu/primitives.h"
 #include "gpu/profile.h"
 #include "gpu/staging.h"
@@ -25,6 +26,7 @@ typedef struct {
     tpcd_staging staging;
     bool uploading; /* a run of uploads is open */
     tpcd_gpu_timer timer;
+    tpcd_gpu_laps laps;
 
     void *scratch; /* for scan and sort */
     size_t scratch_bytes;
@@ -87,6 +89,7 @@ static void drain(gpu_stream *stream)
         !check(stream, cudaEventSynchronize(stream->idle), "a wait"))
         check(stream, cudaStreamSynchronize(stream->cuda), "a wait");
     check(stream, tpcd_gpu_timer_collect(&stream->timer), "profiling");
+    check(stream, tpcd_gpu_laps_collect(&stream->laps), "a lap");
 }
 
 static bool wait_for(tpcd_stream *handle, tpcd_error *error)
@@ -109,6 +112,7 @@ static void close_stream(tpcd_stream *handle)
     if (stream->scratch)
         cudaFree(stream->scratch);
     tpcd_gpu_timer_free(&stream->timer);
+    tpcd_gpu_laps_free(&stream->laps);
     tpcd_staging_free(&stream->staging);
     if (stream->cuda)
         cudaStreamDestroy(stream->cuda);
@@ -179,16 +183,41 @@ static void zero(tpcd_stream *handle, void *device, size_t bytes)
         end(stream, cudaMemsetAsync(device, 0, bytes, stream->cuda), TPCD_GPU_ZERO);
 }
 
-static void launch(tpcd_stream *handle, tpcd_kernel kernel, const void *args, uint32_t count)
+static cudaError_t launch_parts(gpu_stream *stream, const tpcd_gpu_kernel *entry,
+                                const tpcd_part *parts, size_t count)
+{
+    tpcd_extent extents[TPCD_MOST_FRAMES_TOGETHER] = {0};
+    _Alignas(max_align_t) char args[TPCD_GPU_ARGS_BYTES];
+    uint32_t most = 0;
+    memset(args, 0, entry->seats * entry->args_bytes);
+    for (size_t i = 0; i < count; i++) {
+        extents[i] = parts[i].extent;
+        memcpy(args + i * entry->args_bytes, parts[i].args, entry->args_bytes);
+        most = TPCD_MAX(most, extents[i].count.most);
+    }
+    const dim3 blocks = {(most - 1) / entry->items_per_block + 1, (unsigned)count, 1};
+    const dim3 threads = {TPCD_BLOCK_THREADS, 1, 1};
+    void *parameters[] = {extents, args};
+    return cudaLaunchKernel(entry->function, blocks, threads, parameters, 0, stream->cuda);
+}
+
+static void launch(tpcd_stream *handle, tpcd_kernel kernel, const tpcd_part *parts, int count)
 {
     gpu_stream *stream = (gpu_stream *)handle;
     const tpcd_gpu_kernel *entry = &tpcd_gpu_kernels[kernel];
-    const dim3 blocks = {(count - 1) / entry->items_per_block + 1, 1, 1};
-    const dim3 threads = {TPCD_BLOCK_THREADS, 1, 1};
-    void *parameters[] = {(void *)args, &count};
-    if (begin(stream))
-        end(stream, cudaLaunchKernel(entry->function, blocks, threads, parameters, 0, stream->cuda),
+    for (size_t done = 0; done < (size_t)count && begin(stream); done += entry->seats)
+        end(stream, launch_parts(stream, entry, parts + done, TPCD_MIN(count - done, entry->seats)),
             (int)kernel);
+}
+
+static void lap(tpcd_stream *handle, double *seconds)
+{
+    gpu_stream *stream = (gpu_stream *)handle;
+    end_uploads(stream);
+    if (stream->laps.count == TPCD_GPU_MOST_LAPS)
+        drain(stream);
+    if (stream->status == cudaSuccess)
+        check(stream, tpcd_gpu_laps_add(&stream->laps, stream->cuda, seconds), "a lap");
 }
 
 static bool reserve_scratch(gpu_stream *stream, size_t bytes)
@@ -233,9 +262,9 @@ static void destroy(tpcd_backend *backend)
     free(gpu);
 }
 
-static const tpcd_backend_ops gpu_ops = {destroy, open_stream, close_stream, allocate,
-                                         release, upload,      download,     zero,
-                                         launch,  scan,        sort,         wait_for};
+static const tpcd_backend_ops gpu_ops = {destroy, open_stream, close_stream, allocate, release,
+                                         upload,  download,    zero,         launch,   scan,
+                                         sort,    lap,         wait_for};
 
 static bool switched_on(const char *variable)
 {

@@ -4,27 +4,33 @@
 
 #include "core/kernels.h"
 
-enum { MOST_ARGUMENT_BYTES = 4096 - 8, MOST_SHARED_BYTES = 48 << 10 };
+enum { MOST_SHARED_BYTES = 48 << 10 };
+
+template <typename T, size_t count> struct by_frame {
+    T of[count];
+};
 
 #define KERNEL(name, args_type)                                                                    \
-    static_assert(sizeof(args_type) <= MOST_ARGUMENT_BYTES, #name "'s arguments are too large");   \
-    extern "C" __global__ void __launch_bounds__(TPCD_BLOCK_THREADS)                               \
-        tpcd_kernel_##name(const __grid_constant__ args_type args, uint32_t count)
+    static_assert(TPCD_GPU_SEATS(args_type) > 0, #name "'s arguments are too large");              \
+    extern "C" __global__ void __launch_bounds__(TPCD_BLOCK_THREADS) tpcd_kernel_##name(           \
+        const __grid_constant__ by_frame<tpcd_extent, TPCD_MOST_FRAMES_TOGETHER> extents,          \
+        const __grid_constant__ by_frame<args_type, TPCD_GPU_SEATS(args_type)> args)
 
 #define ITEM_KERNEL(name, args_type)                                                               \
     KERNEL(name, args_type)                                                                        \
     {                                                                                              \
         const uint32_t item = blockIdx.x * TPCD_BLOCK_THREADS + threadIdx.x;                       \
-        if (item < count)                                                                          \
-            tpcd_##name(&args, item);                                                              \
+        if (item < tpcd_items_in(extents.of[blockIdx.y]))                                          \
+            tpcd_##name(&args.of[blockIdx.y], item);                                               \
     }
 
 #define LANES_KERNEL(name, args_type)                                                              \
     KERNEL(name, args_type)                                                                        \
     {                                                                                              \
         const uint32_t item = blockIdx.x * TPCD_BLOCK_THREADS + threadIdx.x;                       \
+        const uint32_t count = tpcd_items_in(extents.of[blockIdx.y]);                              \
         if (item < count)                                                                          \
-            tpcd_##name(&args, item, count);                                                       \
+            tpcd_##name(&args.of[blockIdx.y], item, count);                                        \
     }
 
 /* The barrier lets a phase read what any of the block's threads wrote in the one before. */
@@ -34,18 +40,23 @@ enum { MOST_ARGUMENT_BYTES = 4096 - 8, MOST_SHARED_BYTES = 48 << 10 };
     {                                                                                              \
         __shared__ tpcd_##name##_shared shared;                                                    \
         const tpcd_block_thread self = {blockIdx.x, threadIdx.x, TPCD_BLOCK_THREADS};              \
+        if (blockIdx.x >= tpcd_items_in(extents.of[blockIdx.y]))                                   \
+            return;                                                                                \
         _Pragma("unroll") for (int phase = 0; phase < tpcd_##name##_phases; phase++)               \
         {                                                                                          \
             if (phase > 0)                                                                         \
                 __syncthreads();                                                                   \
-            tpcd_##name(&args, &shared, self, phase);                                              \
+            tpcd_##name(&args.of[blockIdx.y], &shared, self, phase);                               \
         }                                                                                          \
     }
 
 TPCD_KERNELS(ITEM_KERNEL, LANES_KERNEL, BLOCK_KERNEL)
 
-#define THREAD_ENTRY(name, args_type) {(const void *)tpcd_kernel_##name, TPCD_BLOCK_THREADS},
-#define BLOCK_ENTRY(name, args_type) {(const void *)tpcd_kernel_##name, 1},
+#define ENTRY(name, args_type, items_per_block)                                                    \
+    {(const void *)tpcd_kernel_##name, items_per_block, sizeof(args_type),                         \
+     TPCD_GPU_SEATS(args_type)},
+#define THREAD_ENTRY(name, args_type) ENTRY(name, args_type, TPCD_BLOCK_THREADS)
+#define BLOCK_ENTRY(name, args_type) ENTRY(name, args_type, 1)
 
 const tpcd_gpu_kernel tpcd_gpu_kernels[TPCD_KERNEL_COUNT] = {
     TPCD_KERNELS(THREAD_ENTRY, THREAD_ENTRY, BLOCK_ENTRY)};

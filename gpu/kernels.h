@@ -1,14 +1,22 @@
-/* The kernels of core/kernel_list.h, as CUDA functions of (arguments, uint32_t count). */
+/* The kernels of core/kernel_list.h, as CUDA functions of two arrays: TPCD_MOST_FRAMES_TOGETHER
+ * extents, and `seats` sets of arguments. The grid has a row of blocks for each frame. */
 #ifndef TPCD_GPU_KERNELS_H
 #define TPCD_GPU_KERNELS_H
 
-#include "core/kernel_list.h"
+#include "core/backend.h"
 
 TPCD_BEGIN_C
+
+/* Older drivers take 4 KiB of parameters. */
+enum { TPCD_GPU_ARGS_BYTES = 4096 - TPCD_MOST_FRAMES_TOGETHER * sizeof(tpcd_extent) };
+
+#define TPCD_GPU_SEATS(args_type)                                                                  \
+    TPCD_MIN(TPCD_GPU_ARGS_BYTES / sizeof(args_type), (size_t)TPCD_MOST_FRAMES_TOGETHER)
 
 typedef struct {
     const void *function;
     uint32_t items_per_block; /* of TPCD_BLOCK_THREADS threads */
+    size_t args_bytes, seats;
 } tpcd_gpu_kernel;
 
 extern const tpcd_gpu_kernel tpcd_gpu_kernels[TPCD_KERNEL_COUNT];

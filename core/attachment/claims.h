@@ -89,7 +89,7 @@ TPCD_FN void tpcd_claim_clusters(const tpcd_claim_args *a, uint32_t item)
         return;
     const tpcd_hit_list list = a->legs.lists.list[leg];
     const uint32_t *hit = a->legs.lists.hit + list.begin;
-    if (item + 1 < a->legs.lists.count)
+    if (item + 1 < tpcd_counted(a->legs.lists.count))
         tpcd_prefetch_list(&a->legs, a->legs.lists.list[a->order[item + 1]]);
     for (uint32_t i = 0; i < list.count; i++) {
         TPCD_PREFETCH(h->owner, hit[i]);

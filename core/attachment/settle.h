@@ -13,8 +13,15 @@ typedef struct {
     tpcd_tracks tracks;
     uint32_t *place; /* by item: counts of attached clusters, then offsets */
     uint64_t *key;   /* by attached cluster: its track */
-    uint32_t attached;
+    tpcd_count attached;
 } tpcd_settle_args;
+
+/* How many an item has that begins there. */
+TPCD_INLINE uint32_t tpcd_clusters_from(const tpcd_hits *h, uint32_t begin)
+{
+    const uint32_t count = tpcd_counted(h->count);
+    return begin < count ? TPCD_MIN(count - begin, (uint32_t)TPCD_CLUSTERS_PER_ITEM) : 0;
+}
 
 TPCD_INLINE bool tpcd_is_attachment(uint32_t claim)
 {
@@ -27,7 +34,7 @@ TPCD_INLINE uint32_t tpcd_claim_from_beside(const tpcd_hits *h, uint32_t hit)
     const tpcd_detector *d = h->detector;
     const uint32_t row = h->clusters.row[hit];
     const uint32_t *grid =
-        h->grid + (size_t)(h->clusters.sector[hit] * (uint32_t)d->rows + row) * h->cells;
+        h->grid + (size_t)(h->clusters.sector[hit] * (uint32_t)d->rows + row) * h->shape->cells;
     const tpcd_run run =
         tpcd_run_around(h, grid, h->clusters.pad[hit], TPCD_TUBE_CM / d->pad_width[row],
                         h->clusters.time[hit], 0, TPCD_TUBE_CM / d->cm_per_bin);
@@ -52,7 +59,7 @@ TPCD_FN void tpcd_count_attached(const tpcd_settle_args *a, uint32_t item)
 {
     const tpcd_hits *h = &a->hits;
     const uint32_t begin = item * TPCD_CLUSTERS_PER_ITEM;
-    const uint32_t size = TPCD_MIN(h->clusters.count - begin, (uint32_t)TPCD_CLUSTERS_PER_ITEM);
+    const uint32_t size = tpcd_clusters_from(h, begin);
     uint8_t free_hit[TPCD_CLUSTERS_PER_ITEM] = {0};
     uint32_t free_hits = 0, count = 0;
     for (uint32_t i = 0; i < size && h->detector->config.attach; i++) {
@@ -72,8 +79,7 @@ TPCD_FN void tpcd_count_attached(const tpcd_settle_args *a, uint32_t item)
 TPCD_FN void tpcd_settle_claims(const tpcd_settle_args *a, uint32_t item)
 {
     const uint32_t begin = item * TPCD_CLUSTERS_PER_ITEM;
-    const uint32_t size =
-        TPCD_MIN(a->hits.clusters.count - begin, (uint32_t)TPCD_CLUSTERS_PER_ITEM);
+    const uint32_t size = tpcd_clusters_from(&a->hits, begin);
     uint32_t *best = a->hits.owner + begin;
     for (uint32_t i = 0, place = a->place[item], end = a->place[item + 1]; place < end; i++) {
         a->key[place] = tpcd_claimant(best[i]);
@@ -86,7 +92,7 @@ TPCD_FN void tpcd_settle_claims(const tpcd_settle_args *a, uint32_t item)
 
 TPCD_FN void tpcd_find_first_attached(const tpcd_settle_args *a, uint32_t item)
 {
-    a->tracks.first_attached[item] = tpcd_first_at_least(a->key, a->attached, item);
+    a->tracks.first_attached[item] = tpcd_first_at_least(a->key, tpcd_counted(a->attached), item);
 }
 
 #endif

@@ -63,7 +63,7 @@ TPCD_INLINE void tpcd_claim_around(tpcd_stops *q, tpcd_spot spot, int row, float
     const float per_width = 1 / d->pad_width[row];
     const float pad = spot.y * tpcd_side_of(d, spot.sector) * per_width + d->middle_pad[row];
     const tpcd_run run =
-        tpcd_run_around(h, h->grid + (size_t)(spot.sector * d->rows + row) * h->cells, pad,
+        tpcd_run_around(h, h->grid + (size_t)(spot.sector * d->rows + row) * h->shape->cells, pad,
                         tube * per_width, spot.time, lag, tube / d->cm_per_bin);
     TPCD_PREFETCH(run.begin, 0);
     q->pad[q->count] = pad;

@@ -3,6 +3,7 @@
 #define TPCD_CORE_CLUSTERS_BUCKETS_H
 
 #include "core/clusters/rules.h"
+#include "core/count.h"
 #include "core/kernel_list.h"
 
 enum { TPCD_SLOT_BINS = TPCD_HALO_BINS };
@@ -13,16 +14,22 @@ typedef struct {
     uint8_t pad, low_time;
 } tpcd_bucket_digit;
 
+/* A frame's plain digits, or those decoded from its pages. */
+typedef struct {
+    const tpcd_digit *digits;     /* all sectors', one after the other */
+    const uint32_t *sector_begin; /* by sector */
+    tpcd_count count;
+} tpcd_digit_source;
+
 typedef struct {
     const tpcd_detector *detector;
-    const tpcd_digit *digits;     /* all sectors', one after the other */
-    const uint32_t *sector_begin; /* sectors + 1 */
-    uint32_t bins, slots;         /* in the frame */
-    uint32_t *begin;              /* by row and slot: counts, then offsets */
-    uint32_t *filled;             /* by row and slot, from 0 */
-    tpcd_bucket_digit *bucketed;  /* in no fixed order within a bucket */
-    uint32_t *noisy;              /* by row: TPCD_PAD_WORDS of bits, from 0 */
-    uint32_t *sector_noisy_pads;  /* from 0 */
+    tpcd_digit_source source;
+    uint32_t bins, slots;        /* in the frame */
+    uint32_t *begin;             /* by row and slot: counts, then offsets */
+    uint32_t *filled;            /* by row and slot, from 0 */
+    tpcd_bucket_digit *bucketed; /* in no fixed order within a bucket */
+    uint32_t *noisy;             /* by row: TPCD_PAD_WORDS of bits, from 0 */
+    uint32_t *sector_noisy_pads; /* from 0 */
     uint32_t *counters;
 } tpcd_bucket_args;
 
@@ -31,7 +38,7 @@ TPCD_FN size_t tpcd_bucket_of(const tpcd_bucket_args *a, uint32_t item, tpcd_dig
     int low = 0, high = a->detector->sectors;
     while (high - low > 1) {
         const int middle = (low + high) / 2;
-        if (a->sector_begin[middle] <= item)
+        if (a->source.sector_begin[middle] <= item)
             low = middle;
         else
             high = middle;
@@ -41,7 +48,7 @@ TPCD_FN size_t tpcd_bucket_of(const tpcd_bucket_args *a, uint32_t item, tpcd_dig
 
 TPCD_FN void tpcd_count_digits(const tpcd_bucket_args *a, uint32_t item)
 {
-    const tpcd_digit digit = a->digits[item];
+    const tpcd_digit digit = a->source.digits[item];
     if (!tpcd_digit_in_range(a->detector, a->bins, digit)) {
         tpcd_atomic_add(&a->counters[TPCD_COUNT_digits_out_of_range], 1);
     } else if (tpcd_has_signal(a->detector, digit.charge)) {
@@ -53,7 +60,7 @@ TPCD_FN void tpcd_count_digits(const tpcd_bucket_args *a, uint32_t item)
 
 TPCD_FN void tpcd_bucket_digits(const tpcd_bucket_args *a, uint32_t item)
 {
-    const tpcd_digit digit = a->digits[item];
+    const tpcd_digit digit = a->source.digits[item];
     if (!tpcd_digit_in_range(a->detector, a->bins, digit) ||
         !tpcd_has_signal(a->detector, digit.charge))
         return;

@@ -30,102 +30,120 @@ static uint64_t all_digits(const tpcd_work *work)
     return digits;
 }
 
-/* Puts all sectors' digits side by side, so that one launch covers the frame. */
-static void upload_digits(tpcd_work *work, tpcd_bucket_args *args, tpcd_page_args *pages)
+/* Puts all sectors' plain digits side by side, so that one launch covers the frame. */
+static tpcd_digit_source upload_digits(tpcd_work *work)
 {
     const tpcd_frame *frame = work->frame;
-    const size_t sectors = (size_t)work->detector.sectors;
+    const size_t sectors = (size_t)work->detector.sectors, count = all_digits(work);
     uint32_t *begin = TPCD_TAKE(work, host, uint32_t, sectors + 1);
     uint32_t *device_begin = TPCD_TAKE(work, scratch, uint32_t, sectors + 1);
-    tpcd_digit *digits = TPCD_TAKE(work, scratch, tpcd_digit, all_digits(work));
+    tpcd_digit *digits = TPCD_TAKE(work, scratch, tpcd_digit, count);
     if (work->failed)
-        return;
-    uint32_t end[TPCD_MAX_SECTORS]; /* plain digits fill a sector from its end */
+        return (tpcd_digit_source){0};
+    uint32_t next[TPCD_MAX_SECTORS];
     begin[0] = 0;
-    for (size_t sector = 0; sector < sectors; sector++)
-        end[sector] = begin[sector + 1] = begin[sector] + work->result->sector_digits[sector];
+    for (size_t sector = 0; sector < sectors; sector++) {
+        next[sector] = begin[sector];
+        begin[sector + 1] = begin[sector] + work->result->sector_digits[sector];
+    }
     for (size_t i = 0; i < frame->piece_count; i++) {
         const tpcd_piece *piece = &frame->pieces[i];
         if (piece->encoding == TPCD_ENCODING_PAGES)
             continue;
-        end[piece->sector] -= (uint32_t)piece->count;
-        tpcd_upload(work, digits + end[piece->sector], piece->digits,
+        tpcd_upload(work, digits + next[piece->sector], piece->digits,
                     piece->count * sizeof *digits);
+        next[piece->sector] += (uint32_t)piece->count;
     }
     tpcd_upload(work, device_begin, begin, (sectors + 1) * sizeof *begin);
-    args->digits = pages->digits = digits;
-    args->sector_begin = device_begin;
-    tpcd_launch(work, TPCD_KERNEL_decode_pages, pages, pages->pages);
+    return (tpcd_digit_source){digits, device_begin, tpcd_exactly((uint32_t)count)};
 }
 
-static tpcd_bucket_args bucket_digits(tpcd_work *work)
+static tpcd_digit_source decode_pages(tpcd_work *work, tpcd_page_args *pages, tpcd_count digits)
 {
-    tpcd_page_args pages = tpcd_survey_pages(work);
-    const size_t count = all_digits(work);
-    const tpcd_frame *frame = work->frame;
-    const size_t rows = tpcd_all_rows(&work->detector);
-    tpcd_bucket_args args = {.detector = work->device_detector,
-                             .bins = frame->bins,
-                             .slots = (frame->bins + TPCD_SLOT_BINS - 1) / TPCD_SLOT_BINS,
-                             .counters = work->counters};
-    const size_t buckets = rows * args.slots;
-    args.begin = tpcd_take_counts(work, buckets);
-    args.noisy = TPCD_TAKE_ZEROED(work, scratch, uint32_t, rows * TPCD_PAD_WORDS);
-    args.sector_noisy_pads = tpcd_take_counts(work, (size_t)work->detector.sectors);
-    args.bucketed = TPCD_TAKE(work, scratch, tpcd_bucket_digit, count);
+    pages->digits = TPCD_TAKE(work, scratch, tpcd_digit, digits.most);
+    tpcd_launch(work, TPCD_KERNEL_decode_pages, pages, pages->pages);
+    return (tpcd_digit_source){pages->digits, pages->sector_begin, digits};
+}
 
-    const tpcd_arena_mark mark = work->scratch.top;
-    args.filled = tpcd_take_counts(work, buckets);
-    upload_digits(work, &args, &pages);
-    tpcd_launch(work, TPCD_KERNEL_count_digits, &args, count);
-    tpcd_scan_counts(work, args.begin, buckets);
-    /* The scan has waited for the uploads. */
+void tpcd_release_pieces(const tpcd_frame *frame)
+{
     for (size_t i = 0; frame->piece_done && i < frame->piece_count; i++)
         frame->piece_done(&frame->pieces[i]);
-    tpcd_launch(work, TPCD_KERNEL_bucket_digits, &args, count);
+}
+
+/* Returns the most digits that there can be. */
+static size_t bucket_digits(tpcd_work *work, tpcd_bucket_args *args)
+{
+    tpcd_page_args pages = tpcd_survey_pages(work);
+    const tpcd_count in_pages = tpcd_scan_counts(work, pages.begin, pages.pages);
+    const size_t count = all_digits(work) + in_pages.most;
+    const size_t rows = tpcd_all_rows(&work->detector), buckets = rows * args->slots;
+    args->begin = tpcd_take_counts(work, buckets);
+    args->noisy = TPCD_TAKE_ZEROED(work, scratch, uint32_t, rows * TPCD_PAD_WORDS);
+    args->sector_noisy_pads = TPCD_TAKE_ZEROED(work, kept, uint32_t, TPCD_MAX_SECTORS);
+    args->bucketed = TPCD_TAKE(work, scratch, tpcd_bucket_digit, count);
+
+    const tpcd_arena_mark mark = work->scratch.top;
+    args->filled = tpcd_take_counts(work, buckets);
+    tpcd_digit_source sources[2];
+    sources[0] = upload_digits(work);
+    sources[1] = decode_pages(work, &pages, in_pages);
+    for (size_t i = 0; i < TPCD_LENGTH(sources); i++) {
+        args->source = sources[i];
+        tpcd_launch_on(work, TPCD_KERNEL_count_digits, args, sources[i].count);
+    }
+    tpcd_scan(work, args->begin, buckets);
+    /* A frame that exceeds its forecast needs its digits again. */
+    if (!work->ledger.forecast && tpcd_wait(work))
+        tpcd_release_pieces(work->frame);
+    for (size_t i = 0; i < TPCD_LENGTH(sources); i++) {
+        args->source = sources[i];
+        tpcd_launch_on(work, TPCD_KERNEL_bucket_digits, args, sources[i].count);
+    }
     tpcd_arena_rewind(&work->scratch, mark);
 
     if (work->detector.config.mask_noisy_pads)
-        tpcd_launch(work, TPCD_KERNEL_find_noisy_pads, &args, rows * TPCD_PAD_WORDS);
-    return args;
+        tpcd_launch(work, TPCD_KERNEL_find_noisy_pads, args, rows * TPCD_PAD_WORDS);
+    work->late.noisy_pads =
+        tpcd_fetch(work, args->sector_noisy_pads, sizeof work->result->sector_noisy_pads);
+    return count;
 }
 
-/* Returns how many clusters there are, whether or not they had room. */
-static uint32_t cluster_tiles(tpcd_work *work, tpcd_tile_args *args, uint32_t room)
+static void cluster_tiles(tpcd_work *work, tpcd_tile_args *args, uint32_t room)
 {
     args->room = room;
     args->found = TPCD_TAKE_ZEROED(work, scratch, uint32_t, 1);
-    args->repeated = TPCD_TAKE_ZEROED(work, scratch, uint32_t, 1);
     args->key = TPCD_TAKE(work, scratch, uint64_t, room);
     args->payload = TPCD_TAKE(work, scratch, uint64_t, room);
     args->order = TPCD_TAKE(work, scratch, uint32_t, room);
     tpcd_launch(work, TPCD_KERNEL_cluster_tile, args,
                 (size_t)tpcd_all_rows(&work->detector) * args->tiles);
-    return tpcd_read(work, args->found);
 }
 
 static void find_with_kernels(tpcd_work *work)
 {
-    tpcd_tile_args args = {.buckets = bucket_digits(work)};
-    const size_t digits = all_digits(work);
-    args.tiles = (args.buckets.slots + TPCD_TILE_SLOTS - 1) / TPCD_TILE_SLOTS;
-    const size_t noisy_bytes = (size_t)work->detector.sectors * sizeof(uint32_t);
-    const uint32_t *noisy = tpcd_fetch(work, args.buckets.sector_noisy_pads, noisy_bytes);
+    const uint32_t bins = work->frame->bins, slots = (bins + TPCD_SLOT_BINS - 1) / TPCD_SLOT_BINS;
+    tpcd_tile_args args = {.buckets = {.detector = work->device_detector,
+                                       .bins = bins,
+                                       .slots = slots,
+                                       .counters = work->counters},
+                           .tiles = (slots + TPCD_TILE_SLOTS - 1) / TPCD_TILE_SLOTS};
+    const size_t digits = bucket_digits(work, &args.buckets);
 
     const tpcd_arena_mark mark = work->scratch.top;
-    uint32_t found = cluster_tiles(work, &args, (uint32_t)(digits / EXPECTED_DIGITS_PER_CLUSTER));
-    if (found > args.room) {
+    cluster_tiles(work, &args, tpcd_expect(work, (uint32_t)(digits / EXPECTED_DIGITS_PER_CLUSTER)));
+    const tpcd_count found = tpcd_count_at(work, args.found, UINT32_MAX);
+    if (found.most > args.room) {
         tpcd_arena_rewind(&work->scratch, mark);
-        found = cluster_tiles(work, &args, found);
+        tpcd_zero(work, work->counters + TPCD_COUNT_digits_repeated, sizeof *work->counters);
+        cluster_tiles(work, &args, found.most);
     }
-    work->result->counter[TPCD_COUNT_digits_repeated] = tpcd_read(work, args.repeated);
-    if (!work->failed)
-        memcpy(work->result->sector_noisy_pads, noisy, noisy_bytes);
     tpcd_sort(work, args.key, args.order, found,
               TPCD_KEY_ROW_SHIFT + tpcd_bits_below(tpcd_all_rows(&work->detector)));
-    tpcd_take_clusters(work, found);
+    tpcd_take_clusters(work, found.most);
     args.columns = work->clusters;
-    tpcd_launch(work, TPCD_KERNEL_write_clusters, &args, found);
+    tpcd_launch_on(work, TPCD_KERNEL_write_clusters, &args, found);
+    work->cluster_count = found;
 }
 
 /* Counts the plain digits. Pages are held to the same limit, since no byte holds two digits. */
@@ -161,13 +179,26 @@ void tpcd_make_clusters(tpcd_work *work)
     else
         find_with_kernels(work);
     tpcd_arena_rewind(&work->scratch, mark);
-    work->result->counter[TPCD_COUNT_digits] = all_digits(work);
-    for (int sector = 0; sector < work->detector.sectors; sector++)
-        work->result->counter[TPCD_COUNT_noisy_pads] += work->result->sector_noisy_pads[sector];
+    if (work->failed)
+        work->cluster_count = tpcd_exactly(0);
 
     const tpcd_clusters *c = &work->clusters;
 #define DIGEST_COLUMN(name)                                                                        \
-    tpcd_digest(work, TPCD_STAGE_clusters, c->name, c->count * sizeof *c->name);
+    tpcd_digest(work, TPCD_STAGE_clusters, c->name, work->cluster_count.most * sizeof *c->name);
     TPCD_CLUSTER_COLUMNS(DIGEST_COLUMN)
 #undef DIGEST_COLUMN
+}
+
+void tpcd_finish_clusters(tpcd_work *work)
+{
+    tpcd_result *result = work->result;
+    for (uint32_t sector = 0; sector < (uint32_t)work->detector.sectors; sector++) {
+        if (work->late.page_tallies)
+            tpcd_book_pages(work, sector, work->late.page_tallies[sector]);
+        if (work->late.noisy_pads)
+            result->sector_noisy_pads[sector] = work->late.noisy_pads[sector];
+        result->counter[TPCD_COUNT_noisy_pads] += result->sector_noisy_pads[sector];
+    }
+    result->counter[TPCD_COUNT_digits] = all_digits(work);
+    result->clusters.count = tpcd_value_of(work, work->cluster_count);
 }

@@ -13,6 +13,11 @@ enum { TPCD_SPARE_CLUSTERS = 32 };
 enum { TPCD_MAX_FRAME_CLUSTERS = 1000000000 }; /* gathers take signed 32-bit indices */
 
 void tpcd_make_clusters(tpcd_work *work);
+/* Once the frame is done: the stage's counts in the result. */
+void tpcd_finish_clusters(tpcd_work *work);
+
+/* Tells the frame's owner that no piece is read any more. */
+void tpcd_release_pieces(const tpcd_frame *frame);
 
 /* Checks and orders the frame's given clusters, on the host. */
 void tpcd_adopt_clusters(tpcd_work *work);

@@ -121,8 +121,8 @@ static void upload_or_clear(tpcd_work *work, void *device, const void *host, siz
 {
     if (host)
         tpcd_upload(work, device, host, bytes);
-    else if (bytes)
-        work->backend->ops->zero(work->stream, device, bytes);
+    else
+        tpcd_zero(work, device, bytes);
 }
 
 static bool adopt_as_they_are(tpcd_work *work)
@@ -141,7 +141,6 @@ static bool adopt_as_they_are(tpcd_work *work)
     upload_or_clear(work, work->clusters.name, given->name, given->count * sizeof *given->name);
     TPCD_CLUSTER_COLUMNS(UPLOAD_COLUMN)
 #undef UPLOAD_COLUMN
-    tpcd_wait(work);
     return true;
 }
 
@@ -163,7 +162,7 @@ static void sort_and_adopt(tpcd_work *work)
         work->result->counter[TPCD_COUNT_clusters_invalid] = given->count - count;
         if (!in_order)
             qsort(sorted, count, sizeof *sorted, compare);
-        work->clusters.count = count;
+        work->cluster_count = tpcd_exactly(count);
 
 #define UPLOAD_COLUMN(name)                                                                        \
     for (size_t i = 0; i < count; i++)                                                             \
@@ -182,7 +181,7 @@ static void sort_and_adopt(tpcd_work *work)
 void tpcd_adopt_clusters(tpcd_work *work)
 {
     tpcd_take_clusters(work, work->frame->clusters->count);
+    work->cluster_count = tpcd_exactly(work->clusters.count);
     if (!work->failed && !adopt_as_they_are(work))
         sort_and_adopt(work);
-    work->clusters.count = work->failed ? 0 : work->clusters.count;
 }

@@ -283,7 +283,7 @@ void tpcd_find_clusters_avx2(tpcd_work *work)
         cluster_group(&f);
         tpcd_arena_rewind(&work->scratch, mark);
     }
-    work->clusters.count = work->failed ? 0 : (uint32_t)f.clusters;
+    work->cluster_count = tpcd_exactly((uint32_t)f.clusters);
     for (size_t i = 0; !work->failed && i < threads; i++) {
         const tpcd_row_digits row = f.workers[i] ? f.workers[i]->row : (tpcd_row_digits){0};
         work->result->counter[TPCD_COUNT_digits_out_of_range] += row.out_of_range;

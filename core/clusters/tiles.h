@@ -17,8 +17,7 @@ typedef struct {
     tpcd_bucket_args buckets;
     uint32_t tiles; /* in a row */
     uint32_t room;
-    uint32_t *found;    /* counts on past `room`, so that the host can retry with enough */
-    uint32_t *repeated; /* digits; kept apart from the counters, which a retry must not raise */
+    uint32_t *found;         /* counts on past `room`, so that the host can retry with enough */
     uint64_t *key, *payload; /* in no fixed order, until the keys are sorted */
     uint32_t *order;         /* sorted along with the keys */
     tpcd_clusters columns;
@@ -172,7 +171,7 @@ TPCD_FN void tpcd_tile_digit(const tpcd_tile_args *a, const tpcd_tile *tile,
     if (phase == TPCD_TILE_FILL) {
         if (tpcd_atomic_max16(&s->charge[cell], digit.charge) &&
             tpcd_line_inside(line, TPCD_HALO_BINS))
-            tpcd_atomic_add(a->repeated, 1);
+            tpcd_atomic_add(&a->buckets.counters[TPCD_COUNT_digits_repeated], 1);
     } else if (phase == TPCD_TILE_PEAKS) {
         if (tpcd_line_inside(line, 1) && s->charge[cell] > tile->detector->peak_above &&
             !tpcd_is_masked(tile, digit.pad) && tpcd_is_maximum(&s->charge[cell], tile->stride))

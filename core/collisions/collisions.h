@@ -10,4 +10,10 @@
 void tpcd_find_collisions(tpcd_work *work, const tpcd_legs *legs, const tpcd_chains *chains,
                           const tpcd_tracks *tracks);
 
+/* False if the configuration or a trigger leaves nothing to look for. */
+bool tpcd_seeks_collisions(const tpcd_work *work);
+
+/* Once the frame is done: the stage's counts in the result. */
+void tpcd_finish_collisions(tpcd_work *work);
+
 #endif

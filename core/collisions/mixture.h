@@ -13,7 +13,7 @@ typedef struct {
     float *total; /* by vote: that and the vertices' */
     tpcd_vertex *vertex;
     const uint64_t *key; /* beside them: their times when they were sorted */
-    uint32_t vertices;
+    tpcd_count vertices;
     tpcd_vertex *refitted;
 } tpcd_mixture_args;
 
@@ -91,7 +91,7 @@ TPCD_INLINE float tpcd_time_density(const tpcd_vote *v, const tpcd_vertex *x)
 
 TPCD_INLINE tpcd_range tpcd_vertices_near(const tpcd_mixture_args *a, float time, float reach)
 {
-    return tpcd_items_between(a->key, a->vertices, 0, time - reach, time + reach,
+    return tpcd_items_between(a->key, tpcd_counted(a->vertices), 0, time - reach, time + reach,
                               TPCD_MOST_VERTICES);
 }
 

@@ -16,7 +16,7 @@ TPCD_FN void tpcd_measure_offset(const tpcd_pair_args *a, uint32_t item)
     for (int step = 0; step < steps; step++) {
         float sum = 0;
         weights = 0;
-        for (uint32_t i = 0; i < a->peaks; i++) {
+        for (uint32_t i = 0; i < tpcd_counted(a->peaks); i++) {
             const tpcd_peak *p = &a->peak[i];
             if (!tpcd_is_paired(a, i) || !(p->edge_tracks > 0))
                 continue;

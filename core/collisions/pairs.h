@@ -12,7 +12,7 @@ typedef struct {
 } tpcd_choice;
 
 /* By how much exits are late, in bins, where the drift velocity is off. */
-typedef struct {
+typedef struct tpcd_offset {
     float measured, weight;
     float bins, variance; /* as used: with little evidence the configured velocity stands */
 } tpcd_offset;
@@ -21,7 +21,8 @@ typedef struct {
     const tpcd_detector *detector;
     const tpcd_peak *peak; /* by side and time */
     const uint32_t *cell;  /* by peak */
-    uint32_t peaks, cells;
+    tpcd_count peaks;
+    uint32_t cells;
     float first_time;
     tpcd_offset *offset;
     bool offset_known;
@@ -42,7 +43,7 @@ TPCD_FN tpcd_range tpcd_peaks_between(const tpcd_pair_args *a, uint32_t side, fl
         const float place =
             tpcd_clamp((times[i] - a->first_time) * TPCD_CELLS_PER_BIN, 0, (float)a->cells);
         const uint32_t cell = side * a->cells + (uint32_t)place;
-        uint32_t low = 0, high = a->peaks;
+        uint32_t low = 0, high = tpcd_counted(a->peaks);
         while (low < high) {
             const uint32_t middle = (low + high) / 2;
             if (a->cell[middle] < cell)

@@ -10,6 +10,7 @@ typedef struct {
     uint32_t *vertex_of;    /* by collision */
     uint64_t *key;          /* by collision */
     int32_t *collision_of;  /* by vertex: 1 + its collision, or 0 */
+    tpcd_count count;
     tpcd_collisions collisions;
 
     const uint32_t *track_of; /* by vote */
@@ -115,7 +116,7 @@ TPCD_FN void tpcd_join_collisions(const tpcd_collision_args *a, uint32_t item)
     tpcd_hit_list *list = &a->legs.lists.list[a->chains.first[track]];
     const tpcd_fit *fit = &a->legs.fit[a->chains.first[track]];
     const int32_t collision =
-        a->collisions.count && variance > 0 ? tpcd_collision_for(a, item) : -1;
+        tpcd_counted(a->count) && variance > 0 ? tpcd_collision_for(a, item) : -1;
     if (list->source == TPCD_TIME0_COLLISION) /* by an earlier search */
         list->source = list->sides == TPCD_BOTH_SIDES ? TPCD_TIME0_ELECTRODE : TPCD_TIME0_ASSUMED;
     a->track_collision[track] = -1;

@@ -6,7 +6,7 @@
 #include "core/pipeline/work.h"
 
 /* Gives a mixture that has its detector and its sorted votes the vertices, the offset and the
- * votes' shares, all in scratch memory. */
+ * votes' shares. Only the offset outlasts the scratch memory. */
 void tpcd_search_vertices(tpcd_work *work, tpcd_mixture_args *mixture);
 
 #endif

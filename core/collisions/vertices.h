@@ -22,7 +22,7 @@ typedef struct {
     tpcd_pair_args pairs;
     bool takes_lone_peaks;
     const tpcd_vertex *earlier;
-    uint32_t earlier_count;
+    tpcd_count earlier_count;
     tpcd_vertex *vertex; /* the earlier ones, then by peak */
     uint64_t *key;       /* beside them, then sorted; those that are gone come last */
     uint32_t *order;
@@ -74,13 +74,13 @@ TPCD_FN bool tpcd_vertex_of_peak(const tpcd_vertex_args *a, uint32_t peak, tpcd_
 
 TPCD_FN void tpcd_found_vertices(const tpcd_vertex_args *a, uint32_t item)
 {
+    const uint32_t earlier = tpcd_counted(a->earlier_count);
     tpcd_vertex v;
     memset(&v, 0, sizeof v);
-    if (item < a->earlier_count)
+    if (item < earlier)
         v = a->earlier[item];
-    const bool stays = item < a->earlier_count
-                           ? tpcd_is_collision(&v)
-                           : tpcd_vertex_of_peak(a, item - a->earlier_count, &v);
+    const bool stays =
+        item < earlier ? tpcd_is_collision(&v) : tpcd_vertex_of_peak(a, item - earlier, &v);
     v.timed = stays && v.timed;
     a->vertex[item] = v;
     a->key[item] = tpcd_time_key(!stays, v.origin + v.time);

@@ -120,14 +120,15 @@ typedef struct {
     const uint64_t *key;
     const tpcd_vote *vote;
     float *unclaimed; /* by vote: the share of it that no collision explains */
-    uint32_t count;
+    tpcd_count count;
 } tpcd_ballot;
 
 enum { TPCD_MOST_VOTES = 1 << 16 }; /* near one time, which bounds the work */
 
 TPCD_INLINE tpcd_range tpcd_votes_near(const tpcd_ballot *b, uint32_t side, float time, float reach)
 {
-    return tpcd_items_between(b->key, b->count, side, time - reach, time + reach, TPCD_MOST_VOTES);
+    return tpcd_items_between(b->key, tpcd_counted(b->count), side, time - reach, time + reach,
+                              TPCD_MOST_VOTES);
 }
 
 TPCD_FN void tpcd_sort_votes(const tpcd_vote_args *a, uint32_t item)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "core/clock.h"
 #include "core/clusters/clusters.h"
 #include "core/cpu/kernel_table.h"
 #include "core/cpu/primitives.h"
@@ -23,6 +24,7 @@ typedef struct {
 typedef struct {
     const cpu_backend *cpu;
     bool out_of_memory;
+    double last_lap;
 } cpu_stream;
 
 static const cpu_backend *cpu_of(tpcd_stream *stream)
@@ -40,7 +42,7 @@ static tpcd_stream *open_stream(tpcd_backend *backend, tpcd_error *error)
 {
     cpu_stream *stream = malloc(sizeof *stream);
     if (stream)
-        *stream = (cpu_stream){(cpu_backend *)backend, false};
+        *stream = (cpu_stream){.cpu = (cpu_backend *)backend};
     else
         tpcd_fail(error, "out of memory for a stream");
     return (tpcd_stream *)stream;
@@ -105,7 +107,7 @@ static void run_task(void *context, size_t index, int worker)
                    (uint32_t)TPCD_MIN((index + 1) * l->per_task, l->count));
 }
 
-static void launch(tpcd_stream *stream, tpcd_kernel kernel, const void *args, uint32_t count)
+static void launch_part(tpcd_stream *stream, tpcd_kernel kernel, const void *args, uint32_t count)
 {
     const cpu_backend *cpu = cpu_of(stream);
     const size_t least = cpu->kernels[kernel].least_items;
@@ -113,6 +115,12 @@ static void launch(tpcd_stream *stream, tpcd_kernel kernel, const void *args, ui
     launching l = {&cpu->kernels[kernel], args, count, (count / tasks / least + 1) * least};
     if (!((cpu_stream *)stream)->out_of_memory)
         tpcd_pool_run(cpu->pool, run_task, &l, (l.count + l.per_task - 1) / l.per_task);
+}
+
+static void launch(tpcd_stream *stream, tpcd_kernel kernel, const tpcd_part *parts, int count)
+{
+    for (int i = 0; i < count; i++)
+        launch_part(stream, kernel, parts[i].args, tpcd_items_in(parts[i].extent));
 }
 
 static void scan(tpcd_stream *stream, uint32_t *values, uint32_t count)
@@ -127,6 +135,15 @@ static void sort(tpcd_stream *stream, uint64_t *keys, uint32_t *values, uint32_t
         ((cpu_stream *)stream)->out_of_memory = true;
 }
 
+static void lap(tpcd_stream *stream, double *seconds)
+{
+    cpu_stream *self = (cpu_stream *)stream;
+    const double now = tpcd_seconds();
+    if (seconds)
+        *seconds += now - self->last_lap;
+    self->last_lap = now;
+}
+
 static bool wait_for(tpcd_stream *stream, tpcd_error *error)
 {
     cpu_stream *self = (cpu_stream *)stream;
@@ -135,9 +152,9 @@ static bool wait_for(tpcd_stream *stream, tpcd_error *error)
     return !failed || tpcd_fail(error, "out of memory for sorting");
 }
 
-static const tpcd_backend_ops cpu_ops = {destroy, open_stream, close_stream, allocate,
-                                         release, copy,        copy,         zero,
-                                         launch,  scan,        sort,         wait_for};
+static const tpcd_backend_ops cpu_ops = {destroy, open_stream, close_stream, allocate, release,
+                                         copy,    copy,        zero,         launch,   scan,
+                                         sort,    lap,         wait_for};
 
 int tpcd_cpu_widest_lanes(void)
 {

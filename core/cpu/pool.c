@@ -6,7 +6,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "core/pipeline/work.h"
+#include "core/clock.h"
+#include "core/portable.h"
 
 /* A frame is hundreds of short loops, and waking a sleeper takes longer than many of them. */
 enum { YIELDS_BEFORE_SLEEP = 200 };
@@ -137,7 +138,7 @@ void tpcd_pool_run(tpcd_pool *pool, tpcd_task task, void *context, size_t count)
     pool->count = count;
     pool->next = 0;
     const bool shared = count > 1 && pool->helper_count > 0;
-    const double start_s = shared ? tpcd_now_s() : 0;
+    const double start_s = shared ? tpcd_seconds() : 0;
     if (shared)
         announce(pool, &pool->open);
     take_tasks(pool, 0);
@@ -149,7 +150,7 @@ void tpcd_pool_run(tpcd_pool *pool, tpcd_task task, void *context, size_t count)
         while (pool->busy)
             pthread_cond_wait(&pool->finished, &pool->lock);
         pthread_mutex_unlock(&pool->lock);
-        pool->shared_s += tpcd_now_s() - start_s;
+        pool->shared_s += tpcd_seconds() - start_s;
     }
     pthread_mutex_unlock(&pool->turn);
 }

@@ -7,13 +7,13 @@ static void fit_lists(tpcd_work *work, tpcd_fit_args args, tpcd_list which)
 {
     const tpcd_arena_mark mark = work->scratch.top;
     const tpcd_batch_args batches = {args.hits, args.legs.lists, which.items,
-                                     TPCD_TAKE(work, scratch, uint64_t, which.count),
-                                     TPCD_TAKE(work, scratch, uint32_t, which.count)};
-    tpcd_launch(work, TPCD_KERNEL_key_lists, &batches, which.count);
+                                     TPCD_TAKE(work, scratch, uint64_t, which.count.most),
+                                     TPCD_TAKE(work, scratch, uint32_t, which.count.most)};
+    tpcd_launch_on(work, TPCD_KERNEL_key_lists, &batches, which.count);
     tpcd_sort(work, batches.key, batches.order, which.count, TPCD_BATCH_KEY_BITS);
     args.order = batches.order;
     args.counters = work->counters;
-    tpcd_launch(work, TPCD_KERNEL_fit_lists, &args, which.count);
+    tpcd_launch_on(work, TPCD_KERNEL_fit_lists, &args, which.count);
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_book_time(work, TPCD_STAGE_fit);
 }
@@ -25,7 +25,7 @@ void tpcd_refit(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs, t
 
 tpcd_legs tpcd_fit_all(tpcd_work *work, const tpcd_hits *hits, const tpcd_hit_lists *lists)
 {
-    const tpcd_legs legs = {*lists, TPCD_TAKE(work, stage, tpcd_fit, lists->count),
+    const tpcd_legs legs = {*lists, TPCD_TAKE(work, stage, tpcd_fit, lists->count.most),
                             TPCD_TAKE(work, stage, uint8_t, tpcd_hit_room(lists))};
     tpcd_refit(work, hits, &legs, (tpcd_list){NULL, lists->count});
     return legs;
@@ -46,12 +46,12 @@ tpcd_tracks tpcd_take_tracks(tpcd_work *work, uint32_t count)
 void tpcd_update_fits(tpcd_work *work, const tpcd_tracking *tracking)
 {
     const tpcd_arena_mark mark = work->scratch.top;
-    const uint32_t lists = tracking->legs.lists.count;
+    const uint32_t lists = tracking->legs.lists.count.most;
     const tpcd_publish_args args = {.hits = tracking->hits,
                                     .legs = tracking->legs,
                                     .chains = tracking->chains,
                                     .needs_refit = tpcd_take_counts(work, lists)};
-    tpcd_launch(work, TPCD_KERNEL_plan_refits, &args, tracking->chains.count);
+    tpcd_launch_on(work, TPCD_KERNEL_plan_refits, &args, tracking->chains.count);
     fit_lists(work, (tpcd_fit_args){.hits = args.hits, .legs = args.legs, .final = true},
               tpcd_list_where(work, args.needs_refit, lists));
     tpcd_arena_rewind(&work->scratch, mark);
@@ -60,7 +60,7 @@ void tpcd_update_fits(tpcd_work *work, const tpcd_tracking *tracking)
 void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
 {
     const tpcd_arena_mark mark = work->scratch.top;
-    const uint32_t count = tracking->chains.count;
+    const uint32_t count = tracking->chains.count.most;
     tpcd_publish_args args = {.hits = tracking->hits,
                               .legs = tracking->legs,
                               .chains = tracking->chains,
@@ -70,18 +70,17 @@ void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
     tpcd_update_fits(work, tracking);
 
     tpcd_tracks *columns = &args.tracks;
-    tpcd_launch(work, TPCD_KERNEL_count_track_clusters, &args, count);
-    const size_t fitted = tpcd_scan_counts(work, columns->first_cluster, count);
-    const size_t rejected = tpcd_scan_counts(work, columns->first_rejected, count);
+    tpcd_launch_on(work, TPCD_KERNEL_count_track_clusters, &args, args.chains.count);
+    const size_t fitted = tpcd_scan_counts(work, columns->first_cluster, count).most;
+    const tpcd_count rejected = tpcd_scan_counts(work, columns->first_rejected, count);
     columns->cluster = TPCD_TAKE(work, kept, uint32_t, fitted);
     columns->leg = TPCD_TAKE(work, kept, uint8_t, fitted);
-    columns->rejected = TPCD_TAKE(work, kept, uint32_t, rejected);
-    tpcd_launch(work, TPCD_KERNEL_publish_tracks, &args, count);
+    columns->rejected = TPCD_TAKE(work, kept, uint32_t, rejected.most);
+    tpcd_launch_on(work, TPCD_KERNEL_publish_tracks, &args, args.chains.count);
     tracking->columns = *columns;
-    work->result->counter[TPCD_COUNT_fit_outliers] = rejected;
+    tpcd_add_to_counter(work, TPCD_COUNT_fit_outliers, rejected);
 
     tpcd_tracks *host = &work->result->tracks;
-    host->count = count;
 #define FETCH(name, items)                                                                         \
     host->name =                                                                                   \
         tpcd_fetch_result(work, TPCD_STAGE_fit, columns->name, (items) * sizeof *host->name)
@@ -91,7 +90,7 @@ void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
     FETCH(first_rejected, (size_t)count + 1);
     FETCH(cluster, fitted);
     FETCH(leg, fitted);
-    FETCH(rejected, rejected);
+    FETCH(rejected, rejected.most);
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_book_time(work, TPCD_STAGE_fit);
 }

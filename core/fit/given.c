@@ -72,21 +72,21 @@ tpcd_hit_lists tpcd_adopt_lists(tpcd_work *work, const tpcd_hits *hits)
     for (uint32_t i = 0; i < given->count; i++)
         if (first[i] > first[i + 1])
             TPCD_WORK_FAIL(work, "first_cluster falls at list %u", i);
-    tpcd_hit_lists lists = {.count = given->count,
+    tpcd_hit_lists lists = {.count = tpcd_exactly(given->count),
                             .hit_count = given->count ? first[given->count] : 0};
     uint32_t *hit = TPCD_TAKE(work, host, uint32_t, lists.hit_count);
-    tpcd_hit_list *list = TPCD_TAKE(work, host, tpcd_hit_list, lists.count);
-    if (!tpcd_wait(work) || !lists.count)
+    tpcd_hit_list *list = TPCD_TAKE(work, host, tpcd_hit_list, given->count);
+    if (!tpcd_wait(work) || !given->count)
         return (tpcd_hit_lists){0};
     memcpy(hit, given->cluster, lists.hit_count * sizeof *hit);
-    for (uint32_t i = 0; i < lists.count; i++) {
+    for (uint32_t i = 0; i < given->count; i++) {
         if (!order_hits(work, i, hit + first[i], first[i + 1] - first[i]))
             return (tpcd_hit_lists){0};
         list[i] = describe(work, hits, hit, first[i], first[i + 1]);
     }
     lists.hit = TPCD_TAKE(work, stage, uint32_t, lists.hit_count);
-    lists.list = TPCD_TAKE(work, stage, tpcd_hit_list, lists.count);
+    lists.list = TPCD_TAKE(work, stage, tpcd_hit_list, given->count);
     tpcd_upload(work, lists.hit, hit, lists.hit_count * sizeof *hit);
-    tpcd_upload(work, lists.list, list, lists.count * sizeof *list);
+    tpcd_upload(work, lists.list, list, given->count * sizeof *list);
     return lists;
 }

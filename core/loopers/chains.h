@@ -14,8 +14,8 @@ typedef struct {
     const uint32_t *partner; /* by end, or NULL where loopers are not joined */
     uint32_t *is_first;      /* by list, zeroed: whether a track starts with it */
     tpcd_chains chains;
-    uint64_t *key;     /* by track */
-    uint32_t *foreign; /* counts the neighbours' tracks; NULL if no cluster can be borrowed */
+    uint64_t *key; /* by track */
+    uint32_t *own; /* counts this frame's tracks; NULL if no cluster can be borrowed */
     bool keeps_short;
     uint32_t *counters;
 } tpcd_chain_args;
@@ -134,11 +134,11 @@ TPCD_FN bool tpcd_latest_is_borrowed(const tpcd_chain_args *a, uint32_t first)
 TPCD_FN void tpcd_key_tracks(const tpcd_chain_args *a, uint32_t item)
 {
     const uint32_t first = a->chains.first[item];
-    const bool foreign = a->foreign && tpcd_latest_is_borrowed(a, first);
+    const bool foreign = a->own && tpcd_latest_is_borrowed(a, first);
     a->key[item] =
         (uint32_t)foreign << 31 | tpcd_float_bits(fabsf(a->legs.fit[first].state[TPCD_INNER].qpt));
-    if (foreign)
-        tpcd_atomic_add(a->foreign, 1);
+    if (a->own && !foreign)
+        tpcd_atomic_add(a->own, 1);
 }
 
 enum { TPCD_TRACK_KEY_BITS = 32 };

@@ -5,6 +5,6 @@
 #include "core/fit/fit.h"
 
 /* Joins the lists that are parts of one leg, in place, and fits what it joined. */
-void tpcd_merge(tpcd_work *work, const tpcd_hits *hits, tpcd_legs *legs);
+void tpcd_merge(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs);
 
 #endif

@@ -12,7 +12,7 @@ typedef struct {
     const tpcd_wiring *wiring; /* or NULL */
 } tpcd_page_stream;
 
-typedef struct {
+typedef struct tpcd_page_tally {
     uint32_t digits, damaged, lost, blocks_lost;
     uint32_t unwired; /* pages that need the wiring, when there is none */
 } tpcd_page_tally;

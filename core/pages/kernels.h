@@ -6,7 +6,6 @@
 
 typedef struct {
     uint32_t first_page, pages, sector;
-    uint32_t plain_before; /* digits of earlier sectors that did not come in pages */
 } tpcd_page_piece;
 
 typedef struct {
@@ -16,6 +15,7 @@ typedef struct {
     const tpcd_wiring *wiring;
     uint32_t *begin;          /* by page: counts of digits, then offsets */
     tpcd_page_tally *tallies; /* by sector, from 0 */
+    uint32_t *sector_begin;   /* in the digits */
     tpcd_digit *digits;
 } tpcd_page_args;
 
@@ -56,14 +56,21 @@ TPCD_FN void tpcd_check_pages(const tpcd_page_args *a, uint32_t item)
     }
 }
 
+TPCD_FN void tpcd_place_sectors(const tpcd_page_args *a, uint32_t sector)
+{
+    uint32_t begin = 0;
+    for (uint32_t i = 0; i < sector; i++)
+        begin += a->tallies[i].digits;
+    a->sector_begin[sector] = begin;
+}
+
 TPCD_FN void tpcd_decode_pages(const tpcd_page_args *a, uint32_t item)
 {
     const tpcd_page_piece piece = tpcd_piece_of_page(a, item);
     const tpcd_page_stream stream = tpcd_stream_of_piece(a, piece);
     const uint32_t count = a->begin[item + 1] - a->begin[item];
     if (count)
-        tpcd_decode_page(&stream, item - piece.first_page,
-                         a->digits + piece.plain_before + a->begin[item], count);
+        tpcd_decode_page(&stream, item - piece.first_page, a->digits + a->begin[item], count);
 }
 
 #endif

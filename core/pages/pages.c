@@ -62,18 +62,17 @@ static void upload_pages(tpcd_work *work, tpcd_page_args *args)
     uint8_t *bytes = tpcd_take(work, &work->scratch, args->pages, TPCD_PAGE_BYTES);
     if (work->failed)
         return;
-    uint32_t count = 0, pages = 0, plain = 0;
+    uint32_t count = 0, pages = 0;
     for (uint32_t sector = 0; sector < (uint32_t)work->detector.sectors; sector++) {
         for (size_t i = 0; i < frame->piece_count; i++) {
             const tpcd_piece *piece = &frame->pieces[i];
             if (piece->sector != sector || !whole_pages(piece))
                 continue;
-            pieces[count++] = (tpcd_page_piece){pages, whole_pages(piece), sector, plain};
+            pieces[count++] = (tpcd_page_piece){pages, whole_pages(piece), sector};
             tpcd_upload(work, bytes + (size_t)pages * TPCD_PAGE_BYTES, piece->digits,
                         (size_t)whole_pages(piece) * TPCD_PAGE_BYTES);
             pages += whole_pages(piece);
         }
-        plain += work->result->sector_digits[sector];
     }
     tpcd_upload(work, device_pieces, pieces, count * sizeof *pieces);
     args->bytes = bytes;
@@ -93,11 +92,10 @@ tpcd_page_args tpcd_survey_pages(tpcd_work *work)
         return args;
     upload_pages(work, &args);
     args.begin = tpcd_take_counts(work, args.pages);
-    args.tallies = TPCD_TAKE_ZEROED(work, scratch, tpcd_page_tally, sectors);
+    args.tallies = TPCD_TAKE_ZEROED(work, kept, tpcd_page_tally, sectors);
     tpcd_launch(work, TPCD_KERNEL_check_pages, &args, args.pages);
-    const tpcd_page_tally *tallies = tpcd_fetch(work, args.tallies, sectors * sizeof *tallies);
-    tpcd_scan_counts(work, args.begin, args.pages);
-    for (uint32_t sector = 0; !work->failed && sector < sectors; sector++)
-        tpcd_book_pages(work, sector, tallies[sector]);
+    work->late.page_tallies = tpcd_fetch(work, args.tallies, sectors * sizeof *args.tallies);
+    args.sector_begin = TPCD_TAKE(work, scratch, uint32_t, sectors);
+    tpcd_launch(work, TPCD_KERNEL_place_sectors, &args, sectors);
     return args;
 }

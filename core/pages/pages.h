@@ -23,8 +23,8 @@ enum { TPCD_PAGE_SPARE_DIGITS = 8 };
 tpcd_page_tally tpcd_decode_page_avx2(const tpcd_page_stream *stream, uint32_t index,
                                       tpcd_digit *digits);
 
-/* Uploads, checks and books all pages. The result is for the kernel decode_pages, which puts each
- * sector's digits before its plain ones; it lacks only `digits`. */
+/* Uploads and checks all pages. The result is for the kernel decode_pages, once `begin` is scanned
+ * and `digits` is set. */
 tpcd_page_args tpcd_survey_pages(tpcd_work *work);
 
 #endif

@@ -11,7 +11,8 @@ static void release_from(tpcd_arena *arena, size_t first_block)
 {
     while (arena->block_count > first_block) {
         const tpcd_arena_block block = arena->blocks[--arena->block_count];
-        arena->backend->ops->release(arena->stream, arena->kind, block.memory, block.bytes);
+        tpcd_tape_add(arena->tape, (tpcd_call){TPCD_CALL_RELEASE, block.memory, .size = block.bytes,
+                                               .memory = arena->kind});
     }
 }
 
@@ -21,7 +22,7 @@ static bool add_block(tpcd_arena *arena, size_t bytes)
     if (!blocks)
         return false;
     arena->blocks = blocks;
-    char *memory = arena->backend->ops->allocate(arena->stream, arena->kind, bytes);
+    char *memory = arena->tape->backend->ops->allocate(arena->tape->stream, arena->kind, bytes);
     if (memory)
         blocks[arena->block_count++] = (tpcd_arena_block){memory, bytes};
     return memory != NULL;
@@ -29,7 +30,7 @@ static bool add_block(tpcd_arena *arena, size_t bytes)
 
 void *tpcd_arena_take(tpcd_arena *arena, size_t bytes)
 {
-    const size_t block_bytes = arena->backend->block_bytes;
+    const size_t block_bytes = arena->block_bytes;
     bytes = TPCD_MAX(bytes, 1);
     if (block_bytes)
         bytes = (bytes + ALIGNMENT_BYTES - 1) / ALIGNMENT_BYTES * ALIGNMENT_BYTES;
@@ -51,7 +52,7 @@ void *tpcd_arena_take(tpcd_arena *arena, size_t bytes)
 void tpcd_arena_rewind(tpcd_arena *arena, tpcd_arena_mark mark)
 {
     arena->top = mark;
-    if (!arena->backend->block_bytes)
+    if (!arena->block_bytes)
         release_from(arena, mark.block + (mark.offset > 0));
 }
 
@@ -62,7 +63,7 @@ void tpcd_arena_reset(tpcd_arena *arena)
     tpcd_arena_rewind(arena, (tpcd_arena_mark){0});
     if (arena->block_count > MOST_BLOCKS_KEPT) {
         release_from(arena, 0);
-        add_block(arena, TPCD_MAX(peak + peak / 4, arena->backend->block_bytes));
+        add_block(arena, TPCD_MAX(peak + peak / 4, arena->block_bytes));
     }
 }
 

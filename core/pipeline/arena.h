@@ -2,7 +2,7 @@
 #ifndef TPCD_CORE_PIPELINE_ARENA_H
 #define TPCD_CORE_PIPELINE_ARENA_H
 
-#include "core/backend.h"
+#include "core/pipeline/tape.h"
 
 typedef struct {
     char *memory;
@@ -15,8 +15,8 @@ typedef struct {
 } tpcd_arena_mark;
 
 typedef struct {
-    const tpcd_backend *backend;
-    tpcd_stream *stream;
+    tpcd_tape *tape;
+    size_t block_bytes; /* as a back end's */
     tpcd_memory_kind kind;
     tpcd_arena_block *blocks;
     size_t block_count;

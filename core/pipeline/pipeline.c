@@ -1,20 +1,19 @@
 #include "core/pipeline/pipeline.h"
 
-#include <math.h>
 #include <stdlib.h>
 
-#include "core/attachment/attachment.h"
 #include "core/calibration/tables.h"
 #include "core/clusters/clusters.h"
-#include "core/collisions/collisions.h"
-#include "core/loopers/loopers.h"
-#include "core/merger/merger.h"
 #include "core/pages/pages.h"
-#include "core/stitch/stitch.h"
-#include "core/tracker/tracker.h"
+#include "core/pipeline/stages.h"
+
+/* All seats but the first hold only small frames, so their arenas grow in smaller blocks. */
+enum { SMALL_BLOCKS_PER_BLOCK = 16 };
 
 struct tpcd_pipeline {
-    tpcd_work work;
+    tpcd_forecast forecast[TPCD_ROUTES];
+    int seats;
+    tpcd_work seat[]; /* for each of the frames that run together; the first owns the calibration */
 };
 
 const char *tpcd_stage_name(tpcd_stage stage)
@@ -39,24 +38,36 @@ static void each_frame_arena(tpcd_work *work, void (*act)(tpcd_arena *))
     act(&work->host);
 }
 
+int tpcd_pipeline_seats(const tpcd_backend *backend)
+{
+    return backend->host_is_device ? 1 : TPCD_MOST_FRAMES_TOGETHER;
+}
+
 tpcd_pipeline *tpcd_pipeline_create(tpcd_backend *backend, const tpcd_config *config,
                                     tpcd_error *error)
 {
-    tpcd_pipeline *pipeline = calloc(1, sizeof *pipeline);
+    const int seats = tpcd_pipeline_seats(backend);
+    tpcd_pipeline *pipeline = calloc(1, sizeof *pipeline + (size_t)seats * sizeof(tpcd_work));
     if (!pipeline) {
         tpcd_fail(error, "out of memory for a pipeline");
         return NULL;
     }
-    tpcd_work *work = &pipeline->work;
-    work->backend = backend;
-    work->stream = backend->ops->open_stream(backend, error);
-    if (!work->stream) {
+    tpcd_stream *stream = backend->ops->open_stream(backend, error);
+    if (!stream) {
         free(pipeline);
         return NULL;
     }
-    const tpcd_arena empty = {.backend = backend, .stream = work->stream};
-    work->lasting = work->kept = work->stage = work->scratch = work->host = empty;
-    work->host.kind = TPCD_MEMORY_HOST;
+    pipeline->seats = seats;
+    for (int i = 0; i < seats; i++) {
+        tpcd_work *work = &pipeline->seat[i];
+        work->backend = backend;
+        work->tape = (tpcd_tape){.backend = backend, .stream = stream};
+        const tpcd_arena empty = {.tape = &work->tape,
+                                  .block_bytes =
+                                      backend->block_bytes / (i ? SMALL_BLOCKS_PER_BLOCK : 1)};
+        work->lasting = work->kept = work->stage = work->scratch = work->host = empty;
+        work->host.kind = TPCD_MEMORY_HOST;
+    }
     if (tpcd_pipeline_configure(pipeline, config, error))
         return pipeline;
     tpcd_pipeline_destroy(pipeline);
@@ -65,7 +76,7 @@ tpcd_pipeline *tpcd_pipeline_create(tpcd_backend *backend, const tpcd_config *co
 
 bool tpcd_pipeline_configure(tpcd_pipeline *pipeline, const tpcd_config *config, tpcd_error *error)
 {
-    tpcd_work *work = &pipeline->work;
+    tpcd_work *work = pipeline->seat;
     if (!tpcd_config_check(config, error))
         return false;
     work->failed = false;
@@ -76,6 +87,12 @@ bool tpcd_pipeline_configure(tpcd_pipeline *pipeline, const tpcd_config *config,
     tpcd_detector *detector = TPCD_TAKE(work, lasting, tpcd_detector, 1);
     tpcd_upload(work, detector, &work->detector, sizeof *detector);
     work->device_detector = tpcd_wait(work) ? detector : NULL;
+    for (tpcd_work *other = work + 1; other < work + pipeline->seats; other++) {
+        other->detector = work->detector;
+        other->device_detector = work->device_detector;
+        other->wiring = work->wiring;
+    }
+    memset(pipeline->forecast, 0, sizeof pipeline->forecast);
     if (work->failed)
         *error = work->error;
     return !work->failed;
@@ -85,98 +102,123 @@ void tpcd_pipeline_destroy(tpcd_pipeline *pipeline)
 {
     if (!pipeline)
         return;
-    each_frame_arena(&pipeline->work, tpcd_arena_free);
-    tpcd_arena_free(&pipeline->work.lasting);
-    pipeline->work.backend->ops->close_stream(pipeline->work.stream);
+    for (tpcd_work *work = pipeline->seat; work < pipeline->seat + pipeline->seats; work++) {
+        each_frame_arena(work, tpcd_arena_free);
+        tpcd_arena_free(&work->lasting);
+        tpcd_tape_free(&work->tape);
+    }
+    pipeline->seat->backend->ops->close_stream(pipeline->seat->tape.stream);
     free(pipeline);
 }
 
-void tpcd_pipeline_keep_digests(tpcd_pipeline *pipeline)
+void tpcd_pipeline_keep_digests(tpcd_pipeline *pipeline, bool keep)
 {
-    pipeline->work.keeps_digests = true;
+    for (int i = 0; i < pipeline->seats; i++)
+        pipeline->seat[i].keeps_digests = keep;
 }
 
-static void begin_frame(tpcd_work *work, const tpcd_frame *frame, tpcd_result *result)
+static tpcd_forecast *forecast_for(tpcd_pipeline *pipeline, const tpcd_work *work)
 {
-    *result = (tpcd_result){0};
-    work->frame = frame;
-    work->result = result;
-    work->clusters = (tpcd_clusters){0};
-    work->failed = false;
-    work->calls = (tpcd_calls){0};
-    work->stage_start_s = tpcd_now_s();
+    return &pipeline->forecast[tpcd_route_of(work->frame)];
+}
+
+/* A CPU's waits cost nothing. Digests and given tracks need the counts on the host. */
+static bool can_forecast(tpcd_pipeline *pipeline, const tpcd_work *work)
+{
+    return !work->backend->host_is_device && !work->keeps_digests && !work->frame->given_tracks &&
+           forecast_for(pipeline, work)->known;
+}
+
+static void finish(tpcd_pipeline *pipeline, tpcd_work *work)
+{
+    const tpcd_ledger *ledger = &work->ledger;
+    tpcd_finish_frame(work);
+    if (!work->failed)
+        tpcd_forecast_learn(forecast_for(pipeline, work), ledger->input_bytes, ledger->count,
+                            ledger->steps);
+}
+
+static void run_counting(tpcd_pipeline *pipeline, tpcd_work *work)
+{
+    work->keeps_time = true;
     each_frame_arena(work, tpcd_arena_reset);
-
-    if (frame->bins < 1 || frame->bins > TPCD_MAX_BINS)
-        TPCD_WORK_FAIL(work, "the frame has %u time bins; there can be 1 to %d", frame->bins,
-                       TPCD_MAX_BINS);
-    if (frame->triggered && !(fabsf(frame->time0) <= 2 * TPCD_MAX_BINS))
-        TPCD_WORK_FAIL(work, "the trigger's time0 is %g, over %d bins from the frame's start",
-                       frame->time0, 2 * TPCD_MAX_BINS);
-    if (!work->device_detector)
-        TPCD_WORK_FAIL(work, "the pipeline's last configuration failed");
-    work->counters = TPCD_TAKE_ZEROED(work, kept, uint32_t, TPCD_COUNTER_COUNT);
+    tpcd_queue_frame(work, NULL);
+    tpcd_wait(work);
+    finish(pipeline, work);
 }
 
-static void fetch_clusters(tpcd_work *work)
+/* The first of the frames has timed them all. */
+static void share_costs(tpcd_work *const *group, int count)
 {
-    tpcd_clusters *to = &work->result->clusters;
-    to->count = work->clusters.count;
-#define FETCH_COLUMN(name)                                                                         \
-    to->name = tpcd_fetch(work, work->clusters.name, to->count * sizeof *to->name);
-    TPCD_CLUSTER_COLUMNS(FETCH_COLUMN)
-#undef FETCH_COLUMN
-}
-
-static void make_tracks(tpcd_work *work)
-{
-    const bool given = work->frame->given_tracks != NULL;
-    tpcd_tracking t = {.hits = tpcd_make_hits(work)};
-    const tpcd_hit_lists segments = (given ? tpcd_adopt_lists : tpcd_find_segments)(work, &t.hits);
-    t.legs = tpcd_fit_all(work, &t.hits, &segments);
-    if (!given)
-        tpcd_merge(work, &t.hits, &t.legs);
-    t.chains = tpcd_make_tracks(work, &t.hits, &t.legs);
-    t.columns = tpcd_take_tracks(work, t.chains.count);
-    tpcd_find_collisions(work, &t.legs, &t.chains, &t.columns);
-    /* Those votes came from hits corrected as if each vertex were at z = 0. */
-    if (work->detector.correction && work->result->collisions.count) {
-        tpcd_update_fits(work, &t);
-        tpcd_find_collisions(work, &t.legs, &t.chains, &t.columns);
+    uint64_t launches = 0;
+    for (int i = 0; i < count; i++)
+        launches += group[i]->tape.made.launches;
+    for (int i = count - 1; i >= 0; i--) {
+        group[i]->tape.made.launches = (launches + (uint64_t)i) / (uint64_t)count;
+        for (int stage = 0; stage < TPCD_STAGE_COUNT; stage++)
+            group[i]->result->seconds[stage] = group[0]->result->seconds[stage] / count;
     }
-    const bool has_foreign = t.chains.own < t.chains.count;
-    t.chains.count = t.columns.count = t.chains.own;
-    tpcd_finish_fit(work, &t);
-    tpcd_attach(work, &t);
-    if (has_foreign && tpcd_wait(work))
-        tpcd_keep_own_collisions(work->result, work->frame->bins);
-    if (given)
-        work->result->given_list =
-            tpcd_fetch(work, t.chains.first, t.chains.count * sizeof(uint32_t));
 }
 
-static void end_frame(tpcd_work *work)
+static void run_on_forecasts(tpcd_pipeline *pipeline, tpcd_work *const *group, int count)
 {
-    const uint32_t *counters =
-        tpcd_fetch(work, work->counters, TPCD_COUNTER_COUNT * sizeof *counters);
-    tpcd_book_time(work, TPCD_STAGE_fit);
-    for (int i = 0; !work->failed && i < TPCD_COUNTER_COUNT; i++)
-        work->result->counter[i] += counters[i];
+    tpcd_tape *tapes[TPCD_MOST_FRAMES_TOGETHER] = {0};
+    for (int i = 0; i < count; i++) {
+        tpcd_work *work = group[i];
+        tapes[i] = &work->tape;
+        each_frame_arena(work, tpcd_arena_reset);
+        work->keeps_time = i == 0;
+        work->tape.recording = count > 1;
+        tpcd_queue_frame(work, forecast_for(pipeline, work));
+        work->tape.recording = false;
+    }
+    tpcd_tape_play(tapes, count);
+    /* A failure of the stream shows only once, and may be any frame's. */
+    const bool succeeded = tpcd_wait(group[0]);
+    share_costs(group, count);
+    for (int i = 0; i < count; i++) {
+        group[i]->failed |= !succeeded;
+        finish(pipeline, group[i]);
+        if (!group[i]->failed && !group[i]->frame->clusters)
+            tpcd_release_pieces(group[i]->frame);
+    }
+}
+
+void tpcd_pipeline_run_together(tpcd_pipeline *pipeline, tpcd_frame_run *runs, int count)
+{
+    tpcd_work *group[TPCD_MOST_FRAMES_TOGETHER];
+    int grouped = 0;
+    for (int i = 0; i < count; i++) {
+        tpcd_work *work = &pipeline->seat[i];
+        work->frame = &runs[i].frame;
+        work->result = &runs[i].result;
+        work->tape.made = (tpcd_calls){0};
+        if (can_forecast(pipeline, work))
+            group[grouped++] = work;
+        else
+            run_counting(pipeline, work);
+    }
+    if (grouped)
+        run_on_forecasts(pipeline, group, grouped);
+    /* Whatever the cause was, this either succeeds or finds the frame's own. */
+    for (int i = 0; i < grouped; i++)
+        if (group[i]->failed)
+            run_counting(pipeline, group[i]);
+    for (int i = 0; i < count; i++) {
+        const tpcd_work *work = &pipeline->seat[i];
+        runs[i].result.calls = work->tape.made;
+        runs[i].done = !work->failed;
+        runs[i].error = work->error;
+    }
 }
 
 bool tpcd_pipeline_run(tpcd_pipeline *pipeline, const tpcd_frame *frame, tpcd_result *result,
                        tpcd_error *error)
 {
-    tpcd_work *work = &pipeline->work;
-    begin_frame(work, frame, result);
-    tpcd_make_clusters(work);
-    fetch_clusters(work);
-    tpcd_book_time(work, TPCD_STAGE_clusters);
-    if (!frame->clusters_only)
-        make_tracks(work);
-    end_frame(work);
-    result->calls = work->calls;
-    if (work->failed)
-        *error = work->error;
-    return !work->failed;
+    tpcd_frame_run run = {.frame = *frame};
+    tpcd_pipeline_run_together(pipeline, &run, 1);
+    *result = run.result;
+    if (!run.done)
+        *error = run.error;
+    return run.done;
 }

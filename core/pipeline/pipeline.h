@@ -1,5 +1,5 @@
-/* Reconstructs one frame at a time on one stream of a back end. For several frames in flight,
- * create several pipelines on one back end, and run each on a thread of its own. */
+/* Reconstructs one frame at a time, or a few small ones, on one stream of a back end. For more in
+ * flight, create several pipelines on one back end, and run each on a thread of its own. */
 #ifndef TPCD_CORE_PIPELINE_PIPELINE_H
 #define TPCD_CORE_PIPELINE_PIPELINE_H
 
@@ -20,13 +20,29 @@ void tpcd_pipeline_destroy(tpcd_pipeline *pipeline);
  * nothing. After any other failure, frames fail until a call succeeds. */
 bool tpcd_pipeline_configure(tpcd_pipeline *pipeline, const tpcd_config *config, tpcd_error *error);
 
-/* Makes later runs fill the result's digests, which costs a download after every stage. */
-void tpcd_pipeline_keep_digests(tpcd_pipeline *pipeline);
+/* Whether later runs fill the result's digests, which costs a download after every stage. */
+void tpcd_pipeline_keep_digests(tpcd_pipeline *pipeline, bool keep);
 
 /* Blocks until the frame is done. The result's columns hold until the next run. A frame that
  * fails for its own size or content leaves the pipeline fit for the next. */
 bool tpcd_pipeline_run(tpcd_pipeline *pipeline, const tpcd_frame *frame, tpcd_result *result,
                        tpcd_error *error);
+
+/* Frames with less input than this are worth running together. */
+enum { TPCD_SMALL_FRAME_BYTES = 16 << 20 };
+
+typedef struct {
+    tpcd_frame frame;
+    tpcd_result result; /* out, like the next two */
+    bool done;
+    tpcd_error error;
+} tpcd_frame_run;
+
+/* How many frames can run together. */
+int tpcd_pipeline_seats(const tpcd_backend *backend);
+
+/* The same for frames that share their launches. Each gets the result that it would get alone. */
+void tpcd_pipeline_run_together(tpcd_pipeline *pipeline, tpcd_frame_run *runs, int count);
 
 const char *tpcd_stage_name(tpcd_stage stage);
 const char *tpcd_counter_name(tpcd_counter counter);

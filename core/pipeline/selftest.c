@@ -17,20 +17,22 @@ typedef struct {
     bool faulty; /* aimed particles, dead rows and bad digits */
     bool triggered;
     bool from_clusters; /* the input is the clusters of the frame before */
+    int repeats;
 } trial;
 
 enum { SHORT_TRIALS = 2, TRIGGER_BIN = 20, AIMED_PARTICLES = 36, CURLING_PARTICLES = 2 };
 enum { FIRST_DEAD_ROW = 84, END_DEAD_ROW = 112 };
 
 static const trial TRIALS[] = {
-    {"calibrated", .dndeta = 60, .bins = 96, .setting = CALIBRATED},
+    {"calibrated", .dndeta = 60, .bins = 96, .setting = CALIBRATED, .repeats = 2},
     {"faulty readout", .bins = 96, .setting = SHORT_DRIFT, .faulty = true},
-    {"empty", .bins = 10, .setting = SHORT_DRIFT},
+    {"empty", .bins = 10, .setting = SHORT_DRIFT, .repeats = 1},
     {"one collision", .dndeta = 40, .bins = 520, .setting = USUAL},
-    {"given clusters", .bins = 520, .setting = USUAL, .from_clusters = true},
+    {"given clusters", .bins = 520, .setting = USUAL, .from_clusters = true, .repeats = 1},
     {"pile-up", .dndeta = 7, .rate_hz = 200e3, .bins = 144, .setting = USUAL},
     {"no field", .dndeta = 50, .bins = 96, .setting = NO_FIELD},
-    {"triggered", .dndeta = 80, .bins = 96, .setting = OTHER_OPTIONS, .triggered = true},
+    {"triggered", .dndeta = 80, .bins = 96, .setting = OTHER_OPTIONS, .triggered = true,
+     .repeats = 1},
 };
 
 /* Some noise digits, but not most of the frame. */
@@ -52,7 +54,7 @@ typedef struct {
     tpcd_config config;
     flaws flaws;
     tpcd_pipeline *reference_pipeline, *tested_pipeline;
-    tpcd_result expected, found;
+    tpcd_result expected;
 
     /* What the present frame is made of. */
     tpcd_sim *sim;
@@ -117,11 +119,7 @@ static bool open_pipelines(bench *b, setting chosen, tpcd_error *error)
     b->reference_pipeline = tpcd_pipeline_create(b->reference, &b->config, error);
     if (b->reference_pipeline)
         b->tested_pipeline = tpcd_pipeline_create(b->tested, &b->config, error);
-    if (!b->tested_pipeline)
-        return false;
-    tpcd_pipeline_keep_digests(b->reference_pipeline);
-    tpcd_pipeline_keep_digests(b->tested_pipeline);
-    return true;
+    return b->tested_pipeline != NULL;
 }
 
 /* Pions from soft to stiff, in threes: one changes sector over the dead rows, one wherever it
@@ -259,17 +257,38 @@ static bool make_frame(bench *b, const trial *t, tpcd_frame *frame, tpcd_error *
     return !t->faulty || add_faults(b, frame, error);
 }
 
+bool tpcd_selftest_frame(tpcd_pipeline *reference, tpcd_pipeline *tested, const tpcd_frame *frame,
+                         int repeats, tpcd_result *expected, tpcd_error *error)
+{
+    tpcd_frame_run runs[TPCD_MOST_FRAMES_TOGETHER];
+    tpcd_pipeline_keep_digests(reference, true);
+    tpcd_pipeline_keep_digests(tested, true);
+    bool agrees = tpcd_pipeline_run(reference, frame, expected, error) &&
+                  tpcd_pipeline_run(tested, frame, &runs->result, error) &&
+                  tpcd_same_results(expected, &runs->result, error);
+    if (!agrees || !repeats)
+        return agrees;
+    tpcd_pipeline_keep_digests(tested, false);
+    for (int i = 0; i < repeats; i++)
+        runs[i].frame = *frame;
+    tpcd_pipeline_run_together(tested, runs, repeats);
+    memset(expected->digest, 0, sizeof expected->digest);
+    for (tpcd_frame_run *run = runs; agrees && run < runs + repeats; run++)
+        agrees = (run->done && tpcd_same_results(expected, &run->result, &run->error)) ||
+                 tpcd_fail(error, "on a forecast: %s", run->error.text);
+    return agrees;
+}
+
 /* Frames of one setting share their pipelines, so that reused memory is tried too. */
 static bool run_trial(bench *b, const trial *t, tpcd_error *error)
 {
     tpcd_frame frame;
     tpcd_error cause;
     const bool ready = t > TRIALS && t->setting == t[-1].setting;
-    const bool agrees = (ready || open_pipelines(b, t->setting, &cause)) &&
-                        make_frame(b, t, &frame, &cause) &&
-                        tpcd_pipeline_run(b->reference_pipeline, &frame, &b->expected, &cause) &&
-                        tpcd_pipeline_run(b->tested_pipeline, &frame, &b->found, &cause) &&
-                        tpcd_same_results(&b->expected, &b->found, &cause);
+    const bool agrees =
+        (ready || open_pipelines(b, t->setting, &cause)) && make_frame(b, t, &frame, &cause) &&
+        tpcd_selftest_frame(b->reference_pipeline, b->tested_pipeline, &frame,
+                            b->tested->host_is_device ? 0 : t->repeats, &b->expected, &cause);
     tpcd_sim_destroy(b->sim);
     free(b->memory);
     b->sim = b->memory = NULL;

@@ -2,8 +2,7 @@
 #ifndef TPCD_CORE_PIPELINE_SELFTEST_H
 #define TPCD_CORE_PIPELINE_SELFTEST_H
 
-#include "core/backend.h"
-#include "core/frame.h"
+#include "core/pipeline/pipeline.h"
 
 typedef enum {
     TPCD_SELFTEST_SHORT, /* for start-up */
@@ -25,5 +24,10 @@ bool tpcd_selftest_pages(tpcd_backend *reference, tpcd_backend *tested,
 
 /* Compares digests, columns and counters. The error names the first stage that differs. */
 bool tpcd_same_results(const tpcd_result *expected, const tpcd_result *found, tpcd_error *error);
+
+/* Holds a frame's result on `tested` to the `expected` one of `reference`: first with digests, and
+ * then `repeats` times together, on the forecast that the first run has taught. */
+bool tpcd_selftest_frame(tpcd_pipeline *reference, tpcd_pipeline *tested, const tpcd_frame *frame,
+                         int repeats, tpcd_result *expected, tpcd_error *error);
 
 #endif

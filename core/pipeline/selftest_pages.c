@@ -15,7 +15,7 @@ typedef struct {
     tpcd_digit digits[DIGITS];
     tpcd_page_buffer buffers[FORMATS][TPCD_ENDPOINTS];
     tpcd_piece pieces[FORMATS * TPCD_ENDPOINTS + 1];
-    tpcd_result results[2];
+    tpcd_result expected;
 } bench;
 
 static void make_digits(bench *b)
@@ -73,11 +73,12 @@ bool tpcd_selftest_pages(tpcd_backend *reference, tpcd_backend *tested,
     bool agrees = encode(b, &frame, &cause);
     for (int i = 0; agrees && i < 2; i++) {
         pipelines[i] = tpcd_pipeline_create(i ? tested : reference, &b->config, &cause);
-        agrees = pipelines[i] && tpcd_pipeline_run(pipelines[i], &frame, &b->results[i], &cause);
+        agrees = pipelines[i] != NULL;
     }
-    agrees = agrees && tpcd_same_results(&b->results[0], &b->results[1], &cause);
+    agrees = agrees && tpcd_selftest_frame(pipelines[0], pipelines[1], &frame,
+                                           !tested->host_is_device, &b->expected, &cause);
     for (int k = 0; k < TPCD_COUNTER_COUNT; k++)
-        totals[k] += b->results[0].counter[k];
+        totals[k] += b->expected.counter[k];
 
     tpcd_pipeline_destroy(pipelines[0]);
     tpcd_pipeline_destroy(pipelines[1]);

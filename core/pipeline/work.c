@@ -1,8 +1,6 @@
 #include "core/pipeline/work.h"
 
-#include <time.h>
-
-#include "core/pipeline/list.h"
+#include "core/pipeline/chores.h"
 
 void *tpcd_take(tpcd_work *work, tpcd_arena *arena, size_t count, size_t size)
 {
@@ -22,44 +20,66 @@ void *tpcd_take_zeroed(tpcd_work *work, tpcd_arena *arena, size_t count, size_t 
     return memory;
 }
 
+static void call(tpcd_work *work, tpcd_call wanted)
+{
+    if (!work->failed)
+        tpcd_tape_add(&work->tape, wanted);
+}
+
 void tpcd_zero(tpcd_work *work, void *device, size_t bytes)
 {
-    if (!work->failed && bytes)
-        work->backend->ops->zero(work->stream, device, bytes);
+    if (bytes)
+        call(work, (tpcd_call){TPCD_CALL_ZERO, device, .size = bytes});
 }
 
 void tpcd_upload(tpcd_work *work, void *device, const void *host, size_t bytes)
 {
-    work->calls.uploaded_bytes += bytes;
-    if (!work->failed && bytes)
-        work->backend->ops->upload(work->stream, device, host, bytes);
+    if (bytes)
+        call(work, (tpcd_call){TPCD_CALL_UPLOAD, device, host, .size = bytes});
 }
 
-static bool fits_a_launch(tpcd_work *work, size_t count)
+static uint32_t as_items(tpcd_work *work, size_t count)
 {
     if (count > UINT32_MAX)
         TPCD_WORK_FAIL(work, "the frame is too large: a step has %zu items, over 2^32", count);
-    work->calls.launches += count > 0;
-    return !work->failed && count;
+    return (uint32_t)count;
+}
+
+static void launch_over(tpcd_work *work, tpcd_kernel kernel, const void *args, tpcd_extent extent)
+{
+    if (extent.count.most)
+        call(work,
+             (tpcd_call){TPCD_CALL_LAUNCH, .source = args, .kernel = kernel, .extent = extent});
+}
+
+void tpcd_launch_on(tpcd_work *work, tpcd_kernel kernel, const void *args, tpcd_count count)
+{
+    launch_over(work, kernel, args, (tpcd_extent){count, work->ledger.halted});
 }
 
 void tpcd_launch(tpcd_work *work, tpcd_kernel kernel, const void *args, size_t count)
 {
-    if (fits_a_launch(work, count))
-        work->backend->ops->launch(work->stream, kernel, args, (uint32_t)count);
+    tpcd_launch_on(work, kernel, args, tpcd_exactly(as_items(work, count)));
 }
 
-void tpcd_sort(tpcd_work *work, uint64_t *keys, uint32_t *values, uint32_t count, int key_bits)
+void tpcd_sort(tpcd_work *work, uint64_t *keys, uint32_t *values, tpcd_count count, int key_bits)
 {
-    if (fits_a_launch(work, count))
-        work->backend->ops->sort(work->stream, keys, values, count, key_bits);
+    const tpcd_pad_args args = {keys, UINT64_MAX >> (64 - key_bits), {count, work->ledger.halted}};
+    if (work->ledger.forecast)
+        launch_over(work, TPCD_KERNEL_pad_keys, &args,
+                    (tpcd_extent){tpcd_exactly(count.most), NULL});
+    if (count.most)
+        call(work, (tpcd_call){TPCD_CALL_SORT, values, .size = count.most, .keys = keys,
+                               .key_bits = key_bits});
 }
 
 bool tpcd_wait(tpcd_work *work)
 {
     tpcd_error error;
-    work->calls.waits++;
-    if (!work->backend->ops->wait(work->stream, &error))
+    tpcd_tape *tape = &work->tape;
+    tpcd_tape_play(&tape, 1);
+    tape->made.waits++;
+    if (!work->backend->ops->wait(tape->stream, &error))
         TPCD_WORK_FAIL(work, "%s", error.text);
     return !work->failed;
 }
@@ -69,16 +89,9 @@ void *tpcd_fetch(tpcd_work *work, void *device, size_t bytes)
     if (work->backend->host_is_device)
         return device;
     void *copy = tpcd_take(work, &work->host, bytes, 1);
-    work->calls.downloaded_bytes += bytes;
-    if (copy && bytes)
-        work->backend->ops->download(work->stream, copy, device, bytes);
+    if (bytes)
+        call(work, (tpcd_call){TPCD_CALL_DOWNLOAD, copy, device, .size = bytes});
     return copy;
-}
-
-uint32_t tpcd_read(tpcd_work *work, uint32_t *device)
-{
-    const uint32_t *value = tpcd_fetch(work, device, sizeof *device);
-    return tpcd_wait(work) && value ? *value : 0;
 }
 
 uint32_t *tpcd_take_counts(tpcd_work *work, size_t count)
@@ -86,25 +99,10 @@ uint32_t *tpcd_take_counts(tpcd_work *work, size_t count)
     return TPCD_TAKE_ZEROED(work, scratch, uint32_t, count + 1);
 }
 
-uint32_t tpcd_scan_counts(tpcd_work *work, uint32_t *counts, size_t count)
+void tpcd_scan(tpcd_work *work, uint32_t *counts, size_t count)
 {
-    if (!count || !fits_a_launch(work, count + 1))
-        return 0;
-    work->backend->ops->scan(work->stream, counts, (uint32_t)count + 1);
-    return tpcd_read(work, counts + count);
-}
-
-tpcd_list tpcd_list_where(tpcd_work *work, uint32_t *flags, size_t count)
-{
-    return tpcd_list_in(work, &work->scratch, flags, count);
-}
-
-tpcd_list tpcd_list_in(tpcd_work *work, tpcd_arena *arena, uint32_t *flags, size_t count)
-{
-    const uint32_t flagged = tpcd_scan_counts(work, flags, count);
-    const tpcd_list_args args = {flags, tpcd_take(work, arena, flagged, sizeof(uint32_t))};
-    tpcd_launch(work, TPCD_KERNEL_list_flagged, &args, flagged ? count : 0);
-    return (tpcd_list){args.list, work->failed ? 0 : flagged};
+    if (count)
+        call(work, (tpcd_call){TPCD_CALL_SCAN, counts, .size = as_items(work, count + 1)});
 }
 
 void tpcd_digest(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes)
@@ -127,19 +125,10 @@ void *tpcd_fetch_result(tpcd_work *work, tpcd_stage stage, void *device, size_t 
     return tpcd_fetch(work, device, bytes);
 }
 
-double tpcd_now_s(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 void tpcd_book_time(tpcd_work *work, tpcd_stage stage)
 {
-    tpcd_wait(work);
-    const double now = tpcd_now_s();
-    work->result->seconds[stage] += now - work->stage_start_s;
-    work->stage_start_s = now;
+    if (work->keeps_time)
+        call(work, (tpcd_call){TPCD_CALL_LAP, .target = &work->result->seconds[stage]});
 }
 
 int tpcd_bits_below(uint64_t count)

@@ -8,6 +8,7 @@
 #define TPCD_CORE_TRACK_HITS_H
 
 #include "core/calibration/correction.h"
+#include "core/count.h"
 #include "core/track/errors.h"
 
 #define TPCD_NO_HIT UINT32_MAX
@@ -20,16 +21,23 @@ enum {
     TPCD_MOST_STEPS_PER_CELL = 1 << 14, /* so that the times in a run do not wrap */
 };
 
+/* It follows the number of hits, so a kernel chooses it. */
+typedef struct {
+    uint32_t cells; /* in a row; 0 with no hits */
+    float cells_per_bin;
+} tpcd_grid_shape;
+
 typedef struct {
     const tpcd_detector *detector;
     tpcd_clusters clusters;
+    tpcd_count count;
     uint32_t *code;
     float steps_per_bin;
     int32_t least_variance; /* the float bits of code 0's */
 
     uint32_t *grid; /* by row of the detector and cell of time: its first hit; and the count last */
-    uint32_t cells; /* in a row */
-    float first_time, cells_per_bin;
+    tpcd_grid_shape *shape;
+    float first_time, bins; /* that it spans */
 
     uint32_t *owner; /* by hit: first the tracker's weights, and in the end `best_track` */
     bool triggered;
@@ -51,18 +59,19 @@ TPCD_INLINE tpcd_row_lanes tpcd_rows_at(const tpcd_detector *d, vi row)
 /* Times outside the grid go to the nearer end. */
 TPCD_INLINE uint32_t tpcd_cell_of(const tpcd_hits *h, float time)
 {
-    return (uint32_t)(int32_t)tpcd_clamp((time - h->first_time) * h->cells_per_bin, 0,
-                                         (float)(h->cells - 1));
+    return (uint32_t)(int32_t)tpcd_clamp((time - h->first_time) * h->shape->cells_per_bin, 0,
+                                         (float)(h->shape->cells - 1));
 }
 
 TPCD_INLINE vi tpcd_cells_of(const tpcd_hits *h, vf time)
 {
-    return vi_of(vf_clamp((time - h->first_time) * h->cells_per_bin, 0, (float)(h->cells - 1)));
+    return vi_of(vf_clamp((time - h->first_time) * h->shape->cells_per_bin, 0,
+                          (float)(h->shape->cells - 1)));
 }
 
 TPCD_INLINE uint32_t tpcd_row_begin(const tpcd_hits *h, uint32_t all_row)
 {
-    return h->grid[(size_t)all_row * h->cells];
+    return h->grid[(size_t)all_row * h->shape->cells];
 }
 
 TPCD_INLINE int32_t tpcd_pad_steps(uint32_t code, uint32_t from)

@@ -3,6 +3,7 @@
 #ifndef TPCD_CORE_TRACK_LISTS_H
 #define TPCD_CORE_TRACK_LISTS_H
 
+#include "core/count.h"
 #include "core/frame.h"
 #include "core/track/state.h"
 
@@ -23,10 +24,10 @@ typedef struct {
 typedef struct {
     tpcd_hit_list *list;
     uint32_t *hit;
-    uint32_t count, hit_count;
+    tpcd_count count;
+    uint32_t hit_count; /* at most, before any merging */
 } tpcd_hit_lists;
 
-/* Asked before any merging. */
 TPCD_FN size_t tpcd_hit_room(const tpcd_hit_lists *lists)
 {
     return (size_t)lists->hit_count * 2;
@@ -79,8 +80,8 @@ typedef struct {
 typedef struct {
     tpcd_leg_link *link; /* by list */
     uint32_t *first;     /* by track: its first leg's list */
-    uint32_t count;
-    uint32_t own; /* so many come first; the rest are for a neighbouring frame to publish */
+    tpcd_count count;
+    tpcd_count own; /* so many come first; the rest are for a neighbouring frame to publish */
 } tpcd_chains;
 
 #endif

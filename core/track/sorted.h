@@ -2,6 +2,7 @@
 #ifndef TPCD_CORE_TRACK_SORTED_H
 #define TPCD_CORE_TRACK_SORTED_H
 
+#include "core/count.h"
 #include "core/detector/config.h"
 
 /* Keys have a quarter bin's resolution, from one longest frame before the start on. */
@@ -43,12 +44,13 @@ TPCD_INLINE tpcd_range tpcd_items_between(const uint64_t *keys, uint32_t count, 
 typedef struct {
     uint64_t *key;
     uint32_t *first; /* by group, and one more */
-    uint32_t count;
+    tpcd_count count;
 } tpcd_grouped;
 
 TPCD_FN void tpcd_index_groups(const tpcd_grouped *g, uint32_t group)
 {
-    g->first[group] = tpcd_first_at_least(g->key, g->count, (uint64_t)group << TPCD_KEY_TIME_BITS);
+    g->first[group] =
+        tpcd_first_at_least(g->key, tpcd_counted(g->count), (uint64_t)group << TPCD_KEY_TIME_BITS);
 }
 
 TPCD_INLINE tpcd_range tpcd_group_between(const tpcd_grouped *g, uint32_t group, float from,

@@ -45,7 +45,7 @@ TPCD_INLINE tpcd_found_hit tpcd_search_row(const tpcd_hits *h, const tpcd_track 
     const vi centre = tpcd_code_words(pad, time);
     const vi scale =
         tpcd_code_words(tpcd_scales_for(y_window), tpcd_scales_for(bins * h->steps_per_bin));
-    const vi first_cell = (t->sector * d->rows + row) * (int32_t)h->cells;
+    const vi first_cell = (t->sector * d->rows + row) * (int32_t)h->shape->cells;
     const vf reach = bins + TPCD_CODE_SLACK_STEPS / h->steps_per_bin;
     const vi low = vi_where(*found, first_cell + tpcd_cells_of(h, t->time + lag - reach));
     const vi high = vi_where(*found, first_cell + tpcd_cells_of(h, t->time + lag + reach) + 1);
@@ -83,9 +83,9 @@ TPCD_INLINE void tpcd_prefetch_ahead(const tpcd_hits *h, const tpcd_track *t, vi
     const vf secant = vf_fma(t->snp, t->snp, vf_all(1)); /* roughly */
     const vf step = vf_of(way) * pitch * secant * t->tgl * bins_per_cm * (float)rows;
     const vf time = vf_fma(t->z, bins_per_cm, t->time) + step - 1.0F;
-    const vi near_row = row + way * rows, stride = way * (rows * (int32_t)h->cells);
+    const vi near_row = row + way * rows, stride = way * (rows * (int32_t)h->shape->cells);
     const vm exists = active & vi_lt(vi_all(-1), near_row) & vi_lt(near_row, vi_all(d->rows));
-    const vi first_cell = (t->sector * d->rows + near_row) * (int32_t)h->cells;
+    const vi first_cell = (t->sector * d->rows + near_row) * (int32_t)h->shape->cells;
     const vi near = vi_where(exists, first_cell + tpcd_cells_of(h, time));
     const vi far = vi_where(exists, first_cell + stride + tpcd_cells_of(h, time + step));
     TPCD_EACH_LANE (lane) {

@@ -1,7 +1,9 @@
+#include "core/tracker/index.h"
+
 #include "core/clusters/clusters.h"
 #include "core/tracker/tracker.h"
 
-enum { HITS_PER_CELL = 2, FINEST_STEPS_PER_BIN = 256 };
+enum { FINEST_STEPS_PER_BIN = 256 };
 
 static const float LEAST_WRAP_CM = 100; /* of a code's time */
 static const float LEAST_SIGMA_PADS = 0.05F;
@@ -23,13 +25,13 @@ static void span_times(const tpcd_frame *frame, float *first, float *last)
 tpcd_hits tpcd_make_hits(tpcd_work *work)
 {
     const tpcd_detector *d = &work->detector;
-    const uint32_t count = work->clusters.count, rows = tpcd_all_rows(d);
+    const uint32_t count = work->cluster_count.most, rows = tpcd_all_rows(d);
     const float least_sigma = LEAST_SIGMA_PADS * d->pad_width[0];
     tpcd_hits hits = {.detector = work->device_detector,
                       .clusters = work->clusters,
+                      .count = work->cluster_count,
                       .steps_per_bin = FINEST_STEPS_PER_BIN,
                       .least_variance = (int32_t)tpcd_float_bits(least_sigma * least_sigma),
-                      .cells_per_bin = 1,
                       .triggered = work->frame->triggered,
                       .trigger_time = work->frame->time0 + d->delay_bins};
     while (hits.steps_per_bin > 1 &&
@@ -37,15 +39,14 @@ tpcd_hits tpcd_make_hits(tpcd_work *work)
         hits.steps_per_bin /= 2;
     float last_time;
     span_times(work->frame, &hits.first_time, &last_time);
-    const float bins = last_time - hits.first_time;
-    while (hits.steps_per_bin < TPCD_MOST_STEPS_PER_CELL * hits.cells_per_bin &&
-           (float)count < HITS_PER_CELL * (float)rows * bins * hits.cells_per_bin)
-        hits.cells_per_bin /= 2;
-    hits.cells = (uint32_t)(bins * hits.cells_per_bin) + 1;
+    hits.bins = last_time - hits.first_time;
+    const uint32_t cells = tpcd_grid_shape_for(&hits, rows, count).cells;
 
     hits.code = TPCD_TAKE(work, stage, uint32_t, (size_t)count + TPCD_SPARE_CLUSTERS);
-    hits.grid = TPCD_TAKE(work, stage, uint32_t, count ? (size_t)rows * hits.cells + 1 : 0);
+    hits.grid = TPCD_TAKE(work, stage, uint32_t, (size_t)rows * cells + 1);
+    hits.shape = TPCD_TAKE(work, stage, tpcd_grid_shape, 1);
     hits.owner = TPCD_TAKE(work, kept, uint32_t, count);
-    tpcd_launch(work, TPCD_KERNEL_index_hits, &hits, count);
+    tpcd_launch(work, TPCD_KERNEL_shape_grid, &hits, 1);
+    tpcd_launch_on(work, TPCD_KERNEL_index_hits, &hits, hits.count);
     return hits;
 }

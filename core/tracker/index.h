@@ -4,6 +4,25 @@
 
 #include "core/track/hits.h"
 
+/* The grid is no coarser for more hits. */
+TPCD_FN tpcd_grid_shape tpcd_grid_shape_for(const tpcd_hits *h, uint32_t rows, uint32_t count)
+{
+    const float hits_per_cell = 2;
+    tpcd_grid_shape shape = {0, 1};
+    while (h->steps_per_bin < TPCD_MOST_STEPS_PER_CELL * shape.cells_per_bin &&
+           (float)count < hits_per_cell * (float)rows * h->bins * shape.cells_per_bin)
+        shape.cells_per_bin /= 2;
+    shape.cells = count ? (uint32_t)(h->bins * shape.cells_per_bin) + 1 : 0;
+    return shape;
+}
+
+/* One item. */
+TPCD_FN void tpcd_shape_grid(const tpcd_hits *h, uint32_t item)
+{
+    *h->shape = tpcd_grid_shape_for(h, tpcd_all_rows(h->detector), tpcd_counted(h->count));
+    h->grid[item] = 0;
+}
+
 /* The value nearest to `steps` whose low bits are the variance's code. */
 TPCD_INLINE vi tpcd_half_code(const tpcd_hits *h, vf steps, vf variance)
 {
@@ -25,9 +44,9 @@ TPCD_INLINE vf tpcd_crowding(const tpcd_hits *h, uint32_t first, vi item, vi row
     const tpcd_detector *d = h->detector;
     const tpcd_clusters *c = &h->clusters;
     const size_t ahead = (size_t)first + TPCD_CROWD_HITS;
-    const vm same_row = vi_lt(item + (int)TPCD_CROWD_HITS, vi_all((int32_t)c->count)) &
-                        vi_eq(vi_load_bytes(c->row + ahead), row) &
-                        vi_eq(vi_load_bytes(c->sector + ahead), sector);
+    const vm same_row =
+        vi_lt(item + (int)TPCD_CROWD_HITS, vi_all((int32_t)tpcd_counted(h->count))) &
+        vi_eq(vi_load_bytes(c->row + ahead), row) & vi_eq(vi_load_bytes(c->sector + ahead), sector);
     const vf bins = vf_max(vf_load(c->time + ahead) - vf_load(c->time + first), vf_all(least_bins));
     const vf width = (2.0F * r.middle_pad + 1.0F) * r.pad_width;
     return 1.0F +
@@ -38,7 +57,7 @@ TPCD_INLINE vf tpcd_crowding(const tpcd_hits *h, uint32_t first, vi item, vi row
 TPCD_INLINE uint32_t tpcd_cell_of_hit(const tpcd_hits *h, uint32_t hit)
 {
     const tpcd_clusters *c = &h->clusters;
-    return (c->sector[hit] * (uint32_t)h->detector->rows + c->row[hit]) * h->cells +
+    return (c->sector[hit] * (uint32_t)h->detector->rows + c->row[hit]) * h->shape->cells +
            tpcd_cell_of(h, c->time[hit]);
 }
 
@@ -55,9 +74,9 @@ TPCD_INLINE void tpcd_fill_grid(const tpcd_hits *h, uint32_t first, uint32_t cou
             h->grid[next] = first + lane;
         next = own + 1;
     }
-    if (first + lanes == h->clusters.count)
-        for (; next <= tpcd_all_rows(h->detector) * h->cells; next++)
-            h->grid[next] = h->clusters.count;
+    if (first + lanes == tpcd_counted(h->count))
+        for (; next <= tpcd_all_rows(h->detector) * h->shape->cells; next++)
+            h->grid[next] = tpcd_counted(h->count);
 }
 
 /* Codes the hits, and fills the grid. */
@@ -95,8 +114,8 @@ TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
         crowding * tpcd_shape_variance(z, time_width * d->cm_per_bin, qtot,
                                        vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_TIME, zero)) +
             d->cm_per_bin * d->cm_per_bin * TPCD_ERROR_FLOOR_Z);
-    const vi cell =
-        (sector * d->rows + row) * (int32_t)h->cells + tpcd_cells_of(h, vf_load(c->time + first));
+    const vi cell = (sector * d->rows + row) * (int32_t)h->shape->cells +
+                    tpcd_cells_of(h, vf_load(c->time + first));
     const vi code = tpcd_code_words(y_code, z_code);
     memcpy(h->code + first, &code, sizeof code); /* the column has spare room */
     tpcd_fill_grid(h, first, count, cell);

@@ -135,7 +135,7 @@ TPCD_FN bool tpcd_find_chain(const tpcd_seed_args *a, uint32_t all_row, uint32_t
     c.tolerance = d->config.seed_tolerance * TPCD_MAX(d->cm_per_bin, d->pad_width[row]);
     for (int i = 0; i < TPCD_SEED_HITS; i++) {
         const int offset = (i - TPCD_SEED_MIDDLE) * a->round.step;
-        c.grid[i] = h->grid + (size_t)((int)all_row + offset) * h->cells;
+        c.grid[i] = h->grid + (size_t)((int)all_row + offset) * h->shape->cells;
         c.x[i] = d->row_x[row + offset];
         c.pad_width[i] = d->pad_width[row + offset];
         c.middle_pad[i] = d->middle_pad[row + offset];

@@ -54,7 +54,7 @@ TPCD_FN tpcd_stretch tpcd_best_stretch(const tpcd_detector *d, tpcd_stretch whol
 typedef struct {
     tpcd_stretch *stretch;
     uint32_t *hit;
-    uint32_t end; /* of a round's survivors, counted through all rounds */
+    tpcd_count count;
 } tpcd_survivors;
 
 /* One round's tracklets. */
@@ -125,20 +125,23 @@ typedef struct {
     tpcd_hit_lists segments;
 } tpcd_segment_args;
 
+/* Each round has as many items as it can have survivors. NULL for those that it does not use. */
 TPCD_FN tpcd_stretch *tpcd_survivor(const tpcd_segment_args *a, uint32_t item,
                                     const uint32_t **hits)
 {
-    int round = 0;
-    while (a->round[round].end <= item)
-        round++;
-    *hits = a->round[round].hit;
-    return &a->round[round].stretch[item - (round ? a->round[round - 1].end : 0)];
+    const tpcd_survivors *round = a->round;
+    for (; item >= round->count.most; round++)
+        item -= round->count.most;
+    *hits = round->hit;
+    return item < tpcd_counted(round->count) ? &round->stretch[item] : NULL;
 }
 
 TPCD_FN void tpcd_select_segments(const tpcd_segment_args *a, uint32_t item)
 {
     const uint32_t *hits;
     tpcd_stretch *stretch = tpcd_survivor(a, item, &hits);
+    if (!stretch)
+        return;
     tpcd_prefetch_weights(*stretch, hits, a->weight);
     *stretch = tpcd_best_stretch(a->hits.detector, *stretch, hits, a->weight);
     a->place[item] = stretch->count > 0;
@@ -148,9 +151,9 @@ TPCD_FN void tpcd_select_segments(const tpcd_segment_args *a, uint32_t item)
 TPCD_FN void tpcd_write_segments(const tpcd_segment_args *a, uint32_t item)
 {
     const uint32_t *hits;
-    const tpcd_stretch stretch = *tpcd_survivor(a, item, &hits);
-    if (!stretch.count)
+    if (a->place[item] == a->place[item + 1])
         return;
+    const tpcd_stretch stretch = *tpcd_survivor(a, item, &hits);
     const uint32_t first = hits[stretch.begin];
     const bool side_a = a->hits.clusters.sector[first] < a->hits.detector->config.sectors_per_side;
     const bool triggered = a->hits.triggered;

@@ -43,11 +43,11 @@ static tpcd_list find_start_hits(tpcd_work *work, tpcd_seed_args *args)
     const size_t rows = (size_t)work->detector.sectors * (size_t)args->round.row_count;
     args->first_item = tpcd_take_counts(work, rows);
     tpcd_launch(work, TPCD_KERNEL_count_seed_hits, args, rows);
-    const uint32_t items = tpcd_scan_counts(work, args->first_item, rows);
-    args->seed = TPCD_TAKE(work, scratch, tpcd_seed, items);
-    args->is_start = tpcd_take_counts(work, items);
-    tpcd_launch(work, TPCD_KERNEL_find_start_hits, args, items);
-    return tpcd_list_where(work, args->is_start, items);
+    const tpcd_count items = tpcd_scan_counts(work, args->first_item, rows);
+    args->seed = TPCD_TAKE(work, scratch, tpcd_seed, items.most);
+    args->is_start = tpcd_take_counts(work, items.most);
+    tpcd_launch_on(work, TPCD_KERNEL_find_start_hits, args, items);
+    return tpcd_list_where(work, args->is_start, items.most);
 }
 
 static void extrapolate(tpcd_work *work, const tpcd_tracklet_args *tracklets, size_t count)
@@ -56,15 +56,15 @@ static void extrapolate(tpcd_work *work, const tpcd_tracklet_args *tracklets, si
     const tpcd_list ends = tpcd_list_where(work, tracklets->at_edge, count * TPCD_ENDS);
     const tpcd_extrapolation_args args = {tracklets->hits,     ends.items,      tracklets->state,
                                           tracklets->tracklet, tracklets->path, work->counters};
-    tpcd_launch(work, TPCD_KERNEL_extrapolate, &args, ends.count);
-    work->result->counter[TPCD_COUNT_extrapolations_tried] += ends.count;
+    tpcd_launch_on(work, TPCD_KERNEL_extrapolate, &args, ends.count);
+    tpcd_add_to_counter(work, TPCD_COUNT_extrapolations_tried, ends.count);
     tpcd_book_time(work, TPCD_STAGE_extrapolation);
 }
 
-/* The result's `end` is this round's own count. */
 static tpcd_survivors select_tracklets(tpcd_work *work, const tpcd_tracklet_args *tracklets,
-                                       uint32_t *weight, size_t count)
+                                       uint32_t *weight, tpcd_count made)
 {
+    const size_t count = made.most;
     tpcd_select_args args = {.detector = work->device_detector,
                              .tracklet = tracklets->tracklet,
                              .path = tracklets->path,
@@ -73,13 +73,13 @@ static tpcd_survivors select_tracklets(tpcd_work *work, const tpcd_tracklet_args
                              .place = tpcd_take_counts(work, count),
                              .first_hit = tpcd_take_counts(work, count)};
     args.weight = weight;
-    tpcd_launch(work, TPCD_KERNEL_claim_hits, &args, count);
-    tpcd_launch(work, TPCD_KERNEL_select_tracklets, &args, count);
-    const uint32_t kept = tpcd_scan_counts(work, args.place, count);
-    const uint32_t hits = tpcd_scan_counts(work, args.first_hit, count);
-    args.kept = (tpcd_survivors){TPCD_TAKE(work, kept, tpcd_stretch, kept),
-                                 TPCD_TAKE(work, kept, uint32_t, hits), kept};
-    tpcd_launch(work, TPCD_KERNEL_keep_tracklets, &args, count);
+    tpcd_launch_on(work, TPCD_KERNEL_claim_hits, &args, made);
+    tpcd_launch_on(work, TPCD_KERNEL_select_tracklets, &args, made);
+    const tpcd_count kept = tpcd_scan_counts(work, args.place, count);
+    const tpcd_count hits = tpcd_scan_counts(work, args.first_hit, count);
+    args.kept = (tpcd_survivors){TPCD_TAKE(work, kept, tpcd_stretch, kept.most),
+                                 TPCD_TAKE(work, kept, uint32_t, hits.most), kept};
+    tpcd_launch_on(work, TPCD_KERNEL_keep_tracklets, &args, made);
     return args.kept;
 }
 
@@ -91,8 +91,8 @@ static tpcd_survivors run_round(tpcd_work *work, const tpcd_hits *hits, uint32_t
     tpcd_seed_args seeds = {
         .hits = *hits, .weight = weight, .round = lay_out_round(number, d->rows)};
     const tpcd_list starts = find_start_hits(work, &seeds);
-    const size_t count = starts.count;
-    work->result->counter[TPCD_COUNT_start_hits] += count;
+    const size_t count = starts.count.most;
+    tpcd_add_to_counter(work, TPCD_COUNT_start_hits, starts.count);
 
     const tpcd_tracklet_args args = {
         .hits = *hits,
@@ -103,13 +103,13 @@ static tpcd_survivors run_round(tpcd_work *work, const tpcd_hits *hits, uint32_t
         .path = TPCD_TAKE(work, scratch, uint32_t, count * (size_t)d->rows),
         .state = TPCD_TAKE(work, scratch, tpcd_state, count * TPCD_ENDS),
         .at_edge = tpcd_take_counts(work, count * TPCD_ENDS)};
-    tpcd_launch(work, TPCD_KERNEL_make_tracklets, &args, count);
+    tpcd_launch_on(work, TPCD_KERNEL_make_tracklets, &args, starts.count);
     /* Later rounds depend on the extrapolation too. */
     tpcd_digest(work, number ? TPCD_STAGE_extrapolation : TPCD_STAGE_sector_tracks, args.tracklet,
                 count * sizeof *args.tracklet);
     if (d->config.extrapolate && d->has_neighbours)
         extrapolate(work, &args, count);
-    const tpcd_survivors survivors = select_tracklets(work, &args, weight, count);
+    const tpcd_survivors survivors = select_tracklets(work, &args, weight, starts.count);
     tpcd_arena_rewind(&work->scratch, mark);
     return survivors;
 }
@@ -120,12 +120,12 @@ tpcd_hit_lists tpcd_find_segments(tpcd_work *work, const tpcd_hits *hits)
     const tpcd_arena_mark kept_mark =
         work->kept.top; /* the result will reuse the survivors' memory */
     uint32_t *weight = hits->owner;
-    tpcd_zero(work, weight, hits->clusters.count * sizeof *weight);
+    tpcd_zero(work, weight, hits->count.most * sizeof *weight);
     tpcd_segment_args args = {.hits = *hits, .weight = weight};
-    uint32_t survivors = 0;
-    for (uint32_t i = 0; i < TPCD_LENGTH(ROUNDS) && hits->clusters.count; i++) {
+    size_t survivors = 0;
+    for (uint32_t i = 0; i < TPCD_LENGTH(ROUNDS); i++) {
         args.round[i] = run_round(work, hits, weight, i);
-        survivors = args.round[i].end += survivors;
+        survivors += args.round[i].count.most;
     }
 
     tpcd_hit_lists *segments = &args.segments;
@@ -133,15 +133,15 @@ tpcd_hit_lists tpcd_find_segments(tpcd_work *work, const tpcd_hits *hits)
     args.first_hit = tpcd_take_counts(work, survivors);
     tpcd_launch(work, TPCD_KERNEL_select_segments, &args, survivors);
     segments->count = tpcd_scan_counts(work, args.place, survivors);
-    segments->hit_count = tpcd_scan_counts(work, args.first_hit, survivors);
-    segments->list = TPCD_TAKE(work, stage, tpcd_hit_list, segments->count);
+    segments->hit_count = tpcd_scan_counts(work, args.first_hit, survivors).most;
+    segments->list = TPCD_TAKE(work, stage, tpcd_hit_list, segments->count.most);
     segments->hit = TPCD_TAKE(work, stage, uint32_t, tpcd_hit_room(segments));
     tpcd_launch(work, TPCD_KERNEL_write_segments, &args, survivors);
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_arena_rewind(&work->kept, kept_mark);
     tpcd_digest(work, TPCD_STAGE_extrapolation, segments->hit,
                 segments->hit_count * sizeof *segments->hit);
-    work->result->counter[TPCD_COUNT_segments] = segments->count;
+    tpcd_add_to_counter(work, TPCD_COUNT_segments, segments->count);
     tpcd_book_time(work, TPCD_STAGE_sector_tracks);
     return *segments;
 }

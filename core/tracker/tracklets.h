@@ -123,7 +123,7 @@ TPCD_FN void tpcd_make_tracklets(const tpcd_tracklet_args *a, uint32_t first, ui
     /* Made of the seed's place in its row, so that it is the same in any sector and at any time. */
     const vi middle = hit[TPCD_SEED_MIDDLE], row = vi_gather_bytes(h->clusters.row, middle);
     const vi all_row = vi_gather_bytes(h->clusters.sector, middle) * h->detector->rows + row;
-    const vi place = middle - vi_gather(h->grid, all_row * (int32_t)h->cells);
+    const vi place = middle - vi_gather(h->grid, all_row * (int32_t)h->shape->cells);
     const vi tie_break =
         vi_all((int32_t)(~a->round.number & 0xf) << 18) | row << 10 | (~place & 0x3ff);
     TPCD_EACH_LANE (lane) {

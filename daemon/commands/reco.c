@@ -89,7 +89,8 @@ static void on_closed(void *context, tpcd_assembly *frame)
 {
     reco *r = context;
     const tpcd_header *header = tpcd_assembly_header(frame);
-    tpcd_workers_wait(r->workers, (uint64_t)r->backend->streams);
+    const int in_flight = r->backend->streams * tpcd_workers_seats_for(r->workers, frame);
+    tpcd_workers_wait(r->workers, (uint64_t)in_flight);
     if (r->output_failed)
         tpcd_assembly_destroy(frame);
     else if (r->flags.share &&

@@ -5,7 +5,7 @@
 
 #include "daemon/log.h"
 
-static const double MEASURE_SECONDS = 0.002, TRIM_SECONDS = 1, PEAK_WINDOW_SECONDS = 30;
+static const double MEASURE_SECONDS = 0.002, TRIM_SECONDS = 0.2, PEAK_WINDOW_SECONDS = 30;
 /* Room kept for a frame's work and its result before they are seen, for each byte of its input. */
 static const double WORK_PER_INPUT_BYTE = 1.5;
 

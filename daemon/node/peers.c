@@ -11,6 +11,9 @@
 
 void tpcd_peers_destroy(tpcd_peers *peers)
 {
+    for (size_t i = 0; i < peers->count; i++)
+        if (peers->peer[i].copy >= 0)
+            close(peers->peer[i].copy);
     free(peers->peer);
 }
 
@@ -21,11 +24,38 @@ static ino_t identity_of(int descriptor)
     return fstat(descriptor, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
+/* ZeroMQ does not say why a connection ended. Our copy shows whether the other side did it. */
+static void judge_end(tpcd_peers *peers, int copy)
+{
+    if (poll(&(struct pollfd){copy, POLLRDHUP, 0}, 1, 0) == 0) {
+        peers->cut++;
+        tpcd_log_warning("ZeroMQ cut a sender off: a message was over twice node.message_bytes, or "
+                         "its protocol or key was wrong");
+    }
+    close(copy);
+}
+
 static void forget(tpcd_peers *peers, int descriptor)
 {
-    for (size_t i = peers->count; i-- > 0;)
-        if (peers->peer[i].descriptor == descriptor)
-            peers->peer[i] = peers->peer[--peers->count];
+    for (size_t i = peers->count; i-- > 0;) {
+        if (peers->peer[i].descriptor != descriptor)
+            continue;
+        if (peers->peer[i].copy >= 0)
+            judge_end(peers, peers->peer[i].copy);
+        peers->peer[i] = peers->peer[--peers->count];
+    }
+}
+
+/* -1 if the number has come to stand for something else. */
+static int copy_of_connection(int descriptor)
+{
+    struct sockaddr_storage address;
+    socklen_t size = sizeof address;
+    const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0 || getpeername(copy, (struct sockaddr *)&address, &size) == 0)
+        return copy;
+    close(copy);
+    return -1;
 }
 
 static void remember(tpcd_peers *peers, int descriptor)
@@ -39,7 +69,9 @@ static void remember(tpcd_peers *peers, int descriptor)
         peers->peer = grown;
         peers->capacity = capacity;
     }
-    peers->peer[peers->count++] = (tpcd_peer){descriptor, identity_of(descriptor), tpcd_seconds()};
+    const int copy = peers->counts_cuts ? copy_of_connection(descriptor) : -1;
+    peers->peer[peers->count++] =
+        (tpcd_peer){descriptor, copy, identity_of(descriptor), tpcd_seconds()};
 }
 
 static void take_event(tpcd_peers *peers, const uint8_t *record)

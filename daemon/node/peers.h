@@ -8,6 +8,7 @@
 
 typedef struct {
     int descriptor; /* ZeroMQ's, which may close it and use the number again at any time */
+    int copy;       /* of it, or -1 */
     ino_t identity;
     double last_had_room;
 } tpcd_peer;
@@ -15,9 +16,10 @@ typedef struct {
 /* Start with zeros, and a PAIR socket connected to the monitor. */
 typedef struct {
     void *monitor;
+    bool counts_cuts;
     tpcd_peer *peer;
     size_t count, capacity;
-    uint64_t connects, disconnects, refused;
+    uint64_t connects, disconnects, cut, refused;
 } tpcd_peers;
 
 void tpcd_peers_destroy(tpcd_peers *peers);

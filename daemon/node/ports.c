@@ -44,6 +44,7 @@ bool tpcd_ports_open(tpcd_ports *ports, const char *const url[TPCD_PORT_COUNT],
         options[i].bind = true;
         options[i].server_key = ports->gate.secured ? &ports->gate.secret : NULL;
         options[i].monitor_url = monitor_urls[i];
+        ports->peers[i].counts_cuts = i == TPCD_PORT_INPUT;
         ports->peers[i].monitor =
             open_inner(ports->context, ZMQ_PAIR, monitor_urls[i], false, error);
         open = ports->peers[i].monitor &&

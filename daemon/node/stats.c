@@ -108,6 +108,8 @@ static void write_frames(tpcd_figures out, const tpcd_snapshot *s)
            t->frames_held);
     NUMBER("frames_repeated", TPCD_TALLY, "Frames that came again.", s->assembled->frames_repeated);
     NUMBER("frames_rerun", TPCD_TALLY, "Run again on the CPU.", s->engine.frames_rerun);
+    NUMBER("backend_launches", TPCD_TALLY, "Kernels, clearings, scans and sorts.", t->launches);
+    NUMBER("backend_waits", TPCD_TALLY, "Times that the host waited for them.", t->waits);
     NUMBER("runs", TPCD_TALLY, "Runs begun.", s->assembled->runs);
     write_counts(out, (tpcd_figure){"incomplete_by_cause", TPCD_TALLY, "Incomplete frames."},
                  "cause", shortfalls, t->incomplete, TPCD_SHORTFALL_COUNT);
@@ -134,6 +136,7 @@ static void write_input(tpcd_figures out, const tpcd_snapshot *s, const tpcd_sta
     NUMBER("sender_connects", TPCD_TALLY, "Connections to the input.", stats->senders->connects);
     NUMBER("sender_disconnects", TPCD_TALLY, "Those that ended, or that ZeroMQ cut.",
            stats->senders->disconnects);
+    NUMBER("senders_cut", TPCD_TALLY, "Those that ZeroMQ cut.", stats->senders->cut);
     NUMBER("clients_refused", TPCD_TALLY, "Failed handshakes, on any socket.",
            stats->senders->refused + stats->askers->refused +
                s->inlet->outlet->subscribers->refused);

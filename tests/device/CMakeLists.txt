@@ -5,6 +5,7 @@ add_library(tpcd_gpu_strict STATIC strict/as_gpu.c)
 target_link_libraries(tpcd_gpu_strict PUBLIC tpcd_strict)
 
 tpcd_check(strict_rules SOURCES rules.c LIBRARIES tpcd_strict)
+tpcd_check(forecast SOURCES forecast.c LIBRARIES tpcd_strict)
 tpcd_check(selftest SOURCES selftest.c LIBRARIES tpcd_strict)
 
 if(TARGET tpcd_gpu_host)

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "core/cpu/cpu.h"
-#include "core/pipeline/list.h"
+#include "core/pipeline/chores.h"
 #include "core/pipeline/selftest.h"
 #include "gpu/gpu.h"
 #include "gpu/profile.h"
@@ -87,17 +87,21 @@ static bool use_every_call(void)
     static const uint32_t flags[] = {0, 1, 0, 1, 0}, expected[] = {0, 0, 1, 1, 2, 3, 1, 0};
     static const uint64_t keys[] = {9, 4};
     const tpcd_list_args args = {device, device + 5};
+    double seconds = 0;
+    ops->lap(stream, NULL);
     ops->zero(stream, device, SMALL_BYTES);
+    ops->lap(stream, &seconds);
     ops->upload(stream, device, flags, sizeof flags);
     ops->upload(stream, device + 8, keys, sizeof keys);
     ops->sort(stream, (uint64_t *)(device + 8), device + 20, 1, 4);
     ops->scan(stream, device, 5); /* needs more scratch space */
-    ops->launch(stream, TPCD_KERNEL_list_flagged, &args, 4);
+    ops->launch(stream, TPCD_KERNEL_list_flagged, &(tpcd_part){&args, {tpcd_exactly(4), NULL}}, 1);
     ops->sort(stream, (uint64_t *)(device + 8), device + 5, 2, 4);
     ops->download(stream, pinned, device, sizeof expected);
     if (!ops->wait(stream, &error))
         return false;
     ck_assert_mem_eq(pinned, expected, sizeof expected);
+    ck_assert_double_eq_tol(seconds, 1e-3, 1e-9);
     return true;
 }
 

@@ -77,7 +77,8 @@ static void close_all(void)
 
 static void launch(int kernel, uint32_t *data, int64_t index, uint32_t count)
 {
-    ops->launch(stream, (tpcd_kernel)kernel, &(test_args){data, index}, count);
+    const tpcd_part part = {&(test_args){data, index}, {tpcd_exactly(count), NULL}};
+    ops->launch(stream, (tpcd_kernel)kernel, &part, 1);
 }
 
 static void fetch(void)

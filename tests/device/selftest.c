@@ -9,10 +9,10 @@
 static const tpcd_backend_ops *real_ops;
 static bool launched[TPCD_KERNEL_COUNT];
 
-static void note_launch(tpcd_stream *stream, tpcd_kernel kernel, const void *args, uint32_t count)
+static void note_launch(tpcd_stream *stream, tpcd_kernel kernel, const tpcd_part *parts, int count)
 {
     launched[kernel] = true;
-    real_ops->launch(stream, kernel, args, count);
+    real_ops->launch(stream, kernel, parts, count);
 }
 
 /* No simulated track is sure to reach the fit's rare cases, and simulated dead pads are silent. */

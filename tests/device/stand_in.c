@@ -2,13 +2,14 @@
 
 #include <stdlib.h>
 
+#include "core/kernels.h"
 #include "gpu/kernels.h"
 #include "gpu/primitives.h"
 #include "tests/device/strict/memory.h"
 #include "tests/device/strict/strict.h"
 #include "tests/suite.h"
 
-enum { MOST_BUFFERS = 1024, SCRATCH_BYTES_PER_ITEM = 12 };
+enum { MOST_BUFFERS = 4096, SCRATCH_BYTES_PER_ITEM = 12 };
 
 stand_in_state stand_in;
 
@@ -19,8 +20,12 @@ static struct {
     size_t bytes;
 } buffers[MOST_BUFFERS];
 
-#define THREAD_ENTRY(name, args) {&strict_kernels[TPCD_KERNEL_##name], TPCD_BLOCK_THREADS},
-#define BLOCK_ENTRY(name, args) {&strict_kernels[TPCD_KERNEL_##name], 1},
+/* Few seats, so that frames that run together need several launches. */
+#define ENTRY(name, args, items_per_block)                                                         \
+    {&strict_kernels[TPCD_KERNEL_##name], items_per_block, sizeof(args),                           \
+     TPCD_MIN(TPCD_GPU_SEATS(args), 2)},
+#define THREAD_ENTRY(name, args) ENTRY(name, args, TPCD_BLOCK_THREADS)
+#define BLOCK_ENTRY(name, args) ENTRY(name, args, 1)
 const tpcd_gpu_kernel tpcd_gpu_kernels[TPCD_KERNEL_COUNT] = {
     TPCD_KERNELS(THREAD_ENTRY, THREAD_ENTRY, BLOCK_ENTRY)};
 
@@ -235,11 +240,21 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
 {
     MAY_FAIL();
     const strict_kernel *kernel = func;
-    const uint32_t count = *(const uint32_t *)args[1], per_block = kernel->phase ? 1 : blockDim.x;
-    if (gridDim.x != (count + per_block - 1) / per_block || blockDim.x != TPCD_BLOCK_THREADS ||
-        gridDim.y * gridDim.z * blockDim.y * blockDim.z != 1 || sharedMem != 0)
+    const tpcd_kernel id = (tpcd_kernel)(kernel - strict_kernels);
+    const uint32_t per_block = kernel->phase ? 1 : blockDim.x;
+    if (gridDim.y < 1 || gridDim.y > tpcd_gpu_kernels[id].seats)
         return cudaErrorInvalidConfiguration;
-    device->ops->launch(queue_of(stream), (tpcd_kernel)(kernel - strict_kernels), args[0], count);
+    tpcd_part parts[TPCD_MOST_FRAMES_TOGETHER];
+    uint32_t most = 0;
+    for (unsigned i = 0; i < gridDim.y; i++) {
+        parts[i] = (tpcd_part){(const char *)args[1] + i * kernel->args_bytes,
+                               ((const tpcd_extent *)args[0])[i]};
+        most = TPCD_MAX(most, parts[i].extent.count.most);
+    }
+    if (gridDim.x != (most + per_block - 1) / per_block || blockDim.x != TPCD_BLOCK_THREADS ||
+        gridDim.z * blockDim.y * blockDim.z != 1 || sharedMem != 0)
+        return cudaErrorInvalidConfiguration;
+    device->ops->launch(queue_of(stream), id, parts, (int)gridDim.y);
     return cudaSuccess;
 }
 

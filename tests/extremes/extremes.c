@@ -236,7 +236,7 @@ START_TEST(all_back_ends_give_the_same_finite_result)
     for (size_t i = 0; i < TPCD_LENGTH(backend); i++) {
         pipeline[i] = backend[i] ? tpcd_pipeline_create(backend[i], &config, &error) : NULL;
         ck_assert_msg(pipeline[i], "%s", error.text);
-        tpcd_pipeline_keep_digests(pipeline[i]);
+        tpcd_pipeline_keep_digests(pipeline[i], true);
     }
     for (int given = 0; given < 2; given++) {
         frame.given_tracks = given ? choose_lists(result) : NULL;

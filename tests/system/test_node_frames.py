@@ -104,7 +104,14 @@ def test_past_a_limit_the_refusal_names_it_and_leaves_no_trace(start_node):
     assert node.wait_for(messages_received=len(beyond) + 1)["frames_open"] == 1
     node.send([bytes(4 * MIB + 1)])
     stats = node.wait_for(sender_disconnects=1, sender_connects=2)
-    assert stats["messages_received"] == len(beyond) + 1
+    assert (stats["messages_received"], stats["senders_cut"]) == (len(beyond) + 1, 1)
+    assert "ZeroMQ cut a sender off" in node.log()
+
+
+def test_a_sender_that_leaves_is_not_counted_as_cut(tpcd, start_node):
+    node = start_node()
+    tpcd("sim", "--rate", 0, "--dndeta", 1, "--bins", 20, "--to", node.input)
+    assert node.wait_for(sender_disconnects=1, frames_done=1)["senders_cut"] == 0
 
 
 def test_a_flood_of_one_kind_of_line_does_not_silence_another(start_node):

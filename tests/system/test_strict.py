@@ -1,5 +1,6 @@
 """The program with the strict back end in the GPU's place, and the real one with no GPU."""
 
+import json
 import os
 import re
 import subprocess
@@ -66,6 +67,23 @@ def test_one_frame_uploads_while_another_computes(
     assert receive_bytes(subscriber, 4) == split(expected)
     uploaded = int(re.search(r"resumes after uploads of (\d+) bytes", node.log())[1])
     assert uploaded >= sum(len(m["data"]) for m in second) > 0
+
+
+def test_queued_small_frames_share_their_launches(tpcd, tpcd_strict, start_node, tmp_path):
+    count, path = 16, tmp_path / "digits.tpc"
+    detector = [SHORT_DRIFT, "--set=detector.sectors_per_side=3"]
+    collisions = ["--rate", 0, "--dndeta", 10, "--noise", 0, "--bins", 64, "--frames", count]
+    tpcd("sim", *collisions, *detector, "-o", path)
+    once = ["--backend", "cuda", "--repeat", 1, "--no-live", "--json"]
+    [alone] = json.loads(tpcd_strict("bench", path, *once, *detector).stdout)["runs"]
+    assert alone["waits"] == 1
+
+    digits = unpack(path.read_bytes())
+    node = start_node("--backend", "cuda", *detector, program=tpcd_strict, queue_frames=count)
+    subscriber = node.subscribe()
+    node.send(digits)
+    assert receive_bytes(subscriber, 2 * count) == split(tpcd.reco(digits, *detector).stdout)
+    assert node.wait_for(frames_done=count)["backend_launches"] < 0.7 * count * alone["launches"]
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,13 @@
 
 #include <stdlib.h>
 
+#include "core/clock.h"
+
 enum { SLICES_PER_LAUNCH = 8, KEY_BITS = 64 };
 
 static const char *name_of(const strict_job *job)
 {
-    static const char *const names[] = {"upload", "download", "zero", NULL, "scan", "sort"};
+    static const char *const names[] = {"upload", "download", "zero", NULL, "scan", "sort", "lap"};
     return job->kind == STRICT_LAUNCH ? job->kernel->name : names[job->kind];
 }
 
@@ -20,16 +22,19 @@ static bool on_device(const strict_job *job, const strict_memory *memory, const 
            tpcd_fail(error, "%s: the array is misaligned", name_of(job));
 }
 
+/* On a copy, since GCC 12 also clears bytes that are no padding in a struct with a long array. */
 static bool check_arguments(const strict_job *job, tpcd_error *error)
 {
-    uintptr_t word;
-    for (size_t at = 0; at + sizeof word <= job->kernel->args_bytes; at += sizeof word) {
-        memcpy(&word, (const char *)job->args + at, sizeof word);
-        if (strict_is_host_address(word))
-            return tpcd_fail(error, "%s: byte %zu of the arguments holds a host address",
-                             name_of(job), at);
-    }
-    return true;
+    const size_t bytes = job->kernel->args_bytes, count = bytes / sizeof(uintptr_t);
+    uintptr_t *words = memcpy(strict_calloc(1, bytes), job->args, bytes);
+    if (job->kernel->clear_padding)
+        job->kernel->clear_padding(words);
+    size_t at = 0;
+    while (at < count && !strict_is_host_address(words[at]))
+        at++;
+    free(words);
+    return at == count || tpcd_fail(error, "%s: byte %zu of the arguments holds a host address",
+                                    name_of(job), at * sizeof *words);
 }
 
 bool strict_job_check(const strict_job *job, const strict_memory *memory, tpcd_error *error)
@@ -47,7 +52,12 @@ bool strict_job_check(const strict_job *job, const strict_memory *memory, tpcd_e
         return on_device(job, memory, job->source, 1, error);
     case STRICT_ZERO:
         return on_device(job, memory, job->target, 1, error);
+    case STRICT_LAP:
+        return true;
     case STRICT_LAUNCH:
+        if (strict_is_host_address((uintptr_t)job->extent.count.actual) ||
+            strict_is_host_address((uintptr_t)job->extent.halted))
+            return tpcd_fail(error, "%s: the extent holds a host address", name_of(job));
         return check_arguments(job, error);
     case STRICT_SORT:
         if (job->key_bits < 1 || job->key_bits > KEY_BITS)
@@ -95,9 +105,10 @@ static void run_blocks(const strict_job *job, size_t end, uint8_t poison, tpcd_r
 static void run_launch_slice(strict_job *job, const strict_memory *memory, tpcd_random *random)
 {
     if (!job->order) {
-        job->order = strict_calloc(job->count, sizeof *job->order);
+        job->count = tpcd_items_in(job->extent);
+        job->order = strict_calloc(job->count + 1, sizeof *job->order);
         shuffle(job->order, job->count, random);
-        if (job->corrupt)
+        if (job->corrupt && job->count)
             strict_take_snapshot(memory);
     }
     const size_t end = TPCD_MIN(job->done + job->count / SLICES_PER_LAUNCH + 1, job->count);
@@ -107,8 +118,16 @@ static void run_launch_slice(strict_job *job, const strict_memory *memory, tpcd_
         for (size_t i = job->done; i < end; i++)
             job->kernel->item(job->args, job->order[i], (uint32_t)job->count);
     job->done = end;
-    if (job->corrupt && end == job->count)
+    if (job->corrupt && end && end == job->count)
         strict_corrupt_a_change(memory);
+}
+
+static void run_lap(double *seconds, double *last_lap)
+{
+    const double now = tpcd_seconds();
+    if (seconds)
+        *seconds += now - *last_lap;
+    *last_lap = now;
 }
 
 static void run_scan(uint32_t *values, size_t count)
@@ -156,7 +175,12 @@ bool strict_job_run_slice(strict_job *job, const strict_memory *memory, tpcd_ran
                           tpcd_error *error)
 {
     switch (job->kind) {
+    case STRICT_LAP:
+        run_lap(job->target, job->last_lap);
+        break;
     case STRICT_LAUNCH:
+        if (tpcd_items_in(job->extent) > job->extent.count.most)
+            return tpcd_fail(error, "%s: more items than the launch has room for", name_of(job));
         run_launch_slice(job, memory, random);
         return true;
     case STRICT_UPLOAD:

@@ -14,6 +14,7 @@ typedef enum {
     STRICT_LAUNCH,
     STRICT_SCAN,
     STRICT_SORT,
+    STRICT_LAP,
 } strict_job_kind;
 
 typedef struct strict_job {
@@ -21,12 +22,14 @@ typedef struct strict_job {
     strict_job_kind kind;
     size_t count, done; /* bytes, items or blocks */
 
-    void *target; /* of a copy or a zero; the values of a scan or a sort */
+    double *last_lap;
+    void *target; /* of a copy, a zero or a lap; the values of a scan or a sort */
     const void *source;
     uint64_t *keys;
     int key_bits;
 
     const strict_kernel *kernel;
+    tpcd_extent extent;
     bool corrupt;
     void *args;      /* owned */
     uint32_t *order; /* owned, once the launch has begun */

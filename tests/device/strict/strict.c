@@ -19,6 +19,7 @@ typedef struct queue {
     strict_job *first, *last;
     uint64_t queued, finished; /* jobs */
     bool failed, reported;
+    double last_lap;
     tpcd_error error;
     strict_memory memory;
 } queue;
@@ -107,12 +108,14 @@ static queue *choose_queue(device *d)
 {
     if (d->open && can_run(d->open) && d->burst-- > 0)
         return d->open;
-    d->burst = (int)(tpcd_random_bits(&d->random) % LONGEST_BURST);
     queue *chosen = NULL;
     uint64_t busy = 0;
     for (queue *q = d->queues; q; q = q->next)
         if (can_run(q) && tpcd_random_bits(&d->random) % ++busy == 0)
             chosen = q;
+    /* A long queue has many buffers to open. */
+    const uint64_t pending = chosen ? chosen->queued - chosen->finished : 0;
+    d->burst = (int)(tpcd_random_bits(&d->random) % (LONGEST_BURST + pending));
     return chosen;
 }
 
@@ -223,18 +226,31 @@ static void zero(tpcd_stream *stream, void *memory, size_t bytes)
     submit(stream, (strict_job){.kind = STRICT_ZERO, .count = bytes, .target = memory});
 }
 
-static void launch(tpcd_stream *stream, tpcd_kernel id, const void *args, uint32_t count)
+static void launch_part(tpcd_stream *stream, tpcd_kernel id, tpcd_part part)
 {
     const device *d = ((queue *)stream)->device;
     const strict_kernel *kernel = &d->kernels[id];
-    void *copy = memcpy(strict_calloc(1, kernel->args_bytes), args, kernel->args_bytes);
-    if (kernel->clear_padding)
-        kernel->clear_padding(copy);
+    void *copy = memcpy(strict_calloc(1, kernel->args_bytes), part.args, kernel->args_bytes);
     submit(stream, (strict_job){.kind = STRICT_LAUNCH,
-                                .count = count,
+                                .count = part.extent.count.most,
+                                .extent = part.extent,
                                 .kernel = kernel,
                                 .corrupt = kernel == d->corrupt,
                                 .args = copy});
+}
+
+static void launch(tpcd_stream *stream, tpcd_kernel id, const tpcd_part *parts, int count)
+{
+    for (int i = count - 1; i >= 0; i--)
+        launch_part(stream, id, parts[i]);
+}
+
+static void lap(tpcd_stream *stream, double *seconds)
+{
+    submit(stream, (strict_job){.kind = STRICT_LAP,
+                                .count = 1,
+                                .last_lap = &((queue *)stream)->last_lap,
+                                .target = seconds});
 }
 
 static void scan(tpcd_stream *stream, uint32_t *values, uint32_t count)
@@ -320,9 +336,9 @@ static void destroy(tpcd_backend *backend)
     free(d);
 }
 
-static const tpcd_backend_ops strict_ops = {destroy, open_stream, close_stream, allocate,
-                                            release, upload,      download,     zero,
-                                            launch,  scan,        sort,         wait_for};
+static const tpcd_backend_ops strict_ops = {destroy, open_stream, close_stream, allocate, release,
+                                            upload,  download,    zero,         launch,   scan,
+                                            sort,    lap,         wait_for};
 
 static bool find_kernel(const strict_kernel *kernels, const char *name, const strict_kernel **found,
                         tpcd_error *error)
