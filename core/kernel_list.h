@@ -3,6 +3,8 @@
  *   ITEM   void tpcd_NAME(const ARGS *, uint32_t item)
  *   LANES  void tpcd_NAME(const ARGS *, uint32_t first, uint32_t count)
  *          handles the TPCD_LANES items from `first` on, as far as they are below `count`
+ *   RANGE  void tpcd_NAME(const ARGS *, uint32_t begin, uint32_t end)
+ *          handles these items, however many: one on a GPU, and on a CPU enough to keep lanes busy
  *   BLOCK  void tpcd_NAME(const ARGS *, tpcd_NAME_shared *, tpcd_block_thread, int phase)
  *          for each phase below tpcd_NAME_phases, with a barrier between phases; the shared
  *          struct starts undefined and is under 48 KiB
@@ -19,7 +21,7 @@ typedef struct {
     uint32_t block, thread, threads;
 } tpcd_block_thread;
 
-#define TPCD_KERNELS(ITEM, LANES, BLOCK)                                                           \
+#define TPCD_KERNELS(ITEM, LANES, RANGE, BLOCK)                                                    \
     ITEM(check_pages, tpcd_page_args)                                                              \
     ITEM(place_sectors, tpcd_page_args)                                                            \
     ITEM(decode_pages, tpcd_page_args)                                                             \
@@ -32,11 +34,13 @@ typedef struct {
     LANES(index_hits, tpcd_hits)                                                                   \
     ITEM(count_seed_hits, tpcd_seed_args)                                                          \
     LANES(find_start_hits, tpcd_seed_args)                                                         \
-    LANES(make_tracklets, tpcd_tracklet_args)                                                      \
-    LANES(extrapolate, tpcd_extrapolation_args)                                                    \
+    LANES(start_tracklets, tpcd_tracklet_args)                                                     \
+    RANGE(make_tracklets, tpcd_tracklet_args)                                                      \
+    RANGE(extrapolate, tpcd_extrapolation_args)                                                    \
     ITEM(claim_hits, tpcd_select_args)                                                             \
     ITEM(select_tracklets, tpcd_select_args)                                                       \
     ITEM(keep_tracklets, tpcd_select_args)                                                         \
+    ITEM(key_survivors, tpcd_segment_args)                                                         \
     ITEM(select_segments, tpcd_segment_args)                                                       \
     ITEM(write_segments, tpcd_segment_args)                                                        \
     ITEM(index_groups, tpcd_grouped)                                                               \
@@ -74,7 +78,6 @@ typedef struct {
     ITEM(write_collisions, tpcd_collision_args)                                                    \
     ITEM(join_collisions, tpcd_collision_args)                                                     \
     ITEM(name_claimants, tpcd_claim_args)                                                          \
-    ITEM(key_claimants, tpcd_claim_args)                                                           \
     ITEM(claim_clusters, tpcd_claim_args)                                                          \
     ITEM(count_attached, tpcd_settle_args)                                                         \
     ITEM(settle_claims, tpcd_settle_args)                                                          \
@@ -87,7 +90,7 @@ typedef struct {
 
 typedef enum {
 #define TPCD_KERNEL_ID(name, args) TPCD_KERNEL_##name,
-    TPCD_KERNELS(TPCD_KERNEL_ID, TPCD_KERNEL_ID, TPCD_KERNEL_ID)
+    TPCD_KERNELS(TPCD_KERNEL_ID, TPCD_KERNEL_ID, TPCD_KERNEL_ID, TPCD_KERNEL_ID)
 #undef TPCD_KERNEL_ID
         TPCD_KERNEL_COUNT
 } tpcd_kernel;

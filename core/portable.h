@@ -49,12 +49,13 @@ TPCD_INLINE float tpcd_clamp(float value, float low, float high)
     return value < high ? value : high;
 }
 
-/* Starts to fetch array[index], which need not exist. A GPU hides its waits by other threads. */
+/* Starts to fetch array[index], which need not exist, into the second cache: that can wait for more
+ * lines at once than the first. A GPU hides its waits by other threads. */
 #ifdef __CUDA_ARCH__
 #define TPCD_PREFETCH(array, index) ((void)(array), (void)(index))
 #else
 #define TPCD_PREFETCH(array, index) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */                \
-    __builtin_prefetch((const void *)((uintptr_t)(array) + (size_t)(index) * sizeof *(array)))
+    __builtin_prefetch((const void *)((uintptr_t)(array) + (size_t)(index) * sizeof *(array)), 0, 2)
 #endif
 
 TPCD_INLINE void tpcd_prefetch_bytes(const void *memory, size_t bytes)

@@ -151,7 +151,8 @@ static bool write_message(void *context, const tpcd_outgoing *message, tpcd_erro
 {
     tpcd_writer *writer = context;
     write_job job = {writer, message, 0};
-    if (writer->old_size > 0 && ftruncate(writer->descriptor, 0) != 0)
+    /* Not to 0, after which ext4 writes the whole file to the disk when it is closed. */
+    if (writer->old_size > 0 && ftruncate(writer->descriptor, message->size > 0) != 0)
         job.failure = errno;
     writer->old_size = 0;
 

@@ -6,16 +6,10 @@
 static void claim_clusters(tpcd_work *work, const tpcd_tracking *tracking)
 {
     const uint32_t lists = tracking->legs.lists.count.most;
-    const tpcd_claim_args args = {tracking->hits,
-                                  tracking->legs,
-                                  tracking->chains,
-                                  TPCD_TAKE_ZEROED(work, scratch, uint32_t, lists),
-                                  TPCD_TAKE(work, scratch, uint64_t, lists),
-                                  TPCD_TAKE(work, scratch, uint32_t, lists)};
+    const tpcd_claim_args args = {tracking->hits, tracking->legs, tracking->chains,
+                                  TPCD_TAKE_ZEROED(work, scratch, uint32_t, lists)};
     tpcd_zero(work, args.hits.owner, args.hits.count.most * sizeof *args.hits.owner);
     tpcd_launch_on(work, TPCD_KERNEL_name_claimants, &args, args.chains.count);
-    tpcd_launch_on(work, TPCD_KERNEL_key_claimants, &args, args.legs.lists.count);
-    tpcd_sort(work, args.key, args.order, args.legs.lists.count, TPCD_CLAIMANT_KEY_BITS);
     tpcd_launch_on(work, TPCD_KERNEL_claim_clusters, &args, args.legs.lists.count);
 }
 

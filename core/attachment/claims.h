@@ -11,25 +11,12 @@ typedef struct {
     tpcd_legs legs;
     tpcd_chains chains;
     uint32_t *track; /* by list: 1 + its track, from 0 */
-    uint64_t *key;   /* by list */
-    uint32_t *order; /* the lists, by their place in the frame */
 } tpcd_claim_args;
 
 TPCD_FN void tpcd_name_claimants(const tpcd_claim_args *a, uint32_t item)
 {
     for (uint32_t leg = a->chains.first[item]; leg != TPCD_NO_LIST; leg = a->chains.link[leg].next)
         a->track[leg] = item + 1;
-}
-
-enum { TPCD_CLAIMANT_KEY_BITS = 22 };
-
-TPCD_FN void tpcd_key_claimants(const tpcd_claim_args *a, uint32_t item)
-{
-    const tpcd_state *s = &a->legs.fit[item].state[TPCD_INNER];
-    const float time = tpcd_state_arrival(a->hits.detector, s);
-    a->key[item] =
-        (uint32_t)s->sector << 14 | (uint32_t)tpcd_clamp(time, 0, TPCD_MAX_BINS - 1) >> 2;
-    a->order[item] = item;
 }
 
 TPCD_FN tpcd_spot tpcd_end_spot(const tpcd_claim_args *a, uint32_t leg, bool outer)
@@ -81,16 +68,16 @@ TPCD_FN void tpcd_claim_in_gaps(const tpcd_claim_args *a, uint32_t leg, tpcd_sto
     }
 }
 
-TPCD_FN void tpcd_claim_clusters(const tpcd_claim_args *a, uint32_t item)
+TPCD_FN void tpcd_claim_clusters(const tpcd_claim_args *a, uint32_t leg)
 {
     const tpcd_hits *h = &a->hits;
-    const uint32_t leg = a->order[item], track = a->track[leg] - 1;
+    const uint32_t track = a->track[leg] - 1;
     if (!a->track[leg])
         return;
     const tpcd_hit_list list = a->legs.lists.list[leg];
     const uint32_t *hit = a->legs.lists.hit + list.begin;
-    if (item + 1 < tpcd_counted(a->legs.lists.count))
-        tpcd_prefetch_list(&a->legs, a->legs.lists.list[a->order[item + 1]]);
+    if (leg + 1 < tpcd_counted(a->legs.lists.count))
+        tpcd_prefetch_list(&a->legs, a->legs.lists.list[leg + 1]);
     for (uint32_t i = 0; i < list.count; i++) {
         TPCD_PREFETCH(h->owner, hit[i]);
         TPCD_PREFETCH(h->clusters.row, hit[i]);

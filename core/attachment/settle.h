@@ -28,29 +28,35 @@ TPCD_INLINE bool tpcd_is_attachment(uint32_t claim)
     return claim - 1 < TPCD_CLAIM_TRACKS;
 }
 
-/* The best claim among the fitted hits within the tube. Other threads change only free hits'. */
-TPCD_INLINE uint32_t tpcd_claim_from_beside(const tpcd_hits *h, uint32_t hit)
+/* The claim that a fitted hit passes on to a free one on its row. */
+TPCD_INLINE uint32_t tpcd_claim_beside(const tpcd_hits *h, uint32_t hit, uint32_t other)
 {
-    const tpcd_detector *d = h->detector;
-    const uint32_t row = h->clusters.row[hit];
-    const uint32_t *grid =
-        h->grid + (size_t)(h->clusters.sector[hit] * (uint32_t)d->rows + row) * h->shape->cells;
-    const tpcd_run run =
-        tpcd_run_around(h, grid, h->clusters.pad[hit], TPCD_TUBE_CM / d->pad_width[row],
-                        h->clusters.time[hit], 0, TPCD_TUBE_CM / d->cm_per_bin);
-    const uint32_t end = TPCD_MIN(*run.end, *run.begin + TPCD_MOST_IN_TUBE);
+    const tpcd_clusters *c = &h->clusters;
+    const float codes_wrap_bins = (UINT16_MAX + 1) / h->steps_per_bin;
+    const uint32_t claim = tpcd_atomic_read(&h->owner[other]);
+    const bool near = (c->row[other] == c->row[hit]) & (c->sector[other] == c->sector[hit]) &
+                      (fabsf(c->time[other] - c->time[hit]) < 0.5F * codes_wrap_bins) &
+                      !tpcd_is_alias(h, other, c->pad[hit]);
+    return near & (claim >> TPCD_CLAIM_SHIFT >= TPCD_CLAIM_LATER_LEG) ? claim & TPCD_CLAIM_TRACKS
+                                                                      : 0;
+}
+
+/* The best claim among the fitted hits within the tube. Hits are in order of time, so those lie
+ * just before and after it. Other threads change only free hits' claims. */
+TPCD_INLINE uint32_t tpcd_claim_from_beside(const tpcd_hits *h, uint32_t hit, uint32_t time_scale)
+{
+    const uint32_t reach = TPCD_WITHIN_HITS, count = tpcd_counted(h->count);
+    const uint32_t begin = hit - TPCD_MIN(hit, reach), after = hit + 1;
+    const float pads = TPCD_TUBE_CM / h->detector->pad_width[h->clusters.row[hit]];
+    const tpcd_probe probe = {h->code[hit],
+                              tpcd_scale_for(pads * TPCD_STEPS_PER_PAD) << 16 | time_scale};
     uint32_t best = 0;
-    for (uint32_t begin = *run.begin; begin < end; begin += TPCD_WITHIN_HITS) {
-        for (uint32_t bits = tpcd_within(h->code + begin, end - begin, run.probe); bits;
-             bits &= bits - 1) {
-            const uint32_t other = begin + (uint32_t)tpcd_trailing_zeros(bits);
-            if (tpcd_is_alias(h, other, h->clusters.pad[hit]))
-                continue;
-            const uint32_t claim = tpcd_atomic_read(&h->owner[other]);
-            best = TPCD_MAX(best, claim >> TPCD_CLAIM_SHIFT >= TPCD_CLAIM_LATER_LEG
-                                      ? claim & TPCD_CLAIM_TRACKS
-                                      : 0);
-        }
+    for (uint32_t bits = tpcd_within(h->code + begin, hit - begin, probe) |
+                         tpcd_within(h->code + after, count - after, probe) << (after - begin);
+         bits; bits &= bits - 1) {
+        const uint32_t claim =
+            tpcd_claim_beside(h, hit, begin + (uint32_t)tpcd_trailing_zeros(bits));
+        best = TPCD_MAX(best, claim);
     }
     return best;
 }
@@ -61,6 +67,8 @@ TPCD_FN void tpcd_count_attached(const tpcd_settle_args *a, uint32_t item)
     const uint32_t begin = item * TPCD_CLUSTERS_PER_ITEM;
     const uint32_t size = tpcd_clusters_from(h, begin);
     uint8_t free_hit[TPCD_CLUSTERS_PER_ITEM] = {0};
+    const uint32_t time_scale =
+        tpcd_scale_for(TPCD_TUBE_CM / h->detector->cm_per_bin * h->steps_per_bin);
     uint32_t free_hits = 0, count = 0;
     for (uint32_t i = 0; i < size && h->detector->config.attach; i++) {
         free_hit[free_hits] = (uint8_t)i;
@@ -68,7 +76,7 @@ TPCD_FN void tpcd_count_attached(const tpcd_settle_args *a, uint32_t item)
     }
     for (uint32_t i = 0; i < free_hits; i++) {
         uint32_t *own = &h->owner[begin + free_hit[i]];
-        const uint32_t beside = tpcd_claim_from_beside(h, begin + free_hit[i]),
+        const uint32_t beside = tpcd_claim_from_beside(h, begin + free_hit[i], time_scale),
                        claim = TPCD_MAX(*own, beside);
         tpcd_atomic_write(own, claim);
         count += claim != 0;

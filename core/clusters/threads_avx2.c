@@ -6,6 +6,7 @@
 #include "core/clusters/clusters.h"
 #include "core/clusters/row_avx2.h"
 #include "core/cpu/cpu.h"
+#include "core/cpu/memory.h"
 #include "core/cpu/pool.h"
 #include "core/pages/pages.h"
 
@@ -13,6 +14,7 @@ enum {
     CHUNK_DIGITS = 1 << 14,
     CHUNK_PAGES = TPCD_CHUNK_MOST_DIGITS / TPCD_PAGE_MOST_DIGITS,
     GROUP_CHUNKS_PER_THREAD = 16, /* enough to pay for starting the threads */
+    ROWS_WRITTEN_TOGETHER = 16,
 };
 
 typedef struct {
@@ -179,10 +181,8 @@ static void cluster_row(void *context, size_t index, int worker)
             (row_result){memcpy(kept, w->clusters, found.count * sizeof *kept), found.count, 0};
 }
 
-static void write_row(void *context, size_t index, int worker)
+static void write_row(const finder *f, size_t index)
 {
-    (void)worker;
-    const finder *f = context;
     const row_result result = f->rows[index];
     const size_t rows = (size_t)f->work->detector.rows;
     tpcd_clusters to = f->work->clusters;
@@ -196,6 +196,27 @@ static void write_row(void *context, size_t index, int worker)
 #endif
     for (size_t i = 0; i < result.count; i++)
         tpcd_unpack_cluster(&to, i, result.clusters[i]);
+}
+
+static size_t rows_in_group(const finder *f)
+{
+    return (size_t)(f->end_sector - f->first_sector) * (size_t)f->work->detector.rows;
+}
+
+static void write_rows(void *context, size_t index, int worker)
+{
+    (void)worker;
+    const finder *f = context;
+    const size_t begin = index * ROWS_WRITTEN_TOGETHER;
+    const size_t end = TPCD_MIN(begin + ROWS_WRITTEN_TOGETHER, rows_in_group(f));
+    const size_t first = f->rows[begin].first;
+    const size_t count = f->rows[end - 1].first + f->rows[end - 1].count - first;
+    const tpcd_clusters *to = &f->work->clusters;
+#define POPULATE(name) tpcd_populate_pages(to->name + first, count * sizeof *to->name);
+    TPCD_CLUSTER_COLUMNS(POPULATE)
+#undef POPULATE
+    for (size_t row = begin; row < end; row++)
+        write_row(f, row);
 }
 
 /* The columns are taken for what the sectors so far promise, and move if that was too little.
@@ -246,7 +267,7 @@ static void cluster_group(finder *f)
 {
     tpcd_work *work = f->work;
     const size_t chunks = plan_group(f);
-    const size_t rows = (size_t)(f->end_sector - f->first_sector) * (size_t)work->detector.rows;
+    const size_t rows = rows_in_group(f);
     f->rows = TPCD_TAKE(work, scratch, row_result, rows);
     if (!work->failed)
         tpcd_pool_run(f->pool, group_chunk, f, chunks);
@@ -261,7 +282,7 @@ static void cluster_group(finder *f)
     }
     make_room_for_clusters(f, count);
     if (!work->failed)
-        tpcd_pool_run(f->pool, write_row, f, rows);
+        tpcd_pool_run(f->pool, write_rows, f, (rows - 1) / ROWS_WRITTEN_TOGETHER + 1);
     f->clusters = count;
 }
 

@@ -3,16 +3,15 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "core/clock.h"
 #include "core/clusters/clusters.h"
 #include "core/cpu/kernel_table.h"
+#include "core/cpu/memory.h"
 #include "core/cpu/primitives.h"
 
 enum {
     BLOCK_BYTES = 256 << 20, /* address space only: a page costs memory once it is written */
-    TASKS_PER_THREAD = 64,
 };
 
 typedef struct {
@@ -63,14 +62,7 @@ static const bool SEPARATE_BUFFERS = false;
 static void *allocate(tpcd_stream *stream, tpcd_memory_kind kind, size_t bytes)
 {
     (void)stream;
-    if (SEPARATE_BUFFERS)
-        return malloc(bytes);
-    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED)
-        return NULL;
-    if (kind == TPCD_MEMORY_DEVICE)
-        madvise(memory, bytes, MADV_HUGEPAGE);
-    return memory;
+    return SEPARATE_BUFFERS ? malloc(bytes) : tpcd_map_pages(bytes, kind == TPCD_MEMORY_DEVICE);
 }
 
 static void release(tpcd_stream *stream, tpcd_memory_kind kind, void *memory, size_t bytes)
@@ -79,7 +71,7 @@ static void release(tpcd_stream *stream, tpcd_memory_kind kind, void *memory, si
     if (SEPARATE_BUFFERS)
         free(memory);
     else
-        munmap(memory, bytes);
+        tpcd_unmap_pages(memory, bytes);
 }
 
 static void copy(tpcd_stream *stream, void *to, const void *from, size_t bytes)
@@ -111,7 +103,8 @@ static void launch_part(tpcd_stream *stream, tpcd_kernel kernel, const void *arg
 {
     const cpu_backend *cpu = cpu_of(stream);
     const size_t least = cpu->kernels[kernel].least_items;
-    const size_t tasks = (size_t)tpcd_pool_threads(cpu->pool) * TASKS_PER_THREAD;
+    const size_t threads = (size_t)tpcd_pool_threads(cpu->pool);
+    const size_t tasks = threads > 1 ? threads * cpu->kernels[kernel].tasks_per_thread : 1;
     launching l = {&cpu->kernels[kernel], args, count, (count / tasks / least + 1) * least};
     if (!((cpu_stream *)stream)->out_of_memory)
         tpcd_pool_run(cpu->pool, run_task, &l, (l.count + l.per_task - 1) / l.per_task);

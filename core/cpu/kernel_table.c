@@ -17,6 +17,12 @@
             tpcd_##name(args, first, end);                                                         \
     }
 
+#define RANGE_LOOP(name, args_type)                                                                \
+    static void run_##name(const void *args, uint32_t begin, uint32_t end)                         \
+    {                                                                                              \
+        tpcd_##name(args, begin, end);                                                             \
+    }
+
 #define BLOCK_LOOP(name, args_type)                                                                \
     static void run_##name(const void *args, uint32_t begin, uint32_t end)                         \
     {                                                                                              \
@@ -26,13 +32,14 @@
                 tpcd_##name(args, &shared, (tpcd_block_thread){block, 0, 1}, phase);               \
     }
 
-TPCD_KERNELS(ITEM_LOOP, LANES_LOOP, BLOCK_LOOP)
+TPCD_KERNELS(ITEM_LOOP, LANES_LOOP, RANGE_LOOP, BLOCK_LOOP)
 
-#define ITEM_ENTRY(name, args_type) {run_##name, 256},
-#define LANES_ENTRY(name, args_type) {run_##name, 16},
-#define BLOCK_ENTRY(name, args_type) {run_##name, 16},
+#define ITEM_ENTRY(name, args_type) {run_##name, 256, 64},
+#define LANES_ENTRY(name, args_type) {run_##name, 16, 64},
+#define RANGE_ENTRY(name, args_type) {run_##name, 64, 8},
+#define BLOCK_ENTRY(name, args_type) {run_##name, 16, 64},
 #define TABLE_FOR(lanes) tpcd_cpu_kernels_##lanes
 #define TABLE(lanes) TABLE_FOR(lanes)
 
 const tpcd_cpu_kernel TABLE(TPCD_LANES)[TPCD_KERNEL_COUNT] = {
-    TPCD_KERNELS(ITEM_ENTRY, LANES_ENTRY, BLOCK_ENTRY)};
+    TPCD_KERNELS(ITEM_ENTRY, LANES_ENTRY, RANGE_ENTRY, BLOCK_ENTRY)};

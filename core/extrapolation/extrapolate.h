@@ -14,41 +14,65 @@ typedef struct {
     uint32_t *counters;
 } tpcd_extrapolation_args;
 
-TPCD_FN void tpcd_extrapolate(const tpcd_extrapolation_args *a, uint32_t first, uint32_t count)
-{
-    tpcd_follower f;
-    memset(&f, 0, sizeof f);
-    const vi which = vi_gather(a->ends, vi_items(first, count, &f.active));
-    TPCD_EACH_LANE (lane) {
-        const size_t item = (size_t)TPCD_LANE(which, lane) / TPCD_ENDS;
-        const int end = TPCD_LANE(which, lane) % TPCD_ENDS, way = end == TPCD_OUTER ? 1 : -1;
-        tpcd_load_lane(&f.track, lane, &a->state[TPCD_LANE(which, lane)]);
-        TPCD_LANE(f.way, lane) = way;
-        TPCD_LANE(f.row, lane) = a->tracklet[item].row[end] + way;
-        f.path[lane] = a->path + item * (size_t)a->hits.detector->rows;
-    }
-    tpcd_inflate(&f.track, TPCD_EXTENSION_INFLATION);
-    f.most_rows = TPCD_MAX_ROWS;
-    f.crosses_sectors = true;
-    tpcd_follow(&a->hits, &f);
+/* What a follower's lanes are at, and have found so far. */
+typedef struct {
+    vm busy;
+    uint32_t end[TPCD_LANES];
+    uint32_t gained, extensions[TPCD_ENDS];
+} tpcd_extensions;
 
-    const vm extended =
-        f.active & vf_above(f.score, TPCD_EXTENSION_LEAST_SCORE) & tpcd_is_sound(&f.track);
-    uint32_t gained = 0, extensions[TPCD_ENDS] = {0, 0};
-    TPCD_EACH_LANE (lane) {
-        if (!TPCD_LANE(extended, lane))
-            continue;
-        tpcd_tracklet *tracklet = &a->tracklet[TPCD_LANE(which, lane) / TPCD_ENDS];
-        const int end = TPCD_LANE(which, lane) % TPCD_ENDS;
-        tracklet->row[end] = TPCD_LANE(f.row, lane);
-        tracklet->score[end] = TPCD_LANE(f.score, lane);
-        gained += (uint32_t)TPCD_LANE(f.hits, lane);
-        extensions[end]++;
+/* Lanes that have come to their end store it, and take the next. False once all are idle. */
+TPCD_FN bool tpcd_tend_extensions(const tpcd_extrapolation_args *a, tpcd_follower *f,
+                                  tpcd_extensions *e, uint32_t *next, uint32_t last)
+{
+    const tpcd_detector *d = a->hits.detector;
+    const vm idle = vm_not(f->active);
+    if (!vm_any(idle))
+        return true;
+    const vm extended = idle & e->busy & vf_above(f->best.score, TPCD_EXTENSION_LEAST_SCORE) &
+                        tpcd_is_sound(&f->best.track);
+    TPCD_EACH_LANE_OF (extended, lane) {
+        tpcd_tracklet *tracklet = &a->tracklet[e->end[lane] / TPCD_ENDS];
+        const uint32_t end = e->end[lane] % TPCD_ENDS;
+        tracklet->row[end] = TPCD_LANE(f->best.row, lane);
+        tracklet->score[end] = TPCD_LANE(f->best.score, lane);
+        e->gained += (uint32_t)TPCD_LANE(f->best.hits, lane);
+        e->extensions[end]++;
     }
-    if (gained) {
-        tpcd_atomic_add(&a->counters[TPCD_COUNT_extrapolated_clusters], gained);
-        tpcd_atomic_add(&a->counters[TPCD_COUNT_extrapolations_inward], extensions[TPCD_INNER]);
-        tpcd_atomic_add(&a->counters[TPCD_COUNT_extrapolations_outward], extensions[TPCD_OUTER]);
+    e->busy = f->active;
+    TPCD_EACH_LANE_OF (idle, lane) {
+        if (*next == last)
+            break;
+        const size_t which = e->end[lane] = a->ends[(*next)++], item = which / TPCD_ENDS;
+        const int way = which % TPCD_ENDS == TPCD_OUTER ? 1 : -1;
+        tpcd_load_lane(&f->best.track, lane, &a->state[which]);
+        TPCD_LANE(f->way, lane) = way;
+        TPCD_LANE(f->best.row, lane) = a->tracklet[item].row[which % TPCD_ENDS] + way;
+        f->path[lane] = a->path + item * (size_t)d->rows;
+        tpcd_prefetch_bytes(f->path[lane], (size_t)d->rows * sizeof *a->path);
+        e->busy = e->busy | vm_of_lane(lane);
+    }
+    tpcd_set_off(d, f, idle & e->busy, vf_all(TPCD_EXTENSION_INFLATION), vi_all(TPCD_MAX_ROWS));
+    return vm_any(e->busy);
+}
+
+TPCD_FN void tpcd_extrapolate(const tpcd_extrapolation_args *a, uint32_t begin, uint32_t end)
+{
+    tpcd_follower followers[TPCD_FOLLOWERS];
+    tpcd_extensions extensions[TPCD_FOLLOWERS];
+    memset(followers, 0, sizeof followers);
+    memset(extensions, 0, sizeof extensions);
+    for (bool busy = true; busy; tpcd_follow(&a->hits, followers, true)) {
+        busy = false;
+        for (int i = 0; i < TPCD_FOLLOWERS; i++)
+            busy |= tpcd_tend_extensions(a, &followers[i], &extensions[i], &begin, end);
+    }
+    for (const tpcd_extensions *e = extensions; e < extensions + TPCD_FOLLOWERS; e++) {
+        if (!e->gained)
+            continue;
+        tpcd_atomic_add(&a->counters[TPCD_COUNT_extrapolated_clusters], e->gained);
+        tpcd_atomic_add(&a->counters[TPCD_COUNT_extrapolations_inward], e->extensions[TPCD_INNER]);
+        tpcd_atomic_add(&a->counters[TPCD_COUNT_extrapolations_outward], e->extensions[TPCD_OUTER]);
     }
 }
 

@@ -159,7 +159,7 @@ TPCD_FN void tpcd_fit_inward(tpcd_fitter *f)
     const tpcd_detector *d = f->lists.hits->detector;
     const float max_chi2 = f->cuts ? d->config.outlier_chi2 : INFINITY;
     tpcd_track t = f->end[TPCD_INNER] = f->end[TPCD_OUTER];
-    tpcd_inflate(&t, TPCD_FIT_TURN_INFLATION);
+    tpcd_inflate(&t, vf_all(TPCD_FIT_TURN_INFLATION));
     tpcd_material material = tpcd_fit_material(d, t, f->mass);
     f->chi2 = vf_all(0);
     f->points = f->tolerated = f->end_row[TPCD_INNER] = vi_all(0);

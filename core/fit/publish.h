@@ -30,10 +30,15 @@ TPCD_FN void tpcd_plan_refits(const tpcd_publish_args *a, uint32_t item)
     a->needs_refit[index] = other_mass || moved;
 }
 
-TPCD_INLINE uint32_t tpcd_count_fate(const tpcd_legs *legs, uint32_t index, uint8_t fate)
+/* Only a later leg can have repeats, so the first one's fit has the counts. */
+TPCD_INLINE uint32_t tpcd_count_fate(const tpcd_legs *legs, uint32_t index, bool first,
+                                     uint8_t fate)
 {
     const tpcd_hit_list list = legs->lists.list[index];
     const uint8_t *fates = legs->fate + list.begin;
+    const uint32_t fitted = (uint32_t)legs->fit[index].hits;
+    if (first)
+        return fate == TPCD_HIT_FITTED ? fitted : list.count - fitted;
     uint32_t count = 0;
     for (uint32_t i = 0; i < list.count; i++)
         count += fates[i] == fate;
@@ -41,12 +46,13 @@ TPCD_INLINE uint32_t tpcd_count_fate(const tpcd_legs *legs, uint32_t index, uint
 }
 
 /* Lists a leg's hits of one fate in order of flight. */
-TPCD_FN uint32_t tpcd_list_leg(const tpcd_publish_args *a, uint32_t index, uint8_t fate,
+TPCD_FN uint32_t tpcd_list_leg(const tpcd_publish_args *a, uint32_t index, bool first, uint8_t fate,
                                uint32_t *to)
 {
     const tpcd_hit_list list = a->legs.lists.list[index];
     const bool inward = a->chains.link[index].inward;
-    const uint32_t count = tpcd_count_fate(&a->legs, index, fate), step = inward ? UINT32_MAX : 1;
+    const uint32_t count = tpcd_count_fate(&a->legs, index, first, fate),
+                   step = inward ? UINT32_MAX : 1;
     const uint32_t *hit = a->legs.lists.hit;
     const uint8_t *fates = a->legs.fate;
     for (uint32_t i = 0, entry = list.begin + (inward ? list.count - 1 : 0); i < count;
@@ -85,12 +91,15 @@ TPCD_FN void tpcd_count_track_clusters(const tpcd_publish_args *a, uint32_t item
 {
     const uint32_t first = a->chains.first[item];
     uint32_t fitted = 0, rejected = 0, doubled = 0;
-    uint64_t seen[TPCD_SEEN_WORDS] = {0};
+    const bool loops = a->chains.link[first].next != TPCD_NO_LIST;
+    uint64_t seen[TPCD_SEEN_WORDS];
+    if (loops)
+        memset(seen, 0, sizeof seen);
     for (uint32_t leg = first; leg != TPCD_NO_LIST; leg = a->chains.link[leg].next) {
-        if (a->chains.link[first].next != TPCD_NO_LIST)
+        if (loops)
             tpcd_mark_repeats(a, first, leg, seen);
-        fitted += tpcd_count_fate(&a->legs, leg, TPCD_HIT_FITTED);
-        rejected += tpcd_count_fate(&a->legs, leg, TPCD_HIT_REJECTED);
+        fitted += tpcd_count_fate(&a->legs, leg, leg == first, TPCD_HIT_FITTED);
+        rejected += tpcd_count_fate(&a->legs, leg, leg == first, TPCD_HIT_REJECTED);
         doubled += (uint32_t)(a->legs.fit[leg].hits - a->legs.fit[leg].points);
     }
     a->tracks.first_cluster[item] = fitted;
@@ -105,12 +114,13 @@ TPCD_FN void tpcd_write_legs(const tpcd_publish_args *a, uint32_t item)
     uint32_t fitted = to->first_cluster[item], rejected = to->first_rejected[item], sides = 0;
     int32_t ndf = 0;
     float chi2 = 0;
-    for (uint32_t leg = a->chains.first[item]; leg != TPCD_NO_LIST;
-         leg = a->chains.link[leg].next) {
-        const uint32_t count = tpcd_list_leg(a, leg, TPCD_HIT_FITTED, to->cluster + fitted);
+    const uint32_t first = a->chains.first[item];
+    for (uint32_t leg = first; leg != TPCD_NO_LIST; leg = a->chains.link[leg].next) {
+        const uint32_t count =
+            tpcd_list_leg(a, leg, leg == first, TPCD_HIT_FITTED, to->cluster + fitted);
         memset(to->leg + fitted, a->chains.link[leg].number, count);
         fitted += count;
-        rejected += tpcd_list_leg(a, leg, TPCD_HIT_REJECTED, to->rejected + rejected);
+        rejected += tpcd_list_leg(a, leg, leg == first, TPCD_HIT_REJECTED, to->rejected + rejected);
         sides |= a->legs.lists.list[leg].sides;
         chi2 += a->legs.fit[leg].chi2;
         ndf += 2 * a->legs.fit[leg].points - (a->hits.detector->has_field ? 5 : 4);

@@ -15,6 +15,11 @@
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
 #define TPCD_EACH_LANE(lane) for (int lane = 0; (lane) < TPCD_LANES; (lane)++)
 
+/* Over the lanes in which a mask is true. */
+#define TPCD_EACH_LANE_OF(mask, lane) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */             \
+    for (int left = (int)vm_bits(mask), lane;                                                      \
+         left && ((lane) = tpcd_trailing_zeros((uint32_t)left), true); left &= left - 1)
+
 #if TPCD_LANES == 1
 #include "core/lanes/one.h"
 #else
@@ -82,6 +87,12 @@ TPCD_INLINE vi vi_items(uint32_t first, uint32_t count, vm *live)
         TPCD_LANE(lanes, lane) = lane;
     *live = vi_lt(lanes, vi_all((int32_t)TPCD_MIN(count - first, (uint32_t)TPCD_LANES)));
     return vi_where(*live, lanes) + (int32_t)first;
+}
+
+TPCD_INLINE vm vm_of_lane(int lane)
+{
+    vm all;
+    return vi_eq(vi_items(0, TPCD_LANES, &all), vi_all(lane));
 }
 
 #endif

@@ -21,6 +21,7 @@ TPCD_INLINE vm vi_lt(vi a, vi b) { return a < b; }
 TPCD_INLINE vm vi_eq(vi a, vi b) { return a == b; }
 TPCD_INLINE vm vm_not(vm mask) { return !mask; }
 TPCD_INLINE bool vm_any(vm mask) { return mask; }
+TPCD_INLINE uint32_t vm_bits(vm mask) { return (uint32_t)mask; }
 TPCD_INLINE vf vf_select(vm mask, vf yes, vf no) { return mask ? yes : no; }
 TPCD_INLINE vi vi_select(vm mask, vi yes, vi no) { return mask ? yes : no; }
 
@@ -44,6 +45,9 @@ TPCD_INLINE vi vi_load_bytes(const uint8_t *values) { return *values; }
 TPCD_INLINE vf vf_gather(const float *table, vi index) { return table[index]; }
 TPCD_INLINE vi vi_gather(const uint32_t *table, vi index) { return (int32_t)table[index]; }
 TPCD_INLINE vi vi_gather_bytes(const uint8_t *table, vi index) { return table[index]; }
+TPCD_INLINE void vi_prefetch(const uint32_t *table, vi index) { TPCD_PREFETCH(table, index); }
+/* Each lane has its own table. */
+TPCD_INLINE void vi_scatter_each(uint32_t *const *table, vi index, vi value, vm wanted) { if (wanted) (*table)[index] = (uint32_t)value; }
 /* From a table with four values at each index. */
 TPCD_INLINE void vf_gather_four(const float *table, vi index, vf *values) { memcpy(values, table + (ptrdiff_t)4 * index, 4 * sizeof *table); }
 /* clang-format on */

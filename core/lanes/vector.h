@@ -34,7 +34,7 @@ TPCD_INLINE vf vf_abs(vf a) { return (vf)((vi)a & INT32_MAX); }
 #if TPCD_LANES == 16 && defined(__AVX512F__)
 #include <immintrin.h>
 
-TPCD_INLINE bool vm_any(vm mask) { return _mm512_movepi32_mask((__m512i)mask); }
+TPCD_INLINE uint32_t vm_bits(vm mask) { return _mm512_movepi32_mask((__m512i)mask); }
 TPCD_INLINE vf vf_select(vm mask, vf yes, vf no) { return (vf)((mask & (vi)yes) | (~mask & (vi)no)); }
 TPCD_INLINE vf vf_min(vf a, vf b) { return _mm512_min_ps(a, b); }
 TPCD_INLINE vf vf_max(vf a, vf b) { return _mm512_max_ps(a, b); }
@@ -45,7 +45,7 @@ TPCD_INLINE vi vi_load_bytes(const uint8_t *values) { return (vi)_mm512_cvtepu8_
 #elif TPCD_LANES == 8 && defined(__AVX2__)
 #include <immintrin.h>
 
-TPCD_INLINE bool vm_any(vm mask) { return _mm256_movemask_ps((vf)mask); }
+TPCD_INLINE uint32_t vm_bits(vm mask) { return (uint32_t)_mm256_movemask_ps((vf)mask); }
 TPCD_INLINE vf vf_select(vm mask, vf yes, vf no) { return _mm256_blendv_ps(no, yes, (vf)mask); }
 TPCD_INLINE vf vf_min(vf a, vf b) { return _mm256_min_ps(a, b); }
 TPCD_INLINE vf vf_max(vf a, vf b) { return _mm256_max_ps(a, b); }
@@ -56,7 +56,7 @@ TPCD_INLINE vi vi_load_bytes(const uint8_t *values) { return (vi)_mm256_cvtepu8_
 #else
 #define TPCD_LANE_BY_LANE(expression) vf result = {0}; TPCD_EACH_LANE (i) result[i] = (expression); return result
 
-TPCD_INLINE bool vm_any(vm mask) { int32_t any = 0; TPCD_EACH_LANE (i) any |= mask[i]; return any; }
+TPCD_INLINE uint32_t vm_bits(vm mask) { uint32_t bits = 0; TPCD_EACH_LANE (i) bits |= (uint32_t)mask[i] & 1U << i; return bits; }
 TPCD_INLINE vf vf_select(vm mask, vf yes, vf no) { return (vf)((mask & (vi)yes) | (~mask & (vi)no)); }
 static inline vf vf_min(vf a, vf b) { return vf_select(a < b, a, b); }
 static inline vf vf_max(vf a, vf b) { return vf_select(a > b, a, b); }
@@ -65,6 +65,7 @@ static inline vf vf_sqrt(vf a) { TPCD_LANE_BY_LANE(sqrtf(a[i])); }
 static inline vi vi_load_bytes(const uint8_t *values) { vi result = {0}; TPCD_EACH_LANE (i) result[i] = values[i]; return result; }
 #endif
 
+TPCD_INLINE bool vm_any(vm mask) { return vm_bits(mask); }
 TPCD_INLINE vi vi_select(vm mask, vi yes, vi no) { return (vi)vf_select(mask, (vf)yes, (vf)no); }
 
 /* Gathers are single loads: the gather instructions are far slower on AMD's cores, and on Intel's
@@ -89,8 +90,27 @@ TPCD_INLINE vi vi_gather(const uint32_t *table, vi index) { tpcd_indices i; tpcd
 TPCD_INLINE vi vi_gather_bytes(const uint8_t *table, vi index) { tpcd_indices i; tpcd_spill(&i, index); return (vi)TPCD_ALL_LANES(TPCD_GATHERED_INT); }
 /* clang-format on */
 
+TPCD_INLINE void vi_prefetch(const uint32_t *table, vi index)
+{
+    tpcd_indices i;
+    tpcd_spill(&i, index);
+#pragma GCC unroll 16
+    TPCD_EACH_LANE (lane)
+        TPCD_PREFETCH(table, i.at[lane]);
+}
+
+TPCD_INLINE void vi_scatter_each(uint32_t *const *table, vi index, vi value, vm wanted)
+{
+    tpcd_indices i, values;
+    tpcd_spill(&i, index);
+    tpcd_spill(&values, value);
+    TPCD_EACH_LANE_OF (wanted, lane)
+        table[lane][i.at[lane]] = values.at[lane];
+}
+
 #if TPCD_LANES == 16 && defined(__AVX512F__)
 #define TPCD_WIDE(operation) _mm512_##operation
+typedef __m512i tpcd_raw;
 TPCD_INLINE vf tpcd_every_fourth(const float *table, const uint32_t *at)
 {
     const vf one = _mm512_castps128_ps512(_mm_loadu_ps(table + at[0]));
@@ -100,9 +120,44 @@ TPCD_INLINE vf tpcd_every_fourth(const float *table, const uint32_t *at)
 }
 #elif TPCD_LANES == 8 && defined(__AVX2__)
 #define TPCD_WIDE(operation) _mm256_##operation
+typedef __m256i tpcd_raw;
 TPCD_INLINE vf tpcd_every_fourth(const float *table, const uint32_t *at)
 {
     return _mm256_loadu2_m128(table + at[4], table + at[0]);
+}
+#endif
+
+#ifdef TPCD_WIDE
+TPCD_INLINE vi vi_min(vi a, vi b)
+{
+    return (vi)TPCD_WIDE(min_epi32)((tpcd_raw)a, (tpcd_raw)b);
+}
+
+/* Each step halves the vectors: two become one, which holds the minima of their pairs. */
+TPCD_INLINE vi vi_least_of_each(vi *of)
+{
+#pragma GCC unroll 8
+    for (int i = 0; i < TPCD_LANES / 2; i++) {
+        const tpcd_raw a = (tpcd_raw)of[2 * i], b = (tpcd_raw)of[2 * i + 1];
+        of[i] = vi_min((vi)TPCD_WIDE(unpacklo_epi32)(a, b), (vi)TPCD_WIDE(unpackhi_epi32)(a, b));
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < TPCD_LANES / 4; i++) {
+        const tpcd_raw a = (tpcd_raw)of[2 * i], b = (tpcd_raw)of[2 * i + 1];
+        of[i] = vi_min((vi)TPCD_WIDE(unpacklo_epi64)(a, b), (vi)TPCD_WIDE(unpackhi_epi64)(a, b));
+    }
+#pragma GCC unroll 3
+    for (int i = 0; i < TPCD_LANES / 4 - 1; i++) {
+        const tpcd_raw a = (tpcd_raw)of[2 * i], b = (tpcd_raw)of[2 * i + 1];
+#if TPCD_LANES == 16
+        of[4 + i] =
+            vi_min((vi)_mm512_shuffle_i32x4(a, b, 0x88), (vi)_mm512_shuffle_i32x4(a, b, 0xdd));
+#else
+        of[2] = vi_min((vi)_mm256_permute2x128_si256(a, b, 0x20),
+                       (vi)_mm256_permute2x128_si256(a, b, 0x31));
+#endif
+    }
+    return of[TPCD_LANES / 2 - 2];
 }
 #endif
 

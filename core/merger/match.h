@@ -101,8 +101,8 @@ TPCD_FN void tpcd_judge_pairs(const tpcd_match_args *a, tpcd_pairs *pairs)
     tpcd_load_pairs(&a->legs, pairs, &lower, &upper);
     const vf gap = vf_abs(upper.x - lower.x);
     const vf latest = vf_max(tpcd_lag(d, &lower), tpcd_lag(d, &upper) + (upper.time - lower.time));
-    tpcd_inflate(&lower, TPCD_MERGE_INFLATION);
-    tpcd_inflate(&upper, TPCD_MERGE_INFLATION);
+    tpcd_inflate(&lower, vf_all(TPCD_MERGE_INFLATION));
+    tpcd_inflate(&upper, vf_all(TPCD_MERGE_INFLATION));
     vm agree = tpcd_bring_together(d, &lower, &upper, vm_all(true));
 
     /* Across the electrode any two z can be made to agree, but no cluster may lie beyond it. */

@@ -12,7 +12,7 @@ enum {
 static size_t args_bytes(tpcd_kernel kernel)
 {
 #define ARGS_BYTES(name, args_type) sizeof(args_type),
-    static const size_t bytes[] = {TPCD_KERNELS(ARGS_BYTES, ARGS_BYTES, ARGS_BYTES)};
+    static const size_t bytes[] = {TPCD_KERNELS(ARGS_BYTES, ARGS_BYTES, ARGS_BYTES, ARGS_BYTES)};
     return bytes[kernel];
 }
 

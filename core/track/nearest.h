@@ -125,6 +125,68 @@ TPCD_INLINE uint32_t tpcd_within(const uint32_t *code, uint32_t count, tpcd_prob
 
 #endif
 
+/* One window a lane. */
+typedef struct {
+    vi begin, count; /* of its run */
+    vi centre, scale;
+} tpcd_windows;
+
+enum { TPCD_FIRST_LOOK_HITS = 16 }; /* few runs are longer */
+
+#if defined(TPCD_WIDE)
+
+/* tpcd_nearest's value for each of TPCD_LANES hits from `place` in a run on. */
+TPCD_INLINE vi tpcd_look_along(const uint32_t *code, int32_t place, int32_t count, tpcd_probe p)
+{
+    vm all;
+    vi codes;
+    memcpy(&codes, code + place, sizeof codes);
+    const vi places = vi_items(0, TPCD_LANES, &all) + place;
+    const tpcd_raw off = TPCD_WIDE(sub_epi16)((tpcd_raw)codes, (tpcd_raw)vi_all((int32_t)p.centre));
+    const tpcd_raw scaled = TPCD_WIDE(mulhrs_epi16)(off, (tpcd_raw)vi_all((int32_t)p.scale));
+    const vi distance = vi_min((vi)TPCD_WIDE(madd_epi16)(scaled, scaled), vi_all(UINT16_MAX));
+    return vi_select(places < count, distance << TPCD_PLACE_BITS | places,
+                     vi_all(UINT16_MAX << TPCD_PLACE_BITS));
+}
+
+/* tpcd_nearest in each lane, with no branch for a run of the usual length. */
+TPCD_INLINE vi tpcd_nearest_in_each(const uint32_t *code, const tpcd_windows *w)
+{
+    vi seen[TPCD_LANES];
+#pragma GCC unroll 16
+    TPCD_EACH_LANE (lane) {
+        const tpcd_probe p = {(uint32_t)w->centre[lane], (uint32_t)w->scale[lane]};
+        const uint32_t *run = code + (uint32_t)w->begin[lane];
+        seen[lane] = tpcd_look_along(run, 0, w->count[lane], p);
+        if (TPCD_LANES < TPCD_FIRST_LOOK_HITS)
+            seen[lane] = vi_min(seen[lane], tpcd_look_along(run, TPCD_LANES, w->count[lane], p));
+    }
+    vi nearest = vi_least_of_each(seen);
+    TPCD_EACH_LANE_OF (w->count > TPCD_FIRST_LOOK_HITS, lane) {
+        const tpcd_probe p = {(uint32_t)w->centre[lane], (uint32_t)w->scale[lane]};
+        const uint32_t best =
+            tpcd_nearest(code + (uint32_t)w->begin[lane], (uint32_t)w->count[lane], p);
+        nearest = vi_select(vm_of_lane(lane), vi_all((int32_t)best), nearest);
+    }
+    return nearest;
+}
+
+#else
+
+TPCD_INLINE vi tpcd_nearest_in_each(const uint32_t *code, const tpcd_windows *w)
+{
+    vi nearest = vi_all(0);
+    TPCD_EACH_LANE (lane) {
+        const tpcd_probe p = {(uint32_t)TPCD_LANE(w->centre, lane),
+                              (uint32_t)TPCD_LANE(w->scale, lane)};
+        TPCD_LANE(nearest, lane) = (int32_t)tpcd_nearest(code + TPCD_LANE(w->begin, lane),
+                                                         (uint32_t)TPCD_LANE(w->count, lane), p);
+    }
+    return nearest;
+}
+
+#endif
+
 TPCD_INLINE uint32_t tpcd_place_in_run(uint32_t nearest)
 {
     return nearest & ((1U << TPCD_PLACE_BITS) - 1);

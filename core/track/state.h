@@ -63,7 +63,7 @@ TPCD_INLINE void tpcd_copy_where(vm mask, tpcd_track *to, const tpcd_track *from
 }
 
 /* Weakens what the state knows, so that a new pass can use the same clusters again. */
-TPCD_INLINE void tpcd_inflate(tpcd_track *t, float factor)
+TPCD_INLINE void tpcd_inflate(tpcd_track *t, vf factor)
 {
 #define TPCD_SCALE(name) t->name = t->name * factor;
     TPCD_COVARIANCES(TPCD_SCALE)

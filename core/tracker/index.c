@@ -5,7 +5,8 @@
 
 enum { FINEST_STEPS_PER_BIN = 256 };
 
-static const float LEAST_WRAP_CM = 100; /* of a code's time */
+static const float LEAST_WRAP_CM = 100;   /* of a code's time */
+static const float LEAST_PAD_GAP_CM = 25; /* from a row's end round to its start, in codes */
 static const float LEAST_SIGMA_PADS = 0.05F;
 
 /* Given clusters may lie outside the frame. */
@@ -37,6 +38,9 @@ tpcd_hits tpcd_make_hits(tpcd_work *work)
     while (hits.steps_per_bin > 1 &&
            (UINT16_MAX + 1) / hits.steps_per_bin * d->cm_per_bin < LEAST_WRAP_CM)
         hits.steps_per_bin /= 2;
+    for (int row = 0; row < d->rows; row++)
+        hits.has_long_rows |=
+            (float)(TPCD_MAX_PADS - d->pads[row]) * d->pad_width[row] < LEAST_PAD_GAP_CM;
     float last_time;
     span_times(work->frame, &hits.first_time, &last_time);
     hits.bins = last_time - hits.first_time;

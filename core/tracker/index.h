@@ -65,18 +65,21 @@ TPCD_INLINE uint32_t tpcd_cell_of_hit(const tpcd_hits *h, uint32_t hit)
  * earlier cell. */
 TPCD_INLINE void tpcd_fill_grid(const tpcd_hits *h, uint32_t first, uint32_t count, vi cell)
 {
+    const uint32_t usual_cells = 3; /* are written with no branch */
+    uint32_t *grid = h->grid;
     const uint32_t lanes = TPCD_MIN(count - first, (uint32_t)TPCD_LANES);
     uint32_t next = first ? tpcd_cell_of_hit(h, first - 1) + 1 : 0, spare;
     for (uint32_t lane = 0; lane < lanes; lane++) {
         const uint32_t own = (uint32_t)TPCD_LANE(cell, lane);
-        *(next <= own ? &h->grid[own] : &spare) = first + lane;
-        for (; next < own; next++)
-            h->grid[next] = first + lane;
+        for (uint32_t back = 0; back < usual_cells; back++)
+            *(next + back <= own ? grid + own - back : &spare) = first + lane;
+        for (; next + usual_cells <= own; next++)
+            grid[next] = first + lane;
         next = own + 1;
     }
     if (first + lanes == tpcd_counted(h->count))
         for (; next <= tpcd_all_rows(h->detector) * h->shape->cells; next++)
-            h->grid[next] = tpcd_counted(h->count);
+            grid[next] = tpcd_counted(h->count);
 }
 
 /* Codes the hits, and fills the grid. */

@@ -80,8 +80,8 @@ TPCD_FN void tpcd_claim_hits(const tpcd_select_args *a, uint32_t item)
     const tpcd_tracklet *t = &a->tracklet[item];
     const uint32_t weight = tpcd_weight_of(t);
     uint32_t *path = tpcd_path_of(a, item), length = 0;
-    for (int row = t->row[TPCD_INNER], last = t->own_score > 0 ? t->row[TPCD_OUTER] : -1;
-         row <= last; row++) {
+    for (int row = t->row[TPCD_INNER], end = t->own_score > 0 ? t->row[TPCD_OUTER] + 1 : row;
+         row < end; row++) {
         const uint32_t hit = path[length] = path[row];
         length += hit != TPCD_NO_HIT;
         TPCD_PREFETCH(a->weight, hit != TPCD_NO_HIT ? hit : 0);
@@ -121,7 +121,9 @@ typedef struct {
     tpcd_hits hits;
     const uint32_t *weight;
     tpcd_survivors round[TPCD_MAX_ROUNDS];
-    uint32_t *place, *first_hit; /* by survivor: counts, then offsets */
+    uint64_t *key;
+    uint32_t *order;             /* the survivors by their place in the frame, which suits caches */
+    uint32_t *place, *first_hit; /* in that order: counts, then offsets */
     tpcd_hit_lists segments;
 } tpcd_segment_args;
 
@@ -136,10 +138,26 @@ TPCD_FN tpcd_stretch *tpcd_survivor(const tpcd_segment_args *a, uint32_t item,
     return item < tpcd_counted(round->count) ? &round->stretch[item] : NULL;
 }
 
+enum { TPCD_SURVIVOR_KEY_BITS = 22 };
+
+TPCD_FN void tpcd_key_survivors(const tpcd_segment_args *a, uint32_t item)
+{
+    const uint32_t *hits;
+    const tpcd_stretch *stretch = tpcd_survivor(a, item, &hits);
+    const tpcd_clusters *c = &a->hits.clusters;
+    a->order[item] = item;
+    a->key[item] = 0;
+    if (!stretch)
+        return;
+    const uint32_t hit = hits[stretch->begin + stretch->count / 2];
+    a->key[item] = (uint32_t)c->sector[hit] << 14 |
+                   (uint32_t)tpcd_clamp(c->time[hit], 0, TPCD_MAX_BINS - 1) >> 2;
+}
+
 TPCD_FN void tpcd_select_segments(const tpcd_segment_args *a, uint32_t item)
 {
     const uint32_t *hits;
-    tpcd_stretch *stretch = tpcd_survivor(a, item, &hits);
+    tpcd_stretch *stretch = tpcd_survivor(a, a->order[item], &hits);
     if (!stretch)
         return;
     tpcd_prefetch_weights(*stretch, hits, a->weight);
@@ -153,7 +171,7 @@ TPCD_FN void tpcd_write_segments(const tpcd_segment_args *a, uint32_t item)
     const uint32_t *hits;
     if (a->place[item] == a->place[item + 1])
         return;
-    const tpcd_stretch stretch = *tpcd_survivor(a, item, &hits);
+    const tpcd_stretch stretch = *tpcd_survivor(a, a->order[item], &hits);
     const uint32_t first = hits[stretch.begin];
     const bool side_a = a->hits.clusters.sector[first] < a->hits.detector->config.sectors_per_side;
     const bool triggered = a->hits.triggered;

@@ -103,6 +103,7 @@ static tpcd_survivors run_round(tpcd_work *work, const tpcd_hits *hits, uint32_t
         .path = TPCD_TAKE(work, scratch, uint32_t, count * (size_t)d->rows),
         .state = TPCD_TAKE(work, scratch, tpcd_state, count * TPCD_ENDS),
         .at_edge = tpcd_take_counts(work, count * TPCD_ENDS)};
+    tpcd_launch_on(work, TPCD_KERNEL_start_tracklets, &args, starts.count);
     tpcd_launch_on(work, TPCD_KERNEL_make_tracklets, &args, starts.count);
     /* Later rounds depend on the extrapolation too. */
     tpcd_digest(work, number ? TPCD_STAGE_extrapolation : TPCD_STAGE_sector_tracks, args.tracklet,
@@ -131,6 +132,11 @@ tpcd_hit_lists tpcd_find_segments(tpcd_work *work, const tpcd_hits *hits)
     tpcd_hit_lists *segments = &args.segments;
     args.place = tpcd_take_counts(work, survivors);
     args.first_hit = tpcd_take_counts(work, survivors);
+    args.key = TPCD_TAKE(work, scratch, uint64_t, survivors);
+    args.order = TPCD_TAKE(work, scratch, uint32_t, survivors);
+    tpcd_launch(work, TPCD_KERNEL_key_survivors, &args, survivors);
+    tpcd_sort(work, args.key, args.order, tpcd_exactly((uint32_t)survivors),
+              TPCD_SURVIVOR_KEY_BITS);
     tpcd_launch(work, TPCD_KERNEL_select_segments, &args, survivors);
     segments->count = tpcd_scan_counts(work, args.place, survivors);
     segments->hit_count = tpcd_scan_counts(work, args.first_hit, survivors).most;

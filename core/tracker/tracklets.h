@@ -78,47 +78,21 @@ TPCD_FN vm tpcd_start_track(const tpcd_hits *h, const vi *hit, vm live, tpcd_tra
     return live;
 }
 
-/* Follows back the way that the last pass came, and stores the end that it reaches. */
-TPCD_FN void tpcd_follow_to_end(const tpcd_tracklet_args *a, tpcd_follower *f, uint32_t first,
-                                int end)
-{
-    tpcd_inflate(&f->track, TPCD_TRACKLET_TURN_INFLATION);
-    f->way = vi_all(end == TPCD_OUTER ? 1 : -1);
-    f->most_rows = TPCD_MAX_ROWS;
-    tpcd_follow(&a->hits, f);
-    f->active =
-        f->active & vf_above(f->score, TPCD_TRACKLET_LEAST_SCORE) & tpcd_is_sound(&f->track);
-    TPCD_EACH_LANE (lane) {
-        const size_t item = first + (size_t)lane;
-        if (TPCD_LANE(f->active, lane)) {
-            a->tracklet[item].row[end] = TPCD_LANE(f->row, lane);
-            tpcd_store_lane(&a->state[item * TPCD_ENDS + (size_t)end], &f->track, lane);
-        }
-    }
-}
-
-TPCD_FN void tpcd_make_tracklets(const tpcd_tracklet_args *a, uint32_t first, uint32_t count)
+/* Leaves each tracklet's first state as its inner one, and its first row. One that cannot start
+ * gets no row. */
+TPCD_FN void tpcd_start_tracklets(const tpcd_tracklet_args *a, uint32_t first, uint32_t count)
 {
     const tpcd_hits *h = &a->hits;
     vm live;
-    const vi item = vi_items(first, count, &live);
-    tpcd_follower f;
+    const vi seed = vi_gather(a->start, vi_items(first, count, &live));
     vi hit[TPCD_SEED_HITS];
     memset(hit, 0, sizeof hit);
-    TPCD_EACH_LANE (lane) {
+    TPCD_EACH_LANE (lane)
         for (int i = 0; i < TPCD_SEED_HITS; i++)
-            TPCD_LANE(hit[i], lane) = (int32_t)a->seed[a->start[TPCD_LANE(item, lane)]].hit[i];
-        f.path[lane] = a->path + (size_t)TPCD_LANE(item, lane) * (size_t)h->detector->rows;
-    }
-    f.active = tpcd_start_track(h, hit, live, &f.track);
-    f.row = vi_gather_bytes(h->clusters.row, hit[0]);
-    f.way = vi_all(-1);
-    f.most_rows = (int)TPCD_TRACKLET_FIRST_ROWS;
-    f.crosses_sectors = false;
-    tpcd_follow(h, &f);
-    tpcd_follow_to_end(a, &f, first, TPCD_OUTER);
-    const vm outer_edge = f.at_edge;
-    tpcd_follow_to_end(a, &f, first, TPCD_INNER);
+            TPCD_LANE(hit[i], lane) = (int32_t)a->seed[TPCD_LANE(seed, lane)].hit[i];
+    tpcd_track t;
+    const vm starts = tpcd_start_track(h, hit, live, &t);
+    const vi first_row = vi_select(starts, vi_gather_bytes(h->clusters.row, hit[0]), vi_all(-1));
 
     /* Made of the seed's place in its row, so that it is the same in any sector and at any time. */
     const vi middle = hit[TPCD_SEED_MIDDLE], row = vi_gather_bytes(h->clusters.row, middle);
@@ -126,18 +100,87 @@ TPCD_FN void tpcd_make_tracklets(const tpcd_tracklet_args *a, uint32_t first, ui
     const vi place = middle - vi_gather(h->grid, all_row * (int32_t)h->shape->cells);
     const vi tie_break =
         vi_all((int32_t)(~a->round.number & 0xf) << 18) | row << 10 | (~place & 0x3ff);
-    TPCD_EACH_LANE (lane) {
-        if (!TPCD_LANE(live, lane))
-            continue;
-        const size_t i = first + (size_t)lane;
-        const bool made = TPCD_LANE(f.active, lane);
-        if (!made)
-            a->tracklet[i].row[TPCD_INNER] = a->tracklet[i].row[TPCD_OUTER] = 0;
-        a->tracklet[i].own_score = made ? TPCD_LANE(f.score, lane) : 0;
-        a->tracklet[i].score[TPCD_INNER] = a->tracklet[i].score[TPCD_OUTER] = 0;
-        a->tracklet[i].tie_break = (uint32_t)TPCD_LANE(tie_break, lane);
-        a->at_edge[i * TPCD_ENDS + TPCD_INNER] = made && TPCD_LANE(f.at_edge, lane);
-        a->at_edge[i * TPCD_ENDS + TPCD_OUTER] = made && TPCD_LANE(outer_edge, lane);
+    TPCD_EACH_LANE_OF (live, lane) {
+        const size_t item = first + (size_t)lane;
+        const tpcd_tracklet tracklet = {
+            {TPCD_LANE(first_row, lane), 0}, {0, 0}, 0, (uint32_t)TPCD_LANE(tie_break, lane)};
+        a->tracklet[item] = tracklet;
+        tpcd_store_lane(&a->state[item * TPCD_ENDS + TPCD_INNER], &t, lane);
+    }
+}
+
+enum { TPCD_NO_PASS, TPCD_FIRST_PASS, TPCD_OUTWARD_PASS, TPCD_INWARD_PASS };
+
+/* What a follower's lanes are at. */
+typedef struct {
+    vi pass;
+    uint32_t item[TPCD_LANES];
+} tpcd_growth;
+
+/* Stores the end that a lane has reached. A tracklet that fails keeps its score of 0. */
+TPCD_FN void tpcd_store_end(const tpcd_tracklet_args *a, const tpcd_follower *f, int lane,
+                            size_t item, int end, bool holds)
+{
+    (void)lane;
+    uint32_t *at_edge = a->at_edge + item * TPCD_ENDS;
+    if (!holds) {
+        at_edge[TPCD_OUTER] = 0;
+        return;
+    }
+    a->tracklet[item].row[end] = TPCD_LANE(f->best.row, lane);
+    if (end == TPCD_INNER)
+        a->tracklet[item].own_score = TPCD_LANE(f->best.score, lane);
+    at_edge[end] = TPCD_LANE(f->at_edge, lane) != 0;
+    if (at_edge[end])
+        tpcd_store_lane(&a->state[item * TPCD_ENDS + (size_t)end], &f->best.track, lane);
+}
+
+/* Lanes whose pass is over turn round, or take the next tracklet. False once all are idle. */
+TPCD_FN bool tpcd_tend_tracklets(const tpcd_tracklet_args *a, tpcd_follower *f, tpcd_growth *g,
+                                 uint32_t *next, uint32_t end)
+{
+    const tpcd_detector *d = a->hits.detector;
+    const vm idle = vm_not(f->active), outward = vi_eq(g->pass, vi_all(TPCD_OUTWARD_PASS));
+    if (!vm_any(idle))
+        return true;
+    const vm holds =
+        vf_above(f->best.score, TPCD_TRACKLET_LEAST_SCORE) & tpcd_is_sound(&f->best.track);
+    TPCD_EACH_LANE_OF (idle &vi_lt(vi_all(TPCD_FIRST_PASS), g->pass), lane)
+        tpcd_store_end(a, f, lane, g->item[lane],
+                       TPCD_LANE(outward, lane) ? TPCD_OUTER : TPCD_INNER, TPCD_LANE(holds, lane));
+    const vm turns = idle & (vi_eq(g->pass, vi_all(TPCD_FIRST_PASS)) | (outward & holds));
+    g->pass = vi_select(idle, vi_where(turns, g->pass + 1), g->pass);
+
+    TPCD_EACH_LANE_OF (idle &vm_not(turns), lane) {
+        while (*next < end && a->tracklet[*next].row[TPCD_INNER] < 0)
+            ++*next;
+        if (*next == end)
+            break;
+        const size_t item = g->item[lane] = (*next)++;
+        tpcd_load_lane(&f->best.track, lane, &a->state[item * TPCD_ENDS + TPCD_INNER]);
+        TPCD_LANE(f->best.row, lane) = a->tracklet[item].row[TPCD_INNER];
+        TPCD_LANE(g->pass, lane) = TPCD_FIRST_PASS;
+        f->path[lane] = a->path + item * (size_t)d->rows;
+        tpcd_prefetch_bytes(f->path[lane], (size_t)d->rows * sizeof *a->path);
+    }
+    const vm busy = vi_ne(g->pass, vi_all(TPCD_NO_PASS));
+    f->way = vi_select(vi_eq(g->pass, vi_all(TPCD_OUTWARD_PASS)), vi_all(1), vi_all(-1));
+    tpcd_set_off(d, f, idle & busy,
+                 vf_select(turns, vf_all(TPCD_TRACKLET_TURN_INFLATION), vf_all(1)),
+                 vi_select(turns, vi_all(TPCD_MAX_ROWS), vi_all((int)TPCD_TRACKLET_FIRST_ROWS)));
+    return vm_any(busy);
+}
+
+TPCD_FN void tpcd_make_tracklets(const tpcd_tracklet_args *a, uint32_t begin, uint32_t end)
+{
+    tpcd_follower followers[TPCD_FOLLOWERS];
+    tpcd_growth growth[TPCD_FOLLOWERS];
+    memset(followers, 0, sizeof followers);
+    memset(growth, 0, sizeof growth);
+    for (bool busy = true; busy; tpcd_follow(&a->hits, followers, false)) {
+        busy = false;
+        for (int i = 0; i < TPCD_FOLLOWERS; i++)
+            busy |= tpcd_tend_tracklets(a, &followers[i], &growth[i], &begin, end);
     }
 }
 

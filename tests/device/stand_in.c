@@ -27,7 +27,7 @@ static struct {
 #define THREAD_ENTRY(name, args) ENTRY(name, args, TPCD_BLOCK_THREADS)
 #define BLOCK_ENTRY(name, args) ENTRY(name, args, 1)
 const tpcd_gpu_kernel tpcd_gpu_kernels[TPCD_KERNEL_COUNT] = {
-    TPCD_KERNELS(THREAD_ENTRY, THREAD_ENTRY, BLOCK_ENTRY)};
+    TPCD_KERNELS(THREAD_ENTRY, THREAD_ENTRY, THREAD_ENTRY, BLOCK_ENTRY)};
 
 #define MAY_FAIL()                                                                                 \
     if (++stand_in.calls == stand_in.failing_call)                                                 \

@@ -28,6 +28,13 @@
         tpcd_##name(args, item, count);                                                            \
     }
 
+#define RANGE_BODY(name, args_type)                                                                \
+    static void run_##name(const void *args, uint32_t item, uint32_t count)                        \
+    {                                                                                              \
+        (void)count;                                                                               \
+        tpcd_##name(args, item, item + 1);                                                         \
+    }
+
 #define BLOCK_BODY(name, args_type)                                                                \
     static_assert(sizeof(tpcd_##name##_shared) <= 48 << 10, #name " shares too much");             \
     static void run_##name(const void *args, void *shared, tpcd_block_thread self, int phase)      \
@@ -35,8 +42,8 @@
         tpcd_##name(args, shared, self, phase);                                                    \
     }
 
-TPCD_KERNELS(PADDING, PADDING, PADDING)
-TPCD_KERNELS(ITEM_BODY, LANES_BODY, BLOCK_BODY)
+TPCD_KERNELS(PADDING, PADDING, PADDING, PADDING)
+TPCD_KERNELS(ITEM_BODY, LANES_BODY, RANGE_BODY, BLOCK_BODY)
 
 #define ITEM_ENTRY(name, args_type)                                                                \
     {#name, sizeof(args_type), clear_##name, run_##name, NULL, 0, 0},
@@ -50,4 +57,4 @@ TPCD_KERNELS(ITEM_BODY, LANES_BODY, BLOCK_BODY)
      tpcd_##name##_phases},
 
 const strict_kernel strict_kernels[TPCD_KERNEL_COUNT] = {
-    TPCD_KERNELS(ITEM_ENTRY, ITEM_ENTRY, BLOCK_ENTRY)};
+    TPCD_KERNELS(ITEM_ENTRY, ITEM_ENTRY, ITEM_ENTRY, BLOCK_ENTRY)};
