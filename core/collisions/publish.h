@@ -42,6 +42,21 @@ TPCD_FN void tpcd_key_collisions(const tpcd_collision_args *a, uint32_t item)
     a->key[item] = (uint32_t)((int32_t)tpcd_clamp(steps, -reach, 3 * reach) + (int32_t)reach);
 }
 
+/* The fit's variance of z is too wide for a collision that stands alone, and too narrow where they
+ * are so frequent that others hide in its peaks. Both terms are measured on simulated data. */
+TPCD_FN float tpcd_lead_variance_scale(const tpcd_collision_args *a, uint32_t item)
+{
+    const uint32_t neighbours = 16; /* each way */
+    const float alone = 0.65F, crowded_spacing_bins = 22, least_span_bins = 100, greatest = 2;
+    const uint32_t first = item - TPCD_MIN(item, neighbours);
+    const uint32_t last = TPCD_MIN(item + neighbours, tpcd_counted(a->count) - 1);
+    const float span = tpcd_vertex_time(&a->mixture.vertex[a->vertex_of[last]]) -
+                       tpcd_vertex_time(&a->mixture.vertex[a->vertex_of[first]]);
+    const float crowding =
+        crowded_spacing_bins * (float)(last - first) / TPCD_MAX(span, least_span_bins);
+    return TPCD_MIN(alone + crowding * crowding, greatest);
+}
+
 TPCD_FN void tpcd_write_collisions(const tpcd_collision_args *a, uint32_t item)
 {
     const float beam_weight_per_cm2 = 1;        /* keeps x and y finite with few tracks */
@@ -55,7 +70,7 @@ TPCD_FN void tpcd_write_collisions(const tpcd_collision_args *a, uint32_t item)
     to->time[item] = tpcd_vertex_time(v) - d->delay_bins;
     to->sigma_time[item] = sqrtf(v->time_variance + delay_variance_bins2);
     to->z[item] = v->lead * d->cm_per_bin;
-    to->sigma_z[item] = sqrtf(v->lead_variance) * d->cm_per_bin;
+    to->sigma_z[item] = sqrtf(v->lead_variance * tpcd_lead_variance_scale(a, item)) * d->cm_per_bin;
     to->x[item] = (yy * s[3] - s[1] * s[4]) / determinant;
     to->y[item] = (xx * s[4] - s[1] * s[3]) / determinant;
     to->sigma_x[item] = sqrtf(yy / determinant);

@@ -62,8 +62,8 @@ static bool find_frame(const view_flags *f, const tpcd_config *config, tpcd_even
 static bool write_page(const view_flags *f, const tpcd_event *event, tpcd_scene *scene,
                        tpcd_error *error)
 {
-    static const char *const scripts[] = {model_js,  camera_js, painter_js, panel_js,
-                                          labels_js, main_js,   NULL};
+    static const char *const scripts[] = {model_js, camera_js, pace_js, painter_js,
+                                          panel_js, labels_js, main_js, NULL};
     if (!tpcd_scene_select(scene, event, f->from, f->to))
         return tpcd_fail(error, "out of memory");
     if (scene->clusters > MOST_CLUSTERS)

@@ -2,15 +2,16 @@
 "use strict";
 
 const PICK_PIXELS = 8;
-const QUICK_VERTICES = 150000; // at most so many are drawn while the picture moves
+const COARSEST_STRIDE = 16; // clusters from one point of a moving line to the next
 const REST_MS = 200;
 
 class Display {
   constructor(model, canvas) {
-    Object.assign(this, { model, canvas, camera: new Camera(model), selected: null, stride: 1 });
+    Object.assign(this, { model, canvas, camera: new Camera(model), selected: null, moving: false });
     const gl = canvas.getContext("webgl2", { alpha: false, depth: false, preserveDrawingBuffer: true });
     if (!gl) throw new Error("this browser has no WebGL 2");
     this.painter = new Painter(gl, model);
+    this.pace = new Pace(gl);
     document.querySelector(".controls").addEventListener("input", () => this.choose());
     document.querySelector(".controls").addEventListener("change", () => this.choose());
     addEventListener("resize", () => this.redraw());
@@ -116,25 +117,46 @@ class Display {
   }
 
   move() {
-    this.stride = Math.ceil((this.model.usedCount + this.model.freeCount + 1) / QUICK_VERTICES);
+    this.moving = true;
     this.redraw();
     clearTimeout(this.rest);
     this.rest = setTimeout(() => {
-      this.stride = 1;
+      this.moving = false;
       this.redraw();
     }, REST_MS);
   }
 
   redraw() {
-    this.pending ??= requestAnimationFrame(() => {
-      this.pending = null;
-      const size = { width: this.canvas.clientWidth * devicePixelRatio, height: this.canvas.clientHeight * devicePixelRatio };
-      for (const canvas of [this.canvas, byId("labels")]) {
-        if (canvas.width !== Math.floor(size.width) || canvas.height !== Math.floor(size.height)) Object.assign(canvas, size);
-      }
-      this.painter.draw(this.camera, this.choice, this.selected, this.stride);
-      drawLabels(byId("labels"), this.model, this.camera, this.choice);
-    });
+    this.stale = true;
+    this.pending ??= requestAnimationFrame(() => this.paint());
+  }
+
+  // Null if the whole picture is quick enough, or at rest.
+  stride() {
+    const { model, pace } = this;
+    if (!this.moving || 2 * model.usedCount + model.freeCount <= pace.vertices.moving) return null;
+    return Math.min(2 ** Math.ceil(Math.log2(Math.max(model.usedCount / (2 * pace.vertices.moving), 1))), COARSEST_STRIDE);
+  }
+
+  beginPicture() {
+    const size = { width: this.canvas.clientWidth * devicePixelRatio, height: this.canvas.clientHeight * devicePixelRatio };
+    for (const canvas of [this.canvas, byId("labels")]) {
+      if (canvas.width !== Math.floor(size.width) || canvas.height !== Math.floor(size.height)) Object.assign(canvas, size);
+    }
+    this.painter.begin(this.camera, this.choice, this.selected, this.stride());
+    drawLabels(byId("labels"), this.model, this.camera, this.choice);
+    [this.stale, this.whole] = [false, false];
+  }
+
+  // A large picture grows over several frames, so that the page never stops answering.
+  paint() {
+    if (this.pace.isReady() && (this.stale || !this.whole)) {
+      const kind = this.moving ? "moving" : "resting";
+      if (this.stale) this.beginPicture();
+      this.whole = this.painter.proceed(this.pace.vertices[kind]);
+      this.pace.note(kind, !this.whole || this.stride() !== null);
+    }
+    this.pending = this.pace.sent ? requestAnimationFrame(() => this.paint()) : null;
   }
 }
 

@@ -85,18 +85,21 @@ class Painter {
     this.gl[`uniform${kind}`](this.gl.getUniformLocation(this.program, name), value);
   }
 
-  drawLines(stride) {
+  // Binds the tracks' lines, and returns how many indices they have.
+  bindLines(stride) {
     const { gl } = this;
-    const known = this.lines.get(stride);
-    const lines = known ?? { buffer: gl.createBuffer(), indices: linesOf(this.model, stride) };
-    gl.bindBuffer(gl.ELEMENT_ARRAY_BUFFER, lines.buffer);
-    if (!known) gl.bufferData(gl.ELEMENT_ARRAY_BUFFER, lines.indices, gl.STATIC_DRAW);
-    this.lines.set(stride, lines);
-    gl.drawElements(gl.LINE_STRIP, lines.indices.length, gl.UNSIGNED_INT, 0);
+    if (!this.lines.has(stride)) {
+      const [buffer, indices] = [gl.createBuffer(), linesOf(this.model, stride)];
+      gl.bindBuffer(gl.ELEMENT_ARRAY_BUFFER, buffer);
+      gl.bufferData(gl.ELEMENT_ARRAY_BUFFER, indices, gl.STATIC_DRAW);
+      this.lines.set(stride, { buffer, count: indices.length });
+    }
+    gl.bindBuffer(gl.ELEMENT_ARRAY_BUFFER, this.lines.get(stride).buffer);
+    return this.lines.get(stride).count;
   }
 
-  // A `stride` above 1 makes a quick picture, of coarser lines and no other clusters.
-  draw(camera, choice, selected, stride) {
+  // Begins a picture, and lists its layers. A `stride` makes a quick one, of lines alone.
+  begin(camera, choice, selected, stride) {
     const { gl, model } = this;
     const { width, height } = gl.canvas;
     gl.viewport(0, 0, width, height);
@@ -115,16 +118,37 @@ class Painter {
     const point = devicePixelRatio * Math.min(Math.max(Math.sqrt(camera.zoom), 1), 3);
     gl.bindVertexArray(this.clusters);
     this.set("1i", "filtered", true);
-    this.set("1f", "pointSize", point);
-    this.set("4fv", "plain", [0.6, 0.63, 0.7, 0.4]);
-    if (choice.free && stride === 1) gl.drawArrays(gl.POINTS, model.usedCount, model.freeCount);
-    this.set("4fv", "plain", [0, 0, 0, 0]);
-    this.set("1f", "pointSize", 2 * point);
-    if (choice.tracks || (choice.used && stride > 1)) this.drawLines(stride);
-    if (choice.used && stride === 1) gl.drawArrays(gl.POINTS, 0, model.usedCount);
-    if (!selected) return;
-    this.set("4fv", "plain", [1, 1, 1, 1]);
-    this.set("1f", "pointSize", 3 * point);
-    for (const mode of [gl.LINE_STRIP, gl.POINTS]) gl.drawArrays(mode, selected.first, selected.size);
+    const byTrack = [0, 0, 0, 0];
+    const points = (first, count, size, plain) => ({ mode: gl.POINTS, first, count, size: size * point, plain });
+    const lines = { mode: gl.LINE_STRIP, indexed: true, first: 0, count: this.bindLines(stride ?? 1), size: 1, plain: byTrack };
+    const chosen = selected && points(selected.first, selected.size, 3, [1, 1, 1, 1]);
+    this.highlight = selected ? [{ ...chosen, mode: gl.LINE_STRIP }, chosen] : [];
+    this.layers = [
+      choice.free && !stride && points(model.usedCount, model.freeCount, 1, [0.6, 0.63, 0.7, 0.4]),
+      (choice.tracks || (choice.used && stride)) && lines,
+      choice.used && !stride && points(0, model.usedCount, 2, byTrack),
+    ].filter(Boolean);
+  }
+
+  drawPart({ mode, indexed, first, size, plain }, count) {
+    const { gl } = this;
+    this.set("4fv", "plain", plain);
+    this.set("1f", "pointSize", size);
+    if (indexed) gl.drawElements(mode, count, gl.UNSIGNED_INT, 4 * first);
+    else gl.drawArrays(mode, first, count);
+  }
+
+  // Adds up to so many vertices to the picture. Returns whether it is whole.
+  proceed(vertices) {
+    while (this.layers.length && vertices > 0) {
+      const [layer] = this.layers;
+      const count = Math.min(layer.count, vertices);
+      // One more index joins a line to its next part.
+      this.drawPart(layer, Math.min(layer.count, count + (layer.indexed ? 1 : 0)));
+      [layer.first, layer.count, vertices] = [layer.first + count, layer.count - count, vertices - count];
+      if (!layer.count) this.layers.shift();
+    }
+    for (const layer of this.highlight) this.drawPart(layer, layer.count);
+    return !this.layers.length;
   }
 }

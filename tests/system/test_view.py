@@ -15,7 +15,7 @@ from harness import ROOT
 from messages import column, unpack
 
 MARKUP = '<b id="x">&amp;\'<!--'
-FRAME_DRAWN = "requestAnimationFrame(() => requestAnimationFrame(arguments[0]))"
+FRAME_DRAWN = "(function wait(done) { setTimeout(display.pending ? wait : done, 5, done); })(arguments[0])"
 # The brightest pixel within 3 of a place, given from the picture's centre.
 BRIGHTEST = """
     const gl = display.painter.gl, pixels = new Uint8Array(4 * 49), [x, y] = arguments;
@@ -112,6 +112,20 @@ def test_a_click_shows_a_tracks_figures(tpcd, browser, results_file, tmp_path):
         assert float(figures["dE/dx"]) == pytest.approx(value["dedx"], abs=0.1)
         assert figures["collision"].isdigit() == (value["collision"] >= 0)
         assert page.brightness(pixel) == 255
+
+
+def test_a_picture_that_grows_in_steps_ends_the_same(tpcd, browser, results_file, tmp_path):
+    Page(tpcd, browser, results_file, tmp_path / "event.html")
+    picture_in_steps_of = """const { painter, camera, choice, canvas } = display;
+        let steps = 1;
+        painter.begin(camera, { ...choice, used: true }, null, null);
+        while (!painter.proceed(arguments[0])) steps++;
+        return [steps, canvas.toDataURL()];"""
+    (one, whole), (many, grown) = (
+        browser.execute_script(picture_in_steps_of, vertices) for vertices in (10**9, 997)
+    )
+    assert one == 1 < many
+    assert grown == whole
 
 
 def test_the_filters_hide_tracks(tpcd, browser, results_file, tmp_path):
