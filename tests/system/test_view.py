@@ -15,7 +15,8 @@ from harness import ROOT
 from messages import column, unpack
 
 MARKUP = '<b id="x">&amp;\'<!--'
-FRAME_DRAWN = "(function wait(done) { setTimeout(display.pending ? wait : done, 5, done); })(arguments[0])"
+FRAME_DRAWN = """
+    (function wait(done) { setTimeout(display.pending ? wait : done, 5, done); })(arguments[0]);"""
 # The brightest pixel within 3 of a place, given from the picture's centre.
 BRIGHTEST = """
     const gl = display.painter.gl, pixels = new Uint8Array(4 * 49), [x, y] = arguments;
