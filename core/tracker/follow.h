@@ -15,6 +15,7 @@ enum { TPCD_FOLLOWERS = TPCD_LANES > 1 ? 3 : 1, TPCD_ROWS_AT_A_GO = 8 };
 typedef struct {
     vi first_cell, end_cell;
     tpcd_windows windows;
+    vf pad_steps;       /* of the window's centre, without wrapping */
     vf vy, vz;          /* the track's share of a hit's variances */
     vf cm_per_pad_step; /* with the side's sign */
     vm over_pads;
@@ -130,8 +131,8 @@ TPCD_INLINE void tpcd_open_windows(const tpcd_hits *h, const tpcd_track *t, vi r
     const vf y_window = vf_sqrt(vf_clamp(sought.vy * sigmas2, 0, widest2)) * steps_per_cm;
     const vf bins = vf_sqrt(vf_clamp(sought.vz * sigmas2, 0, widest2)) * bins_per_cm;
     const vf lag = sought.z * (sign * -bins_per_cm);
-    const vi pad =
-        tpcd_steps_of(vf_fma(sign * sought.y, steps_per_cm, r->middle_pad * TPCD_STEPS_PER_PAD));
+    s->pad_steps = vf_fma(sign * sought.y, steps_per_cm, r->middle_pad * TPCD_STEPS_PER_PAD);
+    const vi pad = tpcd_steps_of(s->pad_steps);
     const vi time =
         tpcd_steps_of(t->time * h->steps_per_bin) + tpcd_steps_of(lag * h->steps_per_bin);
     s->windows.centre = tpcd_code_words(pad, time);
@@ -198,6 +199,14 @@ TPCD_INLINE tpcd_point tpcd_point_in_window(const tpcd_hits *h, const tpcd_track
     return point;
 }
 
+/* The lanes whose hit lies at the row's other end, and is in the window only as codes wrap. */
+TPCD_INLINE vm tpcd_aliases(const tpcd_hits *h, const tpcd_search *s, vi hit, vm lanes)
+{
+    const vf pad = vf_gather(h->clusters.pad, vi_where(lanes, hit));
+    return vf_gt(vf_abs(pad - s->pad_steps * (1 / TPCD_STEPS_PER_PAD)),
+                 vf_all(0.5F * (float)TPCD_MAX_PADS));
+}
+
 /* The third: filters in the row's hit where there is one that fits, and keeps the score. */
 TPCD_FN void tpcd_take_hits(const tpcd_hits *h, tpcd_follower *f)
 {
@@ -209,8 +218,10 @@ TPCD_FN void tpcd_take_hits(const tpcd_hits *h, tpcd_follower *f)
     const tpcd_residual residual =
         tpcd_residual_of(t, tpcd_point_in_window(h, t, s, vi_gather(h->code, hit)));
     const vf chi2 = residual.chi2_y + residual.chi2_z;
-    const vm found = f->active & vi_lt(nearest, vi_all(TPCD_AT_WINDOW << TPCD_PLACE_BITS)) &
-                     vf_below(chi2, h->detector->config.follow_chi2);
+    vm found = f->active & vi_lt(nearest, vi_all(TPCD_AT_WINDOW << TPCD_PLACE_BITS)) &
+               vf_below(chi2, h->detector->config.follow_chi2);
+    if (h->has_long_rows)
+        found = found & vm_not(tpcd_aliases(h, s, hit, found));
     tpcd_update(t, &residual, found);
     vi_scatter_each(f->path, f->row, vi_select(found, hit, vi_all(-1)), f->active);
 

@@ -169,8 +169,29 @@ START_TEST(a_track_at_one_edge_of_the_widest_rows_attaches_nothing_at_the_other)
     ck_assert_int_eq(s->result.clusters.row[*t->attached], 20);
 }
 
+/* The second track goes on where the first would, if the pads wrapped round. */
+START_TEST(a_track_that_leaves_the_widest_rows_takes_nothing_from_one_that_enters_opposite)
+{
+    enum { ROWS = 60, TIME = 100 };
+    const double pads_per_row = 0.5, first_pad = TPCD_MAX_PADS - pads_per_row * ROWS / 2;
+    scene *s = new_scene();
+    s->config.sides = s->config.sectors_per_side = 1;
+    s->config.rows = ROWS;
+    for (int row = 0; row < ROWS; row++) {
+        s->config.row[row] = (tpcd_row){200 + (float)row, 1, 0.3F, TPCD_MAX_PADS};
+        const double pad = fmod(first_pad + pads_per_row * row, TPCD_MAX_PADS);
+        if (pad <= TPCD_MAX_PADS - 1)
+            add_cluster(s, 0, row, pad, TIME, SIGNAL_ADC);
+    }
+    const tpcd_tracks *t = run(s);
+    ck_assert_uint_eq(t->count, 2);
+    ck_assert_uint_eq(t->first_cluster[2], s->clusters.count);
+}
+
 void add_tracking_tests(TCase *tests)
 {
+    tcase_add_test(tests,
+                   a_track_that_leaves_the_widest_rows_takes_nothing_from_one_that_enters_opposite);
     tcase_add_test(tests, a_track_at_one_edge_of_the_widest_rows_attaches_nothing_at_the_other);
     tcase_add_loop_test(tests, every_track_is_found_once_and_nearly_whole, 0, 4);
     tcase_add_loop_test(tests, extrapolation_gains_the_clusters_beyond_the_sector_edge, 0, 4);
