@@ -1,14 +1,27 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <spawn.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "daemon/bench/bench.h"
+#include "daemon/log.h"
 
 enum { MOST_WORDS = 2 * TPCD_MAX_REPEATS + 32, NUMBER_CHARS = 32 };
+
+/* In a forked child, which is to end with its parent even if that is killed. */
+static _Noreturn void become_command(const char *const *argv, int pipe_end, int stream,
+                                     pid_t parent)
+{
+    static const char failure[] = "tpcd: error: cannot run /proc/self/exe\n";
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent && dup2(pipe_end, stream) >= 0)
+        execv("/proc/self/exe", (char *const *)argv);
+    (void)!write(STDERR_FILENO, failure, sizeof failure - 1);
+    _exit(TPCD_EXIT_FAILED);
+}
 
 int tpcd_bench_spawn(const char *const *words, const tpcd_settings_flags *settings, int stream,
                      pid_t *child, tpcd_error *error)
@@ -29,12 +42,11 @@ int tpcd_bench_spawn(const char *const *words, const tpcd_settings_flags *settin
         tpcd_fail(error, "cannot make a pipe: %s", strerror(errno));
         return -1;
     }
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], stream);
-    const int status =
-        posix_spawn(child, "/proc/self/exe", &actions, NULL, (char *const *)argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
+    const pid_t parent = getpid();
+    *child = fork();
+    if (*child == 0)
+        become_command(argv, ends[1], stream, parent);
+    const int status = *child < 0 ? errno : 0;
     close(ends[1]);
     if (status == 0)
         return ends[0];

@@ -1,9 +1,15 @@
 """That `tpcd bench` reports on the right work. Nothing here judges a time."""
 
+import contextlib
 import json
+import os
+import select
+import signal
+from pathlib import Path
 
 import pytest
 
+from harness import PATIENCE_S, wait_for
 from messages import pack, unpack
 
 
@@ -28,6 +34,26 @@ def test_the_table_has_the_latency_of_a_live_node_on_a_simulated_frame(tpcd):
     table = tpcd("bench", *flags).stdout.decode()
     assert "1 thread, 1 lane" in table
     assert "latency through a live node" in table
+
+
+def test_a_killed_bench_leaves_no_node_running(tpcd, spawn):
+    flags = ["--backend", "cpu", "--threads", 1, "--repeat", 99, "--bins", 5]
+    bench = spawn(tpcd.command("bench", *flags))
+
+    def node():
+        for child in Path(f"/proc/{bench.pid}/task/{bench.pid}/children").read_text().split():
+            with contextlib.suppress(OSError):
+                if b"serve" in Path(f"/proc/{child}/cmdline").read_bytes():
+                    return os.pidfd_open(int(child))
+        return None
+
+    handle = wait_for(node)
+    bench.kill()
+    ended, _, _ = select.select([handle], [], [], PATIENCE_S)
+    if not ended:
+        signal.pidfd_send_signal(handle, signal.SIGKILL)
+    os.close(handle)
+    assert ended
 
 
 def test_a_device_gets_the_digits_once_and_returns_the_columns(tpcd_strict, frame):
