@@ -1,7 +1,6 @@
 """Calibration files for tests, and the examples on a page of the manual."""
 
 import os
-import re
 import subprocess
 import sys
 
@@ -79,10 +78,6 @@ def every_kind(rng):
 def run_examples(page, tpcd, folder):
     """Runs a page's `sh` and `python` blocks in order, and returns what they print."""
     path = f"{tpcd.path.resolve().parent}{os.pathsep}{os.environ['PATH']}"
-    programs = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}
-    blocks = re.findall(r"(?ms)^```(sh|python)\n(.*?)^```", (ROOT / "docs" / page).read_text())
+    command = [sys.executable, ROOT / "tests" / "python" / "examples.py", ROOT / "docs" / page]
     options = {"cwd": folder, "env": {**os.environ, "PATH": path}, "timeout": PATIENCE_S}
-    return "".join(
-        subprocess.check_output([*programs[kind], code], text=True, **options)
-        for kind, code in blocks
-    )
+    return subprocess.check_output(command, text=True, **options)
