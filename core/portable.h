@@ -49,6 +49,12 @@ TPCD_INLINE float tpcd_clamp(float value, float low, float high)
     return value < high ? value : high;
 }
 
+/* A mask, for a choice that no CPU predicts: compilers often make a branch of `?:`. */
+TPCD_INLINE uint32_t tpcd_ones_if(bool condition)
+{
+    return 0U - (uint32_t)condition;
+}
+
 /* Starts to fetch array[index], which need not exist, into the second cache: that can wait for more
  * lines at once than the first. A GPU hides its waits by other threads. */
 #ifdef __CUDA_ARCH__

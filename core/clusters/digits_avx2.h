@@ -45,7 +45,7 @@ static inline size_t tpcd_first_at(const uint32_t *cells, size_t count, int time
     const uint32_t cell = (uint32_t)TPCD_MAX(time, 0) * TPCD_LINE_CELLS;
     size_t first = 0;
     for (; count > 1; count -= count / 2)
-        first += cells[first + count / 2 - 1] < cell ? count / 2 : 0;
+        first += count / 2 & tpcd_ones_if(cells[first + count / 2 - 1] < cell);
     return first + (count && cells[first] < cell);
 }
 

@@ -21,7 +21,7 @@ TPCD_INLINE uint32_t tpcd_first_at_least(const uint64_t *keys, uint32_t count, u
 {
     uint32_t low = 0;
     for (; count > 1; count -= count / 2)
-        low += keys[low + count / 2 - 1] < key ? count / 2 : 0;
+        low += count / 2 & tpcd_ones_if(keys[low + count / 2 - 1] < key);
     return low + (count && keys[low] < key);
 }
 
