@@ -66,12 +66,9 @@ static char *copy_without_quotes(const char *text)
 static bool choose(void *context, const char *name, const char *value, int line, tpcd_error *error)
 {
     choices *chosen = context;
-    tpcd_guess guess = {.word = name};
     for (int k = 0; k < KEY_COUNT; k++) {
-        if (strcasecmp(name, keys[k].name) != 0) {
-            tpcd_guess_offer(&guess, keys[k].name);
+        if (strcasecmp(name, keys[k].name) != 0)
             continue;
-        }
         if (line > 0 && chosen->value[k])
             return tpcd_fail(error, "%s is set on line %d already", keys[k].name, chosen->line[k]);
         free(chosen->value[k]);
@@ -79,6 +76,9 @@ static bool choose(void *context, const char *name, const char *value, int line,
         chosen->line[k] = line;
         return chosen->value[k] || tpcd_fail(error, "out of memory");
     }
+    tpcd_guess guess = {.word = name};
+    for (int k = 0; k < KEY_COUNT; k++)
+        tpcd_guess_offer(&guess, keys[k].name);
     return tpcd_fail(error, "unknown key \"%.100s\"; the nearest is %s", name, guess.nearest);
 }
 
