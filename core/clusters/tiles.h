@@ -24,7 +24,10 @@ typedef struct {
 } tpcd_tile_args;
 
 typedef struct {
-    uint16_t charge[TPCD_TILE_CELLS];
+    union {
+        uint16_t charge[TPCD_TILE_CELLS];
+        uint64_t four_charges[(TPCD_TILE_CELLS + 3) / 4];
+    };
     uint32_t peak[TPCD_TILE_WORDS], survivor[TPCD_TILE_WORDS]; /* a bit a cell */
 } tpcd_cluster_tile_shared;
 
@@ -209,8 +212,8 @@ TPCD_FN void tpcd_cluster_tile(const tpcd_tile_args *a, tpcd_cluster_tile_shared
     if (tile.first_digit == tile.end_digit)
         return;
     if (phase == TPCD_TILE_CLEAR) {
-        for (uint32_t i = t.thread; i < cells; i += t.threads)
-            s->charge[i] = 0;
+        for (uint32_t i = t.thread; i < (cells + 3) / 4; i += t.threads)
+            s->four_charges[i] = 0;
         for (uint32_t i = t.thread; i < words; i += t.threads)
             s->peak[i] = s->survivor[i] = 0;
     } else if (phase == TPCD_TILE_BUILD) {
