@@ -1,10 +1,13 @@
 pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
 
+add_library(tpcd_check_main OBJECT main.c)
+target_link_libraries(tpcd_check_main PUBLIC PkgConfig::CHECK)
+
 # A Check program whose sources define add_tests(); see suite.h.
 function(tpcd_check name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
-  add_executable(test_${name} ${arg_SOURCES} ${PROJECT_SOURCE_DIR}/tests/main.c)
-  target_link_libraries(test_${name} PRIVATE ${arg_LIBRARIES} PkgConfig::CHECK)
+  add_executable(test_${name} ${arg_SOURCES})
+  target_link_libraries(test_${name} PRIVATE ${arg_LIBRARIES} tpcd_check_main)
   add_test(NAME ${name} COMMAND test_${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT CK_DEFAULT_TIMEOUT=300)
 endfunction()

@@ -36,9 +36,11 @@ def test_the_table_has_the_latency_of_a_live_node_on_a_simulated_frame(tpcd):
     assert "latency through a live node" in table
 
 
-def test_a_killed_bench_leaves_no_node_running(tpcd, spawn):
-    flags = ["--backend", "cpu", "--threads", 1, "--repeat", 99, "--bins", 5]
-    bench = spawn(tpcd.command("bench", *flags))
+def test_a_killed_bench_leaves_no_node_running(tpcd, spawn, frame, tmp_path):
+    path = tmp_path / "empty.tpc"
+    path.write_bytes(pack([{**m, "data": b""} for m in frame]))
+    flags = ["--backend", "cpu", "--threads", 1, "--repeat", 99]
+    bench = spawn(tpcd.command("bench", path, *flags))
 
     def node():
         for child in Path(f"/proc/{bench.pid}/task/{bench.pid}/children").read_text().split():
