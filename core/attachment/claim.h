@@ -18,7 +18,7 @@ enum { TPCD_MOST_IN_TUBE = 64 }; /* hits looked at on one row, which bounds the 
 /* Codes wrap round after TPCD_MAX_PADS, so a window also covers the pads that far away. */
 TPCD_INLINE bool tpcd_is_alias(const tpcd_hits *h, uint32_t hit, float pad)
 {
-    return h->has_long_rows && fabsf(h->clusters.pad[hit] - pad) > 0.5F * (float)TPCD_MAX_PADS;
+    return h->has_long_rows && fabsf(h->clusters.pad[hit] - pad) > TPCD_ALIAS_PADS;
 }
 
 TPCD_INLINE uint32_t tpcd_claim(uint32_t kind, uint32_t track)

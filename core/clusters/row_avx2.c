@@ -304,7 +304,7 @@ static void suppress_noise(const strip *s)
     for (size_t i = 0; i < rivals; i++) {
         const size_t a = f->rivals[i].first, b = f->rivals[i].second;
         const int rise = f->maps.charge[f->peaks[b]] - f->maps.charge[f->peaks[a]];
-        const size_t low = a ^ ((a ^ b) & (0 - (size_t)(rise < 0))), high = a ^ b ^ low;
+        const size_t low = a ^ ((a ^ b) & tpcd_ones_if(rise < 0)), high = a ^ b ^ low;
         const int pads = f->peak_column[high] - f->peak_column[low];
         const int bins = f->peak_line[high] - f->peak_line[low];
         f->suppressed[low] |=

@@ -64,7 +64,7 @@ TPCD_INLINE bool tpcd_read_row(tpcd_payload *p, uint32_t time, uint32_t row, uin
         if (p->digits)
             tpcd_set_digit(&p->digits[p->count + i], time, row | pad << 8,
                            tpcd_charge_in(tpcd_load16(samples + i * bits / 8), i * bits, bits));
-        const uint32_t ends = 0U - (run_end == i + 1);
+        const uint32_t ends = tpcd_ones_if(run_end == i + 1);
         run_start += ends & (i + 1 - run_start);
         run += ends & 2;
     }
@@ -121,7 +121,7 @@ TPCD_INLINE bool tpcd_place_channels(tpcd_payload *p, uint32_t time, uint32_t ca
     const uint16_t *place = p->wiring->place[p->endpoint / 2][card];
     TPCD_ROLLED
     for (uint32_t i = 0; p->digits && i < count; i++) {
-        const uint32_t in_high = 0U - (fired.low == 0);
+        const uint32_t in_high = tpcd_ones_if(fired.low == 0);
         const uint32_t channel =
             tpcd_lowest_of_64(fired.low | (fired.high & in_high)) + (64 & in_high);
         fired.high &= fired.high + in_high;

@@ -13,6 +13,7 @@
 
 #define TPCD_NO_HIT UINT32_MAX
 #define TPCD_STEPS_PER_PAD 256.0F
+#define TPCD_ALIAS_PADS (0.5F * (float)TPCD_MAX_PADS) /* any further, and a code has wrapped */
 #define TPCD_CODE_SLACK_STEPS 32.0F /* more than a code and a window can be off by rounding */
 
 enum {

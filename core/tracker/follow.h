@@ -203,8 +203,7 @@ TPCD_INLINE tpcd_point tpcd_point_in_window(const tpcd_hits *h, const tpcd_track
 TPCD_INLINE vm tpcd_aliases(const tpcd_hits *h, const tpcd_search *s, vi hit, vm lanes)
 {
     const vf pad = vf_gather(h->clusters.pad, vi_where(lanes, hit));
-    return vf_gt(vf_abs(pad - s->pad_steps * (1 / TPCD_STEPS_PER_PAD)),
-                 vf_all(0.5F * (float)TPCD_MAX_PADS));
+    return vf_gt(vf_abs(pad - s->pad_steps * (1 / TPCD_STEPS_PER_PAD)), vf_all(TPCD_ALIAS_PADS));
 }
 
 /* The third: filters in the row's hit where there is one that fits, and keeps the score. */

@@ -71,6 +71,7 @@ TPCD_INLINE void tpcd_fill_grid(const tpcd_hits *h, uint32_t first, uint32_t cou
     uint32_t next = first ? tpcd_cell_of_hit(h, first - 1) + 1 : 0, spare;
     for (uint32_t lane = 0; lane < lanes; lane++) {
         const uint32_t own = (uint32_t)TPCD_LANE(cell, lane);
+        /* A store that would reach an earlier hit's cell repeats the first, or goes nowhere. */
         uint32_t *const to[2] = {&spare, grid + own};
         for (uint32_t back = 0; back < usual_cells; back++)
             *(to[next <= own] - (back & tpcd_ones_if(next + back <= own))) = first + lane;
