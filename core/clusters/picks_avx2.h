@@ -14,6 +14,12 @@ static inline __m128i tpcd_picked_lanes(uint32_t mask)
     return _mm_loadl_epi64((const __m128i *)&tpcd_picks[mask]);
 }
 
+/* Of eight lanes that are all ones or all zeros. */
+static inline uint32_t tpcd_mask_of(__m256i truths)
+{
+    return (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(truths));
+}
+
 static inline __m256i tpcd_pick(uint32_t mask, __m256i values)
 {
     return _mm256_permutevar8x32_epi32(values, _mm256_cvtepu8_epi32(tpcd_picked_lanes(mask)));

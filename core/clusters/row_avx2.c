@@ -38,7 +38,7 @@ typedef struct {
     int first_time;  /* of line 0 */
     uint32_t origin; /* a row's cell minus this is the strip's */
     span digits[RUNS];
-    size_t peaks, pairs, sharers, own;
+    size_t peaks, pairs, rivals, sharers, own;
 } strip;
 
 static span run_of(const tpcd_row_digits *row, int run)
@@ -139,9 +139,8 @@ static void list_candidates(strip *s)
             const __m256i lost = _mm256_or_si256(beaten(d.cell + i, d.signal + i, -1),
                                                  beaten(d.cell + i, d.signal + i, 1));
             const __m256i high = _mm256_cmpgt_epi32(tpcd_load256(d.signal + i), threshold);
-            const uint32_t mask = _bzhi_u32(
-                (uint32_t)_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_andnot_si256(lost, high))),
-                (uint32_t)TPCD_MIN(digits.end - i, 8));
+            const uint32_t mask = _bzhi_u32(tpcd_mask_of(_mm256_andnot_si256(lost, high)),
+                                            (uint32_t)TPCD_MIN(digits.end - i, 8));
             tpcd_store256(candidates + count, tpcd_pick(mask, tpcd_load256(d.cell + i)));
             count += (size_t)tpcd_popcount(mask);
         }
@@ -197,6 +196,15 @@ TPCD_INLINE uint32_t four_maxima(const uint16_t *charge, const uint32_t *cells)
         _mm256_castsi256_pd(_mm256_cmpeq_epi64(higher, _mm256_setzero_si256())));
 }
 
+/* Writes the chosen ones of eight cells, and returns how many. */
+TPCD_INLINE size_t list_cells(uint16_t *to, uint32_t chosen, __m256i cells)
+{
+    const __m256i picked = tpcd_pick(chosen, cells);
+    _mm_storeu_si128((__m128i *)to, _mm_packus_epi32(_mm256_castsi256_si128(picked),
+                                                     _mm256_extracti128_si256(picked, 1)));
+    return (size_t)tpcd_popcount(chosen);
+}
+
 static size_t find_peaks_in_run(const strip *s, int run, uint16_t *peaks)
 {
     const tpcd_row_finder *f = s->f;
@@ -218,11 +226,7 @@ static size_t find_peaks_in_run(const strip *s, int run, uint16_t *peaks)
         const uint32_t mask = _bzhi_u32(four_maxima(f->maps.charge, cells) |
                                             four_maxima(f->maps.charge, cells + 4) << 4,
                                         (uint32_t)TPCD_MIN(end - i, 8));
-        const __m256i picked = tpcd_pick(mask, eight);
-        _mm_storeu_si128(
-            (__m128i *)(peaks + count),
-            _mm_packus_epi32(_mm256_castsi256_si128(picked), _mm256_extracti128_si256(picked, 1)));
-        count += (size_t)tpcd_popcount(mask);
+        count += list_cells(peaks + count, mask, eight);
     }
     return count;
 }
@@ -248,12 +252,10 @@ static void find_peaks(strip *s)
     }
 }
 
-/* Peaks are in order of time, so each is compared with the next, the second next, and so on. */
-static void find_pairs(strip *s)
+static void locate_peaks(const strip *s)
 {
     tpcd_row_finder *f = s->f;
-    const size_t peaks = s->peaks;
-    for (size_t i = 0; i < peaks; i += TPCD_BATCH) {
+    for (size_t i = 0, peaks = s->peaks; i < peaks; i += TPCD_BATCH) {
         static_assert(STRIDE == 32 * 9, "a shift and a product divide by it");
         const __m256i cell = tpcd_load256(f->peaks + i);
         const __m256i line =
@@ -264,44 +266,61 @@ static void find_pairs(strip *s)
         memset(f->suppressed + i, 0, TPCD_BATCH);
         memset(f->crowded + i, 0, TPCD_BATCH);
     }
-    const __m256i beyond = _mm256_set1_epi16(SHARING_REACH + 1);
-    size_t count = 0;
-    for (size_t i = 0; i < peaks; i += TPCD_BATCH) {
+    /* Lanes beyond the end are far from every peak, and from each other. */
+    for (size_t i = 0; i < TPCD_BATCH; i++)
+        f->peak_line[s->peaks + i] = (uint16_t)((i + 2) * TPCD_STRIP_LINES);
+}
+
+/* Lists the chosen ones of the eight pairs from `first` on. Returns the list's new end. */
+TPCD_INLINE tpcd_peak_pair *list_pairs(tpcd_peak_pair *end, uint8_t chosen, __m256i first)
+{
+    const __m256i lanes = _mm256_cvtepu8_epi32(tpcd_picked_lanes(chosen));
+    tpcd_store256(end,
+                  _mm256_add_epi16(first, _mm256_or_si256(lanes, _mm256_slli_epi32(lanes, 16))));
+    return end + tpcd_popcount(chosen);
+}
+
+TPCD_INLINE __m256i at_most(__m256i values, int limit)
+{
+    return _mm256_cmpgt_epi16(_mm256_set1_epi16((int16_t)(limit + 1)), values);
+}
+
+/* Peaks are in order of time, so each is compared with the next, the second next, and so on. */
+static void find_pairs(strip *s)
+{
+    tpcd_row_finder *f = s->f;
+    tpcd_peak_pair *pairs = f->pairs, *rivals = f->rivals;
+    for (size_t i = 0, peaks = s->peaks; i < peaks; i += TPCD_BATCH) {
         const __m256i line = tpcd_load256(f->peak_line + i),
                       column = tpcd_load256(f->peak_column + i);
-        uint32_t timely = UINT32_MAX; /* two bits for each peak */
-        for (size_t other = i + 1; timely; other++) {
+        __m256i low = _mm256_set1_epi16((int16_t)i);
+        for (size_t other = i + 1;; other++) {
             const __m256i bins = _mm256_sub_epi16(tpcd_load256(f->peak_line + other), line);
-            const __m256i pads = _mm256_sub_epi16(tpcd_load256(f->peak_column + other), column);
-            timely = _bzhi_u32((uint32_t)_mm256_movemask_epi8(_mm256_cmpgt_epi16(beyond, bins)),
-                               2 * (uint32_t)TPCD_MIN(peaks - other, (size_t)TPCD_BATCH));
-            uint32_t close =
-                timely & 0x55555555 &
-                (uint32_t)_mm256_movemask_epi8(_mm256_cmpgt_epi16(beyond, _mm256_abs_epi16(pads)));
-            do {
-                const size_t lane = _tzcnt_u32(close) / 2;
-                f->pairs[count].first = (uint16_t)(i + lane);
-                f->pairs[count].second = (uint16_t)(other + lane);
-                count += close != 0;
-                close &= close - 1;
-            } while (close);
+            const __m256i pads =
+                _mm256_abs_epi16(_mm256_sub_epi16(tpcd_load256(f->peak_column + other), column));
+            const __m256i timely = at_most(bins, SHARING_REACH);
+            if (!_mm256_movemask_epi8(timely))
+                break;
+            /* Its bytes: close and rival among the low eight, then among the high eight. */
+            const uint32_t mask = (uint32_t)_mm256_movemask_epi8(_mm256_packs_epi16(
+                _mm256_and_si256(timely, at_most(pads, SHARING_REACH)),
+                _mm256_and_si256(at_most(bins, TPCD_RIVAL_BINS), at_most(pads, TPCD_RIVAL_PADS))));
+            low = _mm256_add_epi16(low, _mm256_set1_epi32(1 << 16));
+            const __m256i high = _mm256_add_epi16(low, _mm256_set1_epi16(TPCD_BATCH / 2));
+            pairs = list_pairs(list_pairs(pairs, (uint8_t)mask, low), (uint8_t)(mask >> 16), high);
+            rivals = list_pairs(list_pairs(rivals, (uint8_t)(mask >> 8), low),
+                                (uint8_t)(mask >> 24), high);
         }
     }
-    s->pairs = count;
+    s->pairs = (size_t)(pairs - f->pairs);
+    s->rivals = (size_t)(rivals - f->rivals);
 }
 
 /* The lower peak of a pair is noise, unless a valley parts it from the other. */
 static void suppress_noise(const strip *s)
 {
     tpcd_row_finder *f = s->f;
-    size_t rivals = 0;
-    for (size_t i = 0, pairs = s->pairs; i < pairs; i++) {
-        const tpcd_peak_pair pair = f->rivals[rivals] = f->pairs[i];
-        const int pads = f->peak_column[pair.second] - f->peak_column[pair.first];
-        rivals += ((unsigned)(pads + TPCD_RIVAL_PADS) <= 2 * TPCD_RIVAL_PADS) &
-                  (f->peak_line[pair.second] - f->peak_line[pair.first] <= TPCD_RIVAL_BINS);
-    }
-    for (size_t i = 0; i < rivals; i++) {
+    for (size_t i = 0, rivals = s->rivals; i < rivals; i++) {
         const size_t a = f->rivals[i].first, b = f->rivals[i].second;
         const int rise = f->maps.charge[f->peaks[b]] - f->maps.charge[f->peaks[a]];
         const size_t low = a ^ ((a ^ b) & tpcd_ones_if(rise < 0)), high = a ^ b ^ low;
@@ -310,6 +329,12 @@ static void suppress_noise(const strip *s)
         f->suppressed[low] |=
             (rise != 0) & !tpcd_parted_from(f->maps.charge + f->peaks[low], STRIDE, pads, bins);
     }
+}
+
+TPCD_INLINE __m256i where_set(const uint8_t *flags)
+{
+    return _mm256_cmpgt_epi32(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)flags)),
+                              _mm256_setzero_si256());
 }
 
 /* Lists the peaks that are left: those close to another, and those that this strip owns. */
@@ -323,12 +348,20 @@ static void sort_out_peaks(strip *s)
         f->crowded[b] |= both;
     }
     size_t sharers = 0, own = 0;
-    for (size_t i = 0, peaks = s->peaks; i < peaks; i++) {
-        const uint32_t cell = f->peaks[i], crowded = f->crowded[i];
-        f->sharers[sharers] = f->own[own] = (uint16_t)cell;
-        f->own_marks[own] = (uint16_t)(QUIET_CELL + (cell - QUIET_CELL) * crowded);
-        sharers += crowded;
-        own += (cell - FIRST_OWN_CELL < TPCD_STRIP_BINS * STRIDE) & (1U ^ f->suppressed[i]);
+    for (size_t i = 0, peaks = s->peaks; i < peaks; i += 8) {
+        const uint32_t live = _bzhi_u32(0xff, (uint32_t)TPCD_MIN(peaks - i, 8));
+        const __m256i cell =
+            _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)(f->peaks + i)));
+        const __m256i crowded = where_set(f->crowded + i);
+        const __m256i within = _mm256_and_si256(
+            _mm256_cmpgt_epi32(cell, _mm256_set1_epi32(FIRST_OWN_CELL - 1)),
+            _mm256_cmpgt_epi32(_mm256_set1_epi32(FIRST_OWN_CELL + TPCD_STRIP_BINS * STRIDE), cell));
+        const uint32_t owned =
+            live & tpcd_mask_of(_mm256_andnot_si256(where_set(f->suppressed + i), within));
+        list_cells(f->own_marks + own, owned,
+                   _mm256_blendv_epi8(_mm256_set1_epi32(QUIET_CELL), cell, crowded));
+        own += list_cells(f->own + own, owned, cell);
+        sharers += list_cells(f->sharers + sharers, live & tpcd_mask_of(crowded), cell);
     }
     for (size_t i = 0; i < TPCD_BATCH; i++)
         f->own[own + i] = f->own_marks[own + i] = QUIET_CELL;
@@ -368,8 +401,7 @@ static void mark_sharers(const strip *s)
     }
 }
 
-/* Adds the strip's clusters to `count` earlier ones. A cluster's time is within two bins of its
- * peak's, so none has far to move. */
+/* Adds the strip's clusters to `count` earlier ones. */
 static size_t build_clusters(const strip *s, tpcd_packed_cluster *clusters, size_t count)
 {
     const tpcd_row_finder *f = s->f;
@@ -392,15 +424,36 @@ static size_t build_clusters(const strip *s, tpcd_packed_cluster *clusters, size
             payloads[k] = packed.payload;
         }
         for (size_t k = 0, left = TPCD_MIN(s->own - first, (size_t)TPCD_BATCH); k < left; k++) {
-            if (b.q[k] < least_qtot)
-                continue;
-            size_t place = count++;
-            for (; place > 0 && clusters[place - 1].key > keys[k]; place--)
-                clusters[place] = clusters[place - 1];
-            clusters[place] = (tpcd_packed_cluster){keys[k], payloads[k]};
+            clusters[count] = (tpcd_packed_cluster){keys[k], payloads[k]};
+            count += b.q[k] >= least_qtot;
         }
     }
     return count;
+}
+
+/* An insertion sort, since a cluster's time is within two bins of its peak's. One in five moves,
+ * and few of those by more than a place, so the first step has no branch. */
+static void order_clusters(tpcd_packed_cluster *clusters, size_t count)
+{
+    if (!count)
+        return;
+    tpcd_packed_cluster greatest = clusters[0];
+    uint64_t second_key = 0;
+    for (size_t i = 1; i < count; i++) {
+        const tpcd_packed_cluster next = clusters[i];
+        const uint64_t swap = 0 - (uint64_t)(next.key > greatest.key);
+        const uint64_t key = (next.key ^ greatest.key) & swap,
+                       payload = (next.payload ^ greatest.payload) & swap;
+        const tpcd_packed_cluster lesser = {next.key ^ key, next.payload ^ payload};
+        greatest = (tpcd_packed_cluster){greatest.key ^ key, greatest.payload ^ payload};
+        size_t place = i - 1;
+        if (lesser.key < second_key)
+            for (; place > 0 && clusters[place - 1].key > lesser.key; place--)
+                clusters[place] = clusters[place - 1];
+        clusters[place] = lesser;
+        second_key = TPCD_MAX(second_key, lesser.key);
+    }
+    clusters[count - 1] = greatest;
 }
 
 static void erase(const strip *s)
@@ -458,6 +511,7 @@ static bool cluster_strips(strip *s, tpcd_packed_cluster *clusters, size_t *coun
         if (!open_strip(s, time))
             return false;
         find_peaks(s);
+        locate_peaks(s);
         find_pairs(s);
         if (row->detector->config.suppress_noise)
             suppress_noise(s);
@@ -466,6 +520,7 @@ static bool cluster_strips(strip *s, tpcd_packed_cluster *clusters, size_t *coun
         *count = build_clusters(s, clusters, *count);
         erase(s);
     }
+    order_clusters(clusters, *count);
     return true;
 }
 
