@@ -86,14 +86,14 @@ TPCD_FN void tpcd_cast_votes(const tpcd_vote_args *a, uint32_t first, uint32_t c
                       vf_above(z_variance, 0) &
                       vf_below(z_variance, TPCD_VOTE_MAX_SIGMA_CM * TPCD_VOTE_MAX_SIGMA_CM);
     TPCD_EACH_LANE (lane) {
-        if (!TPCD_LANE(live, lane))
+        if (!vm_lane(live, lane))
             continue;
         const uint32_t track = first + (uint32_t)lane, index = (uint32_t)TPCD_LANE(list, lane);
         const tpcd_fit *fit = &a->legs.fit[index];
         const bool crosses = a->legs.lists.list[index].sides == TPCD_BOTH_SIDES;
         const tpcd_vote vote = {TPCD_LANE(t.time, lane),
                                 TPCD_LANE(way.lag, lane),
-                                TPCD_LANE(points, lane) ? TPCD_LANE(variance, lane) : 0,
+                                vm_lane(points, lane) ? TPCD_LANE(variance, lane) : 0,
                                 tpcd_exit_lag(d, fit, crosses),
                                 TPCD_LANE(miss, lane),
                                 TPCD_LANE(miss_variance, lane),

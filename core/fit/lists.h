@@ -131,9 +131,9 @@ TPCD_FN void tpcd_fit_lists(const tpcd_fit_args *a, uint32_t first, uint32_t cou
         const vm holds = tpcd_fit_holds(&f);
         TPCD_EACH_LANE (lane) {
             tpcd_fit *fit = &a->legs.fit[TPCD_LANE(index, lane)];
-            if (!TPCD_LANE(f.active, lane))
+            if (!vm_lane(f.active, lane))
                 continue;
-            if (TPCD_LANE(holds, lane)) {
+            if (vm_lane(holds, lane)) {
                 tpcd_store_fit(&f, lane, fit, a->legs.fate + TPCD_LANE(f.lists.begin, lane));
                 if (f.samples)
                     tpcd_store_identity(&identity, lane, fit);

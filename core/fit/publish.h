@@ -209,7 +209,7 @@ TPCD_FN void tpcd_publish_tracks(const tpcd_publish_args *a, uint32_t first, uin
     if (d->config.to_reference)
         tpcd_move_to_reference(d, &end[TPCD_INNER], tpcd_mass_of(species), live);
     TPCD_EACH_LANE (lane) {
-        if (!TPCD_LANE(live, lane))
+        if (!vm_lane(live, lane))
             continue;
         tpcd_state ends[TPCD_ENDS];
         for (int i = 0; i < TPCD_ENDS; i++)

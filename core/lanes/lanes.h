@@ -52,6 +52,11 @@ TPCD_INLINE vm vm_all(bool truth)
     return vi_ne(vi_all(truth), vi_all(0));
 }
 
+TPCD_INLINE bool vm_lane(vm mask, int lane)
+{
+    return vm_bits(mask) >> lane & 1;
+}
+
 TPCD_INLINE vi vi_count(vm mask)
 {
     return vi_select(mask, vi_all(1), vi_all(0));

@@ -10,7 +10,6 @@
 typedef float vf __attribute__((vector_size(4 * TPCD_LANES)));
 typedef int32_t vi __attribute__((vector_size(4 * TPCD_LANES)));
 typedef uint32_t vu __attribute__((vector_size(4 * TPCD_LANES)));
-typedef vi vm; /* all ones for true */
 
 #define TPCD_LANE(value, lane) (value)[lane]
 
@@ -18,10 +17,20 @@ typedef vi vm; /* all ones for true */
 TPCD_INLINE vi vi_all(int32_t value) { return (vi){0} + value; }
 TPCD_INLINE vf vf_all(float value) { return value - (vf){0}; } /* a sum would lose -0 */
 
+#if TPCD_LANES == 16 && defined(__AVX512F__)
+#include <immintrin.h>
+
+typedef __mmask16 vm;
+TPCD_INLINE vm vf_lt(vf a, vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
+TPCD_INLINE vm vi_lt(vi a, vi b) { return _mm512_cmplt_epi32_mask((__m512i)a, (__m512i)b); }
+TPCD_INLINE vm vi_eq(vi a, vi b) { return _mm512_cmpeq_epi32_mask((__m512i)a, (__m512i)b); }
+#else
+typedef vi vm; /* all ones for true */
 TPCD_INLINE vm vf_lt(vf a, vf b) { return a < b; }
 TPCD_INLINE vm vi_lt(vi a, vi b) { return a < b; }
 TPCD_INLINE vm vi_eq(vi a, vi b) { return a == b; }
-TPCD_INLINE vm vm_not(vm mask) { return ~mask; }
+#endif
+TPCD_INLINE vm vm_not(vm mask) { return (vm)~mask; }
 
 TPCD_INLINE vi vi_shift_left(vi a, int bits) { return (vi)((vu)a << bits); }
 TPCD_INLINE vf vf_of(vi a) { return __builtin_convertvector(a, vf); }
@@ -32,10 +41,9 @@ TPCD_INLINE vf vf_load(const float *values) { vf loaded; memcpy(&loaded, values,
 TPCD_INLINE vf vf_abs(vf a) { return (vf)((vi)a & INT32_MAX); }
 
 #if TPCD_LANES == 16 && defined(__AVX512F__)
-#include <immintrin.h>
-
-TPCD_INLINE uint32_t vm_bits(vm mask) { return _mm512_movepi32_mask((__m512i)mask); }
-TPCD_INLINE vf vf_select(vm mask, vf yes, vf no) { return (vf)((mask & (vi)yes) | (~mask & (vi)no)); }
+TPCD_INLINE uint32_t vm_bits(vm mask) { return mask; }
+TPCD_INLINE vf vf_select(vm mask, vf yes, vf no) { return _mm512_mask_blend_ps(mask, no, yes); }
+TPCD_INLINE void vi_store_where(vm mask, uint32_t *to, vi values) { _mm512_mask_storeu_epi32(to, mask, (__m512i)values); }
 TPCD_INLINE vf vf_min(vf a, vf b) { return _mm512_min_ps(a, b); }
 TPCD_INLINE vf vf_max(vf a, vf b) { return _mm512_max_ps(a, b); }
 TPCD_INLINE vf vf_fma(vf a, vf b, vf c) { return _mm512_fmadd_ps(a, b, c); }
@@ -47,6 +55,7 @@ TPCD_INLINE vi vi_load_bytes(const uint8_t *values) { return (vi)_mm512_cvtepu8_
 
 TPCD_INLINE uint32_t vm_bits(vm mask) { return (uint32_t)_mm256_movemask_ps((vf)mask); }
 TPCD_INLINE vf vf_select(vm mask, vf yes, vf no) { return _mm256_blendv_ps(no, yes, (vf)mask); }
+TPCD_INLINE void vi_store_where(vm mask, uint32_t *to, vi values) { _mm256_maskstore_epi32((int *)to, (__m256i)mask, (__m256i)values); }
 TPCD_INLINE vf vf_min(vf a, vf b) { return _mm256_min_ps(a, b); }
 TPCD_INLINE vf vf_max(vf a, vf b) { return _mm256_max_ps(a, b); }
 TPCD_INLINE vf vf_fma(vf a, vf b, vf c) { return _mm256_fmadd_ps(a, b, c); }
@@ -58,6 +67,7 @@ TPCD_INLINE vi vi_load_bytes(const uint8_t *values) { return (vi)_mm256_cvtepu8_
 
 TPCD_INLINE uint32_t vm_bits(vm mask) { uint32_t bits = 0; TPCD_EACH_LANE (i) bits |= (uint32_t)mask[i] & 1U << i; return bits; }
 TPCD_INLINE vf vf_select(vm mask, vf yes, vf no) { return (vf)((mask & (vi)yes) | (~mask & (vi)no)); }
+static inline void vi_store_where(vm mask, uint32_t *to, vi values) { TPCD_EACH_LANE_OF (mask, i) to[i] = (uint32_t)values[i]; }
 static inline vf vf_min(vf a, vf b) { return vf_select(a < b, a, b); }
 static inline vf vf_max(vf a, vf b) { return vf_select(a > b, a, b); }
 static inline vf vf_fma(vf a, vf b, vf c) { TPCD_LANE_BY_LANE(fmaf(a[i], b[i], c[i])); }

@@ -8,21 +8,19 @@
 #include "core/track/sorted.h"
 
 /* What a quick look at a ray needs. */
-typedef struct {
-    float centre_x, centre_y, curvature, tgl;
-} tpcd_ray_summary;
+enum { TPCD_RAY_CENTRE_X, TPCD_RAY_CENTRE_Y, TPCD_RAY_CURVATURE, TPCD_RAY_TGL, TPCD_RAY_SUMMARY };
 
 typedef struct {
     const tpcd_detector *detector;
     tpcd_legs legs;
     bool triggered;
-    tpcd_grouped ends;         /* by cell of the centre and time */
-    uint32_t *order;           /* their ends */
-    tpcd_ray *ray;             /* in that order */
-    tpcd_ray_summary *summary; /* likewise */
-    bool *seeks;               /* likewise: whether it may yet bid */
-    uint64_t *best;            /* bids by end, zeroed for each round */
-    uint32_t *partner;         /* by end */
+    tpcd_grouped ends; /* by cell of the centre and time */
+    uint32_t *order;   /* their ends */
+    tpcd_ray *ray;     /* in that order */
+    float *summary;    /* likewise, TPCD_RAY_SUMMARY values each */
+    bool *seeks;       /* likewise: whether it may yet bid */
+    uint64_t *best;    /* bids by end, zeroed for each round */
+    uint32_t *partner; /* by end */
 } tpcd_link_args;
 
 enum {
@@ -55,8 +53,8 @@ TPCD_FN void tpcd_make_rays(const tpcd_link_args *a, uint32_t item)
     if (a->ends.key[item] >> TPCD_KEY_TIME_BITS == TPCD_NO_CENTRE)
         return;
     const tpcd_ray ray = a->ray[item] = tpcd_ray_of(a->detector, &a->legs, a->order[item]);
-    const tpcd_ray_summary summary = {ray.centre_x, ray.centre_y, ray.curvature, ray.tgl};
-    a->summary[item] = summary;
+    const float summary[TPCD_RAY_SUMMARY] = {ray.centre_x, ray.centre_y, ray.curvature, ray.tgl};
+    memcpy(a->summary + (size_t)item * TPCD_RAY_SUMMARY, summary, sizeof summary);
     a->seeks[item] = ray.later;
 }
 
@@ -112,29 +110,40 @@ typedef struct {
     float rivals; /* ends in the window */
 } tpcd_link_choice;
 
+TPCD_INLINE void tpcd_weigh_link(const tpcd_link_args *a, uint32_t item, uint32_t other,
+                                 tpcd_link_choice *choice)
+{
+    const uint32_t end = a->order[other];
+    if (!tpcd_in_order(a->detector, &a->ray[item], &a->ray[other]) ||
+        end / TPCD_ENDS == a->order[item] / TPCD_ENDS)
+        return;
+    choice->rivals++;
+    const float cost = a->partner[end] == TPCD_NO_END
+                           ? tpcd_link_cost(a, &a->ray[item], &a->ray[other])
+                           : INFINITY;
+    if (cost < choice->cost) {
+        choice->cost = cost;
+        choice->end = end;
+    }
+}
+
 TPCD_INLINE void tpcd_look_in_cell(const tpcd_link_args *a, uint32_t item, tpcd_link_window w,
                                    uint32_t cell, tpcd_link_choice *choice)
 {
-    const tpcd_ray ray = a->ray[item];
+    const tpcd_ray *ray = &a->ray[item];
     const tpcd_range near =
         tpcd_group_between(&a->ends, cell, w.from, w.to, TPCD_MERGE_MOST_CANDIDATES);
-    for (uint32_t k = near.begin; k < near.end; k++) {
-        const tpcd_ray_summary seen = a->summary[k];
-        const float off =
-            TPCD_MAX(fabsf(seen.centre_x - ray.centre_x), fabsf(seen.centre_y - ray.centre_y));
-        const tpcd_ray *other = &a->ray[k];
-        if (!((fabsf(seen.tgl + ray.tgl) < w.tgl) &
-              (fabsf(seen.curvature + ray.curvature) < w.curvature) & (off < w.centre)) ||
-            !tpcd_in_order(a->detector, &ray, other) ||
-            a->order[k] / TPCD_ENDS == a->order[item] / TPCD_ENDS)
-            continue;
-        choice->rivals++;
-        const float cost =
-            a->partner[a->order[k]] == TPCD_NO_END ? tpcd_link_cost(a, &ray, other) : INFINITY;
-        if (cost < choice->cost) {
-            choice->cost = cost;
-            choice->end = a->order[k];
-        }
+    for (uint32_t first = near.begin; first < near.end; first += TPCD_LANES) {
+        vm live;
+        vf seen[TPCD_RAY_SUMMARY];
+        vf_gather_four(a->summary, vi_items(first, near.end, &live), seen);
+        const vf off = vf_max(vf_abs(seen[TPCD_RAY_CENTRE_X] - ray->centre_x),
+                              vf_abs(seen[TPCD_RAY_CENTRE_Y] - ray->centre_y));
+        const vm mirrors = vf_below(vf_abs(seen[TPCD_RAY_TGL] + ray->tgl), w.tgl) &
+                           vf_below(vf_abs(seen[TPCD_RAY_CURVATURE] + ray->curvature), w.curvature);
+        const vm inside = live & mirrors & vf_below(off, w.centre);
+        TPCD_EACH_LANE_OF (inside, lane)
+            tpcd_weigh_link(a, item, first + (uint32_t)lane, choice);
     }
 }
 

@@ -13,7 +13,8 @@ static const uint32_t *link_legs(tpcd_work *work, const tpcd_legs *legs, tpcd_co
                                     TPCD_TAKE(work, scratch, uint32_t, TPCD_NO_CENTRE + 1), count},
                            .order = TPCD_TAKE(work, scratch, uint32_t, ends),
                            .ray = TPCD_TAKE(work, scratch, tpcd_ray, ends),
-                           .summary = TPCD_TAKE(work, scratch, tpcd_ray_summary, ends),
+                           .summary =
+                               TPCD_TAKE(work, scratch, float, (size_t)ends *TPCD_RAY_SUMMARY),
                            .seeks = TPCD_TAKE(work, scratch, bool, ends),
                            .partner = TPCD_TAKE(work, scratch, uint32_t, ends)};
     tpcd_launch_on(work, TPCD_KERNEL_key_rays, &args, count);

@@ -9,10 +9,12 @@
 #include "core/track/sorted.h"
 #include "core/track/time0.h"
 
-/* What a quick look at an end needs. */
+/* What a quick look at an end needs, in fours. A room is its share of the squared difference
+ * allowed. */
+enum { TPCD_END_TGL, TPCD_END_TGL_ROOM, TPCD_END_QPT, TPCD_END_QPT_ROOM, TPCD_END_ROWS };
+
 typedef struct {
-    float tgl, tgl_room, qpt, qpt_room; /* a room is its share of the squared difference allowed */
-    int32_t row[TPCD_ENDS];
+    float value[2 * TPCD_END_ROWS];
 } tpcd_end_summary;
 
 typedef struct {
@@ -42,12 +44,10 @@ TPCD_INLINE tpcd_end_summary tpcd_summary_of(const tpcd_fit *fit, int end)
 {
     const float tgl_slack = 0.014F, qpt_slack = 0.07F, sigmas2 = 25;
     const tpcd_state *s = &fit->state[end];
-    const tpcd_end_summary summary = {s->tgl,
-                                      sigmas2 * s->ctt +
-                                          tgl_slack * tgl_slack * (1 + s->tgl * s->tgl),
-                                      s->qpt,
-                                      sigmas2 * s->cqq + qpt_slack * qpt_slack * s->qpt * s->qpt,
-                                      {fit->row[TPCD_INNER], fit->row[TPCD_OUTER]}};
+    const tpcd_end_summary summary = {
+        {s->tgl, sigmas2 * s->ctt + tgl_slack * tgl_slack * (1 + s->tgl * s->tgl), s->qpt,
+         sigmas2 * s->cqq + qpt_slack * qpt_slack * s->qpt * s->qpt, (float)fit->row[TPCD_INNER],
+         (float)fit->row[TPCD_OUTER], 0, 0}};
     return summary;
 }
 
@@ -118,20 +118,24 @@ TPCD_FN void tpcd_judge_pairs(const tpcd_match_args *a, tpcd_pairs *pairs)
         vf_below(vf_max(lower.cyy + upper.cyy, lower.czz + upper.czz), TPCD_MERGE_MAX_VARIANCE_CM2);
     const vf cost = vf_abs(vf_fma(gap, vf_all(TPCD_MERGE_CHI2_PER_CM), chi2));
     TPCD_EACH_LANE (lane)
-        if (lane < pairs->count && TPCD_LANE(agree, lane))
+        if (lane < pairs->count && vm_lane(agree, lane))
             tpcd_bid(a->best, pairs->lower[lane] * TPCD_ENDS + TPCD_OUTER,
                      pairs->upper[lane] * TPCD_ENDS + TPCD_INNER, TPCD_LANE(cost, lane));
     pairs->count = 0;
 }
 
 /* Rows must rise from one part to the next at both ends, so no chain can close on itself. */
-TPCD_INLINE bool tpcd_may_continue(tpcd_end_summary lower, const tpcd_end_summary *upper)
+TPCD_INLINE vm tpcd_may_continue(const float *lower, const tpcd_end_summary *ends, vi item)
 {
-    const float dt = lower.tgl - upper->tgl, dq = lower.qpt - upper->qpt;
-    return dt * dt < lower.tgl_room + upper->tgl_room &&
-           dq * dq <= lower.qpt_room + upper->qpt_room &&
-           upper->row[TPCD_INNER] > lower.row[TPCD_INNER] &&
-           upper->row[TPCD_OUTER] > lower.row[TPCD_OUTER];
+    vf upper[2 * TPCD_END_ROWS];
+    vf_gather_four(ends->value, item * 2, upper);
+    vf_gather_four(ends->value, item * 2 + 1, upper + TPCD_END_ROWS);
+    const vf dt = lower[TPCD_END_TGL] - upper[TPCD_END_TGL],
+             dq = lower[TPCD_END_QPT] - upper[TPCD_END_QPT];
+    return vf_lt(dt * dt, lower[TPCD_END_TGL_ROOM] + upper[TPCD_END_TGL_ROOM]) &
+           vm_not(vf_gt(dq * dq, lower[TPCD_END_QPT_ROOM] + upper[TPCD_END_QPT_ROOM])) &
+           vf_above(upper[TPCD_END_ROWS + TPCD_INNER], lower[TPCD_END_ROWS + TPCD_INNER]) &
+           vf_above(upper[TPCD_END_ROWS + TPCD_OUTER], lower[TPCD_END_ROWS + TPCD_OUTER]);
 }
 
 TPCD_FN void tpcd_pair_within(const tpcd_match_args *a, uint32_t lower, int sector, float from,
@@ -140,13 +144,15 @@ TPCD_FN void tpcd_pair_within(const tpcd_match_args *a, uint32_t lower, int sect
     const tpcd_range near =
         tpcd_group_between(&a->ends, (uint32_t)sector, from, to, TPCD_MERGE_MOST_CANDIDATES);
     const tpcd_end_summary own = tpcd_summary_of(&a->legs.fit[lower], TPCD_OUTER);
-    for (uint32_t i = near.begin; i < near.end; i++) {
-        if (!tpcd_may_continue(own, &a->summary[i]))
-            continue;
-        pairs->lower[pairs->count] = lower;
-        pairs->upper[pairs->count++] = a->order[i];
-        if (pairs->count == TPCD_LANES)
-            tpcd_judge_pairs(a, pairs);
+    for (uint32_t first = near.begin; first < near.end; first += TPCD_LANES) {
+        vm live;
+        const vm may = tpcd_may_continue(own.value, a->summary, vi_items(first, near.end, &live));
+        TPCD_EACH_LANE_OF (live &may, lane) {
+            pairs->lower[pairs->count] = lower;
+            pairs->upper[pairs->count++] = a->order[first + (uint32_t)lane];
+            if (pairs->count == TPCD_LANES)
+                tpcd_judge_pairs(a, pairs);
+        }
     }
 }
 

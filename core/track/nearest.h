@@ -145,7 +145,7 @@ TPCD_INLINE vi tpcd_look_along(const uint32_t *code, int32_t place, int32_t coun
     const tpcd_raw off = TPCD_WIDE(sub_epi16)((tpcd_raw)codes, (tpcd_raw)vi_all((int32_t)p.centre));
     const tpcd_raw scaled = TPCD_WIDE(mulhrs_epi16)(off, (tpcd_raw)vi_all((int32_t)p.scale));
     const vi distance = vi_min((vi)TPCD_WIDE(madd_epi16)(scaled, scaled), vi_all(UINT16_MAX));
-    return vi_select(places < count, distance << TPCD_PLACE_BITS | places,
+    return vi_select(vi_lt(places, vi_all(count)), distance << TPCD_PLACE_BITS | places,
                      vi_all(UINT16_MAX << TPCD_PLACE_BITS));
 }
 
@@ -162,7 +162,7 @@ TPCD_INLINE vi tpcd_nearest_in_each(const uint32_t *code, const tpcd_windows *w)
             seen[lane] = vi_min(seen[lane], tpcd_look_along(run, TPCD_LANES, w->count[lane], p));
     }
     vi nearest = vi_least_of_each(seen);
-    TPCD_EACH_LANE_OF (w->count > TPCD_FIRST_LOOK_HITS, lane) {
+    TPCD_EACH_LANE_OF (vi_lt(vi_all(TPCD_FIRST_LOOK_HITS), w->count), lane) {
         const tpcd_probe p = {(uint32_t)w->centre[lane], (uint32_t)w->scale[lane]};
         const uint32_t best =
             tpcd_nearest(code + (uint32_t)w->begin[lane], (uint32_t)w->count[lane], p);

@@ -29,14 +29,22 @@ typedef struct {
     uint32_t begin, end;
 } tpcd_range;
 
-/* The group's items from one time to another, but no more than `most`, which bounds the work. */
+/* The group's items from one time to another, but no more than `most`, which bounds the work.
+ * Both ends are sought at once, since each step of a search waits for the one before. */
 TPCD_INLINE tpcd_range tpcd_items_between(const uint64_t *keys, uint32_t count, uint32_t group,
                                           float from, float to, uint32_t most)
 {
-    const uint32_t begin = tpcd_first_at_least(keys, count, tpcd_time_key(group, from));
-    const tpcd_range range = {begin, begin + tpcd_first_at_least(keys + begin,
-                                                                 TPCD_MIN(count - begin, most),
-                                                                 tpcd_time_key(group, to) + 1)};
+    const uint64_t first = tpcd_time_key(group, from), last = tpcd_time_key(group, to);
+    tpcd_range range = {0, 0};
+    for (; count > 1; count -= count / 2) {
+        range.begin += count / 2 & tpcd_ones_if(keys[range.begin + count / 2 - 1] < first);
+        range.end += count / 2 & tpcd_ones_if(keys[range.end + count / 2 - 1] <= last);
+    }
+    if (count) {
+        range.begin += keys[range.begin] < first;
+        range.end += keys[range.end] <= last;
+    }
+    range.end = range.begin + TPCD_MIN(TPCD_MAX(range.end, range.begin) - range.begin, most);
     return range;
 }
 

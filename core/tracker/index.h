@@ -61,27 +61,24 @@ TPCD_INLINE uint32_t tpcd_cell_of_hit(const tpcd_hits *h, uint32_t hit)
            tpcd_cell_of(h, c->time[hit]);
 }
 
-/* A hit is the first of its own cell and of the empty ones before, if the hit before it lies in an
- * earlier cell. */
-TPCD_INLINE void tpcd_fill_grid(const tpcd_hits *h, uint32_t first, uint32_t count, vi cell)
+/* These hits fill the cells after the last earlier hit's, up to their own last. A cell's first hit
+ * comes after all those that lie in earlier cells. */
+TPCD_INLINE void tpcd_fill_grid(const tpcd_hits *h, uint32_t first, vm live, vi cell)
 {
-    const uint32_t usual_cells = 3; /* are written with no branch */
-    uint32_t *grid = h->grid;
-    const uint32_t lanes = TPCD_MIN(count - first, (uint32_t)TPCD_LANES);
-    uint32_t next = first ? tpcd_cell_of_hit(h, first - 1) + 1 : 0, spare;
-    for (uint32_t lane = 0; lane < lanes; lane++) {
-        const uint32_t own = (uint32_t)TPCD_LANE(cell, lane);
-        /* A store that would reach an earlier hit's cell repeats the first, or goes nowhere. */
-        uint32_t *const to[2] = {&spare, grid + own};
-        for (uint32_t back = 0; back < usual_cells; back++)
-            *(to[next <= own] - (back & tpcd_ones_if(next + back <= own))) = first + lane;
-        for (; next + usual_cells <= own; next++)
-            grid[next] = first + lane;
-        next = own + 1;
+    const uint32_t lanes = (uint32_t)tpcd_popcount(vm_bits(live));
+    const uint32_t end = first + lanes == tpcd_counted(h->count)
+                             ? tpcd_all_rows(h->detector) * h->shape->cells + 1
+                             : (uint32_t)TPCD_LANE(cell, lanes - 1) + 1;
+    cell = vi_select(live, cell, vi_all(INT32_MAX));
+    for (uint32_t next = first ? tpcd_cell_of_hit(h, first - 1) + 1 : 0; next < end;
+         next += TPCD_LANES) {
+        vm wanted;
+        const vi cells = vi_items(next, end, &wanted);
+        vi hit = vi_all((int32_t)first);
+        TPCD_EACH_LANE (lane)
+            hit = hit + vi_count(vi_lt(vi_all(TPCD_LANE(cell, lane)), cells));
+        vi_store_where(wanted, h->grid + next, hit);
     }
-    if (first + lanes == tpcd_counted(h->count))
-        for (; next <= tpcd_all_rows(h->detector) * h->shape->cells; next++)
-            grid[next] = tpcd_counted(h->count);
 }
 
 /* Codes the hits, and fills the grid. */
@@ -123,7 +120,7 @@ TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
                     tpcd_cells_of(h, vf_load(c->time + first));
     const vi code = tpcd_code_words(y_code, z_code);
     memcpy(h->code + first, &code, sizeof code); /* the column has spare room */
-    tpcd_fill_grid(h, first, count, cell);
+    tpcd_fill_grid(h, first, live, cell);
 }
 
 #endif

@@ -130,7 +130,7 @@ TPCD_FN void tpcd_store_end(const tpcd_tracklet_args *a, const tpcd_follower *f,
     a->tracklet[item].row[end] = TPCD_LANE(f->best.row, lane);
     if (end == TPCD_INNER)
         a->tracklet[item].own_score = TPCD_LANE(f->best.score, lane);
-    at_edge[end] = TPCD_LANE(f->at_edge, lane) != 0;
+    at_edge[end] = vm_lane(f->at_edge, lane);
     if (at_edge[end])
         tpcd_store_lane(&a->state[item * TPCD_ENDS + (size_t)end], &f->best.track, lane);
 }
@@ -146,8 +146,8 @@ TPCD_FN bool tpcd_tend_tracklets(const tpcd_tracklet_args *a, tpcd_follower *f, 
     const vm holds =
         vf_above(f->best.score, TPCD_TRACKLET_LEAST_SCORE) & tpcd_is_sound(&f->best.track);
     TPCD_EACH_LANE_OF (idle &vi_lt(vi_all(TPCD_FIRST_PASS), g->pass), lane)
-        tpcd_store_end(a, f, lane, g->item[lane],
-                       TPCD_LANE(outward, lane) ? TPCD_OUTER : TPCD_INNER, TPCD_LANE(holds, lane));
+        tpcd_store_end(a, f, lane, g->item[lane], vm_lane(outward, lane) ? TPCD_OUTER : TPCD_INNER,
+                       vm_lane(holds, lane));
     const vm turns = idle & (vi_eq(g->pass, vi_all(TPCD_FIRST_PASS)) | (outward & holds));
     g->pass = vi_select(idle, vi_where(turns, g->pass + 1), g->pass);
 
