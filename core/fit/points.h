@@ -28,8 +28,6 @@ TPCD_INLINE void tpcd_prefetch_entry(const tpcd_list_lanes *l, vi entry, bool ch
         TPCD_PREFETCH(l->hits->code, hit);
         TPCD_PREFETCH(l->hits->clusters.pad, hit);
         TPCD_PREFETCH(l->hits->clusters.time, hit);
-        TPCD_PREFETCH(l->hits->clusters.row, hit);
-        TPCD_PREFETCH(l->hits->clusters.sector, hit);
         if (charges) {
             TPCD_PREFETCH(l->hits->clusters.qtot, hit);
             TPCD_PREFETCH(l->hits->clusters.qmax, hit);

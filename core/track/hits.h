@@ -22,6 +22,11 @@ enum {
     TPCD_MOST_STEPS_PER_CELL = 1 << 14, /* so that the times in a run do not wrap */
 };
 
+/* A track's hits lie far apart, so each column that it reads costs a wait. A word for a block of
+ * hits spares two of them: it has the first hit's row and sector, a byte each, and above them how
+ * many hits are on that row. The others are on the next, unless the block is mixed. */
+enum { TPCD_BLOCK_SHIFT = 6, TPCD_BLOCK_HITS = 1 << TPCD_BLOCK_SHIFT, TPCD_MIXED_BLOCK = 0 };
+
 /* It follows the number of hits, so a kernel chooses it. */
 typedef struct {
     uint32_t cells; /* in a row; 0 with no hits */
@@ -33,6 +38,7 @@ typedef struct {
     tpcd_clusters clusters;
     tpcd_count count;
     uint32_t *code;
+    uint32_t *block;
     float steps_per_bin;
     int32_t least_variance; /* the float bits of code 0's */
 
@@ -114,6 +120,16 @@ TPCD_INLINE vf tpcd_coded_variance(const tpcd_hits *h, vi half)
                         h->least_variance);
 }
 
+/* The hits' rows, and their sectors in the byte above. */
+TPCD_INLINE vi tpcd_places_of(const tpcd_hits *h, vi hit)
+{
+    const vi block = vi_gather(h->block, hit >> TPCD_BLOCK_SHIFT);
+    if (vm_any(vi_eq(block, vi_all(TPCD_MIXED_BLOCK))))
+        return vi_gather_bytes(h->clusters.sector, hit) << 8 |
+               vi_gather_bytes(h->clusters.row, hit);
+    return (block & 0xffff) + vi_count(vm_not(vi_lt(hit & (TPCD_BLOCK_HITS - 1), block >> 16)));
+}
+
 typedef struct {
     vi hit, sector, row;
     vf x, pitch, pad_width;
@@ -127,8 +143,7 @@ TPCD_INLINE tpcd_placed_hit tpcd_place_hit(const tpcd_hits *h, vi hit, vf time, 
 {
     const float edge_pads = 1.5F;
     const tpcd_detector *d = h->detector;
-    const vi row = vi_gather_bytes(h->clusters.row, hit),
-             sector = vi_gather_bytes(h->clusters.sector, hit);
+    const vi place = tpcd_places_of(h, hit), row = place & 0xff, sector = place >> 8;
     const vi code = vi_gather(h->code, hit);
     const tpcd_row_lanes r = tpcd_rows_at(d, row);
     const vf sign = tpcd_side_sign(d, sector),

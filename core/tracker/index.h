@@ -81,6 +81,18 @@ TPCD_INLINE void tpcd_fill_grid(const tpcd_hits *h, uint32_t first, vm live, vi 
     }
 }
 
+TPCD_FN uint32_t tpcd_block_word(const tpcd_hits *h, uint32_t first)
+{
+    const uint32_t count = TPCD_MIN(tpcd_counted(h->count) - first, (uint32_t)TPCD_BLOCK_HITS);
+    const uint8_t *row = h->clusters.row + first, *sector = h->clusters.sector + first;
+    if (sector[count - 1] != *sector || row[count - 1] > *row + 1)
+        return TPCD_MIXED_BLOCK;
+    uint32_t on_first_row = count;
+    while (row[on_first_row - 1] != *row)
+        on_first_row--;
+    return on_first_row << 16 | (uint32_t)*sector << 8 | *row;
+}
+
 /* Codes the hits, and fills the grid. */
 TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
 {
@@ -121,6 +133,8 @@ TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
     const vi code = tpcd_code_words(y_code, z_code);
     memcpy(h->code + first, &code, sizeof code); /* the column has spare room */
     tpcd_fill_grid(h, first, live, cell);
+    if (first % TPCD_BLOCK_HITS == 0)
+        h->block[first / TPCD_BLOCK_HITS] = tpcd_block_word(h, first);
 }
 
 #endif
