@@ -1,0 +1,107 @@
+/* The indices and searches against looking at every item. */
+#include <stdlib.h>
+
+#include "core/clusters/clusters.h"
+#include "core/track/sorted.h"
+#include "core/tracker/index.h"
+#include "tests/core/scene.h"
+
+static uint32_t below(uint64_t *seed, uint32_t count)
+{
+    return (uint32_t)(uniform(seed) * count);
+}
+
+START_TEST(a_range_holds_the_first_items_between_its_times)
+{
+    enum { TRIALS = 2000, MOST_KEYS = 40, BINS = 8 };
+    uint64_t seed = 1, keys[MOST_KEYS];
+    for (int trial = 0; trial < TRIALS; trial++) {
+        const uint32_t count = below(&seed, MOST_KEYS), most = below(&seed, MOST_KEYS);
+        for (uint32_t i = 0; i < count; i++)
+            keys[i] = (i ? keys[i - 1] : tpcd_time_key(0, 0)) + below(&seed, 3);
+        const float from = (float)(uniform(&seed) * BINS - 1),
+                    to = from + (float)(uniform(&seed) * BINS - 1);
+        uint32_t before = 0, within = 0;
+        for (uint32_t i = 0; i < count; i++) {
+            before += keys[i] < tpcd_time_key(0, from);
+            within += keys[i] >= tpcd_time_key(0, from) && keys[i] <= tpcd_time_key(0, to);
+        }
+        const tpcd_range range = tpcd_items_between(keys, count, 0, from, to, most);
+        ck_assert_uint_eq(range.begin, before);
+        ck_assert_uint_eq(range.end, before + TPCD_MIN(within, most));
+    }
+}
+
+enum { BINS = 100, ROOM = 1 << 15, MOST_ON_A_ROW = 3 * TPCD_BLOCK_HITS };
+
+/* Rows end anywhere in a block, and some rows and whole sectors are empty. */
+static tpcd_clusters scatter_clusters(const tpcd_detector *d, uint64_t seed)
+{
+    static uint8_t sector[ROOM], row[ROOM], no_flags[ROOM];
+    static float time[ROOM], zeros[ROOM];
+    uint32_t count = 0;
+    for (uint32_t all_row = below(&seed, 3);
+         all_row < tpcd_all_rows(d) && count + MOST_ON_A_ROW + TPCD_SPARE_CLUSTERS < ROOM;
+         all_row += below(&seed, 8) ? 1 : 1 + below(&seed, 2 * (uint32_t)d->rows)) {
+        const uint32_t hits = below(&seed, MOST_ON_A_ROW);
+        for (uint32_t i = 0; i < hits; i++, count++) {
+            sector[count] = (uint8_t)(all_row / (uint32_t)d->rows);
+            row[count] = (uint8_t)(all_row % (uint32_t)d->rows);
+            time[count] = (float)((i + uniform(&seed)) * BINS / hits);
+        }
+    }
+    return (tpcd_clusters){.count = count,
+                           .sector = sector,
+                           .row = row,
+                           .time = time,
+                           .flags = no_flags,
+                           .pad = zeros,
+                           .qtot = zeros,
+                           .sigma_pad = zeros,
+                           .sigma_time = zeros};
+}
+
+START_TEST(the_index_gives_each_cell_its_first_hit_and_each_hit_its_row)
+{
+    static uint32_t code[ROOM], block[ROOM / TPCD_BLOCK_HITS];
+    tpcd_config config;
+    tpcd_detector d;
+    tpcd_config_preset(&config, "alice");
+    tpcd_detector_init(&d, &config);
+    const tpcd_clusters c = scatter_clusters(&d, (uint64_t)_i);
+    tpcd_grid_shape shape;
+    tpcd_hits h = {.detector = &d,
+                   .clusters = c,
+                   .count = tpcd_exactly(c.count),
+                   .code = code,
+                   .block = block,
+                   .steps_per_bin = 256,
+                   .shape = &shape,
+                   .bins = BINS};
+    const uint32_t cells =
+        tpcd_all_rows(&d) * tpcd_grid_shape_for(&h, tpcd_all_rows(&d), c.count).cells;
+    h.grid = calloc(cells + 1, sizeof *h.grid);
+    tpcd_shape_grid(&h, 0);
+    for (uint32_t hit = c.count; hit-- > 0;)
+        tpcd_index_hits(&h, hit, c.count);
+
+    uint32_t wrong = 0, mixed = 0;
+    for (uint32_t cell = 0, hit = 0; cell <= cells; cell++) {
+        while (hit < c.count && tpcd_cell_of_hit(&h, hit) < cell)
+            hit++;
+        wrong += h.grid[cell] != hit;
+    }
+    for (uint32_t hit = 0; hit < c.count; hit++) {
+        wrong += tpcd_places_of(&h, (vi)hit) != (c.sector[hit] << 8 | c.row[hit]);
+        mixed += block[hit / TPCD_BLOCK_HITS] == TPCD_MIXED_BLOCK;
+    }
+    free(h.grid);
+    ck_assert_uint_eq(wrong, 0);
+    ck_assert(mixed > 0 && mixed < c.count / 2);
+}
+
+void add_search_tests(TCase *tests)
+{
+    tcase_add_test(tests, a_range_holds_the_first_items_between_its_times);
+    tcase_add_loop_test(tests, the_index_gives_each_cell_its_first_hit_and_each_hit_its_row, 0, 5);
+}
