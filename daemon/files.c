@@ -11,7 +11,7 @@
 #include "daemon/interrupt.h"
 #include "daemon/log.h"
 
-enum { SLICE_BYTES = 4 << 20 }; /* one thread's share of a message at a time */
+enum { LEAST_RESERVED_BYTES = 1 << 20 };
 static const mode_t FILE_MODE = 0666;
 
 const char *tpcd_input_name(const char *path)
@@ -43,9 +43,8 @@ struct tpcd_writer {
     const char *name;
     int descriptor;
     bool created_and_unused;
-    bool seekable; /* a regular file that is ours alone, so that slices may go in any order */
+    bool seekable; /* a regular file that is ours alone, so that it may be cut short */
     off_t old_size, written;
-    tpcd_pool *pool;
 };
 
 static bool same_file(const struct stat *a, const struct stat *b)
@@ -89,15 +88,13 @@ static bool open_output(tpcd_writer *writer, const char *path, const tpcd_reader
     return true;
 }
 
-tpcd_writer *tpcd_writer_open(const char *path, const tpcd_reader *input, tpcd_pool *pool,
-                              tpcd_error *error)
+tpcd_writer *tpcd_writer_open(const char *path, const tpcd_reader *input, tpcd_error *error)
 {
     tpcd_writer *writer = calloc(1, sizeof *writer);
     if (!writer) {
         tpcd_fail(error, "out of memory");
         return NULL;
     }
-    writer->pool = pool;
     if (open_output(writer, path, input, error))
         return writer;
     if (writer->descriptor >= 0)
@@ -122,55 +119,38 @@ static int write_all(const tpcd_writer *writer, const uint8_t *data, size_t size
     return 0;
 }
 
-typedef struct {
-    const tpcd_writer *writer;
-    const tpcd_outgoing *message;
-    atomic_int failure;
-} write_job;
-
-static void write_slice(void *context, size_t slice, int worker)
+/* On one thread: ext4 lets only one write to a file at a time, and a file that is written in order
+ * has no holes if the program is killed. Returns 0 or an errno. */
+static int write_spans(const tpcd_writer *writer, const tpcd_outgoing *message)
 {
-    write_job *job = context;
-    (void)worker;
-    size_t span_start = 0;
-    for (size_t i = 0; i < job->message->span_count && !job->failure; i++) {
-        const tpcd_span span = job->message->spans[i];
-        const size_t first = TPCD_MAX(span_start, slice * SLICE_BYTES);
-        const size_t end = TPCD_MIN(span_start + span.size, (slice + 1) * SLICE_BYTES);
-        if (first < end) {
-            const uint8_t *data = (const uint8_t *)span.data + (first - span_start);
-            const int failure = write_all(job->writer, data, end - first, first);
-            if (failure)
-                job->failure = failure;
-        }
-        span_start += span.size;
+    /* Only for speed: the writes then need not book their blocks one by one. */
+    if (writer->seekable && message->size >= LEAST_RESERVED_BYTES)
+        (void)fallocate(writer->descriptor, FALLOC_FL_KEEP_SIZE, writer->written,
+                        (off_t)message->size);
+    int failure = 0;
+    for (size_t i = 0, offset = 0; i < message->span_count && !failure; i++) {
+        failure = write_all(writer, message->spans[i].data, message->spans[i].size, offset);
+        offset += message->spans[i].size;
     }
+    return failure;
 }
 
 static bool write_message(void *context, const tpcd_outgoing *message, tpcd_error *error)
 {
     tpcd_writer *writer = context;
-    write_job job = {writer, message, 0};
     /* Not to 0, after which ext4 writes the whole file to the disk when it is closed. */
-    if (writer->old_size > 0 && ftruncate(writer->descriptor, message->size > 0) != 0)
-        job.failure = errno;
+    const bool emptied =
+        writer->old_size == 0 || ftruncate(writer->descriptor, message->size > 0) == 0;
+    const int failure = emptied ? write_spans(writer, message) : errno;
     writer->old_size = 0;
-
-    const size_t slices = (message->size + SLICE_BYTES - 1) / SLICE_BYTES;
-    if (writer->pool && writer->seekable)
-        tpcd_pool_run(writer->pool, write_slice, &job, slices);
-    else
-        for (size_t slice = 0; slice < slices; slice++)
-            write_slice(&job, slice, 0);
-
-    if (!job.failure) {
+    if (!failure) {
         writer->written += (off_t)message->size;
         writer->created_and_unused = false;
         return true;
     }
     if (writer->seekable)
         (void)!ftruncate(writer->descriptor, writer->written);
-    return tpcd_fail(error, "cannot write %s: %s", writer->name, strerror(job.failure));
+    return tpcd_fail(error, "cannot write %s: %s", writer->name, strerror(failure));
 }
 
 tpcd_sink tpcd_writer_sink(tpcd_writer *writer)

@@ -2,7 +2,6 @@
 #ifndef TPCD_DAEMON_FILES_H
 #define TPCD_DAEMON_FILES_H
 
-#include "core/cpu/pool.h"
 #include "proto/packet.h"
 #include "proto/reader.h"
 
@@ -19,9 +18,8 @@ bool tpcd_spares_configuration(const char *output, const char *configuration, tp
 typedef struct tpcd_writer tpcd_writer;
 
 /* Refuses a terminal, and the file that `input` reads. An existing file keeps its contents until
- * the first message. `input` and `pool` may be NULL; the pool's threads share the writing. */
-tpcd_writer *tpcd_writer_open(const char *path, const tpcd_reader *input, tpcd_pool *pool,
-                              tpcd_error *error);
+ * the first message. `input` may be NULL. */
+tpcd_writer *tpcd_writer_open(const char *path, const tpcd_reader *input, tpcd_error *error);
 /* One thread at a time. After a failure a named file ends with the last whole message. */
 tpcd_sink tpcd_writer_sink(tpcd_writer *writer);
 /* Removes a file that it created and wrote nothing to. */

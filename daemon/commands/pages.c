@@ -149,7 +149,7 @@ static bool convert(converter *c)
     if (!c->reader ||
         !tpcd_spares_configuration(c->flags.output, c->flags.settings.path, &c->error))
         return false;
-    tpcd_writer *writer = tpcd_writer_open(c->flags.output, c->reader, NULL, &c->error);
+    tpcd_writer *writer = tpcd_writer_open(c->flags.output, c->reader, &c->error);
     if (!writer)
         return false;
     c->sink = tpcd_writer_sink(writer);

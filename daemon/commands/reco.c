@@ -130,7 +130,7 @@ static bool open_all(reco *r, tpcd_error *error)
     r->backend = tpcd_backend_open(&r->flags.backend, error);
     if (!r->backend)
         return false;
-    r->writer = tpcd_writer_open(r->flags.output, r->reader, tpcd_cpu_pool(r->backend), error);
+    r->writer = tpcd_writer_open(r->flags.output, r->reader, error);
     if (!r->writer)
         return false;
     /* Whoever asks for the GPU by name wants to know if it fails. */

@@ -132,7 +132,7 @@ static bool simulate_to_file(const sim_flags *f, const tpcd_settings *settings, 
 {
     if (!tpcd_spares_configuration(f->output, f->settings.path, error))
         return false;
-    tpcd_writer *writer = tpcd_writer_open(f->output, NULL, NULL, error);
+    tpcd_writer *writer = tpcd_writer_open(f->output, NULL, error);
     const bool done = writer && simulate(f, settings, sim, tpcd_writer_sink(writer), error);
     return tpcd_writer_close(writer, error) && done;
 }

@@ -55,7 +55,7 @@ static bool take(tail *t, tpcd_bytes *bytes, const char *place, tpcd_error *erro
 static bool begin(tail *t, const tpcd_reader *input, tpcd_error *error)
 {
     if (t->recording_path) {
-        t->recording = tpcd_writer_open(t->recording_path, input, NULL, error);
+        t->recording = tpcd_writer_open(t->recording_path, input, error);
         if (!t->recording)
             return false;
     }

@@ -269,6 +269,21 @@ def test_an_output_that_fills_up_ends_with_a_whole_message(tpcd, digits_file, ex
     assert split(target.read_bytes()) == split(expected)[:2]
 
 
+def test_a_long_message_that_does_not_fit_keeps_no_room_on_the_disk(tpcd, tmp_path):
+    room = 1 << 19
+    source, whole, cut = (tmp_path / name for name in ["in.tpc", "whole.tpc", "cut.tpc"])
+    tpcd("sim", "--rate", 0, "--dndeta", 150, "--bins", 560, "-o", source)
+    tpcd("reco", source, "-o", whole, "--backend", "cpu")
+    assert max(len(pack([message])) for message in split(whole.read_bytes())) > 2 * room
+    cut.touch()  # or it would be removed
+    tpcd(
+        *["reco", source, "-o", cut, "--backend", "cpu"],
+        status=1,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+    )
+    assert cut.stat().st_blocks * 512 <= room
+
+
 def test_files_that_cannot_be_opened_are_named(tpcd, digits_file, tmp_path):
     absent = tmp_path / "absent" / "line\nbreak.tpc"
     shown = str(absent).replace("\n", r"\x0a")
