@@ -14,6 +14,7 @@ enum {
     CHUNK_DIGITS = 1 << 14,
     CHUNK_PAGES = TPCD_CHUNK_MOST_DIGITS / TPCD_PAGE_MOST_DIGITS,
     GROUP_CHUNKS_PER_THREAD = 16, /* enough to pay for starting the threads */
+    GROUP_MOST_OWN_SECTORS = 4,   /* more would cost a long frame much memory */
     ROWS_WRITTEN_TOGETHER = 16,
 };
 
@@ -82,6 +83,16 @@ static size_t chunks_in(const tpcd_piece *piece)
                : (piece->count + CHUNK_DIGITS - 1) / CHUNK_DIGITS;
 }
 
+/* Exact unless the chunk is of pages. */
+static size_t most_digits_in(chunk_source source)
+{
+    const tpcd_piece *piece = source.piece;
+    if (piece->encoding != TPCD_ENCODING_PAGES)
+        return TPCD_MIN(piece->count - source.first, (size_t)CHUNK_DIGITS);
+    return TPCD_MIN(piece->count / TPCD_PAGE_BYTES - source.first, (size_t)CHUNK_PAGES) *
+           TPCD_PAGE_MOST_DIGITS;
+}
+
 static uint32_t decode_chunk(finder *f, chunk_source source, tpcd_digit *digits)
 {
     const tpcd_page_stream stream = {source.piece->digits,
@@ -112,15 +123,11 @@ static void group_chunk(void *context, size_t index, int worker)
         paged ? (const void *)w->decoded
               : (const char *)source.piece->digits + source.first * sizeof(tpcd_digit);
     const uint32_t count =
-        paged ? decode_chunk(f, source, w->decoded)
-              : (uint32_t)TPCD_MIN(source.piece->count - source.first, (size_t)CHUNK_DIGITS);
-    const size_t room = count + TPCD_MIN(8 * (size_t)count, (size_t)TPCD_CHUNK_SLACK);
-    chunk->words = count ? take(f, &f->work->scratch, room * (sizeof *chunk->words + 1)) : NULL;
-    if (!chunk->words) {
+        paged ? decode_chunk(f, source, w->decoded) : (uint32_t)most_digits_in(source);
+    if (!count) {
         memset(chunk->row, 0, sizeof chunk->row);
         return;
     }
-    chunk->high_times = (uint8_t *)(chunk->words + room);
     tpcd_group_by_row_avx2(&w->grouping, digits, count, chunk);
     for (int row = f->work->detector.rows; row < TPCD_MAX_ROWS; row++)
         w->row.out_of_range += chunk->row[row].count;
@@ -238,15 +245,31 @@ static void make_room_for_clusters(finder *f, size_t count)
 #undef MOVE
 }
 
-/* Chooses the next sectors, and cuts their pieces into chunks. Returns how many. */
+/* Taken in order, so that a thread writes the same memory in every group. */
+static void make_room_for_chunks(finder *f, size_t chunks)
+{
+    for (size_t i = 0; !f->work->failed && i < chunks; i++) {
+        tpcd_chunk *chunk = &f->chunks[i];
+        const size_t digits = most_digits_in(f->sources[i]);
+        const size_t room = digits + TPCD_MIN(8 * digits, (size_t)TPCD_CHUNK_SLACK);
+        chunk->words = tpcd_take(f->work, &f->work->scratch, room, sizeof *chunk->words + 1);
+        chunk->high_times = chunk->words ? (uint8_t *)(chunk->words + room) : NULL;
+    }
+}
+
+/* Chooses the next sectors, and cuts their pieces into chunks. Returns how many. A thread with a
+ * sector of its own finds the digits in its own cache. */
 static size_t plan_group(finder *f)
 {
     tpcd_work *work = f->work;
     const size_t first = f->first_chunk[f->end_sector];
-    const size_t enough = (size_t)tpcd_pool_threads(f->pool) * GROUP_CHUNKS_PER_THREAD;
+    const uint32_t threads = (uint32_t)tpcd_pool_threads(f->pool);
+    const size_t enough = (size_t)threads * GROUP_CHUNKS_PER_THREAD;
+    const uint32_t least_end = f->end_sector + TPCD_MIN(threads, (uint32_t)GROUP_MOST_OWN_SECTORS);
     size_t next[TPCD_MAX_SECTORS];
-    for (f->first_sector = f->end_sector; f->end_sector < (uint32_t)work->detector.sectors &&
-                                          f->first_chunk[f->end_sector] - first < enough;
+    for (f->first_sector = f->end_sector;
+         f->end_sector < (uint32_t)work->detector.sectors &&
+         (f->end_sector < least_end || f->first_chunk[f->end_sector] - first < enough);
          f->end_sector++)
         next[f->end_sector] = f->first_chunk[f->end_sector] - first;
     const size_t chunks = f->first_chunk[f->end_sector] - first;
@@ -269,6 +292,7 @@ static void cluster_group(finder *f)
     const size_t chunks = plan_group(f);
     const size_t rows = rows_in_group(f);
     f->rows = TPCD_TAKE(work, scratch, row_result, rows);
+    make_room_for_chunks(f, chunks);
     if (!work->failed)
         tpcd_pool_run(f->pool, group_chunk, f, chunks);
     if (work->failed)

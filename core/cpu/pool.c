@@ -11,12 +11,16 @@
 
 /* A frame is hundreds of short loops, and waking a sleeper takes longer than many of them. */
 enum { YIELDS_BEFORE_SLEEP = 200 };
+enum { CACHE_LINE_BYTES = 64 };
 
 typedef struct {
+    atomic_size_t next; /* in its own part of the loop */
+    size_t end;
     tpcd_pool *pool;
     pthread_t thread;
     int number;
-} helper;
+    char apart[CACHE_LINE_BYTES];
+} worker;
 
 struct tpcd_pool {
     pthread_mutex_t turn; /* held by the caller whose loop runs */
@@ -28,23 +32,34 @@ struct tpcd_pool {
 
     tpcd_task task;
     void *context;
-    size_t count;
-    atomic_size_t next;
 
     double shared_s; /* guarded by `turn` */
     int helper_count;
-    helper helpers[];
+    worker workers[]; /* the caller, then the helpers */
 };
 
-static void take_tasks(tpcd_pool *pool, int worker)
+static void deal_tasks(tpcd_pool *pool, size_t count)
 {
-    for (size_t i; (i = atomic_fetch_add(&pool->next, 1)) < pool->count;)
-        pool->task(pool->context, i, worker);
+    const size_t threads = (size_t)tpcd_pool_threads(pool);
+    for (size_t i = 0, first = 0; i < threads; i++) {
+        atomic_store_explicit(&pool->workers[i].next, first, memory_order_relaxed);
+        first = pool->workers[i].end = (count * (i + 1) + threads - 1) / threads;
+    }
+}
+
+static void take_tasks(tpcd_pool *pool, int number)
+{
+    const int threads = tpcd_pool_threads(pool);
+    for (int step = 0; step < threads; step++) {
+        worker *owner = &pool->workers[(number + step) % threads];
+        for (size_t i; owner->next < owner->end && (i = owner->next++) < owner->end;)
+            pool->task(pool->context, i, number);
+    }
 }
 
 static void *help(void *argument)
 {
-    const helper *self = argument;
+    const worker *self = argument;
     tpcd_pool *pool = self->pool;
     for (unsigned seen = 0;;) {
         for (int i = 0; i < YIELDS_BEFORE_SLEEP && pool->generation == seen; i++)
@@ -79,7 +94,7 @@ static void announce(tpcd_pool *pool, bool *flag)
 
 tpcd_pool *tpcd_pool_create(int threads, tpcd_error *error)
 {
-    tpcd_pool *pool = calloc(1, sizeof *pool + (size_t)threads * sizeof(helper));
+    tpcd_pool *pool = calloc(1, sizeof *pool + (size_t)threads * sizeof(worker));
     if (!pool) {
         tpcd_fail(error, "out of memory for %d threads", threads);
         return NULL;
@@ -97,8 +112,8 @@ tpcd_pool *tpcd_pool_create(int threads, tpcd_error *error)
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
     int status = 0;
     while (status == 0 && pool->helper_count < threads - 1) {
-        helper *next = &pool->helpers[pool->helper_count];
-        *next = (helper){.pool = pool, .number = pool->helper_count + 1};
+        worker *next = &pool->workers[pool->helper_count + 1];
+        *next = (worker){.pool = pool, .number = pool->helper_count + 1};
         status = pthread_create(&next->thread, NULL, help, next);
         pool->helper_count += status == 0;
     }
@@ -116,8 +131,8 @@ void tpcd_pool_destroy(tpcd_pool *pool)
     if (!pool)
         return;
     announce(pool, &pool->stopping);
-    for (int i = 0; i < pool->helper_count; i++)
-        pthread_join(pool->helpers[i].thread, NULL);
+    for (int i = 1; i <= pool->helper_count; i++)
+        pthread_join(pool->workers[i].thread, NULL);
     pthread_cond_destroy(&pool->finished);
     pthread_cond_destroy(&pool->started);
     pthread_mutex_destroy(&pool->lock);
@@ -135,8 +150,7 @@ void tpcd_pool_run(tpcd_pool *pool, tpcd_task task, void *context, size_t count)
     pthread_mutex_lock(&pool->turn);
     pool->task = task;
     pool->context = context;
-    pool->count = count;
-    pool->next = 0;
+    deal_tasks(pool, count);
     const bool shared = count > 1 && pool->helper_count > 0;
     const double start_s = shared ? tpcd_seconds() : 0;
     if (shared)

@@ -16,8 +16,9 @@ void tpcd_pool_destroy(tpcd_pool *pool);
 double tpcd_pool_shared_seconds(tpcd_pool *pool);
 int tpcd_pool_threads(const tpcd_pool *pool);
 
-/* Runs the task for each index below `count`, and returns when all are done. Callers on several
- * threads take turns; a task must not call it. */
+/* Runs the task for each index below `count`, and returns when all are done. A worker starts with
+ * the same part of every loop, whose data it may still have in its cache, and then helps the
+ * others. Callers on several threads take turns; a task must not call it. */
 void tpcd_pool_run(tpcd_pool *pool, tpcd_task task, void *context, size_t count);
 
 #endif
