@@ -1,7 +1,6 @@
 /* A stream here does each call at once, on all the pool's threads. */
 #include "core/cpu/cpu.h"
 
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -89,34 +88,26 @@ static void zero(tpcd_stream *stream, void *memory, size_t bytes)
 typedef struct {
     const tpcd_cpu_kernel *kernel;
     const void *args;
-    size_t count, shares;
-    atomic_size_t next;
+    size_t count, piece_items;
 } launching;
 
-/* Each thread takes a share of what is left, so the pieces shrink and all end together. */
-static void take_pieces(void *context, size_t index, int worker)
+static void run_piece(void *context, size_t index, int worker)
 {
-    (void)index, (void)worker;
-    launching *l = context;
-    const size_t least = l->kernel->least_items;
-    for (size_t begin = l->next; begin < l->count;) {
-        const size_t items = ((l->count - begin) / l->shares / least + 1) * least;
-        if (!atomic_compare_exchange_weak(&l->next, &begin, begin + items))
-            continue;
-        l->kernel->run(l->args, (uint32_t)begin, (uint32_t)TPCD_MIN(begin + items, l->count));
-        begin = l->next;
-    }
+    (void)worker;
+    const launching *l = context;
+    const size_t begin = index * l->piece_items;
+    l->kernel->run(l->args, (uint32_t)begin, (uint32_t)TPCD_MIN(begin + l->piece_items, l->count));
 }
 
 static void launch_part(tpcd_stream *stream, tpcd_kernel kernel, const void *args, uint32_t count)
 {
     const cpu_backend *cpu = cpu_of(stream);
     const tpcd_cpu_kernel *entry = &cpu->kernels[kernel];
-    const size_t threads = (size_t)tpcd_pool_threads(cpu->pool);
-    const size_t most_pieces = ((size_t)count + entry->least_items - 1) / entry->least_items;
-    launching l = {entry, args, count, threads > 1 ? threads * entry->shares_per_thread : 1, 0};
+    const size_t threads = (size_t)tpcd_pool_threads(cpu->pool), least = entry->least_items;
+    const size_t pieces = threads > 1 ? threads * entry->pieces_per_thread : 1;
+    launching l = {entry, args, count, (count / pieces / least + 1) * least};
     if (!((cpu_stream *)stream)->out_of_memory)
-        tpcd_pool_run(cpu->pool, take_pieces, &l, TPCD_MIN(threads, most_pieces));
+        tpcd_pool_run(cpu->pool, run_piece, &l, (count + l.piece_items - 1) / l.piece_items);
 }
 
 static void launch(tpcd_stream *stream, tpcd_kernel kernel, const tpcd_part *parts, int count)

@@ -34,10 +34,10 @@
 
 TPCD_KERNELS(ITEM_LOOP, LANES_LOOP, RANGE_LOOP, BLOCK_LOOP)
 
-#define ITEM_ENTRY(name, args_type) {run_##name, 256, 16},
-#define LANES_ENTRY(name, args_type) {run_##name, 16, 16},
-#define RANGE_ENTRY(name, args_type) {run_##name, 64, 2},
-#define BLOCK_ENTRY(name, args_type) {run_##name, 16, 16},
+#define ITEM_ENTRY(name, args_type) {run_##name, 256, 128},
+#define LANES_ENTRY(name, args_type) {run_##name, 16, 128},
+#define RANGE_ENTRY(name, args_type) {run_##name, 64, 16},
+#define BLOCK_ENTRY(name, args_type) {run_##name, 16, 128},
 #define TABLE_FOR(lanes) tpcd_cpu_kernels_##lanes
 #define TABLE(lanes) TABLE_FOR(lanes)
 

@@ -8,7 +8,7 @@ typedef struct {
     /* Runs the items from `begin`, a multiple of the lane width, up to `end`. */
     void (*run)(const void *args, uint32_t begin, uint32_t end);
     uint32_t least_items;       /* that are worth handing to another thread */
-    uint32_t shares_per_thread; /* of the items left, of which a thread takes one at a time */
+    uint32_t pieces_per_thread; /* at most; more even out the end, but each costs a start */
 } tpcd_cpu_kernel;
 
 extern const tpcd_cpu_kernel tpcd_cpu_kernels_1[TPCD_KERNEL_COUNT];

@@ -161,6 +161,7 @@ void add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, NULL, end_scene);
     add_maths_tests(tests);
     add_search_tests(tests);
+    add_pool_tests(tests);
     add_tracking_tests(tests);
     add_fit_tests(tests);
     add_looper_tests(tests);

@@ -58,6 +58,7 @@ double gauss(uint64_t *seed);
 
 void add_maths_tests(TCase *tests);
 void add_search_tests(TCase *tests);
+void add_pool_tests(TCase *tests);
 void add_tracking_tests(TCase *tests);
 void add_fit_tests(TCase *tests);
 void add_looper_tests(TCase *tests);
