@@ -7,6 +7,7 @@
 enum {
     TPCD_LINE_CELLS = TPCD_MAX_PADS + 32, /* of one time bin; an odd number of cache lines */
     TPCD_SPARE_DIGITS = 32,               /* before and after each of a row's arrays */
+    TPCD_ROW_RUNS = 2,                    /* see `second_run` */
 };
 
 /* Of two on neighbouring pads, the greater as a 32-bit number is the one that may be a peak. */
@@ -39,11 +40,20 @@ void tpcd_collect_row_avx2(tpcd_row_digits *row, const tpcd_chunk *chunks, size_
 /* Leaves the largest digit of each cell. */
 void tpcd_drop_repeats_avx2(tpcd_row_digits *row);
 
-/* The position of the first of these cells, which are in order of time, at `time` or later. */
-static inline size_t tpcd_first_at(const uint32_t *cells, size_t count, int time)
+typedef struct {
+    size_t first, end;
+} tpcd_row_span;
+
+static inline tpcd_row_span tpcd_run_of(const tpcd_row_digits *row, int run)
+{
+    return run ? (tpcd_row_span){row->second_run, row->count} : (tpcd_row_span){0, row->second_run};
+}
+
+/* The position of the run's first cell at `time` or later. Its cells are in order of time. */
+static inline size_t tpcd_first_at(const uint32_t *cells, tpcd_row_span run, int time)
 {
     const uint32_t cell = (uint32_t)TPCD_MAX(time, 0) * TPCD_LINE_CELLS;
-    size_t first = 0;
+    size_t first = run.first, count = run.end - run.first;
     for (; count > 1; count -= count / 2)
         first += count / 2 & tpcd_ones_if(cells[first + count / 2 - 1] < cell);
     return first + (count && cells[first] < cell);

@@ -9,6 +9,7 @@
  *   own peaks   are summed, 16 at a time */
 #include "core/clusters/row_avx2.h"
 
+#include "core/clusters/masks_avx2.h"
 #include "core/clusters/sums_avx2.h"
 
 enum {
@@ -16,105 +17,22 @@ enum {
     FIRST_OWN_CELL = (1 + TPCD_HALO_BINS) * STRIDE,
     QUIET_CELL = (TPCD_STRIP_LINES + TPCD_QUIET_LINES / 2) * STRIDE + TPCD_STRIP_MARGIN_PADS,
     SHARING_REACH = 4, /* in pads and bins: two peaks further apart have no cell in common */
-    /* A run that makes a pad noisy covers one of the window's stretches of this length. */
-    STRETCH_BINS = TPCD_NOISY_RUN_BINS / 2,
 };
 
 static_assert(TPCD_STRIP_CELLS <= UINT16_MAX, "cells are listed in 16 bits");
-
-enum { RUNS = 2 };
-
-typedef struct {
-    size_t first, end;
-} span;
 
 typedef struct {
     tpcd_row_finder *f;
     const tpcd_row_digits *row;
     bool any_masked;
     const uint32_t *candidates;
-    span run_candidates[RUNS]; /* of the whole row */
+    tpcd_row_span run_candidates[TPCD_ROW_RUNS]; /* of the whole row */
 
     int first_time;  /* of line 0 */
     uint32_t origin; /* a row's cell minus this is the strip's */
-    span digits[RUNS];
+    tpcd_row_span digits[TPCD_ROW_RUNS];
     size_t peaks, pairs, rivals, sharers, own;
 } strip;
-
-static span run_of(const tpcd_row_digits *row, int run)
-{
-    return run ? (span){row->second_run, row->count} : (span){0, row->second_run};
-}
-
-static size_t first_at(const uint32_t *cells, span run, int time)
-{
-    return run.first + tpcd_first_at(cells + run.first, run.end - run.first, time);
-}
-
-/* Whether some pad fires often enough that it could be noisy. */
-static bool any_pad_is_busy(const tpcd_row_digits *row, uint32_t window)
-{
-    uint16_t total[TPCD_MAX_PADS] = {0}, most = 0, most_in_all = 0;
-    const size_t pads = ((size_t)row->pads + 15) / 16 * 16;
-    span left[RUNS] = {run_of(row, 0), run_of(row, 1)};
-    for (uint32_t time = 0; time < window; time += STRETCH_BINS) {
-        uint16_t fired[TPCD_MAX_PADS] = {0};
-        for (int run = 0; run < RUNS; run++) {
-            const size_t end =
-                first_at(row->digits.cell, left[run], (int)TPCD_MIN(time + STRETCH_BINS, window));
-#pragma GCC unroll 8
-            for (size_t i = left[run].first; i < end; i++)
-                fired[row->digits.signal[i].pad]++;
-            left[run].first = end;
-        }
-        for (size_t pad = 0; pad < pads; pad++) {
-            total[pad] += fired[pad];
-            most = TPCD_MAX(most, fired[pad]);
-        }
-    }
-    for (size_t pad = 0; pad < pads; pad++)
-        most_in_all = TPCD_MAX(most_in_all, total[pad]);
-    return most >= STRETCH_BINS || 2U * most_in_all >= window;
-}
-
-static uint32_t mask_noisy_pads(tpcd_row_finder *f, const tpcd_row_digits *row)
-{
-    const uint32_t window = TPCD_MIN(row->bins, (uint32_t)TPCD_NOISY_WINDOW_BINS);
-    if (!row->detector->config.mask_noisy_pads || !any_pad_is_busy(row, window))
-        return 0;
-    bool saturated[TPCD_MAX_PADS] = {false};
-    memset(f->fired, 0, (size_t)tpcd_noisy_window_words(row->bins) * sizeof f->fired[0]);
-    for (size_t i = 0; i < row->count; i++) {
-        const uint32_t time = row->digits.cell[i] / STRIDE;
-        if (time >= window)
-            continue;
-        const tpcd_signal signal = row->digits.signal[i];
-        f->fired[time / 32][signal.pad] |= 1U << time % 32;
-        saturated[signal.pad] |= signal.charge >= TPCD_SATURATED_CHARGE;
-    }
-    uint32_t noisy = 0;
-    for (uint32_t pad = 0; pad < row->pads; pad++) {
-        if (!saturated[pad] &&
-            tpcd_pad_is_noisy((const uint32_t *)f->fired + pad, TPCD_MAX_PADS, row->bins)) {
-            f->healthy[TPCD_STRIP_MARGIN_PADS + pad] = 0;
-            noisy++;
-        }
-    }
-    return noisy;
-}
-
-static bool mask_listed_pads(tpcd_row_finder *f, const tpcd_row_digits *row)
-{
-    const uint32_t *listed = row->detector->flawed_pads;
-    bool any = false;
-    for (uint32_t pad = 0; listed && pad < row->pads; pad++) {
-        if (listed[(size_t)row->all_row * TPCD_PAD_WORDS + pad / 32] >> pad % 32 & 1) {
-            f->healthy[TPCD_STRIP_MARGIN_PADS + pad] = 0;
-            any = true;
-        }
-    }
-    return any;
-}
 
 /* All ones where the digit `step` further in the list is on the next pad that way, and wins. */
 static inline __m256i beaten(const uint32_t *cell, const tpcd_signal *signal, int step)
@@ -132,8 +50,8 @@ static void list_candidates(strip *s)
     d.signal[-1] = d.signal[s->row->count] = (tpcd_signal){0};
     const __m256i threshold = _mm256_set1_epi32(s->row->detector->peak_above << 16 | UINT16_MAX);
     size_t count = 0;
-    for (int run = 0; run < RUNS; run++) {
-        const span digits = run_of(s->row, run);
+    for (int run = 0; run < TPCD_ROW_RUNS; run++) {
+        const tpcd_row_span digits = tpcd_run_of(s->row, run);
         s->run_candidates[run].first = count;
         for (size_t i = digits.first; i < digits.end; i += 8) {
             const __m256i lost = _mm256_or_si256(beaten(d.cell + i, d.signal + i, -1),
@@ -150,7 +68,7 @@ static void list_candidates(strip *s)
 }
 
 /* False if two digits share a cell. */
-static bool fill(const strip *s, span digits)
+static bool fill(const strip *s, tpcd_row_span digits)
 {
     uint16_t *restrict charge = s->f->maps.charge, before = 0;
     const uint32_t *cell = s->row->digits.cell, origin = s->origin;
@@ -209,9 +127,9 @@ static size_t find_peaks_in_run(const strip *s, int run, uint16_t *peaks)
 {
     const tpcd_row_finder *f = s->f;
     const uint32_t *candidates = s->candidates;
-    const size_t first = first_at(candidates, s->run_candidates[run], s->first_time + 2);
+    const size_t first = tpcd_first_at(candidates, s->run_candidates[run], s->first_time + 2);
     const size_t end =
-        first_at(candidates, s->run_candidates[run], s->first_time + TPCD_STRIP_LINES - 2);
+        tpcd_first_at(candidates, s->run_candidates[run], s->first_time + TPCD_STRIP_LINES - 2);
     const __m256i origin = _mm256_set1_epi32((int)s->origin);
     size_t count = 0;
     for (size_t i = first; i < end; i += 8) {
@@ -460,8 +378,8 @@ static void erase(const strip *s)
 {
     tpcd_row_finder *f = s->f;
     const uint32_t *cell = s->row->digits.cell, origin = s->origin;
-    for (int run = 0; run < RUNS; run++) {
-        const span digits = s->digits[run];
+    for (int run = 0; run < TPCD_ROW_RUNS; run++) {
+        const tpcd_row_span digits = s->digits[run];
 #pragma GCC unroll 8
         for (size_t i = digits.first; i < digits.end; i++)
             f->maps.charge[cell[i] - origin] = 0;
@@ -479,10 +397,10 @@ static bool open_strip(strip *s, int own_time)
     const uint32_t *cells = s->row->digits.cell;
     s->first_time = own_time - TPCD_HALO_BINS - 1;
     s->origin = (uint32_t)(s->first_time * STRIDE - TPCD_STRIP_MARGIN_PADS);
-    for (int run = 0; run < RUNS; run++)
-        s->digits[run] =
-            (span){first_at(cells, run_of(s->row, run), s->first_time + 1),
-                   first_at(cells, run_of(s->row, run), s->first_time + TPCD_STRIP_LINES - 1)};
+    for (int run = 0; run < TPCD_ROW_RUNS; run++)
+        s->digits[run] = (tpcd_row_span){
+            tpcd_first_at(cells, tpcd_run_of(s->row, run), s->first_time + 1),
+            tpcd_first_at(cells, tpcd_run_of(s->row, run), s->first_time + TPCD_STRIP_LINES - 1)};
     s->sharers = 0;
     if (fill(s, s->digits[0]) && fill(s, s->digits[1]))
         return true;
@@ -494,9 +412,9 @@ static bool open_strip(strip *s, int own_time)
 static int next_time(const tpcd_row_digits *row, int from)
 {
     uint32_t time = row->bins;
-    for (int run = 0; run < RUNS; run++) {
-        const size_t next = first_at(row->digits.cell, run_of(row, run), from);
-        if (next < run_of(row, run).end)
+    for (int run = 0; run < TPCD_ROW_RUNS; run++) {
+        const size_t next = tpcd_first_at(row->digits.cell, tpcd_run_of(row, run), from);
+        if (next < tpcd_run_of(row, run).end)
             time = TPCD_MIN(time, row->digits.cell[next] / STRIDE);
     }
     return (int)time;
@@ -530,10 +448,10 @@ tpcd_row_outcome tpcd_cluster_row_avx2(tpcd_row_finder *finder, tpcd_row_digits 
     for (;; tpcd_drop_repeats_avx2(row)) { /* rare, and then the second try succeeds */
         for (int column = 0; column < STRIDE; column++)
             finder->healthy[column] = 1;
-        tpcd_row_outcome outcome = {.noisy_pads = mask_noisy_pads(finder, row)};
+        tpcd_row_outcome outcome = {.noisy_pads = tpcd_mask_noisy_pads_avx2(finder, row)};
         strip s = {.f = finder,
                    .row = row,
-                   .any_masked = mask_listed_pads(finder, row) || outcome.noisy_pads};
+                   .any_masked = tpcd_mask_listed_pads_avx2(finder, row) || outcome.noisy_pads};
         if (cluster_strips(&s, clusters, &outcome.count))
             return outcome;
     }
