@@ -37,7 +37,7 @@ tpcd_backend *tpcd_backend_open(const tpcd_backend_flags *flags, tpcd_error *err
         tpcd_error cause;
         tpcd_backend *gpu = tpcd_gpu_create(&cause);
         if (!gpu)
-            tpcd_fail(error, "--backend cuda: %s", cause.text);
+            tpcd_fail_as(error, cause.code, "--backend cuda: %s", cause.text);
         return gpu;
     }
     tpcd_backend *cpu =

@@ -78,7 +78,7 @@ tpcd_engine *tpcd_engine_create(tpcd_backend *backend, const tpcd_config *config
 {
     tpcd_engine *engine = calloc(1, sizeof *engine + (size_t)backend->streams * sizeof(runner));
     if (!engine) {
-        tpcd_fail(error, "out of memory");
+        TPCD_FAIL_NO_MEMORY(error, "the engine");
         return NULL;
     }
     engine->state.backend = engine->backend = backend;
@@ -166,8 +166,9 @@ static void give_up_on(tpcd_engine *engine, tpcd_order *orders, int count)
     for (tpcd_order *order = orders; order < orders + count; order++) {
         order->pinned = true;
         order->run.frame.piece_done = NULL;
-        tpcd_fail(&order->run.error, "a stream is stuck: no result within node.gpu_timeout of %g s",
-                  engine->timeout_seconds);
+        tpcd_fail_as(&order->run.error, TPCD_ERROR_GPU,
+                     "a stream is stuck: no result within node.gpu_timeout of %g s",
+                     engine->timeout_seconds);
     }
     fall_back(engine, &orders->run.error);
 }
@@ -217,15 +218,16 @@ void tpcd_engine_run_on_cpu(tpcd_engine *engine, tpcd_order *order)
 {
     tpcd_frame_run *run = &order->run;
     const tpcd_error on_device = run->error;
-    const bool rerun = *on_device.text != '\0';
+    const bool rerun = on_device.code != TPCD_ERROR_NONE;
     if (open_cpu(engine, order, &run->error) &&
         configure(&engine->cpu, order->config, order->edition, &run->error))
         tpcd_pipeline_run_together(engine->cpu.pipeline, run, 1);
 
-    /* A frame that the CPU fails too, or that was too large for the GPU, is not the GPU's fault. */
-    if (rerun && strstr(on_device.text, "out of memory"))
+    /* A frame that was too large for the GPU, or that the CPU refuses too, is not the GPU's fault.
+     */
+    if (on_device.code == TPCD_ERROR_NO_MEMORY)
         tpcd_log_warning("a frame ran on the CPU: %s", on_device.text);
-    else if (rerun && run->done)
+    else if (on_device.code == TPCD_ERROR_GPU || (rerun && run->done))
         fall_back(engine, &on_device);
     pthread_mutex_lock(&engine->lock);
     engine->state.frames_rerun += rerun;

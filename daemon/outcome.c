@@ -42,7 +42,7 @@ void tpcd_outcome_send_notice(const tpcd_outcome *o, tpcd_sink sink)
 {
     tpcd_log_error("run %u frame %" PRIu64 " is dropped: %s", o->header.run, o->header.frame,
                    o->error.text);
-    tpcd_encode_dropped(&o->header, o->error.text, sink, &(tpcd_error){{0}});
+    tpcd_encode_dropped(&o->header, o->error.text, sink, &(tpcd_error){0});
 }
 
 static void warn_of_input(const tpcd_outcome *o, const tpcd_config *config)
@@ -75,5 +75,5 @@ void tpcd_outcome_send(tpcd_outcome *o, const tpcd_config *config, size_t part_b
     warn_of_input(o, config);
     o->done = tpcd_encode_result(&o->header, config, &o->result, part_bytes, sink, &o->error);
     if (!o->done) /* a sink with no room for the result may still take a notice */
-        tpcd_encode_dropped(&o->header, o->error.text, sink, &(tpcd_error){{0}});
+        tpcd_encode_dropped(&o->header, o->error.text, sink, &(tpcd_error){0});
 }

@@ -13,7 +13,7 @@ bool tpcd_share_parse(const char *text, tpcd_share *share)
 static bool identify(const tpcd_bytes *bytes, tpcd_placed_frame *frame)
 {
     tpcd_message message;
-    if (!tpcd_message_decode(bytes->data, bytes->size, &message, &(tpcd_error){{0}}))
+    if (!tpcd_message_decode(bytes->data, bytes->size, &message, &(tpcd_error){0}))
         return false;
     frame->id = (tpcd_frame_id){message.header.run, message.header.frame};
     frame->bins = message.header.bins;

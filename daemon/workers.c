@@ -98,7 +98,7 @@ static void release_one(tpcd_workers *all, int stream, held_job *held)
     tpcd_order order = order_for(all, &held->job);
     o->header.stitching = true;
     o->done = tpcd_stitcher_release(&all->stitcher, joined, &o->header.stitched, &o->error) &&
-              (joined || tpcd_fail(&o->error, "out of memory"));
+              (joined || TPCD_FAIL_NO_MEMORY(&o->error, "stitching"));
     if (o->done) {
         order.run.frame = (tpcd_frame){.bins = o->header.bins, .clusters = joined};
         tpcd_engine_attempt(all->engine, stream, &order, 1);
@@ -127,7 +127,7 @@ static bool hold(tpcd_workers *all, int stream, const job *j, tpcd_outcome *o)
     const bool breaks = tpcd_stitcher_breaks(&all->stitcher, &o->header);
     held_job *held = malloc(sizeof *held);
     if (!held)
-        return tpcd_fail(&o->error, "out of memory");
+        return TPCD_FAIL_NO_MEMORY(&o->error, "stitching");
     *held = (held_job){*j, *o};
     if (!tpcd_stitcher_add(breaks ? &fresh : &all->stitcher, &o->header, &o->result.clusters, held,
                            &o->error)) {
@@ -267,7 +267,7 @@ tpcd_workers *tpcd_workers_create(const tpcd_workers_options *options, tpcd_erro
     const int count = options->backend->streams;
     tpcd_workers *all = calloc(1, sizeof *all + (size_t)count * sizeof(worker));
     if (!all) {
-        tpcd_fail(error, "out of memory");
+        TPCD_FAIL_NO_MEMORY(error, "the workers");
         return NULL;
     }
     all->options = *options;

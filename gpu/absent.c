@@ -8,6 +8,6 @@ bool tpcd_gpu_compiled(void)
 
 tpcd_backend *tpcd_gpu_create(tpcd_error *error)
 {
-    tpcd_fail(error, "this tpcd was built without CUDA");
+    tpcd_fail_as(error, TPCD_ERROR_NO_GPU, "this tpcd was built without CUDA");
     return NULL;
 }

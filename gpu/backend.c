@@ -49,9 +49,11 @@ static bool check(gpu_stream *stream, cudaError_t status, const char *what)
 
 static bool report(const gpu_stream *stream, tpcd_error *error)
 {
+    const tpcd_error_code code =
+        stream->status == cudaErrorMemoryAllocation ? TPCD_ERROR_NO_MEMORY : TPCD_ERROR_GPU;
     return stream->status == cudaSuccess ||
-           tpcd_fail(error, "CUDA failed at or before %s: %s (error %d)", stream->failed_at,
-                     cudaGetErrorString(stream->status), (int)stream->status);
+           tpcd_fail_as(error, code, "CUDA failed at or before %s: %s (error %d)",
+                        stream->failed_at, cudaGetErrorString(stream->status), (int)stream->status);
 }
 
 static bool start_timer(gpu_stream *stream)
@@ -126,7 +128,7 @@ static tpcd_stream *open_stream(tpcd_backend *backend, tpcd_error *error)
     gpu_backend *gpu = (gpu_backend *)backend;
     gpu_stream *stream = calloc(1, sizeof *stream);
     if (!stream) {
-        tpcd_fail(error, "out of memory for a stream");
+        TPCD_FAIL_NO_MEMORY(error, "a stream");
         return NULL;
     }
     stream->timer.profile = gpu->profiling ? &gpu->profile : NULL;
@@ -277,14 +279,15 @@ static bool find_device(struct cudaDeviceProp *device, tpcd_error *error)
     int devices = 0; /* left unwritten where there is no driver */
     cudaError_t status = cudaGetDeviceCount(&devices);
     if (status == cudaErrorInsufficientDriver)
-        return tpcd_fail(error, "no NVIDIA driver, or one too old for CUDA %d",
-                         CUDART_VERSION / 1000);
+        return tpcd_fail_as(error, TPCD_ERROR_NO_GPU,
+                            "no NVIDIA driver, or one too old for CUDA %d", CUDART_VERSION / 1000);
     if (status == cudaErrorNoDevice || (status == cudaSuccess && devices == 0))
-        return tpcd_fail(error, "the NVIDIA driver shows no GPU");
+        return tpcd_fail_as(error, TPCD_ERROR_NO_GPU, "the NVIDIA driver shows no GPU");
     if (status == cudaSuccess)
         status = cudaGetDeviceProperties(device, 0);
-    return status == cudaSuccess || tpcd_fail(error, "CUDA cannot start: %s (error %d)",
-                                              cudaGetErrorString(status), (int)status);
+    return status == cudaSuccess ||
+           tpcd_fail_as(error, TPCD_ERROR_GPU, "CUDA cannot start: %s (error %d)",
+                        cudaGetErrorString(status), (int)status);
 }
 
 /* CUDA loads a kernel at its first use. Doing that now finds a card that has no code, and spares
@@ -295,9 +298,10 @@ static bool load_kernels(const struct cudaDeviceProp *device, tpcd_error *error)
         struct cudaFuncAttributes attributes;
         const cudaError_t status = cudaFuncGetAttributes(&attributes, tpcd_gpu_kernels[i].function);
         if (status != cudaSuccess)
-            return tpcd_fail(error, "%s (compute capability %d.%d) cannot load kernel %s: %s",
-                             device->name, device->major, device->minor, tpcd_gpu_operation_name(i),
-                             cudaGetErrorString(status));
+            return tpcd_fail_as(error, TPCD_ERROR_GPU,
+                                "%s (compute capability %d.%d) cannot load kernel %s: %s",
+                                device->name, device->major, device->minor,
+                                tpcd_gpu_operation_name(i), cudaGetErrorString(status));
     }
     return true;
 }
@@ -314,7 +318,7 @@ tpcd_backend *tpcd_gpu_create(tpcd_error *error)
         return NULL;
     gpu_backend *gpu = calloc(1, sizeof *gpu);
     if (!gpu) {
-        tpcd_fail(error, "out of memory for the CUDA back end");
+        TPCD_FAIL_NO_MEMORY(error, "the CUDA back end");
         return NULL;
     }
     gpu->profiling = switched_on("TPCD_GPU_PROFILE");

@@ -64,7 +64,7 @@ static bool add(tpcd_reco *reco, const tpcd_message *message)
     if (!assembly)
         assembly = tpcd_assembly_create(message, tpcd_config_sectors(&reco->settings.config));
     if (!assembly)
-        return tpcd_fail(&reco->error, "out of memory");
+        return TPCD_FAIL_NO_MEMORY(&reco->error, "a frame");
     const bool added = tpcd_assembly_add(assembly, message, &borrowed, &reco->error);
     if (added)
         reco->assembly = assembly;

@@ -21,7 +21,7 @@ static bool load_settings(tpcd_reco *reco, const char *path, const char *const *
         count++;
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (!plain)
-        return tpcd_fail(&reco->error, "out of memory");
+        return TPCD_FAIL_NO_MEMORY(&reco->error, "a locale");
     locale_t hosts = uselocale(plain);
     pthread_mutex_lock(&parser_lock);
     const bool loaded = tpcd_settings_load(&reco->settings, path, overrides, count, &reco->error) &&

@@ -64,9 +64,8 @@ static bool run_last_clusters(tpcd_reco *reco, const tpcd_given_tracks *lists)
         copied = copied && copy;
     }
     tpcd_frame frame = {.bins = reco->header.bins, .clusters = &clusters};
-    const bool done =
-        copied ? run(reco, &frame, lists)
-               : tpcd_fail(&reco->error, "out of memory for %u clusters", clusters.count);
+    const bool done = copied ? run(reco, &frame, lists)
+                             : TPCD_FAIL_NO_MEMORY(&reco->error, "%u clusters", clusters.count);
     for (int c = 0; c < TPCD_CLUSTER_COLUMN_COUNT; c++)
         free(tpcd_column_get(&tpcd_cluster_columns[c], &clusters));
     return done;
@@ -91,7 +90,7 @@ bool tpcd_reco_refit(tpcd_reco *reco, size_t count, const uint32_t *first_cluste
     const tpcd_given_tracks lists = {(uint32_t)count, first, entries};
     bool done;
     if (!first || !entries)
-        done = tpcd_fail(&reco->error, "out of memory for %zu lists", count);
+        done = TPCD_FAIL_NO_MEMORY(&reco->error, "%zu lists", count);
     else
         done = reco->begun ? run_input(reco, &lists) : run_last_clusters(reco, &lists);
     free(first);

@@ -161,7 +161,7 @@ void tpcd_assembler_refuse(tpcd_assembler *assembler, tpcd_bytes *bytes, tpcd_re
 static void refuse_in_frame(tpcd_assembler *assembler, tpcd_bytes *bytes,
                             const tpcd_message *message, tpcd_refusal refusal, const char *cause)
 {
-    tpcd_error content = {"clusters"}, placed;
+    tpcd_error content = {.text = "clusters"}, placed;
     if (message->type == TPCD_MESSAGE_DIGITS)
         tpcd_fail(&content, "sector %u", message->sector);
     tpcd_fail(&placed, "run %u frame %" PRIu64 " %s: %s", message->header.run,

@@ -203,7 +203,7 @@ static void follow_geometry(tpcd_settings *settings, const choices *chosen)
     for (int k = 0; k < KEY_COUNT; k++)
         if (chosen->value[k] && (keys[k].kind == KIND_int || keys[k].kind == KIND_float))
             set_number(&keys[k], (char *)settings + keys[k].offset, chosen->value[k],
-                       &(tpcd_error){""});
+                       &(tpcd_error){0});
 }
 
 static bool apply(tpcd_settings *settings, const choices *chosen, tpcd_error *error)

@@ -172,7 +172,8 @@ static void sort_and_adopt(tpcd_work *work)
         TPCD_CLUSTER_COLUMNS(UPLOAD_COLUMN)
 #undef UPLOAD_COLUMN
     } else {
-        TPCD_WORK_FAIL(work, "out of memory for ordering %u clusters", given->count);
+        TPCD_WORK_FAIL_AS(work, TPCD_ERROR_NO_MEMORY, "out of memory for ordering %u clusters",
+                          given->count);
     }
     free(column);
     free(sorted);

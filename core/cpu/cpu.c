@@ -43,7 +43,7 @@ static tpcd_stream *open_stream(tpcd_backend *backend, tpcd_error *error)
     if (stream)
         *stream = (cpu_stream){.cpu = (cpu_backend *)backend};
     else
-        tpcd_fail(error, "out of memory for a stream");
+        TPCD_FAIL_NO_MEMORY(error, "a stream");
     return (tpcd_stream *)stream;
 }
 
@@ -142,7 +142,7 @@ static bool wait_for(tpcd_stream *stream, tpcd_error *error)
     cpu_stream *self = (cpu_stream *)stream;
     const bool failed = self->out_of_memory;
     self->out_of_memory = false; /* the next frame may fit */
-    return !failed || tpcd_fail(error, "out of memory for sorting");
+    return !failed || TPCD_FAIL_NO_MEMORY(error, "sorting");
 }
 
 static const tpcd_backend_ops cpu_ops = {destroy, open_stream, close_stream, allocate, release,
@@ -172,7 +172,7 @@ tpcd_backend *tpcd_cpu_create_with(int threads, const tpcd_cpu_kernel *kernels, 
     }
     cpu_backend *cpu = malloc(sizeof *cpu);
     if (!cpu) {
-        tpcd_fail(error, "out of memory for the CPU back end");
+        TPCD_FAIL_NO_MEMORY(error, "the CPU back end");
         return NULL;
     }
     *cpu = (cpu_backend){.base = {.ops = &cpu_ops,

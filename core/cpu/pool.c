@@ -96,7 +96,7 @@ tpcd_pool *tpcd_pool_create(int threads, tpcd_error *error)
 {
     tpcd_pool *pool = calloc(1, sizeof *pool + (size_t)threads * sizeof(worker));
     if (!pool) {
-        tpcd_fail(error, "out of memory for %d threads", threads);
+        TPCD_FAIL_NO_MEMORY(error, "%d threads", threads);
         return NULL;
     }
     pthread_mutex_init(&pool->turn, NULL);

@@ -157,7 +157,7 @@ static bool sort_and_write(sorting *s, tpcd_page_buffer *endpoints)
         total += count;
     }
     s->sorted = calloc(total + 1, sizeof *s->sorted);
-    bool done = s->sorted && visit_digits(s, &(tpcd_error){""});
+    bool done = s->sorted && visit_digits(s, &(tpcd_error){0});
     for (uint32_t endpoint = 0, packet = 0; done && endpoint < TPCD_ENDPOINTS; endpoint++) {
         tpcd_page_writer writer = {
             .buffer = &endpoints[endpoint],

@@ -49,7 +49,7 @@ tpcd_pipeline *tpcd_pipeline_create(tpcd_backend *backend, const tpcd_config *co
     const int seats = tpcd_pipeline_seats(backend);
     tpcd_pipeline *pipeline = calloc(1, sizeof *pipeline + (size_t)seats * sizeof(tpcd_work));
     if (!pipeline) {
-        tpcd_fail(error, "out of memory for a pipeline");
+        TPCD_FAIL_NO_MEMORY(error, "a pipeline");
         return NULL;
     }
     tpcd_stream *stream = backend->ops->open_stream(backend, error);

@@ -82,7 +82,7 @@ static bool calibrate(flaws *f, tpcd_config *config, tpcd_error *error)
     uint8_t *status = calloc(pads, sizeof *status);
     f->parts = (tpcd_calibration){gain, status, &f->field, .distortions = &f->distortions};
     if (!gain || !status)
-        return tpcd_fail(error, "out of memory");
+        return TPCD_FAIL_NO_MEMORY(error, "the self-test");
     for (size_t i = 0; i < pads; i++) {
         gain[i] = 0.75F + 0.05F * (float)(i % GAINS);
         if (i % DEAD_EVERY == 0 || i % NOISY_EVERY == 0)
@@ -198,7 +198,7 @@ static bool add_faults(bench *b, tpcd_frame *frame, tpcd_error *error)
     tpcd_digit *digits = calloc(room, sizeof *digits);
     b->memory = digits;
     if (!digits)
-        return tpcd_fail(error, "out of memory");
+        return TPCD_FAIL_NO_MEMORY(error, "the self-test");
     for (size_t i = 0; i < frame->piece_count; i++)
         digits = kill_rows(&b->pieces[i], digits);
     size_t count = 0;
@@ -225,7 +225,7 @@ static bool copy_clusters(bench *b, tpcd_frame *frame, tpcd_error *error)
     float *floats = calloc(n + 1, 4 * sizeof(float) + 2);
     b->memory = floats;
     if (!floats)
-        return tpcd_fail(error, "out of memory");
+        return TPCD_FAIL_NO_MEMORY(error, "the self-test");
     tpcd_clusters *to = &b->clusters;
     *to = (tpcd_clusters){.count = from->count,
                           .pad = floats,

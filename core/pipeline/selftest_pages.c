@@ -60,7 +60,7 @@ bool tpcd_selftest_pages(tpcd_backend *reference, tpcd_backend *tested,
 {
     bench *b = calloc(1, sizeof *b);
     if (!b)
-        return tpcd_fail(error, "out of memory");
+        return TPCD_FAIL_NO_MEMORY(error, "the self-test");
     tpcd_config_preset(&b->config, "alice");
     b->config.sectors_per_side = FORMATS / 2;
     tpcd_make_up_wiring(&b->config, &b->wiring);

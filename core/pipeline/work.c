@@ -8,8 +8,9 @@ void *tpcd_take(tpcd_work *work, tpcd_arena *arena, size_t count, size_t size)
         return NULL;
     void *memory = tpcd_arena_take(arena, count * size);
     if (!memory)
-        TPCD_WORK_FAIL(work, "out of memory: the %s back end has no room for %zu MiB more",
-                       work->backend->name, (count * size >> 20) + 1);
+        TPCD_WORK_FAIL_AS(work, TPCD_ERROR_NO_MEMORY,
+                          "out of memory: the %s back end has no room for %zu MiB more",
+                          work->backend->name, (count * size >> 20) + 1);
     return memory;
 }
 
@@ -79,9 +80,13 @@ bool tpcd_wait(tpcd_work *work)
     tpcd_tape *tape = &work->tape;
     tpcd_tape_play(&tape, 1);
     tape->made.waits++;
-    if (!work->backend->ops->wait(tape->stream, &error))
-        TPCD_WORK_FAIL(work, "%s", error.text);
-    return !work->failed;
+    if (work->backend->ops->wait(tape->stream, &error))
+        return !work->failed;
+    /* A broken GPU refuses allocations too, and only its wait tells why. */
+    if (!work->failed || error.code == TPCD_ERROR_GPU)
+        work->error = error;
+    work->failed = true;
+    return false;
 }
 
 void *tpcd_fetch(tpcd_work *work, void *device, size_t bytes)

@@ -52,8 +52,10 @@ typedef struct tpcd_work {
     tpcd_error error;
 } tpcd_work;
 
-#define TPCD_WORK_FAIL(work, ...)                                                                  \
-    ((void)((work)->failed = (work)->failed || !tpcd_fail(&(work)->error, __VA_ARGS__)))
+/* The first failure stays. */
+#define TPCD_WORK_FAIL_AS(work, code, ...)                                                         \
+    ((void)((work)->failed = (work)->failed || !tpcd_fail_as(&(work)->error, code, __VA_ARGS__)))
+#define TPCD_WORK_FAIL(work, ...) TPCD_WORK_FAIL_AS(work, TPCD_ERROR_OTHER, __VA_ARGS__)
 
 void *tpcd_take(tpcd_work *work, tpcd_arena *arena, size_t count, size_t size);
 void *tpcd_take_zeroed(tpcd_work *work, tpcd_arena *arena, size_t count, size_t size);

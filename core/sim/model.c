@@ -223,7 +223,7 @@ tpcd_sim_model *tpcd_sim_model_create(const tpcd_config *config, const tpcd_sim_
     }
     if (!model || !lay_out_pads(model) || !tabulate_pulse(model)) {
         tpcd_sim_model_destroy(model);
-        tpcd_fail(error, "out of memory for the simulator's tables");
+        TPCD_FAIL_NO_MEMORY(error, "the simulator's tables");
         return NULL;
     }
     tabulate_signal(model);

@@ -154,7 +154,7 @@ tpcd_sim *tpcd_sim_create(const tpcd_config *config, const tpcd_sim_options *opt
     } else {
         tpcd_sim_model_destroy(model);
     }
-    tpcd_fail(error, "out of memory for the simulator");
+    TPCD_FAIL_NO_MEMORY(error, "the simulator");
     return NULL;
 }
 
@@ -292,7 +292,7 @@ bool tpcd_sim_next(tpcd_sim *sim, tpcd_sim_frame *frame, tpcd_error *error)
         sim->sectors[i].readout.digits.count = 0;
     run_until(sim, sim->frame_start + options->bins);
     if (sim->out_of_memory)
-        return tpcd_fail(error, "out of memory for a simulated frame of %u bins", options->bins);
+        return TPCD_FAIL_NO_MEMORY(error, "a simulated frame of %u bins", options->bins);
     if (options->truth && sim->ids > TPCD_SIM_NOBODY)
         return tpcd_fail(error, "the run has more particles than truth's 32-bit ids can name");
     sim->frame_start = sim->now;

@@ -28,7 +28,7 @@ static bool allocate(tpcd_clusters *c, uint64_t room, tpcd_error *error)
     if (!has_room)
         tpcd_free_clusters(c);
     return has_room ||
-           tpcd_fail(error, "out of memory for stitching %llu clusters", (unsigned long long)room);
+           TPCD_FAIL_NO_MEMORY(error, "stitching %llu clusters", (unsigned long long)room);
 }
 
 static void append(tpcd_clusters *to, const tpcd_stitch_part *part, uint32_t begin, uint32_t end)

@@ -84,7 +84,7 @@ static void on_read(uv_work_t *work, int status)
     (void)status;
     reloader->busy = false;
     if (reloader->loaded) {
-        reloader->last_error = (tpcd_error){""};
+        reloader->last_error = (tpcd_error){0};
         adopt(reloader, reloader->loaded);
     } else {
         reloader->last_error = reloader->error;

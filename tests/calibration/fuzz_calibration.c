@@ -42,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const tpcd_calibration_part part = data[0] % TPCD_CALIBRATION_PARTS;
     const tpcd_file_image file = {"input", (const char *)data + 1, size - 1};
     tpcd_config config = tiny_detector();
-    tpcd_error error = {""};
+    tpcd_error error = {0};
     const bool accepted = tpcd_calibration_add(&config, part, file, &error);
     REQUIRE(strlen(config.calibration->checksum[part]) == (accepted ? TPCD_CHECKSUM_CHARS : 0));
     if (accepted)

@@ -9,7 +9,7 @@ static bool parse_rows(char *text, tpcd_config *config)
         return false;
     *pads++ = '\0';
     tpcd_config_preset(config, "alice");
-    tpcd_error error = {""};
+    tpcd_error error = {0};
     int rows = 0;
     const bool valid = tpcd_regions_parse(text, config, &error) &&
                        tpcd_pads_parse(pads, config, &rows, &error) &&

@@ -5,6 +5,7 @@
 
 #include "core/cpu/cpu.h"
 #include "core/pipeline/chores.h"
+#include "core/pipeline/pipeline.h"
 #include "core/pipeline/selftest.h"
 #include "gpu/gpu.h"
 #include "gpu/profile.h"
@@ -118,6 +119,7 @@ START_TEST(a_failure_of_any_call_is_reported_and_leaks_nothing)
         error.text[0] = 0;
         ck_assert_msg(!open_all(SMALL_BYTES) || !use_every_call(), "call %ld", call);
         assert_cause("a failure on purpose");
+        ck_assert_int_eq(error.code, TPCD_ERROR_GPU);
         ck_assert(!stream || !ops->wait(stream, &error));
         close_all();
         ck_assert_int_eq(stand_in.objects, 0);
@@ -132,6 +134,7 @@ START_TEST(a_lack_of_memory_passes)
     ck_assert(ops->wait(stream, &error));
     ck_assert(!use_every_call());
     assert_cause("a scan or sort: out of memory");
+    ck_assert_int_eq(error.code, TPCD_ERROR_NO_MEMORY);
     stand_in.largest_bytes = 0;
     ck_assert(use_every_call());
     close_all();
@@ -143,6 +146,28 @@ START_TEST(an_absent_driver_or_card_is_named)
     stand_in.failure = _i ? cudaErrorNoDevice : cudaErrorInsufficientDriver;
     ck_assert_ptr_null(tpcd_gpu_create(&error));
     assert_cause(_i ? "shows no GPU" : "no NVIDIA driver");
+    ck_assert_int_eq(error.code, TPCD_ERROR_NO_GPU);
+}
+
+START_TEST(an_allocation_that_a_broken_gpu_refuses_is_no_lack_of_memory)
+{
+    tpcd_config config;
+    tpcd_result result;
+    tpcd_config_preset(&config, "alice");
+    gpu = tpcd_gpu_create(&error);
+    tpcd_pipeline *pipeline = tpcd_pipeline_create(gpu, &config, &error);
+    ck_assert_ptr_nonnull(pipeline);
+    stand_in.largest_bytes = 1;
+    ck_assert(!tpcd_pipeline_run(pipeline, &(tpcd_frame){.bins = 1}, &result, &error));
+    ck_assert_int_eq(error.code, TPCD_ERROR_NO_MEMORY);
+    stand_in.failing_call =
+        stand_in.calls + 3; /* after the making and recording of a lap's event */
+    stand_in.failure = cudaErrorLaunchFailure;
+    ck_assert(!tpcd_pipeline_run(pipeline, &(tpcd_frame){.bins = 1}, &result, &error));
+    assert_cause("an allocation");
+    ck_assert_int_eq(error.code, TPCD_ERROR_GPU);
+    tpcd_pipeline_destroy(pipeline);
+    gpu->ops->destroy(gpu);
 }
 
 START_TEST(the_profile_counts_each_operation)
@@ -176,5 +201,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_failure_of_any_call_is_reported_and_leaks_nothing);
     tcase_add_test(tests, a_lack_of_memory_passes);
     tcase_add_loop_test(tests, an_absent_driver_or_card_is_named, 0, 2);
+    tcase_add_test(tests, an_allocation_that_a_broken_gpu_refuses_is_no_lack_of_memory);
     tcase_add_test(tests, the_profile_counts_each_operation);
 }

@@ -95,7 +95,7 @@ START_TEST(a_difference_in_any_byte_of_any_column_is_found)
         ((uint8_t *)&changed)[byte] = 0x80; /* which makes a float -0, among others */
         const tpcd_result a = result_of(&plain), b = result_of(&changed);
         if (byte >= offsetof(columns, spare))
-            ck_assert(tpcd_same_results(&a, &b, &(tpcd_error){""}));
+            ck_assert(tpcd_same_results(&a, &b, &(tpcd_error){0}));
         else
             assert_differs(&a, &b, "of column");
     }

@@ -7,7 +7,7 @@
 static char *reprint(const void *text, size_t size)
 {
     static tpcd_settings settings;
-    tpcd_error error = {""};
+    tpcd_error error = {0};
     const fuzz_file file = fuzz_file_with(text, size);
     const bool loaded = tpcd_settings_load(&settings, file.path, NULL, 0, &error);
     close(file.descriptor);

@@ -31,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     free(text);
 
     const fuzz_file file = fuzz_file_with(data, size);
-    tpcd_reader *reader = tpcd_reader_open(file.path, &(tpcd_error){{0}});
+    tpcd_reader *reader = tpcd_reader_open(file.path, &(tpcd_error){0});
     REQUIRE(reader);
     if (size > 0)
         check_shares(reader);

@@ -71,7 +71,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     tpcd_dump_totals totals;
     tpcd_send_dump((tpcd_span){data, size}, &(tpcd_dump_options){.orbits = 2},
-                   (tpcd_sink){take_message, NULL}, &totals, &(tpcd_error){""});
+                   (tpcd_sink){take_message, NULL}, &totals, &(tpcd_error){0});
     REQUIRE(totals.unreadable + totals.early <= totals.pages);
     return 0;
 }

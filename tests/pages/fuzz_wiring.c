@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     tpcd_config_preset(&config, "alice");
     memset(&draft, 0, sizeof draft);
-    tpcd_error error = {""};
+    tpcd_error error = {0};
     REQUIRE(tpcd_wiring_read(table, &config, &draft, &error) || strstr(error.text, "line "));
     fclose(table);
     for (uint32_t region = 0; region < TPCD_REGIONS; region++) {

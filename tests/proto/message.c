@@ -175,7 +175,7 @@ START_TEST(a_damaged_message_is_refused_with_a_cause_or_safe_to_read)
             ((uint8_t *)bytes->data)[at] = (uint8_t)random_bits(&seed);
         }
         tpcd_message message;
-        tpcd_error error = {""};
+        tpcd_error error = {0};
         if (tpcd_message_decode(bytes->data, bytes->size, &message, &error)) {
             assert_columns_inside(bytes, &message);
             taken++;

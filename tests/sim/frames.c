@@ -20,7 +20,7 @@ tpcd_sim_options gun_options(const tpcd_sim_origin *gun, uint32_t count)
 
 tpcd_sim *start(const tpcd_config *config, const tpcd_sim_options *options)
 {
-    tpcd_error error = {""};
+    tpcd_error error = {0};
     tpcd_sim *sim = tpcd_sim_create(config, options, NULL, &error);
     ck_assert_msg(sim, "%s", error.text);
     return sim;
@@ -28,7 +28,7 @@ tpcd_sim *start(const tpcd_config *config, const tpcd_sim_options *options)
 
 tpcd_sim_frame next_frame(tpcd_sim *sim)
 {
-    tpcd_error error = {""};
+    tpcd_error error = {0};
     tpcd_sim_frame frame;
     ck_assert_msg(tpcd_sim_next(sim, &frame, &error), "%s", error.text);
     return frame;

@@ -201,7 +201,7 @@ START_TEST(digits_are_valid_ordered_and_labelled_with_listed_particles)
 
 static void assert_refused(const tpcd_config *config, tpcd_sim_options options, const char *cause)
 {
-    tpcd_error error = {""};
+    tpcd_error error = {0};
     ck_assert_ptr_null(tpcd_sim_create(config, &options, NULL, &error));
     ck_assert_msg(strstr(error.text, cause), "'%s' lacks '%s'", error.text, cause);
 }

@@ -165,6 +165,21 @@ def test_a_gpu_fault_costs_no_frame(
     assert 1 <= stats["frames_rerun"] <= frames
 
 
+def test_a_frame_too_large_for_the_gpu_runs_on_the_cpu_alone(
+    tpcd_strict, start_node, short_frames, monkeypatch
+):
+    messages, results = short_frames
+    monkeypatch.setenv(
+        "TPCD_STRICT_ROOM", str(sum(len(m["data"]) for m in messages[:SECTORS]) // 4)
+    )
+    node = start_node(*ON_STRICT, program=tpcd_strict)
+    subscriber = node.subscribe()
+    node.send(messages[:SECTORS])
+    assert receive_bytes(subscriber, 2) == results[:2]
+    stats = node.wait_for(frames_rerun=1)
+    assert (stats["backend"], stats["alarms"]) == ("strict", {})
+
+
 def test_reco_on_a_gpu_that_was_asked_for_reports_its_fault(tpcd_strict, monkeypatch, short_frames):
     monkeypatch.setenv("TPCD_STRICT_FAIL", "write_clusters")
     done = tpcd_strict.reco(short_frames[0][:SECTORS], "--backend", "cuda", status=1)

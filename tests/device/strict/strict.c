@@ -27,6 +27,7 @@ typedef struct queue {
 struct device {
     tpcd_backend base;
     const strict_kernel *kernels, *corrupt, *stall, *fail;
+    size_t largest_bytes;
     bool broken;
     uint8_t poison;
 
@@ -93,7 +94,7 @@ static void drop_first(queue *q)
 static void fail(queue *q, const tpcd_error *cause)
 {
     if (!q->failed)
-        tpcd_fail(&q->error, "strict back end: %s", cause->text);
+        tpcd_fail_as(&q->error, TPCD_ERROR_GPU, "strict back end: %s", cause->text);
     q->failed = true;
     while (q->first)
         drop_first(q);
@@ -196,7 +197,8 @@ static void submit(tpcd_stream *stream, strict_job call)
     tpcd_error cause;
     q->device->broken |= job->kernel && job->kernel == q->device->fail;
     if (q->device->broken)
-        fail(q, &(tpcd_error){"an injected fault"});
+        fail(q, &(tpcd_error){.text =
+                                  "an injected fault, whose words \"out of memory\" mean nothing"});
     else if (!strict_job_check(job, &q->memory, &cause))
         fail(q, &cause);
     if (q->failed) {
@@ -271,9 +273,11 @@ static void sort(tpcd_stream *stream, uint64_t *keys, uint32_t *values, uint32_t
 static void *allocate(tpcd_stream *stream, tpcd_memory_kind kind, size_t bytes)
 {
     queue *q = enter(stream);
-    void *memory = bytes ? strict_allocate(&q->memory, kind, bytes) : NULL;
+    const size_t largest = q->device->largest_bytes;
+    const bool fits = !largest || bytes <= largest;
+    void *memory = bytes && fits ? strict_allocate(&q->memory, kind, bytes) : NULL;
     if (bytes == 0)
-        fail(q, &(tpcd_error){"allocate: size 0"});
+        fail(q, &(tpcd_error){.text = "allocate: size 0"});
     unlock(q->device);
     return memory;
 }
@@ -368,6 +372,7 @@ tpcd_backend *strict_create(strict_options options, tpcd_error *error)
                   .corrupt = corrupt,
                   .stall = stall,
                   .fail = failing,
+                  .largest_bytes = options.largest_bytes,
                   .poison = poisons[options.seed % TPCD_LENGTH(poisons)],
                   .random = {options.seed}};
     pthread_mutex_init(&d->mutex, NULL);

@@ -31,6 +31,7 @@ typedef struct {
      */
     const char *fail;
     const strict_kernel *kernels; /* optional: TPCD_KERNEL_COUNT others to run */
+    size_t largest_bytes;         /* of a buffer that there is room for; 0 for any */
 } strict_options;
 
 tpcd_backend *strict_create(strict_options options, tpcd_error *error);
