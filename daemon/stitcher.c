@@ -14,6 +14,7 @@ struct tpcd_held_frame {
     uint32_t run, bins;
     uint64_t number;
     tpcd_clusters clusters;
+    bool damaged, missing[TPCD_MAX_SECTORS];
     void *owner;    /* NULL once released */
     bool cut_after; /* it was released without its successor, which so must not borrow from it */
 };
@@ -55,7 +56,7 @@ void tpcd_stitcher_clear(tpcd_stitcher *stitcher)
         drop_first(stitcher);
 }
 
-bool tpcd_stitcher_add(tpcd_stitcher *stitcher, const tpcd_header *header,
+bool tpcd_stitcher_add(tpcd_stitcher *stitcher, const tpcd_header *header, bool damaged,
                        const tpcd_clusters *clusters, void *owner, tpcd_error *error)
 {
     tpcd_held_frame *added = malloc(sizeof *added), **place = &stitcher->first;
@@ -67,7 +68,9 @@ bool tpcd_stitcher_add(tpcd_stitcher *stitcher, const tpcd_header *header,
                                .run = header->run,
                                .bins = header->bins,
                                .number = header->frame,
+                               .damaged = damaged,
                                .owner = owner};
+    memcpy(added->missing, header->missing, sizeof added->missing);
     if (!tpcd_copy_clusters(clusters, &added->clusters, error)) {
         free(added);
         return false;
@@ -112,6 +115,15 @@ static uint64_t drop_unneeded(tpcd_stitcher *s, const tpcd_held_frame *own)
     }
 }
 
+/* A reload can switch a sector off between two frames, which leaves neither damaged. */
+static bool lends_all(const tpcd_held_frame *neighbour, const tpcd_held_frame *own)
+{
+    for (int sector = 0; sector < TPCD_MAX_SECTORS; sector++)
+        if (neighbour->missing[sector] && !own->missing[sector])
+            return false;
+    return !neighbour->damaged;
+}
+
 bool tpcd_stitcher_release(tpcd_stitcher *stitcher, tpcd_clusters *joined, bool *whole,
                            tpcd_error *error)
 {
@@ -122,6 +134,8 @@ bool tpcd_stitcher_release(tpcd_stitcher *stitcher, tpcd_clusters *joined, bool 
     own->owner = NULL;
     last->cut_after |= after < stitcher->margin_bins;
     *whole = TPCD_MIN(before, after) >= stitcher->margin_bins;
+    for (const tpcd_held_frame *f = stitcher->first; f != last->next; f = f->next)
+        *whole &= f == own || lends_all(f, own);
     if (!joined)
         return true;
 

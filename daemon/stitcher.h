@@ -18,15 +18,17 @@ typedef struct {
 bool tpcd_stitcher_breaks(const tpcd_stitcher *stitcher, const tpcd_header *header);
 void tpcd_stitcher_clear(tpcd_stitcher *stitcher);
 
-/* Copies the clusters. `owner` is the caller's. */
-bool tpcd_stitcher_add(tpcd_stitcher *stitcher, const tpcd_header *header,
+/* Copies the clusters. `damaged`: a sector that is switched on is missing. `owner` is the caller's.
+ */
+bool tpcd_stitcher_add(tpcd_stitcher *stitcher, const tpcd_header *header, bool damaged,
                        const tpcd_clusters *clusters, void *owner, tpcd_error *error);
 
 /* The owner of the next frame if it is due, or with `now` in any case; else NULL. */
 void *tpcd_stitcher_due(const tpcd_stitcher *stitcher, bool now);
 
 /* Releases that frame, also if this fails. `joined` gets its clusters and its neighbours', for the
- * caller to free, and may be NULL. `whole` says whether it had all its neighbours. */
+ * caller to free, and may be NULL. `whole` says whether it had all its neighbours, each
+ * undamaged and with every sector that it has itself. */
 bool tpcd_stitcher_release(tpcd_stitcher *stitcher, tpcd_clusters *joined, bool *whole,
                            tpcd_error *error);
 

@@ -129,8 +129,8 @@ static bool hold(tpcd_workers *all, int stream, const job *j, tpcd_outcome *o)
     if (!held)
         return TPCD_FAIL_NO_MEMORY(&o->error, "stitching");
     *held = (held_job){*j, *o};
-    if (!tpcd_stitcher_add(breaks ? &fresh : &all->stitcher, &o->header, &o->result.clusters, held,
-                           &o->error)) {
+    if (!tpcd_stitcher_add(breaks ? &fresh : &all->stitcher, &o->header, o->lacking > 0,
+                           &o->result.clusters, held, &o->error)) {
         free(held);
         return false;
     }

@@ -1,5 +1,7 @@
 """Frames as one stream: the same digits, cut into frames of 200 bins and left in one piece."""
 
+import signal
+
 import numpy as np
 import pytest
 
@@ -120,3 +122,61 @@ def test_stray_frame_numbers_do_not_end_the_stitching(tpcd, frames, stitched):
     strays = [{**message, "frame": number} for number in (1000, 2000) for message in frames[0]]
     data = tpcd.reco(strays + in_order(frames, range(FRAMES)), STITCH).stdout
     assert split(data)[4:] == split(stitched)
+
+
+@pytest.fixture(scope="module")
+def long_frames(tpcd):
+    """Each is longer than a drift, and so has one neighbour on each side."""
+    sparse = ["--system", "pp", "--rate", 5e3, "--noise", 0, "--bins", 560, "--frames", 7]
+    return unpack(tpcd("sim", *sparse, "-o", "-").stdout)
+
+
+def harmed(messages, harm):
+    """Does the harm to sector 5 of frame 3."""
+    for m in messages:
+        yield from harm(m) if (m["frame"], m["sector"]) == (3, 5) else [m]
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        pytest.param(lambda m: [], id="sector lost"),
+        pytest.param(lambda m: [{**m, "part": 0, "parts": 2}], id="part lost"),
+        pytest.param(
+            lambda m: [{**m, "encoding": "o2-zs", "data": b"\xff" * 8192}], id="damaged page"
+        ),
+    ],
+)
+def test_a_frame_beside_an_incomplete_one_is_not_stitched(tpcd, start_node, long_frames, harm):
+    messages = list(harmed(long_frames, harm))
+    data = tpcd.reco(messages, STITCH).stdout
+    assert marks(data) == [(n, n in (1, 3, 5)) for n in range(7)]
+    assert tpcd.reco([data], STITCH).stdout == data
+    node = start_node(STITCH, open_frames=1)
+    subscriber = node.subscribe()
+    node.send(messages)
+    node.wait_for(frames_done=5)
+    node.stop()
+    assert receive_bytes(subscriber, 14) == split(data)
+
+
+def test_a_frame_beside_a_lost_one_is_not_stitched(tpcd, long_frames):
+    data = tpcd.reco([m for m in long_frames if m["frame"] != 3], STITCH).stdout
+    assert marks(data) == [(n, n in (1, 5)) for n in (0, 1, 2, 4, 5, 6)]
+
+
+def test_damage_counts_as_far_as_a_frame_borrows(tpcd, frames):
+    messages = [m for m in in_order(frames, range(FRAMES)) if (m["frame"], m["sector"]) != (0, 5)]
+    assert marks(tpcd.reco(messages, STITCH).stdout) == [(n, n == 4) for n in range(FRAMES)]
+
+
+def test_a_sector_that_is_off_is_damage_only_where_it_changes(start_node, long_frames, tmp_path):
+    ini = tmp_path / "node.ini"
+    ini.write_text("readout.sectors_off = 7")
+    node = start_node(STITCH, "--config", ini)
+    subscriber = node.subscribe("tracks")
+    ini.write_text("readout.sectors_off = 5 7\nreload.from = 1:3")
+    node.process.send_signal(signal.SIGHUP)
+    node.wait_for(reloads=1)
+    node.send(long_frames)
+    assert [m["stitched"] for m in receive(subscriber, 6)] == [False, True, False, True, True, True]
