@@ -253,6 +253,62 @@ bool tpcd_settings_load(tpcd_settings *settings, const char *path, const char *c
     return valid;
 }
 
+/* Nothing is reloadable by omission: a node's key is so only if it is named here. The pipeline is
+ * configured anew by a reload, so its keys are, but for those that shape the input. */
+static bool is_reloadable(const key *k)
+{
+#define IS(field) (k->offset == offsetof(tpcd_settings, field))
+    const size_t node = offsetof(tpcd_settings, node);
+    if (k->offset >= node && k->offset < node + sizeof(tpcd_node_settings))
+        return IS(node.sectors_off) || IS(node.reload_from);
+    return k->kind != KIND_preset && k->kind != KIND_regions && k->kind != KIND_pads &&
+           !IS(config.sides) && !IS(config.sectors_per_side);
+#undef IS
+}
+
+static bool same_pads(const tpcd_config *a, const tpcd_config *b)
+{
+    bool same = a->rows == b->rows;
+    for (int row = 0; same && row < a->rows; row++)
+        same = a->row[row].pads == b->row[row].pads;
+    return same;
+}
+
+/* Of the rows, only their number and their pads are compared. */
+static bool differs(const key *k, const tpcd_settings *a, const tpcd_settings *b)
+{
+    const void *left = (const char *)a + k->offset, *right = (const char *)b + k->offset;
+    switch (k->kind) {
+    case KIND_int:
+        return *(const int *)left != *(const int *)right;
+    case KIND_float:
+        return *(const float *)left != *(const float *)right;
+    case KIND_bool:
+        return *(const bool *)left != *(const bool *)right;
+    case KIND_tpcd_key_text:
+    case KIND_tpcd_key_path:
+        return strcmp(left, right) != 0;
+    case KIND_preset:
+        return a->preset != b->preset && !same_pads(&a->config, &b->config);
+    case KIND_regions:
+        return a->config.rows != b->config.rows;
+    case KIND_pads:
+        return !same_pads(&a->config, &b->config);
+    }
+    return true;
+}
+
+bool tpcd_settings_need_restart(const tpcd_settings *running, const tpcd_settings *wanted,
+                                tpcd_error *cause)
+{
+    char names[TPCD_ERROR_BYTES] = "";
+    for (const key *k = keys; k < keys + KEY_COUNT; k++)
+        if (!is_reloadable(k) && differs(k, running, wanted))
+            snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s",
+                     *names ? ", " : "", k->name);
+    return *names && !tpcd_fail(cause, "these changes need a restart: %s", names);
+}
+
 static void print_key(const tpcd_settings *settings, const key *k, FILE *file)
 {
     fprintf(file, "# %s", k->meaning);

@@ -37,6 +37,10 @@ bool tpcd_settings_load(tpcd_settings *settings, const char *path, const char *c
 bool tpcd_settings_open_files(tpcd_settings *settings, tpcd_error *error);
 void tpcd_settings_close_files(tpcd_settings *settings);
 
+/* Whether they differ in keys that a running node cannot change. `cause` then names those. */
+bool tpcd_settings_need_restart(const tpcd_settings *running, const tpcd_settings *wanted,
+                                tpcd_error *cause);
+
 /* As a commented INI file that loads to the same settings. */
 void tpcd_settings_print(const tpcd_settings *settings, FILE *file);
 

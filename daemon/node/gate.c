@@ -1,5 +1,7 @@
 #include "daemon/node/gate.h"
 
+#include <sys/stat.h>
+
 enum { VERSION, REQUEST_ID, ZAP_DOMAIN, ADDRESS, IDENTITY, MECHANISM, CLIENT_KEY, REQUEST_PARTS };
 enum { KEY_BYTES = 32 };
 
@@ -13,16 +15,51 @@ bool tpcd_gate_init(tpcd_gate *gate, const tpcd_node_settings *settings, tpcd_er
                               tpcd_public_keys_read(allowed, &gate->allowed, error));
 }
 
+static bool lists(const tpcd_public_keys *keys, const tpcd_curve_key *key)
+{
+    for (size_t i = 0; i < keys->count; i++)
+        if (strcmp(key->text, keys->key[i].text) == 0)
+            return true;
+    return false;
+}
+
+static bool lists_all(const tpcd_public_keys *keys, const tpcd_public_keys *wanted)
+{
+    for (size_t i = 0; i < wanted->count; i++)
+        if (!lists(keys, &wanted->key[i]))
+            return false;
+    return true;
+}
+
+/* Keys may have come through a pipe, or from a file that was removed once it had been read. */
+static bool can_read_again(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool tpcd_gate_check_files(const tpcd_gate *gate, const tpcd_node_settings *settings,
+                           tpcd_error *error)
+{
+    const char *secret = settings->secret_key.text, *allowed = settings->allowed_keys.text;
+    tpcd_gate now = *gate;
+    tpcd_error cause;
+    if (can_read_again(secret) && !tpcd_secret_key_read(secret, &now.secret, &cause))
+        return tpcd_fail(error, "security.key: %s", cause.text);
+    if (can_read_again(allowed) && !tpcd_public_keys_read(allowed, &now.allowed, &cause))
+        return tpcd_fail(error, "security.allowed: %s", cause.text);
+    if (strcmp(now.secret.text, gate->secret.text) != 0)
+        return tpcd_fail(error, "security.key: %s has another key, which needs a restart", secret);
+    return (lists_all(&now.allowed, &gate->allowed) && lists_all(&gate->allowed, &now.allowed)) ||
+           tpcd_fail(error, "security.allowed: %s has other keys, which need a restart", allowed);
+}
+
 static bool is_allowed(const tpcd_gate *gate, zmq_msg_t *key)
 {
     tpcd_curve_key client;
-    if (zmq_msg_size(key) != KEY_BYTES ||
-        !zmq_z85_encode(client.text, zmq_msg_data(key), KEY_BYTES))
-        return false;
-    for (size_t i = 0; i < gate->allowed.count; i++)
-        if (strcmp(client.text, gate->allowed.key[i].text) == 0)
-            return true;
-    return false;
+    return zmq_msg_size(key) == KEY_BYTES &&
+           zmq_z85_encode(client.text, zmq_msg_data(key), KEY_BYTES) &&
+           lists(&gate->allowed, &client);
 }
 
 static bool answer(const tpcd_gate *gate, void *socket)

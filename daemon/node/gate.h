@@ -16,6 +16,9 @@ typedef struct {
 
 /* Reads the key files, if the settings name any. */
 bool tpcd_gate_init(tpcd_gate *gate, const tpcd_node_settings *settings, tpcd_error *error);
+/* Fails if those files no longer hold the gate's keys. Any thread may call it. */
+bool tpcd_gate_check_files(const tpcd_gate *gate, const tpcd_node_settings *settings,
+                           tpcd_error *error);
 /* Answers all requests on a REP socket that is bound to TPCD_ZAP_URL. */
 void tpcd_gate_serve(const tpcd_gate *gate, void *socket);
 

@@ -216,7 +216,8 @@ static bool start_parts(node *n, const tpcd_node_flags *flags, tpcd_backend *bac
                                        .sink = tpcd_draft_sink(&n->draft),
                                        .finished = on_finished,
                                        .context = n};
-    if (!tpcd_reloader_init(&n->reloader, &n->loop, &flags->settings, n->settings, error) ||
+    if (!tpcd_reloader_init(&n->reloader, &n->loop, &flags->settings, n->settings, &n->ports.gate,
+                            error) ||
         !(n->workers = tpcd_workers_create(&work, error)))
         return false;
     tpcd_budget_init(&n->budget, settings);

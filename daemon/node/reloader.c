@@ -5,9 +5,10 @@
 #include "daemon/log.h"
 
 bool tpcd_reloader_init(tpcd_reloader *reloader, uv_loop_t *loop, const tpcd_settings_flags *flags,
-                        const tpcd_settings *settings, tpcd_error *error)
+                        const tpcd_settings *settings, const tpcd_gate *gate, tpcd_error *error)
 {
-    *reloader = (tpcd_reloader){.loop = loop, .flags = flags, .at_start = settings, .count = 1};
+    *reloader = (tpcd_reloader){
+        .loop = loop, .flags = flags, .at_start = settings, .gate = gate, .count = 1};
     reloader->work.data = reloader;
     reloader->edition[0] = tpcd_edition_create(settings, 0, error);
     if (reloader->edition[0])
@@ -21,15 +22,6 @@ void tpcd_reloader_destroy(tpcd_reloader *reloader)
         tpcd_edition_release(reloader->edition[--reloader->count]);
 }
 
-static bool same_detector(const tpcd_config *a, const tpcd_config *b)
-{
-    bool same =
-        a->sides == b->sides && a->sectors_per_side == b->sectors_per_side && a->rows == b->rows;
-    for (int row = 0; same && row < a->rows; row++)
-        same = a->row[row].pads == b->row[row].pads;
-    return same;
-}
-
 static bool load(const tpcd_reloader *reloader, tpcd_settings *settings, tpcd_error *error)
 {
     const tpcd_settings_flags *flags = reloader->flags;
@@ -38,9 +30,9 @@ static bool load(const tpcd_reloader *reloader, tpcd_settings *settings, tpcd_er
     if (!tpcd_settings_load(settings, flags->path, flags->overrides.item, flags->overrides.count,
                             error))
         return false;
-    if (!same_detector(&settings->config, &reloader->at_start->config))
-        return tpcd_fail(error, "other sectors, rows or pads need a restart");
-    return tpcd_settings_open_files(settings, error);
+    return !tpcd_settings_need_restart(reloader->at_start, settings, error) &&
+           tpcd_gate_check_files(reloader->gate, &settings->node, error) &&
+           tpcd_settings_open_files(settings, error);
 }
 
 /* On a thread of libuv's. */

@@ -6,14 +6,16 @@
 #include <uv.h>
 
 #include "daemon/edition.h"
+#include "daemon/node/gate.h"
 #include "daemon/options.h"
 
 enum { TPCD_KEPT_EDITIONS = 8 };
 
 typedef struct {
     uv_loop_t *loop;
-    const tpcd_settings_flags *flags; /* both borrowed */
+    const tpcd_settings_flags *flags; /* these three are borrowed */
     const tpcd_settings *at_start;
+    const tpcd_gate *gate;
 
     tpcd_edition *edition[TPCD_KEPT_EDITIONS]; /* by rising `from`; the first has no start */
     size_t count;
@@ -28,7 +30,7 @@ typedef struct {
 } tpcd_reloader;
 
 bool tpcd_reloader_init(tpcd_reloader *reloader, uv_loop_t *loop, const tpcd_settings_flags *flags,
-                        const tpcd_settings *settings, tpcd_error *error);
+                        const tpcd_settings *settings, const tpcd_gate *gate, tpcd_error *error);
 /* After the loop has run dry. */
 void tpcd_reloader_destroy(tpcd_reloader *reloader);
 

@@ -1,10 +1,11 @@
 """SIGHUP."""
 
+import re
 import signal
 
 import pytest
 
-from harness import receive_bytes
+from harness import ANY_PORT, Node, keys_of, receive_bytes, wait_for
 from messages import pack, renumbered, split, unpack
 
 GAINS = "sector,row,pad,gain\n0,5,5,{}\n"
@@ -73,3 +74,86 @@ def test_a_bad_file_leaves_the_old_values_in_force(start_node, ini, frame, expec
     assert receive_bytes(subscriber, 2) == split(expected)[:2]
     stats = reload(node, ini, "", reloads=1)
     assert (stats["reload_error"], stats["alarms"]) == ("", {})
+
+
+@pytest.fixture
+def start_plain_node(tpcd, spawn, sockets, ini):
+    """Starts a node that has all its keys from the file, with no --set to hide them."""
+
+    def start():
+        ports = [f"--{name}={ANY_PORT}" for name in ["input", "output", "stats"]]
+        log = ini.with_name("node.log")
+        with log.open("w") as file:
+            command = tpcd.command("serve", *ports, "--backend=cpu", "--config", ini)
+            return Node(spawn(command, stderr=file), log, sockets)
+
+    return start
+
+
+def other_values(printed):
+    """For each key that `tpcd config` prints, a valid value that is not its default."""
+    other = {
+        "detector.preset": "alice-run1",
+        "detector.regions": "152 85 1 0.4",
+        "detector.pads": "60x152",
+        "readout.sectors_off": "3",
+        "reload.from": "0:0",
+    }
+    ranges = iter(re.findall(r"\((\S+) to ([\d.e+]+)[^\n]*\)\n\w+ = [-\d]", printed.decode()))
+    for key, value in keys_of(printed).items():
+        if key in other:
+            continue
+        if value in ("true", "false"):
+            other[key] = value == "false"
+        elif value == '""':
+            other[key] = "absent"
+        else:
+            other[key] = next(end for end in next(ranges) if float(end) != float(value))
+    return other
+
+
+def test_every_key_is_reloaded_or_named_as_needing_a_restart(tpcd, start_plain_node, ini):
+    node = start_plain_node()
+    values, refused = other_values(tpcd("config").stdout), set()
+    for count, (key, value) in enumerate(values.items(), 1):
+        reload(node, ini, f"{key} = {value}")
+
+        def ended(count=count):
+            stats = node.stats()
+            return stats["reloads"] + stats["reload_failures"] == count and stats
+
+        error = wait_for(ended)["reload_error"]
+        assert not error or key in error
+        if "need a restart" in error:
+            refused.add(key)
+    shape = {f"detector.{name}" for name in ["preset", "pads", "sides", "sectors_per_side"]}
+    running = ("node.", "record.", "security.", "frames.")
+    assert refused == shape | {key for key in values if key.startswith(running)}
+
+
+def test_a_reload_that_needs_a_restart_claims_nothing(start_node, ini):
+    node = start_node("--config", ini)
+    text = "field.bz = 2\nframes.stitch = true\nrecord.folder = recorded"
+    stats = reload(node, ini, text, reload_failures=1)
+    cause = "these changes need a restart: frames.stitch, record.folder"
+    assert stats["alarms"] == {"reload_failed": cause}
+    assert (stats["reloads"], stats["bz"]) == (0, pytest.approx(-5.00668))
+    assert cause in node.log()
+    assert "reloaded: the new" not in node.log()
+
+
+def test_changed_key_files_need_a_restart(tpcd, start_plain_node, ini, tmp_path):
+    for name in ["node", "first", "second"]:
+        tpcd("keygen", tmp_path / name)
+    first, second = ((tmp_path / f"{name}.pub").read_text() for name in ["first", "second"])
+    (tmp_path / "allowed.pub").write_text(first + second)
+    ini.write_text("[security]\nkey = node.key\nallowed = allowed.pub")
+    node = start_plain_node()
+    for name, text, outcome in [
+        ("allowed.pub", second + first, "reloaded: the new values hold"),
+        ("allowed.pub", first, "allowed.pub has other keys, which need a restart"),
+        ("node.key", (tmp_path / "first.key").read_text(), "node.key has another key"),
+    ]:
+        (tmp_path / name).write_text(text)
+        node.process.send_signal(signal.SIGHUP)
+        wait_for(lambda outcome=outcome: outcome in node.log())
