@@ -4,15 +4,53 @@
 #include <microhttpd.h>
 #include <netdb.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 
 #include "daemon/log.h"
 
-enum { MOST_CONNECTIONS = 64, IDLE_SECONDS = 10 };
+enum {
+    KEPT_CONNECTIONS = 64,
+    MOST_CONNECTIONS = KEPT_CONNECTIONS + 32, /* with those that the server has yet to close */
+    IDLE_SECONDS = 10,
+};
 
 struct tpcd_http {
     struct MHD_Daemon *server;
     const tpcd_stats *stats;
+    struct MHD_Connection *kept[KEPT_CONNECTIONS]; /* the oldest first */
+    size_t kept_count;
 };
+
+static void forget(tpcd_http *http, const struct MHD_Connection *connection)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < http->kept_count; i++)
+        if (http->kept[i] != connection)
+            http->kept[count++] = http->kept[i];
+    http->kept_count = count;
+}
+
+/* A client that trickles never times out, so a new connection takes the oldest one's place. The
+ * server owns the descriptor, and closes it once it sees the hang-up. */
+static void on_connection(void *context, struct MHD_Connection *connection, void **state,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    tpcd_http *http = context;
+    (void)state;
+    if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
+        forget(http, connection);
+        return;
+    }
+    if (http->kept_count == KEPT_CONNECTIONS) {
+        struct MHD_Connection *oldest = http->kept[0];
+        shutdown(MHD_get_connection_info(oldest, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+                 SHUT_RDWR);
+        forget(http, oldest);
+        tpcd_log_warning("the oldest HTTP connection is closed, since %d are open",
+                         KEPT_CONNECTIONS);
+    }
+    http->kept[http->kept_count++] = connection;
+}
 
 static unsigned print_health(const tpcd_stats *stats, FILE *page)
 {
@@ -106,13 +144,14 @@ tpcd_http *tpcd_http_open(const char *address, const tpcd_stats *stats, tpcd_err
         return NULL;
     const bool ipv6 = place->ai_family == AF_INET6;
     tpcd_http *http = calloc(1, sizeof *http);
-    if (http)
-        *http = (tpcd_http){
-            MHD_start_daemon(MHD_USE_EPOLL | (ipv6 ? MHD_USE_IPv6 : 0), 0, NULL, NULL, answer, http,
-                             MHD_OPTION_SOCK_ADDR, place->ai_addr, MHD_OPTION_CONNECTION_LIMIT,
-                             (unsigned)MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-                             (unsigned)IDLE_SECONDS, MHD_OPTION_END),
-            stats};
+    if (http) {
+        http->stats = stats;
+        http->server = MHD_start_daemon(
+            MHD_USE_EPOLL | (ipv6 ? MHD_USE_IPv6 : 0), 0, NULL, NULL, answer, http,
+            MHD_OPTION_SOCK_ADDR, place->ai_addr, MHD_OPTION_CONNECTION_LIMIT,
+            (unsigned)MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
+            MHD_OPTION_NOTIFY_CONNECTION, on_connection, http, MHD_OPTION_END);
+    }
     if (http && http->server) {
         tpcd_log_note("metrics and health: http://%s%s%s:%u", ipv6 ? "[" : "", host,
                       ipv6 ? "]" : "",
