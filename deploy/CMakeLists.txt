@@ -17,7 +17,7 @@ add_custom_target(man_page ALL DEPENDS tpcd.1.gz)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tpcd.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES completion.bash RENAME tpcd
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-install(FILES alerts.yml dashboard.json DESTINATION ${CMAKE_INSTALL_DATADIR}/tpcd)
+install(FILES alerts.yml dashboard.json record.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/tpcd)
 install(DIRECTORY slurm DESTINATION ${CMAKE_INSTALL_DATADIR}/tpcd USE_SOURCE_PERMISSIONS)
 
 set(CPACK_GENERATOR DEB)

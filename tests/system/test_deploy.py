@@ -3,6 +3,7 @@
 import gzip
 import re
 import shlex
+import shutil
 import subprocess
 
 import pytest
@@ -40,8 +41,20 @@ def test_systemd_accepts_the_unit(usr, tmp_path, unit):
     text = (usr / "lib/systemd/system" / unit).read_text()
     path = tmp_path / unit.replace("@", "@3")
     path.write_text(text.replace("ExecStart=tpcd", f"ExecStart={usr}/bin/tpcd"))
+    drop_ins = tmp_path / f"{path.name}.d"
+    drop_ins.mkdir()
+    shutil.copy(usr / "share/tpcd/record.conf", drop_ins)
     assert path.name not in run("systemd-analyze", "verify", "--man=no", path)
     assert {"Type=notify", "WatchdogSec=60", "DynamicUser=yes"} <= set(text.splitlines())
+
+
+@pytest.mark.parametrize("unit", ["tpcd.service", "tpcd@.service"])
+def test_the_unit_provides_for_a_gpu_and_for_alices_senders(usr, unit):
+    text = (usr / "lib/systemd/system" / unit).read_text()
+    assert re.search(r"^ExecStartPre=-\+modprobe .*nvidia-uvm$", text, re.MULTILINE)
+    cache = re.search(r"^CacheDirectory=(.+)", text, re.MULTILINE)[1]
+    assert f"Environment=CUDA_CACHE_PATH=%C/{cache}" in text.splitlines()
+    assert int(re.search(r"^LimitNOFILE=(\d+)", text, re.MULTILINE)[1]) > 2 * 720
 
 
 def test_each_gpus_node_has_its_own_ports(usr):
