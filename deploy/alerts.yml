@@ -20,6 +20,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} gets nothing from a sector"
+      - alert: TpcdNoInput
+        expr: tpcd_alarm{name="no_input"} == 1
+        for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has had input, and gets none"
       - alert: TpcdFramesDropped
         expr: tpcd_alarm{name="frames_dropped"} == 1
         labels: {severity: critical}

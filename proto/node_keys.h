@@ -4,7 +4,8 @@
 #include "proto/key_types.h"
 #include "proto/results.h"
 
-/* Keys of how a node runs, which the pipeline never sees. Laid out as TPCD_CONFIG_KEYS. */
+/* Keys of how a node runs, which the pipeline never sees. Laid out as TPCD_CONFIG_KEYS.
+ * A change needs a restart, unless tpcd_settings_need_restart lists the key as reloadable. */
 /* clang-format off */
 #define TPCD_NODE_KEYS(X) \
     X(tpcd_key_text, sectors_off, "readout.sectors_off", TPCD_NO_TEXT, 0, 0, "", "sectors that frames do without, such as 3 7-9") \
@@ -22,6 +23,7 @@
     X(bool, lossless, "node.lossless", false, 0, 1, "", "hold senders back while the one subscriber is slow or away") \
     X(float, status_interval, "node.status_interval", 1, 0, 3600, "s", "between two status messages; 0 sends none") \
     X(float, stall_timeout, "node.stall_timeout", 120, 0.01F, 86400, "s", "reconstruction counts as stalled if no frame in hand ends for this long") \
+    X(float, input_timeout, "node.input_timeout", 30, 0, 86400, "s", "a node that has had input raises an alarm after this long without any; 0 never does") \
     X(float, gpu_timeout, "node.gpu_timeout", 30, 0.01F, 86400, "s", "a GPU that takes longer for a frame counts as stuck") \
     X(tpcd_key_path, record_folder, "record.folder", TPCD_NO_TEXT, 0, 0, "", "where a node records; empty for no recording") \
     X(bool, record_input, "record.input", true, 0, 1, "", "record the messages of each frame") \

@@ -114,8 +114,10 @@ static void assemble(tpcd_inlet *inlet, tpcd_bytes *bytes)
         tpcd_assembler_add(inlet->assembler, shared, tpcd_seconds());
     else
         tpcd_assembler_refuse(inlet->assembler, bytes, TPCD_REFUSED_no_memory, "out of memory");
-    if (messages_taken(inlet) > taken) /* a refused message must not change the budget */
+    if (messages_taken(inlet) > taken) { /* a refused message must not change the budget */
         tpcd_peak_note(&inlet->budget->message, size);
+        inlet->quiet_since = tpcd_seconds();
+    }
 }
 
 static bool read_message(tpcd_inlet *inlet)
@@ -169,6 +171,7 @@ bool tpcd_inlet_serve(tpcd_inlet *inlet)
     if (inlet->paused) {
         tpcd_assembler_excuse(inlet->assembler, now - inlet->last_served);
         inlet->paused_seconds += now - inlet->last_served;
+        inlet->quiet_since = inlet->quiet_since > 0 ? now : 0;
     }
     inlet->last_served = now;
 

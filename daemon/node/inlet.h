@@ -22,6 +22,7 @@ typedef struct {
     uint64_t messages, bytes;
     bool paused, finishing;
     double paused_seconds, last_served;
+    double quiet_since; /* the last usable message or pause; 0 before the first message */
 } tpcd_inlet;
 
 bool tpcd_inlet_init(tpcd_inlet *inlet, int sectors, tpcd_error *error);

@@ -20,6 +20,15 @@ static void check_sectors(tpcd_snapshot *s)
                   list);
 }
 
+static void check_input(tpcd_snapshot *s)
+{
+    const tpcd_inlet *inlet = s->inlet;
+    const double timeout = inlet->settings->input_timeout, quiet = s->time - inlet->quiet_since;
+    if (timeout > 0 && inlet->quiet_since > 0 && quiet > timeout && !inlet->paused &&
+        !inlet->finishing)
+        tpcd_fail(&s->alarm[TPCD_ALARM_no_input], "no usable input has come for %.0f s", quiet);
+}
+
 static void check_frames(tpcd_snapshot *s)
 {
     const tpcd_totals *totals = &s->totals;
@@ -63,6 +72,7 @@ void tpcd_snapshot_take(tpcd_snapshot *snapshot, const tpcd_inlet *inlet)
     for (int i = 0; i < TPCD_REFUSAL_COUNT; i++)
         snapshot->messages_rejected += snapshot->assembled->refused[i];
     check_sectors(snapshot);
+    check_input(snapshot);
     check_frames(snapshot);
     check_services(snapshot);
 }

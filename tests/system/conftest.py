@@ -105,6 +105,7 @@ def start_node(tpcd, spawn, sockets, tmp_path):
         node_keys.setdefault("frame_timeout", 3600)
         node_keys.setdefault("gpu_timeout", 3600)
         node_keys.setdefault("stall_timeout", 3600)
+        node_keys.setdefault("input_timeout", 3600)
         node_keys.setdefault("status_interval", 0)  # so that a subscriber gets only results
         keys = [f"--set=node.{key}={value}" for key, value in node_keys.items()]
         command = program.command("serve", *urls, "--backend", "cpu", *keys, *arguments)

@@ -1,12 +1,14 @@
 """Metrics, health, alerts and logs, and the faults that raise the alarms."""
 
 import http.client
+import itertools
 import json
 import os
 import re
 import shutil
 import socket
 import subprocess
+from contextlib import ExitStack
 
 import pytest
 
@@ -18,9 +20,12 @@ HTTP = ["--http", "0"]
 ON_STRICT = ["--backend", "cuda", *HTTP]
 
 
+def http_address(node):
+    return "127.0.0.1", int(re.search(r"http://127\.0\.0\.1:(\d+)", node.log())[1])
+
+
 def get(node, path, method="GET"):
-    port = re.search(r"http://127\.0\.0\.1:(\d+)", node.log())[1]
-    connection = http.client.HTTPConnection("127.0.0.1", int(port), timeout=PATIENCE_S)
+    connection = http.client.HTTPConnection(*http_address(node), timeout=PATIENCE_S)
     connection.request(method, path)
     reply = connection.getresponse()
     return reply.status, reply.read().decode()
@@ -84,6 +89,27 @@ def test_metrics_are_valid_and_agree_with_the_stats(start_node, all_digits):
         assert f"| `{alarm}` |" in (ROOT / "docs" / "operations.md").read_text()
 
 
+@pytest.mark.parametrize(
+    "sent",
+    [
+        pytest.param(b"", id="idle"),
+        pytest.param(b"GET /health HTTP/1.1\r\nAccept: ", id="unfinished"),
+        pytest.param(b"GET /metrics HTTP/1.1\r\nHost: node\r\n\r\n" * 20, id="not reading"),
+    ],
+)
+def test_slow_clients_make_way_for_new_ones(start_node, sent):
+    node = start_node(*HTTP)
+    with ExitStack() as open_sockets:
+        for _ in range(300):
+            newest = open_sockets.enter_context(socket.socket())
+            newest.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
+            newest.connect(http_address(node))
+            newest.sendall(sent)
+        assert get(node, "/health")[0] == 200
+    # A whole request's reply may fit the kernel's buffer, and then it holds no connection.
+    assert sent.endswith(b"\n") or "the oldest HTTP connection is closed" in node.log()
+
+
 def test_stats_give_each_sectors_load_and_the_collision_rate(start_node, all_digits, expected):
     node = start_node()
     node.send(all_digits)
@@ -115,6 +141,25 @@ def test_a_silent_sector_raises_its_alarm(start_node):
         node.send(m for m in empty_frame(number) if m["sector"] != 17)
     assert_alarm(node, "silent_sector", "sectors 17", "TpcdSilentSector")
     assert node.stats()["sector_silence_seconds"][17] is None
+
+
+def test_input_that_ends_raises_its_alarm_until_more_comes(start_node):
+    node = start_node(*HTTP, input_timeout=0.3)
+    node.send([b"no input"])
+    assert node.wait_for(messages_rejected=1, uptime_seconds=0.6)["alarms"] == {}
+    node.send(empty_frame())
+    assert_alarm(node, "no_input", "no usable input", "TpcdNoInput")
+    wait_for(lambda: "alarm no_input:" in node.log())
+    numbers = itertools.count(1)
+    wait_for(lambda: node.send(empty_frame(next(numbers))) or "no_input is over" in node.log())
+
+
+def test_senders_that_are_held_back_are_not_missed(start_node):
+    node = start_node(input_timeout=0.1, lossless=True, queue_frames=1)
+    node.send(empty_frame())
+    paused = node.wait_for(frames_done=1, paused_seconds=0.4)
+    assert (paused["input_paused"], list(paused["alarms"])) == (True, ["archiver_away"])
+    receive_bytes(node.subscribe(), 2)
 
 
 def test_a_dropped_frame_raises_its_alarm(start_node):
