@@ -147,6 +147,10 @@ typedef enum {
     X(pages_damaged, "raw pages dropped: their bytes contradict the format")                       \
     X(pages_lost, "raw pages that never came, as their neighbours show")                           \
     X(page_blocks_lost, "dropped: blocks that continue in a damaged or lost page")                 \
+    X(pages_idc, "raw pages skipped: integrated digital currents")                                 \
+    X(pages_sac, "raw pages skipped: sampled analogue currents")                                   \
+    X(pages_foreign, "raw pages skipped: another detector's")                                      \
+    X(pages_other, "raw pages skipped: the TPC's, on another link or not zero-suppressed")         \
     X(digits_out_of_range, "dropped: time, row or pad outside the frame or the detector")          \
     X(digits_repeated, "dropped: a cell that had a digit already; the largest stays")              \
     X(digits_on_dead_pads, "dropped: on a pad that the calibration lists as dead")                 \

@@ -14,6 +14,16 @@ static const char *path_of(const char *flag, const char *variable)
     return flag ? flag : value && *value ? value : NULL;
 }
 
+const char *tpcd_client_key_file(void)
+{
+    return path_of(tpcd_client_key_path, "TPCD_KEY");
+}
+
+const char *tpcd_server_key_file(void)
+{
+    return path_of(tpcd_server_key_path, "TPCD_SERVER_KEY");
+}
+
 static bool set_key(void *socket, int option, const tpcd_curve_key *key)
 {
     return zmq_setsockopt(socket, option, key->text, sizeof key->text) == 0;
@@ -21,8 +31,8 @@ static bool set_key(void *socket, int option, const tpcd_curve_key *key)
 
 bool tpcd_client_keys_apply(void *socket, size_t node, tpcd_error *error)
 {
-    const char *own_path = path_of(tpcd_client_key_path, "TPCD_KEY");
-    const char *server_path = path_of(tpcd_server_key_path, "TPCD_SERVER_KEY");
+    const char *own_path = tpcd_client_key_file();
+    const char *server_path = tpcd_server_key_file();
     if (!own_path && !server_path)
         return true;
     if (!own_path || !server_path)

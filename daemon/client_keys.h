@@ -14,6 +14,10 @@ extern const char *tpcd_client_key_path, *tpcd_server_key_path;
     {"server-key", "FILE", "the nodes' public key, or one for each node in order", .text = &tpcd_server_key_path}
 /* clang-format on */
 
+/* From the flags or the environment; NULL for none. */
+const char *tpcd_client_key_file(void);
+const char *tpcd_server_key_file(void);
+
 /* Before the socket connects to the client's `node`th node. */
 bool tpcd_client_keys_apply(void *socket, size_t node, tpcd_error *error);
 

@@ -10,6 +10,7 @@
 
 #include "daemon/interrupt.h"
 #include "daemon/log.h"
+#include "daemon/spared.h"
 
 enum { LEAST_RESERVED_BYTES = 1 << 20 };
 static const mode_t FILE_MODE = 0666;
@@ -31,12 +32,42 @@ static void on_lost_pages(int signal_number)
     _exit(TPCD_EXIT_FAILED);
 }
 
+tpcd_reader *tpcd_inputs_open(tpcd_paths paths, const tpcd_raw_options *raw, tpcd_error *error)
+{
+    for (size_t i = 0; i < paths.count; i++)
+        tpcd_spare(paths.item[i], "the input file");
+    sigaction(SIGBUS, &(struct sigaction){.sa_handler = on_lost_pages}, NULL);
+    return tpcd_reader_open_all(paths.item, paths.count, raw, error);
+}
+
 tpcd_reader *tpcd_input_open(const char *path, tpcd_error *error)
 {
-    tpcd_reader *reader = tpcd_reader_open(path, error);
-    if (reader && tpcd_reader_mapped_size(reader) > 0)
-        sigaction(SIGBUS, &(struct sigaction){.sa_handler = on_lost_pages}, NULL);
-    return reader;
+    return tpcd_inputs_open((tpcd_paths){&path, 1}, NULL, error);
+}
+
+tpcd_bytes *tpcd_inputs_next(tpcd_reader *reader, bool *damaged)
+{
+    for (;;) {
+        tpcd_bytes *bytes;
+        tpcd_error cause;
+        const tpcd_reader_status status = tpcd_reader_next(reader, &bytes, &cause);
+        if (status == TPCD_READER_MESSAGE)
+            return bytes;
+        if (status == TPCD_READER_END || tpcd_interrupted())
+            return NULL;
+        tpcd_log_error("%s: %s", tpcd_input_name(tpcd_reader_path(reader)), cause.text);
+        *damaged = true;
+    }
+}
+
+tpcd_error tpcd_inputs_name(tpcd_paths paths)
+{
+    tpcd_error name;
+    if (paths.count == 1)
+        tpcd_fail(&name, "%s", tpcd_input_name(paths.item[0]));
+    else
+        tpcd_fail(&name, "%s and %zu more", tpcd_input_name(paths.item[0]), paths.count - 1);
+    return name;
 }
 
 struct tpcd_writer {
@@ -45,30 +76,10 @@ struct tpcd_writer {
     bool created_and_unused;
     bool seekable; /* a regular file that is ours alone, so that it may be cut short */
     off_t old_size, written;
+    TPCD_ARRAY(uint8_t) notices; /* of dropped frames, while the old contents stand */
 };
 
-static bool same_file(const struct stat *a, const struct stat *b)
-{
-    return S_ISREG(a->st_mode) && a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
-bool tpcd_spares_configuration(const char *output, const char *configuration, tpcd_error *error)
-{
-    struct stat a, b;
-    return !configuration || stat(output, &a) != 0 || stat(configuration, &b) != 0 ||
-           !same_file(&a, &b) ||
-           tpcd_fail(error, "%s is the configuration file; choose another output", output);
-}
-
-static bool is_input(const struct stat *output, const tpcd_reader *input)
-{
-    struct stat status;
-    return input && fstat(tpcd_reader_descriptor(input), &status) == 0 &&
-           same_file(output, &status);
-}
-
-static bool open_output(tpcd_writer *writer, const char *path, const tpcd_reader *input,
-                        tpcd_error *error)
+static bool open_output(tpcd_writer *writer, const char *path, tpcd_error *error)
 {
     const bool standard = strcmp(path, "-") == 0;
     writer->name = standard ? "standard output" : path;
@@ -79,8 +90,8 @@ static bool open_output(tpcd_writer *writer, const char *path, const tpcd_reader
     struct stat status;
     if (writer->descriptor < 0 || fstat(writer->descriptor, &status) != 0)
         return tpcd_fail(error, "cannot write %s: %s", writer->name, strerror(errno));
-    if (is_input(&status, input))
-        return tpcd_fail(error, "%s is the input file; choose another output", writer->name);
+    if (!tpcd_may_write_opened(&status, writer->name, error))
+        return false;
     if (isatty(writer->descriptor))
         return tpcd_fail(error, "%s is a terminal, and the messages are binary", writer->name);
     writer->seekable = !standard && S_ISREG(status.st_mode);
@@ -88,14 +99,14 @@ static bool open_output(tpcd_writer *writer, const char *path, const tpcd_reader
     return true;
 }
 
-tpcd_writer *tpcd_writer_open(const char *path, const tpcd_reader *input, tpcd_error *error)
+tpcd_writer *tpcd_writer_open(const char *path, tpcd_error *error)
 {
     tpcd_writer *writer = calloc(1, sizeof *writer);
     if (!writer) {
         tpcd_fail(error, "out of memory");
         return NULL;
     }
-    if (open_output(writer, path, input, error))
+    if (open_output(writer, path, error))
         return writer;
     if (writer->descriptor >= 0)
         close(writer->descriptor);
@@ -135,9 +146,8 @@ static int write_spans(const tpcd_writer *writer, const tpcd_outgoing *message)
     return failure;
 }
 
-static bool write_message(void *context, const tpcd_outgoing *message, tpcd_error *error)
+static bool write_message(tpcd_writer *writer, const tpcd_outgoing *message, tpcd_error *error)
 {
-    tpcd_writer *writer = context;
     /* Not to 0, after which ext4 writes the whole file to the disk when it is closed. */
     const bool emptied =
         writer->old_size == 0 || ftruncate(writer->descriptor, message->size > 0) == 0;
@@ -153,9 +163,27 @@ static bool write_message(void *context, const tpcd_outgoing *message, tpcd_erro
     return tpcd_fail(error, "cannot write %s: %s", writer->name, strerror(failure));
 }
 
+/* A run whose frames all fail, as with a wrong configuration, must not cost an earlier result. */
+static bool take_message(void *context, const tpcd_outgoing *message, tpcd_error *error)
+{
+    tpcd_writer *writer = context;
+    if (writer->old_size > 0 && message->type && strcmp(message->type, "dropped") == 0) {
+        if (!TPCD_RESERVE(writer->notices, message->size))
+            return TPCD_FAIL_NO_MEMORY(error, "the notices of dropped frames");
+        tpcd_outgoing_copy(message, writer->notices.items + writer->notices.count);
+        writer->notices.count += message->size;
+        return true;
+    }
+    const tpcd_span held = {writer->notices.items, writer->notices.count};
+    writer->notices.count = 0;
+    return (!held.size ||
+            write_message(writer, &(tpcd_outgoing){NULL, &held, 1, held.size}, error)) &&
+           write_message(writer, message, error);
+}
+
 tpcd_sink tpcd_writer_sink(tpcd_writer *writer)
 {
-    return (tpcd_sink){write_message, writer};
+    return (tpcd_sink){take_message, writer};
 }
 
 bool tpcd_writer_close(tpcd_writer *writer, tpcd_error *error)
@@ -166,6 +194,7 @@ bool tpcd_writer_close(tpcd_writer *writer, tpcd_error *error)
         unlink(writer->name);
     const bool closed = close(writer->descriptor) == 0 ||
                         tpcd_fail(error, "cannot write %s: %s", writer->name, strerror(errno));
+    free(writer->notices.items);
     free(writer);
     return closed;
 }

@@ -10,6 +10,7 @@
 
 #include "daemon/edition.h"
 #include "daemon/log.h"
+#include "daemon/spared.h"
 #include "proto/text.h"
 
 enum { MAX_OPTIONS = 64, FIRST_LONG_CODE = 256, HELP_COLUMN = 28 };
@@ -159,6 +160,25 @@ void tpcd_parse_operands(const tpcd_command *command, const tpcd_option *options
         operands->item[operands->count++] = argv[optind++];
 }
 
+bool tpcd_paths_have_stdin(tpcd_paths paths)
+{
+    for (size_t i = 0; i < paths.count; i++)
+        if (strcmp(paths.item[i], "-") == 0)
+            return true;
+    return false;
+}
+
+tpcd_paths tpcd_parse_inputs(const tpcd_command *command, const tpcd_option *options, int argc,
+                             char **argv)
+{
+    parse(command, options, argc, argv);
+    const tpcd_paths paths = {(const char *const *)argv + optind, (size_t)(argc - optind)};
+    for (size_t i = 0; i < paths.count; i++)
+        if (strcmp(paths.item[i], "-") == 0 && tpcd_paths_have_stdin((tpcd_paths){paths.item, i}))
+            tpcd_usage_error(command, "only one file can be the standard input");
+    return paths;
+}
+
 const char *tpcd_parse_options(const tpcd_command *command, const tpcd_option *options,
                                bool takes_operand, int argc, char **argv)
 {
@@ -174,8 +194,11 @@ void tpcd_load_settings(const tpcd_settings_flags *flags, tpcd_settings *setting
     tpcd_error error;
     if (tpcd_settings_load(settings, flags->path, flags->overrides.item, flags->overrides.count,
                            &error) &&
-        tpcd_edition_check(settings, &error) && tpcd_settings_open_files(settings, &error))
+        tpcd_edition_check(settings, &error) && tpcd_settings_open_files(settings, &error)) {
+        tpcd_spare(flags->path, "the configuration file");
+        tpcd_spare_setting_files(settings);
         return;
+    }
     tpcd_log_error("%s", error.text);
     exit(TPCD_EXIT_USAGE);
 }

@@ -45,6 +45,16 @@ const char *tpcd_parse_options(const tpcd_command *command, const tpcd_option *o
 void tpcd_parse_operands(const tpcd_command *command, const tpcd_option *options,
                          tpcd_text_list *operands, int argc, char **argv);
 
+typedef struct {
+    const char *const *item;
+    size_t count;
+} tpcd_paths;
+
+/* The same, for input files: a rotated recording may have thousands. Only one may be "-". */
+tpcd_paths tpcd_parse_inputs(const tpcd_command *command, const tpcd_option *options, int argc,
+                             char **argv);
+bool tpcd_paths_have_stdin(tpcd_paths paths);
+
 _Noreturn void tpcd_usage_error(const tpcd_command *command, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

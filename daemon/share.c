@@ -37,7 +37,11 @@ static bool list_appearances(tpcd_share *share, tpcd_reader *reader)
 {
     size_t capacity = 0;
     tpcd_error damage; /* which the reconstruction will meet again, and report */
-    for (tpcd_bytes *bytes; tpcd_reader_next(reader, &bytes, &damage) == TPCD_READER_MESSAGE;) {
+    tpcd_bytes *bytes;
+    for (tpcd_reader_status status;
+         (status = tpcd_reader_next(reader, &bytes, &damage)) != TPCD_READER_END;) {
+        if (status == TPCD_READER_FAILED)
+            continue;
         tpcd_placed_frame frame = {.position = share->frame_count};
         const bool input = identify(bytes, &frame);
         bytes->release(bytes);

@@ -22,7 +22,7 @@ typedef struct {
 
 /* "K/N", with K from 0 to N - 1. */
 bool tpcd_share_parse(const char *text, tpcd_share *share);
-/* Reads the headers of a mapped file up to any damage, and rewinds it. Free the share even if this
+/* Reads the headers of mapped files, and rewinds them. Free the share even if this
  * fails. */
 bool tpcd_share_survey(tpcd_share *share, tpcd_reader *reader, tpcd_error *error);
 void tpcd_share_free(tpcd_share *share);

@@ -73,13 +73,30 @@ static bool list_fields(const uint8_t *data, size_t size, fields *all)
     return true;
 }
 
-/* Nil counts as absent. Of two equal keys the later holds, as in most MessagePack readers. */
-static const tpcd_token *find(const fields *all, const char *key)
+/* Of two equal keys the later holds, as in most MessagePack readers. */
+static const tpcd_token *find_even_nil(const fields *all, const char *key)
 {
     for (size_t i = all->count; i-- > 0;)
         if (tpcd_token_is(&all->key[i], key))
-            return all->value[i].kind == TPCD_TOKEN_NIL ? NULL : &all->value[i];
+            return &all->value[i];
     return NULL;
+}
+
+static bool is_nil(const fields *all, const char *key)
+{
+    const tpcd_token *value = find_even_nil(all, key);
+    return value && value->kind == TPCD_TOKEN_NIL;
+}
+
+/* Nil counts as absent. But some languages' packers write it for an empty array, so a nil `data` is
+ * an empty bin. */
+static const tpcd_token *find(const fields *all, const char *key)
+{
+    static const tpcd_token empty = {.kind = TPCD_TOKEN_BIN, .body = (const uint8_t *)""};
+    const tpcd_token *value = find_even_nil(all, key);
+    if (!value || value->kind != TPCD_TOKEN_NIL)
+        return value;
+    return strcmp(key, "data") == 0 ? &empty : NULL;
 }
 
 static const tpcd_token *require(const fields *all, const char *key, tpcd_token_kind kind,
@@ -126,6 +143,10 @@ static bool within_limit(const fields *all, const char *key, uint32_t limit)
 
 static bool get_column(const fields *all, const char *key, uint64_t bytes, const uint8_t **data)
 {
+    if (bytes == 0 && is_nil(all, key)) {
+        *data = all->end;
+        return true;
+    }
     const tpcd_token *value = require(all, key, TPCD_TOKEN_BIN, "a bin");
     if (!value)
         return false;

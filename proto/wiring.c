@@ -9,8 +9,8 @@
 enum { ROW = 1, PAD = 2, REGION = 8, CARD = 9, CHIP = 12, CHIP_CHANNEL = 13, COLUMNS };
 enum { LINE_BYTES = 512, GREATEST_VALUE = 9999 };
 
-static const char *const TABLES[] = {"TABLE-IROC.txt", "TABLE-OROC1.txt", "TABLE-OROC2.txt",
-                                     "TABLE-OROC3.txt"};
+const char *const tpcd_wiring_tables[] = {"TABLE-IROC.txt", "TABLE-OROC1.txt", "TABLE-OROC2.txt",
+                                          "TABLE-OROC3.txt"};
 static const char BLANKS[] = " \t\r\n";
 
 static bool parse_line(char *line, int values[COLUMNS], tpcd_error *error)
@@ -106,8 +106,8 @@ static bool read_file(const char *folder, const char *name, const tpcd_config *c
 static bool read_folder(const char *folder, const tpcd_config *config, tpcd_wiring_draft *draft,
                         tpcd_error *error)
 {
-    for (size_t i = 0; i < TPCD_LENGTH(TABLES); i++)
-        if (!read_file(folder, TABLES[i], config, draft, error))
+    for (size_t i = 0; i < TPCD_WIRING_TABLES; i++)
+        if (!read_file(folder, tpcd_wiring_tables[i], config, draft, error))
             return false;
     for (uint32_t region = 0; region < TPCD_REGIONS; region++)
         for (uint32_t i = 0; i < tpcd_region_cards(region) * TPCD_CARD_CHANNELS; i++)

@@ -5,6 +5,9 @@
 #include "core/pages/layout.h"
 #include "proto/settings.h"
 
+enum { TPCD_WIRING_TABLES = 4 };
+extern const char *const tpcd_wiring_tables[TPCD_WIRING_TABLES]; /* their files' names */
+
 /* Sets config->wiring, which stays NULL where no folder is named. */
 bool tpcd_wiring_open(const char *folder, tpcd_config *config, tpcd_error *error);
 void tpcd_wiring_close(tpcd_config *config);

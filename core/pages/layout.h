@@ -35,16 +35,20 @@ enum {
     TPCD_RDH_VERSION = 0,
     TPCD_RDH_SIZE = 1,
     TPCD_RDH_FEE = 2,
+    TPCD_RDH_SOURCE = 5,
+    TPCD_RDH_RESERVED = 6,
     TPCD_RDH_DISTANCE = 8,
     TPCD_RDH_USED = 10,
     TPCD_RDH_LINK = 12,
     TPCD_RDH_PACKET = 13,
     TPCD_RDH_ORBIT = 20,
     TPCD_RDH_COUNTER = 36,
+    TPCD_RDH_STOP = 38,
     TPCD_RDH_DETECTOR = 48,
     TPCD_RDH_BYTES = 64,
 
     TPCD_RDH_LEAST_VERSION = 6,
+    TPCD_RDH_LATEST_VERSION = 7,
     TPCD_FEE_LINK_BITS = 6,
 };
 
@@ -66,6 +70,15 @@ enum {
     TPCD_PAGE_HAS_TRIGGER = 1,
     TPCD_PAGE_LONG_SPAN = 2,
     TPCD_PAGE_CONTINUES = 4,
+};
+
+/* A trigger word of format 4 has eight 16-bit entries. */
+enum {
+    TPCD_TRIGGER_ENTRIES = 8,
+    TPCD_TRIGGER_CROSSING_BITS = 12,
+    TPCD_TRIGGER_KINDS = 8, /* in the three bits above the crossing */
+    TPCD_TRIGGER_PHYSICS = 1,
+    TPCD_TRIGGER_VALID = 0x8000,
 };
 
 /* Offsets in a block of format 3, and the bits of a card's first byte in format 4. */
@@ -126,6 +139,18 @@ TPCD_FN uint32_t tpcd_format_link(uint32_t format)
 TPCD_FN uint32_t tpcd_sample_bits(uint32_t format)
 {
     return format == TPCD_FORMAT_ROWS_10 ? 10 : 12;
+}
+
+/* The time bins that begin within so many orbits. */
+TPCD_FN uint32_t tpcd_bins_of_orbits(uint32_t orbits)
+{
+    return (orbits * TPCD_ORBIT_CROSSINGS + TPCD_BIN_CROSSINGS - 1) / TPCD_BIN_CROSSINGS;
+}
+
+/* The orbits that so many time bins begin in. */
+TPCD_FN uint32_t tpcd_orbits_of_bins(uint32_t bins)
+{
+    return (bins - 1) * TPCD_BIN_CROSSINGS / TPCD_ORBIT_CROSSINGS + 1;
 }
 
 /* Samples of either width span 1024 counts, as a digit's 14 bits do. */

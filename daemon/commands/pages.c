@@ -1,21 +1,18 @@
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "daemon/commands/commands.h"
 #include "daemon/files.h"
+#include "daemon/raw_input.h"
 #include "proto/assembler.h"
-#include "proto/page_dump.h"
 
-enum { USUAL_ORBITS = 32, MAPPED_OPEN_FRAMES = 4096, FIRST_STREAM_BYTES = 1 << 20 };
+enum { MAPPED_OPEN_FRAMES = 4096 };
 
 static const uint64_t NOT_GIVEN = UINT64_MAX;
 
 typedef struct {
-    const char *input, *output;
+    tpcd_paths inputs;
+    const char *output;
     uint64_t format, orbits, first_orbit, run;
     bool quiet;
     tpcd_settings_flags settings;
@@ -27,65 +24,22 @@ typedef struct {
     tpcd_reader *reader;
     tpcd_sink sink;
     uint64_t frames;
-    bool failed;
+    tpcd_stream_totals raw;
+    bool failed, damaged;
     tpcd_error error;
 } converter;
 
-static bool read_stream(int descriptor, tpcd_span *dump, tpcd_error *error)
+static bool copy_pages(converter *c)
 {
-    char *bytes = NULL;
-    for (size_t room = 0;;) {
-        if (dump->size == room) {
-            room = TPCD_MAX(2 * room, (size_t)FIRST_STREAM_BYTES);
-            bytes = realloc(bytes, room);
-            if (!bytes)
-                return tpcd_fail(error, "out of memory for the input; give it as a file");
-            dump->data = bytes;
-        }
-        const ssize_t got = read(descriptor, bytes + dump->size, room - dump->size);
-        if (got == 0 || (got < 0 && errno != EINTR))
-            return got == 0 || tpcd_fail(error, "cannot read the input: %s", strerror(errno));
-        dump->size += (size_t)TPCD_MAX(got, 0);
+    bool written = true;
+    for (tpcd_bytes *bytes; written && (bytes = tpcd_inputs_next(c->reader, &c->damaged));) {
+        const tpcd_span whole = {bytes->data, bytes->size};
+        written = c->sink.take(c->sink.context, &(tpcd_outgoing){"digits", &whole, 1, whole.size},
+                               &c->error);
+        bytes->release(bytes);
     }
-}
-
-static bool send_dump(converter *c, tpcd_span dump)
-{
-    const pages_flags *f = &c->flags;
-    const tpcd_dump_options options = {.run = f->run == NOT_GIVEN ? 1 : (uint32_t)f->run,
-                                       .orbits = f->orbits ? (uint32_t)f->orbits : USUAL_ORBITS,
-                                       .has_first_orbit = f->first_orbit != NOT_GIVEN,
-                                       .first_orbit = (uint32_t)f->first_orbit};
-    tpcd_dump_totals totals;
-    if (!tpcd_send_dump(dump, &options, c->sink, &totals, &c->error))
-        return false;
-    c->frames = totals.frames;
-    if (totals.early)
-        tpcd_log_warning("%" PRIu64 " of %" PRIu64 " pages are left out: they come before the "
-                         "first orbit",
-                         totals.early, totals.pages);
-    if (totals.unreadable)
-        tpcd_log_warning("%" PRIu64 " of %" PRIu64 " pages are cut short or have no valid header",
-                         totals.unreadable, totals.pages);
-    return true;
-}
-
-static bool convert_dump(converter *c)
-{
-    const int descriptor = tpcd_reader_descriptor(c->reader);
-    const size_t size = tpcd_reader_mapped_size(c->reader);
-    if (!size) {
-        tpcd_span dump = {NULL, 0};
-        const bool done = read_stream(descriptor, &dump, &c->error) && send_dump(c, dump);
-        free((void *)dump.data);
-        return done;
-    }
-    void *mapped = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (mapped == MAP_FAILED)
-        return tpcd_fail(&c->error, "cannot map the input: %s", strerror(errno));
-    const bool done = send_dump(c, (tpcd_span){mapped, size});
-    munmap(mapped, size);
-    return done;
+    c->frames = c->raw.frames;
+    return written;
 }
 
 static bool send_frame(converter *c, tpcd_assembly *assembly)
@@ -116,7 +70,7 @@ static void on_refused(void *context, size_t messages, bool earlier, const char 
     (void)messages, (void)earlier;
     converter *c = context;
     c->failed = c->failed || !tpcd_fail(&c->error, "%s: message refused: %s",
-                                        tpcd_input_name(c->flags.input), cause);
+                                        tpcd_input_name(tpcd_reader_path(c->reader)), cause);
 }
 
 static bool convert_digits(converter *c)
@@ -132,28 +86,30 @@ static bool convert_digits(converter *c)
     tpcd_assembler *assembler = tpcd_assembler_create(&options, &c->error);
     if (!assembler)
         return false;
-    tpcd_reader_status status = TPCD_READER_MESSAGE;
-    tpcd_bytes *bytes;
-    while (!c->failed &&
-           (status = tpcd_reader_next(c->reader, &bytes, &c->error)) == TPCD_READER_MESSAGE)
+    for (tpcd_bytes *bytes; !c->failed && (bytes = tpcd_inputs_next(c->reader, &c->damaged));)
         tpcd_assembler_add(assembler, bytes, 0);
-    c->failed |= status == TPCD_READER_FAILED;
     tpcd_assembler_close_idle(assembler, INFINITY);
     tpcd_assembler_destroy(assembler);
-    return !c->failed && (c->frames || tpcd_fail(&c->error, "the input holds no digits"));
+    return !c->failed &&
+           (c->frames || c->damaged || tpcd_fail(&c->error, "the input holds no digits"));
 }
 
 static bool convert(converter *c)
 {
-    c->reader = tpcd_input_open(c->flags.input, &c->error);
-    if (!c->reader ||
-        !tpcd_spares_configuration(c->flags.output, c->flags.settings.path, &c->error))
-        return false;
-    tpcd_writer *writer = tpcd_writer_open(c->flags.output, c->reader, &c->error);
+    const pages_flags *f = &c->flags;
+    const tpcd_raw_options raw = {.orbits = (uint32_t)f->orbits,
+                                  .has_run = f->run != NOT_GIVEN,
+                                  .has_first_orbit = f->first_orbit != NOT_GIVEN,
+                                  .run = (uint32_t)f->run,
+                                  .first_orbit = (uint32_t)f->first_orbit,
+                                  .pages_only = !f->format,
+                                  .totals = &c->raw};
+    c->reader = tpcd_inputs_open(f->inputs, &raw, &c->error);
+    tpcd_writer *writer = c->reader ? tpcd_writer_open(f->output, &c->error) : NULL;
     if (!writer)
         return false;
     c->sink = tpcd_writer_sink(writer);
-    const bool done = c->flags.format ? convert_digits(c) : convert_dump(c);
+    const bool done = f->format ? convert_digits(c) : copy_pages(c);
     return tpcd_writer_close(writer, &c->error) && done;
 }
 
@@ -163,16 +119,16 @@ static void parse_flags(pages_flags *f, int argc, char **argv)
         {"output", "FILE", "where the messages go", 'o', .text = &f->output},
         {"format", "N", "the input is plain digits: write them as pages of format 1 to 4",
          .count = &f->format, .least = TPCD_FORMAT_ROWS_10, .greatest = TPCD_FORMAT_DENSE},
-        {"orbits", "N", "a dump's orbits in a frame (default 32)", .count = &f->orbits, .least = 1,
-         .greatest = TPCD_MOST_ORBITS - 1},
+        TPCD_ORBITS_OPTION(f->orbits),
         {"first-orbit", "N", "where a dump's frame 0 starts (default: at its first page)",
          .count = &f->first_orbit, .greatest = UINT32_MAX},
-        {"run", "N", "a dump's run number (default 1)", .count = &f->run, .greatest = UINT32_MAX},
+        {"run", "N", "the run number (default: a .tf file's own; 1 in a dump)", .count = &f->run,
+         .greatest = UINT32_MAX},
         TPCD_SETTINGS_OPTIONS(f->settings),
         {"quiet", NULL, "no summary", 'q', .flag = &f->quiet},
         {0}};
-    f->input = tpcd_parse_options(&tpcd_pages_command, options, true, argc, argv);
-    if (!f->input || !f->output)
+    f->inputs = tpcd_parse_inputs(&tpcd_pages_command, options, argc, argv);
+    if (!f->inputs.count || !f->output)
         tpcd_usage_error(&tpcd_pages_command, "give an input file and --output");
     if (f->format && (f->orbits || f->first_orbit != NOT_GIVEN || f->run != NOT_GIVEN))
         tpcd_usage_error(&tpcd_pages_command,
@@ -185,21 +141,26 @@ static int run(int argc, char **argv)
     parse_flags(&c.flags, argc, argv);
     tpcd_load_settings(&c.flags.settings, &c.settings);
     const bool done = convert(&c);
-    if (c.reader)
-        tpcd_reader_close(c.reader);
+    tpcd_reader_close(c.reader);
     tpcd_settings_close_files(&c.settings);
-    if (done && !c.flags.quiet)
+    if (done && c.frames > 0 && !c.flags.quiet) {
         tpcd_log_note("wrote %" PRIu64 " frame%s of raw pages", c.frames, c.frames == 1 ? "" : "s");
-    return done ? TPCD_EXIT_OK : tpcd_log_error("%s", c.error.text);
+        tpcd_note_skipped_pages(&c.raw);
+    }
+    if (c.frames > 0)
+        tpcd_warn_of_raw_input(&c.raw);
+    if (!done)
+        return tpcd_log_error("%s", c.error.text);
+    return c.damaged ? TPCD_EXIT_FAILED : TPCD_EXIT_OK;
 }
 
 const tpcd_command tpcd_pages_command = {
     .name = "pages",
-    .summary = "make messages of ALICE's raw pages, from a dump or from digits",
-    .synopsis = "FILE -o FILE [OPTION]...",
+    .summary = "make messages of ALICE's raw pages, from the readout or from digits",
+    .synopsis = "FILE... -o FILE [OPTION]...",
     .details =
-        "Cuts a plain dump of zero-suppressed pages into frames that reco and replay read. With\n"
-        "--format it encodes a file of plain digits instead. - is a standard stream.",
+        "Takes the zero-suppressed pages from time-frame files, or cuts a plain dump into frames.\n"
+        "With --format it encodes plain digits instead. - is a standard stream.",
     .example = "tpcd pages run.raw --orbits 32 -o run.tpc",
     .run = run,
 };

@@ -5,12 +5,14 @@
 #include "daemon/qa/comparing.h"
 #include "daemon/qa/matching.h"
 #include "daemon/qa/printing.h"
+#include "daemon/spared.h"
 #include "daemon/view/page.h"
 #include "qa_assets.h"
 
 typedef struct {
-    const char *input, *against, *html;
-    tpcd_text_list truth;
+    tpcd_paths input;
+    tpcd_text_list truth, against;
+    const char *html;
     tpcd_qa_cuts cuts;
     bool json, binned;
     tpcd_settings_flags settings;
@@ -25,14 +27,20 @@ typedef struct {
     TPCD_ARRAY(tpcd_event) ahead; /* the other file's frames that have had no counterpart yet */
 } review;
 
+static tpcd_paths paths_of(const tpcd_text_list *list)
+{
+    return (tpcd_paths){list->item, list->count};
+}
+
 static void parse_flags(qa_flags *f, int argc, char **argv)
 {
     tpcd_qa_cuts *c = &f->cuts;
     const tpcd_option options[] = {
         {"truth", "FILE", "the digits and their truth; repeat it if they are in several files",
          .list = &f->truth},
-        {"against", "FILE", "another result of the same frames, to compare track by track",
-         .text = &f->against},
+        {"against", "FILE",
+         "another result, to compare track by track; repeat it for several files",
+         .list = &f->against},
         {"json", NULL, "print JSON, with the plots' data, in place of the table", .flag = &f->json},
         {"binned", NULL, "add the figures by pT, eta and occupancy to the table",
          .flag = &f->binned},
@@ -50,10 +58,12 @@ static void parse_flags(qa_flags *f, int argc, char **argv)
          .number = &c->collision_window, .greatest = 1e6},
         TPCD_SETTINGS_OPTIONS(f->settings),
         {0}};
-    f->input = tpcd_parse_options(&tpcd_qa_command, options, true, argc, argv);
-    if (!f->input)
+    f->input = tpcd_parse_inputs(&tpcd_qa_command, options, argc, argv);
+    if (!f->input.count)
         tpcd_usage_error(&tpcd_qa_command, "give a file of results");
-    int piped = !strcmp(f->input, "-") + (f->against && !strcmp(f->against, "-"));
+    int piped = tpcd_paths_have_stdin(f->input);
+    for (size_t i = 0; i < f->against.count; i++)
+        piped += !strcmp(f->against.item[i], "-");
     for (size_t i = 0; i < f->truth.count; i++)
         piped += !strcmp(f->truth.item[i], "-");
     if (piped > 1)
@@ -117,19 +127,20 @@ static bool judge(review *r, qa_flags *f, const tpcd_config *config, tpcd_error 
     tpcd_report *report = &r->report;
     r->matching = (tpcd_matching){.truth = &r->truth, .cuts = &f->cuts, .report = report};
     r->here = tpcd_events_open(f->input, config, error);
-    if (r->here && f->against)
-        r->there = tpcd_events_open(f->against, config, error);
-    if (!r->here || (f->against && !r->there) ||
+    if (r->here && f->against.count)
+        r->there = tpcd_events_open(paths_of(&f->against), config, error);
+    if (!r->here || (f->against.count && !r->there) ||
         (f->truth.count && !tpcd_truth_read(&r->truth, &f->truth, error)) ||
         !read_frames(r, f, error) || (r->there && !compare(r, &f->cuts, NULL, error)))
         return false;
     const uint64_t frames = report->all[TPCD_FIGURE_frames].count;
     if (frames == 0)
         return tpcd_fail(error, "%s has no frame with `clusters` and `tracks`",
-                         tpcd_input_name(f->input));
+                         tpcd_inputs_name(f->input).text);
     if (r->there && report->all[TPCD_FIGURE_other_tracks].count == 0)
         return tpcd_fail(error, "%s and %s have no run and frame in common",
-                         tpcd_input_name(f->input), tpcd_input_name(f->against));
+                         tpcd_inputs_name(f->input).text,
+                         tpcd_inputs_name(paths_of(&f->against)).text);
     tpcd_report_add(report, TPCD_FIGURE_frames_unusable, (double)tpcd_events_unusable(r->here),
                     NULL);
     if (f->truth.count) {
@@ -141,18 +152,22 @@ static bool judge(review *r, qa_flags *f, const tpcd_config *config, tpcd_error 
     return !report->short_of_memory || tpcd_fail(error, "out of memory");
 }
 
+/* Before the work, which may be long. */
 static bool spares_inputs(const qa_flags *f, tpcd_error *error)
 {
-    const char *const inputs[] = {f->input, f->against, f->settings.path};
-    return !f->html || (tpcd_page_spares(f->html, inputs, TPCD_LENGTH(inputs), error) &&
-                        tpcd_page_spares(f->html, f->truth.item, f->truth.count, error));
+    const tpcd_paths inputs[] = {f->input, paths_of(&f->against), paths_of(&f->truth)};
+    for (const tpcd_paths *paths = inputs; paths < inputs + TPCD_LENGTH(inputs); paths++)
+        for (size_t i = 0; i < paths->count; i++)
+            tpcd_spare(paths->item[i], "an input file");
+    return !f->html || tpcd_may_write(f->html, error);
 }
 
 static bool write_page(const tpcd_report *report, const qa_flags *f, tpcd_error *error)
 {
-    char title[TPCD_ERROR_BYTES];
-    snprintf(title, sizeof title, "%s%s%s", tpcd_input_name(f->input),
-             f->against ? " against " : "", f->against ? tpcd_input_name(f->against) : "");
+    char title[3 * TPCD_ERROR_BYTES];
+    snprintf(title, sizeof title, "%s%s%s", tpcd_inputs_name(f->input).text,
+             f->against.count ? " against " : "",
+             f->against.count ? tpcd_inputs_name(paths_of(&f->against)).text : "");
     FILE *file = tpcd_page_open(f->html, title, plots_css, "", error);
     if (!file)
         return false;
@@ -201,8 +216,8 @@ static int run(int argc, char **argv)
 const tpcd_command tpcd_qa_command = {
     .name = "qa",
     .summary = "judge a result: by itself, against truth, or against another",
-    .synopsis = "RESULTS [--truth FILE] [--against FILE] [OPTION]...",
-    .details = "Prints the figures of a file of clusters and tracks. - is the standard input.\n"
+    .synopsis = "RESULTS... [--truth FILE] [--against FILE] [OPTION]...",
+    .details = "Prints the figures of files of clusters and tracks. - is the standard input.\n"
                "--config and --set describe the detector of a result that has no `conditions`.",
     .example = "tpcd qa tracks.tpc --truth digits.tpc --html qa.html",
     .run = run,

@@ -8,6 +8,7 @@
 #include "daemon/backends.h"
 #include "daemon/commands/commands.h"
 #include "daemon/files.h"
+#include "daemon/raw_input.h"
 #include "daemon/share.h"
 #include "daemon/workers.h"
 #include "proto/assembler.h"
@@ -19,7 +20,9 @@ enum {
 };
 
 typedef struct {
-    const char *input, *output, *share;
+    tpcd_paths inputs;
+    const char *output, *share;
+    uint64_t orbits;
     bool quiet, verbose;
     tpcd_backend_flags backend;
     tpcd_settings_flags settings;
@@ -37,7 +40,7 @@ typedef struct {
     tpcd_assembler *assembler;
 
     double start;
-    uint64_t message_offset;
+    tpcd_stream_totals raw;
     uint64_t rejected;
     bool show_progress;
     atomic_bool output_failed;
@@ -57,7 +60,7 @@ static void show_progress(const reco *r)
     const uint64_t size = tpcd_reader_mapped_size(r->reader);
     char bar[2 * BAR_WIDTH] = "", line[TPCD_ERROR_BYTES];
     if (size > 0) {
-        const double share = (double)totals.input_bytes / (double)size;
+        const double share = fmin((double)totals.input_bytes / (double)size, 1);
         snprintf(bar, sizeof bar, "[%-*.*s] %3.0f%%  ", BAR_WIDTH, (int)(share * BAR_WIDTH), filled,
                  100 * share);
     }
@@ -103,13 +106,14 @@ static void on_closed(void *context, tpcd_assembly *frame)
 static void on_refused(void *context, size_t messages, bool earlier, const char *cause)
 {
     reco *r = context;
-    const char *name = tpcd_input_name(r->flags.input);
+    const char *name = tpcd_input_name(tpcd_reader_path(r->reader));
     r->rejected += messages;
     if (earlier)
         tpcd_log_error("%s: %zu message%s refused: %s", name, messages, messages > 1 ? "s" : "",
                        cause);
     else
-        tpcd_log_error("%s: byte %" PRIu64 ": message refused: %s", name, r->message_offset, cause);
+        tpcd_log_error("%s: byte %" PRIu64 ": message refused: %s", name,
+                       tpcd_reader_last_offset(r->reader), cause);
 }
 
 static const bool *sectors_off(void *context, tpcd_frame_id frame)
@@ -121,16 +125,18 @@ static const bool *sectors_off(void *context, tpcd_frame_id frame)
 
 static bool open_all(reco *r, tpcd_error *error)
 {
-    r->reader = tpcd_input_open(r->flags.input, error);
-    if (!r->reader || !tpcd_spares_configuration(r->flags.output, r->flags.settings.path, error))
+    const tpcd_raw_options raw = {.orbits = (uint32_t)r->flags.orbits, .totals = &r->raw};
+    r->reader = tpcd_inputs_open(r->flags.inputs, &raw, error);
+    if (!r->reader)
         return false;
     r->edition = tpcd_edition_create(&r->settings, 0, error);
     if (!r->edition || (r->flags.share && !tpcd_share_survey(&r->share, r->reader, error)))
         return false;
+    r->raw = (tpcd_stream_totals){0}; /* without what a survey has counted */
     r->backend = tpcd_backend_open(&r->flags.backend, error);
     if (!r->backend)
         return false;
-    r->writer = tpcd_writer_open(r->flags.output, r->reader, error);
+    r->writer = tpcd_writer_open(r->flags.output, error);
     if (!r->writer)
         return false;
     /* Whoever asks for the GPU by name wants to know if it fails. */
@@ -166,6 +172,10 @@ static void print_summary(const reco *r, const tpcd_totals *totals)
                   " tracks in %.2f s on %s",
                   frames, frames == 1 ? "" : "s", digits, totals->clusters, totals->tracks, seconds,
                   tpcd_workers_engine(r->workers).backend->description);
+    tpcd_stream_totals raw = r->raw;
+    for (int kind = 0; kind < TPCD_SKIPPED_PAGE_KINDS; kind++)
+        raw.skipped[kind] += totals->counter[TPCD_COUNT_pages_idc + kind];
+    tpcd_note_skipped_pages(&raw);
     if (!r->flags.verbose)
         return;
     for (tpcd_stage stage = 0; stage < TPCD_STAGE_COUNT; stage++)
@@ -183,6 +193,8 @@ static void warn_of_losses(const reco *r, const tpcd_totals *totals)
         {totals->frames_incomplete, "frames that lack sectors"},
         {totals->frames_dropped, "frames dropped"},
         {r->rejected, "messages refused"},
+        {totals->counter[TPCD_COUNT_pages_damaged], "raw pages that are damaged"},
+        {totals->counter[TPCD_COUNT_pages_lost], "raw pages that never came"},
         {totals->counter[TPCD_COUNT_digits_out_of_range],
          "digits outside the frame or the detector"},
         {totals->counter[TPCD_COUNT_digits_repeated], "digits in a cell that had one already"},
@@ -194,23 +206,27 @@ static void warn_of_losses(const reco *r, const tpcd_totals *totals)
             tpcd_log_warning("%s: %" PRIu64, losses[i].what, losses[i].count);
 }
 
-static int reconstruct(reco *r)
+/* False if an input was damaged. */
+static bool read_inputs(reco *r)
 {
-    tpcd_error error;
-    tpcd_reader_status status = TPCD_READER_MESSAGE;
-    show_progress(r);
-    while (status == TPCD_READER_MESSAGE && !r->output_failed) {
-        tpcd_bytes *bytes;
-        r->message_offset = tpcd_reader_offset(r->reader);
-        status = tpcd_reader_next(r->reader, &bytes, &error);
-        if (status != TPCD_READER_MESSAGE)
-            break;
+    bool damaged = false;
+    for (tpcd_bytes *bytes; !r->output_failed && (bytes = tpcd_inputs_next(r->reader, &damaged));) {
         if (!r->flags.share || tpcd_share_has(&r->share, bytes))
             tpcd_assembler_add(r->assembler, bytes, 0);
         else
             bytes->release(bytes);
+        /* Or a frame that lacks an endpoint would keep all later ones in memory. */
+        if (tpcd_reader_ended_frame(r->reader))
+            tpcd_assembler_close_idle(r->assembler, INFINITY);
     }
     tpcd_assembler_close_idle(r->assembler, INFINITY);
+    return !damaged;
+}
+
+static int reconstruct(reco *r)
+{
+    show_progress(r);
+    const bool sound = read_inputs(r);
     tpcd_workers_release(r->workers);
     tpcd_workers_wait(r->workers, 0);
     if (r->show_progress)
@@ -222,15 +238,21 @@ static int reconstruct(reco *r)
     if (!r->flags.quiet && frames_ended(&totals) > 0)
         print_summary(r, &totals);
     warn_of_losses(r, &totals);
-    const char *name = tpcd_input_name(r->flags.input);
-    if (status == TPCD_READER_FAILED)
-        return tpcd_log_error("%s: %s", name, error.text);
+    tpcd_warn_of_raw_input(&r->raw);
+    if (!sound)
+        return TPCD_EXIT_FAILED;
+    const tpcd_error name = tpcd_inputs_name(r->flags.inputs);
+    const uint64_t *counter = totals.counter;
+    if (2 * counter[TPCD_COUNT_pages_damaged] > counter[TPCD_COUNT_pages])
+        return tpcd_log_error("%s: most raw pages are damaged: they look like pages of another "
+                              "format, sector or frame, or are not padded to %d bytes",
+                              name.text, TPCD_PAGE_BYTES);
     /* With more shares than frames some are empty, and so are their files. */
     const bool empty_share = r->share.frame_count > 0 && r->share.first == r->share.end;
-    if (empty_share && !write_result(r, &(tpcd_outgoing){0}, &error))
+    if (empty_share && !write_result(r, &(tpcd_outgoing){0}, &(tpcd_error){0}))
         return TPCD_EXIT_FAILED;
     if (!empty_share && frames_ended(&totals) == 0)
-        return tpcd_log_error("%s: no valid `digits` or `clusters` message", name);
+        return tpcd_log_error("%s: no valid `digits` or `clusters` message", name.text);
     return r->rejected > 0 || totals.frames_dropped > 0 ? TPCD_EXIT_FAILED : TPCD_EXIT_OK;
 }
 
@@ -239,20 +261,21 @@ static void parse_flags(reco_flags *flags, int argc, char **argv)
     const tpcd_command *command = &tpcd_reco_command;
     const tpcd_option options[] = {
         {"output", "FILE", "where the results go", 'o', .text = &flags->output},
-        {"share", "K/N", "only the Kth of N ranges of the file's frames, from 0",
+        {"share", "K/N", "only the Kth of N ranges of the input's frames, from 0",
          .text = &flags->share},
+        TPCD_ORBITS_OPTION(flags->orbits),
         TPCD_BACKEND_OPTIONS(flags->backend),
         TPCD_SETTINGS_OPTIONS(flags->settings),
         {"quiet", NULL, "no progress bar and no summary", 'q', .flag = &flags->quiet},
         {"verbose", NULL, "add each stage's time and the counters to the summary", 'v',
          .flag = &flags->verbose},
         {0}};
-    flags->input = tpcd_parse_options(command, options, true, argc, argv);
-    if (!flags->input)
+    flags->inputs = tpcd_parse_inputs(command, options, argc, argv);
+    if (!flags->inputs.count)
         tpcd_usage_error(command, "no input file");
     if (!flags->output)
         tpcd_usage_error(command, "no output file: give -o FILE");
-    if (strcmp(flags->input, "-") == 0 && flags->settings.path &&
+    if (tpcd_paths_have_stdin(flags->inputs) && flags->settings.path &&
         strcmp(flags->settings.path, "-") == 0)
         tpcd_usage_error(command, "the input and --config cannot both be the standard input");
 }
@@ -284,10 +307,11 @@ static int run(int argc, char **argv)
 
 const tpcd_command tpcd_reco_command = {
     .name = "reco",
-    .summary = "reconstruct a file",
-    .synopsis = "IN.tpc -o OUT.tpc [OPTION]...",
-    .details = "Reads digits or clusters, and writes a `clusters` and a `tracks` message for each\n"
-               "frame: the bytes that `tpcd serve` would publish. - is a standard stream.",
+    .summary = "reconstruct files",
+    .synopsis = "FILE... -o OUT.tpc [OPTION]...",
+    .details =
+        "Reads digits, clusters or time-frame files, and writes each frame's `clusters` and\n"
+        "`tracks`: the bytes that `tpcd serve` would publish. - is a standard stream.",
     .example = "tpcd reco digits.tpc -o tracks.tpc --threads 4 --set field.bz=-2",
     .run = run,
 };

@@ -3,13 +3,15 @@
 
 #include "daemon/commands/commands.h"
 #include "daemon/files.h"
+#include "daemon/raw_input.h"
 #include "daemon/sender.h"
 
 enum { RECENT_FRAMES = 64 }; /* whose messages may be interleaved without upsetting the pace */
 
 typedef struct {
-    const char *path;
+    tpcd_paths paths;
     tpcd_reader *reader;
+    bool damaged;
     tpcd_sink sink;
     tpcd_pace pace;
     uint64_t shift;           /* added to the frame numbers of this pass */
@@ -64,13 +66,8 @@ static bool send_message(replay *r, const tpcd_bytes *bytes, bool *stop, tpcd_er
 
 static bool send_pass(replay *r, tpcd_error *error)
 {
-    for (bool stop = false; !stop;) {
-        tpcd_bytes *bytes;
-        tpcd_error cause;
-        const tpcd_reader_status status = tpcd_reader_next(r->reader, &bytes, &cause);
-        if (status != TPCD_READER_MESSAGE)
-            return status == TPCD_READER_END || tpcd_interrupted() ||
-                   tpcd_fail(error, "%s: %s", tpcd_input_name(r->path), cause.text);
+    bool stop = false;
+    for (tpcd_bytes *bytes; !stop && (bytes = tpcd_inputs_next(r->reader, &r->damaged));) {
         const bool sent = send_message(r, bytes, &stop, error);
         bytes->release(bytes);
         if (!sent)
@@ -82,9 +79,9 @@ static bool send_pass(replay *r, tpcd_error *error)
 static bool send_passes(replay *r, uint64_t passes, tpcd_error *error)
 {
     for (uint64_t pass = 1; send_pass(r, error); pass++) {
-        if (r->frames == 0 && !tpcd_interrupted())
-            return tpcd_fail(error, "%s holds no frame", tpcd_input_name(r->path));
-        if (pass == passes || tpcd_interrupted())
+        if (r->frames == 0 && !r->damaged && !tpcd_interrupted())
+            return tpcd_fail(error, "%s holds no frame", tpcd_inputs_name(r->paths).text);
+        if (pass == passes || r->damaged || tpcd_interrupted())
             return true;
         r->shift += r->greatest - r->least + 1;
         tpcd_reader_rewind(r->reader);
@@ -95,20 +92,23 @@ static bool send_passes(replay *r, uint64_t passes, tpcd_error *error)
 static int run(int argc, char **argv)
 {
     tpcd_sender_flags to = {.timeout_seconds = TPCD_CONNECT_TIMEOUT_SECONDS};
-    uint64_t passes = 1;
+    uint64_t passes = 1, orbits = 0;
     bool quiet = false;
     const tpcd_option options[] = {
         TPCD_SENDER_OPTIONS(to),
-        {"loop", "N", "send the file N times, with fresh frame numbers; 0 is until interrupted",
+        {"loop", "N", "send the files N times, with fresh frame numbers; 0 is until interrupted",
          .count = &passes, .greatest = INFINITY},
+        TPCD_ORBITS_OPTION(orbits),
         {"quiet", NULL, "no summary", 'q', .flag = &quiet},
         {0}};
-    const char *path = tpcd_parse_options(&tpcd_replay_command, options, true, argc, argv);
-    if (!path)
+    const tpcd_paths paths = tpcd_parse_inputs(&tpcd_replay_command, options, argc, argv);
+    if (!paths.count)
         tpcd_usage_error(&tpcd_replay_command, "no input file");
 
     tpcd_error error;
-    tpcd_reader *reader = tpcd_input_open(path, &error);
+    tpcd_stream_totals raw = {0};
+    tpcd_reader *reader = tpcd_inputs_open(
+        paths, &(tpcd_raw_options){.orbits = (uint32_t)orbits, .totals = &raw}, &error);
     if (!reader)
         return tpcd_log_error("%s", error.text);
     if (passes != 1 && tpcd_reader_mapped_size(reader) == 0) {
@@ -117,7 +117,7 @@ static int run(int argc, char **argv)
     }
     tpcd_catch_interrupts();
     tpcd_sender sender;
-    replay r = {.path = path,
+    replay r = {.paths = paths,
                 .reader = reader,
                 .sink = tpcd_sender_sink(&sender),
                 .pace = to.pace,
@@ -129,15 +129,20 @@ static int run(int argc, char **argv)
     if (sent && !quiet)
         tpcd_log_note("sent %" PRIu64 " frame%s, %" PRIu64 " messages in %.2f s", r.frames,
                       r.frames == 1 ? "" : "s", r.messages, tpcd_seconds() - start);
-    return sent ? TPCD_EXIT_OK : tpcd_log_error("%s", error.text);
+    if (sent && !quiet)
+        tpcd_note_skipped_pages(&raw);
+    tpcd_warn_of_raw_input(&raw);
+    if (!sent)
+        return tpcd_log_error("%s", error.text);
+    return r.damaged ? TPCD_EXIT_FAILED : TPCD_EXIT_OK;
 }
 
 const tpcd_command tpcd_replay_command = {
     .name = "replay",
-    .summary = "send a file to a node",
-    .synopsis = "FILE [OPTION]...",
-    .details = "Sends every message of a file to a node's input: flat out, paced or in a loop.\n"
-               "- is the standard input.",
+    .summary = "send files to a node",
+    .synopsis = "FILE... [OPTION]...",
+    .details = "Sends every message of the files to a node's input: flat out, paced or in a loop.\n"
+               "A time-frame file goes as messages of raw pages. - is the standard input.",
     .example = "tpcd replay pp.tpc --fps 20 --loop 0",
     .run = run,
 };

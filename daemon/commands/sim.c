@@ -130,9 +130,7 @@ static bool simulate(const sim_flags *f, const tpcd_settings *settings, tpcd_sim
 static bool simulate_to_file(const sim_flags *f, const tpcd_settings *settings, tpcd_sim *sim,
                              tpcd_error *error)
 {
-    if (!tpcd_spares_configuration(f->output, f->settings.path, error))
-        return false;
-    tpcd_writer *writer = tpcd_writer_open(f->output, NULL, error);
+    tpcd_writer *writer = tpcd_writer_open(f->output, error);
     const bool done = writer && simulate(f, settings, sim, tpcd_writer_sink(writer), error);
     return tpcd_writer_close(writer, error) && done;
 }

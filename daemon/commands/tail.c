@@ -52,10 +52,10 @@ static bool take(tail *t, tpcd_bytes *bytes, const char *place, tpcd_error *erro
     return recorded;
 }
 
-static bool begin(tail *t, const tpcd_reader *input, tpcd_error *error)
+static bool begin(tail *t, tpcd_error *error)
 {
     if (t->recording_path) {
-        t->recording = tpcd_writer_open(t->recording_path, input, error);
+        t->recording = tpcd_writer_open(t->recording_path, error);
         if (!t->recording)
             return false;
     }
@@ -67,7 +67,7 @@ static bool read_file(tail *t, tpcd_error *error)
 {
     const char *name = tpcd_input_name(t->source);
     tpcd_reader *reader = tpcd_input_open(t->source, error);
-    bool good = reader && begin(t, reader, error);
+    bool good = reader && begin(t, error);
     while (good && wants_more(t)) {
         tpcd_error place, cause;
         tpcd_fail(&place, "%s: byte %" PRIu64, name, tpcd_reader_offset(reader));
@@ -143,7 +143,7 @@ static bool subscribe(tail *t, tpcd_error *error)
 {
     zmq_pollitem_t nodes[TPCD_MAX_REPEATS] = {{0}};
     void *context = zmq_ctx_new();
-    bool good = begin(t, NULL, error);
+    bool good = begin(t, error);
     for (size_t i = 0; good && i < t->sources.count; i++) {
         nodes[i] =
             (zmq_pollitem_t){.socket = connect_to(t, context, i, error), .events = ZMQ_POLLIN};

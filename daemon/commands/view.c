@@ -3,6 +3,7 @@
 
 #include "daemon/commands/commands.h"
 #include "daemon/files.h"
+#include "daemon/spared.h"
 #include "daemon/view/page.h"
 #include "daemon/view/scene.h"
 #include "view_assets.h"
@@ -43,7 +44,7 @@ static void parse_flags(view_flags *f, int argc, char **argv)
 static bool find_frame(const view_flags *f, const tpcd_config *config, tpcd_event *event,
                        tpcd_error *error)
 {
-    tpcd_events *events = tpcd_events_open(f->input, config, error);
+    tpcd_events *events = tpcd_events_open((tpcd_paths){&f->input, 1}, config, error);
     if (!events)
         return false;
     tpcd_reader_status status;
@@ -86,11 +87,11 @@ static int run(int argc, char **argv)
     tpcd_settings settings;
     tpcd_load_settings(&flags.settings, &settings);
 
-    const char *const inputs[] = {flags.input, flags.settings.path};
+    tpcd_spare(flags.input, "an input file");
     tpcd_error error;
     tpcd_event event = {0};
     tpcd_scene scene = {0};
-    const bool done = tpcd_page_spares(flags.output, inputs, TPCD_LENGTH(inputs), &error) &&
+    const bool done = tpcd_may_write(flags.output, &error) &&
                       find_frame(&flags, &settings.config, &event, &error) &&
                       write_page(&flags, &event, &scene, &error);
     if (done)

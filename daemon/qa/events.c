@@ -10,13 +10,13 @@ enum { CLUSTERS, TRACKS, KINDS };
 
 typedef struct {
     tpcd_bytes *bytes;
+    const char *path;
     uint64_t offset;
     tpcd_address address;
     int kind;
 } piece;
 
 struct tpcd_events {
-    const char *path;
     const tpcd_config *fallback;
     tpcd_reader *reader;
     TPCD_ARRAY(piece) waiting;
@@ -52,16 +52,15 @@ static const tpcd_record_type track_type = {"count", track_fields, &no_track, si
 static const tpcd_record_type collision_type = {"collisions", collision_fields, &no_collision,
                                                 sizeof no_collision};
 
-tpcd_events *tpcd_events_open(const char *path, const tpcd_config *fallback, tpcd_error *error)
+tpcd_events *tpcd_events_open(tpcd_paths paths, const tpcd_config *fallback, tpcd_error *error)
 {
     tpcd_events *events = calloc(1, sizeof *events);
     if (!events) {
         tpcd_fail(error, "out of memory");
         return NULL;
     }
-    events->path = path;
     events->fallback = fallback;
-    events->reader = tpcd_input_open(path, error);
+    events->reader = tpcd_inputs_open(paths, NULL, error);
     if (events->reader)
         return events;
     free(events);
@@ -191,14 +190,15 @@ static bool join_frame(tpcd_events *events, tpcd_event *event, tpcd_error *error
             events->waiting.items[kept++] = p;
             continue;
         }
-        joined = joined && (add_piece(events, &p, event, error) ||
-                            tpcd_fail_at(error, events->path, p.offset));
+        joined = joined &&
+                 (add_piece(events, &p, event, error) || tpcd_fail_at(error, p.path, p.offset));
         p.bytes->release(p.bytes);
     }
     events->waiting.count = kept;
     tpcd_error cause;
     return joined && (check_event(event, &cause) ||
-                      tpcd_fail(error, "%s: frame %" PRIu64 ": %s", tpcd_input_name(events->path),
+                      tpcd_fail(error, "%s: frame %" PRIu64 ": %s",
+                                tpcd_input_name(tpcd_reader_path(events->reader)),
                                 event->address.frame, cause.text));
 }
 
@@ -232,8 +232,13 @@ tpcd_reader_status tpcd_events_next(tpcd_events *events, tpcd_event *event, tpcd
 {
     memset(event, 0, sizeof *event);
     for (bool complete = false; !complete;) {
-        piece p = {.offset = tpcd_reader_offset(events->reader)};
-        const tpcd_reader_status status = tpcd_reader_next(events->reader, &p.bytes, error);
+        piece p = {0};
+        tpcd_error cause;
+        const tpcd_reader_status status = tpcd_reader_next(events->reader, &p.bytes, &cause);
+        p.path = tpcd_reader_path(events->reader);
+        p.offset = tpcd_reader_last_offset(events->reader);
+        if (status == TPCD_READER_FAILED)
+            tpcd_fail(error, "%s: %s", tpcd_input_name(p.path), cause.text);
         if (status != TPCD_READER_MESSAGE)
             return status;
         tpcd_token type;
@@ -246,7 +251,7 @@ tpcd_reader_status tpcd_events_next(tpcd_events *events, tpcd_event *event, tpcd
         p.kind = typed && tpcd_token_is(&type, "tracks") ? TRACKS : CLUSTERS;
         if (!(typed ? admit(events, &p, &complete, error) : tpcd_fail(error, "no `type` key"))) {
             p.bytes->release(p.bytes);
-            tpcd_fail_at(error, events->path, p.offset);
+            tpcd_fail_at(error, p.path, p.offset);
             return TPCD_READER_FAILED;
         }
         event->address = p.address;

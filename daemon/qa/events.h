@@ -1,7 +1,8 @@
-/* Reads a file of results frame by frame, with the parts joined and every index checked. */
+/* Reads files of results frame by frame, with the parts joined and every index checked. */
 #ifndef TPCD_DAEMON_QA_EVENTS_H
 #define TPCD_DAEMON_QA_EVENTS_H
 
+#include "daemon/options.h"
 #include "daemon/qa/conditions.h"
 
 typedef struct {
@@ -39,7 +40,7 @@ typedef struct {
 typedef struct tpcd_events tpcd_events;
 
 /* Both are borrowed. `fallback` is the detector of results that have no `conditions`. */
-tpcd_events *tpcd_events_open(const char *path, const tpcd_config *fallback, tpcd_error *error);
+tpcd_events *tpcd_events_open(tpcd_paths paths, const tpcd_config *fallback, tpcd_error *error);
 void tpcd_events_close(tpcd_events *events);
 
 /* The caller frees the event, also after a failure. */

@@ -2,25 +2,14 @@
 
 #include <errno.h>
 #include <math.h>
-#include <sys/stat.h>
 
-bool tpcd_page_spares(const char *path, const char *const *inputs, size_t count, tpcd_error *error)
-{
-    struct stat page, input;
-    if (stat(path, &page) != 0 || !S_ISREG(page.st_mode))
-        return true;
-    for (size_t i = 0; i < count; i++)
-        if (inputs[i] &&
-            (strcmp(inputs[i], "-") ? stat(inputs[i], &input) : fstat(fileno(stdin), &input)) ==
-                0 &&
-            input.st_dev == page.st_dev && input.st_ino == page.st_ino)
-            return tpcd_fail(error, "%s is an input file; choose another output", path);
-    return true;
-}
+#include "daemon/spared.h"
 
 FILE *tpcd_page_open(const char *path, const char *title, const char *style, const char *body,
                      tpcd_error *error)
 {
+    if (!tpcd_may_write(path, error))
+        return NULL;
     FILE *file = strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
     if (!file) {
         tpcd_fail(error, "cannot write %s: %s", path, strerror(errno));

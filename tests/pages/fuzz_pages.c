@@ -1,8 +1,8 @@
-/* The page decoder and the dump cutter. The input is pages without their padding: each takes the
+/* The page decoder. The input is pages without their padding: each takes the
  * used size that its header states, so that small inputs hold several. */
 #include "core/cpu/cpu.h"
+#include "core/pages/encode.h"
 #include "core/pages/pages.h"
-#include "proto/page_dump.h"
 #include "tests/fuzz/target.h"
 
 enum { MOST_PAGES = 4 };
@@ -43,13 +43,6 @@ static void decode(const tpcd_page_stream *stream, uint32_t page)
     free(digits);
 }
 
-static bool take_message(void *context, const tpcd_outgoing *message, tpcd_error *error)
-{
-    (void)context, (void)error;
-    REQUIRE(message->size > TPCD_PAGE_BYTES);
-    return true;
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static tpcd_config config;
@@ -68,10 +61,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (uint32_t page = 0; page < count; page++)
         decode(&stream, page);
     free(exact);
-
-    tpcd_dump_totals totals;
-    tpcd_send_dump((tpcd_span){data, size}, &(tpcd_dump_options){.orbits = 2},
-                   (tpcd_sink){take_message, NULL}, &totals, &(tpcd_error){0});
-    REQUIRE(totals.unreadable + totals.early <= totals.pages);
     return 0;
 }
