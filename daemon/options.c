@@ -189,6 +189,12 @@ const char *tpcd_parse_options(const tpcd_command *command, const tpcd_option *o
     return operand;
 }
 
+void tpcd_log_settings_warnings(const tpcd_settings *settings)
+{
+    for (size_t i = 0; i < settings->warnings.count; i++)
+        tpcd_log_warning("%s", settings->warnings.text[i]);
+}
+
 void tpcd_load_settings(const tpcd_settings_flags *flags, tpcd_settings *settings)
 {
     tpcd_error error;
@@ -197,6 +203,7 @@ void tpcd_load_settings(const tpcd_settings_flags *flags, tpcd_settings *setting
         tpcd_edition_check(settings, &error) && tpcd_settings_open_files(settings, &error)) {
         tpcd_spare(flags->path, "the configuration file");
         tpcd_spare_setting_files(settings);
+        tpcd_log_settings_warnings(settings);
         return;
     }
     tpcd_log_error("%s", error.text);

@@ -71,5 +71,6 @@ typedef struct {
 
 /* Exits on a bad configuration, as on wrong usage. The caller closes the settings' files. */
 void tpcd_load_settings(const tpcd_settings_flags *flags, tpcd_settings *settings);
+void tpcd_log_settings_warnings(const tpcd_settings *settings);
 
 #endif

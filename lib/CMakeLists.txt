@@ -8,7 +8,7 @@ target_link_options(tpcd_library PRIVATE LINKER:--as-needed LINKER:--exclude-lib
 set_target_properties(tpcd_library PROPERTIES OUTPUT_NAME tpcd EXPORT_NAME tpcd
                                               LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-# inih's options are global, so a copy of our own keeps them apart from those of a host that uses it.
+# Debian's inih has global options, so a copy of our own keeps it apart from a host that sets them.
 find_library(TPCD_STATIC_INIH libinih.a HINTS ${INIH_LIBDIR})
 if(TPCD_STATIC_INIH)
   target_link_libraries(tpcd_library PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,${TPCD_STATIC_INIH}>)

@@ -1,7 +1,6 @@
 #include "lib/instance.h"
 
 #include <locale.h>
-#include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 
@@ -12,10 +11,9 @@ const char *tpcd_version(void)
     return TPCD_VERSION;
 }
 
-/* The INI parser's options are global, and the host's locale may have a decimal comma. */
+/* The host's locale may have a decimal comma. */
 static bool load_settings(tpcd_reco *reco, const char *path, const char *const *overrides)
 {
-    static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
     size_t count = 0;
     while (overrides && overrides[count])
         count++;
@@ -23,10 +21,8 @@ static bool load_settings(tpcd_reco *reco, const char *path, const char *const *
     if (!plain)
         return TPCD_FAIL_NO_MEMORY(&reco->error, "a locale");
     locale_t hosts = uselocale(plain);
-    pthread_mutex_lock(&parser_lock);
     const bool loaded = tpcd_settings_load(&reco->settings, path, overrides, count, &reco->error) &&
                         tpcd_settings_open_files(&reco->settings, &reco->error);
-    pthread_mutex_unlock(&parser_lock);
     uselocale(hosts);
     freelocale(plain);
     return loaded;
@@ -83,6 +79,12 @@ void tpcd_reco_destroy(tpcd_reco *reco)
 const char *tpcd_reco_error(const tpcd_reco *reco)
 {
     return reco->error.text;
+}
+
+const char *tpcd_reco_warning(const tpcd_reco *reco, size_t index)
+{
+    const tpcd_warnings *warnings = &reco->settings.warnings;
+    return index < warnings->count ? warnings->text[index] : NULL;
 }
 
 uint32_t tpcd_reco_sectors(const tpcd_reco *reco)

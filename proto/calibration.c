@@ -5,8 +5,9 @@
 #include <stdlib.h>
 
 #include "proto/calibration_parts.h"
+#include "proto/typed_text.h"
 
-enum { FIRST_READ_BYTES = 1 << 16, LARGEST_FILE_MIB = 512, MIB = 1 << 20 };
+enum { LARGEST_FILE_MIB = 512 };
 
 static_assert(SHA256_DIGEST_STRING_LENGTH == TPCD_CHECKSUM_CHARS + 1, "a checksum is a SHA-256");
 
@@ -39,35 +40,20 @@ bool tpcd_calibration_add(tpcd_config *config, tpcd_calibration_part part, tpcd_
     return true;
 }
 
-/* To its end, since a pipe has no size. Returns NULL, or the cause of a failure. */
-static const char *read_all(FILE *file, char **bytes, size_t *size)
-{
-    for (size_t capacity = FIRST_READ_BYTES; capacity <= (size_t)LARGEST_FILE_MIB * MIB;
-         capacity *= 2) {
-        char *grown = realloc(*bytes, capacity);
-        if (!grown)
-            return "out of memory";
-        *bytes = grown;
-        *size += fread(grown + *size, 1, capacity - *size, file);
-        if (*size < capacity)
-            return ferror(file) ? strerror(errno) : NULL;
-    }
-    return "it has 512 MiB or more";
-}
-
 static bool add_file(tpcd_config *config, tpcd_calibration_part part, const char *path,
                      tpcd_error *error)
 {
     FILE *file = fopen(path, "rbe");
     if (!file)
         return tpcd_fail(error, "cannot open %s: %s", path, strerror(errno));
-    char *bytes = NULL;
-    size_t size = 0;
-    const char *failure = read_all(file, &bytes, &size);
+    char *bytes;
+    size_t size;
+    tpcd_error cause;
+    const bool read = tpcd_read_whole_file(file, LARGEST_FILE_MIB, &bytes, &size, &cause);
     fclose(file);
     const bool added =
-        failure ? tpcd_fail(error, "cannot read %s: %s", path, failure)
-                : tpcd_calibration_add(config, part, (tpcd_file_image){path, bytes, size}, error);
+        read ? tpcd_calibration_add(config, part, (tpcd_file_image){path, bytes, size}, error)
+             : tpcd_fail(error, "cannot read %s: %s", path, cause.text);
     free(bytes);
     return added;
 }

@@ -7,8 +7,9 @@
 enum { SIDE, R, PHI, Z, DR, DRPHI, DZ, COLUMNS, AXES = 3 };
 
 static const double TURN = 2 * M_PI;
-static const double SAME_VALUE = 2e-3; /* in cm or radians: what rounding may have changed */
-static const double OFF_KNOT = 0.01;   /* in steps */
+static const double SAME_VALUE = 2e-3;    /* in cm or radians: what rounding may have changed */
+static const float SAME_SHIFT_CM = 1e-6F; /* a formula gives 0 and 2 pi slightly unequal shifts */
+static const double OFF_KNOT = 0.01;      /* in steps */
 /* At 1 two points can be read out as one, and near it the inverse is slow to find. */
 static const double GREATEST_GRADIENT = 0.8;
 
@@ -20,8 +21,8 @@ typedef struct {
 typedef struct {
     const tpcd_config *config;
     const tpcd_numbers *numbers;
-    size_t records;
-    axis axes[AXES]; /* r, phi and |z| */
+    size_t records, knots; /* a knot may be listed again, with the same shifts */
+    axis axes[AXES];       /* r, phi and |z| */
     tpcd_error *error;
 } grid;
 
@@ -101,20 +102,41 @@ static bool find_knot(const grid *g, size_t i, size_t *knot)
     return true;
 }
 
-/* There are as many records as knots, so with none twice all are there. `source` starts zeroed,
- * and gets each knot's record, counted from 1. */
+static bool wrong_count(const grid *g, size_t listed, double needed)
+{
+    return tpcd_fail(g->error,
+                     "%s: %zu knots, but %d sides with %zu r, %zu phi and %zu z make %.0f",
+                     g->numbers->name, listed, g->config->sides, g->axes[0].count, g->axes[1].count,
+                     g->axes[2].count, needed);
+}
+
+static bool same_shift(const float *a, const float *b)
+{
+    bool same = true;
+    for (int i = 0; i < AXES; i++)
+        same &= fabsf(a[i] - b[i]) <= SAME_SHIFT_CM;
+    return same;
+}
+
+/* `source` starts zeroed, and gets each knot's first record, counted from 1. */
 static bool fill(const grid *g, float *shift, uint32_t *source)
 {
+    size_t listed = 0;
     for (size_t i = 0; i < g->records; i++) {
         size_t knot = 0;
         if (!find_knot(g, i, &knot))
             return false;
+        const float *given = g->numbers->values + i * COLUMNS + DR;
+        if (source[knot] && !same_shift(given, shift + knot * AXES))
+            return tpcd_numbers_blame(g->numbers, i, g->error,
+                                      "this knot is listed twice, with different shifts");
         if (source[knot])
-            return tpcd_numbers_blame(g->numbers, i, g->error, "this knot is listed twice");
+            continue;
         source[knot] = (uint32_t)i + 1;
-        memcpy(shift + knot * AXES, g->numbers->values + i * COLUMNS + DR, AXES * sizeof *shift);
+        memcpy(shift + knot * AXES, given, AXES * sizeof *shift);
+        listed++;
     }
-    return true;
+    return listed == g->knots || wrong_count(g, listed, (double)g->knots);
 }
 
 /* The root of the sum of all squared derivatives, toward the next knots. */
@@ -138,7 +160,7 @@ static double gradient_at(const grid *g, const float *shift, size_t knot, double
 
 static bool check_steepness(const grid *g, const float *shift, const uint32_t *source)
 {
-    for (size_t knot = 0; knot < g->records; knot++) {
+    for (size_t knot = 0; knot < g->knots; knot++) {
         const size_t i = source[knot] - 1;
         const double gradient = gradient_at(g, shift, knot, g->numbers->values[i * COLUMNS + R]);
         if (gradient > GREATEST_GRADIENT)
@@ -150,7 +172,7 @@ static bool check_steepness(const grid *g, const float *shift, const uint32_t *s
     return true;
 }
 
-static bool check_count(const grid *g)
+static bool count_knots(grid *g)
 {
     size_t knot;
     for (size_t i = 0; i < g->records; i++)
@@ -159,12 +181,8 @@ static bool check_count(const grid *g)
     double knots = g->config->sides;
     for (int a = 0; a < AXES; a++)
         knots *= (double)g->axes[a].count;
-    return knots == (double)g->records ||
-           tpcd_fail(g->error,
-                     "%s: %zu knots, but %d sides with %zu r, %zu phi and %zu z make %.0f; list "
-                     "each once, and phi without the full turn",
-                     g->numbers->name, g->records, g->config->sides, g->axes[0].count,
-                     g->axes[1].count, g->axes[2].count, knots);
+    g->knots = knots <= (double)g->records ? (size_t)knots : 0;
+    return g->knots > 0 || wrong_count(g, g->records, knots);
 }
 
 static tpcd_distortion_map *map_of(grid *g)
@@ -173,10 +191,10 @@ static tpcd_distortion_map *map_of(grid *g)
         tpcd_fail(g->error, "%s: no knots", g->numbers->name);
         return NULL;
     }
-    if (!find_axes(g) || !check_extent(g) || !check_count(g))
+    if (!find_axes(g) || !check_extent(g) || !count_knots(g) || g->knots == 0)
         return NULL;
-    tpcd_distortion_map *map = calloc(1, sizeof *map + g->records * AXES * sizeof(float));
-    uint32_t *source = calloc(g->records, sizeof *source);
+    tpcd_distortion_map *map = calloc(1, sizeof *map + g->knots * AXES * sizeof(float));
+    uint32_t *source = calloc(g->knots, sizeof *source);
     bool valid = map && source;
     if (valid) {
         float *shift = (float *)(map + 1);
@@ -202,13 +220,14 @@ tpcd_distortion_map *tpcd_read_distortions(const tpcd_config *config, tpcd_file_
     const float far = TPCD_FURTHEST_POINT_CM, most = TPCD_GREATEST_DISTORTION_CM, turn = 6.29F;
     const tpcd_number_columns columns = {
         COLUMNS,
-        {{"side", 0, (float)config->sides - 1, "A (0) or, of two sides, C (1)", true, sides},
-         {"r", 0, far, .hint = cm},
-         {"phi", -turn, turn, .hint = "angles are in radians"},
-         {"z", -far, far, .hint = cm},
-         {"dr", -most, most, .hint = cm},
-         {"drphi", -most, most, .hint = cm},
-         {"dz", -most, most, .hint = cm}}};
+        {{"side", 0, (float)config->sides - 1, "A (0) or, of two sides, C (1)", true,
+          .words = sides},
+         {"r", 0, far, .hint = cm, .unit = "cm"},
+         {"phi", -turn, turn, .hint = "angles are in radians", .unit = "rad"},
+         {"z", -far, far, .hint = cm, .unit = "cm"},
+         {"dr", -most, most, .hint = cm, .unit = "cm"},
+         {"drphi", -most, most, .hint = cm, .unit = "cm"},
+         {"dz", -most, most, .hint = cm, .unit = "cm"}}};
     tpcd_numbers n;
     tpcd_distortion_map *map = NULL;
     if (tpcd_numbers_read(&n, file, &columns, error) &&

@@ -127,9 +127,9 @@ tpcd_field_map *tpcd_read_field(const tpcd_config *config, tpcd_file_image file,
     const char *const cm = "positions are in cm", *const unit = "divide the field by field.bz";
     const float far = TPCD_FURTHEST_POINT_CM, off = GREATEST_DEVIATION;
     const tpcd_number_columns columns = {COLUMNS,
-                                         {{"x", -far, far, .hint = cm},
-                                          {"y", -far, far, .hint = cm},
-                                          {"z", -far, far, .hint = cm},
+                                         {{"x", -far, far, .hint = cm, .unit = "cm"},
+                                          {"y", -far, far, .hint = cm, .unit = "cm"},
+                                          {"z", -far, far, .hint = cm, .unit = "cm"},
                                           {"bx", -off, off, .hint = unit},
                                           {"by", -off, off, .hint = unit},
                                           {"bz", 1 - off, 1 + off, .hint = unit}}};

@@ -11,8 +11,6 @@ bool tpcd_numbers_read(tpcd_numbers *numbers, tpcd_file_image file,
     *numbers = (tpcd_numbers){.name = file.name};
     if (tpcd_is_npy(file))
         return tpcd_npy_read(numbers, file, error);
-    if (memchr(file.bytes, '\0', file.size))
-        return tpcd_fail(error, "%s: neither UTF-8 text nor what numpy.save writes", file.name);
     return tpcd_csv_read(numbers, file, columns, error);
 }
 

@@ -24,9 +24,10 @@ static bool take_table(const tpcd_config *config, const tpcd_numbers *n,
             return tpcd_numbers_blame(n, i, error, "pad is %d, but row %d has pads 0 to %d", pad,
                                       row, config->row[row].pads - 1);
         float *value = &values[tpcd_pad_index(config, sector, row, pad)];
-        if (!isnan(*value))
-            return tpcd_numbers_blame(n, i, error, "sector %d, row %d, pad %d is listed twice",
-                                      sector, row, pad);
+        if (!isnan(*value) && *value != record[VALUE])
+            return tpcd_numbers_blame(n, i, error,
+                                      "sector %d, row %d, pad %d is listed twice, with %g and %g",
+                                      sector, row, pad, *value, record[VALUE]);
         *value = record[VALUE];
     }
     return true;
@@ -97,8 +98,9 @@ float *tpcd_read_gains(const tpcd_config *config, tpcd_file_image file, tpcd_err
 uint8_t *tpcd_read_pad_status(const tpcd_config *config, tpcd_file_image file, tpcd_error *error)
 {
     static const char *const words[] = {"good", "dead", "noisy", NULL};
-    const tpcd_number_column column = {
-        "status", TPCD_PAD_GOOD, TPCD_PAD_NOISY, "good (0), dead (1) or noisy (2)", true, words};
+    const tpcd_number_column column = {"status",       TPCD_PAD_GOOD,
+                                       TPCD_PAD_NOISY, "good (0), dead (1) or noisy (2)",
+                                       true,           .words = words};
     float *values = read_values(config, file, column, TPCD_PAD_GOOD, error);
     if (!values)
         return NULL;

@@ -62,7 +62,7 @@ bool tpcd_regions_parse(const char *text, tpcd_config *config, tpcd_error *error
 
 static bool take_times_sign(const char **text)
 {
-    static const char *const signs[] = {"x", "X", "\xc3\x97"}; /* the last is U+00D7 */
+    static const char *const signs[] = {"x", "X", "*", "\xc3\x97"}; /* the last is U+00D7 */
     const char *start = *text + strspn(*text, BLANKS);
     for (size_t i = 0; i < TPCD_LENGTH(signs); i++)
         if (strncmp(start, signs[i], strlen(signs[i])) == 0) {
@@ -89,6 +89,41 @@ bool tpcd_pads_parse(const char *text, tpcd_config *config, int *rows, tpcd_erro
         text += strspn(text, SEPARATORS);
         if (*text == '\0')
             return true;
+    }
+}
+
+/* Half a pad may stand out at each end. Fewer than three sectors have no width. */
+static void warn_of_wide_rows(const tpcd_config *config, tpcd_warnings *warnings)
+{
+    for (int i = 0; config->sectors_per_side >= 3 && i < config->rows; i++) {
+        const tpcd_row *row = &config->row[i];
+        const double width = (double)row->pads * row->pad_width;
+        const double sector_width = 2 * row->x * tan(M_PI / config->sectors_per_side);
+        if (width > sector_width + row->pad_width) {
+            tpcd_warn(warnings,
+                      "the sectors overlap: row %d is %.4g cm wide, in a sector of %.3g cm; check "
+                      "detector.regions, detector.pads and detector.sectors_per_side",
+                      i, width, sector_width);
+            return;
+        }
+    }
+}
+
+void tpcd_warn_of_overlaps(const tpcd_config *config, tpcd_warnings *warnings)
+{
+    static const float LEAST_SHARE_OF_PITCH = 0.9F; /* leaves room for rounded figures */
+    warn_of_wide_rows(config, warnings);
+    for (int i = 1; i < config->rows; i++) {
+        const tpcd_row *row = &config->row[i];
+        const float distance = row->x - row[-1].x, needed = (row->pitch + row[-1].pitch) / 2;
+        if (distance < LEAST_SHARE_OF_PITCH * needed) {
+            tpcd_warn(
+                warnings,
+                "rows %d and %d overlap: they are %.3g cm apart, and their pitches need %.3g; "
+                "check detector.regions",
+                i - 1, i, distance, needed);
+            return;
+        }
     }
 }
 

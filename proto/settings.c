@@ -1,5 +1,6 @@
 #include "proto/settings.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -7,6 +8,7 @@
 #include "proto/ini_file.h"
 #include "proto/row_table.h"
 #include "proto/text.h"
+#include "proto/typed_text.h"
 
 typedef enum {
     KIND_int,
@@ -54,40 +56,50 @@ typedef struct {
     const char *path;
     char *value[KEY_COUNT];
     int line[KEY_COUNT]; /* 0 for an override */
+    int count;
 } choices;
 
-static char *copy_without_quotes(const char *text)
+/* A number or a switch holds no # or ;, so there these begin a comment even without a blank. */
+static char *copy_value(const key *k, const char *typed)
 {
-    const size_t length = strlen(text);
-    const bool quoted = length >= 2 && strchr("\"'", text[0]) && text[length - 1] == text[0];
-    return quoted ? strndup(text + 1, length - 2) : strdup(text);
+    char *copy = strdup(typed);
+    if (!copy)
+        return NULL;
+    if (k->kind == KIND_int || k->kind == KIND_float || k->kind == KIND_bool)
+        copy[strcspn(copy, "#;")] = '\0';
+    char *value = tpcd_unquote(tpcd_trim(copy));
+    if (k->kind != KIND_tpcd_key_path) {
+        tpcd_make_plain(value);
+        value = tpcd_trim(value);
+    }
+    return memmove(copy, value, strlen(value) + 1);
+}
+
+static bool choose_key(choices *chosen, int k, const char *typed, int line, tpcd_error *error)
+{
+    char *value = copy_value(&keys[k], typed);
+    if (!value)
+        return tpcd_fail(error, "out of memory");
+    const bool contradicts = line > 0 && chosen->value[k] && strcmp(value, chosen->value[k]) != 0;
+    free(chosen->value[k]);
+    chosen->value[k] = value;
+    if (contradicts)
+        return tpcd_fail(error, "%s is set on line %d already", keys[k].name, chosen->line[k]);
+    chosen->line[k] = line;
+    chosen->count++;
+    return true;
 }
 
 static bool choose(void *context, const char *name, const char *value, int line, tpcd_error *error)
 {
-    choices *chosen = context;
-    for (int k = 0; k < KEY_COUNT; k++) {
-        if (strcasecmp(name, keys[k].name) != 0)
-            continue;
-        if (line > 0 && chosen->value[k])
-            return tpcd_fail(error, "%s is set on line %d already", keys[k].name, chosen->line[k]);
-        free(chosen->value[k]);
-        chosen->value[k] = copy_without_quotes(value);
-        chosen->line[k] = line;
-        return chosen->value[k] || tpcd_fail(error, "out of memory");
-    }
+    for (int k = 0; k < KEY_COUNT; k++)
+        if (strcasecmp(name, keys[k].name) == 0)
+            return choose_key(context, k, value, line, error);
     tpcd_guess guess = {.word = name};
     for (int k = 0; k < KEY_COUNT; k++)
         tpcd_guess_offer(&guess, keys[k].name);
-    return tpcd_fail(error, "unknown key \"%.100s\"; the nearest is %s", name, guess.nearest);
-}
-
-static char *trim(char *text)
-{
-    text += strspn(text, " \t");
-    for (size_t end = strlen(text); end > 0 && strchr(" \t", text[end - 1]);)
-        text[--end] = '\0';
-    return text;
+    return tpcd_fail(error, "unknown key \"%.100s\"; the nearest is %s%s", name, guess.nearest,
+                     tpcd_odd_character(name).text);
 }
 
 static bool choose_override(choices *chosen, const char *override, tpcd_error *error)
@@ -99,7 +111,7 @@ static bool choose_override(choices *chosen, const char *override, tpcd_error *e
     if (equals)
         *equals = '\0';
     tpcd_error cause;
-    const bool valid = equals ? choose(chosen, trim(name), trim(equals + 1), 0, &cause)
+    const bool valid = equals ? choose(chosen, tpcd_trim(name), equals + 1, 0, &cause)
                               : tpcd_fail(&cause, "\"%.100s\" is not KEY=VALUE", override);
     free(name);
     return valid || tpcd_fail(error, "--set: %s", cause.text);
@@ -129,11 +141,31 @@ static bool set_bool(bool *field, const char *text, tpcd_error *error)
     return tpcd_fail(error, "\"%.100s\" is neither true nor false", text);
 }
 
+/* The key's own unit may follow the number. */
+static bool parse_number(const key *k, const char *text, double *value, tpcd_error *error)
+{
+    const size_t length = strlen(text), unit = strlen(k->unit);
+    const bool has_unit = length > unit && strcmp(text + length - unit, k->unit) == 0 &&
+                          (!isdigit((unsigned char)*k->unit) || text[length - unit - 1] == ' ');
+    char *number = strndup(text, has_unit ? length - unit : length);
+    if (!number)
+        return tpcd_fail(error, "out of memory");
+    const tpcd_number_form form = tpcd_parse_typed_number(tpcd_trim(number), value);
+    free(number);
+    if (form == TPCD_NO_NUMBER)
+        return tpcd_fail(error, "\"%.100s\" is not a plain number such as 2.5 or 1e-3%s%s", text,
+                         unit ? ", in " : "", k->unit);
+    const double thousands = 1000 * *value;
+    return form != TPCD_AMBIGUOUS_COMMA || thousands < k->least || thousands > k->greatest ||
+           tpcd_fail(error, "the comma in %.100s may mark decimals or thousands; write it without",
+                     text);
+}
+
 static bool set_number(const key *k, void *field, const char *text, tpcd_error *error)
 {
-    double value;
-    if (!tpcd_parse_number(text, &value))
-        return tpcd_fail(error, "\"%.100s\" is not a plain number such as 2.5 or 1e-3", text);
+    double value = 0;
+    if (!parse_number(k, text, &value, error))
+        return false;
     if (k->kind == KIND_int && value != floor(value))
         return tpcd_fail(error, "%.100s is not a whole number", text);
     /* The limits of a float are floats, so 0.1 must be rounded before it meets 0.1F. */
@@ -189,9 +221,12 @@ static bool set_key(tpcd_settings *settings, const key *k, const char *text, con
 
 static bool blame(const choices *chosen, int k, const char *cause, tpcd_error *error)
 {
+    const bool plain = chosen->value[k] && keys[k].kind != KIND_tpcd_key_path;
+    const tpcd_remark oddity = tpcd_odd_character(plain ? chosen->value[k] : "");
     if (chosen->line[k] == 0)
-        return tpcd_fail(error, "--set: %s: %s", keys[k].name, cause);
-    return tpcd_fail(error, "%s:%d: %s: %s", chosen->path, chosen->line[k], keys[k].name, cause);
+        return tpcd_fail(error, "--set: %s: %s%s", keys[k].name, cause, oddity.text);
+    return tpcd_fail(error, "%s:%d: %s: %s%s", chosen->path, chosen->line[k], keys[k].name, cause,
+                     oddity.text);
 }
 
 /* Rows of the user's own change some defaults. What was chosen is then set once more. */
@@ -237,6 +272,7 @@ static bool apply(tpcd_settings *settings, const choices *chosen, tpcd_error *er
                                       : tpcd_fail(error, "%s", cause.text);
     if (chosen->value[REGIONS])
         follow_geometry(settings, chosen);
+    tpcd_warn_of_overlaps(config, &settings->warnings);
     return true;
 }
 
@@ -245,6 +281,9 @@ bool tpcd_settings_load(tpcd_settings *settings, const char *path, const char *c
 {
     choices chosen = {.path = path};
     bool valid = !path || tpcd_ini_read(path, choose, &chosen, error);
+    settings->warnings.count = 0;
+    if (path && chosen.count == 0)
+        tpcd_warn(&settings->warnings, "%s sets nothing: it has no key = value", path);
     for (size_t i = 0; valid && i < override_count; i++)
         valid = choose_override(&chosen, overrides[i], error);
     valid = valid && apply(settings, &chosen, error);

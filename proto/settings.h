@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "proto/node_keys.h"
+#include "proto/warnings.h"
 
 /* Keys that name files which results depend on. Laid out as TPCD_CONFIG_KEYS. */
 /* clang-format off */
@@ -25,10 +26,11 @@ typedef struct {
     tpcd_config config;
     tpcd_setting_files files;
     tpcd_node_settings node;
+    tpcd_warnings warnings; /* from loading them and opening their files, for the caller to show */
 } tpcd_settings;
 
 /* `path` may be NULL, or "-" for the standard input. An error names the file and line, or the
- * override. Not for several threads at once: inih's options are global. */
+ * override. */
 bool tpcd_settings_load(tpcd_settings *settings, const char *path, const char *const *overrides,
                         size_t override_count, tpcd_error *error);
 

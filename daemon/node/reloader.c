@@ -1,6 +1,7 @@
 #include "daemon/node/reloader.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "daemon/log.h"
 
@@ -27,6 +28,10 @@ static bool load(const tpcd_reloader *reloader, tpcd_settings *settings, tpcd_er
     const tpcd_settings_flags *flags = reloader->flags;
     if (flags->path && strcmp(flags->path, "-") == 0)
         return tpcd_fail(error, "the configuration came from the standard input");
+    /* A pipe that has been read is empty, and would bring back every default. */
+    struct stat status;
+    if (flags->path && stat(flags->path, &status) == 0 && S_ISFIFO(status.st_mode))
+        return tpcd_fail(error, "the configuration came from a pipe, %s", flags->path);
     if (!tpcd_settings_load(settings, flags->path, flags->overrides.item, flags->overrides.count,
                             error))
         return false;
@@ -62,6 +67,7 @@ static void adopt(tpcd_reloader *reloader, tpcd_edition *edition)
     kept[reloader->count++] = edition;
     reloader->reloads++;
 
+    tpcd_log_settings_warnings(&edition->settings);
     if (!*edition->settings.node.reload_from.text)
         tpcd_log_note("reloaded: the new values hold from the next frame");
     else

@@ -72,6 +72,10 @@ class Reconstructor:
         )
         if self._handle is None:
             raise Error(error.value.decode(errors="replace").removeprefix("--set: "))
+        for index in itertools.count():
+            if (text := self._library.tpcd_reco_warning(self._handle, index)) is None:
+                break
+            warnings.warn(text.decode(errors="replace"), stacklevel=2)
 
     def close(self) -> None:
         """Frees its threads and memory. Its results stay valid."""

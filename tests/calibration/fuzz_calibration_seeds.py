@@ -26,6 +26,8 @@ def npy(array):
 for kind, (header, records) in enumerate(TABLES.items()):
     text = "\n".join([header, *(",".join(map(str, record)) for record in records)])
     forms = [text.encode(), text.replace(",", ";").replace(".", ",").encode()]
+    typed = text.replace(",z", ",z (cm)").replace("-", "\u2212").replace("\n", ',"a\nb" # c\r\n')
+    forms += [typed.replace(',"a\nb" # c', ",note", 1).encode(), text.encode("utf-16")]
     forms += [npy(np.array(records, "<f4")), npy(np.array(records, ">f8", order="F"))]
     if header.startswith("sector"):
         forms.append(npy(np.ones((2, 3, 4), "i2")))

@@ -74,6 +74,10 @@ static const char *const spellings[] = {
     "; field\n[field] # solenoid\nbz = 0.2e1 ; kG\n[fit]\nmaterial = 0 # no gas\n",
     "[field]\nbz = \"2\"\n[fit]\nmaterial = 'no'\n",
     "field.bz = 2\nfit.material = False\n",
+    "[field]\rbz = 2\r[fit]\rmaterial = no\r",
+    "```ini\n[ field ]\nbz = 2,0 kG\n[fit]\nmaterial=no;vacuum\n```\n",
+    "\u00a0[field]\nbz\u00a0=\u202f2\u200b\u00a0# kG\n\ufeff[fit]\nmaterial = \u201cno\u201d\n",
+    "[field]\nbz = 2\n[fit]\nmaterial = no\n[field]\nbz = 2 # again\n",
 };
 
 START_TEST(every_spelling_gives_the_same_values)
@@ -85,9 +89,10 @@ START_TEST(every_spelling_gives_the_same_values)
 static const char *const row_spellings[] = {
     "[detector]\nregions = 2 10 1 0.5, 1 20 2 0.25\npads = 8x2 16x1\n",
     "[detector]\npads = 8, 8, 16\nregions = 2\t10.0\t1\t.5 ,1 2e1 2 0.25,\n",
-    "[detector]\nregions = 2 10 1 0.5, 1 20 2 0.25\npads = 8\xc3\x97"
-    "2, 16\n",
+    "[detector]\nregions = 2 10 1 0.5, 1 20 2 0.25\npads = 8\u00d72, 16\n",
     "[detector]\nregions = 2 10 1 0.5, 1 20 2 0.25\npads = 8 x 2, 16X1\n",
+    "[detector]\nregions = 2 10 1 0.5,\n  1 20 2 0.25\npads = 8*2\n16\n",
+    "[detector]\nregions =\n  2 10 1 0.5 # inner\n\n  # outer\n  1 20 2 0.25\npads = 8x2 \\\n 16\n",
 };
 
 START_TEST(every_spelling_gives_the_same_rows)
@@ -107,9 +112,13 @@ static const struct {
     {"[field]\nbz = 2\nbz = 3", NULL, ":3: field.bz is set on line 2 already"},
     {"[field]\nbz 2\nb = 3", NULL, ":2: neither [section] nor key = value"},
     {"[field\nbz = 2", NULL, ":1: neither [section]"},
-    {"[field]\rbz = 2\r", NULL, ":1: a line ends in a bare CR"},
-    {"[field]\nbz = 2,5", NULL, ":2: field.bz: \"2,5\" is not a plain number"},
-    {"[field]\nbz = 5 kG", NULL, "\"5 kG\" is not a plain number"},
+    {"[field] bz = 2", NULL, ":1: a key needs a line of its own"},
+    {"[readout]\ngain = 2,500", NULL, ":2: readout.gain: the comma in 2,500 may mark decimals or"},
+    {"[field]\nbz = 0.5 T", NULL, "\"0.5 T\" is not a plain number such as 2.5 or 1e-3, in kG"},
+    {"[field]\nbz = 2\n5", NULL, ":2: field.bz: \"2, 5\" is not a plain number"},
+    {"[field]\nbz = \uff12", NULL, "; it has the character U+FF12"},
+    {"[field]\nbz \uff1d 2", NULL, "nor key = value; it has the character U+FF1D"},
+    {"[field]\nbz\xa0= 2", NULL, "; it has the byte 0xA0, which is not UTF-8"},
     {"[field]\nbz =", NULL, "\"\" is not a plain number"},
     {"[field]\nbz = nan", NULL, "\"nan\" is not a plain number"},
     {"[field]\nbz = 1e300", NULL, "1e300 is outside -50 to 50 kG"},
@@ -135,6 +144,33 @@ START_TEST(a_mistake_is_named_with_its_place)
     tpcd_error error;
     ck_assert(!try_load(mistakes[_i].ini, mistakes[_i].override, &settings, &error));
     ASSERT_CONTAINS(error.text, mistakes[_i].cause);
+}
+
+START_TEST(a_typographic_minus_is_a_minus_but_in_a_files_name)
+{
+    const tpcd_settings settings = load("field.bz = \u22122\nreadout.sectors_off = 7\u20139\n"
+                                        "calibration.gain = \"/a\u2013b #2.csv\" # new\n",
+                                        "drift.time_offset=\u20131,5\u00a0\u00b5s");
+    ck_assert(settings.config.bz == -2 && settings.config.time_offset_us == -1.5F);
+    ck_assert_str_eq(settings.node.sectors_off.text, "7-9");
+    ck_assert_str_eq(settings.files.gain.text, "/a\u2013b #2.csv");
+}
+
+static const struct {
+    const char *ini, *warning;
+} doubts[] = {
+    {"", " sets nothing"},
+    {"[field]\n# bz = 2\n", " sets nothing"},
+    {"[detector]\nsectors_per_side = 4\nregions = 2 10 1 1\npads = 20 24",
+     "row 1 is 24 cm wide, in a sector of 22 cm"},
+    {"[detector]\nregions = 2 100 1 1, 1 101.5 1 1\npads = 8x3", "rows 1 and 2 overlap"},
+};
+
+START_TEST(what_is_valid_but_hardly_meant_gets_a_warning)
+{
+    const tpcd_settings settings = load(doubts[_i].ini, NULL);
+    ck_assert_uint_eq(settings.warnings.count, 1);
+    ASSERT_CONTAINS(settings.warnings.text[0], doubts[_i].warning);
 }
 
 static double between(uint64_t *seed, double least, double greatest)
@@ -211,5 +247,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_mistake_is_named_with_its_place, 0, TPCD_LENGTH(mistakes));
     tcase_add_loop_test(tests, any_settings_load_back_from_their_print, 0, SEEDS);
     tcase_add_loop_test(tests, a_damaged_file_is_refused_with_its_place_or_valid, 0, SEEDS);
+    tcase_add_test(tests, a_typographic_minus_is_a_minus_but_in_a_files_name);
+    tcase_add_loop_test(tests, what_is_valid_but_hardly_meant_gets_a_warning, 0,
+                        TPCD_LENGTH(doubts));
     tcase_add_test(tests, decimals_are_short_and_exact);
 }

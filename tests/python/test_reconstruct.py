@@ -123,3 +123,13 @@ def test_calibration_that_cannot_be_meant_is_refused(tmp_path):
     with pytest.raises(tpcd.FormatError, match="shapes do not fit"):
         tpcd.calibration.write_gain(path, sector=0, row=0, pad=[0, 1], gain=[1, 1, 1])
     assert not path.exists()
+
+
+def test_a_typed_configuration_is_read_and_warned_of_as_by_the_program(tmp_path):
+    (tmp_path / "gain.csv").write_text("sector\trow\tpad\tgain\n")
+    (tmp_path / "node.ini").write_text(
+        "field.bz =\u00a0\u22122\ncalibration.gain = gain.csv", "utf-16"
+    )
+    with pytest.warns(UserWarning, match="gain.csv sets nothing"):
+        reconstructor = tpcd.Reconstructor(tmp_path / "node.ini")
+    assert reconstructor.conditions.bz == -2

@@ -65,6 +65,16 @@ GAIN_FORMS = {
     "quoted": ',"sector", "row", "pad", "gain"\n\n# a remark\n0, "0", 3, 7, 5e-1',
     "savetxt": "# sector row pad gain\n 0.0  3.0 7.0 0.5 \n",
     "tabs": GAIN.replace(",", "\t"),
+    "tabs and decimal commas": "sector\trow\tpad\tgain\n0\t3\t7\t0,5\n0\t3\t20\t1,000",
+    "quoted decimal comma": 'sector,row,pad,gain\n0,3,7,"0,5"',
+    "unicode text": GAIN.replace(",", "\t").encode("utf-16"),
+    "aligned": "sector\t row  pad gain (%)\n0\t\t3\u00a0  7\t50  # halved, for now",
+    "units": "sector,row,pad,gain [rel.],gain_error\n0,3,7,0.5,0.1",
+    "row of units": "sector,row,pad,gain\n,,,%\n0,3,7,50",
+    "old column": "sector,row,pad,gain (old),gain,gain (new)\n0,3,7,2,0.5,4",
+    "dated": f"```csv\n2031-05-04 run 12\n{GAIN}#Checked\n```",
+    "joined": f"{GAIN}\ufeff{GAIN}",
+    "long note": 'note,sector,row,pad,gain\n"see\n0,0,3,20,2",0,3,7,0.5 # halved, for now',
     "table": np.array([[0, 3, 7, 0.5]], ">f4"),
     "array": changed(ONE_PAD, (0, 0, 66), np.nan),
     "transposed": np.asfortranarray(ONE_PAD),
@@ -105,12 +115,45 @@ def test_knots_may_be_rounded_lettered_and_in_any_order(tpcd, tmp_path, rng):
     assert frames[0] == frames[1]
 
 
+def test_units_are_converted_and_the_full_turn_may_be_listed(tpcd, tmp_path):
+    closed = np.vstack([MAP, changed(MAP[MAP[:, 2] == 0], np.s_[:, 2], 2 * np.pi)])
+    records = as_csv("distortions", closed * [1, 0.01, 180 / np.pi, 10, 1, 10, 1e4])
+    header = "side,r (m),phi [deg],z/mm,dr_cm,drphi(mm),dz (\u00b5m)\n"
+    typed = header + records.split("\n", 1)[1].replace(",-", ",\u2212")
+    frames = [
+        tpcd("sim", *SMALL, "-o", "-", written(tmp_path, "distortions", form)).stdout
+        for form in (MAP, typed)
+    ]
+    assert frames[0] == frames[1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "content"),
+    [
+        ("gain", "sector,row,pad,gain\n"),
+        ("pads", "sector,row,pad,status"),
+        ("gain", np.ones((0, 4))),
+    ],
+)
+def test_a_file_that_sets_nothing_gets_a_warning(tpcd, tmp_path, kind, content):
+    log = tpcd("config", written(tmp_path, kind, content)).stderr
+    assert log.startswith(f"tpcd: warning: calibration.{kind}: {tmp_path / 'file'} sets nothing")
+    assert tpcd("config", written(tmp_path, "gain", GAIN)).stderr == ""
+
+
 CYLINDER = [(99 * np.cos(i), 99 * np.sin(i), 9 * i - 250, 0, 0, 1) for i in range(55)]
 REFUSALS = [
     ("gain", "", ":1: no header so far names the columns sector,row,pad,gain"),
     ("gain", GAIN.replace("pad", "pod"), ":2: no header so far names the columns sector,row,pad,"),
     ("gain", GAIN.replace("gain", "gain,gain"), ":1: two columns are called gain"),
-    ("gain", GAIN.encode("utf-16"), ": neither UTF-8 text nor what numpy.save writes"),
+    ("gain", GAIN.encode("utf-16-le"), ": neither UTF-8 text nor what numpy.save writes"),
+    ("gain", b"PK\3\4\0", "a spreadsheet or an archive"),
+    ("gain", "sector,row,pad,gain\n1,1,1,-", ':2: gain is "-", not a plain number'),
+    ("gain", "0,3,8,1\n" + GAIN, ":1: no header so far"),
+    ("gain", GAIN + "0,3,8,\uff12", "; it has the character U+FF12"),
+    ("gain", GAIN.replace("pad", "pad (from 1)"), ":1: pad cannot have the unit (from 1)"),
+    ("field", "x,y,z,bx,by,bz (T)\n", ":1: bz cannot have the unit (T); divide the field by"),
+    ("field", 'x,y,z,bx,by,bz\n"1,250",0,0,0,0,1', ':2: x is "1,250", whose comma may mark'),
     ("gain", GAIN + "0,3,8,0,5", ":3: 5 fields, where the header has 4"),
     ("gain", GAIN + "0,3,8", ':3: gain is "", not a plain number'),
     ("gain", GAIN + "0,3,8,nan", ':3: gain is "nan", not a plain number'),
@@ -121,7 +164,7 @@ REFUSALS = [
     ("gain", GAIN + "0,152,8,1", ":3: row is 152, outside 0 to 151"),
     ("gain", GAIN + "0,0,66,1", ":3: pad is 66, but row 0 has pads 0 to 65"),
     ("gain", GAIN + "0,0,1.5,1", ":3: pad is 1.5, not a whole number"),
-    ("gain", GAIN + "0,3,7,1", ":3: sector 0, row 3, pad 7 is listed twice"),
+    ("gain", GAIN + "0,3,7,1", ":3: sector 0, row 3, pad 7 is listed twice, with 0.5 and 1"),
     ("gain", ONE_PAD, ": the shape is (1, 152, 138), but the detector's pads need (36, 152, 138)"),
     ("gain", changed(np.ones(PADS), (5, 6, 7), np.nan), "[5, 6, 7]: gain is nan"),
     ("gain", np.ones((2, 3)), ": the shape is (2, 3), not (N, 4)"),
@@ -137,7 +180,8 @@ REFUSALS = [
     ("field", as_csv("field", changed(FIELD, (21, 4), 0.1)), ":23: the best quadratic misses"),
     ("distortions", MAP[:0], ": no knots"),
     ("distortions", MAP[1:], ": 47 knots, but 2 sides with 4 r, 3 phi and 2 z make 48"),
-    ("distortions", changed(MAP, 7, MAP[3]), "[7]: this knot is listed twice"),
+    ("distortions", changed(MAP, 7, MAP[3]), ": 47 knots, but 2 sides with 4 r, 3 phi and 2 z"),
+    ("distortions", changed(MAP, np.s_[7, :4], MAP[2, :4]), "[7]: this knot is listed twice"),
     ("distortions", changed(MAP, (5, 1), 90), "[5]: r is 90, but the file's 5 values of it must"),
     ("distortions", abs(MAP), "[25]: z is 250, which is not on side C"),
     ("distortions", MAP[MAP[:, 1] > 80], ": r runs from 140 to 260 cm, but the rows from 85.225"),

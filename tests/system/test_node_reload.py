@@ -1,5 +1,6 @@
 """SIGHUP."""
 
+import os
 import re
 import signal
 
@@ -140,6 +141,17 @@ def test_a_reload_that_needs_a_restart_claims_nothing(start_node, ini):
     assert (stats["reloads"], stats["bz"]) == (0, pytest.approx(-5.00668))
     assert cause in node.log()
     assert "reloaded: the new" not in node.log()
+
+
+def test_a_pipe_is_not_read_again(start_node):
+    reading, writing = os.pipe()
+    os.write(writing, b"field.bz = 2")
+    os.close(writing)
+    node = start_node("--config", f"/proc/{os.getpid()}/fd/{reading}")
+    node.process.send_signal(signal.SIGHUP)
+    stats = node.wait_for(reload_failures=1)
+    os.close(reading)
+    assert (stats["bz"], "came from a pipe" in stats["reload_error"]) == (2, True)
 
 
 def test_changed_key_files_need_a_restart(tpcd, start_plain_node, ini, tmp_path):

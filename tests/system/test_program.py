@@ -84,8 +84,20 @@ def test_a_bad_file_is_named_with_its_line_and_the_nearest_key(tpcd, tmp_path):
 
 @pytest.mark.parametrize("path", sorted((ROOT / "config").glob("*.ini")), ids=lambda p: p.name)
 def test_the_examples_load_with_their_values(tpcd, path):
-    loaded = keys_of(tpcd("config", "--config", path).stdout)
-    assert keys_of(path.read_bytes()).items() <= loaded.items()
+    done = tpcd("config", "--config", path)
+    assert keys_of(path.read_bytes()).items() <= keys_of(done.stdout).items()
+    assert done.stderr == ""
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_configuration_may_be_utf16(tpcd, encoding):
+    done = tpcd("config", "--config", "-", input="\ufeff[field]\r\nbz=\u22122".encode(encoding))
+    assert keys_of(done.stdout)["field.bz"] == "-2"
+
+
+def test_only_what_upstream_inih_has_is_used(tpcd):
+    symbols = subprocess.run(["nm", "--dynamic", tpcd.path], capture_output=True, text=True).stdout
+    assert re.findall(r"\bini_\w+", symbols) == ["ini_parse_stream"]
 
 
 def test_the_example_chamber_finds_straight_tracks(tpcd):
