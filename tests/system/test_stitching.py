@@ -131,24 +131,20 @@ def long_frames(tpcd):
     return unpack(tpcd("sim", *sparse, "-o", "-").stdout)
 
 
-def harmed(messages, harm):
-    """Does the harm to sector 5 of frame 3."""
-    for m in messages:
-        yield from harm(m) if (m["frame"], m["sector"]) == (3, 5) else [m]
+HARMS = {
+    "part lost": lambda parts: parts[1:],
+    "sector lost": lambda parts: [],
+    "page damaged": lambda parts: [{**parts[0], "data": b"\xff" * 8192}, *parts[1:]],
+}
 
 
-@pytest.mark.parametrize(
-    "harm",
-    [
-        pytest.param(lambda m: [], id="sector lost"),
-        pytest.param(lambda m: [{**m, "part": 0, "parts": 2}], id="part lost"),
-        pytest.param(
-            lambda m: [{**m, "encoding": "o2-zs", "data": b"\xff" * 8192}], id="damaged page"
-        ),
-    ],
-)
+@pytest.mark.parametrize("harm", HARMS)
 def test_a_frame_beside_an_incomplete_one_is_not_stitched(tpcd, start_node, long_frames, harm):
-    messages = list(harmed(long_frames, harm))
+    middle = pack(m for m in long_frames if m["frame"] == 3)
+    pages = unpack(tpcd("pages", "-", "-o", "-", "--format", 2, input=middle).stdout)
+    messages = [m for m in long_frames if m["frame"] < 3]
+    messages += HARMS[harm]([m for m in pages if m["sector"] == 5])
+    messages += [m for m in pages if m["sector"] != 5] + [m for m in long_frames if m["frame"] > 3]
     data = tpcd.reco(messages, STITCH).stdout
     assert marks(data) == [(n, n in (1, 3, 5)) for n in range(7)]
     assert tpcd.reco([data], STITCH).stdout == data
