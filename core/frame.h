@@ -65,6 +65,9 @@ enum { TPCD_TIME0_ASSUMED, TPCD_TIME0_ELECTRODE, TPCD_TIME0_COLLISION, TPCD_TIME
 #define TPCD_COLLISION_COLUMNS(X) \
     X(float, time, 1) X(float, x, 1) X(float, y, 1) X(float, z, 1) X(float, sigma_time, 1) \
     X(float, sigma_x, 1) X(float, sigma_y, 1) X(float, sigma_z, 1) X(uint32_t, tracks, 1)
+
+#define TPCD_TRIGGER_COLUMNS(X) \
+    X(float, time, 1) X(uint32_t, orbit, 1) X(int16_t, crossing, 1) X(uint8_t, kind, 1)
 /* clang-format on */
 
 #define TPCD_COLUMN_FIELD(type, name, values) type *name; /* NOLINT(bugprone-macro-parentheses) */
@@ -86,6 +89,12 @@ typedef struct {
     /* A full drift as these collisions show it, in bins, and one over its variance; 0 if none. */
     float drift_bins, drift_weight;
 } tpcd_collisions;
+
+/* The valid entries of the raw pages' trigger words, each once. The columns are one block. */
+typedef struct {
+    uint32_t count;
+    TPCD_TRIGGER_COLUMNS(TPCD_COLUMN_FIELD)
+} tpcd_triggers;
 
 /* Lists of a frame's clusters, by their positions in its result. A list is one leg, in any order.
  */
@@ -151,6 +160,7 @@ typedef enum {
     X(pages_sac, "raw pages skipped: sampled analogue currents")                                   \
     X(pages_foreign, "raw pages skipped: another detector's")                                      \
     X(pages_other, "raw pages skipped: the TPC's, on another link or not zero-suppressed")         \
+    X(triggers, "distinct entries in the raw pages' trigger words")                                \
     X(digits_out_of_range, "dropped: time, row or pad outside the frame or the detector")          \
     X(digits_repeated, "dropped: a cell that had a digit already; the largest stays")              \
     X(digits_on_dead_pads, "dropped: on a pad that the calibration lists as dead")                 \
@@ -191,6 +201,7 @@ typedef struct {
     tpcd_clusters clusters;
     tpcd_tracks tracks;
     tpcd_collisions collisions;
+    tpcd_triggers triggers;
     const uint32_t *given_list;     /* by track, for a frame with `given_tracks` */
     bool damaged[TPCD_MAX_SECTORS]; /* some of its input could not be read */
     /* Each sector's share of the counters `digits` and `noisy_pads`. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/pages/triggers.h"
 #include "core/stitch/stitch.h"
 #include "daemon/log.h"
 #include "daemon/stitcher.h"
@@ -20,6 +21,7 @@ typedef struct job {
 typedef struct {
     job job;
     tpcd_outcome outcome;
+    max_align_t triggers[]; /* their columns */
 } held_job;
 
 typedef struct {
@@ -125,10 +127,11 @@ static bool hold(tpcd_workers *all, int stream, const job *j, tpcd_outcome *o)
 {
     tpcd_stitcher fresh = {.margin_bins = tpcd_stitch_margin_bins(order_for(all, j).config)};
     const bool breaks = tpcd_stitcher_breaks(&all->stitcher, &o->header);
-    held_job *held = malloc(sizeof *held);
+    held_job *held = malloc(sizeof *held + tpcd_triggers_bytes(o->result.triggers.count));
     if (!held)
         return TPCD_FAIL_NO_MEMORY(&o->error, "stitching");
     *held = (held_job){*j, *o};
+    held->outcome.result.triggers = tpcd_copy_triggers(&o->result.triggers, held->triggers);
     if (!tpcd_stitcher_add(breaks ? &fresh : &all->stitcher, &o->header, o->lacking > 0,
                            &o->result.clusters, held, &o->error)) {
         free(held);

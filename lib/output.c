@@ -58,6 +58,8 @@ static named_column column_at(const tpcd_result *result, const char *table, size
 {
     if (strcmp(table, "clusters") == 0 && index < TPCD_CLUSTER_COLUMN_COUNT)
         return column_of(&tpcd_cluster_columns[index], &result->clusters, result->clusters.count);
+    if (strcmp(table, "triggers") == 0 && index < TPCD_TRIGGER_COLUMN_COUNT)
+        return column_of(&tpcd_trigger_columns[index], &result->triggers, result->triggers.count);
     if (strcmp(table, "tracks") != 0)
         return (named_column){0};
     if (index < TPCD_TRACK_COLUMN_COUNT)

@@ -87,7 +87,8 @@ TPCD_API bool tpcd_reco_run(tpcd_reco *reco);
 TPCD_API bool tpcd_reco_refit(tpcd_reco *reco, size_t count, const uint32_t *first_cluster,
                               const uint32_t *cluster);
 
-/* The result. `table` is "clusters" or "tracks", and has the columns of that message. */
+/* The result. `table` is "clusters" or "tracks", and has the columns of that message; or
+ * "triggers", for the `trigger_` columns. */
 
 TPCD_API bool tpcd_reco_get_column(tpcd_reco *reco, const char *table, const char *name,
                                    tpcd_reco_column *column);

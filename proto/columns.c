@@ -10,6 +10,7 @@
 #define CLUSTER(field) COLUMN(tpcd_clusters, #field, field, 1)
 #define TRACK(type, field, values) COLUMN(tpcd_tracks, #field, field, values),
 #define COLLISION(type, field, values) COLUMN(tpcd_collisions, "collision_" #field, field, values),
+#define TRIGGER(type, field, values) COLUMN(tpcd_triggers, "trigger_" #field, field, values),
 #define ONE_MORE(...) 0,
 
 const tpcd_column tpcd_cluster_columns[] = {
@@ -19,9 +20,12 @@ const tpcd_column tpcd_cluster_columns[] = {
 
 const tpcd_column tpcd_track_columns[] = {TPCD_TRACK_COLUMNS(TRACK)};
 const tpcd_column tpcd_collision_columns[] = {TPCD_COLLISION_COLUMNS(COLLISION)};
+const tpcd_column tpcd_trigger_columns[] = {TPCD_TRIGGER_COLUMNS(TRIGGER)};
 
 static_assert(sizeof((char[]){TPCD_TRACK_COLUMNS(ONE_MORE)}) == TPCD_TRACK_COLUMN_COUNT &&
-                  sizeof((char[]){TPCD_COLLISION_COLUMNS(ONE_MORE)}) == TPCD_COLLISION_COLUMN_COUNT,
+                  sizeof((char[]){TPCD_COLLISION_COLUMNS(ONE_MORE)}) ==
+                      TPCD_COLLISION_COLUMN_COUNT &&
+                  sizeof((char[]){TPCD_TRIGGER_COLUMNS(ONE_MORE)}) == TPCD_TRIGGER_COLUMN_COUNT,
               "the tables are full");
 
 uint8_t *tpcd_column_get(const tpcd_column *column, const void *table)

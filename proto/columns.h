@@ -13,7 +13,7 @@ typedef struct {
     tpcd_value_type type;
     size_t values;  /* for each cluster or track */
     size_t bytes;   /* for each cluster or track */
-    size_t pointer; /* offset in tpcd_clusters, tpcd_tracks or tpcd_collisions */
+    size_t pointer; /* offset in its table's struct, such as tpcd_clusters */
 } tpcd_column;
 
 enum {
@@ -22,11 +22,13 @@ enum {
     TPCD_TRACK_COLUMN_COUNT = 29, /* without the lists of clusters, whose lengths differ */
     TPCD_REQUIRED_TRACK_COLUMN_COUNT = 14,
     TPCD_COLLISION_COLUMN_COUNT = 9,
+    TPCD_TRIGGER_COLUMN_COUNT = 4,
 };
 
 extern const tpcd_column tpcd_cluster_columns[TPCD_CLUSTER_COLUMN_COUNT];
 extern const tpcd_column tpcd_track_columns[TPCD_TRACK_COLUMN_COUNT];
 extern const tpcd_column tpcd_collision_columns[TPCD_COLLISION_COLUMN_COUNT];
+extern const tpcd_column tpcd_trigger_columns[TPCD_TRIGGER_COLUMN_COUNT];
 
 /* `table` is the struct that the column belongs to. */
 uint8_t *tpcd_column_get(const tpcd_column *column, const void *table);

@@ -15,8 +15,9 @@ bool tpcd_send_endpoint(const tpcd_header *header, uint32_t sector, uint32_t end
     return tpcd_packet_send(&packet, sink, error);
 }
 
-bool tpcd_send_as_pages(const tpcd_header *header, const tpcd_piece *pieces, size_t piece_count,
-                        const tpcd_config *config, int format, tpcd_sink sink, tpcd_error *error)
+bool tpcd_encode_endpoints(const tpcd_header *header, const tpcd_piece *pieces, size_t piece_count,
+                           const tpcd_config *config, int format, tpcd_endpoint_sink sink,
+                           tpcd_error *error)
 {
     const tpcd_frame frame = {.bins = header->bins,
                               .has_first_orbit = header->has_first_orbit,
@@ -31,12 +32,32 @@ bool tpcd_send_as_pages(const tpcd_header *header, const tpcd_piece *pieces, siz
             continue;
         sent = tpcd_encode_pages(encoder, &frame, sector, buffers, error);
         for (uint32_t i = 0; sent && i < TPCD_ENDPOINTS; i++)
-            sent = tpcd_send_endpoint(
-                header, sector, i,
-                (tpcd_span){buffers[i].bytes, buffers[i].pages * TPCD_PAGE_BYTES}, sink, error);
+            sent = sink.take(sink.context, sector, i, &buffers[i], error);
     }
     for (int i = 0; i < TPCD_ENDPOINTS; i++)
         free(buffers[i].bytes);
     tpcd_page_encoder_destroy(encoder);
     return sent;
+}
+
+typedef struct {
+    const tpcd_header *header;
+    tpcd_sink sink;
+} frame_sink;
+
+static bool send_buffer(void *context, uint32_t sector, uint32_t endpoint, tpcd_page_buffer *pages,
+                        tpcd_error *error)
+{
+    const frame_sink *to = context;
+    return tpcd_send_endpoint(to->header, sector, endpoint,
+                              (tpcd_span){pages->bytes, pages->pages * TPCD_PAGE_BYTES}, to->sink,
+                              error);
+}
+
+bool tpcd_send_as_pages(const tpcd_header *header, const tpcd_piece *pieces, size_t piece_count,
+                        const tpcd_config *config, int format, tpcd_sink sink, tpcd_error *error)
+{
+    return tpcd_encode_endpoints(header, pieces, piece_count, config, format,
+                                 (tpcd_endpoint_sink){send_buffer, &(frame_sink){header, sink}},
+                                 error);
 }

@@ -125,10 +125,10 @@ static bool send_clusters(const encoder *e, const tpcd_clusters *clusters)
     return true;
 }
 
-/* How far the parts of `tracks` have come. They carry tracks, then collisions, then `best_track`.
- */
+/* How far the parts of `tracks` have come. They carry tracks, then collisions, then triggers, then
+ * `best_track`. */
 typedef struct {
-    uint32_t tracks, collisions, clusters;
+    uint32_t tracks, collisions, triggers, clusters;
 } progress;
 
 typedef struct {
@@ -161,6 +161,7 @@ static progress end_of_part(const encoder *e, const tpcd_result *result, progres
 {
     const size_t fixed = bytes_per_item(tpcd_track_columns, TPCD_TRACK_COLUMN_COUNT);
     const size_t collision = bytes_per_item(tpcd_collision_columns, TPCD_COLLISION_COLUMN_COUNT);
+    const size_t trigger = bytes_per_item(tpcd_trigger_columns, TPCD_TRIGGER_COLUMN_COUNT);
     progress end = begin;
     size_t left = e->room;
     for (; end.tracks < result->tracks.count; end.tracks++) {
@@ -172,6 +173,8 @@ static progress end_of_part(const encoder *e, const tpcd_result *result, progres
     end.collisions +=
         (uint32_t)TPCD_MIN(result->collisions.count - begin.collisions, left / collision);
     left -= (end.collisions - begin.collisions) * collision;
+    end.triggers += (uint32_t)TPCD_MIN(result->triggers.count - begin.triggers, left / trigger);
+    left -= (end.triggers - begin.triggers) * trigger;
     end.clusters +=
         (uint32_t)TPCD_MIN(result->clusters.count - begin.clusters, left / sizeof(uint32_t));
     return end;
@@ -209,6 +212,10 @@ static bool send_track_part(const encoder *e, const tpcd_result *result, progres
                        offsets[count]);
     add_table(&packet, "collisions", tpcd_collision_columns, TPCD_COLLISION_COLUMN_COUNT,
               &result->collisions, begin.collisions, end.collisions - begin.collisions);
+    /* Absent if there are none, so that such pages give the bytes of their plain digits. */
+    if (result->triggers.count > 0)
+        add_table(&packet, "triggers", tpcd_trigger_columns, TPCD_TRIGGER_COLUMN_COUNT,
+                  &result->triggers, begin.triggers, end.triggers - begin.triggers);
     tpcd_packet_column(&packet, "best_track", clusters ? tracks->best_track + begin.clusters : NULL,
                        clusters * sizeof *tracks->best_track);
     const bool sent = tpcd_packet_send(&packet, e->sink, e->error);
@@ -218,7 +225,8 @@ static bool send_track_part(const encoder *e, const tpcd_result *result, progres
 
 static bool send_tracks(const encoder *e, const tpcd_result *result)
 {
-    const progress all = {result->tracks.count, result->collisions.count, result->clusters.count};
+    const progress all = {result->tracks.count, result->collisions.count, result->triggers.count,
+                          result->clusters.count};
     uint32_t parts = 0;
     progress end = {0};
     do {

@@ -5,10 +5,16 @@
 #include "core/sim/sim.h"
 #include "proto/results.h"
 
-/* Sends 20 `digits` messages for each sector, in a format from 1 to 4, with the header's trigger.
- * Formats 3 and 4 need config->wiring. */
+typedef struct {
+    int format;         /* 1 to 4. Formats 3 and 4 need config->wiring */
+    bool other_pages;   /* add IDC, SAC and foreign pages */
+    bool trigger_words; /* in format 4: a physics trigger at each collision, up to eight an orbit */
+    bool time_frame;    /* one frame of a time-frame file, for which the header has a first orbit */
+} tpcd_stream_options;
+
+/* Sends 20 `digits` messages for each sector, with the header's trigger, or else a time frame. */
 bool tpcd_encode_simulated_pages(const tpcd_header *header, const tpcd_sim_frame *frame,
-                                 const tpcd_config *config, int format, tpcd_sink sink,
-                                 tpcd_error *error);
+                                 const tpcd_config *config, tpcd_stream_options options,
+                                 tpcd_sink sink, tpcd_error *error);
 
 #endif

@@ -13,7 +13,6 @@ enum {
     LEAST_HEADER_BYTES = 16,
     MAX_STACK_BYTES = 16384,
     ANOTHER_HEADER_FOLLOWS = 1,
-    META_VERSION = 1,
 };
 
 static const uint32_t UNKNOWN_ORBIT = UINT32_MAX;
@@ -89,9 +88,9 @@ tpcd_read_status tpcd_time_frame_size(tpcd_span head, uint64_t *size, tpcd_error
     else if (status == TPCD_READ_INVALID)
         tpcd_fail(error, "a time frame must start here, with a %s record, and this looks like %s",
                   TPCD_O2_META_DESCRIPTION, tpcd_looks_like(head));
-    else if (meta.version != META_VERSION)
+    else if (meta.version != TPCD_O2_META_VERSION)
         tpcd_fail(error, "the time frame has version %" PRIu64 ", and this tpcd reads version %d",
-                  meta.version, META_VERSION);
+                  meta.version, TPCD_O2_META_VERSION);
     else if (meta.frame_bytes < r.size)
         tpcd_fail(error, "the time frame states a size of only %" PRIu64 " bytes",
                   meta.frame_bytes);

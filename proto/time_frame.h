@@ -32,6 +32,7 @@ enum {
 #define TPCD_O2_TPC_ORIGIN "TPC"
 
 /* The payload of a frame's first record. */
+enum { TPCD_O2_META_VERSION = 1 };
 typedef struct {
     uint64_t version, frame_bytes, written_ms;
 } tpcd_o2_meta;

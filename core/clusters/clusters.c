@@ -199,6 +199,7 @@ void tpcd_finish_clusters(tpcd_work *work)
             result->sector_noisy_pads[sector] = work->late.noisy_pads[sector];
         result->counter[TPCD_COUNT_noisy_pads] += result->sector_noisy_pads[sector];
     }
+    tpcd_list_triggers(work);
     result->counter[TPCD_COUNT_digits] = all_digits(work);
     result->clusters.count = tpcd_value_of(work, work->cluster_count);
 }

@@ -105,6 +105,7 @@ static uint32_t decode_chunk(finder *f, chunk_source source, tpcd_digit *digits)
         count += tally.digits;
         pthread_mutex_lock(&f->lock);
         tpcd_book_pages(f->work, stream.sector, tally);
+        tpcd_mark_triggers(f->work, &stream, page);
         pthread_mutex_unlock(&f->lock);
     }
     return count;

@@ -1,9 +1,11 @@
 /* Decodes one page, whatever its bytes are. It looks at its two neighbours for lost pages and for
- * the rest of a cut block, but depends on no other's decoding, so all pages can go at once. */
+ * the rest of a cut block, but depends on no other's decoding, so all pages can go at once. Pages
+ * of other kinds are counted, and are nobody's neighbours. */
 #ifndef TPCD_CORE_PAGES_DECODE_H
 #define TPCD_CORE_PAGES_DECODE_H
 
 #include "core/pages/formats.h"
+#include "core/pages/kinds.h"
 
 /* The pages of one piece. */
 typedef struct {
@@ -15,11 +17,13 @@ typedef struct {
 typedef struct tpcd_page_tally {
     uint32_t digits, damaged, lost, blocks_lost;
     uint32_t unwired; /* pages that need the wiring, when there is none */
+    uint32_t skipped[TPCD_SKIPPED_PAGE_KINDS];
 } tpcd_page_tally;
 
 typedef struct {
     const uint8_t *bytes, *descriptor;
     tpcd_rdh rdh;
+    tpcd_page_kind kind;
     bool present, sound;    /* the latter of its header and its descriptor */
     uint32_t format, flags; /* 0 on an empty page */
     uint32_t start, end;    /* of the records or blocks that start here */
@@ -59,10 +63,23 @@ TPCD_INLINE tpcd_page tpcd_open_page(const tpcd_page_stream *stream, uint32_t in
         return page;
     page.bytes = stream->bytes + (size_t)index * TPCD_PAGE_BYTES;
     page.rdh = tpcd_read_rdh(page.bytes);
-    page.sound = page.rdh.valid && page.rdh.sector == stream->sector &&
+    page.kind = tpcd_kind_of_page(page.bytes);
+    page.sound = page.kind == TPCD_PAGE_DIGITS && page.rdh.valid &&
+                 page.rdh.sector == stream->sector &&
                  page.rdh.orbit - stream->first_orbit < TPCD_MOST_ORBITS &&
                  (page.rdh.used_bytes == TPCD_RDH_BYTES || tpcd_read_descriptor(&page));
     return page;
+}
+
+/* `step` is 1 or -1. */
+TPCD_INLINE tpcd_page tpcd_open_neighbour(const tpcd_page_stream *stream, uint32_t index, int step)
+{
+    for (;;) {
+        index += (uint32_t)step;
+        const tpcd_page page = tpcd_open_page(stream, index);
+        if (!page.present || page.kind == TPCD_PAGE_DIGITS)
+            return page;
+    }
 }
 
 TPCD_INLINE bool tpcd_has_remainder(const tpcd_page *page)
@@ -86,7 +103,7 @@ TPCD_INLINE bool tpcd_ends_endpoint(const tpcd_page *page, const tpcd_page *neig
 TPCD_INLINE uint32_t tpcd_lost_before(const tpcd_page_stream *stream, const tpcd_page *page,
                                       uint32_t index)
 {
-    const tpcd_page before = tpcd_open_page(stream, index - 1);
+    const tpcd_page before = tpcd_open_neighbour(stream, index, -1);
     if (tpcd_ends_endpoint(page, &before))
         return page->rdh.orbit != stream->first_orbit || tpcd_has_remainder(page);
     if (!before.sound)
@@ -111,11 +128,12 @@ TPCD_INLINE uint32_t tpcd_remainder_bytes(const tpcd_page *page, const tpcd_page
 }
 
 /* False if the block cannot be had, which leaves the page's other digits as they are. */
-TPCD_INLINE bool tpcd_read_cut_block(tpcd_payload *p, uint32_t remainder_bytes)
+TPCD_INLINE bool tpcd_read_cut_block(tpcd_payload *p, const tpcd_page *next,
+                                     uint32_t remainder_bytes)
 {
     if (!remainder_bytes)
         return false;
-    const tpcd_remainder rest = {p->bytes + TPCD_PAGE_BYTES + TPCD_RDH_BYTES, p->end};
+    const tpcd_remainder rest = {next->bytes + TPCD_RDH_BYTES, p->end};
     tpcd_payload joined = *p;
     joined.end += remainder_bytes;
     if (!tpcd_read_dense_block(&joined, rest) || joined.count != p->room)
@@ -157,7 +175,9 @@ TPCD_INLINE tpcd_page_tally tpcd_decode_page(const tpcd_page_stream *stream, uin
                                              tpcd_digit *digits, uint32_t room)
 {
     const tpcd_page page = tpcd_open_page(stream, index);
-    tpcd_page_tally tally = {0, !page.sound, 0, 0, 0};
+    tpcd_page_tally tally = {0, !page.sound && page.kind == TPCD_PAGE_DIGITS, 0, 0, 0, {0}};
+    for (int kind = 0; kind < TPCD_SKIPPED_PAGE_KINDS; kind++)
+        tally.skipped[kind] = (int)page.kind == kind;
     if (!page.sound)
         return tally;
     tally.lost = tpcd_lost_before(stream, &page, index);
@@ -176,11 +196,11 @@ TPCD_INLINE tpcd_page_tally tpcd_decode_page(const tpcd_page_stream *stream, uin
                       0,
                       TPCD_MIN(samples, room)};
     const bool cut = page.flags & TPCD_PAGE_CONTINUES;
-    const tpcd_page next = tpcd_open_page(stream, index + 1);
+    const tpcd_page next = tpcd_open_neighbour(stream, index, 1);
     tally.lost += tpcd_ends_endpoint(&page, &next) && (cut || tpcd_leaves_orbit_open(&page));
     const uint32_t remainder_bytes = tpcd_remainder_bytes(&page, &next);
     tally.damaged = !tpcd_read_payload(&p, &page) || (!cut && p.count != samples);
-    tally.blocks_lost = !tally.damaged && cut && !tpcd_read_cut_block(&p, remainder_bytes);
+    tally.blocks_lost = !tally.damaged && cut && !tpcd_read_cut_block(&p, &next, remainder_bytes);
     tally.digits = tally.damaged ? 0 : p.count;
     return tally;
 }

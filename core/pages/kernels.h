@@ -54,6 +54,9 @@ TPCD_FN void tpcd_check_pages(const tpcd_page_args *a, uint32_t item)
         tpcd_atomic_add(&sum->blocks_lost, tally.blocks_lost);
         tpcd_atomic_add(&sum->unwired, tally.unwired);
     }
+    for (int kind = 0; kind < TPCD_SKIPPED_PAGE_KINDS; kind++)
+        if (tally.skipped[kind])
+            tpcd_atomic_add(&sum->skipped[kind], tally.skipped[kind]);
 }
 
 TPCD_FN void tpcd_place_sectors(const tpcd_page_args *a, uint32_t sector)

@@ -23,6 +23,16 @@ void tpcd_admit_pages(tpcd_work *work, const tpcd_piece *piece)
     tpcd_book_pages(work, piece->sector, (tpcd_page_tally){.damaged = stumps});
 }
 
+/* Of the piece's first page that is not to be skipped. */
+static tpcd_rdh first_header(const tpcd_piece *piece)
+{
+    const uint8_t *page = piece->digits;
+    for (uint32_t left = whole_pages(piece); left > 0; left--, page += TPCD_PAGE_BYTES)
+        if (tpcd_kind_of_page(page) == TPCD_PAGE_DIGITS)
+            return tpcd_read_rdh(page);
+    return (tpcd_rdh){0};
+}
+
 /* Boyer and Moore's majority vote, so that a damaged page cannot shift the frame. */
 uint32_t tpcd_first_orbit(const tpcd_frame *frame)
 {
@@ -30,9 +40,7 @@ uint32_t tpcd_first_orbit(const tpcd_frame *frame)
         return (uint32_t)frame->first_orbit;
     uint32_t leader = 0, lead = 0;
     for (size_t i = 0; i < frame->piece_count; i++) {
-        if (!whole_pages(&frame->pieces[i]))
-            continue;
-        const tpcd_rdh rdh = tpcd_read_rdh(frame->pieces[i].digits);
+        const tpcd_rdh rdh = first_header(&frame->pieces[i]);
         if (!rdh.valid)
             continue;
         leader = lead ? leader : rdh.orbit;
@@ -48,6 +56,8 @@ void tpcd_book_pages(tpcd_work *work, uint32_t sector, tpcd_page_tally tally)
     result->counter[TPCD_COUNT_pages_damaged] += tally.damaged;
     result->counter[TPCD_COUNT_pages_lost] += tally.lost;
     result->counter[TPCD_COUNT_page_blocks_lost] += tally.blocks_lost;
+    for (int kind = 0; kind < TPCD_SKIPPED_PAGE_KINDS; kind++)
+        result->counter[TPCD_COUNT_pages_idc + kind] += tally.skipped[kind];
     result->damaged[sector] |= tally.damaged || tally.lost || tally.blocks_lost;
     if (tally.unwired)
         TPCD_WORK_FAIL(work, "raw pages of format 3 or 4 need the wiring tables: set "
@@ -72,6 +82,10 @@ static void upload_pages(tpcd_work *work, tpcd_page_args *args)
             tpcd_upload(work, bytes + (size_t)pages * TPCD_PAGE_BYTES, piece->digits,
                         (size_t)whole_pages(piece) * TPCD_PAGE_BYTES);
             pages += whole_pages(piece);
+            const tpcd_page_stream stream = {piece->digits, whole_pages(piece), sector,
+                                             args->first_orbit, NULL};
+            for (uint32_t page = 0; page < stream.pages; page++)
+                tpcd_mark_triggers(work, &stream, page);
         }
     }
     tpcd_upload(work, device_pieces, pieces, count * sizeof *pieces);

@@ -3,7 +3,7 @@
 #define TPCD_CORE_PAGES_PAGES_H
 
 #include "core/pages/kernels.h"
-#include "core/pipeline/work.h"
+#include "core/pages/triggers.h"
 
 /* Sets work->wiring. */
 void tpcd_upload_wiring(tpcd_work *work, const tpcd_config *config);
@@ -23,8 +23,8 @@ enum { TPCD_PAGE_SPARE_DIGITS = 8 };
 tpcd_page_tally tpcd_decode_page_avx2(const tpcd_page_stream *stream, uint32_t index,
                                       tpcd_digit *digits);
 
-/* Uploads and checks all pages. The result is for the kernel decode_pages, once `begin` is scanned
- * and `digits` is set. */
+/* Uploads and checks all pages, and marks their triggers. The result is for the kernel
+ * decode_pages, once `begin` is scanned and `digits` is set. */
 tpcd_page_args tpcd_survey_pages(tpcd_work *work);
 
 #endif

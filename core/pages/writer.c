@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
+#include "core/pages/kinds.h"
+
 enum {
-    RDH_VERSION = 7,
-    ZERO_SUPPRESSED = 2, /* the header's detector field */
     MOST_RECORDS = UINT8_MAX,
     DENSE_END = TPCD_PAGE_BYTES - TPCD_DESCRIPTOR_BYTES,
     /* A record or a block is made in a buffer first. Even nine rows of lone pads fit a page. */
@@ -68,7 +68,7 @@ static bool open_page(tpcd_page_writer *w, uint32_t time)
 static void write_header(tpcd_page_writer *w, uint32_t used_bytes)
 {
     const uint32_t link = tpcd_format_link(w->format), orbit = w->first_orbit + w->orbit;
-    w->page[TPCD_RDH_VERSION] = RDH_VERSION;
+    w->page[TPCD_RDH_VERSION] = TPCD_RDH_LATEST_VERSION;
     w->page[TPCD_RDH_SIZE] = TPCD_RDH_BYTES;
     store16(w->page + TPCD_RDH_FEE,
             (w->sector * TPCD_ENDPOINTS + w->endpoint) << TPCD_FEE_LINK_BITS | link);
@@ -77,7 +77,7 @@ static void write_header(tpcd_page_writer *w, uint32_t used_bytes)
     w->page[TPCD_RDH_PACKET] = (uint8_t)w->packet++;
     memcpy(w->page + TPCD_RDH_ORBIT, &orbit, sizeof orbit);
     store16(w->page + TPCD_RDH_COUNTER, w->counter);
-    w->page[TPCD_RDH_DETECTOR] = ZERO_SUPPRESSED;
+    w->page[TPCD_RDH_DETECTOR] = TPCD_CONTENT_ZERO_SUPPRESSED;
     w->page = NULL;
 }
 

@@ -52,6 +52,15 @@ static bool same_collisions(const tpcd_collisions *a, const tpcd_collisions *b, 
     return same;
 }
 
+static bool same_triggers(const tpcd_triggers *a, const tpcd_triggers *b, tpcd_error *error)
+{
+    const tpcd_stage stage = TPCD_STAGE_clusters;
+    const size_t n = a->count;
+    bool same = same_count(stage, "triggers", a->count, b->count, error);
+    TPCD_TRIGGER_COLUMNS(SAME_COLUMN)
+    return same;
+}
+
 static bool same_attachment(const tpcd_tracks *a, const tpcd_tracks *b, size_t clusters,
                             tpcd_error *error)
 {
@@ -64,7 +73,8 @@ bool tpcd_same_results(const tpcd_result *expected, const tpcd_result *found, tp
 {
     for (tpcd_stage stage = 0; stage < TPCD_STAGE_COUNT; stage++) {
         if (stage == TPCD_STAGE_clusters &&
-            !same_clusters(&expected->clusters, &found->clusters, error))
+            !(same_clusters(&expected->clusters, &found->clusters, error) &&
+              same_triggers(&expected->triggers, &found->triggers, error)))
             return false;
         if (stage == TPCD_STAGE_fit && !same_tracks(&expected->tracks, &found->tracks, error))
             return false;

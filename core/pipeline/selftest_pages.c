@@ -1,8 +1,8 @@
 /* The self-test's frame of raw pages: a sector in each format, one that mixes pages with plain
- * digits, and pages that are damaged or lost. */
+ * digits, pages that are damaged, lost or to be skipped, and trigger words. */
 #include <stdlib.h>
 
-#include "core/pages/encode.h"
+#include "core/pages/extras.h"
 #include "core/pipeline/pipeline.h"
 #include "core/pipeline/selftest.h"
 
@@ -28,6 +28,17 @@ static void make_digits(bench *b)
     }
 }
 
+/* To the pages of format 4. */
+static bool add_extras(tpcd_page_buffer *buffers, tpcd_error *error)
+{
+    for (uint32_t endpoint = 1; endpoint < TPCD_ENDPOINTS; endpoint++)
+        tpcd_add_trigger(&buffers[endpoint], endpoint % 2, endpoint % 3, TPCD_TRIGGER_PHYSICS);
+    for (tpcd_page_kind kind = 0; kind < TPCD_SKIPPED_PAGE_KINDS; kind++)
+        if (!tpcd_insert_skipped_page(&buffers[1], 1, kind, 0, 0))
+            return TPCD_FAIL_NO_MEMORY(error, "a page");
+    return true;
+}
+
 static bool encode(bench *b, tpcd_frame *frame, tpcd_error *error)
 {
     tpcd_piece plain = {.digits = b->digits, .count = DIGITS};
@@ -39,7 +50,7 @@ static bool encode(bench *b, tpcd_frame *frame, tpcd_error *error)
         const bool done =
             encoder && tpcd_encode_pages(encoder, &source, plain.sector, buffers, error);
         tpcd_page_encoder_destroy(encoder);
-        if (!done)
+        if (!done || (plain.sector + 1 == TPCD_FORMAT_DENSE && !add_extras(buffers, error)))
             return false;
         for (uint32_t part = 0; part < TPCD_ENDPOINTS; part++)
             b->pieces[frame->piece_count++] =

@@ -46,6 +46,7 @@ typedef struct tpcd_work {
         const uint32_t *counters, *ledger, *noisy_pads;
         const struct tpcd_page_tally *page_tallies;
         const struct tpcd_offset *offset;
+        struct tpcd_trigger_marks *trigger_marks; /* made on the host */
     } late;
 
     bool failed;

@@ -195,7 +195,7 @@ static bool add_collision(tpcd_sim *sim)
     const tpcd_random random = tpcd_random_branch(sim->collision_root, sim->collisions);
     tpcd_sim_collision collision = tpcd_sim_collide(sim->model, random, sim->next_collision);
     collision.id = (uint32_t)sim->collisions++;
-    if (sim->model->options.truth && !list_collision(sim, &collision))
+    if (!list_collision(sim, &collision))
         return false;
     for (uint32_t first = 0; first < collision.particles; first += BUNCH_PARTICLES) {
         if (sim->stretch.bunch_count == sim->bunches.count) {

@@ -65,6 +65,9 @@ typedef struct {
     const tpcd_digit *digits[TPCD_MAX_SECTORS]; /* in readout order */
     size_t digit_count[TPCD_MAX_SECTORS];
     float trigger_time; /* at a rate of 0: the collision's, in bins */
+    /* In the order of time. The first frame also has those that drift into it. */
+    const tpcd_sim_vertex *collisions;
+    size_t collision_count;
 
     /* With truth only. Two ids a digit: the particles that give it over a tenth of its charge,
      * the larger share first, else TPCD_SIM_NOBODY. */
@@ -73,8 +76,6 @@ typedef struct {
     const tpcd_sim_particle *particles;
     const tpcd_sim_passage *passages; /* one for each particle */
     size_t particle_count;
-    const tpcd_sim_vertex *collisions; /* in the order of time */
-    size_t collision_count;
 } tpcd_sim_frame;
 
 typedef struct tpcd_sim tpcd_sim;

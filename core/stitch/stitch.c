@@ -110,6 +110,7 @@ void tpcd_add_clustering(tpcd_result *result, const tpcd_result *clustering)
     for (int i = 0; i < TPCD_COUNTER_COUNT; i++)
         result->counter[i] += clustering->counter[i];
     result->seconds[TPCD_STAGE_clusters] += clustering->seconds[TPCD_STAGE_clusters];
+    result->triggers = clustering->triggers;
     memcpy(result->damaged, clustering->damaged, sizeof result->damaged);
     memcpy(result->sector_digits, clustering->sector_digits, sizeof result->sector_digits);
     memcpy(result->sector_noisy_pads, clustering->sector_noisy_pads,

@@ -23,7 +23,8 @@ bool tpcd_copy_clusters(const tpcd_clusters *from, tpcd_clusters *to, tpcd_error
 
 void tpcd_free_clusters(tpcd_clusters *clusters);
 
-/* Adds the counts and the time of finding a frame's own clusters to its stitched result. */
+/* Adds the counts, the triggers and the time of finding a frame's own clusters to its stitched
+ * result. */
 void tpcd_add_clustering(tpcd_result *result, const tpcd_result *clustering);
 
 /* Recounts the collisions' tracks once the neighbours' tracks are gone, and drops the collisions

@@ -206,6 +206,14 @@ static void warn_of_losses(const reco *r, const tpcd_totals *totals)
             tpcd_log_warning("%s: %" PRIu64, losses[i].what, losses[i].count);
 }
 
+static bool most_pages_are_damaged(const tpcd_totals *totals)
+{
+    uint64_t pages = totals->counter[TPCD_COUNT_pages];
+    for (int kind = 0; kind < TPCD_SKIPPED_PAGE_KINDS; kind++)
+        pages -= totals->counter[TPCD_COUNT_pages_idc + kind];
+    return 2 * totals->counter[TPCD_COUNT_pages_damaged] > pages;
+}
+
 /* False if an input was damaged. */
 static bool read_inputs(reco *r)
 {
@@ -242,8 +250,7 @@ static int reconstruct(reco *r)
     if (!sound)
         return TPCD_EXIT_FAILED;
     const tpcd_error name = tpcd_inputs_name(r->flags.inputs);
-    const uint64_t *counter = totals.counter;
-    if (2 * counter[TPCD_COUNT_pages_damaged] > counter[TPCD_COUNT_pages])
+    if (most_pages_are_damaged(&totals))
         return tpcd_log_error("%s: most raw pages are damaged: they look like pages of another "
                               "format, sector or frame, or are not padded to %d bytes",
                               name.text, TPCD_PAGE_BYTES);

@@ -13,12 +13,34 @@
 typedef struct {
     int system;
     double rate_hz, dndeta, gain, noise, momentum;
-    uint64_t seed, bins, frames, run, threads, particles, pages;
+    uint64_t seed, bins, orbits, frames, run, threads, particles, pages;
     bool truth, trigger, quiet;
+    tpcd_stream_options stream;
     const char *output;
     tpcd_sender_flags sender;
     tpcd_settings_flags settings;
 } sim_flags;
+
+static void check_stream_flags(sim_flags *f)
+{
+    const tpcd_command *command = &tpcd_sim_command;
+    const char *suffix = f->output ? strrchr(f->output, '.') : NULL;
+    f->stream.time_frame |= suffix && strcmp(suffix, ".tf") == 0;
+    f->stream.format = (int)f->pages;
+    if (f->stream.time_frame && !f->output)
+        tpcd_usage_error(command, "--time-frames needs --output: a node takes messages");
+    if (f->stream.time_frame && !f->pages)
+        tpcd_usage_error(command,
+                         "a time-frame file holds raw pages: give their format in --pages");
+    if (f->stream.other_pages && !f->pages)
+        tpcd_usage_error(command, "--other-pages needs --pages");
+    if (f->stream.trigger_words && f->pages != TPCD_FORMAT_DENSE)
+        tpcd_usage_error(command, "--trigger-words needs --pages 4: no other format has them");
+    if (f->orbits && f->bins)
+        tpcd_usage_error(command, "give --bins or --orbits, not both");
+    if (f->orbits)
+        f->bins = tpcd_bins_of_orbits((uint32_t)f->orbits);
+}
 
 static void parse_flags(sim_flags *f, int argc, char **argv)
 {
@@ -41,6 +63,8 @@ static void parse_flags(sim_flags *f, int argc, char **argv)
          .greatest = INFINITY},
         {"bins", "N", "a frame's length in time bins", .count = &f->bins, .least = 1,
          .greatest = TPCD_MAX_BINS},
+        {"orbits", "N", "its length in LHC orbits of 445.5 bins; frames then state their first",
+         .count = &f->orbits, .least = 1, .greatest = TPCD_MOST_ORBITS - 1},
         {"seed", "N", "the same seed gives the same bytes (default 1)", .count = &f->seed,
          .greatest = INFINITY},
         {"run", "N", "the run number (default 1)", .count = &f->run, .greatest = UINT32_MAX},
@@ -49,6 +73,12 @@ static void parse_flags(sim_flags *f, int argc, char **argv)
         {"noise", "ADC", "the electronics' noise, RMS", .number = &f->noise, .greatest = 1e9},
         {"pages", "N", "write ALICE's raw pages of format 1 to 4, not plain digits",
          .count = &f->pages, .least = TPCD_FORMAT_ROWS_10, .greatest = TPCD_FORMAT_DENSE},
+        {"other-pages", NULL, "mix in IDC and SAC pages, and another detector's",
+         .flag = &f->stream.other_pages},
+        {"trigger-words", NULL, "put a physics trigger for each collision into pages of format 4",
+         .flag = &f->stream.trigger_words},
+        {"time-frames", NULL, "write a time-frame file, as for an output that ends in .tf",
+         .flag = &f->stream.time_frame},
         {"truth", NULL, "add the collisions, the particles, and each digit's labels",
          .flag = &f->truth},
         TPCD_THREADS_OPTION(f->threads),
@@ -62,6 +92,7 @@ static void parse_flags(sim_flags *f, int argc, char **argv)
         tpcd_usage_error(
             &tpcd_sim_command,
             "--truth labels plain digits; for both, run once with it and once with --pages");
+    check_stream_flags(f);
 }
 
 static tpcd_sim_options simulator_options(const sim_flags *f, const tpcd_config *config)
@@ -84,7 +115,7 @@ static bool encode(const sim_flags *f, const tpcd_settings *settings, const tpcd
 {
     const tpcd_config *config = &settings->config;
     if (f->pages)
-        return tpcd_encode_simulated_pages(header, frame, config, (int)f->pages, sink, error);
+        return tpcd_encode_simulated_pages(header, frame, config, f->stream, sink, error);
     return tpcd_encode_sim_frame(header, frame, tpcd_config_sectors(config), f->truth,
                                  (size_t)settings->node.part_bytes, sink, error);
 }
@@ -108,6 +139,7 @@ static bool simulate(const sim_flags *f, const tpcd_settings *settings, tpcd_sim
     const int sectors = tpcd_config_sectors(&settings->config);
     tpcd_header header = {.run = (uint32_t)f->run,
                           .bins = simulator_options(f, &settings->config).bins,
+                          .has_first_orbit = f->orbits || f->stream.time_frame,
                           .triggered = f->trigger};
     tpcd_pace pace = f->sender.pace;
     uint64_t digits = 0;
@@ -116,6 +148,7 @@ static bool simulate(const sim_flags *f, const tpcd_settings *settings, tpcd_sim
         if (!tpcd_sim_next(sim, &frame, error))
             return false;
         header.time0 = frame.trigger_time;
+        header.first_orbit = header.frame * tpcd_orbits_of_bins(header.bins);
         if (!encode(f, settings, &header, &frame, sink, error))
             return false;
         for (int sector = 0; sector < sectors; sector++)
