@@ -14,7 +14,7 @@ from ._helix import State
 from ._library import Reconstructor, reconstruct
 from ._node import Subscription, send, stats, subscribe
 from ._rows import columns
-from ._tables import Clusters, Collisions, TrueCollisions, TrueParticles
+from ._tables import Clusters, Collisions, Triggers, TrueCollisions, TrueParticles
 from ._tracks import NO_TRACK, Tracks
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "State",
     "Subscription",
     "Tracks",
+    "Triggers",
     "TrueCollisions",
     "TrueParticles",
     "calibration",

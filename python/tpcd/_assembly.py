@@ -9,11 +9,11 @@ import numpy as np
 
 from ._arrays import viewed, whole_number
 from ._conditions import MAX_SECTORS, Conditions
-from ._digits import DIGIT, LABELS_PER_DIGIT, MAX_BINS, PAGES, PLAIN, Digits, Piece
+from ._digits import ALICE_SECTORS, DIGIT, LABELS_PER_DIGIT, MAX_BINS, PAGES, PLAIN, Digits, Piece
 from ._errors import FormatError
 from ._frame import MAX_U32, MAX_U64, Frame
 from ._table import Table
-from ._tables import Clusters, Collisions, TrueCollisions, TrueParticles
+from ._tables import Clusters, Collisions, Triggers, TrueCollisions, TrueParticles
 from ._tracks import Tracks
 from ._wire import VERSION, Message
 
@@ -23,10 +23,16 @@ TABLES: dict[str, dict[str, type[Table]]] = {
     "truth_particles": {"true_particles": TrueParticles},
     "truth_collisions": {"true_collisions": TrueCollisions},
     "clusters": {"clusters": Clusters},
-    "tracks": {"tracks": Tracks, "collisions": Collisions},
+    "tracks": {"tracks": Tracks, "collisions": Collisions, "triggers": Triggers},
 }
 BY_SECTOR = ("digits", "truth_labels")
 KNOWN_TYPES = (*BY_SECTOR, *TABLES, "dropped")
+RESULTS = ("clusters", "tracks", "dropped")
+REMEMBERED_FRAMES = 4096  # of those that were closed unfinished: the first, and as many of the last
+
+
+class SplitFrameError(FormatError):
+    """More of a frame has come after it was handed on."""
 
 
 def _typed(message: Message, key: str, kind: Any, what: str) -> Any:
@@ -79,8 +85,9 @@ class _Part:
 
 
 class _OpenFrame:
-    def __init__(self, first: _Part, serial: int) -> None:
+    def __init__(self, first: _Part, serial: int, bytes_before: int) -> None:
         self.run, self.number, self.serial = first.run, first.frame, serial
+        self.bytes_before = bytes_before  # of digits, in all earlier messages
         self.shared: dict[str, Any] = {}
         self.sources: dict[tuple[str, int], dict[int, _Part]] = {}  # by type and sector
 
@@ -102,6 +109,15 @@ class _OpenFrame:
         if not parts or len(parts) < next(iter(parts.values())).parts:
             return []
         return [parts[number] for number in sorted(parts)]
+
+    def lacks_digits(self, sectors: int) -> bool:
+        """Whether it has digits, but not all of a detector with so many sectors."""
+        sent = [parts for (kind, _), parts in self.sources.items() if kind == "digits"]
+        whole = sum(len(parts) == next(iter(parts.values())).parts for parts in sent)
+        return bool(sent) and whole < max(sectors, len(sent))
+
+    def contents(self) -> frozenset[tuple[str, int, int]]:
+        return frozenset((*source, part) for source, got in self.sources.items() for part in got)
 
     def _pieces(self) -> Iterator[Piece]:
         for (kind, sector), parts in self.sources.items():
@@ -146,11 +162,12 @@ class Assembler:
     def __init__(
         self, last: Collection[str], window: int, in_order: bool, conditions: Conditions | None
     ) -> None:
-        self._last, self._window, self._in_order = last, window, in_order
+        self._last, self.window, self._in_order = last, window, in_order
         self._conditions = conditions  # for frames that state none
         self._waiting: dict[int, _OpenFrame] = {}  # by serial number, the oldest first
         self._open: dict[tuple[int, int], _OpenFrame] = {}  # those that still take messages
-        self._begun = 0
+        self.begun = 0
+        self._digit_bytes = 0
 
     def add(self, message: Message) -> None:
         if not isinstance(message.get("type"), str):
@@ -161,10 +178,12 @@ class Assembler:
         key = (part.run, part.frame)
         frame = self._open.get(key)
         if frame is None or frame.has(part):
-            frame = _OpenFrame(part, self._begun)
-            self._open[key] = self._waiting[self._begun] = frame
-            self._begun += 1
+            self._check_new(part)
+            frame = _OpenFrame(part, self.begun, self._digit_bytes)
+            self._open[key] = self._waiting[self.begun] = frame
+            self.begun += 1
         frame.add(part)
+        self._digit_bytes += part.data.nbytes if part.type in BY_SECTOR else 0
         if part.type == "dropped" or all(frame.whole(kind) for kind in self._last):
             del self._open[key]
 
@@ -174,15 +193,73 @@ class Assembler:
             del self._waiting[frame.serial]
             if self._is_open(frame):
                 del self._open[frame.run, frame.number]
+                self._note_unfinished(frame)
             yield frame.finish(self._conditions)
+
+    def _check_new(self, first: _Part) -> None:
+        """A live subscriber takes what comes, so any message may begin a frame."""
+
+    def _note_unfinished(self, frame: _OpenFrame) -> None:
+        """It is closed while it could still take messages."""
+
+    def _is_overdue(self, frame: _OpenFrame) -> bool:
+        return self.begun - frame.serial > self.window
 
     def _is_open(self, frame: _OpenFrame) -> bool:
         return self._open.get((frame.run, frame.number)) is frame
 
     def _next_closed(self, end: bool) -> _OpenFrame | None:
         for frame in self._waiting.values():
-            if end or not self._is_open(frame) or self._begun - frame.serial > self._window:
+            if end or not self._is_open(frame) or self._is_overdue(frame):
                 return frame
             if self._in_order:
                 break
         return None
+
+
+class FileAssembler(Assembler):
+    """For files and streams, whose frames come out whole or else lead to SplitFrameError.
+
+    No message says that a frame of digits is whole. One that lacks sectors waits for `patience`
+    bytes of digits beyond the window. Frames before the serial number `due` wait no longer.
+    """
+
+    def __init__(self, conditions: Conditions | None) -> None:
+        super().__init__(("clusters", "tracks"), 0, True, conditions)
+        self.patience = self.due = 0
+        self._sectors = conditions.sectors if conditions else ALICE_SECTORS
+        # Input that is ordered by sector comes back to its first frames, however many it has.
+        self._first_closed: dict[tuple[int, int], frozenset[tuple[str, int, int]]] = {}
+        self._last_closed: dict[tuple[int, int], frozenset[tuple[str, int, int]]] = {}
+        self._latest_contents: frozenset[tuple[str, int, int]] = frozenset()
+
+    def _is_overdue(self, frame: _OpenFrame) -> bool:
+        if frame.serial < self.due:
+            return True
+        return super()._is_overdue(frame) and not (
+            self._digit_bytes - frame.bytes_before < self.patience
+            and self.begun - frame.serial <= REMEMBERED_FRAMES
+            and frame.lacks_digits(self._sectors)
+        )
+
+    def _note_unfinished(self, frame: _OpenFrame) -> None:
+        if (contents := frame.contents()) != self._latest_contents:  # or they share one set
+            self._latest_contents = contents
+        early = len(self._first_closed) < REMEMBERED_FRAMES
+        closed = self._first_closed if early else self._last_closed
+        closed[frame.run, frame.number] = self._latest_contents
+        if len(self._last_closed) > REMEMBERED_FRAMES:
+            del self._last_closed[next(iter(self._last_closed))]
+
+    def _check_new(self, first: _Part) -> None:
+        """A frame may come again, and its results may follow it, but its own rest may not."""
+        key = (first.run, first.frame)
+        had = self._first_closed.pop(key, None) or self._last_closed.pop(key, frozenset())
+        if (first.type, first.sector, first.part) not in had and any(
+            (kind in RESULTS) == (first.type in RESULTS) for kind, _, _ in had
+        ):
+            raise SplitFrameError(
+                f"more of run {first.run} frame {first.frame} comes after it was yielded, so the "
+                "frames so far may be partial: read a path and not a stream, or order the "
+                "messages by frame"
+            )

@@ -85,8 +85,9 @@ def table_messages(frame: Frame, kind: str) -> Iterator[Message]:
 
 
 def all_messages(frame: Frame) -> Iterator[Message]:
-    if "collisions" in frame and "tracks" not in frame:
-        raise FormatError("collisions travel with tracks, and the frame has none")
+    for name in TABLES["tracks"]:
+        if name in frame and "tracks" not in frame:
+            raise FormatError(f"{name} travel with tracks, and the frame has none")
     if "digits" in frame:
         yield from digit_messages(frame, labels=True)
     for kind, tables in TABLES.items():

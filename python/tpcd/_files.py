@@ -5,13 +5,14 @@ import os
 import secrets
 import shutil
 import stat
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple, cast
 
 from . import _wire
-from ._assembly import Assembler
+from ._assembly import FileAssembler, SplitFrameError
 from ._conditions import Conditions
 from ._encoding import all_messages, each
 from ._errors import FormatError
@@ -20,10 +21,13 @@ from ._wire import Message
 
 PathName = str | os.PathLike[str]
 Source = PathName | IO[bytes]
+Sources = Source | Iterable[Source]
 
 # Frames that may be open at once. Those of a mapped file hold no data in memory.
 MAPPED_WINDOW = 4096
 STREAM_WINDOW = 4
+STREAM_PATIENCE_BYTES = 2**28
+HELD_FILES = 256  # whose frames may be open, since each file's map takes a descriptor
 RELEASE_BYTES = 2**24
 
 
@@ -38,50 +42,86 @@ def _split_mapped(file: IO[bytes]) -> Iterator[tuple[int, Message]]:
         yield at, message
 
 
+def _each(source: Sources, more: tuple[Source, ...]) -> Iterator[Source]:
+    if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
+        yield cast(Source, source)
+    else:
+        yield from source
+    yield from more
+
+
+class _Opened(NamedTuple):
+    messages: Iterator[tuple[int, Message]]
+    window: int
+    patience: int  # see FileAssembler
+
+
+def _streamed(stream: IO[bytes]) -> _Opened:
+    # A pipe may be live, so its frames are not kept waiting.
+    stored = hasattr(stream, "seekable") and stream.seekable()
+    return _Opened(_wire.split_stream(stream), STREAM_WINDOW, STREAM_PATIENCE_BYTES * stored)
+
+
 @contextmanager
-def _opened(source: Source) -> Iterator[tuple[Iterator[tuple[int, Message]], int]]:
-    """A source's messages and its window of frames. Errors get its name."""
+def _opened(source: Source) -> Iterator[_Opened]:
+    """Errors get the source's name."""
     is_path = isinstance(source, str | os.PathLike)
     try:
         if not isinstance(source, str | os.PathLike):
-            yield _wire.split_stream(source), STREAM_WINDOW
+            yield _streamed(source)
             return
         with open(source, "rb") as file:
             status = os.fstat(file.fileno())
             if stat.S_ISREG(status.st_mode) and status.st_size > 0:
-                yield _split_mapped(file), MAPPED_WINDOW
+                yield _Opened(_split_mapped(file), MAPPED_WINDOW, 0)
             else:
-                yield _wire.split_stream(file), STREAM_WINDOW
+                yield _streamed(file)
     except FormatError as cause:
         name = source if is_path else getattr(source, "name", "the stream")
         raise FormatError(f"{name}: {cause}") from None
 
 
-def messages(source: Source) -> Iterator[Message]:
+def messages(source: Sources, *more: Source) -> Iterator[Message]:
     """Every message as a dict, unchecked, with each column's bytes for numpy.frombuffer."""
-    with _opened(source) as (found, _):
-        yield from (message for _, message in found)
+    for one in _each(source, more):
+        with _opened(one) as opened:
+            yield from (message for _, message in opened.messages)
 
 
-def read(source: Source, *, conditions: Conditions | None = None) -> Iterator[Frame]:
-    """The frames of a path or a binary stream, in the order in which they begin.
+def _assembled(opened: _Opened, assembler: FileAssembler) -> Iterator[Frame]:
+    assembler.window, assembler.patience = opened.window, opened.patience
+    try:
+        for at, message in opened.messages:
+            try:
+                assembler.add(message)
+            except FormatError as cause:
+                raise type(cause)(f"byte {at}: {cause}") from None
+            yield from assembler.closed()
+    except SplitFrameError:
+        raise  # the open frames are as likely to be partial
+    except FormatError:
+        yield from assembler.closed(end=True)
+        raise
+
+
+def read(source: Sources, *more: Source, conditions: Conditions | None = None) -> Iterator[Frame]:
+    """The frames of paths or binary streams, read as if joined, in the order in which they begin.
 
     A regular file is mapped, and columns are views of it. `conditions` are for results that state
     none. At damage the frames before it come first, and then FormatError.
     """
-    with _opened(source) as (found, window):
-        assembler = Assembler(("clusters", "tracks"), window, True, conditions)
+    assembler = FileAssembler(conditions)
+    begun_before: deque[int] = deque(maxlen=HELD_FILES)
+    for one in _each(source, more):
+        begun_before.append(assembler.begun)
+        assembler.due = begun_before[0]
         try:
-            for at, message in found:
-                try:
-                    assembler.add(message)
-                except FormatError as cause:
-                    raise FormatError(f"byte {at}: {cause}") from None
-                yield from assembler.closed()
-        except FormatError:
+            with _opened(one) as opened:
+                yield from _assembled(opened, assembler)
+        except OSError:
             yield from assembler.closed(end=True)
             raise
-        yield from assembler.closed(end=True)
+    yield from assembler.closed(end=True)
 
 
 @contextmanager

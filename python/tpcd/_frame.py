@@ -11,7 +11,7 @@ from ._conditions import MAX_SECTORS, Conditions
 from ._digits import MAX_BINS, Digits
 from ._errors import AbsentError, FormatError
 from ._table import Table
-from ._tables import Clusters, Collisions, TrueCollisions, TrueParticles
+from ._tables import Clusters, Collisions, Triggers, TrueCollisions, TrueParticles
 from ._tracks import NO_TRACK, Tracks
 
 Content = TypeVar("Content")
@@ -35,6 +35,7 @@ class Frame:
         clusters: Clusters | None = None,
         tracks: Tracks | None = None,
         collisions: Collisions | None = None,
+        triggers: Triggers | None = None,
         true_particles: TrueParticles | None = None,
         true_collisions: TrueCollisions | None = None,
         conditions: Conditions | None = None,
@@ -64,6 +65,7 @@ class Frame:
             "clusters": clusters,
             "tracks": tracks,
             "collisions": collisions,
+            "triggers": triggers,
             "true_particles": true_particles,
             "true_collisions": true_collisions,
         }
@@ -100,6 +102,13 @@ class Frame:
     @property
     def collisions(self) -> Collisions:
         return self._get("collisions", Collisions)
+
+    @property
+    def triggers(self) -> Triggers:
+        """Empty for a result whose input had none."""
+        if "tracks" in self and "triggers" not in self:
+            return Triggers(time=[], orbit=[], crossing=[], kind=[])
+        return self._get("triggers", Triggers)
 
     @property
     def true_particles(self) -> TrueParticles:

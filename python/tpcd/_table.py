@@ -113,6 +113,9 @@ class Table:
     @classmethod
     def _decoded(cls, message: Message) -> Self:
         count = whole_number(cls._count_key, message.get(cls._count_key), 0, MAX_COUNT)
+        if count == 0:  # an empty column may have come as nil
+            required = (name for name, column in cls._schema.items() if column.required)
+            message = {cls._prefix + name: b"" for name in required} | message
         table = cls._of(
             {
                 name: viewed(key, message[key], column.dtype, column.width)

@@ -43,6 +43,18 @@ class Collisions(Table):
     tracks = Column(np.uint32, required=True)
 
 
+class Triggers(Table):
+    """The valid entries of the trigger words in a frame's raw pages, in order of time."""
+
+    _count_key = "triggers"
+    _prefix = "trigger_"
+
+    time = Column(np.float32, required=True)
+    orbit = Column(np.uint32, required=True)
+    crossing = Column(np.int16, required=True)
+    kind = Column(np.uint8, required=True)
+
+
 class TrueParticles(Table):
     """A simulation's particles: a `truth_particles` message."""
 

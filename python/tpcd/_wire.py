@@ -49,6 +49,13 @@ def _value(data: memoryview, at: int) -> tuple[Any, int]:
     raise FormatError(CUT)
 
 
+def _without_nil(message: Message) -> Message:
+    """Nil counts as absent, but some languages' packers write it for an empty `data`."""
+    if message.get("data", b"") is None:
+        message["data"] = b""
+    return {key: value for key, value in message.items() if value is not None}
+
+
 def decode(data: memoryview, at: int = 0) -> tuple[Message, int]:
     """The message that starts at an offset, and where it ends. Its columns are views of `data`."""
     marker = _take(data, at, 1)[0]
@@ -64,9 +71,8 @@ def decode(data: memoryview, at: int = 0) -> tuple[Message, int]:
         if not isinstance(key, str):
             raise FormatError("not a tpcd message: a key is not a string")
         value, at = _value(data, at)
-        if value is not None:
-            message[key] = value
-    return message, at
+        message[key] = value
+    return _without_nil(message), at
 
 
 def split(data: memoryview) -> Iterator[tuple[int, Message]]:
@@ -95,7 +101,7 @@ def split_stream(stream: IO[bytes]) -> Iterator[tuple[int, Message]]:
             for message in unpacker:
                 if not isinstance(message, dict):
                     raise FormatError(NOT_A_MAP)
-                yield at, {key: value for key, value in message.items() if value is not None}
+                yield at, _without_nil(message)
                 at = unpacker.tell()
         except (ValueError, TypeError, msgpack.UnpackException) as cause:
             raise FormatError(f"byte {at}: {str(cause) or 'not valid MessagePack'}") from None

@@ -91,6 +91,19 @@ def test_the_command_line(results_file, results, tmp_path):
     assert_equal_tables(read_back(path, "tracks"), expected(results[:1], "tracks"))
 
 
+def test_the_command_spares_what_its_configuration_names(results_file, tmp_path):
+    pads, link, config = (tmp_path / name for name in ("pads.csv", "link.root", "node.ini"))
+    text = "sector,row,pad,status\n3,10,35,dead\n"
+    pads.write_text(text)
+    link.symlink_to(pads)
+    config.write_text("[calibration]\npads = pads.csv  # dead ones\n")
+    for flags in (["--config", config], ["--set", f"calibration.pads={pads}"]):
+        assert "also an input" in command(results_file, "--tracks", link, *flags, status=1).stderr
+    with pads.open("rb") as stdin:
+        assert "also an input" in command("-", "--tracks", link, stdin=stdin, status=1).stderr
+    assert pads.read_text() == text
+
+
 MEASURE_MEMORY = """
 import re, sys, tpcd
 tpcd._export.BATCH_BYTES = tpcd._files.RELEASE_BYTES = 2**21

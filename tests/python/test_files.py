@@ -3,6 +3,8 @@
 import io
 import lzma
 import mmap
+import os
+import resource
 
 import msgpack
 import numpy as np
@@ -67,6 +69,80 @@ def test_frames_may_be_interleaved_or_repeated(digits_file, results_file, inputs
     tracks = [message for message in unpacked(results_file) if message["type"] == "tracks"]
     twice = tpcd.read(packed(tmp_path / "twice.tpc", tracks * 2))
     assert [frame.number for frame in twice] == [0, 1, 2, 0, 1, 2]
+
+
+class Pipe(io.BytesIO):
+    def seekable(self):
+        return False
+
+
+def empty_digits(frame, sector):
+    header = {"type": "digits", "version": 1, "run": 1, "frame": frame, "bins": 9}
+    return msgpack.packb(header | {"sector": sector, "data": None})
+
+
+def test_a_stream_ordered_by_sector_gives_whole_frames_or_an_error(monkeypatch):
+    data = b"".join(empty_digits(frame, sector) for sector in range(36) for frame in range(9))
+    frames = list(tpcd.read(io.BytesIO(data)))
+    assert [(f.number, f.digits.sectors) for f in frames] == [(n, [*range(36)]) for n in range(9)]
+    assert len(frames[8].digits[35]) == 0
+    monkeypatch.setattr("tpcd._assembly.REMEMBERED_FRAMES", 2)
+    for stream in (Pipe(data), io.BytesIO(data)):
+        with pytest.raises(tpcd.FormatError, match="more of run 1 frame 0 comes after"):
+            list(tpcd.read(stream))
+
+
+def test_results_that_a_stream_tears_apart_are_an_error(results_file):
+    messages = [m | {"frame": n} for m in unpacked(results_file)[:2] for n in range(6)]
+    with pytest.raises(tpcd.FormatError, match="more of run 1 frame 0 comes after"):
+        list(tpcd.read(io.BytesIO(b"".join(map(msgpack.packb, messages)))))
+
+
+def test_a_stream_in_order_is_not_held_and_may_repeat_its_frames():
+    data = b"".join(empty_digits(frame, sector) for frame in range(200) for sector in range(36))
+    stream = io.BytesIO(data * 2)
+    frames = tpcd.read(stream)
+    assert next(frames).number == 0
+    assert stream.tell() < len(data)
+    assert [frame.number for frame in frames] == [*range(1, 200), *range(200)]
+
+
+def test_several_sources_are_read_as_if_joined(parts_file, results, tmp_path):
+    messages = unpacked(parts_file)
+    paths = [packed(tmp_path / f"{i}.tpc", messages[i : i + 3]) for i in range(0, len(messages), 3)]
+    for frames in (tpcd.read(paths), tpcd.read(io.BytesIO(paths[0].read_bytes()), *paths[1:])):
+        for ours, theirs in zip(frames, results, strict=True):
+            assert_equal_results(ours, theirs)
+    assert len(list(tpcd.messages(paths))) == len(messages)
+    paths[1].write_bytes(b"text")
+    with pytest.raises(tpcd.FormatError, match="3.tpc: byte 0"):
+        list(tpcd.read(paths))
+
+
+def test_a_long_recording_takes_few_descriptors(tmp_path):
+    paths = [tmp_path / f"{frame}.tpc" for frame in range(600)]
+    for frame, path in enumerate(paths):
+        path.write_bytes(
+            msgpack.packb(msgpack.unpackb(empty_digits(frame, 0)) | {"data": bytes(8)})
+        )
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/proc/self/fd")) + 300, limits[1]))
+    try:
+        assert [frame.number for frame in tpcd.read(paths)] == list(range(600))
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def test_triggers_are_read_and_written(results_file, results, tmp_path):
+    assert len(results[0].triggers) == 0
+    clusters, tracks, *_ = unpacked(results_file)
+    columns = {"time": "<f4", "orbit": "<u4", "crossing": "<i2", "kind": "u1"}
+    tracks["triggers"] = 2
+    tracks |= {f"trigger_{k}": np.array([1, 4], kind).tobytes() for k, kind in columns.items()}
+    (frame,) = tpcd.read(packed(tmp_path / "in.tpc", [clusters, tracks]))
+    assert {k: v.tolist() for k, v in dict(frame.triggers).items()} == {k: [1, 4] for k in columns}
+    tpcd.write(tmp_path / "out.tpc", frame)
+    assert unpacked(tmp_path / "out.tpc") == [clusters, tracks]
 
 
 def test_marks_are_passed_on_and_unknown_things_ignored(results_file, tmp_path):
