@@ -206,12 +206,15 @@ static void warn_of_losses(const reco *r, const tpcd_totals *totals)
             tpcd_log_warning("%s: %" PRIu64, losses[i].what, losses[i].count);
 }
 
+/* And they are most of the input, which may have plain digits too. */
 static bool most_pages_are_damaged(const tpcd_totals *totals)
 {
-    uint64_t pages = totals->counter[TPCD_COUNT_pages];
+    const uint64_t damaged = totals->counter[TPCD_COUNT_pages_damaged];
+    uint64_t skipped = 0;
     for (int kind = 0; kind < TPCD_SKIPPED_PAGE_KINDS; kind++)
-        pages -= totals->counter[TPCD_COUNT_pages_idc + kind];
-    return 2 * totals->counter[TPCD_COUNT_pages_damaged] > pages;
+        skipped += totals->counter[TPCD_COUNT_pages_idc + kind];
+    return 2 * damaged + skipped > totals->counter[TPCD_COUNT_pages] &&
+           (2 * damaged + skipped) * TPCD_PAGE_BYTES > totals->input_bytes;
 }
 
 /* False if an input was damaged. */
