@@ -12,6 +12,10 @@ function(tpcd_check name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT CK_DEFAULT_TIMEOUT=300)
 endfunction()
 
+# Debian's own Python comes first, because its packages are installed for no other.
+find_program(TPCD_PYTHON python3 HINTS /usr/bin REQUIRED
+             DOC "A Python with pytest, numpy, msgpack and pyzmq")
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)
@@ -23,9 +27,6 @@ add_executable(tpcd-strict)
 target_link_libraries(tpcd-strict PRIVATE tpcd_daemon tpcd_gpu_strict)
 set_target_properties(tpcd-strict PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-# Debian's own Python comes first, because its packages are installed for no other.
-find_program(TPCD_PYTHON python3 HINTS /usr/bin REQUIRED
-             DOC "A Python with pytest, numpy, msgpack and pyzmq")
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 if(TPCD_SANITIZE) # these need large samples, and the self-test runs their code
   list(FILTER system_tests EXCLUDE REGEX "test_(closed_loop|distorted_collisions)\\.py$")

@@ -51,6 +51,7 @@ typedef struct {
 
 typedef struct {
     tpcd_backend *reference, *tested;
+    tpcd_selftest_observer observer;
     tpcd_config config;
     flaws flaws;
     tpcd_pipeline *reference_pipeline, *tested_pipeline;
@@ -117,8 +118,9 @@ static bool open_pipelines(bench *b, setting chosen, tpcd_error *error)
     if (chosen == CALIBRATED && !calibrate(&b->flaws, &b->config, error))
         return false;
     b->reference_pipeline = tpcd_pipeline_create(b->reference, &b->config, error);
-    if (b->reference_pipeline)
-        b->tested_pipeline = tpcd_pipeline_create(b->tested, &b->config, error);
+    if (!b->reference_pipeline || !b->tested)
+        return b->reference_pipeline != NULL;
+    b->tested_pipeline = tpcd_pipeline_create(b->tested, &b->config, error);
     return b->tested_pipeline != NULL;
 }
 
@@ -260,6 +262,8 @@ static bool make_frame(bench *b, const trial *t, tpcd_frame *frame, tpcd_error *
 bool tpcd_selftest_frame(tpcd_pipeline *reference, tpcd_pipeline *tested, const tpcd_frame *frame,
                          int repeats, tpcd_result *expected, tpcd_error *error)
 {
+    if (!tested)
+        return tpcd_pipeline_run(reference, frame, expected, error);
     tpcd_frame_run runs[TPCD_MOST_FRAMES_TOGETHER];
     tpcd_pipeline_keep_digests(reference, true);
     tpcd_pipeline_keep_digests(tested, true);
@@ -285,37 +289,36 @@ static bool run_trial(bench *b, const trial *t, tpcd_error *error)
     tpcd_frame frame;
     tpcd_error cause;
     const bool ready = t > TRIALS && t->setting == t[-1].setting;
+    const int repeats = b->tested && !b->tested->host_is_device ? t->repeats : 0;
     const bool agrees =
         (ready || open_pipelines(b, t->setting, &cause)) && make_frame(b, t, &frame, &cause) &&
-        tpcd_selftest_frame(b->reference_pipeline, b->tested_pipeline, &frame,
-                            b->tested->host_is_device ? 0 : t->repeats, &b->expected, &cause);
+        tpcd_selftest_frame(b->reference_pipeline, b->tested_pipeline, &frame, repeats,
+                            &b->expected, &cause) &&
+        (!b->observer.see ||
+         b->observer.see(b->observer.context, &b->config, &frame, &b->expected, &cause));
     tpcd_sim_destroy(b->sim);
     free(b->memory);
     b->sim = b->memory = NULL;
     return agrees || tpcd_fail(error, "frame '%s': %s", t->name, cause.text);
 }
 
-bool tpcd_selftest_counted(tpcd_backend *reference, tpcd_backend *tested,
-                           tpcd_selftest_length length, uint64_t totals[TPCD_COUNTER_COUNT],
-                           tpcd_error *error)
+bool tpcd_selftest_observed(tpcd_backend *reference, tpcd_backend *tested,
+                            tpcd_selftest_length length, tpcd_selftest_observer observer,
+                            tpcd_error *error)
 {
-    bench b = {.reference = reference, .tested = tested};
+    bench b = {.reference = reference, .tested = tested, .observer = observer};
     const size_t count = length == TPCD_SELFTEST_SHORT ? SHORT_TRIALS : TPCD_LENGTH(TRIALS);
     bool agrees = true;
-    for (size_t i = 0; agrees && i < count; i++) {
+    for (size_t i = 0; agrees && i < count; i++)
         agrees = run_trial(&b, &TRIALS[i], error);
-        for (int k = 0; k < TPCD_COUNTER_COUNT; k++)
-            totals[k] += b.expected.counter[k];
-    }
     close_pipelines(&b);
     free((void *)b.flaws.parts.gain);
     free((void *)b.flaws.parts.status);
-    return agrees && tpcd_selftest_pages(reference, tested, totals, error);
+    return agrees && tpcd_selftest_pages(reference, tested, observer, error);
 }
 
 bool tpcd_selftest(tpcd_backend *reference, tpcd_backend *tested, tpcd_selftest_length length,
                    tpcd_error *error)
 {
-    uint64_t totals[TPCD_COUNTER_COUNT] = {0};
-    return tpcd_selftest_counted(reference, tested, length, totals, error);
+    return tpcd_selftest_observed(reference, tested, length, (tpcd_selftest_observer){0}, error);
 }

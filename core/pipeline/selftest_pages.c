@@ -67,7 +67,7 @@ static bool encode(bench *b, tpcd_frame *frame, tpcd_error *error)
 }
 
 bool tpcd_selftest_pages(tpcd_backend *reference, tpcd_backend *tested,
-                         uint64_t totals[TPCD_COUNTER_COUNT], tpcd_error *error)
+                         tpcd_selftest_observer observer, tpcd_error *error)
 {
     bench *b = calloc(1, sizeof *b);
     if (!b)
@@ -82,14 +82,14 @@ bool tpcd_selftest_pages(tpcd_backend *reference, tpcd_backend *tested,
     tpcd_frame frame = {.bins = BINS, .pieces = b->pieces};
     tpcd_pipeline *pipelines[2] = {NULL, NULL};
     bool agrees = encode(b, &frame, &cause);
-    for (int i = 0; agrees && i < 2; i++) {
+    for (int i = 0; agrees && i < (tested ? 2 : 1); i++) {
         pipelines[i] = tpcd_pipeline_create(i ? tested : reference, &b->config, &cause);
         agrees = pipelines[i] != NULL;
     }
     agrees = agrees && tpcd_selftest_frame(pipelines[0], pipelines[1], &frame,
-                                           !tested->host_is_device, &b->expected, &cause);
-    for (int k = 0; k < TPCD_COUNTER_COUNT; k++)
-        totals[k] += b->expected.counter[k];
+                                           tested && !tested->host_is_device, &b->expected, &cause);
+    if (agrees && observer.see)
+        agrees = observer.see(observer.context, &b->config, &frame, &b->expected, &cause);
 
     tpcd_pipeline_destroy(pipelines[0]);
     tpcd_pipeline_destroy(pipelines[1]);

@@ -23,6 +23,16 @@ static bool may_stay_zero(tpcd_counter counter, tpcd_selftest_length length)
            (counter == TPCD_COUNT_clusters_invalid && length == TPCD_SELFTEST_SHORT);
 }
 
+static bool add_counters(void *context, const tpcd_config *config, const tpcd_frame *frame,
+                         const tpcd_result *result, tpcd_error *error)
+{
+    (void)config, (void)frame, (void)error;
+    uint64_t *totals = context;
+    for (int i = 0; i < TPCD_COUNTER_COUNT; i++)
+        totals[i] += result->counter[i];
+    return true;
+}
+
 START_TEST(the_frames_launch_every_kernel_and_raise_the_counters)
 {
     tpcd_error error;
@@ -34,7 +44,8 @@ START_TEST(the_frames_launch_every_kernel_and_raise_the_counters)
     strict->ops = &noting;
 
     uint64_t totals[TPCD_COUNTER_COUNT] = {0};
-    ck_assert_msg(tpcd_selftest_counted(cpu, strict, _i, totals, &error), "%s", error.text);
+    const tpcd_selftest_observer counting = {add_counters, totals};
+    ck_assert_msg(tpcd_selftest_observed(cpu, strict, _i, counting, &error), "%s", error.text);
     for (int i = 0; i < TPCD_KERNEL_COUNT; i++)
         ck_assert_msg(launched[i], "%s never runs", strict_kernels[i].name);
     for (tpcd_counter i = 0; i < TPCD_COUNTER_COUNT; i++)

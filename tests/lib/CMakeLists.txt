@@ -1,7 +1,5 @@
 tpcd_check(library SOURCES api.c LIBRARIES tpcd_library Threads::Threads m)
 
-find_program(TPCD_PYTHON python3 HINTS /usr/bin REQUIRED
-             DOC "A Python with pytest, numpy, msgpack and pyzmq")
 add_test(NAME library_installed
          COMMAND ${TPCD_PYTHON} -B -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/test_installed.py)
 list(JOIN sanitizers " " consumer_flags)

@@ -3,8 +3,6 @@ if(TPCD_SANITIZE)
   return()
 endif()
 
-find_program(TPCD_PYTHON python3 HINTS /usr/bin REQUIRED
-             DOC "A Python with pytest, numpy, msgpack and pyzmq")
 set(environment ${PROJECT_BINARY_DIR}/python-env)
 add_test(NAME python_environment
          COMMAND ${CMAKE_COMMAND} -DPYTHON=${TPCD_PYTHON} -DFOLDER=${environment}
