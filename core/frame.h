@@ -181,7 +181,20 @@ typedef enum {
     X(fit_double_rows, "rows on which the fit averaged two clusters")                              \
     X(fit_outliers, "clusters that the fit left out of published tracks")                          \
     X(fit_retries, "fits that failed a check and ran again without cuts")                          \
-    X(fit_failures, "tracks dropped because the second fit failed too")
+    X(fit_failures, "tracks dropped because the second fit failed too")                            \
+    X(capped_hit_searches, "searches of a row that had too many hits in their time")               \
+    X(capped_seed_hits, "hits in a pile of more than a row's pads: few start a seed")              \
+    X(capped_seed_neighbours, "hits that tried only some of their neighbours as seeds")            \
+    X(capped_merge_searches, "searches of a sector that had too many ends in their time")          \
+    X(capped_merge_pairs, "ends that were compared only with the nearest segments")                \
+    X(capped_merge_rows, "clusters left out of a joined segment, as the third on a row")           \
+    X(capped_leg_searches, "searches for a looper's next leg that had too many ends")              \
+    X(capped_leg_pairs, "ends that were compared only with the nearest legs")                      \
+    X(capped_vote_searches, "searches for a collision's tracks that had too many")                 \
+    X(capped_vertex_searches, "searches for a track's collision that had too many")                \
+    X(capped_tube_searches, "rows on which a track claimed among only some clusters")              \
+    X(capped_tube_steps, "gaps that were walked in steps longer than a row")                       \
+    X(capped_tube_neighbours, "free clusters that had more neighbours in time than were asked")
 
 typedef enum {
 #define TPCD_COUNTER_ID(name, meaning) TPCD_COUNT_##name,

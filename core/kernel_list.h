@@ -51,6 +51,8 @@ typedef struct {
     ITEM(join_chains, tpcd_join_args)                                                              \
     ITEM(key_lists, tpcd_batch_args)                                                               \
     LANES(fit_lists, tpcd_fit_args)                                                                \
+    ITEM(size_hit_sets, tpcd_repeat_args)                                                          \
+    ITEM(mark_repeats, tpcd_repeat_args)                                                           \
     ITEM(count_track_clusters, tpcd_publish_args)                                                  \
     LANES(publish_tracks, tpcd_publish_args)                                                       \
     ITEM(plan_refits, tpcd_publish_args)                                                           \

@@ -12,6 +12,7 @@
 #include "core/extrapolation/extrapolate.h"
 #include "core/fit/lists.h"
 #include "core/fit/publish.h"
+#include "core/fit/repeats.h"
 #include "core/kernel_list.h"
 #include "core/loopers/chains.h"
 #include "core/loopers/link.h"

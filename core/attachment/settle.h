@@ -61,15 +61,33 @@ TPCD_INLINE uint32_t tpcd_claim_from_beside(const tpcd_hits *h, uint32_t hit, ui
     return best;
 }
 
+/* Whether the tube's time reaches further along the row than tpcd_claim_from_beside looks. */
+TPCD_INLINE bool tpcd_has_unseen_neighbours(const tpcd_hits *h, uint32_t hit, int32_t tube_steps)
+{
+    const tpcd_clusters *c = &h->clusters;
+    const uint32_t beyond[] = {hit - TPCD_WITHIN_HITS - 1, hit + TPCD_WITHIN_HITS + 1};
+    for (int i = 0; i < 2; i++) {
+        const uint32_t other = beyond[i];
+        if (other >= tpcd_counted(h->count))
+            continue;
+        const int32_t steps = tpcd_time_steps(h->code[other], h->code[hit]);
+        if ((uint32_t)(steps + tube_steps) < 2 * (uint32_t)tube_steps &&
+            c->row[other] == c->row[hit] && c->sector[other] == c->sector[hit] &&
+            fabsf(c->time[other] - c->time[hit]) * h->detector->cm_per_bin < TPCD_TUBE_CM)
+            return true;
+    }
+    return false;
+}
+
 TPCD_FN void tpcd_count_attached(const tpcd_settle_args *a, uint32_t item)
 {
     const tpcd_hits *h = &a->hits;
     const uint32_t begin = item * TPCD_CLUSTERS_PER_ITEM;
     const uint32_t size = tpcd_clusters_from(h, begin);
     uint8_t free_hit[TPCD_CLUSTERS_PER_ITEM] = {0};
-    const uint32_t time_scale =
-        tpcd_scale_for(TPCD_TUBE_CM / h->detector->cm_per_bin * h->steps_per_bin);
-    uint32_t free_hits = 0, count = 0;
+    const float tube_steps = TPCD_TUBE_CM / h->detector->cm_per_bin * h->steps_per_bin;
+    const uint32_t time_scale = tpcd_scale_for(tube_steps);
+    uint32_t free_hits = 0, count = 0, capped = 0;
     for (uint32_t i = 0; i < size && h->detector->config.attach; i++) {
         free_hit[free_hits] = (uint8_t)i;
         free_hits += h->owner[begin + i] <= TPCD_CLAIM_TRACKS;
@@ -80,7 +98,10 @@ TPCD_FN void tpcd_count_attached(const tpcd_settle_args *a, uint32_t item)
                        claim = TPCD_MAX(*own, beside);
         tpcd_atomic_write(own, claim);
         count += claim != 0;
+        capped += tpcd_has_unseen_neighbours(h, begin + free_hit[i], tpcd_step_of(tube_steps));
     }
+    if (capped)
+        tpcd_atomic_add(&h->counters[TPCD_COUNT_capped_tube_neighbours], capped);
     a->place[item] = count;
 }
 

@@ -43,9 +43,12 @@ TPCD_FN void tpcd_claim_at_stops(tpcd_stops *q)
     }
     for (int s = 0; s < q->count; s++) {
         const tpcd_run run = q->run[s];
-        const uint32_t end = TPCD_MIN(*run.end, *run.begin + TPCD_MOST_IN_TUBE);
-        for (uint32_t i = *run.begin; i < end; i += TPCD_WITHIN_HITS)
-            for (uint32_t bits = tpcd_within(h->code + i, end - i, run.probe); bits;
+        tpcd_range near = {*run.begin, *run.end};
+        if (near.end - near.begin > TPCD_MOST_IN_TUBE)
+            near = tpcd_cap_range(tpcd_narrow_run(h->code, near, run.probe), TPCD_MOST_IN_TUBE,
+                                  &h->counters[TPCD_COUNT_capped_tube_searches]);
+        for (uint32_t i = near.begin; i < near.end; i += TPCD_WITHIN_HITS)
+            for (uint32_t bits = tpcd_within(h->code + i, near.end - i, run.probe); bits;
                  bits &= bits - 1) {
                 const uint32_t hit = i + (uint32_t)tpcd_trailing_zeros(bits);
                 if (!tpcd_is_alias(h, hit, q->pad[s]))
@@ -99,6 +102,8 @@ TPCD_FN void tpcd_claim_on_arc(tpcd_stops *q, tpcd_spot from, tpcd_spot to, floa
                 half = tpcd_angle(sine, cosine);
     const float arc = fabsf(sine) > least_cm ? chord * half / sine : chord;
     const int steps = (int)tpcd_clamp(arc / step_cm, 1, most_steps) + 1;
+    if (arc / step_cm > most_steps)
+        tpcd_atomic_add(&q->hits->counters[TPCD_COUNT_capped_tube_steps], 1);
     const float step = arc / (float)steps, bend = half / (float)steps, bend2 = bend * bend;
     const float bend_cos = 1 - bend2 / 2, bend_sin = bend * (1 - bend2 / 6);
     const float climb = (to.time - from.time) / (float)steps;

@@ -71,14 +71,16 @@ void tpcd_find_collisions(tpcd_work *work, const tpcd_legs *legs, const tpcd_cha
 {
     const tpcd_arena_mark mark = work->scratch.top;
     const tpcd_vote_args votes = cast_votes(work, legs, chains);
-    tpcd_collision_args args = {
-        .mixture = {.detector = work->device_detector,
-                    .ballot = {.key = votes.key, .vote = votes.sorted, .count = chains->count}},
-        .track_of = votes.order,
-        .legs = *legs,
-        .chains = *chains,
-        .track_collision = tracks->collision,
-        .sigma_time0 = tracks->sigma_time0};
+    tpcd_collision_args args = {.mixture = {.detector = work->device_detector,
+                                            .ballot = {.key = votes.key,
+                                                       .vote = votes.sorted,
+                                                       .count = chains->count,
+                                                       .counters = work->counters}},
+                                .track_of = votes.order,
+                                .legs = *legs,
+                                .chains = *chains,
+                                .track_collision = tracks->collision,
+                                .sigma_time0 = tracks->sigma_time0};
     if (tpcd_seeks_collisions(work))
         tpcd_search_vertices(work, &args.mixture);
     write_collisions(work, &args);

@@ -91,8 +91,9 @@ TPCD_INLINE float tpcd_time_density(const tpcd_vote *v, const tpcd_vertex *x)
 
 TPCD_INLINE tpcd_range tpcd_vertices_near(const tpcd_mixture_args *a, float time, float reach)
 {
-    return tpcd_items_between(a->key, tpcd_counted(a->vertices), 0, time - reach, time + reach,
-                              TPCD_MOST_VERTICES);
+    return tpcd_cap_range(
+        tpcd_items_between(a->key, tpcd_counted(a->vertices), 0, time - reach, time + reach),
+        TPCD_MOST_VERTICES, &a->ballot.counters[TPCD_COUNT_capped_vertex_searches]);
 }
 
 TPCD_INLINE tpcd_range tpcd_sources_of(const tpcd_mixture_args *a, const tpcd_vote *v)
@@ -108,8 +109,8 @@ TPCD_FN void tpcd_expect_strays(const tpcd_mixture_args *a, uint32_t item)
     const float near_bins = 16, near_share = 0.02F, far_bins = 128, far_share = 0.12F;
     const float greatest_far_density = 1.5F;
     const tpcd_vote *v = &a->ballot.vote[item];
-    const tpcd_range near = tpcd_votes_near(&a->ballot, v->side, v->time + v->lag, near_bins),
-                     far = tpcd_votes_near(&a->ballot, v->side, v->time + v->lag, far_bins);
+    const tpcd_range near = tpcd_all_votes_near(&a->ballot, v->side, v->time + v->lag, near_bins),
+                     far = tpcd_all_votes_near(&a->ballot, v->side, v->time + v->lag, far_bins);
     a->ballot.unclaimed[item] = 1;
     a->stray[item] =
         near_share * (float)(near.end - near.begin + 1) / (2 * near_bins) +

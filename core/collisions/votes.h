@@ -121,14 +121,21 @@ typedef struct {
     const tpcd_vote *vote;
     float *unclaimed; /* by vote: the share of it that no collision explains */
     tpcd_count count;
+    uint32_t *counters;
 } tpcd_ballot;
 
 enum { TPCD_MOST_VOTES = 1 << 16 }; /* near one time, which bounds the work */
 
+TPCD_INLINE tpcd_range tpcd_all_votes_near(const tpcd_ballot *b, uint32_t side, float time,
+                                           float reach)
+{
+    return tpcd_items_between(b->key, tpcd_counted(b->count), side, time - reach, time + reach);
+}
+
 TPCD_INLINE tpcd_range tpcd_votes_near(const tpcd_ballot *b, uint32_t side, float time, float reach)
 {
-    return tpcd_items_between(b->key, tpcd_counted(b->count), side, time - reach, time + reach,
-                              TPCD_MOST_VOTES);
+    return tpcd_cap_range(tpcd_all_votes_near(b, side, time, reach), TPCD_MOST_VOTES,
+                          &b->counters[TPCD_COUNT_capped_vote_searches]);
 }
 
 TPCD_FN void tpcd_sort_votes(const tpcd_vote_args *a, uint32_t item)

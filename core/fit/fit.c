@@ -2,6 +2,7 @@
 
 #include "core/fit/lists.h"
 #include "core/fit/publish.h"
+#include "core/fit/repeats.h"
 
 static void fit_lists(tpcd_work *work, tpcd_fit_args args, tpcd_list which)
 {
@@ -57,6 +58,20 @@ void tpcd_update_fits(tpcd_work *work, const tpcd_tracking *tracking)
     tpcd_arena_rewind(&work->scratch, mark);
 }
 
+static void mark_repeats(tpcd_work *work, const tpcd_tracking *tracking)
+{
+    const tpcd_arena_mark mark = work->scratch.top;
+    const tpcd_count tracks = tracking->chains.count;
+    tpcd_repeat_args args = {.legs = tracking->legs,
+                             .chains = tracking->chains,
+                             .first_slot = tpcd_take_counts(work, tracks.most)};
+    tpcd_launch_on(work, TPCD_KERNEL_size_hit_sets, &args, tracks);
+    const tpcd_count slots = tpcd_scan_counts(work, args.first_slot, tracks.most);
+    args.slot = TPCD_TAKE(work, scratch, uint32_t, slots.most);
+    tpcd_launch_on(work, TPCD_KERNEL_mark_repeats, &args, tracks);
+    tpcd_arena_rewind(&work->scratch, mark);
+}
+
 void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
 {
     const tpcd_arena_mark mark = work->scratch.top;
@@ -68,6 +83,7 @@ void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
                               .tracks = tracking->columns,
                               .counters = work->counters};
     tpcd_update_fits(work, tracking);
+    mark_repeats(work, tracking);
 
     tpcd_tracks *columns = &args.tracks;
     tpcd_launch_on(work, TPCD_KERNEL_count_track_clusters, &args, args.chains.count);

@@ -63,41 +63,11 @@ TPCD_FN uint32_t tpcd_list_leg(const tpcd_publish_args *a, uint32_t index, bool 
     return count;
 }
 
-enum { TPCD_SEEN_WORDS = 64 };
-
-/* Marks the hits that an earlier leg has too. That is rare, and a set of hashes rules most out. */
-TPCD_FN void tpcd_mark_repeats(const tpcd_publish_args *a, uint32_t first, uint32_t leg,
-                               uint64_t *seen)
-{
-    const uint32_t golden = 0x9e3779b1, *hit = a->legs.lists.hit;
-    const tpcd_hit_list own = a->legs.lists.list[leg];
-    for (uint32_t i = own.begin; i < own.begin + own.count; i++) {
-        const uint32_t hash = hit[i] * golden;
-        const uint64_t bits =
-            1ULL << (hash >> 20 & 63) | 1ULL << (hash >> 14 & 63) | 1ULL << (hash >> 8 & 63);
-        uint64_t *word = &seen[hash >> 26];
-        for (uint32_t earlier = first; (*word & bits) == bits && earlier != leg;
-             earlier = a->chains.link[earlier].next) {
-            const tpcd_hit_list other = a->legs.lists.list[earlier];
-            for (uint32_t j = other.begin; j < other.begin + other.count; j++)
-                if (hit[j] == hit[i])
-                    a->legs.fate[i] = TPCD_HIT_REPEATED;
-        }
-        *word |= bits;
-    }
-}
-
 TPCD_FN void tpcd_count_track_clusters(const tpcd_publish_args *a, uint32_t item)
 {
     const uint32_t first = a->chains.first[item];
     uint32_t fitted = 0, rejected = 0, doubled = 0;
-    const bool loops = a->chains.link[first].next != TPCD_NO_LIST;
-    uint64_t seen[TPCD_SEEN_WORDS];
-    if (loops)
-        memset(seen, 0, sizeof seen);
     for (uint32_t leg = first; leg != TPCD_NO_LIST; leg = a->chains.link[leg].next) {
-        if (loops)
-            tpcd_mark_repeats(a, first, leg, seen);
         fitted += tpcd_count_fate(&a->legs, leg, leg == first, TPCD_HIT_FITTED);
         rejected += tpcd_count_fate(&a->legs, leg, leg == first, TPCD_HIT_REJECTED);
         doubled += (uint32_t)(a->legs.fit[leg].hits - a->legs.fit[leg].points);

@@ -6,17 +6,19 @@
 static const uint32_t *link_legs(tpcd_work *work, const tpcd_legs *legs, tpcd_count count)
 {
     const uint32_t ends = count.most;
-    tpcd_link_args args = {.detector = work->device_detector,
-                           .legs = *legs,
-                           .triggered = work->frame->triggered,
-                           .ends = {TPCD_TAKE(work, scratch, uint64_t, ends),
-                                    TPCD_TAKE(work, scratch, uint32_t, TPCD_NO_CENTRE + 1), count},
-                           .order = TPCD_TAKE(work, scratch, uint32_t, ends),
-                           .ray = TPCD_TAKE(work, scratch, tpcd_ray, ends),
-                           .summary =
-                               TPCD_TAKE(work, scratch, float, (size_t)ends *TPCD_RAY_SUMMARY),
-                           .seeks = TPCD_TAKE(work, scratch, bool, ends),
-                           .partner = TPCD_TAKE(work, scratch, uint32_t, ends)};
+    tpcd_link_args args = {
+        .detector = work->device_detector,
+        .legs = *legs,
+        .triggered = work->frame->triggered,
+        .ends = {TPCD_TAKE(work, scratch, uint64_t, ends),
+                 TPCD_TAKE(work, scratch, uint32_t, TPCD_NO_CENTRE + 1), count},
+        .order = TPCD_TAKE(work, scratch, uint32_t, ends),
+        .ray = TPCD_TAKE(work, scratch, tpcd_ray, ends),
+        .summary = TPCD_TAKE(work, scratch, float, (size_t)ends *TPCD_RAY_SUMMARY),
+        .details = TPCD_TAKE(work, scratch, float, (size_t)ends *TPCD_RAY_DETAILS),
+        .counters = work->counters,
+        .seeks = TPCD_TAKE(work, scratch, bool, ends),
+        .partner = TPCD_TAKE(work, scratch, uint32_t, ends)};
     tpcd_launch_on(work, TPCD_KERNEL_key_rays, &args, count);
     tpcd_sort(work, args.ends.key, args.order, count, TPCD_RAY_KEY_BITS);
     tpcd_launch(work, TPCD_KERNEL_index_groups, &args.ends, ends ? TPCD_NO_CENTRE + 1 : 0);

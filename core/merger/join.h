@@ -70,8 +70,12 @@ TPCD_FN void tpcd_insert_hit(const tpcd_hits *h, uint32_t *hits, uint32_t *count
     uint32_t place = *count;
     while (place && row[hits[place - 1]] > row[hit])
         place--;
-    if ((place >= 1 && hits[place - 1] == hit) || (place >= 2 && row[hits[place - 2]] == row[hit]))
+    if ((place >= 1 && hits[place - 1] == hit) || (place >= 2 && hits[place - 2] == hit))
         return;
+    if (place >= 2 && row[hits[place - 2]] == row[hit]) {
+        tpcd_atomic_add(&h->counters[TPCD_COUNT_capped_merge_rows], 1);
+        return;
+    }
     for (uint32_t i = (*count)++; i > place; i--)
         hits[i] = hits[i - 1];
     hits[place] = hit;

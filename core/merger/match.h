@@ -6,6 +6,7 @@
 #include "core/track/bids.h"
 #include "core/track/cuts.h"
 #include "core/track/filter.h"
+#include "core/track/shortlist.h"
 #include "core/track/sorted.h"
 #include "core/track/time0.h"
 
@@ -17,13 +18,18 @@ typedef struct {
     float value[2 * TPCD_END_ROWS];
 } tpcd_end_summary;
 
+/* Where an end is. Its signal arrives at the sum of the last two. */
+enum { TPCD_END_X, TPCD_END_Y, TPCD_END_TIME, TPCD_END_LAG, TPCD_END_POINT };
+
 typedef struct {
     const tpcd_detector *detector;
     tpcd_legs legs;
     tpcd_grouped ends;         /* the inner ones, by sector and time */
     uint32_t *order;           /* their lists */
     tpcd_end_summary *summary; /* in that order */
-    uint64_t *best;            /* bids by end, zeroed */
+    float *point;              /* likewise, TPCD_END_POINT values each */
+    uint32_t *counters;
+    uint64_t *best; /* bids by end, zeroed */
     bool triggered;
 } tpcd_match_args;
 
@@ -53,7 +59,13 @@ TPCD_INLINE tpcd_end_summary tpcd_summary_of(const tpcd_fit *fit, int end)
 
 TPCD_FN void tpcd_summarise_ends(const tpcd_match_args *a, uint32_t item)
 {
-    a->summary[item] = tpcd_summary_of(&a->legs.fit[a->order[item]], TPCD_INNER);
+    const tpcd_fit *fit = &a->legs.fit[a->order[item]];
+    const tpcd_state *s = &fit->state[TPCD_INNER];
+    const float point[TPCD_END_POINT] = {s->x, s->y, s->time,
+                                         -tpcd_side_of(a->detector, s->sector) * s->z /
+                                             a->detector->cm_per_bin};
+    a->summary[item] = tpcd_summary_of(fit, TPCD_INNER);
+    memcpy(a->point + (size_t)item * TPCD_END_POINT, point, sizeof point);
 }
 
 typedef struct {
@@ -138,21 +150,106 @@ TPCD_INLINE vm tpcd_may_continue(const float *lower, const tpcd_end_summary *end
            vf_above(upper[TPCD_END_ROWS + TPCD_OUTER], lower[TPCD_END_ROWS + TPCD_OUTER]);
 }
 
-TPCD_FN void tpcd_pair_within(const tpcd_match_args *a, uint32_t lower, int sector, float from,
-                              float to, tpcd_pairs *pairs)
+/* Roughly how far a sector's inner ends lie from an outer end's helix, as a square in cm². */
+TPCD_INLINE vf tpcd_distance_from_helix(const tpcd_match_args *a, const tpcd_state *s, int sector,
+                                        vi item)
 {
-    const tpcd_range near =
-        tpcd_group_between(&a->ends, (uint32_t)sector, from, to, TPCD_MERGE_MOST_CANDIDATES);
-    const tpcd_end_summary own = tpcd_summary_of(&a->legs.fit[lower], TPCD_OUTER);
-    for (uint32_t first = near.begin; first < near.end; first += TPCD_LANES) {
-        vm live;
-        const vm may = tpcd_may_continue(own.value, a->summary, vi_items(first, near.end, &live));
-        TPCD_EACH_LANE_OF (live &may, lane) {
-            pairs->lower[pairs->count] = lower;
-            pairs->upper[pairs->count++] = a->order[first + (uint32_t)lane];
-            if (pairs->count == TPCD_LANES)
-                tpcd_judge_pairs(a, pairs);
+    const float cm2_per_cm_of_gap = 0.01F;
+    const tpcd_detector *d = a->detector;
+    const int around = d->config.sectors_per_side;
+    const int turn = (sector % around - s->sector % around + around) % around;
+    const float side = tpcd_side_of(d, s->sector), curvature = s->qpt * d->curvature_per_qpt;
+    const float cosine = sqrtf(1 - s->snp * s->snp);
+    vf end[TPCD_END_POINT];
+    vf_gather_four(a->point, item, end);
+    const vf dx = end[TPCD_END_X] * d->turn_cos[turn] - end[TPCD_END_Y] * d->turn_sin[turn] - s->x;
+    const vf dy = end[TPCD_END_X] * d->turn_sin[turn] + end[TPCD_END_Y] * d->turn_cos[turn] - s->y;
+    const vf along = dx * cosine + dy * s->snp;
+    const vf across = dy * cosine - dx * s->snp - 0.5F * curvature * (dx * dx + dy * dy);
+    const vf climb =
+        s->tgl * along * vf_short_arc_ratio(vf_min(vf_square(curvature * along), vf_all(1)));
+    const vf seen =
+        (end[TPCD_END_TIME] - s->time + end[TPCD_END_LAG]) * (-side * d->cm_per_bin) - s->z;
+    /* Across the electrode any two z can be made to agree, but neither end may lie beyond it. */
+    const vf dz = tpcd_side_of(d, sector) == side ? seen - climb
+                                                  : vf_max(vf_abs(seen) - vf_abs(climb), vf_all(0));
+    return across * across + dz * dz + cm2_per_cm_of_gap * vf_abs(along);
+}
+
+/* A sector's inner ends between two times; of too many, those around `time`. */
+TPCD_INLINE tpcd_range tpcd_ends_to_search(const tpcd_match_args *a, int sector, float from,
+                                           float time, float to)
+{
+    const uint32_t most = TPCD_MERGE_MOST_CANDIDATES;
+    tpcd_range near = tpcd_group_between(&a->ends, (uint32_t)sector, from, to);
+    if (near.end - near.begin <= most)
+        return near;
+    const uint32_t before = tpcd_first_at_least(a->ends.key + near.begin, near.end - near.begin,
+                                                tpcd_time_key((uint32_t)sector, time));
+    near.begin = TPCD_MIN(near.begin + before - TPCD_MIN(before, most / 2), near.end - most);
+    near.end = near.begin + most;
+    tpcd_atomic_add(&a->counters[TPCD_COUNT_capped_merge_searches], 1);
+    return near;
+}
+
+/* Where an outer end looks on one side: in its own sector's place, and the two adjacent. */
+typedef struct {
+    int count, sector[3];
+    tpcd_range ends[3];
+} tpcd_end_search;
+
+TPCD_INLINE void tpcd_list_ends(const tpcd_match_args *a, const tpcd_fit *lower,
+                                const tpcd_end_search *search, tpcd_shortlist *list)
+{
+    const tpcd_end_summary own = tpcd_summary_of(lower, TPCD_OUTER);
+    const tpcd_state state = lower->state[TPCD_OUTER];
+    for (int i = 0; i < search->count; i++) {
+        const tpcd_range near = search->ends[i];
+        for (uint32_t first = near.begin; first < near.end; first += TPCD_LANES) {
+            vm live;
+            const vi item = vi_items(first, near.end, &live);
+            const vm may = live & tpcd_may_continue(own.value, a->summary, item);
+            if (!vm_any(may))
+                continue;
+            tpcd_shortlist_offer(list, first, may,
+                                 list->ranked
+                                     ? tpcd_distance_from_helix(a, &state, search->sector[i], item)
+                                     : vf_all(0));
+            if (!tpcd_shortlist_is_open(list))
+                return;
         }
+    }
+}
+
+/* `from` and `to` are the times between which the partner's signal may arrive. */
+TPCD_FN void tpcd_pair_on_side(const tpcd_match_args *a, uint32_t lower, int side, float from,
+                               float to, tpcd_pairs *pairs)
+{
+    const tpcd_detector *d = a->detector;
+    const tpcd_fit *fit = &a->legs.fit[lower];
+    const tpcd_state *s = &fit->state[TPCD_OUTER];
+    const int around = d->config.sectors_per_side;
+    tpcd_end_search search;
+    search.count = 0;
+    for (int turn = -(int)d->has_neighbours; turn <= (int)d->has_neighbours; turn++) {
+        const int sector = side * around + (s->sector + around + turn) % around;
+        search.sector[search.count] = sector;
+        search.ends[search.count++] =
+            tpcd_ends_to_search(a, sector, from, tpcd_state_arrival(d, s), to);
+    }
+    tpcd_shortlist list;
+    tpcd_shortlist_start(&list, false);
+    tpcd_list_ends(a, fit, &search, &list);
+    if (list.overflowed) {
+        tpcd_atomic_add(&a->counters[TPCD_COUNT_capped_merge_pairs], 1);
+        tpcd_shortlist_start(&list, true);
+        tpcd_list_ends(a, fit, &search, &list);
+    }
+    for (int i = 0; i < list.count; i++) {
+        pairs->lower[pairs->count] = lower;
+        pairs->upper[pairs->count++] = a->order[list.item[i]];
+        if (pairs->count == TPCD_LANES)
+            tpcd_judge_pairs(a, pairs);
     }
 }
 
@@ -161,23 +258,17 @@ TPCD_FN void tpcd_pair_outer_end(const tpcd_match_args *a, uint32_t lower, tpcd_
     const float slack_bins = 4;
     const tpcd_detector *d = a->detector;
     const tpcd_state *s = &a->legs.fit[lower].state[TPCD_OUTER];
-    const int around = d->config.sectors_per_side, side = s->sector / around;
+    const int side = s->sector / d->config.sectors_per_side;
     const float time = tpcd_state_arrival(d, s),
                 bins_per_cm = (side ? s->tgl : -s->tgl) / d->cm_per_bin;
     const float ahead = bins_per_cm * TPCD_MERGE_MAX_GAP_CM,
                 behind = -bins_per_cm * TPCD_MERGE_MAX_OVERLAP_CM;
     const float reach = fabsf(bins_per_cm) * TPCD_MERGE_MAX_CROSSING_GAP_CM + slack_bins;
-    const bool may_cross = d->config.merge_electrode && d->config.sides > 1 &&
-                           a->legs.lists.list[lower].sides != TPCD_BOTH_SIDES;
-    for (int turn = -(int)d->has_neighbours; turn <= (int)d->has_neighbours; turn++) {
-        const int place = (s->sector + around + turn) % around;
-        tpcd_pair_within(a, lower, side * around + place,
-                         time + TPCD_MIN(ahead, behind) - slack_bins,
-                         time + TPCD_MAX(ahead, behind) + slack_bins, pairs);
-        if (may_cross)
-            tpcd_pair_within(a, lower, (1 - side) * around + place, time - reach, time + reach,
-                             pairs);
-    }
+    tpcd_pair_on_side(a, lower, side, time + TPCD_MIN(ahead, behind) - slack_bins,
+                      time + TPCD_MAX(ahead, behind) + slack_bins, pairs);
+    if (d->config.merge_electrode && d->config.sides > 1 &&
+        a->legs.lists.list[lower].sides != TPCD_BOTH_SIDES)
+        tpcd_pair_on_side(a, lower, 1 - side, time - reach, time + reach, pairs);
 }
 
 TPCD_FN void tpcd_match_ends(const tpcd_match_args *a, uint32_t first, uint32_t count)

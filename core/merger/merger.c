@@ -14,6 +14,8 @@ static const uint64_t *choose_partners(tpcd_work *work, const tpcd_legs *legs)
                  TPCD_TAKE(work, scratch, uint32_t, groups), legs->lists.count},
         .order = TPCD_TAKE(work, scratch, uint32_t, count),
         .summary = TPCD_TAKE(work, scratch, tpcd_end_summary, count),
+        .point = TPCD_TAKE(work, scratch, float, (size_t)count *TPCD_END_POINT),
+        .counters = work->counters,
         .best = TPCD_TAKE_ZEROED(work, scratch, uint64_t, (size_t)count * TPCD_ENDS)};
     tpcd_launch_on(work, TPCD_KERNEL_key_ends, &args, legs->lists.count);
     tpcd_sort(work, args.ends.key, args.order, args.ends.count, TPCD_END_KEY_BITS);

@@ -56,7 +56,8 @@
 #define TPCD_FIT_DOUBLE_ROW_CHI2 20.0F
 
 /* Loopers */
-#define TPCD_LOOP_MAX_TURNS 1.6F /* that may be missing between two legs */
+#define TPCD_LOOP_MAX_TURNS 1.6F        /* that may be missing between two legs */
+#define TPCD_LOOP_MOST_CANDIDATES 1024U /* in one cell of centres, which bounds the time */
 /* Costs are -2 ln of odds against a match by chance. */
 #define TPCD_LOOP_MAX_COST (-7.0F)
 #define TPCD_LOOP_CROSSING_COST 9.0F

@@ -46,7 +46,8 @@ typedef struct {
     tpcd_grid_shape *shape;
     float first_time, bins; /* that it spans */
 
-    uint32_t *owner;    /* by hit: first the tracker's weights, and in the end `best_track` */
+    uint32_t *owner; /* by hit: first the tracker's weights, and in the end `best_track` */
+    uint32_t *counters;
     bool has_long_rows; /* on which a window can reach round to the pads at the other end */
     bool triggered;
     float trigger_time; /* as an electrode time */

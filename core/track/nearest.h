@@ -3,12 +3,14 @@
 #define TPCD_CORE_TRACK_NEAREST_H
 
 #include "core/track/hits.h"
+#include "core/track/sorted.h"
 
 enum {
     TPCD_WINDOW_EDGE = 127, /* a difference of one half width, once it is scaled */
     TPCD_AT_WINDOW = TPCD_WINDOW_EDGE * TPCD_WINDOW_EDGE,
     TPCD_PLACE_BITS = 10,
     TPCD_LONGEST_RUN = (1 << TPCD_PLACE_BITS) - 8, /* more is cut, which bounds the time */
+    TPCD_LONG_RUN = 64,                            /* more are first narrowed down */
     TPCD_WITHIN_HITS = 8,
 };
 
@@ -50,6 +52,42 @@ TPCD_INLINE tpcd_run tpcd_run_around(const tpcd_hits *h, const uint32_t *grid, f
     return run;
 }
 
+/* How many of the hits come before `steps` from the centre's time. */
+TPCD_INLINE uint32_t tpcd_hits_before(const uint32_t *code, uint32_t count, uint32_t centre,
+                                      int32_t steps)
+{
+    if (!count || tpcd_time_steps(code[0], centre) >= steps)
+        return 0;
+    if (tpcd_time_steps(code[count - 1], centre) < steps)
+        return count;
+    uint32_t low = 0;
+    for (; count > 1; count -= count / 2)
+        low += count / 2 & tpcd_ones_if(tpcd_time_steps(code[low + count / 2], centre) < steps);
+    return low + 1;
+}
+
+/* The grid's cells suit the frame's mean density, so in a burst most of a run lies outside the
+ * window's time. This leaves those hits out. Codes are in order of time but for their low bits. */
+TPCD_FN tpcd_range tpcd_narrow_run(const uint32_t *code, tpcd_range run, tpcd_probe p)
+{
+    const int32_t reach =
+        (int32_t)(TPCD_WINDOW_EDGE * 32768U / (p.scale & 0xffff)) + 2 * TPCD_VARIANCE_CODES;
+    run.begin += tpcd_hits_before(code + run.begin, run.end - run.begin, p.centre, -reach);
+    run.end = run.begin + tpcd_hits_before(code + run.begin, run.end - run.begin, p.centre, reach);
+    return run;
+}
+
+/* The part of a run that is searched. */
+TPCD_INLINE tpcd_range tpcd_hits_to_search(const tpcd_hits *h, uint32_t begin, uint32_t end,
+                                           tpcd_probe p)
+{
+    const tpcd_range run = {begin, end};
+    if (__builtin_expect(end - begin <= TPCD_LONG_RUN, true))
+        return run;
+    return tpcd_cap_range(tpcd_narrow_run(h->code, run, p), TPCD_LONGEST_RUN,
+                          &h->counters[TPCD_COUNT_capped_hit_searches]);
+}
+
 /* tpcd_nearest gives the least squared distance, up to 65535, above that hit's place in the run; of
  * equals the first. tpcd_within gives a bit for each of the run's first hits that is in the window.
  */
@@ -77,10 +115,30 @@ TPCD_INLINE uint32_t tpcd_nearest_of_eight(const uint32_t *code, uint32_t count,
     return (least & 0xffff) << TPCD_PLACE_BITS | least >> 16;
 }
 
+TPCD_FN uint32_t tpcd_nearest_of_many(const uint32_t *code, uint32_t count, tpcd_probe p)
+{
+    const uint32_t whole = count / 8 * 8;
+    __m256i place = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), least = _mm256_set1_epi32(-1);
+    for (uint32_t i = 0; i < whole; i += 8) {
+        const __m256i distance =
+            _mm256_min_epu32(tpcd_distances(code + i, p), _mm256_set1_epi32(UINT16_MAX));
+        least = _mm256_min_epu32(
+            least, _mm256_or_si256(_mm256_slli_epi32(distance, TPCD_PLACE_BITS), place));
+        place = _mm256_add_epi32(place, _mm256_set1_epi32(8));
+    }
+    uint32_t each[8], best = tpcd_nearest_of_eight(code + whole, count - whole, p) + whole;
+    memcpy(each, &least, sizeof each);
+    for (int i = 0; i < 8; i++)
+        best = TPCD_MIN(best, each[i]);
+    return best;
+}
+
 TPCD_INLINE uint32_t tpcd_nearest(const uint32_t *code, uint32_t count, tpcd_probe p)
 {
+    if (count > TPCD_LONG_RUN)
+        return tpcd_nearest_of_many(code, count, p);
     uint32_t best = tpcd_nearest_of_eight(code, count, p);
-    for (uint32_t i = 8; i < count && i < TPCD_LONGEST_RUN; i += 8) {
+    for (uint32_t i = 8; i < count; i += 8) {
         const uint32_t next = tpcd_nearest_of_eight(code + i, count - i, p) + i;
         best = TPCD_MIN(best, next);
     }
@@ -107,7 +165,7 @@ TPCD_INLINE uint32_t tpcd_distance(uint32_t code, tpcd_probe p)
 TPCD_INLINE uint32_t tpcd_nearest(const uint32_t *code, uint32_t count, tpcd_probe p)
 {
     uint32_t best = (uint32_t)UINT16_MAX << TPCD_PLACE_BITS;
-    for (uint32_t i = 0; i < count && i < TPCD_LONGEST_RUN; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         const uint32_t distance = tpcd_distance(code[i], p);
         const uint32_t next = TPCD_MIN(distance, (uint32_t)UINT16_MAX) << TPCD_PLACE_BITS | i;
         best = TPCD_MIN(best, next);

@@ -29,10 +29,10 @@ typedef struct {
     uint32_t begin, end;
 } tpcd_range;
 
-/* The group's items from one time to another, but no more than `most`, which bounds the work.
- * Both ends are sought at once, since each step of a search waits for the one before. */
+/* The group's items from one time to another. Both ends are sought at once, since each step of a
+ * search waits for the one before. */
 TPCD_INLINE tpcd_range tpcd_items_between(const uint64_t *keys, uint32_t count, uint32_t group,
-                                          float from, float to, uint32_t most)
+                                          float from, float to)
 {
     const uint64_t first = tpcd_time_key(group, from), last = tpcd_time_key(group, to);
     tpcd_range range = {0, 0};
@@ -44,11 +44,21 @@ TPCD_INLINE tpcd_range tpcd_items_between(const uint64_t *keys, uint32_t count, 
         range.begin += keys[range.begin] < first;
         range.end += keys[range.end] <= last;
     }
-    range.end = range.begin + TPCD_MIN(TPCD_MAX(range.end, range.begin) - range.begin, most);
+    range.end = TPCD_MAX(range.end, range.begin);
     return range;
 }
 
-/* The same with an index of where each group starts. */
+/* The range's first `most` items, which bounds the work on it. A cut is counted. */
+TPCD_INLINE tpcd_range tpcd_cap_range(tpcd_range range, uint32_t most, uint32_t *counter)
+{
+    if (range.end - range.begin > most) {
+        range.end = range.begin + most;
+        tpcd_atomic_add(counter, 1);
+    }
+    return range;
+}
+
+/* Sorted keys with an index of where each group starts. */
 typedef struct {
     uint64_t *key;
     uint32_t *first; /* by group, and one more */
@@ -62,11 +72,11 @@ TPCD_FN void tpcd_index_groups(const tpcd_grouped *g, uint32_t group)
 }
 
 TPCD_INLINE tpcd_range tpcd_group_between(const tpcd_grouped *g, uint32_t group, float from,
-                                          float to, uint32_t most)
+                                          float to)
 {
     const uint32_t first = g->first[group];
     tpcd_range range =
-        tpcd_items_between(g->key + first, g->first[group + 1] - first, group, from, to, most);
+        tpcd_items_between(g->key + first, g->first[group + 1] - first, group, from, to);
     range.begin += first;
     range.end += first;
     return range;

@@ -33,6 +33,7 @@ tpcd_hits tpcd_make_hits(tpcd_work *work)
                       .count = work->cluster_count,
                       .steps_per_bin = FINEST_STEPS_PER_BIN,
                       .least_variance = (int32_t)tpcd_float_bits(least_sigma * least_sigma),
+                      .counters = work->counters,
                       .triggered = work->frame->triggered,
                       .trigger_time = work->frame->time0 + d->delay_bins};
     while (hits.steps_per_bin > 1 &&

@@ -84,11 +84,12 @@ TPCD_INLINE float tpcd_chain_extend(tpcd_chain *c, int from, int through, int pl
     const float u = c->u[through] + (c->u[through] - c->u[from]) * ahead;
     const float t = c->t[through] + (c->t[through] - c->t[from]) * ahead;
     const tpcd_run run = tpcd_chain_run(c, place, u, t, u_tolerance, t_tolerance);
-    const uint32_t begin = *run.begin;
-    const uint32_t nearest = tpcd_nearest(c->hits->code + begin, *run.end - begin, run.probe);
+    const tpcd_range near = tpcd_hits_to_search(c->hits, *run.begin, *run.end, run.probe);
+    const uint32_t nearest =
+        tpcd_nearest(c->hits->code + near.begin, near.end - near.begin, run.probe);
     const float distance = (float)(nearest >> TPCD_PLACE_BITS) / TPCD_AT_WINDOW;
     if (distance < 1)
-        tpcd_chain_set(c, place, begin + tpcd_place_in_run(nearest));
+        tpcd_chain_set(c, place, near.begin + tpcd_place_in_run(nearest));
     return distance;
 }
 
@@ -114,6 +115,56 @@ TPCD_INLINE float tpcd_chain_kink(tpcd_chain *c, const uint32_t *weight, float l
     const uint32_t *hit = c->seed.hit;
     const int taken = (weight[hit[0]] != 0) + (weight[hit[1]] != 0) + (weight[hit[4]] != 0);
     return (float)taken > TPCD_SEED_MAX_TAKEN ? limit : below + top + bottom;
+}
+
+/* A *pile* has more hits within a bin of one time than its row has pads, which no digits can give.
+ * Its tracks cannot be told apart, so what an earlier round left of it would give only clones. And
+ * each search reads all of it, so the higher it is, the fewer of its hits start a seed, and the
+ * nearer they look. Returns how far across the row that is: `reach_cm` outside a pile, or 0. */
+TPCD_FN float tpcd_reach_in_pile(const tpcd_seed_args *a, const tpcd_chain *c, uint32_t hit,
+                                 float reach_cm)
+{
+    const uint32_t sample = 16, most_taken = 4;
+    const float thinned_per_pad = 3, neighbours_each_way = 6;
+    const tpcd_hits *h = &a->hits;
+    const uint32_t pads = (uint32_t)h->detector->pads[h->clusters.row[hit]];
+    const tpcd_run run = tpcd_chain_run(c, TPCD_SEED_MIDDLE, 0, 0, 1, 1);
+    const tpcd_range cells = {*run.begin, *run.end};
+    const tpcd_range pile = tpcd_narrow_run(h->code, cells, run.probe);
+    if (pile.end - pile.begin <= TPCD_MAX(pads, (uint32_t)TPCD_LONG_RUN))
+        return reach_cm;
+    tpcd_atomic_add(&h->counters[TPCD_COUNT_capped_seed_hits], 1);
+    const uint32_t first = TPCD_MIN(hit, pile.end - sample);
+    uint32_t taken = 0;
+    for (uint32_t i = first; i < first + sample; i++)
+        taken += a->weight[i] != 0;
+    const float per_pad = (float)(pile.end - pile.begin) / (float)pads,
+                excess = per_pad / thinned_per_pad;
+    const uint32_t stride = (uint32_t)tpcd_clamp(excess * excess + 1, 1, TPCD_MOST_STEPS);
+    if (taken > most_taken || (hit - pile.begin) % stride != 0)
+        return 0;
+    return TPCD_MIN(reach_cm, neighbours_each_way * c->pad_width[TPCD_SEED_MIDDLE] / per_pad);
+}
+
+/* Lists the free hits in a window, and returns their number. */
+TPCD_INLINE int tpcd_free_neighbours(const tpcd_seed_args *a, tpcd_run run, uint32_t *neighbour)
+{
+    const tpcd_hits *h = &a->hits;
+    const tpcd_range near = tpcd_hits_to_search(h, *run.begin, *run.end, run.probe);
+    int count = 0;
+    for (uint32_t i = near.begin; i < near.end; i += TPCD_WITHIN_HITS) {
+        const int before = count;
+        for (uint32_t bits = tpcd_within(h->code + i, near.end - i, run.probe); bits;
+             bits &= bits - 1) {
+            neighbour[count] = i + (uint32_t)tpcd_trailing_zeros(bits);
+            count += a->weight[neighbour[count]] == 0;
+        }
+        if (before >= TPCD_SEED_MAX_NEIGHBOURS && count > before) {
+            tpcd_atomic_add(&h->counters[TPCD_COUNT_capped_seed_neighbours], 1);
+            return before;
+        }
+    }
+    return count;
 }
 
 TPCD_FN bool tpcd_find_chain(const tpcd_seed_args *a, uint32_t all_row, uint32_t hit,
@@ -146,20 +197,18 @@ TPCD_FN bool tpcd_find_chain(const tpcd_seed_args *a, uint32_t all_row, uint32_t
 
     const float dx = c.x[3] - c.x[2];
     const float to_corner = 1.2F; /* the window is an ellipse */
-    const tpcd_run run = tpcd_chain_run(
-        &c, 3, c.u[2] * c.x[3] / c.x[2], 0, to_corner * (a->round.max_y_slope * dx + c.tolerance),
-        to_corner * (a->round.max_z_slope * dx + c.tolerance) * c.bins_per_cm);
-    uint32_t neighbour[TPCD_SEED_MAX_NEIGHBOURS + TPCD_WITHIN_HITS];
-    int neighbours = 0;
-    for (uint32_t i = *run.begin;
-         i < *run.end && neighbours < TPCD_SEED_MAX_NEIGHBOURS && i - *run.begin < TPCD_LONGEST_RUN;
-         i += TPCD_WITHIN_HITS) {
-        for (uint32_t bits = tpcd_within(h->code + i, *run.end - i, run.probe); bits;
-             bits &= bits - 1) {
-            neighbour[neighbours] = i + (uint32_t)tpcd_trailing_zeros(bits);
-            neighbours += a->weight[neighbour[neighbours]] == 0;
-        }
+    const float u = c.u[2] * c.x[3] / c.x[2];
+    const float u_reach = to_corner * (a->round.max_y_slope * dx + c.tolerance);
+    const float t_reach = to_corner * (a->round.max_z_slope * dx + c.tolerance) * c.bins_per_cm;
+    tpcd_run run = tpcd_chain_run(&c, 3, u, 0, u_reach, t_reach);
+    if (*run.end - *run.begin > TPCD_LONG_RUN) {
+        const float reach = tpcd_reach_in_pile(a, &c, hit, u_reach);
+        if (!(reach > 0))
+            return false;
+        run = tpcd_chain_run(&c, 3, u, 0, reach, t_reach);
     }
+    uint32_t neighbour[TPCD_SEED_MAX_NEIGHBOURS + 2 * TPCD_WITHIN_HITS];
+    const int neighbours = tpcd_free_neighbours(a, run, neighbour);
 
     const float no_chain = 3;
     float least = no_chain;

@@ -1,4 +1,5 @@
 /* Loopers, and the clusters that tracks claim. */
+#include "core/fit/repeats.h"
 #include "tests/core/scene.h"
 
 static const helix LOOPER = {.qpt = 8, .phi = 0.3, .tgl = 0.15, .half_turns = 4};
@@ -34,6 +35,30 @@ START_TEST(a_looper_is_one_track_in_order_of_flight)
     }
     s->config.join_loopers = false;
     ck_assert_uint_eq(run(s)->count, 4);
+}
+
+START_TEST(a_hit_of_an_earlier_leg_is_marked_as_repeated)
+{
+    enum { LEGS = 3, LENGTH = 3, HITS = LEGS * LENGTH };
+    uint32_t hit[HITS] = {0, 1, 2, 2, 3, 4, 0, 4, 5}, first = 0, first_slot[2] = {0};
+    uint32_t slot[HITS * TPCD_SLOTS_PER_HIT];
+    uint8_t fate[HITS] = {0};
+    tpcd_hit_list list[LEGS];
+    tpcd_leg_link link[LEGS];
+    for (uint32_t leg = 0; leg < LEGS; leg++) {
+        list[leg] = (tpcd_hit_list){.begin = leg * LENGTH, .count = LENGTH};
+        link[leg] = (tpcd_leg_link){.next = leg + 1 < LEGS ? leg + 1 : TPCD_NO_LIST};
+    }
+    const tpcd_repeat_args args = {.legs = {.lists = {.list = list, .hit = hit}, .fate = fate},
+                                   .chains = {.link = link, .first = &first},
+                                   .first_slot = first_slot,
+                                   .slot = slot};
+    tpcd_size_hit_sets(&args, 0);
+    first_slot[1] = first_slot[0];
+    first_slot[0] = 0;
+    tpcd_mark_repeats(&args, 0);
+    for (int i = 0; i < HITS; i++)
+        ck_assert_int_eq(fate[i] == TPCD_HIT_REPEATED, i == 3 || i == 6 || i == 7);
 }
 
 START_TEST(a_looper_that_crosses_the_electrode_between_legs_gets_its_time)
@@ -123,6 +148,7 @@ START_TEST(a_cluster_on_two_tracks_belongs_to_the_stiffer)
 void add_looper_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_looper_is_one_track_in_order_of_flight, 0, 3);
+    tcase_add_test(tests, a_hit_of_an_earlier_leg_is_marked_as_repeated);
     tcase_add_test(tests, a_looper_that_crosses_the_electrode_between_legs_gets_its_time);
     tcase_add_test(tests, legs_of_another_time_are_not_joined);
     tcase_add_test(tests, a_track_claims_the_free_clusters_in_its_tube);

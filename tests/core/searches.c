@@ -26,7 +26,10 @@ START_TEST(a_range_holds_the_first_items_between_its_times)
             before += keys[i] < tpcd_time_key(0, from);
             within += keys[i] >= tpcd_time_key(0, from) && keys[i] <= tpcd_time_key(0, to);
         }
-        const tpcd_range range = tpcd_items_between(keys, count, 0, from, to, most);
+        uint32_t cuts = 0;
+        const tpcd_range range =
+            tpcd_cap_range(tpcd_items_between(keys, count, 0, from, to), most, &cuts);
+        ck_assert_uint_eq(cuts, within > most);
         ck_assert_uint_eq(range.begin, before);
         ck_assert_uint_eq(range.end, before + TPCD_MIN(within, most));
     }
