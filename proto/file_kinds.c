@@ -1,7 +1,6 @@
 #include "proto/file_kinds.h"
 
-#include "core/pages/kinds.h"
-#include "proto/cursor.h"
+#include "proto/time_frame.h"
 
 static const struct {
     const char *magic, *words;
@@ -21,12 +20,28 @@ static const struct {
     {"\x7f"
      "ELF",
      "a program"},
-    {"O2O2", "records of a time-frame file"},
 };
+
+static bool starts_with(tpcd_span bytes, const char *magic)
+{
+    return bytes.size >= strlen(magic) && memcmp(bytes.data, magic, strlen(magic)) == 0;
+}
+
+bool tpcd_starts_as_messages(tpcd_span bytes)
+{
+    static const char type_key[] = "\xa4type";
+    return bytes.size > 0 && tpcd_starts_map(*(const uint8_t *)bytes.data) &&
+           memmem(bytes.data, TPCD_MIN(bytes.size, (size_t)TPCD_TELLING_BYTES), type_key,
+                  strlen(type_key));
+}
+
+bool tpcd_starts_as_time_frames(tpcd_span bytes)
+{
+    return starts_with(bytes, TPCD_O2_MAGIC_TEXT);
+}
 
 const char *tpcd_looks_like(tpcd_span bytes)
 {
-    static const char type_key[] = "\xa4type";
     const uint8_t *head = bytes.data;
     const size_t size = TPCD_MIN(bytes.size, (size_t)TPCD_TELLING_BYTES);
     size_t equal = 0, text = 0;
@@ -36,12 +51,12 @@ const char *tpcd_looks_like(tpcd_span bytes)
     }
     if (size == 0)
         return "an empty file";
-    for (size_t i = 0; i < TPCD_LENGTH(MAGIC_NUMBERS); i++) {
-        const size_t length = strlen(MAGIC_NUMBERS[i].magic);
-        if (size >= length && memcmp(head, MAGIC_NUMBERS[i].magic, length) == 0)
+    for (size_t i = 0; i < TPCD_LENGTH(MAGIC_NUMBERS); i++)
+        if (starts_with(bytes, MAGIC_NUMBERS[i].magic))
             return MAGIC_NUMBERS[i].words;
-    }
-    if (tpcd_starts_map(head[0]) && memmem(head, size, type_key, strlen(type_key)))
+    if (tpcd_starts_as_time_frames(bytes))
+        return "records of a time-frame file";
+    if (tpcd_starts_as_messages(bytes))
         return "tpcd's messages";
     if (text == size)
         return "text";

@@ -119,8 +119,7 @@ static bool recognise(tpcd_reader *reader, tpcd_error *error)
     tpcd_span head;
     if (!tpcd_input_file_peek(file, TPCD_TELLING_BYTES, &head, error))
         return false;
-    const size_t magic_bytes = strlen(TPCD_O2_MAGIC_TEXT);
-    if (head.size >= magic_bytes && memcmp(head.data, TPCD_O2_MAGIC_TEXT, magic_bytes) == 0) {
+    if (tpcd_starts_as_time_frames(head)) {
         if (reader->raw.has_first_orbit)
             return tpcd_fail(error,
                              "a time-frame file states its first orbits, and takes no other");
@@ -203,6 +202,14 @@ static bool list_time_frame(tpcd_reader *reader, tpcd_error *error)
     return sound;
 }
 
+/* Pages would be found in these too, with everything between them taken for damage. */
+static bool check_dump_start(tpcd_span bytes, tpcd_error *error)
+{
+    return !(tpcd_starts_as_messages(bytes) || tpcd_starts_as_time_frames(bytes)) ||
+           tpcd_fail(error, "a dump is due, and no raw page starts this file: it looks like %s",
+                     tpcd_looks_like(bytes));
+}
+
 /* Each is checked alone, so that a wrong file among many is named. */
 static bool list_dump_files(tpcd_reader *reader, tpcd_error *error)
 {
@@ -211,6 +218,7 @@ static bool list_dump_files(tpcd_reader *reader, tpcd_error *error)
         tpcd_span bytes;
         reader->list.bytes = reader->list.unreadable_bytes = 0;
         if (!file || !tpcd_input_file_peek(file, UINT64_MAX, &bytes, error) ||
+            !check_dump_start(bytes, error) ||
             !tpcd_page_list_add(&reader->list, bytes, TPCD_NO_ENDPOINT, error) ||
             !tpcd_page_list_check(&reader->list, error))
             return false;

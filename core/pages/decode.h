@@ -23,7 +23,6 @@ typedef struct tpcd_page_tally {
 typedef struct {
     const uint8_t *bytes, *descriptor;
     tpcd_rdh rdh;
-    tpcd_page_kind kind;
     bool present, sound;    /* the latter of its header and its descriptor */
     uint32_t format, flags; /* 0 on an empty page */
     uint32_t start, end;    /* of the records or blocks that start here */
@@ -63,23 +62,24 @@ TPCD_INLINE tpcd_page tpcd_open_page(const tpcd_page_stream *stream, uint32_t in
         return page;
     page.bytes = stream->bytes + (size_t)index * TPCD_PAGE_BYTES;
     page.rdh = tpcd_read_rdh(page.bytes);
-    page.kind = tpcd_kind_of_page(page.bytes);
-    page.sound = page.kind == TPCD_PAGE_DIGITS && page.rdh.valid &&
-                 page.rdh.sector == stream->sector &&
+    page.sound = page.rdh.valid && page.rdh.sector == stream->sector &&
                  page.rdh.orbit - stream->first_orbit < TPCD_MOST_ORBITS &&
                  (page.rdh.used_bytes == TPCD_RDH_BYTES || tpcd_read_descriptor(&page));
     return page;
 }
 
+TPCD_INLINE tpcd_page_kind tpcd_kind_at(const tpcd_page_stream *stream, uint32_t index)
+{
+    return tpcd_kind_of_page(stream->bytes + (size_t)index * TPCD_PAGE_BYTES);
+}
+
 /* `step` is 1 or -1. */
 TPCD_INLINE tpcd_page tpcd_open_neighbour(const tpcd_page_stream *stream, uint32_t index, int step)
 {
-    for (;;) {
+    do
         index += (uint32_t)step;
-        const tpcd_page page = tpcd_open_page(stream, index);
-        if (!page.present || page.kind == TPCD_PAGE_DIGITS)
-            return page;
-    }
+    while (index < stream->pages && tpcd_kind_at(stream, index) != TPCD_PAGE_DIGITS);
+    return tpcd_open_page(stream, index);
 }
 
 TPCD_INLINE bool tpcd_has_remainder(const tpcd_page *page)
@@ -142,8 +142,9 @@ TPCD_INLINE bool tpcd_read_cut_block(tpcd_payload *p, const tpcd_page *next,
     return true;
 }
 
-/* decode_avx2.c has a form of its own, which may write a few digits beyond the room. */
+/* decode_avx2.c has forms of its own, which may write a few digits beyond the room. */
 #ifndef TPCD_READ_WHOLE_DENSE_BLOCK
+#define TPCD_READ_ROWS tpcd_read_rows
 #define TPCD_READ_WHOLE_DENSE_BLOCK(p) tpcd_read_whole_dense_block(p)
 #endif
 
@@ -151,11 +152,8 @@ TPCD_INLINE bool tpcd_read_cut_block(tpcd_payload *p, const tpcd_page *next,
 TPCD_INLINE bool tpcd_read_payload(tpcd_payload *p, const tpcd_page *page)
 {
     const uint32_t crossing = tpcd_load16(page->descriptor + TPCD_DESCRIPTOR_CROSSING);
-    const uint32_t span = page->descriptor[TPCD_DESCRIPTOR_SPAN];
-    if (page->format == TPCD_FORMAT_ROWS_10) /* apart, so that the width is a constant */
-        return tpcd_read_records(p, crossing, span, tpcd_sample_bits(TPCD_FORMAT_ROWS_10));
-    if (page->format == TPCD_FORMAT_ROWS_12)
-        return tpcd_read_records(p, crossing, span, tpcd_sample_bits(TPCD_FORMAT_ROWS_12));
+    if (page->format <= TPCD_FORMAT_ROWS_12)
+        return TPCD_READ_ROWS(p, page->format, crossing, page->descriptor[TPCD_DESCRIPTOR_SPAN]);
     const uint32_t blocks = tpcd_load16(page->descriptor + TPCD_DESCRIPTOR_BLOCKS);
     const uint32_t cut = (page->flags & TPCD_PAGE_CONTINUES) != 0;
 
@@ -174,10 +172,14 @@ TPCD_INLINE bool tpcd_read_payload(tpcd_payload *p, const tpcd_page *page)
 TPCD_INLINE tpcd_page_tally tpcd_decode_page(const tpcd_page_stream *stream, uint32_t index,
                                              tpcd_digit *digits, uint32_t room)
 {
+    const tpcd_page_kind kind = tpcd_kind_at(stream, index);
+    if (kind != TPCD_PAGE_DIGITS) {
+        tpcd_page_tally skipped = {0, 0, 0, 0, 0, {0}};
+        skipped.skipped[kind] = 1;
+        return skipped;
+    }
     const tpcd_page page = tpcd_open_page(stream, index);
-    tpcd_page_tally tally = {0, !page.sound && page.kind == TPCD_PAGE_DIGITS, 0, 0, 0, {0}};
-    for (int kind = 0; kind < TPCD_SKIPPED_PAGE_KINDS; kind++)
-        tally.skipped[kind] = (int)page.kind == kind;
+    tpcd_page_tally tally = {0, !page.sound, 0, 0, 0, {0}};
     if (!page.sound)
         return tally;
     tally.lost = tpcd_lost_before(stream, &page, index);

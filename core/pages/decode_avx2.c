@@ -96,6 +96,20 @@ TPCD_INLINE bool read_dense_block(tpcd_payload *p)
     return true;
 }
 
+/* A function apart, so that the rest of a page's decoding leaves its loop all the registers. */
+static __attribute__((noinline)) uint32_t count_after_rows(tpcd_payload p, uint32_t format,
+                                                           uint32_t crossing, uint32_t records)
+{
+    return p.digits && tpcd_read_rows(&p, format, crossing, records) ? p.count : UINT32_MAX;
+}
+
+TPCD_INLINE bool read_rows(tpcd_payload *p, uint32_t format, uint32_t crossing, uint32_t records)
+{
+    p->count = count_after_rows(*p, format, crossing, records);
+    return p->count != UINT32_MAX;
+}
+
+#define TPCD_READ_ROWS read_rows
 #define TPCD_READ_WHOLE_DENSE_BLOCK read_dense_block
 #include "core/pages/pages.h"
 

@@ -92,6 +92,14 @@ TPCD_INLINE bool tpcd_read_records(tpcd_payload *p, uint32_t crossing, uint32_t 
     return true;
 }
 
+TPCD_INLINE bool tpcd_read_rows(tpcd_payload *p, uint32_t format, uint32_t crossing,
+                                uint32_t records)
+{
+    if (format == TPCD_FORMAT_ROWS_10) /* apart, so that the width is a constant */
+        return tpcd_read_records(p, crossing, records, tpcd_sample_bits(TPCD_FORMAT_ROWS_10));
+    return tpcd_read_records(p, crossing, records, tpcd_sample_bits(TPCD_FORMAT_ROWS_12));
+}
+
 /* ---- Formats 3 and 4: a card's channels give places, and the charges are added afterwards ---- */
 
 typedef struct {

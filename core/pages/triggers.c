@@ -29,7 +29,8 @@ static void mark(tpcd_work *work, uint32_t first_orbit, uint32_t orbit, uint32_t
 void tpcd_mark_triggers(tpcd_work *work, const tpcd_page_stream *stream, uint32_t index)
 {
     const tpcd_page page = tpcd_open_page(stream, index);
-    if (!page.sound || !(page.flags & TPCD_PAGE_HAS_TRIGGER))
+    if (!page.sound || !(page.flags & TPCD_PAGE_HAS_TRIGGER) ||
+        tpcd_kind_at(stream, index) != TPCD_PAGE_DIGITS)
         return;
     for (size_t i = 0; i < TPCD_TRIGGER_ENTRIES; i++) {
         const uint32_t entry = tpcd_load16(page.bytes + page.end + i * sizeof(uint16_t));

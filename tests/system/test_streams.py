@@ -306,6 +306,16 @@ def test_mostly_unreadable_input_fails_and_is_named(run, command, paged, rng):
         assert done.stdout == b""
 
 
+def test_files_that_wrap_their_pages_are_not_taken_for_a_dump(tpcd, paged, records, tmp_path):
+    dump, other = tmp_path / "dump", tmp_path / "other"
+    dump.write_bytes(paged[0][0]["data"])
+    for data, kind in [(pack(paged[0]), "tpcd's messages"), (time_frame(records[0]), "time-frame")]:
+        other.write_bytes(data)
+        done = tpcd("pages", dump, other, "-o", "-", status=1)
+        assert re.search(f"other: .* looks like .*{kind}", done.stderr)
+        assert done.stdout == b""
+
+
 def test_messages_of_mostly_damaged_pages_fail(tpcd, keys, paged):
     swapped = [{**m, "sector": 3 - m["sector"]} for m in paged[0]]
     assert "most raw pages are damaged" in tpcd.reco(swapped, *keys, status=1).stderr
