@@ -38,6 +38,8 @@ typedef struct {
      * sticky failure. `release` first lets the stream's pending work end. */
     void *(*allocate)(tpcd_stream *stream, tpcd_memory_kind kind, size_t bytes);
     void (*release)(tpcd_stream *stream, tpcd_memory_kind kind, void *memory, size_t bytes);
+    /* Frees what the stream keeps for its own scans and sorts. */
+    void (*release_scratch)(tpcd_stream *stream);
 
     /* `host` is any memory, and stays unchanged until the next wait. */
     void (*upload)(tpcd_stream *stream, void *device, const void *host, size_t bytes);

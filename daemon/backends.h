@@ -10,7 +10,8 @@ enum { TPCD_BACKEND_AUTO, TPCD_BACKEND_CPU, TPCD_BACKEND_CUDA };
 typedef struct {
     int backend;
     uint64_t threads;
-    int lanes; /* a position in tpcd_lane_choices */
+    int lanes;              /* a position in tpcd_lane_choices */
+    tpcd_error gpu_missing; /* out: why `auto` took the CPU, where a GPU was to be expected */
 } tpcd_backend_flags;
 
 enum { TPCD_LANE_CHOICES = 4 };
@@ -29,6 +30,8 @@ extern const int tpcd_lane_choices[TPCD_LANE_CHOICES]; /* 0, for the widest, and
 int tpcd_thread_count(uint64_t requested);
 
 tpcd_backend *tpcd_backend_open(const tpcd_backend_flags *flags, tpcd_error *error);
+/* The same, and fills in `gpu_missing`. */
+tpcd_backend *tpcd_backend_choose(tpcd_backend_flags *flags, tpcd_error *error);
 void tpcd_backend_close(tpcd_backend *backend);
 /* For one with a stuck stream, which would hang both its closing and the driver's exit handlers:
  * closing it then does nothing, and the program's exit skips all handlers. */

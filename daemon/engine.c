@@ -1,15 +1,20 @@
 #include "daemon/engine.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "daemon/log.h"
+#include "daemon/retention.h"
 #include "daemon/threads.h"
 
 #define NO_EDITION UINT64_MAX
 
+enum { RERUNS_FOR_ALARM = 3 }; /* in a row, for want of the GPU's memory */
+
 typedef struct {
     tpcd_pipeline *pipeline;
     uint64_t edition;
+    tpcd_retention retention;
 } configured;
 
 typedef struct {
@@ -21,7 +26,7 @@ typedef struct {
     const tpcd_config *config;
     uint64_t edition;
     tpcd_frame_run runs[TPCD_MOST_FRAMES_TOGETHER];
-    int count;
+    int count; /* with none, the order is to release the memory */
 } runner;
 
 struct tpcd_engine {
@@ -31,7 +36,8 @@ struct tpcd_engine {
     tpcd_backend *cpu_backend;
     configured cpu;
     pthread_mutex_t lock;
-    tpcd_engine_state state; /* under the lock */
+    tpcd_engine_state state; /* under the lock, like the next */
+    int reruns_in_a_row;
     runner runners[];
 };
 
@@ -43,11 +49,26 @@ static bool configure(configured *on, const tpcd_config *config, uint64_t editio
     return on->edition == edition;
 }
 
+static void run_frames(configured *on, tpcd_frame_run *runs, int count)
+{
+    tpcd_pipeline_run_together(on->pipeline, runs, count);
+    tpcd_retention_note_run(&on->retention, tpcd_pipeline_memory_of(on->pipeline), tpcd_seconds());
+}
+
+static void release_memory(configured *on)
+{
+    tpcd_pipeline_release_memory(on->pipeline);
+    tpcd_retention_note_release(&on->retention);
+    malloc_trim(0); /* which keeps what the large frame's messages and sorts have freed */
+}
+
 static void run_orders(runner *r)
 {
     tpcd_error error;
-    if (configure(&r->device, r->config, r->edition, &error))
-        tpcd_pipeline_run_together(r->device.pipeline, r->runs, r->count);
+    if (r->count == 0)
+        release_memory(&r->device);
+    else if (configure(&r->device, r->config, r->edition, &error))
+        run_frames(&r->device, r->runs, r->count);
     else
         for (int i = 0; i < r->count; i++)
             r->runs[i].error = error;
@@ -83,6 +104,8 @@ tpcd_engine *tpcd_engine_create(tpcd_backend *backend, const tpcd_config *config
     }
     engine->state.backend = engine->backend = backend;
     engine->fallback = tpcd_cpu_pool(backend) ? NULL : fallback;
+    if (fallback)
+        engine->state.gpu_missing = fallback->gpu_missing;
     engine->timeout_seconds = timeout_seconds;
     pthread_mutex_init(&engine->lock, NULL);
     bool started = true;
@@ -161,16 +184,67 @@ static bool finishes_in_time(runner *r, double seconds)
     return !r->stuck;
 }
 
+static tpcd_error give_up_on_stream(tpcd_engine *engine)
+{
+    tpcd_error cause;
+    tpcd_fail_as(&cause, TPCD_ERROR_GPU,
+                 "a stream is stuck: no result within node.gpu_timeout of %g s",
+                 engine->timeout_seconds);
+    fall_back(engine, &cause);
+    return cause;
+}
+
 static void give_up_on(tpcd_engine *engine, tpcd_order *orders, int count)
 {
+    const tpcd_error cause = give_up_on_stream(engine);
     for (tpcd_order *order = orders; order < orders + count; order++) {
         order->pinned = true;
         order->run.frame.piece_done = NULL;
-        tpcd_fail_as(&order->run.error, TPCD_ERROR_GPU,
-                     "a stream is stuck: no result within node.gpu_timeout of %g s",
-                     engine->timeout_seconds);
+        order->run.error = cause;
     }
-    fall_back(engine, &orders->run.error);
+}
+
+/* `lack` is NULL for a frame that had room. A GPU that has none for any frame is as good as gone.
+ */
+static void note_room_on_gpu(tpcd_engine *engine, const tpcd_error *lack)
+{
+    pthread_mutex_lock(&engine->lock);
+    engine->reruns_in_a_row = lack ? TPCD_MIN(engine->reruns_in_a_row + 1, RERUNS_FOR_ALARM) : 0;
+    if (!engine->state.fallen_back)
+        engine->state.cause =
+            lack && engine->reruns_in_a_row == RERUNS_FOR_ALARM ? *lack : (tpcd_error){0};
+    pthread_mutex_unlock(&engine->lock);
+}
+
+static void count_release(tpcd_engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+    engine->state.memory_releases++;
+    pthread_mutex_unlock(&engine->lock);
+}
+
+void tpcd_engine_tidy_stream(tpcd_engine *engine, int stream)
+{
+    runner *r = &engine->runners[stream];
+    if (r->stuck || !tpcd_retention_is_over(&r->device.retention, tpcd_seconds()))
+        return;
+    r->count = 0;
+    if (!engine->fallback)
+        run_orders(r);
+    else if (tpcd_engine_state_of(engine).fallen_back)
+        return; /* freeing would wait for a stream that may be stuck */
+    else if (!finishes_in_time(r, engine->timeout_seconds))
+        give_up_on_stream(engine);
+    if (!r->stuck)
+        count_release(engine);
+}
+
+void tpcd_engine_tidy_cpu(tpcd_engine *engine)
+{
+    if (!tpcd_retention_is_over(&engine->cpu.retention, tpcd_seconds()))
+        return;
+    release_memory(&engine->cpu);
+    count_release(engine);
 }
 
 void tpcd_engine_attempt(tpcd_engine *engine, int stream, tpcd_order *orders, int count)
@@ -199,6 +273,8 @@ void tpcd_engine_attempt(tpcd_engine *engine, int stream, tpcd_order *orders, in
         r->runs[i].frame = orders[i].run.frame;
         orders[i].run = r->runs[i];
         orders[i].needs_cpu &= !r->runs[i].done;
+        if (r->runs[i].done)
+            note_room_on_gpu(engine, NULL);
     }
 }
 
@@ -209,8 +285,9 @@ static bool open_cpu(tpcd_engine *engine, const tpcd_order *order, tpcd_error *e
     if (!engine->cpu_backend)
         engine->cpu_backend = tpcd_backend_open(&flags, error);
     if (engine->cpu_backend && !engine->cpu.pipeline)
-        engine->cpu = (configured){tpcd_pipeline_create(engine->cpu_backend, order->config, error),
-                                   order->edition};
+        engine->cpu = (configured){
+            .pipeline = tpcd_pipeline_create(engine->cpu_backend, order->config, error),
+            .edition = order->edition};
     return engine->cpu.pipeline != NULL;
 }
 
@@ -221,14 +298,16 @@ void tpcd_engine_run_on_cpu(tpcd_engine *engine, tpcd_order *order)
     const bool rerun = on_device.code != TPCD_ERROR_NONE;
     if (open_cpu(engine, order, &run->error) &&
         configure(&engine->cpu, order->config, order->edition, &run->error))
-        tpcd_pipeline_run_together(engine->cpu.pipeline, run, 1);
+        run_frames(&engine->cpu, run, 1);
 
     /* A frame that was too large for the GPU, or that the CPU refuses too, is not the GPU's fault.
      */
-    if (on_device.code == TPCD_ERROR_NO_MEMORY)
+    if (on_device.code == TPCD_ERROR_NO_MEMORY) {
         tpcd_log_warning("a frame ran on the CPU: %s", on_device.text);
-    else if (on_device.code == TPCD_ERROR_GPU || (rerun && run->done))
+        note_room_on_gpu(engine, &on_device);
+    } else if (on_device.code == TPCD_ERROR_GPU || (rerun && run->done)) {
         fall_back(engine, &on_device);
+    }
     pthread_mutex_lock(&engine->lock);
     engine->state.frames_rerun += rerun;
     if (engine->state.fallen_back && engine->cpu_backend)

@@ -18,8 +18,9 @@ typedef struct {
 typedef struct {
     const tpcd_backend *backend; /* the one in use */
     bool fallen_back;
-    tpcd_error cause;
-    uint64_t frames_rerun;
+    tpcd_error cause;       /* of that, or of the latest frames' running on the CPU; else none */
+    tpcd_error gpu_missing; /* as in the fallback's flags */
+    uint64_t frames_rerun, memory_releases;
 } tpcd_engine_state;
 
 typedef struct tpcd_engine tpcd_engine;
@@ -36,6 +37,11 @@ void tpcd_engine_destroy(tpcd_engine *engine);
 void tpcd_engine_attempt(tpcd_engine *engine, int stream, tpcd_order *orders, int count);
 /* For an order that needs it. One thread at a time, and the result holds until the next call. */
 void tpcd_engine_run_on_cpu(tpcd_engine *engine, tpcd_order *order);
+
+/* Between frames, and now and then while there are none: memory that they have not needed of late
+ * goes back, and with it the last results. For a stream's thread, and for one thread at a time. */
+void tpcd_engine_tidy_stream(tpcd_engine *engine, int stream);
+void tpcd_engine_tidy_cpu(tpcd_engine *engine);
 
 /* Any thread. */
 tpcd_engine_state tpcd_engine_state_of(tpcd_engine *engine);

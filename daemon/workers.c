@@ -8,6 +8,8 @@
 #include "daemon/stitcher.h"
 #include "daemon/threads.h"
 
+static const double TIDY_SECONDS = 0.5; /* between an idle worker's looks at its memory */
+
 typedef struct job {
     struct job *next;
     tpcd_assembly *frame;
@@ -85,6 +87,7 @@ static void deliver(tpcd_workers *all, const job *j, tpcd_outcome *o, uint64_t *
 /* The streams share the one CPU pipeline by using it only in their turns. */
 static void conclude(tpcd_workers *all, tpcd_order *order, tpcd_outcome *o)
 {
+    tpcd_engine_tidy_cpu(all->engine);
     if (order->needs_cpu)
         tpcd_engine_run_on_cpu(all->engine, order);
     o->done = order->run.done;
@@ -184,6 +187,9 @@ static void run_frames(tpcd_workers *all, int stream, const job *jobs, int count
     all->totals.frames_running += (uint64_t)count;
     tpcd_monitor_leave(&all->monitor);
 
+    if (!refusal) /* which may be on the thread that submits */
+        tpcd_engine_tidy_stream(all->engine, stream);
+
     /* Those that can run fill it from the front, and the others from the back. */
     tpcd_order orders[TPCD_MOST_FRAMES_TOGETHER], *order_of[TPCD_MOST_FRAMES_TOGETHER];
     int ready = 0, refused = 0;
@@ -219,6 +225,22 @@ static void run_release(tpcd_workers *all, int stream)
     end_turn(all);
 }
 
+/* Entered and left inside the monitor. The CPU's pipeline needs a turn, which is not worth a wait.
+ */
+static void run_tidying(tpcd_workers *all, int stream)
+{
+    const bool takes_turn = all->taken == all->delivered;
+    all->taken += takes_turn;
+    tpcd_monitor_leave(&all->monitor);
+    if (takes_turn) {
+        tpcd_engine_tidy_cpu(all->engine);
+        end_turn(all);
+        tpcd_monitor_leave(&all->monitor);
+    }
+    tpcd_engine_tidy_stream(all->engine, stream);
+    tpcd_monitor_enter(&all->monitor);
+}
+
 /* Stitching reuses a pipeline in a frame's turn, when later frames' results would lie in it. */
 int tpcd_workers_seats_for(const tpcd_workers *workers, const tpcd_assembly *frame)
 {
@@ -252,14 +274,19 @@ static void *work(void *argument)
     tpcd_workers *all = self->all;
     const int stream = (int)(self - all->workers);
     job jobs[TPCD_MOST_FRAMES_TOGETHER];
+    double next_tidying = tpcd_seconds() + TIDY_SECONDS;
     tpcd_monitor_enter(&all->monitor);
     while (all->first || all->release_wanted || !all->stopping) {
-        if (all->first)
+        if (all->first) {
             run_frames(all, stream, jobs, take_jobs(all, jobs), all->abandoned);
-        else if (all->release_wanted)
+        } else if (all->release_wanted) {
             run_release(all, stream);
-        else
-            tpcd_monitor_wait(&all->monitor);
+        } else if (tpcd_seconds() >= next_tidying) {
+            run_tidying(all, stream);
+            next_tidying = tpcd_seconds() + TIDY_SECONDS;
+        } else {
+            tpcd_monitor_wait_until(&all->monitor, next_tidying);
+        }
     }
     tpcd_monitor_leave(&all->monitor);
     return NULL;

@@ -36,6 +36,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has gone over from its GPU to the CPU"
+      - alert: TpcdGpuMissing
+        expr: tpcd_alarm{name="gpu_missing"} == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} should have a GPU, and has started on the CPU"
       - alert: TpcdRecordingStopped
         expr: tpcd_alarm{name="recording_stopped"} == 1
         labels: {severity: critical}

@@ -222,12 +222,19 @@ static void lap(tpcd_stream *handle, double *seconds)
         check(stream, tpcd_gpu_laps_add(&stream->laps, stream->cuda, seconds), "a lap");
 }
 
+static void release_scratch(tpcd_stream *handle)
+{
+    gpu_stream *stream = (gpu_stream *)handle;
+    if (stream->scratch)
+        release(handle, TPCD_MEMORY_DEVICE, stream->scratch, stream->scratch_bytes);
+    stream->scratch = NULL;
+}
+
 static bool reserve_scratch(gpu_stream *stream, size_t bytes)
 {
     if (stream->scratch && bytes <= stream->scratch_bytes)
         return true;
-    if (stream->scratch)
-        release((tpcd_stream *)stream, TPCD_MEMORY_DEVICE, stream->scratch, stream->scratch_bytes);
+    release_scratch((tpcd_stream *)stream);
     /* Half as much again, since freeing memory stalls all streams. */
     stream->scratch_bytes = bytes + bytes / 2;
     stream->scratch = allocate((tpcd_stream *)stream, TPCD_MEMORY_DEVICE, stream->scratch_bytes);
@@ -264,9 +271,9 @@ static void destroy(tpcd_backend *backend)
     free(gpu);
 }
 
-static const tpcd_backend_ops gpu_ops = {destroy, open_stream, close_stream, allocate, release,
-                                         upload,  download,    zero,         launch,   scan,
-                                         sort,    lap,         wait_for};
+static const tpcd_backend_ops gpu_ops = {
+    destroy, open_stream, close_stream, allocate, release, release_scratch, upload, download,
+    zero,    launch,      scan,         sort,     lap,     wait_for};
 
 static bool switched_on(const char *variable)
 {

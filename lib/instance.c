@@ -1,10 +1,10 @@
 #include "lib/instance.h"
 
 #include <locale.h>
-#include <sched.h>
 #include <stdlib.h>
 
 #include "core/cpu/cpu.h"
+#include "proto/host_limits.h"
 
 const char *tpcd_version(void)
 {
@@ -28,12 +28,6 @@ static bool load_settings(tpcd_reco *reco, const char *path, const char *const *
     return loaded;
 }
 
-static int usable_cpus(void)
-{
-    cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-}
-
 static bool start(tpcd_reco *reco, int threads)
 {
     if (threads < 0 || threads > TPCD_MAX_THREADS)
@@ -42,7 +36,8 @@ static bool start(tpcd_reco *reco, int threads)
     if (!tpcd_sectors_parse(reco->settings.node.sectors_off.text, (int)tpcd_reco_sectors(reco),
                             reco->sectors_off, &cause))
         return tpcd_fail(&reco->error, "readout.sectors_off: %s", cause.text);
-    reco->backend = tpcd_cpu_create(threads ? threads : usable_cpus(), 0, &reco->error);
+    threads = threads ? threads : tpcd_host_cpus("");
+    reco->backend = tpcd_cpu_create(TPCD_MIN(threads, TPCD_MAX_THREADS), 0, &reco->error);
     if (reco->backend)
         reco->pipeline = tpcd_pipeline_create(reco->backend, &reco->settings.config, &reco->error);
     return reco->pipeline != NULL;

@@ -74,6 +74,12 @@ static void release(tpcd_stream *stream, tpcd_memory_kind kind, void *memory, si
         tpcd_unmap_pages(memory, bytes);
 }
 
+/* A sort frees its own. */
+static void release_scratch(tpcd_stream *stream)
+{
+    (void)stream;
+}
+
 static void copy(tpcd_stream *stream, void *to, const void *from, size_t bytes)
 {
     (void)stream;
@@ -145,9 +151,9 @@ static bool wait_for(tpcd_stream *stream, tpcd_error *error)
     return !failed || TPCD_FAIL_NO_MEMORY(error, "sorting");
 }
 
-static const tpcd_backend_ops cpu_ops = {destroy, open_stream, close_stream, allocate, release,
-                                         copy,    copy,        zero,         launch,   scan,
-                                         sort,    lap,         wait_for};
+static const tpcd_backend_ops cpu_ops = {
+    destroy, open_stream, close_stream, allocate, release, release_scratch, copy, copy,
+    zero,    launch,      scan,         sort,     lap,     wait_for};
 
 int tpcd_cpu_widest_lanes(void)
 {

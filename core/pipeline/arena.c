@@ -46,6 +46,7 @@ void *tpcd_arena_take(tpcd_arena *arena, size_t bytes)
         return NULL;
     arena->top = (tpcd_arena_mark){top.block, top.offset + bytes, top.taken + bytes};
     arena->peak = TPCD_MAX(arena->peak, arena->top.taken);
+    arena->most = TPCD_MAX(arena->most, arena->peak);
     return arena->blocks[top.block].memory + top.offset;
 }
 
@@ -72,4 +73,6 @@ void tpcd_arena_free(tpcd_arena *arena)
     release_from(arena, 0);
     free(arena->blocks);
     arena->blocks = NULL;
+    arena->top = (tpcd_arena_mark){0};
+    arena->peak = arena->most = 0;
 }

@@ -22,6 +22,7 @@ typedef struct {
     size_t block_count;
     tpcd_arena_mark top;
     size_t peak; /* of top.taken, since the last reset */
+    size_t most; /* the same, since it was last freed */
 } tpcd_arena;
 
 /* NULL if there is no room. */
@@ -34,6 +35,7 @@ void tpcd_arena_rewind(tpcd_arena *arena, tpcd_arena_mark mark);
 /* Between frames: takes everything back, and replaces many blocks by one. */
 void tpcd_arena_reset(tpcd_arena *arena);
 
+/* It may be used again. */
 void tpcd_arena_free(tpcd_arena *arena);
 
 #endif

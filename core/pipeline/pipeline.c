@@ -12,7 +12,7 @@ enum { SMALL_BLOCKS_PER_BLOCK = 16 };
 
 struct tpcd_pipeline {
     tpcd_forecast forecast[TPCD_ROUTES];
-    int seats;
+    int seats, seats_used; /* the second by the last run */
     tpcd_work seat[]; /* for each of the frames that run together; the first owns the calibration */
 };
 
@@ -111,6 +111,29 @@ void tpcd_pipeline_destroy(tpcd_pipeline *pipeline)
     free(pipeline);
 }
 
+tpcd_pipeline_memory tpcd_pipeline_memory_of(const tpcd_pipeline *pipeline)
+{
+    tpcd_pipeline_memory memory = {0, 0};
+    for (int i = 0; i < pipeline->seats; i++) {
+        const tpcd_work *work = &pipeline->seat[i];
+        const tpcd_arena *arenas[] = {&work->kept, &work->stage, &work->scratch, &work->host};
+        for (size_t k = 0; k < TPCD_LENGTH(arenas); k++) {
+            memory.used_bytes += i < pipeline->seats_used ? arenas[k]->peak : 0;
+            memory.held_bytes += arenas[k]->most;
+        }
+    }
+    return memory;
+}
+
+void tpcd_pipeline_release_memory(tpcd_pipeline *pipeline)
+{
+    for (int i = 0; i < pipeline->seats; i++)
+        each_frame_arena(&pipeline->seat[i], tpcd_arena_free);
+    pipeline->seat->backend->ops->release_scratch(pipeline->seat->tape.stream);
+    /* A forecast that remembers the large frame would take it all again. */
+    memset(pipeline->forecast, 0, sizeof pipeline->forecast);
+}
+
 void tpcd_pipeline_keep_digests(tpcd_pipeline *pipeline, bool keep)
 {
     for (int i = 0; i < pipeline->seats; i++)
@@ -188,6 +211,7 @@ void tpcd_pipeline_run_together(tpcd_pipeline *pipeline, tpcd_frame_run *runs, i
 {
     tpcd_work *group[TPCD_MOST_FRAMES_TOGETHER];
     int grouped = 0;
+    pipeline->seats_used = count;
     for (int i = 0; i < count; i++) {
         tpcd_work *work = &pipeline->seat[i];
         work->frame = &runs[i].frame;

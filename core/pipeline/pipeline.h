@@ -44,6 +44,17 @@ int tpcd_pipeline_seats(const tpcd_backend *backend);
 /* The same for frames that share their launches. Each gets the result that it would get alone. */
 void tpcd_pipeline_run_together(tpcd_pipeline *pipeline, tpcd_frame_run *runs, int count);
 
+/* Of the frames' buffers, on the device and the host together. */
+typedef struct {
+    size_t used_bytes; /* by the last run */
+    size_t held_bytes; /* for the largest frames since the last release */
+} tpcd_pipeline_memory;
+
+tpcd_pipeline_memory tpcd_pipeline_memory_of(const tpcd_pipeline *pipeline);
+
+/* Between frames: gives all of that back, and with it the last results' columns. */
+void tpcd_pipeline_release_memory(tpcd_pipeline *pipeline);
+
 const char *tpcd_stage_name(tpcd_stage stage);
 const char *tpcd_counter_name(tpcd_counter counter);
 

@@ -30,7 +30,7 @@ static int run(int argc, char **argv)
         tpcd_usage_error(&tpcd_serve_command, "node.shed and node.lossless exclude each other");
 
     tpcd_error error;
-    tpcd_backend *backend = tpcd_backend_open(&flags.backend, &error);
+    tpcd_backend *backend = tpcd_backend_choose(&flags.backend, &error);
     const bool ran = backend && tpcd_node_run(&flags, &settings, backend, &error);
     tpcd_backend_close(backend);
     tpcd_settings_close_files(&settings);

@@ -4,16 +4,11 @@
 #include <uv.h>
 
 #include "daemon/log.h"
+#include "proto/host_limits.h"
 
 static const double MEASURE_SECONDS = 0.002, TRIM_SECONDS = 0.2, PEAK_WINDOW_SECONDS = 30;
 /* Room kept for a frame's work and its result before they are seen, for each byte of its input. */
 static const double WORK_PER_INPUT_BYTE = 1.5;
-
-static uint64_t host_bytes(void)
-{
-    const uint64_t total = uv_get_total_memory(), allowed = uv_get_constrained_memory();
-    return allowed > 0 ? TPCD_MIN(allowed, total) : total;
-}
 
 static void measure(tpcd_budget *budget)
 {
@@ -28,7 +23,8 @@ static void measure(tpcd_budget *budget)
 
 void tpcd_budget_init(tpcd_budget *budget, const tpcd_node_settings *settings)
 {
-    budget->limit = settings->memory_mib ? (uint64_t)settings->memory_mib << 20 : host_bytes() / 2;
+    budget->limit =
+        settings->memory_mib ? (uint64_t)settings->memory_mib << 20 : tpcd_host_memory("") / 2;
     /* Beyond a sender's full queue, one more message is being received. */
     budget->buffered_messages =
         (uint64_t)settings->senders * ((uint64_t)settings->input_messages + 1);

@@ -41,8 +41,8 @@ static void check_frames(tpcd_snapshot *s)
         tpcd_fail(&s->alarm[TPCD_ALARM_frames_dropped],
                   "%" PRIu64 " dropped since the start, the last in the past minute",
                   totals->frames_dropped);
-    if (s->engine.fallen_back)
-        s->alarm[TPCD_ALARM_gpu_fallback] = s->engine.cause;
+    s->alarm[TPCD_ALARM_gpu_fallback] = s->engine.cause;
+    s->alarm[TPCD_ALARM_gpu_missing] = s->engine.gpu_missing;
 }
 
 static void check_services(tpcd_snapshot *s)

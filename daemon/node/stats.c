@@ -108,6 +108,8 @@ static void write_frames(tpcd_figures out, const tpcd_snapshot *s)
            t->frames_held);
     NUMBER("frames_repeated", TPCD_TALLY, "Frames that came again.", s->assembled->frames_repeated);
     NUMBER("frames_rerun", TPCD_TALLY, "Run again on the CPU.", s->engine.frames_rerun);
+    NUMBER("memory_releases", TPCD_TALLY, "Times that work memory went back.",
+           s->engine.memory_releases);
     NUMBER("backend_launches", TPCD_TALLY, "Kernels, clearings, scans and sorts.", t->launches);
     NUMBER("backend_waits", TPCD_TALLY, "Times that the host waited for them.", t->waits);
     NUMBER("runs", TPCD_TALLY, "Runs begun.", s->assembled->runs);

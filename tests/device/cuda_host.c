@@ -140,6 +140,30 @@ START_TEST(a_lack_of_memory_passes)
     close_all();
 }
 
+START_TEST(a_pipeline_gives_back_all_that_its_frames_took)
+{
+    uint8_t zero = 0;
+    float value = 10;
+    const tpcd_clusters one = {1, &zero, &zero, &value, &value, &value, &value, NULL, NULL, NULL};
+    const tpcd_frame frame = {.bins = 20, .clusters = &one};
+    tpcd_config config;
+    tpcd_result result;
+    tpcd_config_preset(&config, "alice");
+    gpu = tpcd_gpu_create(&error);
+    tpcd_pipeline *pipeline = tpcd_pipeline_create(gpu, &config, &error);
+    ck_assert(pipeline && tpcd_pipeline_run(pipeline, &frame, &result, &error));
+    const uint64_t waits_with_no_forecast = result.calls.waits;
+    const long objects = stand_in.objects;
+    tpcd_pipeline_release_memory(pipeline);
+    ck_assert_int_eq(objects - stand_in.objects,
+                     5); /* four arenas' blocks, and the scans' scratch */
+    ck_assert_uint_eq(tpcd_pipeline_memory_of(pipeline).held_bytes, 0);
+    ck_assert(tpcd_pipeline_run(pipeline, &frame, &result, &error) && result.clusters.count == 1);
+    ck_assert_uint_eq(result.calls.waits, waits_with_no_forecast);
+    tpcd_pipeline_destroy(pipeline);
+    gpu->ops->destroy(gpu);
+}
+
 START_TEST(an_absent_driver_or_card_is_named)
 {
     stand_in.failing_call = 1;
@@ -202,5 +226,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_lack_of_memory_passes);
     tcase_add_loop_test(tests, an_absent_driver_or_card_is_named, 0, 2);
     tcase_add_test(tests, an_allocation_that_a_broken_gpu_refuses_is_no_lack_of_memory);
+    tcase_add_test(tests, a_pipeline_gives_back_all_that_its_frames_took);
     tcase_add_test(tests, the_profile_counts_each_operation);
 }

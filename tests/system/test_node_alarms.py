@@ -210,19 +210,38 @@ def test_a_gpu_fault_costs_no_frame(
     assert 1 <= stats["frames_rerun"] <= frames
 
 
-def test_a_frame_too_large_for_the_gpu_runs_on_the_cpu_alone(
-    tpcd_strict, start_node, short_frames, monkeypatch
-):
-    messages, results = short_frames
-    monkeypatch.setenv(
-        "TPCD_STRICT_ROOM", str(sum(len(m["data"]) for m in messages[:SECTORS]) // 4)
-    )
+def test_frames_too_large_for_the_gpu_run_on_the_cpu(tpcd, tpcd_strict, start_node, monkeypatch):
+    room = 2 << 20
+    monkeypatch.setenv("TPCD_STRICT_ROOM", str(room))
     node = start_node(*ON_STRICT, program=tpcd_strict)
     subscriber = node.subscribe()
-    node.send(messages[:SECTORS])
-    assert receive_bytes(subscriber, 2) == results[:2]
+
+    def large(number):
+        return [{**m, "data": bytes(room // 16)} for m in empty_frame(number)]
+
+    node.send(large(0))
+    assert receive_bytes(subscriber, 2) == split(tpcd.reco(large(0)).stdout)
     stats = node.wait_for(frames_rerun=1)
     assert (stats["backend"], stats["alarms"]) == ("strict", {})
+
+    node.send(large(1) + large(2))
+    assert_alarm(node, "gpu_fallback", "no room", "TpcdGpuFallback")
+    node.send(empty_frame(3))
+    assert node.wait_for(frames_done=4)["alarms"] == {}
+
+
+def test_a_gpu_that_is_named_and_absent_raises_its_alarm(start_node, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "99")
+    assert start_node("--backend", "cpu").stats()["alarms"] == {}
+    node = start_node("--backend", "auto", *HTTP)
+    assert_alarm(node, "gpu_missing", "CUDA_VISIBLE_DEVICES names a GPU", "TpcdGpuMissing")
+
+
+def test_a_gpu_that_fails_the_self_test_raises_its_alarm(tpcd_strict, start_node, monkeypatch):
+    monkeypatch.setenv("TPCD_STRICT_FAIL", "write_clusters")
+    node = start_node("--backend", "auto", *HTTP, program=tpcd_strict)
+    node.may_fall_back = True
+    assert_alarm(node, "gpu_missing", "failed the self-test", "TpcdGpuMissing")
 
 
 def test_reco_on_a_gpu_that_was_asked_for_reports_its_fault(tpcd_strict, monkeypatch, short_frames):

@@ -292,6 +292,12 @@ static void release(tpcd_stream *stream, tpcd_memory_kind kind, void *memory, si
     unlock(q->device);
 }
 
+/* It keeps none. */
+static void release_scratch(tpcd_stream *stream)
+{
+    (void)stream;
+}
+
 static tpcd_stream *open_stream(tpcd_backend *backend, tpcd_error *error)
 {
     (void)error;
@@ -340,9 +346,9 @@ static void destroy(tpcd_backend *backend)
     free(d);
 }
 
-static const tpcd_backend_ops strict_ops = {destroy, open_stream, close_stream, allocate, release,
-                                            upload,  download,    zero,         launch,   scan,
-                                            sort,    lap,         wait_for};
+static const tpcd_backend_ops strict_ops = {
+    destroy, open_stream, close_stream, allocate, release, release_scratch, upload, download,
+    zero,    launch,      scan,         sort,     lap,     wait_for};
 
 static bool find_kernel(const strict_kernel *kernels, const char *name, const strict_kernel **found,
                         tpcd_error *error)
