@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.20...3.25)
 project(tpcd VERSION 0.1.0 LANGUAGES C)
 
 option(TPCD_CUDA "Build the CUDA back end where nvcc is found" ON)
@@ -39,6 +39,7 @@ if(TPCD_SANITIZE)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_options}>")
 
+add_subdirectory(compat)
 add_subdirectory(core)
 add_subdirectory(proto)
 add_subdirectory(lib)

@@ -1,5 +1,5 @@
-pkg_check_modules(UV REQUIRED IMPORTED_TARGET GLOBAL libuv)
-pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET GLOBAL libzmq)
+pkg_check_modules(UV REQUIRED IMPORTED_TARGET GLOBAL libuv>=1.42)
+pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET GLOBAL libzmq>=4.3.4)
 
 # Objects, so that the tests can link the same program against another GPU back end.
 file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
@@ -13,8 +13,8 @@ target_compile_definitions(tpcd_daemon PRIVATE TPCD_VERSION="${PROJECT_VERSION}"
 target_link_libraries(tpcd_daemon PUBLIC tpcd_proto PkgConfig::UV PkgConfig::ZMQ)
 
 # What running as a service needs: metrics over HTTP, systemd's notifications, and `tpcd top`.
-pkg_check_modules(SERVICE REQUIRED IMPORTED_TARGET GLOBAL libmicrohttpd libsystemd ncursesw)
-target_link_libraries(tpcd_daemon PUBLIC PkgConfig::SERVICE)
+pkg_check_modules(SERVICE REQUIRED IMPORTED_TARGET GLOBAL libmicrohttpd>=0.9.71 ncursesw)
+target_link_libraries(tpcd_daemon PUBLIC PkgConfig::SERVICE tpcd_notify)
 
 # Makes FOLDER_assets.h, with a string such as plots_js for each file of the folder's web page.
 function(tpcd_embed folder)

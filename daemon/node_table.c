@@ -40,7 +40,7 @@ static const struct {
 /* Nil if it is absent. */
 static tpcd_token find(const tpcd_bytes *reply, const char *key)
 {
-    tpcd_token value = {TPCD_TOKEN_NIL};
+    tpcd_token value = {.kind = TPCD_TOKEN_NIL};
     if (reply)
         tpcd_message_lookup(reply->data, reply->size, key, &value);
     return value;
@@ -59,13 +59,13 @@ static bool next(tpcd_cursor *cursor, tpcd_token *value)
 static tpcd_token find_inside(const tpcd_bytes *reply, const tpcd_token *map, const char *name)
 {
     if (map->kind != TPCD_TOKEN_MAP)
-        return (tpcd_token){TPCD_TOKEN_NIL};
+        return (tpcd_token){.kind = TPCD_TOKEN_NIL};
     tpcd_cursor cursor = contents(map, reply);
     tpcd_token key, value;
     for (uint64_t i = 0; i < map->count && next(&cursor, &key) && next(&cursor, &value); i++)
         if (tpcd_token_is(&key, name))
             return value;
-    return (tpcd_token){TPCD_TOKEN_NIL};
+    return (tpcd_token){.kind = TPCD_TOKEN_NIL};
 }
 
 static void print_text(FILE *file, const tpcd_token *text, size_t most)

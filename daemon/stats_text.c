@@ -25,7 +25,7 @@ static void print_scalar(FILE *file, const tpcd_token *token, bool json)
 
 static tpcd_token next_value(tpcd_cursor *cursor)
 {
-    tpcd_token token = {TPCD_TOKEN_NIL};
+    tpcd_token token = {.kind = TPCD_TOKEN_NIL};
     tpcd_cursor_value(cursor, &token);
     return token;
 }

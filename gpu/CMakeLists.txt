@@ -1,10 +1,32 @@
 set(TPCD_CUDA_NATIVE 90 CACHE STRING
     "Compute capabilities that get machine code; the driver compiles for any other from 75 on")
+set(TPCD_CUDA_HOST_COMPILER "$ENV{CUDAHOSTCXX}" CACHE STRING
+    "The C++ compiler that nvcc calls; by default gcc")
 
+# The first five keep every rounding the same as the CPU's.
+set(nvcc_options --fmad=false --prec-div=true --prec-sqrt=true --ftz=false
+    -Xcompiler=-ffp-contract=off -Xcompiler=-fPIE -std=c++17 -O2 -lineinfo -I${PROJECT_SOURCE_DIR}
+    -gencode=arch=compute_75,code=compute_75)
+if(TPCD_CUDA_HOST_COMPILER)
+  list(APPEND nvcc_options -ccbin=${TPCD_CUDA_HOST_COMPILER})
+endif()
+
+set(with_cuda OFF)
 if(TPCD_CUDA)
   find_package(CUDAToolkit 12 QUIET)
 endif()
-if(NOT TPCD_CUDA OR NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
+if(TPCD_CUDA AND CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE)
+  include(check_nvcc.cmake)
+  tpcd_check_nvcc(failure ${nvcc_options})
+  if(failure STREQUAL "")
+    set(with_cuda ON)
+  else()
+    message(WARNING "nvcc ${CUDAToolkit_VERSION} cannot work with this compiler, so tpcd is built "
+                    "for the CPU alone. Name a compiler that it takes in TPCD_CUDA_HOST_COMPILER, "
+                    "or set TPCD_CUDA to OFF. ${failure}")
+  endif()
+endif()
+if(NOT with_cuda)
   message(STATUS "CUDA back end: not built")
   add_library(tpcd_gpu STATIC absent.c)
   target_link_libraries(tpcd_gpu PUBLIC tpcd_core)
@@ -12,10 +34,6 @@ if(NOT TPCD_CUDA OR NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
 endif()
 message(STATUS "CUDA back end: nvcc ${CUDAToolkit_VERSION}")
 
-# The first five keep every rounding the same as the CPU's.
-set(nvcc_options --fmad=false --prec-div=true --prec-sqrt=true --ftz=false
-    -Xcompiler=-ffp-contract=off -Xcompiler=-fPIE -std=c++17 -O2 -lineinfo -I${PROJECT_SOURCE_DIR}
-    -gencode=arch=compute_75,code=compute_75)
 foreach(capability IN LISTS TPCD_CUDA_NATIVE)
   list(APPEND nvcc_options -gencode=arch=compute_${capability},code=sm_${capability})
 endforeach()

@@ -9,9 +9,9 @@ set_target_properties(tpcd_library PROPERTIES OUTPUT_NAME tpcd EXPORT_NAME tpcd
                                               LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # Debian's inih has global options, so a copy of our own keeps it apart from a host that sets them.
-find_library(TPCD_STATIC_INIH libinih.a HINTS ${INIH_LIBDIR})
-if(TPCD_STATIC_INIH)
-  target_link_libraries(tpcd_library PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,${TPCD_STATIC_INIH}>)
+if(INIH_FOUND AND EXISTS ${INIH_LIBDIR}/libinih.a)
+  target_link_libraries(tpcd_library PRIVATE
+                        -Wl,--whole-archive ${INIH_LIBDIR}/libinih.a -Wl,--no-whole-archive)
 endif()
 target_link_libraries(tpcd_library PRIVATE tpcd_proto)
 

@@ -12,7 +12,8 @@ static int append(void *context, const char *data, size_t size)
 
 static void pack_string(tpcd_packet *packet, const char *text)
 {
-    msgpack_pack_str_with_body(&packet->packer, text, strlen(text));
+    msgpack_pack_str(&packet->packer, strlen(text));
+    msgpack_pack_str_body(&packet->packer, text, strlen(text));
 }
 
 /* Always in the 16-bit form, so that the count can be filled in once it is known. */

@@ -1,4 +1,4 @@
-pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
+pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check>=0.15)
 
 add_library(tpcd_check_main OBJECT main.c)
 target_link_libraries(tpcd_check_main PUBLIC PkgConfig::CHECK)
@@ -9,12 +9,10 @@ function(tpcd_check name)
   add_executable(test_${name} ${arg_SOURCES})
   target_link_libraries(test_${name} PRIVATE ${arg_LIBRARIES} tpcd_check_main)
   add_test(NAME ${name} COMMAND test_${name})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT CK_DEFAULT_TIMEOUT=300)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT CK_DEFAULT_TIMEOUT=300 LABELS c)
 endfunction()
 
-# Debian's own Python comes first, because its packages are installed for no other.
-find_program(TPCD_PYTHON python3 HINTS /usr/bin REQUIRED
-             DOC "A Python with pytest, numpy, msgpack and pyzmq")
+include(find_python.cmake)
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite IN LISTS suites)

@@ -37,8 +37,8 @@ TPCD_INLINE uint32_t tpcd_claim_beside(const tpcd_hits *h, uint32_t hit, uint32_
     const bool near = (c->row[other] == c->row[hit]) & (c->sector[other] == c->sector[hit]) &
                       (fabsf(c->time[other] - c->time[hit]) < 0.5F * codes_wrap_bins) &
                       !tpcd_is_alias(h, other, c->pad[hit]);
-    return near & (claim >> TPCD_CLAIM_SHIFT >= TPCD_CLAIM_LATER_LEG) ? claim & TPCD_CLAIM_TRACKS
-                                                                      : 0;
+    return (near & (claim >> TPCD_CLAIM_SHIFT >= TPCD_CLAIM_LATER_LEG)) ? claim & TPCD_CLAIM_TRACKS
+                                                                        : 0;
 }
 
 /* The best claim among the fitted hits within the tube. Hits are in order of time, so those lie

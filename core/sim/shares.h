@@ -19,7 +19,12 @@ void tpcd_sim_shares_take(tpcd_sim_shares *shares, float signal, uint32_t *label
 
 TPCD_INLINE tpcd_sim_pulse tpcd_sim_next_bin(tpcd_sim_pulse pulse)
 {
+#ifdef __clang__
     return __builtin_shufflevector(pulse, (tpcd_sim_pulse){0}, 1, 2, 3, 4);
+#else /* gcc has that only from version 12 */
+    typedef int32_t places __attribute__((vector_size(sizeof pulse)));
+    return __builtin_shuffle(pulse, (tpcd_sim_pulse){0}, (places){1, 2, 3, 4});
+#endif
 }
 
 #endif

@@ -62,8 +62,10 @@ static void pack_list(tpcd_packet *packet, tpcd_figure figure, const char *const
     msgpack_packer *packer = tpcd_packet_key(packet, figure.key);
     (names ? msgpack_pack_map : msgpack_pack_array)(packer, count);
     for (size_t i = 0; i < count; i++) {
-        if (names)
-            msgpack_pack_str_with_body(packer, names[i], strlen(names[i]));
+        if (names) {
+            msgpack_pack_str(packer, strlen(names[i]));
+            msgpack_pack_str_body(packer, names[i], strlen(names[i]));
+        }
         pack(packer, figure.kind, values[i]);
     }
 }

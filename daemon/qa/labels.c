@@ -109,8 +109,10 @@ tpcd_label *tpcd_label_clusters(const tpcd_truth *truth, const tpcd_event *event
         const int sector = clusters[i].sector;
         begin[sector] = end[sector] ? begin[sector] : i;
         end[sector] = i + 1;
-        index.from = fmin(index.from, floor((double)clusters[i].time));
-        index.to = fmax(index.to, floor((double)clusters[i].time) + 1);
+        /* Not fmin and fmax, on which gcc 12 for Arm64 crashes in this loop. */
+        const double bin = floor((double)clusters[i].time);
+        index.from = bin < index.from ? bin : index.from;
+        index.to = bin + 1 > index.to ? bin + 1 : index.to;
     }
     index.first = calloc((size_t)(index.to - index.from) + 2, sizeof *index.first);
     for (int sector = 0; labels && sector < TPCD_MAX_SECTORS; sector++) {

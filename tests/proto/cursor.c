@@ -35,13 +35,16 @@ static tpcd_token pack_any(msgpack_packer *packer, uint64_t *seed, uint32_t most
         msgpack_pack_double(packer, (double)bits / 3);
         return (tpcd_token){.kind = TPCD_TOKEN_FLOAT, .number = (double)bits / 3};
     case 7:
-        msgpack_pack_str_with_body(packer, body, size);
+        msgpack_pack_str(packer, size);
+        msgpack_pack_str_body(packer, body, size);
         return (tpcd_token){.kind = TPCD_TOKEN_STR, .count = size};
     case 8:
-        msgpack_pack_bin_with_body(packer, body, size);
+        msgpack_pack_bin(packer, size);
+        msgpack_pack_bin_body(packer, body, size);
         return (tpcd_token){.kind = TPCD_TOKEN_BIN, .count = size};
     default:
-        msgpack_pack_ext_with_body(packer, body, size, 1);
+        msgpack_pack_ext(packer, size, 1);
+        msgpack_pack_ext_body(packer, body, size);
         return (tpcd_token){.kind = TPCD_TOKEN_EXT, .count = size + 1};
     }
 }

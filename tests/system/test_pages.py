@@ -1,6 +1,7 @@
 """Raw pages through the built program."""
 
 import lzma
+import os
 import struct
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from harness import ROOT
 from messages import DIGIT, column, digits, empty_frame, of_type, pack, unpack
 from raw_pages import dense_block, dense_page, pads_of, split_pages, used_part, write_wiring
 
-O2_FILES = Path("/work/shared/raw")
+# A folder with plain.tpc.xz, zs1.tpc.xz to zs4.tpc.xz and wiring/, all made by O2.
+O2_FILES = Path(os.environ["TPCD_O2_FILES"]) if "TPCD_O2_FILES" in os.environ else None
 
 
 @pytest.fixture(scope="module")
@@ -140,7 +142,7 @@ def test_input_of_the_wrong_kind_is_refused(tpcd):
     assert "for a dump" in tpcd(*command, "--format", 1, "--orbits", 3, status=2).stderr
 
 
-@pytest.mark.skipif(not O2_FILES.is_dir(), reason="O2's pages and wiring are not part of tpcd")
+@pytest.mark.skipif(not O2_FILES, reason="TPCD_O2_FILES names no folder of O2's pages")
 def test_pages_from_o2_give_the_tracks_of_its_plain_digits(tpcd):
     def reco(name):
         data = lzma.decompress((O2_FILES / f"{name}.tpc.xz").read_bytes())

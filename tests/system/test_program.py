@@ -97,7 +97,8 @@ def test_a_configuration_may_be_utf16(tpcd, encoding):
 
 def test_only_what_upstream_inih_has_is_used(tpcd):
     symbols = subprocess.run(["nm", "--dynamic", tpcd.path], capture_output=True, text=True).stdout
-    assert re.findall(r"\bini_\w+", symbols) == ["ini_parse_stream"]
+    assert "malloc" in symbols
+    assert set(re.findall(r"\bini_\w+", symbols)) <= {"ini_parse_stream"}  # none with compat/ini
 
 
 def test_the_example_chamber_finds_straight_tracks(tpcd):

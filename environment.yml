@@ -1,0 +1,24 @@
+# All that tpcd's build and its C tests need, without root; see docs/building.md.
+name: tpcd
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - c-compiler
+  - cmake>=3.20
+  - make
+  - pkg-config
+  - libmd
+  - libmicrohttpd
+  - libuv
+  - msgpack-c
+  - ncurses
+  - xxhash
+  - zeromq
+  # for the tests
+  - check
+  - msgpack-python
+  - numpy
+  - pytest
+  - python>=3.11
+  - pyzmq
