@@ -174,6 +174,18 @@ TPCD_FN void tpcd_reach_rows(const tpcd_hits *h, tpcd_follower *f, bool crosses_
     vi_prefetch(h->grid, s->first_cell);
 }
 
+TPCD_INLINE void tpcd_shorten_run(const tpcd_hits *h, tpcd_windows *w, int lane)
+{
+    (void)lane;
+    const tpcd_probe probe = {(uint32_t)TPCD_LANE(w->centre, lane),
+                              (uint32_t)TPCD_LANE(w->scale, lane)};
+    const uint32_t begin = (uint32_t)TPCD_LANE(w->begin, lane);
+    const tpcd_range run =
+        tpcd_hits_to_search(h, begin, begin + (uint32_t)TPCD_LANE(w->count, lane), probe);
+    TPCD_LANE(w->begin, lane) = (int32_t)run.begin;
+    TPCD_LANE(w->count, lane) = (int32_t)(run.end - run.begin);
+}
+
 /* The second: looks their runs up. */
 TPCD_FN void tpcd_find_runs(const tpcd_hits *h, tpcd_search *s)
 {
@@ -181,17 +193,8 @@ TPCD_FN void tpcd_find_runs(const tpcd_hits *h, tpcd_search *s)
     s->windows.count = vi_gather(h->grid, s->end_cell) - begin;
     vi_prefetch(h->code, begin);
     vi_prefetch(h->code + TPCD_FIRST_LOOK_HITS - 1, begin);
-    tpcd_windows *w = &s->windows;
-    TPCD_EACH_LANE_OF (vi_lt(vi_all(TPCD_LONG_RUN), w->count), lane) {
-        (void)lane;
-        const tpcd_probe probe = {(uint32_t)TPCD_LANE(w->centre, lane),
-                                  (uint32_t)TPCD_LANE(w->scale, lane)};
-        const uint32_t first = (uint32_t)TPCD_LANE(begin, lane);
-        const tpcd_range run =
-            tpcd_hits_to_search(h, first, first + (uint32_t)TPCD_LANE(w->count, lane), probe);
-        TPCD_LANE(w->begin, lane) = (int32_t)run.begin;
-        TPCD_LANE(w->count, lane) = (int32_t)(run.end - run.begin);
-    }
+    TPCD_EACH_LANE_OF (vi_lt(vi_all(TPCD_LONG_RUN), s->windows.count), lane)
+        tpcd_shorten_run(h, &s->windows, lane);
 }
 
 /* A hit, as far from the track as it is from the window's centre. */
