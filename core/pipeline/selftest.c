@@ -139,7 +139,7 @@ static void aim(tpcd_sim_origin *gun, const tpcd_config *config)
         const int charge = i % 2 ? 1 : -1, kind = i % 3;
         const float pt = least_pt_gev + pt_step_gev * (float)i;
         const float curvature = curvature_per_kg * config->bz * (float)charge / pt;
-        const float bend = kind == 0 ? asinf(curvature * dead_radius_cm / 2) : 0;
+        const float bend = kind == 0 ? (float)asin((double)curvature * dead_radius_cm / 2) : 0;
         gun[i] = (tpcd_sim_origin){.pdg = charge * PION,
                                    .pt = pt,
                                    .eta = kind == 1 ? -eta : eta,
@@ -160,6 +160,7 @@ static bool simulate(bench *b, const trial *t, tpcd_frame *frame, tpcd_error *er
     options.rate_hz = t->rate_hz;
     options.bins = t->bins;
     options.noise = NOISE_ADC;
+    options.portable = true; /* the results are pinned */
     if (t->faulty) {
         aim(b->gun, &b->config);
         options.gun = b->gun;

@@ -121,11 +121,11 @@ static void draw_species(tpcd_sim_origin *origin, const spectrum *species, tpcd_
     origin->pt = (float)(species->mean_pt * above / below);
 }
 
-static void move_out(tpcd_sim_origin *origin, double radius)
+static void move_out(const tpcd_sim_model *model, tpcd_sim_origin *origin, double radius)
 {
     origin->x += (float)radius * cosf(origin->phi);
     origin->y += (float)radius * sinf(origin->phi);
-    origin->z += (float)radius * sinhf(origin->eta);
+    origin->z += (float)radius * tpcd_sim_sinh(model, origin->eta);
 }
 
 /* Most are born inside the wall, and some well into the gas. */
@@ -134,7 +134,7 @@ static void make_secondary(tpcd_sim_origin *origin, const tpcd_sim_model *model,
 {
     static const double reach = 0.7; /* of the chamber's radius */
     draw_species(origin, SECONDARIES, random);
-    move_out(origin, reach * model->last_radius * pow(tpcd_random_uniform(random), 2));
+    move_out(model, origin, reach * model->last_radius * pow(tpcd_random_uniform(random), 2));
     origin->phi += (float)(SECONDARY_KINK * tpcd_random_normal(random));
     origin->eta += (float)(SECONDARY_KINK * tpcd_random_normal(random));
 }
@@ -143,7 +143,7 @@ static void make_secondary(tpcd_sim_origin *origin, const tpcd_sim_model *model,
 static void make_looper(tpcd_sim_origin *origin, const tpcd_sim_model *model, tpcd_random *random)
 {
     const double length = model->config.drift_length;
-    move_out(origin, tpcd_random_between(random, model->first_x, model->last_radius));
+    move_out(model, origin, tpcd_random_between(random, model->first_x, model->last_radius));
     origin->z = (float)tpcd_random_between(random, -length, length);
     origin->pdg = ELECTRON;
     origin->pt =

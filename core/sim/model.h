@@ -3,6 +3,8 @@
 #ifndef TPCD_CORE_SIM_MODEL_H
 #define TPCD_CORE_SIM_MODEL_H
 
+#include <math.h>
+
 #include "core/calibration/calibration.h"
 #include "core/sim/sim.h"
 
@@ -76,5 +78,21 @@ TPCD_INLINE uint32_t tpcd_sim_draw(uint64_t *bits)
 
 /* The furthest that diffusion moves an electron along a drift of this length. */
 float tpcd_sim_diffusion_reach(const tpcd_sim_model *model, float drift);
+
+/* A double rounded to a float hides the errors in which one libm differs from another. */
+TPCD_FN float tpcd_sim_sinh(const tpcd_sim_model *model, float x)
+{
+    return model->options.portable ? (float)sinh((double)x) : sinhf(x);
+}
+
+TPCD_FN float tpcd_sim_cosh(const tpcd_sim_model *model, float x)
+{
+    return model->options.portable ? (float)cosh((double)x) : coshf(x);
+}
+
+TPCD_FN float tpcd_sim_atan2(const tpcd_sim_model *model, float y, float x)
+{
+    return model->options.portable ? (float)atan2((double)y, (double)x) : atan2f(y, x);
+}
 
 #endif

@@ -28,6 +28,9 @@ typedef struct {
     uint32_t beam_particles; /* in each of a beam's triggers, which count as collisions */
     double beam_momentum;    /* GeV/c */
     bool truth;
+    /* For digits that are the same with any CPU and version of glibc, whose sinhf, coshf and atan2f
+     * differ in the last bit. Off by default, so that a seed keeps the digits that it has. */
+    bool portable;
     /* If there are any, each collision consists of just these, as primaries. Borrowed. */
     const tpcd_sim_origin *gun;
     uint32_t gun_count;

@@ -115,7 +115,7 @@ static void cross_material(flight *f, float radiation_lengths, float loss)
 
 static void cross_wall(flight *f)
 {
-    const float outward = cosf(f->at.phi - atan2f(f->at.y, f->at.x));
+    const float outward = cosf(f->at.phi - tpcd_sim_atan2(f->model, f->at.y, f->at.x));
     const float slant = 1 / fmaxf(fabsf(outward) / length_of(1, f->at.tgl), WALL_LEAST_COSINE);
     const float thickness = f->model->config.wall_thickness;
     cross_material(f, thickness * slant, WALL_LOSS_GEV * (thickness / LOSS_AT_THICKNESS) * slant);
@@ -128,7 +128,7 @@ static void find_sector(flight *f, float x, float y)
         return;
     const int sectors = f->model->config.sectors_per_side;
     const double width = 2 * M_PI / sectors;
-    f->sector = ((int)floor(atan2f(y, x) / width) + sectors) % sectors;
+    f->sector = ((int)floor(tpcd_sim_atan2(f->model, y, x) / width) + sectors) % sectors;
     f->cos_alpha = (float)cos((f->sector + 0.5) * width);
     f->sin_alpha = (float)sin((f->sector + 0.5) * width);
     f->cos_half_sector = (float)cos(width / 2);
@@ -292,8 +292,8 @@ bool tpcd_sim_transport(const tpcd_sim_model *model, tpcd_sim_bunch *bunch)
             .model = model,
             .bunch = bunch,
             .random = random,
-            .at = {origin.x, origin.y, origin.z, origin.phi, sinhf(origin.eta)},
-            .p = origin.pt * coshf(origin.eta),
+            .at = {origin.x, origin.y, origin.z, origin.phi, tpcd_sim_sinh(model, origin.eta)},
+            .p = origin.pt * tpcd_sim_cosh(model, origin.eta),
             .mass = tpcd_sim_mass(origin.pdg),
             .charge = tpcd_sim_charge(origin.pdg),
             .refresh_p = INFINITY,
