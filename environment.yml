@@ -5,7 +5,6 @@ channels:
   - nodefaults
 dependencies:
   - c-compiler
-  - cxx-compiler # for nvcc
   - cmake>=3.20
   - make
   - pkg-config

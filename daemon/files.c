@@ -186,6 +186,12 @@ tpcd_sink tpcd_writer_sink(tpcd_writer *writer)
     return (tpcd_sink){take_message, writer};
 }
 
+bool tpcd_writer_sync(tpcd_writer *writer, tpcd_error *error)
+{
+    return fdatasync(writer->descriptor) == 0 || errno == EINVAL ||
+           tpcd_fail(error, "cannot write %s: %s", writer->name, strerror(errno));
+}
+
 bool tpcd_writer_close(tpcd_writer *writer, tpcd_error *error)
 {
     if (!writer)

@@ -28,6 +28,8 @@ typedef struct tpcd_writer tpcd_writer;
 tpcd_writer *tpcd_writer_open(const char *path, tpcd_error *error);
 /* One thread at a time. After a failure a named file ends with the last whole message. */
 tpcd_sink tpcd_writer_sink(tpcd_writer *writer);
+/* Returns once what was written is on the disk. A pipe has none. */
+bool tpcd_writer_sync(tpcd_writer *writer, tpcd_error *error);
 /* Removes a file that it created and wrote nothing to. */
 bool tpcd_writer_close(tpcd_writer *writer, tpcd_error *error);
 

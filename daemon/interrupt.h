@@ -10,6 +10,11 @@ enum { TPCD_WAIT_STEP_MS = 100 };
 /* From now on either signal ends blocking calls with EINTR, and is remembered. */
 void tpcd_catch_interrupts(void);
 bool tpcd_interrupted(void);
+/* True once the two seconds have passed that a command has to finish what it was doing. */
+bool tpcd_interrupted_long_ago(void);
+
+/* A signal cuts it short. */
+void tpcd_nap(double seconds);
 
 /* Spaces frames evenly. One that is late is not made up for by a burst. */
 typedef struct {

@@ -2,23 +2,25 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
+#include "daemon/address.h"
 #include "daemon/client_keys.h"
 #include "daemon/interrupt.h"
 #include "daemon/log.h"
 
-/* ZeroMQ reads a port with atoi and cuts it to 16 bits, so 70000 would quietly mean 4464. */
-static bool has_valid_port(const char *url)
-{
-    if (strncmp(url, "tcp://", strlen("tcp://")) != 0)
-        return true;
-    const char *port = strrchr(url, ':') + 1;
-    char *end;
-    const unsigned long number = strtoul(port, &end, 10);
-    return strcmp(port, "*") == 0 || (end != port && *end == '\0' && number <= UINT16_MAX);
-}
-
-enum { PINGS_IN_SILENCE = 4 };
+enum {
+    PINGS_IN_SILENCE = 4,
+    /* A subscriber writes nothing, so only the kernel's probes can tell it that its node's host has
+     * rebooted. They are answered even by a peer that is full. */
+    KEEPALIVE_SECONDS = 5,
+    KEEPALIVE_PROBES = 6,
+    BACKLOG_CONNECTIONS = 4096, /* a whole readout may connect at once */
+    MOST_SOCKETS = 4096,
+    /* ZeroMQ leaves a smaller message in the buffer that it was read into, and so keeps all of it.
+     */
+    READ_BUFFER_BYTES = 8192,
+};
 
 static bool secure(void *socket, const tpcd_socket_options *options, tpcd_error *error)
 {
@@ -37,14 +39,16 @@ static bool secure(void *socket, const tpcd_socket_options *options, tpcd_error 
 
 static bool attach(void *socket, const tpcd_socket_options *options, tpcd_error *error)
 {
-    static const int monitored = ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED |
-                                 ZMQ_EVENT_HANDSHAKE_FAILED_AUTH |
+    static const int monitored = ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_CONNECTED | ZMQ_EVENT_DISCONNECTED |
+                                 ZMQ_EVENT_MONITOR_STOPPED | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH |
                                  ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL;
     if (options->monitor_url && zmq_socket_monitor(socket, options->monitor_url, monitored) != 0)
         return tpcd_fail(error, "cannot monitor a socket: %s", zmq_strerror(errno));
+    tpcd_address address;
+    const bool valid = tpcd_address_resolve(options->url, options->bind, &address);
+    tpcd_socket_set(socket, ZMQ_IPV6, address.ipv6);
     errno = EINVAL;
-    if (has_valid_port(options->url) &&
-        (options->bind ? zmq_bind : zmq_connect)(socket, options->url) == 0)
+    if (valid && (options->bind ? zmq_bind : zmq_connect)(socket, address.url) == 0)
         return true;
     return tpcd_fail(error, "cannot %s %s: %s", options->bind ? "bind" : "connect to", options->url,
                      errno == EINVAL ? "not an address like tcp://HOST:PORT" : zmq_strerror(errno));
@@ -62,6 +66,11 @@ void *tpcd_socket_open(void *context, const tpcd_socket_options *options, tpcd_e
     tpcd_socket_set(socket, ZMQ_RCVHWM, options->queue_messages);
     tpcd_socket_set(socket, ZMQ_LINGER, options->linger_ms);
     zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &options->greatest_bytes, sizeof(int64_t));
+    tpcd_socket_set(socket, ZMQ_BACKLOG, BACKLOG_CONNECTIONS);
+    tpcd_socket_set(socket, ZMQ_TCP_KEEPALIVE, 1);
+    tpcd_socket_set(socket, ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_SECONDS);
+    tpcd_socket_set(socket, ZMQ_TCP_KEEPALIVE_INTVL, KEEPALIVE_SECONDS);
+    tpcd_socket_set(socket, ZMQ_TCP_KEEPALIVE_CNT, KEEPALIVE_PROBES);
     if (options->type == ZMQ_PUSH) /* so that it is writable only once a node is there */
         tpcd_socket_set(socket, ZMQ_IMMEDIATE, 1);
     if (options->type == ZMQ_XPUB) /* so that every subscription and its end are seen */
@@ -73,8 +82,16 @@ void *tpcd_socket_open(void *context, const tpcd_socket_options *options, tpcd_e
     if (secure(socket, options, error) && attach(socket, options, error))
         return socket;
     tpcd_socket_set(socket, ZMQ_LINGER, 0);
+    zmq_socket_monitor(socket, NULL, 0);
     zmq_close(socket);
     return NULL;
+}
+
+void *tpcd_socket_open_inner(void *context, int type, const char *url, bool bind, tpcd_error *error)
+{
+    const tpcd_socket_options options = {
+        .type = type, .url = url, .bind = bind, .greatest_bytes = -1};
+    return tpcd_socket_open(context, &options, error);
 }
 
 void tpcd_socket_set(void *socket, int option, int value)
@@ -127,6 +144,35 @@ bool tpcd_socket_send_text(void *socket, const char *text, int flags)
     return true;
 }
 
+bool tpcd_socket_next_event(void *monitor, tpcd_socket_event *event)
+{
+    zmq_msg_t part;
+    zmq_msg_init(&part);
+    bool found = false;
+    /* An event is its record, and then an address. */
+    while (!found && tpcd_socket_receive(monitor, &part))
+        found = zmq_msg_more(&part) &&
+                zmq_msg_size(&part) == sizeof event->kind + sizeof event->descriptor;
+    if (found) {
+        const uint8_t *record = zmq_msg_data(&part);
+        memcpy(&event->kind, record, sizeof event->kind);
+        memcpy(&event->descriptor, record + sizeof event->kind, sizeof event->descriptor);
+    }
+    zmq_msg_close(&part);
+    return found;
+}
+
+static void leave_read_buffer(zmq_msg_t *part)
+{
+    zmq_msg_t copy;
+    const size_t size = zmq_msg_size(part);
+    if (size >= READ_BUFFER_BYTES || zmq_msg_init_size(&copy, size) != 0)
+        return;
+    memcpy(zmq_msg_data(&copy), zmq_msg_data(part), size);
+    zmq_msg_move(part, &copy);
+    zmq_msg_close(&copy);
+}
+
 /* A small message lies inside its zmq_msg_t, which therefore must not move. */
 typedef struct {
     tpcd_bytes bytes;
@@ -153,6 +199,7 @@ tpcd_bytes *tpcd_socket_receive_last(void *socket, size_t *parts)
         }
         ++*parts;
     } while (zmq_msg_more(&last->part));
+    leave_read_buffer(&last->part);
     last->bytes =
         (tpcd_bytes){zmq_msg_data(&last->part), zmq_msg_size(&last->part), release_received};
     return &last->bytes;
@@ -164,6 +211,19 @@ bool tpcd_part_from(zmq_msg_t *part, const tpcd_outgoing *message, tpcd_error *e
         return tpcd_fail(error, "out of memory for a message of %zu bytes", message->size);
     tpcd_outgoing_copy(message, zmq_msg_data(part));
     return true;
+}
+
+void *tpcd_context_open(void)
+{
+    struct rlimit descriptors;
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
+        descriptors.rlim_cur = descriptors.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &descriptors);
+    }
+    void *context = zmq_ctx_new();
+    if (context)
+        zmq_ctx_set(context, ZMQ_MAX_SOCKETS, MOST_SOCKETS);
+    return context;
 }
 
 bool tpcd_context_close(void *context)

@@ -2,16 +2,21 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <search.h>
 #include <stdlib.h>
+#include <sys/queue.h>
 
 enum { REMEMBERED_FRAMES = 1024 };
 
-typedef struct {
-    tpcd_frame_id id;
+/* Times are on the assembler's own clock, which stands still while it is excused. */
+typedef struct open_frame {
+    tpcd_frame_id id; /* first, as the key of the index */
     tpcd_assembly *assembly;
+    uint64_t order; /* in which frames began */
     double last_message;
     /* Its number has been used. Whole, it is a sender's restart; else it is stragglers. */
     bool repeat;
+    TAILQ_ENTRY(open_frame) link;
 } open_frame;
 
 struct tpcd_assembler {
@@ -19,25 +24,60 @@ struct tpcd_assembler {
     tpcd_assembler_counts counts;
     tpcd_frame_id begun[REMEMBERED_FRAMES]; /* a ring */
     size_t begun_count;
+
+    TAILQ_HEAD(, open_frame) open; /* oldest first */
+    void *index;                   /* a tree of those that are not whole */
     size_t open_count;
-    open_frame open[]; /* oldest first, with room for one over the limit */
+    uint64_t opened;
+    uint64_t heard_in[TPCD_MAX_SECTORS]; /* `opened` at each sector's latest message */
+    bool silence_has_grown;
+
+    double excused_seconds, lag_seconds;
+    uint64_t catching_up_at; /* the order of the frame where the slowest sender was last seen */
+    double caught_up_then;
 };
 
 tpcd_assembler *tpcd_assembler_create(const tpcd_assembler_options *options, tpcd_error *error)
 {
-    tpcd_assembler *assembler =
-        calloc(1, sizeof *assembler + (options->open_frames + 1) * sizeof(open_frame));
-    if (assembler)
-        assembler->options = *options;
-    else
-        tpcd_fail(error, "out of memory for %zu open frames", options->open_frames);
+    tpcd_assembler *assembler = calloc(1, sizeof *assembler);
+    if (!assembler) {
+        TPCD_FAIL_NO_MEMORY(error, "the list of open frames");
+        return NULL;
+    }
+    assembler->options = *options;
+    TAILQ_INIT(&assembler->open);
     return assembler;
+}
+
+static int by_id(const void *left, const void *right)
+{
+    return tpcd_frame_id_compare(*(const tpcd_frame_id *)left, *(const tpcd_frame_id *)right);
+}
+
+/* The caller owns its assembly. */
+static open_frame take_out(tpcd_assembler *assembler, open_frame *frame)
+{
+    const open_frame taken = *frame;
+    if (!tpcd_assembly_whole(frame->assembly))
+        tdelete(frame, &assembler->index, by_id);
+    TAILQ_REMOVE(&assembler->open, frame, link);
+    if (TAILQ_FIRST(&assembler->open) == frame) /* the analyser cannot follow the list's macros */
+        __builtin_unreachable();
+    free(frame);
+    assembler->open_count--;
+    assembler->counts.frames_open -= !taken.repeat;
+    assembler->counts.messages_held -= tpcd_assembly_messages(taken.assembly);
+    assembler->counts.footprint_held -= tpcd_assembly_footprint(taken.assembly);
+    return taken;
 }
 
 void tpcd_assembler_destroy(tpcd_assembler *assembler)
 {
-    for (size_t i = 0; assembler && i < assembler->open_count; i++)
-        tpcd_assembly_destroy(assembler->open[i].assembly);
+    for (open_frame *frame = assembler ? TAILQ_FIRST(&assembler->open) : NULL, *next; frame;
+         frame = next) {
+        next = TAILQ_NEXT(frame, link);
+        tpcd_assembly_destroy(take_out(assembler, frame).assembly);
+    }
     free(assembler);
 }
 
@@ -70,28 +110,30 @@ static bool lacks_only_silent_sectors(const tpcd_assembler *assembler, const ope
     return 2 * lacking < assembler->options.sectors;
 }
 
-static void note_absences(tpcd_assembler *assembler, const tpcd_assembly *assembly)
+/* A sector that has been heard since the frame began is not silent: it only lags, or lost it. */
+static void note_absences(tpcd_assembler *assembler, const open_frame *frame)
 {
     for (int sector = 0; sector < assembler->options.sectors; sector++) {
         uint32_t *absent = &assembler->counts.sector[sector].frames_absent;
-        *absent =
-            tpcd_assembly_absent(assembly, sector) ? TPCD_MIN(*absent + 1, TPCD_SILENT_FRAMES) : 0;
+        if (!tpcd_assembly_absent(frame->assembly, sector))
+            *absent = 0;
+        else if (*absent < TPCD_SILENT_FRAMES &&
+                 (assembler->lag_seconds == 0 || assembler->heard_in[sector] <= frame->order))
+            assembler->silence_has_grown |= ++*absent == TPCD_SILENT_FRAMES;
     }
 }
 
-static void close_frame(tpcd_assembler *assembler, size_t index, tpcd_shortfall cause)
+static void close_frame(tpcd_assembler *assembler, open_frame *closing, tpcd_shortfall cause)
 {
     const tpcd_assembler_options *options = &assembler->options;
     tpcd_assembler_counts *counts = &assembler->counts;
-    const open_frame frame = assembler->open[index];
+    const open_frame frame = take_out(assembler, closing);
     const size_t messages = tpcd_assembly_messages(frame.assembly);
-    memmove(&assembler->open[index], &assembler->open[index + 1],
-            (--assembler->open_count - index) * sizeof frame);
     if (!frame.repeat || lacks_only_silent_sectors(assembler, &frame)) {
         counts->messages_used += messages;
         counts->frames_seen += frame.repeat;
         counts->frames_repeated += frame.repeat;
-        note_absences(assembler, frame.assembly);
+        note_absences(assembler, &frame);
         if (!tpcd_assembly_whole(frame.assembly))
             tpcd_assembly_set_shortfall(frame.assembly, cause);
         options->closed(options->context, frame.assembly);
@@ -105,49 +147,51 @@ static void close_frame(tpcd_assembler *assembler, size_t index, tpcd_shortfall 
     tpcd_assembly_destroy(frame.assembly);
 }
 
+/* Those that were waiting for their turn. */
 static void close_whole_frames(tpcd_assembler *assembler)
 {
-    for (size_t i = 0; i < assembler->open_count;) {
-        if (tpcd_assembly_whole(assembler->open[i].assembly))
-            close_frame(assembler, i, TPCD_SHORT_damaged);
-        else if (assembler->options.in_order)
-            return;
-        else
-            i++;
+    for (open_frame *frame = TAILQ_FIRST(&assembler->open), *next;
+         frame && tpcd_assembly_whole(frame->assembly); frame = next) {
+        next = TAILQ_NEXT(frame, link);
+        close_frame(assembler, frame, TPCD_SHORT_damaged);
     }
 }
 
 /* The newest such frame stays open, so that a sector that comes back is in time for it. */
 static void stop_waiting_for_silent_sectors(tpcd_assembler *assembler)
 {
-    for (size_t i = 0, earlier = SIZE_MAX; i < assembler->open_count; i++) {
-        if (!lacks_only_silent_sectors(assembler, &assembler->open[i]))
+    assembler->silence_has_grown = false;
+    if (assembler->options.in_order)
+        return;
+    open_frame *earlier = NULL;
+    for (open_frame *frame = TAILQ_FIRST(&assembler->open); frame;
+         frame = TAILQ_NEXT(frame, link)) {
+        if (!lacks_only_silent_sectors(assembler, frame))
             continue;
-        if (earlier != SIZE_MAX) {
+        if (earlier)
             close_frame(assembler, earlier, TPCD_SHORT_silent_sector);
-            i--;
-        }
-        earlier = i;
+        earlier = frame;
     }
 }
 
 /* Stragglers go before the oldest frame, or each would push a good frame out. */
-static size_t frame_to_close(const tpcd_assembler *assembler)
+static open_frame *frame_to_close(const tpcd_assembler *assembler)
 {
-    for (size_t i = 0; i < assembler->open_count; i++)
-        if (assembler->open[i].repeat && !tpcd_assembly_whole(assembler->open[i].assembly))
-            return i;
-    return 0;
+    open_frame *oldest = TAILQ_FIRST(&assembler->open);
+    if (assembler->counts.frames_open < assembler->open_count)
+        for (open_frame *frame = oldest; frame; frame = TAILQ_NEXT(frame, link))
+            if (frame->repeat && !tpcd_assembly_whole(frame->assembly))
+                return frame;
+    return oldest;
 }
 
-static open_frame *find_open(tpcd_assembler *assembler, tpcd_frame_id id)
+static double idle_since(const tpcd_assembler *assembler, const open_frame *frame)
 {
-    for (size_t i = assembler->open_count; i-- > 0;) {
-        open_frame *frame = &assembler->open[i];
-        if (tpcd_frame_id_compare(frame->id, id) == 0 && !tpcd_assembly_whole(frame->assembly))
-            return frame;
-    }
-    return NULL;
+    const bool awaits_its_turn =
+        assembler->lag_seconds > 0 && frame->order > assembler->catching_up_at;
+    return assembler->excused_seconds + (awaits_its_turn
+                                             ? fmax(frame->last_message, assembler->caught_up_then)
+                                             : frame->last_message);
 }
 
 void tpcd_assembler_refuse(tpcd_assembler *assembler, tpcd_bytes *bytes, tpcd_refusal refusal,
@@ -176,43 +220,90 @@ static void hear(tpcd_assembler *assembler, const tpcd_message *message, double 
     assembler->counts.sector[message->sector].heard = true;
     assembler->counts.sector[message->sector].last_heard = now;
     assembler->counts.sector[message->sector].frames_absent = 0;
+    assembler->heard_in[message->sector] = assembler->opened;
+}
+
+/* It is in the index, and not yet in the list. NULL if there is no memory. */
+static open_frame *prepare_frame(tpcd_assembler *assembler, const tpcd_message *message)
+{
+    const tpcd_assembler_options *options = &assembler->options;
+    open_frame *frame = malloc(sizeof *frame);
+    if (!frame)
+        return NULL;
+    *frame = (open_frame){.id = {message->header.run, message->header.frame},
+                          .assembly = tpcd_assembly_create(message, options->sectors)};
+    if (!frame->assembly || !tsearch(frame, &assembler->index, by_id)) {
+        tpcd_assembly_destroy(frame->assembly);
+        free(frame);
+        return NULL;
+    }
+    if (options->sectors_off)
+        tpcd_assembly_switch_off(frame->assembly,
+                                 options->sectors_off(options->context, frame->id));
+    return frame;
+}
+
+static void after_message(tpcd_assembler *assembler, open_frame *frame, double now)
+{
+    const bool whole = tpcd_assembly_whole(frame->assembly);
+    frame->last_message = now - assembler->excused_seconds;
+    if (whole || frame == TAILQ_FIRST(&assembler->open)) {
+        assembler->catching_up_at = frame->order;
+        assembler->caught_up_then = frame->last_message;
+    }
+    if (whole)
+        tdelete(frame, &assembler->index, by_id);
+    if (whole && assembler->options.in_order)
+        close_whole_frames(assembler);
+    else if (whole)
+        close_frame(assembler, frame, TPCD_SHORT_damaged);
+    else if (lacks_only_silent_sectors(assembler, frame))
+        stop_waiting_for_silent_sectors(assembler);
 }
 
 /* False if the message's sector is switched off. */
 static bool place(tpcd_assembler *assembler, const tpcd_message *message, tpcd_bytes *bytes,
                   double now)
 {
-    const tpcd_assembler_options *options = &assembler->options;
     const tpcd_frame_id id = {message->header.run, message->header.frame};
-    open_frame *frame = find_open(assembler, id);
-    tpcd_assembly *assembly =
-        frame ? frame->assembly : tpcd_assembly_create(message, options->sectors);
-    if (!assembly) {
+    open_frame **found = tfind(&id, &assembler->index, by_id);
+    open_frame *frame = found ? *found : prepare_frame(assembler, message);
+    if (!frame) {
         refuse_in_frame(assembler, bytes, message, TPCD_REFUSED_no_memory, "out of memory");
         return true;
     }
-    if (!frame && options->sectors_off)
-        tpcd_assembly_switch_off(assembly, options->sectors_off(options->context, id));
-
     tpcd_error error;
-    const bool off = tpcd_assembly_spurns(assembly, message);
-    if (off) {
+    const uint64_t footprint = found ? tpcd_assembly_footprint(frame->assembly) : 0;
+    const bool off = tpcd_assembly_spurns(frame->assembly, message);
+    const bool added = !off && tpcd_assembly_add(frame->assembly, message, bytes, &error);
+    if (added && !found) {
+        frame->order = ++assembler->opened;
+        frame->repeat = !begin(assembler, id);
+        TAILQ_INSERT_TAIL(&assembler->open, frame, link);
+        assembler->open_count++;
+        assembler->counts.frames_open += !frame->repeat;
+    }
+    if (added || found)
+        assembler->counts.footprint_held += tpcd_assembly_footprint(frame->assembly) - footprint;
+    if (added || off)
         hear(assembler, message, now);
+    if (added) {
+        assembler->counts.messages_held++;
+        after_message(assembler, frame, now);
+        return true;
+    }
+    if (off) {
         assembler->counts.messages_switched_off++;
         bytes->release(bytes);
-    } else if (tpcd_assembly_add(assembly, message, bytes, &error)) {
-        hear(assembler, message, now);
-        if (!frame) {
-            frame = &assembler->open[assembler->open_count++];
-            *frame = (open_frame){id, assembly, now, !begin(assembler, id)};
-        }
-        frame->last_message = now;
     } else {
-        refuse_in_frame(assembler, bytes, message, tpcd_assembly_refusal(assembly, message),
+        refuse_in_frame(assembler, bytes, message, tpcd_assembly_refusal(frame->assembly, message),
                         error.text);
     }
-    if (!frame)
-        tpcd_assembly_destroy(assembly);
+    if (!found) {
+        tdelete(frame, &assembler->index, by_id);
+        tpcd_assembly_destroy(frame->assembly);
+        free(frame);
+    }
     return !off;
 }
 
@@ -233,32 +324,45 @@ bool tpcd_assembler_add(tpcd_assembler *assembler, tpcd_bytes *bytes, double now
                               error.text);
     else if (!place(assembler, &message, bytes, now))
         return false;
+    tpcd_assembler_close_excess(assembler, now);
+    return true;
+}
 
-    close_whole_frames(assembler);
-    if (!assembler->options.in_order)
-        stop_waiting_for_silent_sectors(assembler);
-    if (assembler->open_count > assembler->options.open_frames) {
-        close_frame(assembler, frame_to_close(assembler), TPCD_SHORT_open_frames);
+void tpcd_assembler_allow_lag(tpcd_assembler *assembler, double seconds)
+{
+    assembler->lag_seconds = seconds;
+}
+
+void tpcd_assembler_close_excess(tpcd_assembler *assembler, double now)
+{
+    for (;;) {
+        if (assembler->silence_has_grown)
+            stop_waiting_for_silent_sectors(assembler);
+        if (assembler->open_count <= assembler->options.open_frames)
+            return;
+        open_frame *frame = frame_to_close(assembler);
+        if (assembler->lag_seconds > 0 &&
+            now - idle_since(assembler, frame) < assembler->lag_seconds)
+            return;
+        close_frame(assembler, frame, TPCD_SHORT_open_frames);
         close_whole_frames(assembler);
     }
-    return true;
 }
 
 void tpcd_assembler_close_idle(tpcd_assembler *assembler, double time)
 {
-    for (size_t i = 0; i < assembler->open_count;) {
-        if (assembler->open[i].last_message <= time)
-            close_frame(assembler, i, isinf(time) ? TPCD_SHORT_end_of_input : TPCD_SHORT_timeout);
-        else
-            i++;
+    for (open_frame *frame = TAILQ_FIRST(&assembler->open), *next; frame; frame = next) {
+        next = TAILQ_NEXT(frame, link);
+        if (idle_since(assembler, frame) <= time)
+            close_frame(assembler, frame,
+                        isinf(time) ? TPCD_SHORT_end_of_input : TPCD_SHORT_timeout);
     }
     close_whole_frames(assembler);
 }
 
 void tpcd_assembler_excuse(tpcd_assembler *assembler, double seconds)
 {
-    for (size_t i = 0; i < assembler->open_count; i++)
-        assembler->open[i].last_message += seconds;
+    assembler->excused_seconds += seconds;
 }
 
 void tpcd_assembler_close_oldest(tpcd_assembler *assembler)
@@ -272,17 +376,7 @@ size_t tpcd_assembler_open_frames(const tpcd_assembler *assembler)
     return assembler->open_count;
 }
 
-const tpcd_assembler_counts *tpcd_assembler_count(tpcd_assembler *assembler)
+const tpcd_assembler_counts *tpcd_assembler_count(const tpcd_assembler *assembler)
 {
-    tpcd_assembler_counts *counts = &assembler->counts;
-    counts->messages_held = counts->bytes_held = 0;
-    counts->frames_open = 0;
-    for (size_t i = 0; i < assembler->open_count; i++) {
-        const open_frame *frame = &assembler->open[i];
-        const uint64_t bytes = tpcd_assembly_bytes(frame->assembly);
-        counts->messages_held += tpcd_assembly_messages(frame->assembly);
-        counts->bytes_held += bytes;
-        counts->frames_open += !frame->repeat;
-    }
-    return counts;
+    return &assembler->counts;
 }

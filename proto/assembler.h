@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     uint64_t messages_used, messages_ignored, messages_switched_off;
     uint64_t refused[TPCD_REFUSAL_COUNT];
-    uint64_t messages_held, bytes_held, frames_open; /* now; stragglers are held, but no frame */
+    uint64_t messages_held, footprint_held, frames_open; /* now; stragglers are no frame */
     uint64_t frames_seen, frames_repeated, runs;
     struct {
         bool heard;
@@ -49,6 +49,12 @@ void tpcd_assembler_refuse(tpcd_assembler *assembler, tpcd_bytes *bytes, tpcd_re
 
 /* Closes the frames whose last message came at or before `time`; INFINITY closes all. */
 void tpcd_assembler_close_idle(tpcd_assembler *assembler, double time);
+/* For several senders, of which one may be far ahead after they were held back. A frame then is not
+ * idle while older ones are being completed, and only one that has been idle for `seconds` closes
+ * because too many are open. */
+void tpcd_assembler_allow_lag(tpcd_assembler *assembler, double seconds);
+/* Closes those. Adding a message does it too. */
+void tpcd_assembler_close_excess(tpcd_assembler *assembler, double now);
 /* Adds time that does not count as idle to all that is open. */
 void tpcd_assembler_excuse(tpcd_assembler *assembler, double seconds);
 /* To free memory: closes stragglers, or else the oldest frame. Something must be open. */
@@ -56,7 +62,6 @@ void tpcd_assembler_close_oldest(tpcd_assembler *assembler);
 
 /* With groups of stragglers. */
 size_t tpcd_assembler_open_frames(const tpcd_assembler *assembler);
-/* Up to date until the next call that changes the assembler. */
-const tpcd_assembler_counts *tpcd_assembler_count(tpcd_assembler *assembler);
+const tpcd_assembler_counts *tpcd_assembler_count(const tpcd_assembler *assembler);
 
 #endif

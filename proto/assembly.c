@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-enum { FIRST_CAPACITY = 64 }; /* messages */
+enum { FIRST_CAPACITY = 4 }; /* messages */
 
 /* What is sent in parts: a sector's digits, or the frame's clusters. */
 typedef struct {
@@ -30,7 +30,7 @@ struct tpcd_assembly {
 
     held_message *held;
     size_t held_count, held_capacity;
-    uint64_t bytes;
+    uint64_t bytes, seen_bytes;
 
     tpcd_piece *pieces;
     tpcd_clusters clusters;
@@ -161,8 +161,8 @@ static bool make_room(tpcd_assembly *assembly, source *from, uint32_t parts)
         assembly->held = grown;
         assembly->held_capacity = capacity;
     }
-    if (!from->seen)
-        from->seen = calloc(parts / CHAR_BIT + 1, 1);
+    if (!from->seen && (from->seen = calloc(parts / CHAR_BIT + 1, 1)))
+        assembly->seen_bytes += parts / CHAR_BIT + 1;
     return from->seen != NULL;
 }
 
@@ -267,6 +267,12 @@ size_t tpcd_assembly_messages(const tpcd_assembly *assembly)
 uint64_t tpcd_assembly_bytes(const tpcd_assembly *assembly)
 {
     return assembly->bytes;
+}
+
+uint64_t tpcd_assembly_footprint(const tpcd_assembly *assembly)
+{
+    return assembly->bytes + sizeof *assembly + (size_t)assembly->source_count * sizeof(source) +
+           assembly->held_capacity * sizeof(held_message) + assembly->seen_bytes;
 }
 
 static void release_piece(const tpcd_piece *piece)

@@ -41,6 +41,8 @@ void tpcd_assembly_set_shortfall(tpcd_assembly *assembly, tpcd_shortfall cause);
 const tpcd_header *tpcd_assembly_header(const tpcd_assembly *assembly);
 size_t tpcd_assembly_messages(const tpcd_assembly *assembly);
 uint64_t tpcd_assembly_bytes(const tpcd_assembly *assembly);
+/* Those bytes, and what the assembly itself takes: most of the memory if messages are small. */
+uint64_t tpcd_assembly_footprint(const tpcd_assembly *assembly);
 /* Borrowed, and valid only before tpcd_assembly_input. */
 tpcd_bytes *tpcd_assembly_message(const tpcd_assembly *assembly, size_t index);
 

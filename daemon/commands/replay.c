@@ -2,9 +2,9 @@
 #include <math.h>
 
 #include "daemon/commands/commands.h"
+#include "daemon/delivery/sender.h"
 #include "daemon/files.h"
 #include "daemon/raw_input.h"
-#include "daemon/sender.h"
 
 enum { RECENT_FRAMES = 64 }; /* whose messages may be interleaved without upsetting the pace */
 
@@ -123,8 +123,8 @@ static int run(int argc, char **argv)
                 .pace = to.pace,
                 .least = UINT64_MAX};
     const double start = tpcd_seconds();
-    const bool sent = tpcd_sender_open(&sender, &to, &error) && send_passes(&r, passes, &error);
-    tpcd_sender_close(&sender);
+    bool sent = tpcd_sender_open(&sender, &to, &error) && send_passes(&r, passes, &error);
+    sent = tpcd_sender_close(&sender, sent, &error);
     tpcd_reader_close(reader);
     if (sent && !quiet)
         tpcd_log_note("sent %" PRIu64 " frame%s, %" PRIu64 " messages in %.2f s", r.frames,

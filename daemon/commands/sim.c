@@ -3,8 +3,8 @@
 
 #include "daemon/backends.h"
 #include "daemon/commands/commands.h"
+#include "daemon/delivery/sender.h"
 #include "daemon/files.h"
-#include "daemon/sender.h"
 #include "proto/paged.h"
 #include "proto/simulated.h"
 #include "proto/truth.h"
@@ -174,8 +174,7 @@ static bool simulate_to_node(const sim_flags *f, const tpcd_settings *settings, 
     tpcd_sender sender;
     const bool done = tpcd_sender_open(&sender, &f->sender, error) &&
                       simulate(f, settings, sim, tpcd_sender_sink(&sender), error);
-    tpcd_sender_close(&sender);
-    return done;
+    return tpcd_sender_close(&sender, done, error);
 }
 
 static int run(int argc, char **argv)

@@ -55,17 +55,19 @@ void tpcd_peak_note(tpcd_peak *peak, uint64_t bytes)
     peak->now = TPCD_MAX(peak->now, bytes);
 }
 
-static uint64_t peak_of(tpcd_peak peak)
+uint64_t tpcd_peak_of(tpcd_peak peak)
 {
     return TPCD_MAX(peak.now, peak.before);
 }
 
 tpcd_memory_use tpcd_budget_use(const tpcd_budget *budget)
 {
-    const uint64_t expected_work = budget->resident_at_start +
-                                   (uint64_t)(WORK_PER_INPUT_BYTE * (double)peak_of(budget->frame));
-    return (tpcd_memory_use){budget->buffered_messages * peak_of(budget->message), budget->frames,
-                             TPCD_MAX(budget->measured_work, expected_work), budget->output};
+    const uint64_t expected_work =
+        budget->resident_at_start +
+        (uint64_t)(WORK_PER_INPUT_BYTE * (double)tpcd_peak_of(budget->frame));
+    return (tpcd_memory_use){budget->buffered_messages * tpcd_peak_of(budget->message),
+                             budget->frames, TPCD_MAX(budget->measured_work, expected_work),
+                             budget->output};
 }
 
 bool tpcd_budget_spent(const tpcd_budget *budget)

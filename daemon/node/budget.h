@@ -37,6 +37,7 @@ void tpcd_budget_init(tpcd_budget *budget, const tpcd_node_settings *settings);
 /* Call it often; it measures only now and then. */
 void tpcd_budget_update(tpcd_budget *budget);
 void tpcd_peak_note(tpcd_peak *peak, uint64_t bytes);
+uint64_t tpcd_peak_of(tpcd_peak peak);
 
 tpcd_memory_use tpcd_budget_use(const tpcd_budget *budget);
 bool tpcd_budget_spent(const tpcd_budget *budget);

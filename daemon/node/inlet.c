@@ -7,6 +7,9 @@
 
 enum { BATCH_MESSAGES = 64 }; /* between two turns of the other sockets */
 
+static const double SWEEP_SECONDS = 0.01; /* between two searches for idle frames */
+static const double LAG_SECONDS = 2;      /* of tpcd_assembler_allow_lag */
+
 static tpcd_bytes *message_at(const void *frame, size_t index)
 {
     return tpcd_assembly_message(frame, index);
@@ -37,14 +40,14 @@ static bool must_drop(const tpcd_inlet *inlet, const tpcd_assembly *frame, tpcd_
 {
     const bool cut_short = tpcd_assembly_shortfall(frame) == TPCD_SHORT_memory;
     if (cut_short &&
-        passes_share(inlet, tpcd_assembly_bytes(frame), tpcd_assembly_messages(frame))) {
+        passes_share(inlet, tpcd_assembly_footprint(frame), tpcd_assembly_messages(frame))) {
         *cause = TPCD_DROPPED_too_large;
         return !tpcd_fail(reason, "too large for the limit node.memory of %" PRIu64 " MiB",
                           inlet->budget->limit >> 20);
     }
     const tpcd_totals totals = tpcd_workers_totals(inlet->workers);
     *cause = TPCD_DROPPED_shed;
-    if (!inlet->settings->shed || inlet->finishing)
+    if (!inlet->settings->shed || inlet->stopping)
         return false;
     if (queue_is_full(inlet, &totals))
         return !tpcd_fail(reason, "shed: node.queue_frames are waiting already");
@@ -115,7 +118,7 @@ static void assemble(tpcd_inlet *inlet, tpcd_bytes *bytes)
     else
         tpcd_assembler_refuse(inlet->assembler, bytes, TPCD_REFUSED_no_memory, "out of memory");
     if (messages_taken(inlet) > taken) { /* a refused message must not change the budget */
-        tpcd_peak_note(&inlet->budget->message, size);
+        tpcd_peak_note(&inlet->budget->message, size + TPCD_MESSAGE_OVERHEAD_BYTES);
         inlet->quiet_since = tpcd_seconds();
     }
 }
@@ -146,7 +149,7 @@ static bool read_message(tpcd_inlet *inlet)
  * them may never come, so they are closed instead. */
 static bool make_room(tpcd_inlet *inlet)
 {
-    const bool shed = inlet->settings->shed;
+    const bool shed = inlet->settings->shed && !inlet->stopping;
     tpcd_budget_update(inlet->budget);
     for (;;) {
         const tpcd_totals totals = tpcd_workers_totals(inlet->workers);
@@ -158,7 +161,8 @@ static bool make_room(tpcd_inlet *inlet)
             return false;
         const tpcd_assembler_counts *open = tpcd_assembler_count(inlet->assembler);
         if (open->messages_held == 0 ||
-            !(work_in_hand(&totals) || passes_share(inlet, open->bytes_held, open->messages_held)))
+            !(work_in_hand(&totals) ||
+              passes_share(inlet, open->footprint_held, open->messages_held)))
             return true;
         tpcd_assembler_close_oldest(inlet->assembler);
     }
@@ -174,24 +178,33 @@ bool tpcd_inlet_serve(tpcd_inlet *inlet)
         inlet->quiet_since = inlet->quiet_since > 0 ? now : 0;
     }
     inlet->last_served = now;
+    if (inlet->settings->senders > 1 || inlet->senders->count > 1)
+        tpcd_assembler_allow_lag(inlet->assembler, LAG_SECONDS);
 
     for (int i = 0; i < BATCH_MESSAGES; i++) {
         inlet->paused = !make_room(inlet);
         if (inlet->paused || !read_message(inlet))
             break;
     }
-    tpcd_assembler_close_idle(inlet->assembler, now - inlet->settings->frame_timeout);
+    if (now - inlet->last_sweep >= SWEEP_SECONDS) {
+        inlet->last_sweep = now;
+        tpcd_assembler_close_idle(inlet->assembler, now - inlet->settings->frame_timeout);
+        tpcd_assembler_close_excess(inlet->assembler, now);
+    }
     /* Also in a pause, or the descriptor would stay readable and the loop would spin. */
-    const bool waiting = tpcd_socket_events(inlet->socket) & ZMQ_POLLIN;
-    return waiting && !inlet->paused;
+    inlet->input_waiting = tpcd_socket_events(inlet->socket) & ZMQ_POLLIN;
+    return inlet->input_waiting && !inlet->paused;
+}
+
+void tpcd_inlet_drain(tpcd_inlet *inlet)
+{
+    while (read_message(inlet))
+        continue;
 }
 
 void tpcd_inlet_finish(tpcd_inlet *inlet)
 {
-    inlet->finishing = true;
-    /* Bounded, because a sender at full speed refills the buffer as fast as it empties. */
-    const uint64_t most = TPCD_MAX(inlet->budget->buffered_messages, BATCH_MESSAGES);
-    for (uint64_t i = 0; i < most && read_message(inlet); i++)
-        continue;
+    tpcd_inlet_drain(inlet);
+    inlet->paused = false;
     tpcd_assembler_close_idle(inlet->assembler, INFINITY);
 }

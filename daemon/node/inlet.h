@@ -17,11 +17,13 @@ typedef struct {
     tpcd_budget *budget;
     tpcd_reloader *reloader;
     tpcd_recorder *recorder;
+    const tpcd_peers *senders;
 
     tpcd_assembler *assembler;
     uint64_t messages, bytes;
-    bool paused, finishing;
-    double paused_seconds, last_served;
+    bool paused, input_waiting;
+    bool stopping; /* from then on nothing is shed */
+    double paused_seconds, last_served, last_sweep;
     double quiet_since; /* the last usable message or pause; 0 before the first message */
 } tpcd_inlet;
 
@@ -31,7 +33,9 @@ void tpcd_inlet_destroy(tpcd_inlet *inlet);
 /* Reads a batch, and closes idle frames. True if more is waiting, which no event will announce. */
 bool tpcd_inlet_serve(tpcd_inlet *inlet);
 
-/* Reads what ZeroMQ has buffered already, and closes every open frame. */
+/* Once the socket is unbound: reads all that ZeroMQ has buffered, whatever the budget says. */
+void tpcd_inlet_drain(tpcd_inlet *inlet);
+/* The same, and then closes every open frame. */
 void tpcd_inlet_finish(tpcd_inlet *inlet);
 
 #endif

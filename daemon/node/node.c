@@ -4,18 +4,19 @@
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 
+#include "daemon/address.h"
 #include "daemon/log.h"
 #include "daemon/node/http.h"
 #include "daemon/node/ports.h"
 #include "daemon/node/report.h"
+#include "daemon/node/stop.h"
 
 enum {
     TICK_MS = 100, /* the grain of timeouts, alarms and status messages */
-    URL_BYTES = 256,
+    STOP_TICK_MS = 10,
     MOST_POLLS = 2 * TPCD_PORT_COUNT + 2,
 };
 
-static const double ARCHIVER_PATIENCE_SECONDS = 5; /* at shutdown, while nothing leaves */
 static const double WATCHDOG_SECONDS = 1;
 static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
 
@@ -31,33 +32,18 @@ typedef struct {
     tpcd_outlet outlet;
     tpcd_stats stats;
     tpcd_http *http;
+    tpcd_stop stop;
 
-    bool stopping, raised[TPCD_ALARM_COUNT];
+    bool raised[TPCD_ALARM_COUNT];
     double last_status, last_watchdog;
-    double last_departure; /* these two while stopping */
-    uint64_t output_then;
 
     uv_loop_t loop;
     uv_poll_t poll[MOST_POLLS];
     size_t poll_count;
     uv_signal_t signal[TPCD_LENGTH(signals)];
-    uv_timer_t tick;
+    uv_timer_t tick, stop_tick;
     uv_async_t wake;
 } node;
-
-static bool may_stop(node *n)
-{
-    const tpcd_totals totals = tpcd_workers_totals(n->workers);
-    const bool working = totals.frames_queued + totals.frames_running + totals.frames_held > 0;
-    if (!working)
-        tpcd_workers_wait(n->workers, 0); /* the last frame is counted before it is posted */
-    if (working || n->budget.output != n->output_then) {
-        n->output_then = n->budget.output;
-        n->last_departure = tpcd_seconds();
-    }
-    return !working && (!n->outlet.lossless || !tpcd_outlet_behind(&n->outlet) ||
-                        tpcd_seconds() - n->last_departure > ARCHIVER_PATIENCE_SECONDS);
-}
 
 /* ZeroMQ's descriptors signal edges, and any call on a socket may swallow one. So every event
  * leads here, and each socket is served until it is quiet or the loop is told to come back. */
@@ -66,13 +52,15 @@ static void serve(node *n)
     tpcd_ports_serve(&n->ports);
     tpcd_budget_update(&n->budget);
     tpcd_outlet_serve(&n->outlet);
-    const bool more_input = !n->stopping && tpcd_inlet_serve(&n->inlet);
+    const bool more_input = n->stop.stage <= TPCD_STOP_READING && tpcd_inlet_serve(&n->inlet);
     const bool more_requests = tpcd_report_serve(n->ports.socket[TPCD_PORT_STATS], &n->stats);
     const bool more_pages = tpcd_http_serve(n->http);
     const bool notices = !n->outlet.lossless && tpcd_outlet_frames_waiting(&n->outlet) > 0;
     if (more_input || more_requests || more_pages || notices)
         uv_async_send(&n->wake);
-    if (n->stopping && may_stop(n))
+    if (n->stop.stage > TPCD_STOP_READING)
+        uv_poll_stop(&n->poll[TPCD_PORT_INPUT]);
+    if (n->stop.stage == TPCD_STOPPED)
         uv_stop(&n->loop);
 }
 
@@ -105,7 +93,8 @@ static void on_tick(uv_timer_t *handle)
     log_alarms(n, &now);
     release_idle_frames(n, &now);
     const double interval = n->settings->node.status_interval;
-    if (interval > 0 && now.time - n->last_status >= interval - TICK_MS * 1e-3 / 2) {
+    if (interval > 0 && n->stop.stage < TPCD_STOP_PUBLISHED &&
+        now.time - n->last_status >= interval - TICK_MS * 1e-3 / 2) {
         n->last_status = now.time;
         tpcd_stats_send_status(&n->stats, &now, tpcd_outlet_status_sink(&n->outlet));
     }
@@ -128,22 +117,31 @@ static void on_wake(uv_async_t *handle)
     serve(handle->loop->data);
 }
 
+static void on_stop_tick(uv_timer_t *handle)
+{
+    node *n = handle->loop->data;
+    serve(n);
+    tpcd_stop_advance(&n->stop);
+    serve(n);
+}
+
+static void close_output(void *context)
+{
+    node *n = context;
+    uv_poll_stop(&n->poll[TPCD_PORT_OUTPUT]);
+    n->outlet.socket = NULL;
+    tpcd_ports_flush_output(&n->ports);
+}
+
 static void on_signal(uv_signal_t *handle, int signal_number)
 {
     node *n = handle->loop->data;
     if (signal_number == SIGHUP) {
         tpcd_reloader_start(&n->reloader);
-    } else if (n->stopping) {
-        tpcd_workers_abandon(n->workers, "the node was told twice to stop");
-        tpcd_log_note("stopping: dropping the frames that have not started");
     } else {
-        n->stopping = true;
-        n->last_departure = tpcd_seconds();
         sd_notify(0, "STOPPING=1");
-        uv_poll_stop(&n->poll[TPCD_PORT_INPUT]);
-        tpcd_inlet_finish(&n->inlet);
-        tpcd_workers_release(n->workers);
-        tpcd_log_note("stopping: finishing the frames in hand");
+        tpcd_stop_request(&n->stop);
+        uv_timer_start(&n->stop_tick, on_stop_tick, 0, STOP_TICK_MS);
     }
     serve(n);
 }
@@ -189,6 +187,7 @@ static int watch_events(node *n)
 {
     int status = uv_async_init(&n->loop, &n->wake, on_wake);
     status = status ? status : uv_timer_init(&n->loop, &n->tick);
+    status = status ? status : uv_timer_init(&n->loop, &n->stop_tick);
     status = status ? status : uv_timer_start(&n->tick, on_tick, 0, TICK_MS);
     for (int i = 0; !status && i < TPCD_PORT_COUNT; i++)
         status = watch_socket(n, n->ports.socket[i]);
@@ -237,7 +236,10 @@ static bool start_parts(node *n, const tpcd_node_flags *flags, tpcd_backend *bac
                             .outlet = &n->outlet,
                             .budget = &n->budget,
                             .reloader = &n->reloader,
-                            .recorder = n->recorder};
+                            .recorder = n->recorder,
+                            .senders = &n->ports.peers[TPCD_PORT_INPUT]};
+    n->stop = (tpcd_stop){
+        .inlet = &n->inlet, .ports = &n->ports, .close_output = close_output, .context = n};
     tpcd_stats_init(&n->stats, &n->inlet, &n->ports.peers[TPCD_PORT_INPUT],
                     &n->ports.peers[TPCD_PORT_STATS]);
     if (!tpcd_inlet_init(&n->inlet, tpcd_config_sectors(&n->settings->config), error) ||
@@ -249,9 +251,9 @@ static bool start_parts(node *n, const tpcd_node_flags *flags, tpcd_backend *bac
 
 static void log_ready(const node *n, const tpcd_backend *backend)
 {
-    char url[TPCD_PORT_COUNT][URL_BYTES] = {""};
+    char url[TPCD_PORT_COUNT][TPCD_URL_BYTES] = {""};
     for (int i = 0; i < TPCD_PORT_COUNT; i++)
-        zmq_getsockopt(n->ports.socket[i], ZMQ_LAST_ENDPOINT, url[i], &(size_t){URL_BYTES});
+        zmq_getsockopt(n->ports.socket[i], ZMQ_LAST_ENDPOINT, url[i], &(size_t){TPCD_URL_BYTES});
     tpcd_log_note("ready: input %s output %s stats %s on %s", url[TPCD_PORT_INPUT],
                   url[TPCD_PORT_OUTPUT], url[TPCD_PORT_STATS], backend->description);
 }
@@ -269,11 +271,7 @@ static bool run_loop(node *n, const tpcd_backend *backend, tpcd_error *error)
                   " dropped; %" PRIu64 " tracks; %" PRIu64 " messages refused",
                   last.totals.frames_done, last.totals.frames_incomplete,
                   last.totals.frames_dropped, last.totals.tracks, last.messages_rejected);
-    return !n->outlet.lossless || !tpcd_outlet_behind(&n->outlet) ||
-           tpcd_fail(error,
-                     "the archiver has not taken the last results: %" PRIu64 " frames and %" PRIu64
-                     " more bytes",
-                     tpcd_outlet_frames_waiting(&n->outlet), (uint64_t)n->outlet.bytes_in_zmq);
+    return tpcd_stop_lost_nothing(&n->stop, error);
 }
 
 static void close_handle(uv_handle_t *handle, void *unused)

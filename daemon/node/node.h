@@ -12,8 +12,8 @@ typedef struct {
     tpcd_settings_flags settings; /* read again on SIGHUP */
 } tpcd_node_flags;
 
-/* Returns after SIGINT or SIGTERM, once the frames in hand are published. False if it could not
- * start, or if a lossless node had to leave results unpublished. */
+/* Returns after SIGINT or SIGTERM, once what was delivered is published. False if it could not
+ * start, or if the stop lost anything. */
 bool tpcd_node_run(const tpcd_node_flags *flags, const tpcd_settings *settings,
                    tpcd_backend *backend, tpcd_error *error);
 

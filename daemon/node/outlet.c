@@ -268,6 +268,8 @@ static void watch_subscribers(tpcd_outlet *outlet)
 
 void tpcd_outlet_serve(tpcd_outlet *outlet)
 {
+    if (!outlet->socket)
+        return;
     /* Once more if a last look at the socket has swallowed the news that there is room. */
     for (int pass = 0; pass < (outlet->lossless ? 2 : 1); pass++) {
         while (publish_first(outlet))

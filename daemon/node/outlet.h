@@ -36,7 +36,7 @@ typedef struct {
 
 /* Set the borrowed fields, zero the rest, and call init. It must outlive ZeroMQ's context. */
 struct tpcd_outlet {
-    void *socket; /* XPUB */
+    void *socket; /* XPUB; NULL once it is closed */
     tpcd_peers *subscribers;
     tpcd_budget *budget;
     tpcd_recorder *recorder;

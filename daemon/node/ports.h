@@ -12,11 +12,14 @@ typedef struct {
     void *context, *socket[TPCD_PORT_COUNT], *authenticator;
     tpcd_peers peers[TPCD_PORT_COUNT];
     tpcd_gate gate;
+    bool flushing;
 } tpcd_ports;
 
 /* Start with zeros, and close the ports even if this fails. */
 bool tpcd_ports_open(tpcd_ports *ports, const char *const url[TPCD_PORT_COUNT],
                      const tpcd_node_settings *settings, tpcd_error *error);
+/* Closes the output's socket, which goes on writing until its peers say `socket_gone`. */
+void tpcd_ports_flush_output(tpcd_ports *ports);
 /* Waits briefly for results that have yet to leave. */
 void tpcd_ports_close(tpcd_ports *ports);
 

@@ -143,7 +143,7 @@ void tpcd_recorder_add(tpcd_recorder *recorder, tpcd_record_kind kind, const voi
     entry *e = calloc(1, sizeof *e + messages * sizeof(tpcd_bytes *));
     for (; e && e->count < messages; e->count++) {
         e->message[e->count] = tpcd_shared_hold(message_at(frame, e->count));
-        e->bytes += e->message[e->count]->size;
+        e->bytes += e->message[e->count]->size + TPCD_MESSAGE_OVERHEAD_BYTES;
     }
     tpcd_monitor_enter(&recorder->monitor);
     const uint64_t ticket = recorder->tickets++;

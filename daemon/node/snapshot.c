@@ -25,7 +25,7 @@ static void check_input(tpcd_snapshot *s)
     const tpcd_inlet *inlet = s->inlet;
     const double timeout = inlet->settings->input_timeout, quiet = s->time - inlet->quiet_since;
     if (timeout > 0 && inlet->quiet_since > 0 && quiet > timeout && !inlet->paused &&
-        !inlet->finishing)
+        !inlet->stopping)
         tpcd_fail(&s->alarm[TPCD_ALARM_no_input], "no usable input has come for %.0f s", quiet);
 }
 

@@ -5,6 +5,7 @@
 #include "core/calibration/calibration.h"
 #include "core/pipeline/pipeline.h"
 #include "daemon/log.h"
+#include "daemon/node/descriptors.h"
 
 #define NUMBER(key, kind, help, value)                                                             \
     tpcd_figures_number(out, (tpcd_figure){key, kind, help}, (double)(value))
@@ -139,6 +140,10 @@ static void write_input(tpcd_figures out, const tpcd_snapshot *s, const tpcd_sta
     NUMBER("sender_disconnects", TPCD_TALLY, "Those that ended, or that ZeroMQ cut.",
            stats->senders->disconnects);
     NUMBER("senders_cut", TPCD_TALLY, "Those that ZeroMQ cut.", stats->senders->cut);
+    NUMBER("bytes_unread", TPCD_TALLY, "Lost on connections that ended.",
+           stats->senders->bytes_unread);
+    NUMBER("clients_turned_away", TPCD_TALLY, "For want of descriptors.",
+           tpcd_connections_turned_away());
     NUMBER("clients_refused", TPCD_TALLY, "Failed handshakes, on any socket.",
            stats->senders->refused + stats->askers->refused +
                s->inlet->outlet->subscribers->refused);

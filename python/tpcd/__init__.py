@@ -6,14 +6,15 @@ docs/python.md is the manual. Units are cm, GeV/c, kG, radians, time bins and AD
 from . import calibration
 from ._conditions import Conditions
 from ._digits import CHARGE_UNIT, DIGIT, NO_LABEL, Digits
-from ._errors import AbsentError, Error, FormatError
+from ._errors import AbsentError, DeliveryError, Error, FormatError
 from ._export import export
 from ._files import messages, read, write
 from ._frame import Frame
 from ._helix import State
 from ._library import Reconstructor, reconstruct
-from ._node import Subscription, send, stats, subscribe
+from ._node import Subscription, stats, subscribe
 from ._rows import columns
+from ._send import send
 from ._tables import Clusters, Collisions, Triggers, TrueCollisions, TrueParticles
 from ._tracks import NO_TRACK, Tracks
 
@@ -26,6 +27,7 @@ __all__ = [
     "Clusters",
     "Collisions",
     "Conditions",
+    "DeliveryError",
     "Digits",
     "Error",
     "FormatError",

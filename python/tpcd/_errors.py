@@ -8,3 +8,7 @@ class FormatError(Error, ValueError):
 
 class AbsentError(Error, LookupError):
     """A frame lacks the table, the column or the conditions that were asked for."""
+
+
+class DeliveryError(Error):
+    """Frames that were sent may not have arrived."""

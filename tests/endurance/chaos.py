@@ -1,6 +1,7 @@
 """Kills, freezes and restarts senders, subscribers and nodes, while messages are lost, repeated and
 reordered. The counts must add up in every reply, and every whole frame that reached a subscriber
-or a recording must have the bytes that `reco` gives."""
+or a recording must have the bytes that `reco` gives. Then failover.py checks that senders which
+keep their frames lose none."""
 
 import argparse
 import collections
@@ -10,9 +11,10 @@ import time
 from subprocess import DEVNULL
 
 import msgpack
+from failover import check_failover
 from rig import conclude, open_rig
 
-from harness import wait_for
+from harness import PATIENCE_S, wait_for
 from messages import SECTORS, pack, renumbered, split, unpack
 
 SAMPLES, FRAMES_IN_A_FILE = 3, 12
@@ -81,8 +83,9 @@ class Farm:
             time.sleep(dice.uniform(0.1, 3))
             node.process.send_signal(signal.SIGCONT)
         else:
-            node.exit_status = -signal.SIGKILL if blow == "node killed" else 0
-            node.stop(signal.SIGKILL if blow == "node killed" else signal.SIGTERM)
+            node.process.send_signal(signal.SIGKILL if blow == "node killed" else signal.SIGTERM)
+            status = node.process.wait(PATIENCE_S)
+            assert status in (-signal.SIGKILL, "the stop lost data" in node.log()), node.log()
             self.nodes[k] = self.start_node(k, urls=(node.input, node.output, node.stats_url))
 
 
@@ -132,5 +135,6 @@ with open_rig() as rig:
                 whole and not wrong
             ),
             f"{len(results) - len(whole)} messages of incomplete frames": len(results) > len(whole),
+            **check_failover(rig, dice),
         }
     )

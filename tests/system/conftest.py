@@ -99,7 +99,7 @@ def start_node(tpcd, spawn, sockets, tmp_path):
     """Starts nodes, and expects each to stop cleanly at the end."""
     nodes = []
 
-    def start(*arguments, program=tpcd, **node_keys):
+    def start(*arguments, program=tpcd, process=None, **node_keys):
         urls = ["--input", ANY_PORT, "--output", ANY_PORT, "--stats", ANY_PORT]
         # So that a slow machine closes no frame early, and gives nothing up.
         node_keys.setdefault("frame_timeout", 3600)
@@ -111,7 +111,7 @@ def start_node(tpcd, spawn, sockets, tmp_path):
         command = program.command("serve", *urls, "--backend", "cpu", *keys, *arguments)
         log_path = tmp_path / f"node{len(nodes)}.log"
         with log_path.open("w") as log:
-            nodes.append(Node(spawn(command, stderr=log), log_path, sockets))
+            nodes.append(Node(spawn(command, stderr=log, **(process or {})), log_path, sockets))
         return nodes[-1]
 
     yield start

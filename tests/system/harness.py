@@ -69,16 +69,17 @@ class Sockets:
         self.context = zmq.Context()
         self.sockets = []
 
-    def __call__(self, kind, url=None, **options):
+    def __call__(self, kind, url=None, bind=ANY_PORT, **options):
         socket = self.context.socket(kind)
         self.sockets.append(socket)
         socket.rcvtimeo = socket.sndtimeo = PATIENCE_S * 1000
         for name, value in options.items():
             setattr(socket, name, value)
         if url:
+            socket.ipv6 = "[" in url
             socket.connect(url)
         else:
-            socket.bind(ANY_PORT)
+            socket.bind(bind)
         return socket
 
     def close(self):

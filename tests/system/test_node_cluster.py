@@ -89,6 +89,21 @@ def test_tail_names_gaps_and_not_disorder(tpcd):
     assert sorted(gaps) == ["run 1 frame 7", "run 1 frames 9 to 11", "run 2 frame 1"]
 
 
+@pytest.mark.parametrize(
+    ("numbers", "gaps"),
+    [
+        ([0, 1, 2, 3, 4, 5, 0, 1, 4, 5], ["frames 2 to 3"]),
+        ([0, 1, 2, 3, 0, 1, 5], ["frames 2 to 4"]),
+        ([0, 1, 2, 0, 1, 2, 0, 2], ["frame 1"]),
+        ([0, 1, 2, 3, 0, 2, 1, 3, 4], []),
+        ([0, 1, 2, 3, 4, 2, 5, 6], []),
+    ],
+)
+def test_tail_names_gaps_among_numbers_that_come_again(tpcd, numbers, gaps):
+    data = tpcd.reco(m for number in numbers for m in empty_frame(number)).stdout
+    assert re.findall("gap: run 1 (.*)", tpcd("tail", "-", input=data).stderr) == gaps
+
+
 def test_a_live_tail_names_a_gap_while_it_runs(tpcd, start_node, spawn):
     node = start_node()
     tail = spawn(tpcd.command("tail", node.output, "--gap-wait", 0.1), stderr=subprocess.PIPE)

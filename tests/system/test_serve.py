@@ -205,9 +205,11 @@ def test_a_second_signal_drops_the_queue_and_tells_subscribers(start_node, frame
     # Held still, the node cannot empty its queue between the two.
     for signal_number in (signal.SIGSTOP, signal.SIGINT, signal.SIGTERM):
         node.process.send_signal(signal_number)
+    node.exit_status = 1
     node.stop(signal.SIGCONT)
     done, incomplete, dropped = frames_at_the_end(node)
     assert (done + dropped, incomplete) == (sent, 0)
+    assert f"{dropped} frames dropped" in node.log()
     notices = of_type(receive(subscriber, 2 * done + dropped), "dropped")
     assert [m["frame"] for m in notices] == list(range(done + 1, sent + 1))
     assert "told twice to stop" in notices[0]["reason"]
@@ -215,7 +217,7 @@ def test_a_second_signal_drops_the_queue_and_tells_subscribers(start_node, frame
 
 def test_signals_in_full_flow_leave_every_message_whole(tpcd, start_node, spawn, digits_file):
     node = start_node()
-    subscriber = node.subscribe()
+    subscriber = node.subscribe(rcvhwm=0)
     replay = spawn(tpcd.command("replay", digits_file, "--to", node.input, "--loop", 0))
     results = []
     for _ in range(10):
@@ -223,13 +225,15 @@ def test_signals_in_full_flow_leave_every_message_whole(tpcd, start_node, spawn,
             process.send_signal(signal.SIGSTOP)
             process.send_signal(signal.SIGCONT)
         results += receive(subscriber, 1)
-    node.stop()
+    node.process.terminate()
+    node.exit_status = node.process.wait(PATIENCE_S)
+    assert node.exit_status == ("bytes of input were left unread" in node.log())
     done, incomplete, dropped = frames_at_the_end(node)
     results += receive(subscriber, 2 * (done + incomplete) - len(results))
     assert [m["frame"] for m in results] == [i // 2 for i in range(len(results))]
     assert (dropped, incomplete <= 1) == (0, True)
     replay.terminate()
-    assert replay.wait(PATIENCE_S) in (0, 1)
+    assert replay.wait(PATIENCE_S) == 1
 
 
 def test_subscriptions_are_counted_as_they_come_and_go(start_node):
