@@ -3,9 +3,10 @@ pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET GLOBAL libzmq>=4.3.4)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET GLOBAL libxxhash>=0.8)
 
 # Objects, so that the tests can link the same program against another GPU back end.
-file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(tpcd_daemon OBJECT ${sources})
 file(GLOB commands CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/commands commands/*.c)
+list(REMOVE_ITEM commands main.c)
 list(TRANSFORM commands REPLACE "(.+)\\.c$" "X(\\1)")
 list(JOIN commands " " commands)
 file(CONFIGURE OUTPUT command_list.h CONTENT "#define TPCD_COMMANDS(X) ${commands}\n")
@@ -19,7 +20,8 @@ target_link_libraries(tpcd_daemon PUBLIC PkgConfig::SERVICE tpcd_notify)
 
 # Makes FOLDER_assets.h, with a string such as plots_js for each file of the folder's web page.
 function(tpcd_embed folder)
-  file(GLOB assets CONFIGURE_DEPENDS ${folder}/*.js ${folder}/*.css ${folder}/*.html)
+  file(GLOB assets CONFIGURE_DEPENDS tools/${folder}/*.js tools/${folder}/*.css
+                                     tools/${folder}/*.html)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${assets})
   set(header "")
   foreach(asset IN LISTS assets)

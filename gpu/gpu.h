@@ -2,7 +2,7 @@
 #ifndef TPCD_GPU_GPU_H
 #define TPCD_GPU_GPU_H
 
-#include "core/backend.h"
+#include "core/runtime/backend.h"
 
 TPCD_BEGIN_C
 

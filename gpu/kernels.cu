@@ -2,7 +2,7 @@
  * taking their address does not copy them to every thread's stack. */
 #include "gpu/kernels.h"
 
-#include "core/kernels.h"
+#include "core/pipeline/kernels.h"
 
 enum { MOST_SHARED_BYTES = 48 << 10 };
 

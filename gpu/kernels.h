@@ -1,9 +1,10 @@
-/* The kernels of core/kernel_list.h, as CUDA functions of two arrays: TPCD_MOST_FRAMES_TOGETHER
- * extents, and `seats` sets of arguments. The grid has a row of blocks for each frame. */
+/* The kernels of core/runtime/kernel_list.h, as CUDA functions of two arrays:
+ * TPCD_MOST_FRAMES_TOGETHER extents, and `seats` sets of arguments. The grid has a row of blocks
+ * for each frame. */
 #ifndef TPCD_GPU_KERNELS_H
 #define TPCD_GPU_KERNELS_H
 
-#include "core/backend.h"
+#include "core/runtime/backend.h"
 
 TPCD_BEGIN_C
 

@@ -4,7 +4,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "core/portable.h"
+#include "core/base/portable.h"
 
 TPCD_BEGIN_C
 

@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-#include "core/kernel_list.h"
+#include "core/runtime/kernel_list.h"
 
 /* An operation is a tpcd_kernel, or one of these. */
 enum {

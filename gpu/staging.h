@@ -6,7 +6,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "core/portable.h"
+#include "core/base/portable.h"
 
 enum { TPCD_STAGING_SLOTS = 4, TPCD_STAGING_SLOT_BYTES = 4 << 20 };
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "core/cpu/cpu.h"
-#include "proto/host_limits.h"
+#include "proto/config/host_limits.h"
 
 const char *tpcd_version(void)
 {

@@ -4,8 +4,8 @@
 
 #include "core/pipeline/pipeline.h"
 #include "lib/tpcd.h"
-#include "proto/assembly.h"
-#include "proto/settings.h"
+#include "proto/config/settings.h"
+#include "proto/frames/assembly.h"
 
 struct tpcd_reco {
     tpcd_settings settings;

@@ -1,6 +1,6 @@
 /* The last result: its columns and counters by name, and its messages. */
 #include "lib/instance.h"
-#include "proto/results.h"
+#include "proto/wire/results.h"
 
 typedef struct {
     const char *name;

@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/clock.h"
-#include "core/clusters/clusters.h"
+#include "core/base/clock.h"
+#include "core/base/memory.h"
 #include "core/cpu/kernel_table.h"
-#include "core/cpu/memory.h"
 #include "core/cpu/primitives.h"
+#include "core/stages/clusters/clusters.h"
 
 enum {
     BLOCK_BYTES = 256 << 20, /* address space only: a page costs memory once it is written */

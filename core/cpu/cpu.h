@@ -2,7 +2,7 @@
 #ifndef TPCD_CORE_CPU_CPU_H
 #define TPCD_CORE_CPU_CPU_H
 
-#include "core/backend.h"
+#include "core/runtime/backend.h"
 
 TPCD_BEGIN_C
 

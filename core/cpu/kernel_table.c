@@ -1,6 +1,6 @@
 #include "core/cpu/kernel_table.h"
 
-#include "core/kernels.h"
+#include "core/pipeline/kernels.h"
 
 #define ITEM_LOOP(name, args_type)                                                                 \
     static void run_##name(const void *args, uint32_t begin, uint32_t end)                         \

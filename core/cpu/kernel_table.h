@@ -2,7 +2,7 @@
 #ifndef TPCD_CORE_CPU_KERNEL_TABLE_H
 #define TPCD_CORE_CPU_KERNEL_TABLE_H
 
-#include "core/backend.h"
+#include "core/runtime/backend.h"
 
 typedef struct {
     /* Runs the items from `begin`, a multiple of the lane width, up to `end`. */

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "core/calibration/tables.h"
-#include "core/clusters/clusters.h"
-#include "core/pages/pages.h"
 #include "core/pipeline/stages.h"
+#include "core/pipeline/tables.h"
+#include "core/stages/clusters/clusters.h"
+#include "core/stages/pages/pages.h"
 
 /* All seats but the first hold only small frames, so their arenas grow in smaller blocks. */
 enum { SMALL_BLOCKS_PER_BLOCK = 16 };

@@ -3,9 +3,9 @@
 #ifndef TPCD_CORE_PIPELINE_PIPELINE_H
 #define TPCD_CORE_PIPELINE_PIPELINE_H
 
-#include "core/backend.h"
-#include "core/detector/config.h"
-#include "core/frame.h"
+#include "core/model/config.h"
+#include "core/model/frame.h"
+#include "core/runtime/backend.h"
 
 TPCD_BEGIN_C
 

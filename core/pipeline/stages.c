@@ -2,13 +2,13 @@
 
 #include <math.h>
 
-#include "core/attachment/attachment.h"
-#include "core/clusters/clusters.h"
-#include "core/collisions/collisions.h"
-#include "core/loopers/loopers.h"
-#include "core/merger/merger.h"
-#include "core/stitch/stitch.h"
-#include "core/tracker/tracker.h"
+#include "core/pipeline/stitch.h"
+#include "core/stages/attachment/attachment.h"
+#include "core/stages/clusters/clusters.h"
+#include "core/stages/collisions/collisions.h"
+#include "core/stages/loopers/loopers.h"
+#include "core/stages/merger/merger.h"
+#include "core/stages/tracker/tracker.h"
 
 static void check_frame(tpcd_work *work)
 {

@@ -2,7 +2,7 @@
 #ifndef TPCD_CORE_PIPELINE_STAGES_H
 #define TPCD_CORE_PIPELINE_STAGES_H
 
-#include "core/pipeline/work.h"
+#include "core/runtime/work.h"
 
 /* Makes all the calls for work->frame, whose arenas must be empty. With no forecast it waits for
  * each count on the way. */

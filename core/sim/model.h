@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "core/calibration/calibration.h"
+#include "core/model/calibration.h"
 #include "core/sim/sim.h"
 
 enum {

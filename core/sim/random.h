@@ -3,7 +3,7 @@
 #ifndef TPCD_CORE_SIM_RANDOM_H
 #define TPCD_CORE_SIM_RANDOM_H
 
-#include "core/portable.h"
+#include "core/base/portable.h"
 
 #include <math.h>
 

@@ -4,9 +4,9 @@
 #ifndef TPCD_CORE_SIM_SIM_H
 #define TPCD_CORE_SIM_SIM_H
 
-#include "core/cpu/pool.h"
-#include "core/detector/config.h"
-#include "core/frame.h"
+#include "core/base/pool.h"
+#include "core/model/config.h"
+#include "core/model/frame.h"
 
 typedef enum { TPCD_SIM_PP, TPCD_SIM_PBPB, TPCD_SIM_BEAM } tpcd_sim_system;
 

@@ -2,7 +2,7 @@
 #ifndef TPCD_CORE_SIM_TRANSPORT_H
 #define TPCD_CORE_SIM_TRANSPORT_H
 
-#include "core/sim/array.h"
+#include "core/base/array.h"
 #include "core/sim/collision.h"
 
 /* In a sector's frame: x from the first row's inner edge, and u toward higher pads, in cm. */

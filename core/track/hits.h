@@ -7,8 +7,8 @@
 #ifndef TPCD_CORE_TRACK_HITS_H
 #define TPCD_CORE_TRACK_HITS_H
 
-#include "core/calibration/correction.h"
-#include "core/count.h"
+#include "core/base/count.h"
+#include "core/track/correction.h"
 #include "core/track/errors.h"
 
 #define TPCD_NO_HIT UINT32_MAX

@@ -3,8 +3,8 @@
 #ifndef TPCD_CORE_TRACK_LISTS_H
 #define TPCD_CORE_TRACK_LISTS_H
 
-#include "core/count.h"
-#include "core/frame.h"
+#include "core/base/count.h"
+#include "core/model/frame.h"
 #include "core/track/state.h"
 
 #define TPCD_NO_LIST UINT32_MAX

@@ -6,7 +6,7 @@
 #ifndef TPCD_CORE_TRACK_SHORTLIST_H
 #define TPCD_CORE_TRACK_SHORTLIST_H
 
-#include "core/lanes/lanes.h"
+#include "core/base/lanes.h"
 
 enum { TPCD_SHORTLIST_ROOM = 64 };
 

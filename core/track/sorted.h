@@ -2,8 +2,8 @@
 #ifndef TPCD_CORE_TRACK_SORTED_H
 #define TPCD_CORE_TRACK_SORTED_H
 
-#include "core/count.h"
-#include "core/detector/config.h"
+#include "core/base/count.h"
+#include "core/model/config.h"
 
 /* Keys have a quarter bin's resolution, from one longest frame before the start on. */
 enum { TPCD_KEY_STEPS_PER_BIN = 4, TPCD_KEY_TIME_BITS = 20 };

@@ -6,8 +6,8 @@
 #ifndef TPCD_CORE_TRACK_STATE_H
 #define TPCD_CORE_TRACK_STATE_H
 
-#include "core/detector/detector.h"
-#include "core/lanes/lanes.h"
+#include "core/base/lanes.h"
+#include "core/model/detector.h"
 
 /* cAB is the covariance of A and B, with s for snp, t for tgl and q for qpt. */
 #define TPCD_COVARIANCES(X) X(cyy) X(cys) X(css) X(cyq) X(csq) X(cqq) X(czz) X(czt) X(ctt)

@@ -3,7 +3,7 @@
 #ifndef TPCD_CORE_TRACK_TIME0_H
 #define TPCD_CORE_TRACK_TIME0_H
 
-#include "core/lanes/maths.h"
+#include "core/base/maths.h"
 #include "core/track/state.h"
 
 enum { TPCD_PLACING_STEPS = 2 }; /* the time and the correction for distortions need each other */

@@ -3,7 +3,7 @@
 #ifndef TPCD_CORE_TRACK_TRANSPORT_H
 #define TPCD_CORE_TRACK_TRANSPORT_H
 
-#include "core/calibration/field.h"
+#include "core/track/field.h"
 
 #define TPCD_MAX_SNP 0.999F
 

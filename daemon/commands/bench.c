@@ -1,4 +1,4 @@
-#include "daemon/bench/bench.h"
+#include "daemon/tools/bench/bench.h"
 #include "daemon/commands/commands.h"
 #include "gpu/gpu.h"
 

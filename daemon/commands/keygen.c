@@ -5,7 +5,7 @@
 #include <zmq.h>
 
 #include "daemon/commands/commands.h"
-#include "proto/key_file.h"
+#include "proto/config/key_file.h"
 
 enum { SECRET_MODE = 0600, PUBLIC_MODE = 0644, TEXT_BYTES = 256 };
 

@@ -1,10 +1,10 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "daemon/base/files.h"
+#include "daemon/base/raw_input.h"
 #include "daemon/commands/commands.h"
-#include "daemon/files.h"
-#include "daemon/raw_input.h"
-#include "proto/assembler.h"
+#include "proto/frames/assembler.h"
 
 enum { MAPPED_OPEN_FRAMES = 4096 };
 

@@ -1,12 +1,12 @@
 #include <stdlib.h>
 
+#include "daemon/base/files.h"
+#include "daemon/base/spared.h"
 #include "daemon/commands/commands.h"
-#include "daemon/files.h"
-#include "daemon/qa/comparing.h"
-#include "daemon/qa/matching.h"
-#include "daemon/qa/printing.h"
-#include "daemon/spared.h"
-#include "daemon/view/page.h"
+#include "daemon/tools/qa/comparing.h"
+#include "daemon/tools/qa/matching.h"
+#include "daemon/tools/qa/printing.h"
+#include "daemon/tools/view/page.h"
 #include "qa_assets.h"
 
 typedef struct {

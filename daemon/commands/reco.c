@@ -4,14 +4,14 @@
 #include <unistd.h>
 
 #include "core/pipeline/pipeline.h"
-#include "core/stitch/stitch.h"
-#include "daemon/backends.h"
+#include "core/pipeline/stitch.h"
+#include "daemon/base/files.h"
+#include "daemon/base/raw_input.h"
 #include "daemon/commands/commands.h"
-#include "daemon/files.h"
-#include "daemon/raw_input.h"
-#include "daemon/share.h"
-#include "daemon/workers.h"
-#include "proto/assembler.h"
+#include "daemon/engine/backends.h"
+#include "daemon/engine/share.h"
+#include "daemon/engine/workers.h"
+#include "proto/frames/assembler.h"
 
 enum {
     /* A mapped file's open frames hold no memory, so its messages may lie in almost any order. */

@@ -1,10 +1,10 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "daemon/base/files.h"
+#include "daemon/base/raw_input.h"
+#include "daemon/clients/sender.h"
 #include "daemon/commands/commands.h"
-#include "daemon/delivery/sender.h"
-#include "daemon/files.h"
-#include "daemon/raw_input.h"
 
 enum { RECENT_FRAMES = 64 }; /* whose messages may be interleaved without upsetting the pace */
 

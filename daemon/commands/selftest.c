@@ -1,9 +1,9 @@
-#include "core/pipeline/selftest.h"
-#include "daemon/backends.h"
+#include "core/selftest/selftest.h"
+#include "daemon/base/files.h"
 #include "daemon/commands/commands.h"
-#include "daemon/files.h"
+#include "daemon/engine/backends.h"
 #include "gpu/gpu.h"
-#include "proto/results.h"
+#include "proto/wire/results.h"
 
 /* Takes over `tested`; if that is NULL, `absence` says why. False only for a difference. */
 static bool check(tpcd_backend *reference, tpcd_backend *tested, const char *kind,

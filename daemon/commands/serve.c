@@ -1,6 +1,6 @@
 #include "daemon/commands/commands.h"
+#include "daemon/net/sockets.h"
 #include "daemon/node/node.h"
-#include "daemon/sockets.h"
 
 static int run(int argc, char **argv)
 {

@@ -1,13 +1,13 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "daemon/backends.h"
+#include "daemon/base/files.h"
+#include "daemon/clients/sender.h"
 #include "daemon/commands/commands.h"
-#include "daemon/delivery/sender.h"
-#include "daemon/files.h"
-#include "proto/paged.h"
-#include "proto/simulated.h"
-#include "proto/truth.h"
+#include "daemon/engine/backends.h"
+#include "proto/readout/paged.h"
+#include "proto/readout/simulated.h"
+#include "proto/readout/truth.h"
 
 /* NaN, or 0 for `bins` and `particles`, leaves a value to the collision system's default. */
 typedef struct {

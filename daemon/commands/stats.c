@@ -1,7 +1,7 @@
-#include "daemon/client_keys.h"
+#include "daemon/clients/stats_text.h"
 #include "daemon/commands/commands.h"
-#include "daemon/sockets.h"
-#include "daemon/stats_text.h"
+#include "daemon/net/client_keys.h"
+#include "daemon/net/sockets.h"
 
 enum { REPLY_BYTES = 16 << 20, TIMEOUT_SECONDS = 5 };
 

@@ -2,15 +2,15 @@
 #include <math.h>
 #include <sys/stat.h>
 
-#include "daemon/client_keys.h"
+#include "daemon/base/files.h"
+#include "daemon/base/interrupt.h"
+#include "daemon/clients/archiver.h"
+#include "daemon/clients/duplicates.h"
+#include "daemon/clients/gaps.h"
+#include "daemon/clients/listing.h"
 #include "daemon/commands/commands.h"
-#include "daemon/delivery/archiver.h"
-#include "daemon/delivery/duplicates.h"
-#include "daemon/files.h"
-#include "daemon/gaps.h"
-#include "daemon/interrupt.h"
-#include "daemon/listing.h"
-#include "daemon/sockets.h"
+#include "daemon/net/client_keys.h"
+#include "daemon/net/sockets.h"
 
 enum { QUEUE_MESSAGES = 256, NO_FORMAT = -1, GAP_SECONDS = 10 };
 

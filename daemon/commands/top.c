@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/client_keys.h"
+#include "daemon/base/interrupt.h"
+#include "daemon/clients/node_table.h"
 #include "daemon/commands/commands.h"
-#include "daemon/interrupt.h"
-#include "daemon/node_table.h"
-#include "daemon/sockets.h"
+#include "daemon/net/client_keys.h"
+#include "daemon/net/sockets.h"
 
 enum { REPLY_BYTES = 16 << 20 };
 

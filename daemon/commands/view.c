@@ -1,11 +1,11 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "daemon/base/files.h"
+#include "daemon/base/spared.h"
 #include "daemon/commands/commands.h"
-#include "daemon/files.h"
-#include "daemon/spared.h"
-#include "daemon/view/page.h"
-#include "daemon/view/scene.h"
+#include "daemon/tools/view/page.h"
+#include "daemon/tools/view/scene.h"
 #include "view_assets.h"
 
 enum { MOST_CLUSTERS = 8000000 }; /* their page has 150 MB, near what a browser opens with ease */

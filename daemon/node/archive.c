@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "proto/frame_names.h"
+#include "proto/frames/frame_names.h"
 
 const char *const tpcd_record_kind_names[TPCD_RECORD_KINDS] = {"input", "results"};
 

@@ -3,8 +3,8 @@
 #ifndef TPCD_DAEMON_NODE_ARCHIVE_H
 #define TPCD_DAEMON_NODE_ARCHIVE_H
 
-#include "proto/message.h"
-#include "proto/node_keys.h"
+#include "proto/config/node_keys.h"
+#include "proto/wire/message.h"
 
 typedef enum { TPCD_RECORD_INPUT, TPCD_RECORD_RESULTS, TPCD_RECORD_KINDS } tpcd_record_kind;
 

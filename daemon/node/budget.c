@@ -3,8 +3,8 @@
 #include <malloc.h>
 #include <uv.h>
 
-#include "daemon/log.h"
-#include "proto/host_limits.h"
+#include "daemon/base/log.h"
+#include "proto/config/host_limits.h"
 
 static const double MEASURE_SECONDS = 0.002, TRIM_SECONDS = 0.2, PEAK_WINDOW_SECONDS = 30;
 /* Room kept for a frame's work and its result before they are seen, for each byte of its input. */

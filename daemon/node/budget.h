@@ -5,7 +5,7 @@
 #define TPCD_DAEMON_NODE_BUDGET_H
 
 #include "daemon/node/shared_bytes.h"
-#include "proto/node_keys.h"
+#include "proto/config/node_keys.h"
 
 /* Of the budget, one part in so many. */
 enum {

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "daemon/log.h"
+#include "daemon/base/log.h"
 
 enum { RESERVED_DESCRIPTORS = 16 }; /* for the recording, reloads and measuring the memory */
 

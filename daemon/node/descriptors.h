@@ -2,7 +2,7 @@
 #ifndef TPCD_DAEMON_NODE_DESCRIPTORS_H
 #define TPCD_DAEMON_NODE_DESCRIPTORS_H
 
-#include "core/portable.h"
+#include "core/base/portable.h"
 
 /* The process's soft limit. */
 uint64_t tpcd_descriptor_limit(void);

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "daemon/log.h"
+#include "daemon/base/log.h"
 
 /* NULL if there is no memory. */
 static char *printable(const char *text)

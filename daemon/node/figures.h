@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "proto/packet.h"
+#include "proto/wire/packet.h"
 
 /* One of the two is set. */
 typedef struct {

@@ -3,8 +3,8 @@
 #ifndef TPCD_DAEMON_NODE_GATE_H
 #define TPCD_DAEMON_NODE_GATE_H
 
-#include "daemon/sockets.h"
-#include "proto/node_keys.h"
+#include "daemon/net/sockets.h"
+#include "proto/config/node_keys.h"
 
 #define TPCD_ZAP_URL "inproc://zeromq.zap.01"
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#include "daemon/log.h"
+#include "daemon/base/log.h"
 
 enum {
     KEPT_CONNECTIONS = 64,

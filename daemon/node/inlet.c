@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "daemon/log.h"
+#include "daemon/base/log.h"
 
 enum { BATCH_MESSAGES = 64 }; /* between two turns of the other sockets */
 

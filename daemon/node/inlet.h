@@ -3,10 +3,10 @@
 #ifndef TPCD_DAEMON_NODE_INLET_H
 #define TPCD_DAEMON_NODE_INLET_H
 
+#include "daemon/engine/workers.h"
 #include "daemon/node/outlet.h"
 #include "daemon/node/reloader.h"
-#include "daemon/workers.h"
-#include "proto/assembler.h"
+#include "proto/frames/assembler.h"
 
 /* Set the borrowed fields, zero the rest, and call init. It must not be moved afterwards. */
 typedef struct {

@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/address.h"
-#include "daemon/log.h"
+#include "daemon/base/log.h"
+#include "daemon/net/address.h"
 #include "daemon/node/http.h"
 #include "daemon/node/ports.h"
 #include "daemon/node/report.h"

@@ -2,8 +2,8 @@
 #ifndef TPCD_DAEMON_NODE_NODE_H
 #define TPCD_DAEMON_NODE_NODE_H
 
-#include "daemon/backends.h"
-#include "daemon/options.h"
+#include "daemon/base/options.h"
+#include "daemon/engine/backends.h"
 
 typedef struct {
     const char *input, *output, *stats;

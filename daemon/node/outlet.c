@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/log.h"
+#include "daemon/base/log.h"
 
 enum { UNSUBSCRIBE, SUBSCRIBE }; /* the first byte of what an XPUB socket receives */
 

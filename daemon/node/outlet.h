@@ -9,7 +9,7 @@
 #include "daemon/node/budget.h"
 #include "daemon/node/peers.h"
 #include "daemon/node/recorder.h"
-#include "proto/frame_names.h"
+#include "proto/frames/frame_names.h"
 
 enum { TPCD_PUBLISHED_RANGES = 64 };
 

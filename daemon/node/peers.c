@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/log.h"
+#include "daemon/base/log.h"
 
 enum { LEAST_MESSAGE_BYTES = 48 }; /* fewer bytes are a ping, and no loss */
 

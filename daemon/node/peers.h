@@ -4,8 +4,8 @@
 
 #include <sys/types.h>
 
-#include "daemon/delivery/connection.h"
-#include "daemon/sockets.h"
+#include "daemon/net/connection.h"
+#include "daemon/net/sockets.h"
 
 typedef struct {
     int descriptor; /* ZeroMQ's, which may close it and use the number again at any time */

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "daemon/log.h"
+#include "daemon/base/log.h"
+#include "daemon/base/threads.h"
 #include "daemon/node/shared_bytes.h"
-#include "daemon/threads.h"
 
 static const double HUNG_SECONDS = 5; /* for one frame, at shutdown */
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "daemon/log.h"
+#include "daemon/base/log.h"
 
 bool tpcd_reloader_init(tpcd_reloader *reloader, uv_loop_t *loop, const tpcd_settings_flags *flags,
                         const tpcd_settings *settings, const tpcd_gate *gate, tpcd_error *error)

@@ -5,9 +5,9 @@
 
 #include <uv.h>
 
-#include "daemon/edition.h"
+#include "daemon/base/options.h"
+#include "daemon/engine/edition.h"
 #include "daemon/node/gate.h"
-#include "daemon/options.h"
 
 enum { TPCD_KEPT_EDITIONS = 8 };
 

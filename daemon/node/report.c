@@ -1,6 +1,6 @@
 #include "daemon/node/report.h"
 
-#include "daemon/log.h"
+#include "daemon/base/log.h"
 
 enum { BATCH_REQUESTS = 16, MAX_REQUEST_PARTS = 8 };
 

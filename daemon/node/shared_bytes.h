@@ -5,8 +5,8 @@
 
 #include <stdatomic.h>
 
-#include "proto/message.h"
-#include "proto/packet.h"
+#include "proto/wire/message.h"
+#include "proto/wire/packet.h"
 
 /* Bytes. It must outlive what is on it. */
 typedef atomic_uint_fast64_t tpcd_account;

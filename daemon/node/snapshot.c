@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "daemon/log.h"
+#include "daemon/base/log.h"
 
 const char *const tpcd_alarm_names[TPCD_ALARM_COUNT] = {TPCD_ALARMS(TPCD_CAUSE_NAME)};
 

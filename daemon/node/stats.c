@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "core/calibration/calibration.h"
+#include "core/model/calibration.h"
 #include "core/pipeline/pipeline.h"
-#include "daemon/log.h"
+#include "daemon/base/log.h"
 #include "daemon/node/descriptors.h"
 
 #define NUMBER(key, kind, help, value)                                                             \

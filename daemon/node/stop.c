@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "daemon/address.h"
-#include "daemon/log.h"
+#include "daemon/base/log.h"
+#include "daemon/net/address.h"
 
 /* The input is dry after this long without a byte. More is expected if a frame is open, or if
  * senders were held back, since TCP may take 0.2 s to resume. */

@@ -1,7 +1,7 @@
 /* A calibration file is either refused by name, or usable. */
 #include <math.h>
 
-#include "proto/calibration.h"
+#include "proto/calibration/calibration.h"
 #include "tests/fuzz/target.h"
 
 /* Two sectors of three rows by four pads, so that a whole file is short. */

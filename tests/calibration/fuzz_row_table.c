@@ -1,4 +1,4 @@
-#include "proto/row_table.h"
+#include "proto/config/row_table.h"
 #include "tests/fuzz/target.h"
 
 /* The regions, a line break, and the pads. */

@@ -4,7 +4,7 @@
 
 #include "core/cpu/cpu.h"
 #include "core/pipeline/pipeline.h"
-#include "core/pipeline/selftest.h"
+#include "core/selftest/selftest.h"
 #include "tests/device/strict/memory.h"
 #include "tests/device/strict/strict.h"
 

@@ -3,8 +3,8 @@
 #ifndef TPCD_TESTS_CLUSTERS_BENCH_H
 #define TPCD_TESTS_CLUSTERS_BENCH_H
 
-#include "core/calibration/calibration.h"
-#include "core/frame.h"
+#include "core/model/calibration.h"
+#include "core/model/frame.h"
 #include "tests/suite.h"
 
 enum { SECTORS = 4, ROWS = 6, ROOM_DIGITS = 1 << 20 };

@@ -1,8 +1,8 @@
 /* Whole frames of digits: moved, turned, partly empty, overfull, and cut in two. */
 #include <stdlib.h>
 
+#include "core/pipeline/stitch.h"
 #include "core/sim/sim.h"
-#include "core/stitch/stitch.h"
 #include "tests/core/scene.h"
 
 enum { SECTORS = 36, AROUND = 18, LONG_FRAME_BINS = 57024 };

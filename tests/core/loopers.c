@@ -1,5 +1,5 @@
 /* Loopers, and the clusters that tracks claim. */
-#include "core/fit/repeats.h"
+#include "core/stages/fit/repeats.h"
 #include "tests/core/scene.h"
 
 static const helix LOOPER = {.qpt = 8, .phi = 0.3, .tgl = 0.15, .half_turns = 4};

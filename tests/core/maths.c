@@ -1,7 +1,7 @@
 /* The stages' own arithmetic against double precision. */
 #include <stdlib.h>
 
-#include "core/dedx/dedx.h"
+#include "core/stages/fit/dedx.h"
 #include "core/track/filter.h"
 #include "tests/core/scene.h"
 

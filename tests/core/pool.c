@@ -1,5 +1,5 @@
 /* The threads that share a loop. */
-#include "core/cpu/pool.h"
+#include "core/base/pool.h"
 
 #include <sched.h>
 #include <stdatomic.h>

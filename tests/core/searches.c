@@ -1,9 +1,9 @@
 /* The indices and searches against looking at every item. */
 #include <stdlib.h>
 
-#include "core/clusters/clusters.h"
+#include "core/stages/clusters/clusters.h"
+#include "core/stages/tracker/index.h"
 #include "core/track/sorted.h"
-#include "core/tracker/index.h"
 #include "tests/core/scene.h"
 
 static uint32_t below(uint64_t *seed, uint32_t count)

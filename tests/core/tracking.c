@@ -1,5 +1,5 @@
 /* The sector tracker, the extrapolation and the merger. */
-#include "core/calibration/calibration.h"
+#include "core/model/calibration.h"
 #include "tests/core/scene.h"
 
 #define COUNT(s, name) ((s)->result.counter[TPCD_COUNT_##name])

@@ -1,7 +1,7 @@
 /* Every cap on candidates is counted when it cuts, and alike on every back end. */
 #include "core/cpu/cpu.h"
-#include "core/merger/join.h"
-#include "core/pipeline/selftest.h"
+#include "core/selftest/selftest.h"
+#include "core/stages/merger/join.h"
 #include "tests/crowds/crowd.h"
 #include "tests/device/strict/strict.h"
 

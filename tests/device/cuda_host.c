@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "core/cpu/cpu.h"
-#include "core/pipeline/chores.h"
 #include "core/pipeline/pipeline.h"
-#include "core/pipeline/selftest.h"
+#include "core/runtime/chores.h"
+#include "core/selftest/selftest.h"
 #include "gpu/gpu.h"
 #include "gpu/profile.h"
 #include "gpu/staging.h"

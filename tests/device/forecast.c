@@ -1,7 +1,7 @@
 /* Frames that run on a forecast, alone and together, against the CPU's results. */
 #include "core/cpu/cpu.h"
-#include "core/pipeline/chores.h"
-#include "core/pipeline/selftest.h"
+#include "core/runtime/chores.h"
+#include "core/selftest/selftest.h"
 #include "core/sim/sim.h"
 #include "tests/device/strict/strict.h"
 #include "tests/suite.h"

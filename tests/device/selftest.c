@@ -1,5 +1,5 @@
 /* That the self-test's frames reach everything, and that its comparison misses nothing. */
-#include "core/pipeline/selftest.h"
+#include "core/selftest/selftest.h"
 
 #include "core/cpu/cpu.h"
 #include "core/pipeline/pipeline.h"

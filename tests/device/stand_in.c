@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/kernels.h"
+#include "core/pipeline/kernels.h"
 #include "gpu/kernels.h"
 #include "gpu/primitives.h"
 #include "tests/device/strict/memory.h"

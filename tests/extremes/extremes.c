@@ -4,10 +4,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "core/calibration/calibration.h"
 #include "core/cpu/cpu.h"
+#include "core/model/calibration.h"
 #include "core/pipeline/pipeline.h"
-#include "core/pipeline/selftest.h"
+#include "core/selftest/selftest.h"
 #include "tests/device/strict/strict.h"
 #include "tests/suite.h"
 

@@ -16,6 +16,7 @@ foreach(source IN LISTS targets)
 endforeach()
 
 set(daemon ${PROJECT_SOURCE_DIR}/daemon)
-target_sources(fuzz_stats PRIVATE ${daemon}/log.c ${daemon}/node_table.c ${daemon}/stats_text.c)
-target_sources(fuzz_share PRIVATE ${daemon}/share.c)
-target_sources(fuzz_receipts PRIVATE ${daemon}/delivery/receipt.c)
+target_sources(fuzz_stats PRIVATE ${daemon}/base/log.c ${daemon}/clients/node_table.c
+                                  ${daemon}/clients/stats_text.c)
+target_sources(fuzz_share PRIVATE ${daemon}/engine/share.c)
+target_sources(fuzz_receipts PRIVATE ${daemon}/clients/receipt.c)

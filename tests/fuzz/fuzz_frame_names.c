@@ -1,7 +1,7 @@
 /* Lists of sectors, and RUN:FRAME. What parses means the same when it is written out plainly. */
 #include <inttypes.h>
 
-#include "proto/frame_names.h"
+#include "proto/frames/frame_names.h"
 #include "tests/fuzz/target.h"
 
 enum { SECTORS = 36 };

@@ -1,5 +1,5 @@
 /* Files of CURVE keys. A key that is read stands in the file, and no error gives one away. */
-#include "proto/key_file.h"
+#include "proto/config/key_file.h"
 #include "tests/fuzz/target.h"
 
 static void require_in(const uint8_t *data, size_t size, const tpcd_curve_key *key)

@@ -2,8 +2,8 @@
  * frame, is refused or is skipped, and what a frame points to can be read. */
 #include <math.h>
 
-#include "proto/assembler.h"
-#include "proto/reader.h"
+#include "proto/frames/assembler.h"
+#include "proto/readout/reader.h"
 #include "tests/fuzz/target.h"
 
 enum { SECTORS = 2, OPEN_FRAMES = 3, PIPE_BYTES = 4096 };

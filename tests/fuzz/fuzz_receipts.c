@@ -1,5 +1,5 @@
 /* An archiver's receipt, as a sender reads it. */
-#include "daemon/delivery/receipt.h"
+#include "daemon/clients/receipt.h"
 #include "tests/fuzz/target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

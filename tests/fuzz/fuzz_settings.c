@@ -1,6 +1,6 @@
 /* Configuration files, with their numbers and row tables. What loads prints to a file that loads
  * and prints the same. */
-#include "proto/settings.h"
+#include "proto/config/settings.h"
 #include "tests/fuzz/target.h"
 
 /* NULL if the text does not load. */

@@ -1,5 +1,5 @@
 /* K/N, and a file's shares: each message is in exactly one of them. */
-#include "daemon/share.h"
+#include "daemon/engine/share.h"
 #include "tests/fuzz/target.h"
 
 enum { SHARES = 3 };

@@ -1,7 +1,7 @@
 /* A node's reply, as `stats` and `top` print it. No control character of it reaches the terminal.
  */
-#include "daemon/node_table.h"
-#include "daemon/stats_text.h"
+#include "daemon/clients/node_table.h"
+#include "daemon/clients/stats_text.h"
 #include "tests/fuzz/target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/portable.h"
-#include "daemon/gpu_signs.h"
-#include "proto/host_limits.h"
+#include "core/base/portable.h"
+#include "daemon/engine/gpu_signs.h"
+#include "proto/config/host_limits.h"
 #include "tests/suite.h"
 
 enum { MIB = 1 << 20, OPEN_FOLDERS = 16 };

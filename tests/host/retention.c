@@ -1,5 +1,5 @@
 /* When memory goes back, on a clock that the tests move. */
-#include "daemon/retention.h"
+#include "daemon/engine/retention.h"
 
 #include "tests/suite.h"
 

@@ -1,8 +1,8 @@
 /* The page decoder. The input is pages without their padding: each takes the
  * used size that its header states, so that small inputs hold several. */
 #include "core/cpu/cpu.h"
-#include "core/pages/encode.h"
-#include "core/pages/pages.h"
+#include "core/sim/page_encoder.h"
+#include "core/stages/pages/pages.h"
 #include "tests/fuzz/target.h"
 
 enum { MOST_PAGES = 4 };

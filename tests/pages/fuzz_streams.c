@@ -1,7 +1,7 @@
 /* Time-frame files and dumps, through the reader. A file and a pipe give the same, the reading
  * ends, and every message is valid input. */
-#include "proto/reader.h"
-#include "proto/time_frame.h"
+#include "proto/readout/reader.h"
+#include "proto/readout/time_frame.h"
 #include "tests/fuzz/target.h"
 
 enum { PIPE_BYTES = 4096 };

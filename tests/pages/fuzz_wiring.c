@@ -1,5 +1,5 @@
 /* The reader of a wiring table. */
-#include "proto/wiring.h"
+#include "proto/calibration/wiring.h"
 #include "tests/fuzz/target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

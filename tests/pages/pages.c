@@ -2,11 +2,11 @@
 #include <stdlib.h>
 
 #include "core/cpu/cpu.h"
-#include "core/pages/decode.h"
-#include "core/pages/encode.h"
 #include "core/pipeline/pipeline.h"
-#include "core/pipeline/selftest.h"
+#include "core/selftest/selftest.h"
+#include "core/sim/page_encoder.h"
 #include "core/sim/random.h"
+#include "core/stages/pages/decode.h"
 #include "tests/device/strict/strict.h"
 #include "tests/suite.h"
 

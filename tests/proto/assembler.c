@@ -1,5 +1,5 @@
 /* When frames close, and that every message ends in a frame or is counted as refused. */
-#include "proto/assembler.h"
+#include "proto/frames/assembler.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* A file is mapped and a pipe is streamed; both must split the same bytes alike. */
-#include "proto/reader.h"
+#include "proto/readout/reader.h"
 
 #include <unistd.h>
 

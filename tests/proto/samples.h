@@ -2,7 +2,7 @@
 #ifndef TPCD_TESTS_PROTO_SAMPLES_H
 #define TPCD_TESTS_PROTO_SAMPLES_H
 
-#include "proto/results.h"
+#include "proto/wire/results.h"
 #include "tests/suite.h"
 
 #define ASSERT_CONTAINS(text, part)                                                                \

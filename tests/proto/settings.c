@@ -1,10 +1,10 @@
 /* Configuration files as people write them, and the errors that they get. */
-#include "proto/settings.h"
+#include "proto/config/settings.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "proto/text.h"
+#include "proto/wire/text.h"
 #include "tests/proto/samples.h"
 
 enum { SEEDS = 20, MUTANTS = 100 };

@@ -1,7 +1,7 @@
 /* What collisions send out, and how it flies. */
 #include <stdlib.h>
 
-#include "core/calibration/calibration.h"
+#include "core/model/calibration.h"
 #include "tests/sim/frames.h"
 
 /* A frame that ends just after its collision lists the particles, and drifts almost none. */

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/clock.h"
+#include "core/base/clock.h"
 
 enum { SLICES_PER_LAUNCH = 8, KEY_BITS = 64 };
 

@@ -1,4 +1,4 @@
-#include "core/kernels.h"
+#include "core/pipeline/kernels.h"
 
 #include "tests/device/strict/strict.h"
 

@@ -13,7 +13,7 @@
 #define ASAN_UNPOISON_MEMORY_REGION(address, bytes) ((void)(address), (void)(bytes))
 #endif
 
-enum { ALIGNMENT_BYTES = 16 }; /* the least that core/backend.h promises */
+enum { ALIGNMENT_BYTES = 16 }; /* the least that core/runtime/backend.h promises */
 
 static const size_t LARGEST_BUFFER_BYTES = (size_t)1 << 36;
 

@@ -3,7 +3,7 @@
 #ifndef TPCD_TESTS_DEVICE_STRICT_MEMORY_H
 #define TPCD_TESTS_DEVICE_STRICT_MEMORY_H
 
-#include "core/backend.h"
+#include "core/runtime/backend.h"
 
 typedef struct strict_buffer {
     struct strict_buffer *older;

@@ -4,7 +4,7 @@
 #ifndef TPCD_TESTS_DEVICE_STRICT_STRICT_H
 #define TPCD_TESTS_DEVICE_STRICT_STRICT_H
 
-#include "core/backend.h"
+#include "core/runtime/backend.h"
 
 /* It has one of the two functions. */
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
     int phases;
 } strict_kernel;
 
-/* Those of core/kernel_list.h. */
+/* Those of core/runtime/kernel_list.h. */
 extern const strict_kernel strict_kernels[TPCD_KERNEL_COUNT];
 
 typedef struct {

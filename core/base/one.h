@@ -1,0 +1,56 @@
+/* The lane operations on one value, which defines them. Include core/base/lanes.h instead. */
+#ifndef TPCD_CORE_BASE_ONE_H
+#define TPCD_CORE_BASE_ONE_H
+
+#include <math.h>
+
+#include "core/base/portable.h"
+
+typedef float vf;
+typedef int32_t vi;
+typedef int32_t vm;
+
+#define TPCD_LANE(value, lane) (value)
+
+/* clang-format off */
+TPCD_INLINE vf vf_all(float value) { return value; }
+TPCD_INLINE vi vi_all(int32_t value) { return value; }
+
+TPCD_INLINE vm vf_lt(vf a, vf b) { return a < b; }
+TPCD_INLINE vm vi_lt(vi a, vi b) { return a < b; }
+TPCD_INLINE vm vi_eq(vi a, vi b) { return a == b; }
+TPCD_INLINE vm vm_not(vm mask) { return !mask; }
+TPCD_INLINE bool vm_any(vm mask) { return mask; }
+TPCD_INLINE uint32_t vm_bits(vm mask) { return (uint32_t)mask; }
+TPCD_INLINE vf vf_select(vm mask, vf yes, vf no) { return mask ? yes : no; }
+TPCD_INLINE vi vi_select(vm mask, vi yes, vi no) { return mask ? yes : no; }
+
+/* With a NaN, or zeros of both signs, these two give b. */
+TPCD_INLINE vf vf_min(vf a, vf b) { return a < b ? a : b; }
+TPCD_INLINE vf vf_max(vf a, vf b) { return a > b ? a : b; }
+TPCD_INLINE vf vf_abs(vf a) { return fabsf(a); }
+TPCD_INLINE vf vf_fma(vf a, vf b, vf c) { return fmaf(a, b, c); }
+TPCD_INLINE vf vf_sqrt(vf a) { return sqrtf(a); }
+
+/* Unlike <<, this may reach the sign bit. */
+TPCD_INLINE vi vi_shift_left(vi a, int bits) { return (vi)((uint32_t)a << bits); }
+TPCD_INLINE vf vf_of(vi a) { return (float)a; }
+/* Toward zero. Clamp first: machines disagree on a value that is out of range. */
+TPCD_INLINE vi vi_of(vf a) { return (int32_t)a; }
+TPCD_INLINE vi vf_bits(vf a) { return (int32_t)tpcd_float_bits(a); }
+TPCD_INLINE vf vf_from_bits(vi a) { return tpcd_bits_float((uint32_t)a); }
+
+TPCD_INLINE vf vf_load(const float *values) { return *values; }
+TPCD_INLINE vi vi_load_bytes(const uint8_t *values) { return *values; }
+TPCD_INLINE void vi_store_where(vm mask, uint32_t *to, vi values) { if (mask) *to = (uint32_t)values; }
+TPCD_INLINE vf vf_gather(const float *table, vi index) { return table[index]; }
+TPCD_INLINE vi vi_gather(const uint32_t *table, vi index) { return (int32_t)table[index]; }
+TPCD_INLINE vi vi_gather_bytes(const uint8_t *table, vi index) { return table[index]; }
+TPCD_INLINE void vi_prefetch(const uint32_t *table, vi index) { TPCD_PREFETCH(table, index); }
+/* Each lane has its own table. */
+TPCD_INLINE void vi_scatter_each(uint32_t *const *table, vi index, vi value, vm wanted) { if (wanted) (*table)[index] = (uint32_t)value; }
+/* From a table with four values at each index. */
+TPCD_INLINE void vf_gather_four(const float *table, vi index, vf *values) { memcpy(values, table + (ptrdiff_t)4 * index, 4 * sizeof *table); }
+/* clang-format on */
+
+#endif

@@ -1,0 +1,110 @@
+/* Everything that a result depends on besides the digits. */
+#ifndef TPCD_CORE_MODEL_CONFIG_H
+#define TPCD_CORE_MODEL_CONFIG_H
+
+#include "core/base/error.h"
+
+TPCD_BEGIN_C
+
+enum {
+    TPCD_MAX_SECTORS = 256,
+    TPCD_MAX_ROWS = 256,
+    TPCD_MAX_PADS = 256,   /* in a row */
+    TPCD_MAX_BINS = 65536, /* in a frame: a float holds 1/256 bin exactly up to here */
+};
+
+#define TPCD_NOMINAL_IONISATIONS_PER_CM 14.0F /* in Ne-CO₂-N₂ */
+
+/* The scalar keys: X(type, field, key, default, least, greatest, unit, meaning). */
+/* clang-format off */
+#define TPCD_CONFIG_KEYS(X) \
+    X(int, sides, "detector.sides", 2, 1, 2, "", "drift volumes: side A alone, or A and C") \
+    X(int, sectors_per_side, "detector.sectors_per_side", 18, 1, 128, "", "sectors around each side") \
+    X(float, drift_length, "detector.drift_length", 250, 1, 1000, "cm", "from the central electrode to the pads") \
+    X(float, bz, "field.bz", -5.00668F, -50, 50, "kG", "the uniform field along z") \
+    X(float, drift_velocity, "drift.velocity", 2.58F, 0.1F, 20, "cm/us", "speed of the drifting electrons") \
+    X(float, bin_us, "readout.bin", 0.1996F, 0.01F, 2, "us", "length of a time bin") \
+    X(float, shaping_us, "readout.shaping_delay", 0.195F, 0, 10, "us", "from an electron's arrival to its pulse's centre") \
+    X(float, time_offset_us, "drift.time_offset", 0, -100, 100, "us", "by how much all signals are late, besides the shaping delay") \
+    X(float, attachment, "drift.attachment", 0.00125F, 0, 0.01F, "1/us", "the rate at which drifting electrons are lost, for dE/dx") \
+    X(float, gain, "readout.gain", 2000, 100, 100000, "", "mean gas gain, at which a minimum-ionising particle gets a dE/dx of 50") \
+    X(float, distortion_scale, "calibration.distortion_scale", 1, -4, 4, "", "multiplies the distortion map") \
+    X(float, wall_thickness, "detector.inner_material", 0.03F, 0, 1, "X0", "between the beam line and the first row, for pointing back and for loopers") \
+    X(float, gas_density, "gas.density", 1.025e-3F, 0, 0.1F, "g/cm3", "for the energy loss") \
+    X(float, radiation_length, "gas.radiation_length", 28812, 100, 1e9F, "cm", "for multiple scattering") \
+    X(float, diffusion_across, "gas.diffusion_across", 0.0209F, 0, 0.1F, "sqrt(cm)", "an electron's RMS spread across the drift, over the root of its length") \
+    X(float, diffusion_along, "gas.diffusion_along", 0.0221F, 0, 0.1F, "sqrt(cm)", "the same along the drift") \
+    X(float, ionisations, "gas.ionisations", TPCD_NOMINAL_IONISATIONS_PER_CM, 1, 100, "1/cm", "primary ionisations by a minimum-ionising particle") \
+    X(float, digit_threshold, "readout.threshold", 3, 0.25F, 100, "ADC", "the least charge that the electronics send, for the simulator") \
+    X(float, pedestal, "readout.pedestal", 0, 0, 500, "ADC", "a baseline that the electronics leave in every digit, to be subtracted") \
+    X(float, peak_threshold, "clusters.peak_threshold", 3, 0, 1023, "ADC", "a peak's charge must exceed this") \
+    X(float, charge_threshold, "clusters.charge_threshold", 5, 0, 25000, "ADC", "a cluster's rounded total charge must exceed this") \
+    X(bool, mask_noisy_pads, "clusters.mask_noisy_pads", true, 0, 1, "", "find no peaks on pads that fire all the time") \
+    X(bool, suppress_noise, "clusters.suppress_noise", true, 0, 1, "", "drop a peak that no valley parts from a higher one") \
+    X(bool, share_charge, "clusters.share_charge", true, 0, 1, "", "divide a digit among overlapping peaks; false only marks them as split") \
+    X(float, error_floor, "errors.floor", 0, 0, 1, "cm", "added in quadrature to every cluster's errors, for misalignment and distortions") \
+    X(float, error_counting_y, "errors.counting_y", 0.95F, 0, 100, "cm2", "variance along the row, times the cluster's total charge") \
+    X(float, error_counting_z, "errors.counting_z", 1, 0, 100, "cm2", "the same along the drift") \
+    X(float, error_angle, "errors.angle", 0.02F, 0, 10, "cm", "variance for each cm of row pitch, times the track's squared slope") \
+    X(float, seed_tolerance, "tracker.seed_tolerance", 1.2F, 0.1F, 20, "cells", "how far a seed's hit may lie from the line through two others, in pads or time bins, whichever is larger") \
+    X(float, follow_chi2, "tracker.max_chi2", 14, 1, 1000, "", "greatest chi-squared of a cluster that a tracklet takes") \
+    X(int, min_clusters, "tracker.min_clusters", 29, 5, 256, "", "fewest clusters on a stiff track; a soft one needs a half or a third") \
+    X(bool, extrapolate, "extrapolation.enabled", true, 0, 1, "", "follow tracks into neighbouring sectors") \
+    X(bool, merge_electrode, "merger.central_electrode", true, 0, 1, "", "join tracks across the central electrode") \
+    X(float, merge_chi2, "merger.max_chi2", 25, 1, 1000, "", "greatest chi-squared between two segments or legs that are joined") \
+    X(bool, join_loopers, "merger.loopers", true, 0, 1, "", "join the legs of a curling particle into one track") \
+    X(bool, find_collisions, "collisions.enabled", true, 0, 1, "", "find collisions, and give their tracks their time") \
+    X(float, vertex_sigma_z, "collisions.sigma_z", 6, 0.1F, 20, "cm", "RMS length of the region where the beams collide") \
+    X(bool, attach, "attachment.enabled", true, 0, 1, "", "let tracks claim the clusters along their path") \
+    X(bool, fit_mass, "fit.species_mass", true, 0, 1, "", "fit with the likeliest species' mass, not always the pion's") \
+    X(float, outlier_chi2, "fit.outlier_chi2", 12, 1, 1000, "", "a cluster this far from the track's other clusters is an outlier") \
+    X(float, electrode_sigma_y, "fit.electrode_sigma_y", 0, 0, 3, "cm", "added to the error of y where a track crosses the central electrode") \
+    X(float, electrode_sigma_z, "fit.electrode_sigma_z", 0, 0, 3, "cm", "the same for z") \
+    X(float, electrode_sigma_snp, "fit.electrode_sigma_snp", 0, 0, 0.3F, "", "the same for snp") \
+    X(float, electrode_sigma_tgl, "fit.electrode_sigma_tgl", 0, 0, 0.3F, "", "the same for tgl") \
+    X(float, electrode_sigma_qpt, "fit.electrode_sigma_qpt", 0, 0, 3, "c/GeV", "the same for q/pT") \
+    X(bool, electrode_correlated, "fit.electrode_keeps_correlations", false, 0, 1, "", "add those errors so that the correlation coefficients stay") \
+    X(bool, fit_material, "fit.material", true, 0, 1, "", "allow for scattering and energy loss in the gas") \
+    X(bool, reject_outliers, "fit.reject_outliers", true, 0, 1, "", "leave out clusters that lie far from the track") \
+    X(bool, to_reference, "fit.move_to_reference", false, 0, 1, "", "publish the state at fit.reference_x, not at the innermost cluster") \
+    X(float, reference_x, "fit.reference_x", 83, 1, 1000, "cm", "the reference plane")
+/* clang-format on */
+
+#define TPCD_CONFIG_FIELD(type, field, ...) type field;
+
+typedef struct {
+    float x;         /* of the row's centre, cm; rises with the row's number */
+    float pitch;     /* the pads' length along x, cm */
+    float pad_width; /* cm */
+    int pads;
+} tpcd_row;
+
+typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): in the keys' order */
+    TPCD_CONFIG_KEYS(TPCD_CONFIG_FIELD)
+    int rows;
+    tpcd_row row[TPCD_MAX_ROWS];
+    const struct tpcd_calibration *calibration; /* in host memory, borrowed; or NULL */
+    const struct tpcd_wiring *wiring;           /* likewise */
+} tpcd_config;
+
+/* The presets' names, ending with NULL. The first is the default. */
+extern const char *const tpcd_preset_names[];
+
+/* Sets every field to the preset's value. False, with nothing changed, for an unknown name. */
+bool tpcd_config_preset(tpcd_config *config, const char *name);
+
+/* Gives the keys that depend on a detector's size the values that suit `config`, by scaling those
+ * of `model`, a detector that they suit. */
+void tpcd_config_scale_defaults(tpcd_config *config, const tpcd_config *model);
+
+/* Checks every key's range and the row table. */
+bool tpcd_config_check(const tpcd_config *config, tpcd_error *error);
+
+TPCD_FN int tpcd_config_sectors(const tpcd_config *config)
+{
+    return config->sides * config->sectors_per_side;
+}
+
+TPCD_END_C
+
+#endif

@@ -1,0 +1,66 @@
+#include "core/model/detector.h"
+
+#include <math.h>
+
+#include "core/model/frame.h"
+
+static const double CURVATURE_PER_KG = -2.99792458e-4; /* 1/cm, at 1 GeV/c */
+static const double NOMINAL_FIELD_KG = 5.00668;
+static const double LEAST_FIELD_KG = 0.01; /* below this no curvature can be measured */
+
+static void set_sectors(tpcd_detector *d)
+{
+    const int per_side = d->config.sectors_per_side;
+    const double turn = 2 * M_PI / per_side;
+    d->has_neighbours = per_side >= 3;
+    d->edge_slope = d->has_neighbours ? (float)tan(turn / 2) : 1e6F;
+    for (int sector = 0; sector < d->sectors; sector++) {
+        const double half_turns = (2 * (sector % per_side) + 1) / (double)per_side;
+        /* The float nearest to π lies above it, outside (−π, π]. */
+        const float alpha = (float)(M_PI * (half_turns > 1 ? half_turns - 2 : half_turns));
+        d->alpha[sector] = alpha > M_PI ? nextafterf(alpha, 0) : alpha;
+        d->alpha_cos[sector] = (float)cos(M_PI * half_turns);
+        d->alpha_sin[sector] = (float)sin(M_PI * half_turns);
+        d->turn_cos[sector] = (float)cos(turn * sector);
+        d->turn_sin[sector] = (float)sin(turn * sector);
+    }
+}
+
+void tpcd_detector_init(tpcd_detector *detector, const tpcd_config *config)
+{
+    tpcd_detector *d = memset(detector, 0, sizeof *detector);
+    d->config = *config;
+    d->config.calibration = NULL;
+    d->config.wiring = NULL;
+    d->sectors = tpcd_config_sectors(config);
+    d->rows = config->rows;
+    d->min_clusters = TPCD_MIN(config->min_clusters, config->rows * 2 / 3);
+
+    d->cm_per_bin = config->drift_velocity * config->bin_us;
+    d->drift_bins = config->drift_length / d->cm_per_bin;
+    d->delay_bins = (config->shaping_us + config->time_offset_us) / config->bin_us + d->drift_bins;
+
+    d->has_field = fabsf(config->bz) >= LEAST_FIELD_KG;
+    d->curvature_per_qpt = d->has_field ? (float)(CURVATURE_PER_KG * config->bz) : 0;
+    d->softness_per_qpt = (float)(fabsf(config->bz) / NOMINAL_FIELD_KG);
+
+    d->pedestal = (int)lroundf(config->pedestal * TPCD_CHARGE_UNIT);
+    d->peak_above = (int)(config->peak_threshold * TPCD_CHARGE_UNIT);
+    d->least_qtot = ((int)config->charge_threshold + 1) * TPCD_CHARGE_UNIT - TPCD_CHARGE_UNIT / 2;
+
+    for (int row = 0; row < d->rows; row++) {
+        d->row_x[row] = config->row[row].x;
+        d->row_pitch[row] = config->row[row].pitch;
+        d->pad_width[row] = config->row[row].pad_width;
+        if (row > 0)
+            d->chamber[row] =
+                TPCD_MIN(d->chamber[row - 1] + (d->row_pitch[row] != d->row_pitch[row - 1]),
+                         TPCD_CHAMBERS - 1U);
+        d->pads[row] = config->row[row].pads;
+        d->middle_pad[row] = (float)(config->row[row].pads - 1) / 2;
+        const float shape[] = {d->row_x[row], d->row_pitch[row], d->pad_width[row],
+                               d->middle_pad[row]};
+        memcpy(d->row_shape[row], shape, sizeof shape);
+    }
+    set_sectors(d);
+}

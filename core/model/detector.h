@@ -1,0 +1,62 @@
+/* The configuration in the form that kernels read: columns by row, and derived constants. */
+#ifndef TPCD_CORE_MODEL_DETECTOR_H
+#define TPCD_CORE_MODEL_DETECTOR_H
+
+#include "core/model/calibration.h"
+
+TPCD_BEGIN_C
+
+enum { TPCD_PAD_WORDS = TPCD_MAX_PADS / 32, TPCD_GAIN_UNIT = 4096 };
+
+typedef struct {
+    tpcd_config config;
+    int sectors, rows;
+    int min_clusters; /* config.min_clusters, as far as the detector has the rows for it */
+    bool has_field, has_neighbours;
+
+    float cm_per_bin;
+    float drift_bins;        /* a full drift */
+    float delay_bins;        /* from a collision to its electrode time */
+    float curvature_per_qpt; /* 1/cm per c/GeV; its sign is that of dφ/ds */
+    float softness_per_qpt;  /* makes |q/pT| the same measure of curling at any field */
+    float edge_slope;        /* a sector spans |y| <= x * edge_slope */
+
+    /* What the cluster finder compares with, in a digit's units. */
+    int peak_above, least_qtot, pedestal;
+
+    float row_x[TPCD_MAX_ROWS], row_pitch[TPCD_MAX_ROWS], pad_width[TPCD_MAX_ROWS];
+    float middle_pad[TPCD_MAX_ROWS];   /* the pad coordinate of y = 0 */
+    float row_shape[TPCD_MAX_ROWS][4]; /* those four side by side */
+    int32_t pads[TPCD_MAX_ROWS];
+
+    uint32_t chamber[TPCD_MAX_ROWS]; /* a new one starts where the row pitch changes */
+
+    float alpha[TPCD_MAX_SECTORS], alpha_cos[TPCD_MAX_SECTORS], alpha_sin[TPCD_MAX_SECTORS];
+    float turn_cos[TPCD_MAX_SECTORS], turn_sin[TPCD_MAX_SECTORS]; /* of so many sectors' turn */
+
+    /* The calibration, in device memory. Each pointer is NULL where there is none. */
+    const uint16_t *gain_factor; /* by tpcd_pad_index, in TPCD_GAIN_UNIT; 0 on a dead pad */
+    const uint32_t *flawed_pads; /* by row: TPCD_PAD_WORDS of bits, for dead and noisy pads */
+    const float *correction;     /* see core/track/correction.h */
+    bool has_field_map;
+    tpcd_field_map field;
+} tpcd_detector;
+
+/* Whether a track's shape depends on where along z it is taken to be. */
+TPCD_INLINE bool tpcd_depends_on_z(const tpcd_detector *d)
+{
+    return d->correction || d->has_field_map;
+}
+
+/* The configuration must have passed tpcd_config_check. Leaves the calibration out. */
+void tpcd_detector_init(tpcd_detector *detector, const tpcd_config *config);
+
+/* The rows of all sectors, numbered through: sector * rows + row. */
+TPCD_FN uint32_t tpcd_all_rows(const tpcd_detector *detector)
+{
+    return (uint32_t)(detector->sectors * detector->rows);
+}
+
+TPCD_END_C
+
+#endif

@@ -1,0 +1,25 @@
+/* The bodies of all kernels in core/runtime/kernel_list.h, for a back end to instantiate. They are
+ * compiled for TPCD_LANES lanes, 1 unless the build says otherwise. */
+#ifndef TPCD_CORE_PIPELINE_KERNELS_H
+#define TPCD_CORE_PIPELINE_KERNELS_H
+
+#include "core/runtime/chores.h"
+#include "core/runtime/kernel_list.h"
+#include "core/stages/attachment/claims.h"
+#include "core/stages/attachment/settle.h"
+#include "core/stages/clusters/tiles.h"
+#include "core/stages/collisions/offset.h"
+#include "core/stages/collisions/publish.h"
+#include "core/stages/collisions/refit.h"
+#include "core/stages/fit/lists.h"
+#include "core/stages/fit/publish.h"
+#include "core/stages/fit/repeats.h"
+#include "core/stages/loopers/chains.h"
+#include "core/stages/loopers/link.h"
+#include "core/stages/merger/join.h"
+#include "core/stages/pages/kernels.h"
+#include "core/stages/tracker/extrapolate.h"
+#include "core/stages/tracker/index.h"
+#include "core/stages/tracker/select.h"
+
+#endif

@@ -1,0 +1,100 @@
+/* Every kernel, as KIND(name, type of its arguments). core/pipeline/kernels.h has their bodies:
+ *
+ *   ITEM   void tpcd_NAME(const ARGS *, uint32_t item)
+ *   LANES  void tpcd_NAME(const ARGS *, uint32_t first, uint32_t count)
+ *          handles the TPCD_LANES items from `first` on, as far as they are below `count`
+ *   RANGE  void tpcd_NAME(const ARGS *, uint32_t begin, uint32_t end)
+ *          handles these items, however many: one on a GPU, and on a CPU enough to keep lanes busy
+ *   BLOCK  void tpcd_NAME(const ARGS *, tpcd_NAME_shared *, tpcd_block_thread, int phase)
+ *          for each phase below tpcd_NAME_phases, with a barrier between phases; the shared
+ *          struct starts undefined and is under 48 KiB
+ *
+ * Items, blocks and the threads within a phase may run in any order. */
+#ifndef TPCD_CORE_RUNTIME_KERNEL_LIST_H
+#define TPCD_CORE_RUNTIME_KERNEL_LIST_H
+
+#include "core/base/portable.h"
+
+enum { TPCD_BLOCK_THREADS = 128 }; /* on a GPU; a kernel must suit any number */
+
+typedef struct {
+    uint32_t block, thread, threads;
+} tpcd_block_thread;
+
+#define TPCD_KERNELS(ITEM, LANES, RANGE, BLOCK)                                                    \
+    ITEM(check_pages, tpcd_page_args)                                                              \
+    ITEM(place_sectors, tpcd_page_args)                                                            \
+    ITEM(decode_pages, tpcd_page_args)                                                             \
+    ITEM(count_digits, tpcd_bucket_args)                                                           \
+    ITEM(bucket_digits, tpcd_bucket_args)                                                          \
+    BLOCK(find_noisy_pads, tpcd_bucket_args)                                                       \
+    BLOCK(cluster_tile, tpcd_tile_args)                                                            \
+    ITEM(write_clusters, tpcd_tile_args)                                                           \
+    ITEM(shape_grid, tpcd_hits)                                                                    \
+    LANES(index_hits, tpcd_hits)                                                                   \
+    ITEM(count_seed_hits, tpcd_seed_args)                                                          \
+    LANES(find_start_hits, tpcd_seed_args)                                                         \
+    LANES(start_tracklets, tpcd_tracklet_args)                                                     \
+    RANGE(make_tracklets, tpcd_tracklet_args)                                                      \
+    RANGE(extrapolate, tpcd_extrapolation_args)                                                    \
+    ITEM(claim_hits, tpcd_select_args)                                                             \
+    ITEM(select_tracklets, tpcd_select_args)                                                       \
+    ITEM(keep_tracklets, tpcd_select_args)                                                         \
+    ITEM(key_survivors, tpcd_segment_args)                                                         \
+    ITEM(select_segments, tpcd_segment_args)                                                       \
+    ITEM(write_segments, tpcd_segment_args)                                                        \
+    ITEM(index_groups, tpcd_grouped)                                                               \
+    ITEM(key_ends, tpcd_match_args)                                                                \
+    ITEM(summarise_ends, tpcd_match_args)                                                          \
+    LANES(match_ends, tpcd_match_args)                                                             \
+    ITEM(measure_chains, tpcd_join_args)                                                           \
+    ITEM(join_chains, tpcd_join_args)                                                              \
+    ITEM(key_lists, tpcd_batch_args)                                                               \
+    LANES(fit_lists, tpcd_fit_args)                                                                \
+    ITEM(size_hit_sets, tpcd_repeat_args)                                                          \
+    ITEM(mark_repeats, tpcd_repeat_args)                                                           \
+    ITEM(count_track_clusters, tpcd_publish_args)                                                  \
+    LANES(publish_tracks, tpcd_publish_args)                                                       \
+    ITEM(plan_refits, tpcd_publish_args)                                                           \
+    ITEM(key_rays, tpcd_link_args)                                                                 \
+    ITEM(make_rays, tpcd_link_args)                                                                \
+    ITEM(match_rays, tpcd_link_args)                                                               \
+    ITEM(settle_links, tpcd_link_args)                                                             \
+    ITEM(make_chains, tpcd_chain_args)                                                             \
+    ITEM(key_tracks, tpcd_chain_args)                                                              \
+    LANES(cast_votes, tpcd_vote_args)                                                              \
+    ITEM(sort_votes, tpcd_vote_args)                                                               \
+    ITEM(sum_votes, tpcd_peak_args)                                                                \
+    ITEM(flag_peaks, tpcd_peak_args)                                                               \
+    ITEM(measure_peaks, tpcd_peak_args)                                                            \
+    ITEM(find_edges, tpcd_peak_args)                                                               \
+    ITEM(choose_peaks, tpcd_pair_args)                                                             \
+    ITEM(measure_offset, tpcd_pair_args)                                                           \
+    ITEM(found_vertices, tpcd_vertex_args)                                                         \
+    ITEM(sort_vertices, tpcd_vertex_args)                                                          \
+    ITEM(expect_strays, tpcd_mixture_args)                                                         \
+    ITEM(share_votes, tpcd_mixture_args)                                                           \
+    ITEM(refit_vertices, tpcd_mixture_args)                                                        \
+    ITEM(flag_collisions, tpcd_collision_args)                                                     \
+    ITEM(key_collisions, tpcd_collision_args)                                                      \
+    ITEM(write_collisions, tpcd_collision_args)                                                    \
+    ITEM(join_collisions, tpcd_collision_args)                                                     \
+    ITEM(name_claimants, tpcd_claim_args)                                                          \
+    ITEM(claim_clusters, tpcd_claim_args)                                                          \
+    ITEM(count_attached, tpcd_settle_args)                                                         \
+    ITEM(settle_claims, tpcd_settle_args)                                                          \
+    ITEM(find_first_attached, tpcd_settle_args)                                                    \
+    ITEM(list_flagged, tpcd_list_args)                                                             \
+    ITEM(note_count, tpcd_note_args)                                                               \
+    ITEM(pad_keys, tpcd_pad_args)                                                                  \
+    ITEM(clear_words, tpcd_word_args)                                                              \
+    BLOCK(scan_words, tpcd_word_args)
+
+typedef enum {
+#define TPCD_KERNEL_ID(name, args) TPCD_KERNEL_##name,
+    TPCD_KERNELS(TPCD_KERNEL_ID, TPCD_KERNEL_ID, TPCD_KERNEL_ID, TPCD_KERNEL_ID)
+#undef TPCD_KERNEL_ID
+        TPCD_KERNEL_COUNT
+} tpcd_kernel;
+
+#endif

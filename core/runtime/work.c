@@ -1,0 +1,142 @@
+#include "core/runtime/work.h"
+
+#include "core/runtime/chores.h"
+
+void *tpcd_take(tpcd_work *work, tpcd_arena *arena, size_t count, size_t size)
+{
+    if (work->failed)
+        return NULL;
+    void *memory = tpcd_arena_take(arena, count * size);
+    if (!memory)
+        TPCD_WORK_FAIL_AS(work, TPCD_ERROR_NO_MEMORY,
+                          "out of memory: the %s back end has no room for %zu MiB more",
+                          work->backend->name, (count * size >> 20) + 1);
+    return memory;
+}
+
+void *tpcd_take_zeroed(tpcd_work *work, tpcd_arena *arena, size_t count, size_t size)
+{
+    void *memory = tpcd_take(work, arena, count, size);
+    tpcd_zero(work, memory, count * size);
+    return memory;
+}
+
+static void call(tpcd_work *work, tpcd_call wanted)
+{
+    if (!work->failed)
+        tpcd_tape_add(&work->tape, wanted);
+}
+
+void tpcd_zero(tpcd_work *work, void *device, size_t bytes)
+{
+    if (bytes)
+        call(work, (tpcd_call){TPCD_CALL_ZERO, device, .size = bytes});
+}
+
+void tpcd_upload(tpcd_work *work, void *device, const void *host, size_t bytes)
+{
+    if (bytes)
+        call(work, (tpcd_call){TPCD_CALL_UPLOAD, device, host, .size = bytes});
+}
+
+static uint32_t as_items(tpcd_work *work, size_t count)
+{
+    if (count > UINT32_MAX)
+        TPCD_WORK_FAIL(work, "the frame is too large: a step has %zu items, over 2^32", count);
+    return (uint32_t)count;
+}
+
+static void launch_over(tpcd_work *work, tpcd_kernel kernel, const void *args, tpcd_extent extent)
+{
+    if (extent.count.most)
+        call(work,
+             (tpcd_call){TPCD_CALL_LAUNCH, .source = args, .kernel = kernel, .extent = extent});
+}
+
+void tpcd_launch_on(tpcd_work *work, tpcd_kernel kernel, const void *args, tpcd_count count)
+{
+    launch_over(work, kernel, args, (tpcd_extent){count, work->ledger.halted});
+}
+
+void tpcd_launch(tpcd_work *work, tpcd_kernel kernel, const void *args, size_t count)
+{
+    tpcd_launch_on(work, kernel, args, tpcd_exactly(as_items(work, count)));
+}
+
+void tpcd_sort(tpcd_work *work, uint64_t *keys, uint32_t *values, tpcd_count count, int key_bits)
+{
+    const tpcd_pad_args args = {keys, UINT64_MAX >> (64 - key_bits), {count, work->ledger.halted}};
+    if (work->ledger.forecast)
+        launch_over(work, TPCD_KERNEL_pad_keys, &args,
+                    (tpcd_extent){tpcd_exactly(count.most), NULL});
+    if (count.most)
+        call(work, (tpcd_call){TPCD_CALL_SORT, values, .size = count.most, .keys = keys,
+                               .key_bits = key_bits});
+}
+
+bool tpcd_wait(tpcd_work *work)
+{
+    tpcd_error error;
+    tpcd_tape *tape = &work->tape;
+    tpcd_tape_play(&tape, 1);
+    tape->made.waits++;
+    if (work->backend->ops->wait(tape->stream, &error))
+        return !work->failed;
+    /* A broken GPU refuses allocations too, and only its wait tells why. */
+    if (!work->failed || error.code == TPCD_ERROR_GPU)
+        work->error = error;
+    work->failed = true;
+    return false;
+}
+
+void *tpcd_fetch(tpcd_work *work, void *device, size_t bytes)
+{
+    if (work->backend->host_is_device)
+        return device;
+    void *copy = tpcd_take(work, &work->host, bytes, 1);
+    if (bytes)
+        call(work, (tpcd_call){TPCD_CALL_DOWNLOAD, copy, device, .size = bytes});
+    return copy;
+}
+
+uint32_t *tpcd_take_counts(tpcd_work *work, size_t count)
+{
+    return TPCD_TAKE_ZEROED(work, scratch, uint32_t, count + 1);
+}
+
+void tpcd_scan(tpcd_work *work, uint32_t *counts, size_t count)
+{
+    if (count)
+        call(work, (tpcd_call){TPCD_CALL_SCAN, counts, .size = as_items(work, count + 1)});
+}
+
+void tpcd_digest(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes)
+{
+    static const uint64_t fnv_prime = 0x100000001b3U;
+    if (!work->keeps_digests)
+        return;
+    const uint8_t *data = tpcd_fetch(work, device, bytes);
+    if (!tpcd_wait(work) || !data)
+        return;
+    uint64_t digest = work->result->digest[stage] + bytes;
+    for (size_t i = 0; i < bytes; i++)
+        digest = (digest ^ data[i]) * fnv_prime;
+    work->result->digest[stage] = digest;
+}
+
+void *tpcd_fetch_result(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes)
+{
+    tpcd_digest(work, stage, device, bytes);
+    return tpcd_fetch(work, device, bytes);
+}
+
+void tpcd_book_time(tpcd_work *work, tpcd_stage stage)
+{
+    if (work->keeps_time)
+        call(work, (tpcd_call){TPCD_CALL_LAP, .target = &work->result->seconds[stage]});
+}
+
+int tpcd_bits_below(uint64_t count)
+{
+    return count > 2 ? 64 - __builtin_clzll(count - 1) : 1;
+}

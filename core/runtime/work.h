@@ -1,0 +1,128 @@
+/* One frame in progress: its stream, its memory, and the calls that stages make.
+ *
+ * After a failure every call does nothing, memory comes back NULL and counts come back 0. So a
+ * stage checks `failed` only before the host touches memory that it took.
+ *
+ * A stage never branches on a count, since on a forecast the host knows only its `most`. */
+#ifndef TPCD_CORE_RUNTIME_WORK_H
+#define TPCD_CORE_RUNTIME_WORK_H
+
+#include "core/model/detector.h"
+#include "core/runtime/arena.h"
+#include "core/runtime/forecast.h"
+
+/* The frame's counts so far, by step. */
+typedef struct {
+    const tpcd_forecast *forecast; /* or NULL: the host waits for each */
+    size_t input_bytes;
+    int steps;
+    uint32_t count[TPCD_MOST_STEPS_COUNTED];  /* on a forecast, only once the frame is done */
+    uint64_t *total[TPCD_MOST_STEPS_COUNTED]; /* optional: what it is then added to */
+    uint32_t *device, *halted;                /* on a forecast; the flag follows the counts */
+} tpcd_ledger;
+
+typedef struct tpcd_work {
+    tpcd_backend *backend;
+    tpcd_tape tape;
+    tpcd_arena lasting; /* device: until the configuration changes */
+    tpcd_arena kept;    /* device: lasts until the next frame */
+    tpcd_arena stage;   /* device: what outlasts a step, until the clusters or tracks are done */
+    tpcd_arena scratch; /* device: rewound by whoever took from it */
+    tpcd_arena host;    /* lasts until the next frame */
+    tpcd_detector detector;
+    const tpcd_detector *device_detector;
+    const struct tpcd_wiring *wiring; /* device, or NULL */
+    bool keeps_digests, keeps_time;
+
+    const tpcd_frame *frame;
+    tpcd_result *result;
+    tpcd_ledger ledger;
+    uint32_t *counters;     /* device: by tpcd_counter; added to the result's at the end */
+    tpcd_clusters clusters; /* device; their `count` is the room */
+    tpcd_count cluster_count, collision_count, all_tracks, own_tracks;
+
+    /* Fetched, or NULL; to be read once the frame is done. */
+    struct {
+        const uint32_t *counters, *ledger, *noisy_pads;
+        const struct tpcd_page_tally *page_tallies;
+        const struct tpcd_offset *offset;
+        struct tpcd_trigger_marks *trigger_marks; /* made on the host */
+    } late;
+
+    bool failed;
+    tpcd_error error;
+} tpcd_work;
+
+/* The first failure stays. */
+#define TPCD_WORK_FAIL_AS(work, code, ...)                                                         \
+    ((void)((work)->failed = (work)->failed || !tpcd_fail_as(&(work)->error, code, __VA_ARGS__)))
+#define TPCD_WORK_FAIL(work, ...) TPCD_WORK_FAIL_AS(work, TPCD_ERROR_OTHER, __VA_ARGS__)
+
+void *tpcd_take(tpcd_work *work, tpcd_arena *arena, size_t count, size_t size);
+void *tpcd_take_zeroed(tpcd_work *work, tpcd_arena *arena, size_t count, size_t size);
+#define TPCD_TAKE(work, arena, type, count)                                                        \
+    ((type *)tpcd_take(work, &(work)->arena, count, sizeof(type)))
+#define TPCD_TAKE_ZEROED(work, arena, type, count)                                                 \
+    ((type *)tpcd_take_zeroed(work, &(work)->arena, count, sizeof(type)))
+
+void tpcd_zero(tpcd_work *work, void *device, size_t bytes);
+void tpcd_upload(tpcd_work *work, void *device, const void *host, size_t bytes);
+void tpcd_launch(tpcd_work *work, tpcd_kernel kernel, const void *args, size_t count);
+void tpcd_launch_on(tpcd_work *work, tpcd_kernel kernel, const void *args, tpcd_count count);
+void tpcd_sort(tpcd_work *work, uint64_t *keys, uint32_t *values, tpcd_count count, int key_bits);
+bool tpcd_wait(tpcd_work *work);
+
+/* Device memory as the host can read it after the next wait: itself, or a copy. */
+void *tpcd_fetch(tpcd_work *work, void *device, size_t bytes);
+
+/* Scratch memory for `count` counts and their total, zeroed. */
+uint32_t *tpcd_take_counts(tpcd_work *work, size_t count);
+/* Turns counts into offsets, with the total last. */
+void tpcd_scan(tpcd_work *work, uint32_t *counts, size_t count);
+
+/* Adds device memory to the stage's digest, if digests are kept. It must hold no padding. */
+void tpcd_digest(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes);
+
+/* Both digests and fetches a column. */
+void *tpcd_fetch_result(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes);
+
+/* Books the stream's time since the last call on the stage. */
+void tpcd_book_time(tpcd_work *work, tpcd_stage stage);
+
+/* How many bits it takes to write every number below `count`. */
+int tpcd_bits_below(uint64_t count);
+
+/* Each of the next five takes a step of the ledger. */
+
+/* The number that the device holds there by now, which cannot be over `limit`. */
+tpcd_count tpcd_count_at(tpcd_work *work, uint32_t *device, size_t limit);
+tpcd_count tpcd_sum_of(tpcd_work *work, tpcd_count a, tpcd_count b);
+/* Scans, and returns the total. */
+tpcd_count tpcd_scan_counts(tpcd_work *work, uint32_t *counts, size_t count);
+
+typedef struct {
+    uint32_t *items; /* device, scratch */
+    tpcd_count count;
+} tpcd_list;
+
+/* The items whose count is 1 and not 0, in order. Scans the flags. */
+tpcd_list tpcd_list_where(tpcd_work *work, uint32_t *flags, size_t count);
+
+/* The same, with the list in another arena. */
+tpcd_list tpcd_list_in(tpcd_work *work, tpcd_arena *arena, uint32_t *flags, size_t count);
+
+/* The `most` that the next step will have at most; with no forecast, the `guess`. */
+uint32_t tpcd_expect(const tpcd_work *work, uint32_t guess);
+
+/* Adds a count to one of the result's counters, by the frame's end. Once for each count. */
+void tpcd_add_to_counter(tpcd_work *work, tpcd_counter counter, tpcd_count count);
+
+/* Before a frame's first step, and after its last. */
+void tpcd_open_ledger(tpcd_work *work, const tpcd_forecast *forecast);
+void tpcd_fetch_ledger(tpcd_work *work);
+/* After the frame's last wait. Fails the frame if it exceeded its forecast. */
+void tpcd_close_ledger(tpcd_work *work);
+/* After that. */
+uint32_t tpcd_value_of(const tpcd_work *work, tpcd_count count);
+
+#endif

@@ -1,0 +1,102 @@
+/* Tracks claim their own clusters, and the ones on the rows that they missed and between their
+ * legs. */
+#ifndef TPCD_CORE_STAGES_ATTACHMENT_CLAIMS_H
+#define TPCD_CORE_STAGES_ATTACHMENT_CLAIMS_H
+
+#include "core/stages/attachment/tube.h"
+#include "core/track/lists.h"
+
+typedef struct {
+    tpcd_hits hits; /* `owner` gets the claims, from 0 */
+    tpcd_legs legs;
+    tpcd_chains chains;
+    uint32_t *track; /* by list: 1 + its track, from 0 */
+} tpcd_claim_args;
+
+TPCD_FN void tpcd_name_claimants(const tpcd_claim_args *a, uint32_t item)
+{
+    for (uint32_t leg = a->chains.first[item]; leg != TPCD_NO_LIST; leg = a->chains.link[leg].next)
+        a->track[leg] = item + 1;
+}
+
+TPCD_FN tpcd_spot tpcd_end_spot(const tpcd_claim_args *a, uint32_t leg, bool outer)
+{
+    const tpcd_hit_list list = a->legs.lists.list[leg];
+    uint32_t i = 0;
+    while (i + 1 < list.count &&
+           a->legs.fate[list.begin + (outer ? list.count - 1 - i : i)] != TPCD_HIT_FITTED)
+        i++;
+    const uint32_t hit = a->legs.lists.hit[list.begin + (outer ? list.count - 1 - i : i)];
+    return tpcd_spot_of(&a->hits, hit);
+}
+
+/* The way to the next leg is walked if it is less than a turn, and stays on one side. */
+TPCD_FN void tpcd_claim_on_turn(const tpcd_claim_args *a, uint32_t leg, tpcd_stops *stops)
+{
+    const tpcd_detector *d = a->hits.detector;
+    const tpcd_leg_link link = a->chains.link[leg];
+    if (link.next == TPCD_NO_LIST || link.turns >= 1)
+        return;
+    const float qpt = a->legs.fit[leg].state[link.inward ? TPCD_INNER : TPCD_OUTER].qpt;
+    const tpcd_spot from = tpcd_end_spot(a, leg, !link.inward);
+    const tpcd_spot to = tpcd_end_spot(a, link.next, a->chains.link[link.next].inward);
+    if (tpcd_side_of(d, from.sector) == tpcd_side_of(d, to.sector))
+        tpcd_claim_on_arc(stops, from, to, (link.inward ? -qpt : qpt) * d->curvature_per_qpt,
+                          link.turns > 0.5F);
+}
+
+TPCD_FN void tpcd_claim_in_gaps(const tpcd_claim_args *a, uint32_t leg, tpcd_stops *stops)
+{
+    const tpcd_hits *h = &a->hits;
+    const tpcd_hit_list list = a->legs.lists.list[leg];
+    const float curvature = a->legs.fit[leg].state[TPCD_INNER].qpt * h->detector->curvature_per_qpt;
+    const uint32_t *hit = a->legs.lists.hit + list.begin;
+    uint16_t gap[2 * TPCD_MAX_ROWS];
+    int gaps = 0;
+    for (uint32_t i = 1; i < list.count; i++) {
+        gap[gaps] = (uint16_t)i;
+        gaps += h->clusters.row[hit[i]] - h->clusters.row[hit[i - 1]] > 1;
+    }
+    for (int i = 0; i < 2 * gaps; i++) {
+        TPCD_PREFETCH(h->clusters.sector, hit[gap[i / 2] - i % 2]);
+        TPCD_PREFETCH(h->clusters.pad, hit[gap[i / 2] - i % 2]);
+        TPCD_PREFETCH(h->clusters.time, hit[gap[i / 2] - i % 2]);
+    }
+    for (int i = 0; i < gaps; i++) {
+        const uint32_t from = hit[gap[i] - 1], to = hit[gap[i]];
+        tpcd_claim_in_gap(stops, tpcd_spot_of(h, from), tpcd_spot_of(h, to), curvature);
+    }
+}
+
+TPCD_FN void tpcd_claim_clusters(const tpcd_claim_args *a, uint32_t leg)
+{
+    const tpcd_hits *h = &a->hits;
+    const uint32_t track = a->track[leg] - 1;
+    if (!a->track[leg])
+        return;
+    const tpcd_hit_list list = a->legs.lists.list[leg];
+    const uint32_t *hit = a->legs.lists.hit + list.begin;
+    if (leg + 1 < tpcd_counted(a->legs.lists.count))
+        tpcd_prefetch_list(&a->legs, a->legs.lists.list[leg + 1]);
+    for (uint32_t i = 0; i < list.count; i++) {
+        TPCD_PREFETCH(h->owner, hit[i]);
+        TPCD_PREFETCH(h->clusters.row, hit[i]);
+    }
+    if (h->detector->config.attach) {
+        tpcd_stops stops;
+        stops.hits = h;
+        stops.claim = tpcd_claim(TPCD_CLAIM_NEARBY, track);
+        stops.count = 0;
+        tpcd_claim_on_turn(a, leg, &stops);
+        tpcd_claim_in_gaps(a, leg, &stops);
+        tpcd_claim_at_stops(&stops);
+    }
+    const uint32_t fitted =
+        tpcd_claim(a->chains.link[leg].number ? TPCD_CLAIM_LATER_LEG : TPCD_CLAIM_FIRST_LEG, track);
+    for (uint32_t i = 0; i < list.count; i++)
+        tpcd_atomic_max(&h->owner[hit[i]], a->legs.fate[list.begin + i] == TPCD_HIT_FITTED
+                                               ? fitted
+                                               : tpcd_claim(TPCD_CLAIM_REJECTED, track));
+}
+
+#endif

@@ -1,0 +1,127 @@
+/* Gives free clusters to the tracks that fitted their neighbours, and turns claims into columns. */
+#ifndef TPCD_CORE_STAGES_ATTACHMENT_SETTLE_H
+#define TPCD_CORE_STAGES_ATTACHMENT_SETTLE_H
+
+#include "core/stages/attachment/claim.h"
+#include "core/track/nearest.h"
+#include "core/track/sorted.h"
+
+enum { TPCD_CLUSTERS_PER_ITEM = 64 };
+
+typedef struct {
+    tpcd_hits hits;
+    tpcd_tracks tracks;
+    uint32_t *place; /* by item: counts of attached clusters, then offsets */
+    uint64_t *key;   /* by attached cluster: its track */
+    tpcd_count attached;
+} tpcd_settle_args;
+
+/* How many an item has that begins there. */
+TPCD_INLINE uint32_t tpcd_clusters_from(const tpcd_hits *h, uint32_t begin)
+{
+    const uint32_t count = tpcd_counted(h->count);
+    return begin < count ? TPCD_MIN(count - begin, (uint32_t)TPCD_CLUSTERS_PER_ITEM) : 0;
+}
+
+TPCD_INLINE bool tpcd_is_attachment(uint32_t claim)
+{
+    return claim - 1 < TPCD_CLAIM_TRACKS;
+}
+
+/* The claim that a fitted hit passes on to a free one on its row. */
+TPCD_INLINE uint32_t tpcd_claim_beside(const tpcd_hits *h, uint32_t hit, uint32_t other)
+{
+    const tpcd_clusters *c = &h->clusters;
+    const float codes_wrap_bins = (UINT16_MAX + 1) / h->steps_per_bin;
+    const uint32_t claim = tpcd_atomic_read(&h->owner[other]);
+    const bool near = (c->row[other] == c->row[hit]) & (c->sector[other] == c->sector[hit]) &
+                      (fabsf(c->time[other] - c->time[hit]) < 0.5F * codes_wrap_bins) &
+                      !tpcd_is_alias(h, other, c->pad[hit]);
+    return (near & (claim >> TPCD_CLAIM_SHIFT >= TPCD_CLAIM_LATER_LEG)) ? claim & TPCD_CLAIM_TRACKS
+                                                                        : 0;
+}
+
+/* The best claim among the fitted hits within the tube. Hits are in order of time, so those lie
+ * just before and after it. Other threads change only free hits' claims. */
+TPCD_INLINE uint32_t tpcd_claim_from_beside(const tpcd_hits *h, uint32_t hit, uint32_t time_scale)
+{
+    const uint32_t reach = TPCD_WITHIN_HITS, count = tpcd_counted(h->count);
+    const uint32_t begin = hit - TPCD_MIN(hit, reach), after = hit + 1;
+    const float pads = TPCD_TUBE_CM / h->detector->pad_width[h->clusters.row[hit]];
+    const tpcd_probe probe = {h->code[hit],
+                              tpcd_scale_for(pads * TPCD_STEPS_PER_PAD) << 16 | time_scale};
+    uint32_t best = 0;
+    for (uint32_t bits = tpcd_within(h->code + begin, hit - begin, probe) |
+                         tpcd_within(h->code + after, count - after, probe) << (after - begin);
+         bits; bits &= bits - 1) {
+        const uint32_t claim =
+            tpcd_claim_beside(h, hit, begin + (uint32_t)tpcd_trailing_zeros(bits));
+        best = TPCD_MAX(best, claim);
+    }
+    return best;
+}
+
+/* Whether the tube's time reaches further along the row than tpcd_claim_from_beside looks. */
+TPCD_INLINE bool tpcd_has_unseen_neighbours(const tpcd_hits *h, uint32_t hit, int32_t tube_steps)
+{
+    const tpcd_clusters *c = &h->clusters;
+    const uint32_t beyond[] = {hit - TPCD_WITHIN_HITS - 1, hit + TPCD_WITHIN_HITS + 1};
+    for (int i = 0; i < 2; i++) {
+        const uint32_t other = beyond[i];
+        if (other >= tpcd_counted(h->count))
+            continue;
+        const int32_t steps = tpcd_time_steps(h->code[other], h->code[hit]);
+        if ((uint32_t)(steps + tube_steps) < 2 * (uint32_t)tube_steps &&
+            c->row[other] == c->row[hit] && c->sector[other] == c->sector[hit] &&
+            fabsf(c->time[other] - c->time[hit]) * h->detector->cm_per_bin < TPCD_TUBE_CM)
+            return true;
+    }
+    return false;
+}
+
+TPCD_FN void tpcd_count_attached(const tpcd_settle_args *a, uint32_t item)
+{
+    const tpcd_hits *h = &a->hits;
+    const uint32_t begin = item * TPCD_CLUSTERS_PER_ITEM;
+    const uint32_t size = tpcd_clusters_from(h, begin);
+    uint8_t free_hit[TPCD_CLUSTERS_PER_ITEM] = {0};
+    const float tube_steps = TPCD_TUBE_CM / h->detector->cm_per_bin * h->steps_per_bin;
+    const uint32_t time_scale = tpcd_scale_for(tube_steps);
+    uint32_t free_hits = 0, count = 0, capped = 0;
+    for (uint32_t i = 0; i < size && h->detector->config.attach; i++) {
+        free_hit[free_hits] = (uint8_t)i;
+        free_hits += h->owner[begin + i] <= TPCD_CLAIM_TRACKS;
+    }
+    for (uint32_t i = 0; i < free_hits; i++) {
+        uint32_t *own = &h->owner[begin + free_hit[i]];
+        const uint32_t beside = tpcd_claim_from_beside(h, begin + free_hit[i], time_scale),
+                       claim = TPCD_MAX(*own, beside);
+        tpcd_atomic_write(own, claim);
+        count += claim != 0;
+        capped += tpcd_has_unseen_neighbours(h, begin + free_hit[i], tpcd_step_of(tube_steps));
+    }
+    if (capped)
+        tpcd_atomic_add(&h->counters[TPCD_COUNT_capped_tube_neighbours], capped);
+    a->place[item] = count;
+}
+
+TPCD_FN void tpcd_settle_claims(const tpcd_settle_args *a, uint32_t item)
+{
+    const uint32_t begin = item * TPCD_CLUSTERS_PER_ITEM;
+    const uint32_t size = tpcd_clusters_from(&a->hits, begin);
+    uint32_t *best = a->hits.owner + begin;
+    for (uint32_t i = 0, place = a->place[item], end = a->place[item + 1]; place < end; i++) {
+        a->key[place] = tpcd_claimant(best[i]);
+        a->tracks.attached[place] = begin + i;
+        place += tpcd_is_attachment(best[i]);
+    }
+    for (size_t i = 0; i < size; i++)
+        best[i] = best[i] ? tpcd_claimant(best[i]) : TPCD_NO_TRACK;
+}
+
+TPCD_FN void tpcd_find_first_attached(const tpcd_settle_args *a, uint32_t item)
+{
+    a->tracks.first_attached[item] = tpcd_first_at_least(a->key, tpcd_counted(a->attached), item);
+}
+
+#endif

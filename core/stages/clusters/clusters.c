@@ -1,0 +1,205 @@
+#include "core/stages/clusters/clusters.h"
+
+#include "core/stages/clusters/tiles.h"
+#include "core/stages/pages/pages.h"
+
+/* Offsets are 32 bits wide, and loops step past their end. */
+static const uint64_t MAX_DIGITS = 4000000000;
+
+/* Collisions give 7 to 11; noise alone gives 1, but few clusters. */
+enum { EXPECTED_DIGITS_PER_CLUSTER = 5 };
+
+void tpcd_take_clusters(tpcd_work *work, size_t count)
+{
+    if (count > TPCD_MAX_FRAME_CLUSTERS)
+        TPCD_WORK_FAIL(work, "the frame has %zu clusters, over the limit of %d", count,
+                       TPCD_MAX_FRAME_CLUSTERS);
+    tpcd_clusters *c = &work->clusters;
+#define TAKE_COLUMN(name)                                                                          \
+    c->name = tpcd_take(work, &work->kept, count + TPCD_SPARE_CLUSTERS, sizeof *c->name);
+    TPCD_CLUSTER_COLUMNS(TAKE_COLUMN)
+#undef TAKE_COLUMN
+    c->count = work->failed ? 0 : (uint32_t)count;
+}
+
+static uint64_t all_digits(const tpcd_work *work)
+{
+    uint64_t digits = 0;
+    for (int sector = 0; sector < work->detector.sectors; sector++)
+        digits += work->result->sector_digits[sector];
+    return digits;
+}
+
+/* Puts all sectors' plain digits side by side, so that one launch covers the frame. */
+static tpcd_digit_source upload_digits(tpcd_work *work)
+{
+    const tpcd_frame *frame = work->frame;
+    const size_t sectors = (size_t)work->detector.sectors, count = all_digits(work);
+    uint32_t *begin = TPCD_TAKE(work, host, uint32_t, sectors + 1);
+    uint32_t *device_begin = TPCD_TAKE(work, scratch, uint32_t, sectors + 1);
+    tpcd_digit *digits = TPCD_TAKE(work, scratch, tpcd_digit, count);
+    if (work->failed)
+        return (tpcd_digit_source){0};
+    uint32_t next[TPCD_MAX_SECTORS];
+    begin[0] = 0;
+    for (size_t sector = 0; sector < sectors; sector++) {
+        next[sector] = begin[sector];
+        begin[sector + 1] = begin[sector] + work->result->sector_digits[sector];
+    }
+    for (size_t i = 0; i < frame->piece_count; i++) {
+        const tpcd_piece *piece = &frame->pieces[i];
+        if (piece->encoding == TPCD_ENCODING_PAGES)
+            continue;
+        tpcd_upload(work, digits + next[piece->sector], piece->digits,
+                    piece->count * sizeof *digits);
+        next[piece->sector] += (uint32_t)piece->count;
+    }
+    tpcd_upload(work, device_begin, begin, (sectors + 1) * sizeof *begin);
+    return (tpcd_digit_source){digits, device_begin, tpcd_exactly((uint32_t)count)};
+}
+
+static tpcd_digit_source decode_pages(tpcd_work *work, tpcd_page_args *pages, tpcd_count digits)
+{
+    pages->digits = TPCD_TAKE(work, scratch, tpcd_digit, digits.most);
+    tpcd_launch(work, TPCD_KERNEL_decode_pages, pages, pages->pages);
+    return (tpcd_digit_source){pages->digits, pages->sector_begin, digits};
+}
+
+void tpcd_release_pieces(const tpcd_frame *frame)
+{
+    for (size_t i = 0; frame->piece_done && i < frame->piece_count; i++)
+        frame->piece_done(&frame->pieces[i]);
+}
+
+/* Returns the most digits that there can be. */
+static size_t bucket_digits(tpcd_work *work, tpcd_bucket_args *args)
+{
+    tpcd_page_args pages = tpcd_survey_pages(work);
+    const tpcd_count in_pages = tpcd_scan_counts(work, pages.begin, pages.pages);
+    const size_t count = all_digits(work) + in_pages.most;
+    const size_t rows = tpcd_all_rows(&work->detector), buckets = rows * args->slots;
+    args->begin = tpcd_take_counts(work, buckets);
+    args->noisy = TPCD_TAKE_ZEROED(work, scratch, uint32_t, rows * TPCD_PAD_WORDS);
+    args->sector_noisy_pads = TPCD_TAKE_ZEROED(work, kept, uint32_t, TPCD_MAX_SECTORS);
+    args->bucketed = TPCD_TAKE(work, scratch, tpcd_bucket_digit, count);
+
+    const tpcd_arena_mark mark = work->scratch.top;
+    args->filled = tpcd_take_counts(work, buckets);
+    tpcd_digit_source sources[2];
+    sources[0] = upload_digits(work);
+    sources[1] = decode_pages(work, &pages, in_pages);
+    for (size_t i = 0; i < TPCD_LENGTH(sources); i++) {
+        args->source = sources[i];
+        tpcd_launch_on(work, TPCD_KERNEL_count_digits, args, sources[i].count);
+    }
+    tpcd_scan(work, args->begin, buckets);
+    /* A frame that exceeds its forecast needs its digits again. */
+    if (!work->ledger.forecast && tpcd_wait(work))
+        tpcd_release_pieces(work->frame);
+    for (size_t i = 0; i < TPCD_LENGTH(sources); i++) {
+        args->source = sources[i];
+        tpcd_launch_on(work, TPCD_KERNEL_bucket_digits, args, sources[i].count);
+    }
+    tpcd_arena_rewind(&work->scratch, mark);
+
+    if (work->detector.config.mask_noisy_pads)
+        tpcd_launch(work, TPCD_KERNEL_find_noisy_pads, args, rows * TPCD_PAD_WORDS);
+    work->late.noisy_pads =
+        tpcd_fetch(work, args->sector_noisy_pads, sizeof work->result->sector_noisy_pads);
+    return count;
+}
+
+static void cluster_tiles(tpcd_work *work, tpcd_tile_args *args, uint32_t room)
+{
+    args->room = room;
+    args->found = TPCD_TAKE_ZEROED(work, scratch, uint32_t, 1);
+    args->key = TPCD_TAKE(work, scratch, uint64_t, room);
+    args->payload = TPCD_TAKE(work, scratch, uint64_t, room);
+    args->order = TPCD_TAKE(work, scratch, uint32_t, room);
+    tpcd_launch(work, TPCD_KERNEL_cluster_tile, args,
+                (size_t)tpcd_all_rows(&work->detector) * args->tiles);
+}
+
+static void find_with_kernels(tpcd_work *work)
+{
+    const uint32_t bins = work->frame->bins, slots = (bins + TPCD_SLOT_BINS - 1) / TPCD_SLOT_BINS;
+    tpcd_tile_args args = {.buckets = {.detector = work->device_detector,
+                                       .bins = bins,
+                                       .slots = slots,
+                                       .counters = work->counters},
+                           .tiles = (slots + TPCD_TILE_SLOTS - 1) / TPCD_TILE_SLOTS};
+    const size_t digits = bucket_digits(work, &args.buckets);
+
+    const tpcd_arena_mark mark = work->scratch.top;
+    cluster_tiles(work, &args, tpcd_expect(work, (uint32_t)(digits / EXPECTED_DIGITS_PER_CLUSTER)));
+    const tpcd_count found = tpcd_count_at(work, args.found, UINT32_MAX);
+    if (found.most > args.room) {
+        tpcd_arena_rewind(&work->scratch, mark);
+        tpcd_zero(work, work->counters + TPCD_COUNT_digits_repeated, sizeof *work->counters);
+        cluster_tiles(work, &args, found.most);
+    }
+    tpcd_sort(work, args.key, args.order, found,
+              TPCD_KEY_ROW_SHIFT + tpcd_bits_below(tpcd_all_rows(&work->detector)));
+    tpcd_take_clusters(work, found.most);
+    args.columns = work->clusters;
+    tpcd_launch_on(work, TPCD_KERNEL_write_clusters, &args, found);
+    work->cluster_count = found;
+}
+
+/* Counts the plain digits. Pages are held to the same limit, since no byte holds two digits. */
+static void admit_pieces(tpcd_work *work)
+{
+    uint64_t digits = 0;
+    for (size_t i = 0; i < work->frame->piece_count; i++) {
+        const tpcd_piece *piece = &work->frame->pieces[i];
+        if (piece->sector >= (uint32_t)work->detector.sectors)
+            TPCD_WORK_FAIL(work, "digits of sector %u, in a detector with %d sectors",
+                           piece->sector, work->detector.sectors);
+        else if (piece->encoding == TPCD_ENCODING_PAGES)
+            tpcd_admit_pages(work, piece);
+        else
+            work->result->sector_digits[piece->sector] += (uint32_t)piece->count;
+        digits += piece->count;
+    }
+    if (digits > MAX_DIGITS)
+        TPCD_WORK_FAIL(work, "the frame has %llu digits or bytes of pages, over the limit of %llu",
+                       (unsigned long long)digits, (unsigned long long)MAX_DIGITS);
+}
+
+void tpcd_make_clusters(tpcd_work *work)
+{
+    const tpcd_arena_mark mark = work->scratch.top;
+    admit_pieces(work);
+    if (work->failed)
+        return;
+    if (work->frame->clusters)
+        tpcd_adopt_clusters(work);
+    else if (work->backend->find_clusters)
+        work->backend->find_clusters(work);
+    else
+        find_with_kernels(work);
+    tpcd_arena_rewind(&work->scratch, mark);
+    if (work->failed)
+        work->cluster_count = tpcd_exactly(0);
+
+    const tpcd_clusters *c = &work->clusters;
+#define DIGEST_COLUMN(name)                                                                        \
+    tpcd_digest(work, TPCD_STAGE_clusters, c->name, work->cluster_count.most * sizeof *c->name);
+    TPCD_CLUSTER_COLUMNS(DIGEST_COLUMN)
+#undef DIGEST_COLUMN
+}
+
+void tpcd_finish_clusters(tpcd_work *work)
+{
+    tpcd_result *result = work->result;
+    for (uint32_t sector = 0; sector < (uint32_t)work->detector.sectors; sector++) {
+        if (work->late.page_tallies)
+            tpcd_book_pages(work, sector, work->late.page_tallies[sector]);
+        if (work->late.noisy_pads)
+            result->sector_noisy_pads[sector] = work->late.noisy_pads[sector];
+        result->counter[TPCD_COUNT_noisy_pads] += result->sector_noisy_pads[sector];
+    }
+    tpcd_list_triggers(work);
+    result->counter[TPCD_COUNT_digits] = all_digits(work);
+    result->clusters.count = tpcd_value_of(work, work->cluster_count);
+}

@@ -1,0 +1,180 @@
+/* The cluster finder's rules for one pad, one cell or one peak, which both of its forms share.
+ * A row is an image: `cell` points into it, one step is a pad and `stride` steps are a time bin.
+ * Charges are integers in 1/16 ADC count. */
+#ifndef TPCD_CORE_STAGES_CLUSTERS_RULES_H
+#define TPCD_CORE_STAGES_CLUSTERS_RULES_H
+
+#include <math.h>
+
+#include "core/model/detector.h"
+#include "core/model/frame.h"
+
+enum {
+    TPCD_MAX_CHARGE = 1024 * TPCD_CHARGE_UNIT - 1,
+    /* A cluster sums cells 2 away, which are shared by peaks 2 further, whose rivals lie 3
+     * further, and are peaks by cells 1 further. */
+    TPCD_HALO_BINS = 8,
+
+    TPCD_NOISY_WINDOW_BINS = 4000, /* pads are judged on the frame's start */
+    TPCD_NOISY_WINDOW_WORDS = TPCD_NOISY_WINDOW_BINS / 32,
+    TPCD_NOISY_RUN_BINS = 200,
+    TPCD_NOISY_LEAST_BINS = 32, /* or an ordinary pulse would fill half of a very short frame */
+    TPCD_SATURATED_CHARGE = 700 * TPCD_CHARGE_UNIT,
+
+    TPCD_RIVAL_PADS = 2,
+    TPCD_RIVAL_BINS = 3,
+    TPCD_VALLEY_DEPTH = 10 * TPCD_CHARGE_UNIT,
+    TPCD_VALLEY_DEPTH_IN_255THS = 76,
+
+    TPCD_EDGE_PADS = 2,
+    TPCD_POSITION_UNIT = 256, /* of a cluster's position in a pad or a bin */
+    TPCD_WIDTH_UNIT = 64,
+};
+
+TPCD_FN bool tpcd_digit_in_range(const tpcd_detector *d, uint32_t bins, tpcd_digit digit)
+{
+    return digit.time < bins && digit.pad < d->pads[digit.row]; /* absent rows have no pads */
+}
+
+TPCD_INLINE bool tpcd_has_signal(const tpcd_detector *d, uint16_t charge)
+{
+    return charge > d->pedestal;
+}
+
+/* The charge of a digit with a signal, less the pedestal and after the pad's gain: at least 1, or
+ * 0 on a dead pad. */
+TPCD_INLINE uint16_t tpcd_calibrated_charge(const tpcd_detector *d, size_t all_row,
+                                            tpcd_digit digit)
+{
+    const uint32_t charge = (uint32_t)TPCD_MIN(digit.charge - d->pedestal, (int)TPCD_MAX_CHARGE);
+    if (!d->gain_factor)
+        return (uint16_t)charge;
+    const uint32_t factor = d->gain_factor[all_row * TPCD_MAX_PADS + digit.pad];
+    const uint32_t scaled = TPCD_MIN(charge * factor / TPCD_GAIN_UNIT, (uint32_t)TPCD_MAX_CHARGE);
+    return (uint16_t)(scaled + (factor && !scaled));
+}
+
+TPCD_FN int tpcd_noisy_window_words(uint32_t bins)
+{
+    return (int)(TPCD_MIN(bins, (uint32_t)TPCD_NOISY_WINDOW_BINS) + 31) / 32;
+}
+
+/* Bit t % 32 of fired[t / 32 * stride] says whether the pad has charge in bin t. The caller
+ * exempts a pad that saturates: that is a large pulse with a long tail. */
+TPCD_FN bool tpcd_pad_is_noisy(const uint32_t *fired, int stride, uint32_t bins)
+{
+    int total = 0, run = 0;
+    for (int i = 0; i < tpcd_noisy_window_words(bins); i++, fired += stride) {
+        const uint32_t silent = ~*fired;
+        total += tpcd_popcount(*fired);
+        run += silent ? tpcd_trailing_zeros(silent) : 32;
+        if (run >= TPCD_NOISY_RUN_BINS)
+            return true;
+        run = silent ? tpcd_leading_zeros(silent) : run;
+    }
+    return total >= TPCD_NOISY_LEAST_BINS &&
+           2 * (uint32_t)total >= TPCD_MIN(bins, (uint32_t)TPCD_NOISY_WINDOW_BINS);
+}
+
+/* Of equal neighbours, the one on the higher pad is the peak, then the later one. */
+TPCD_FN bool tpcd_is_maximum(const uint16_t *cell, ptrdiff_t stride)
+{
+    const int q = cell[0];
+    return q >= cell[-stride - 1] && q >= cell[-1] && q >= cell[stride - 1] && q >= cell[-stride] &&
+           q > cell[stride] && q > cell[-stride + 1] && q > cell[1] && q > cell[stride + 1];
+}
+
+TPCD_FN int tpcd_sign(int value)
+{
+    return (value > 0) - (value < 0);
+}
+
+TPCD_FN bool tpcd_is_valley(int peak, int between)
+{
+    const int depth = peak - between;
+    return (depth > TPCD_VALLEY_DEPTH) & (depth * 255 > peak * TPCD_VALLEY_DEPTH_IN_255THS);
+}
+
+/* Whether a valley parts the peak from a higher one at (pads, bins) from it. */
+TPCD_FN bool tpcd_parted_from(const uint16_t *peak, ptrdiff_t stride, int pads, int bins)
+{
+    const ptrdiff_t onward = tpcd_sign(bins) * stride;
+    const uint16_t *between = peak + tpcd_sign(pads) + onward;
+    const uint16_t *second =
+        between + (onward & -(ptrdiff_t)(bins * bins == TPCD_RIVAL_BINS * TPCD_RIVAL_BINS));
+    return tpcd_is_valley(*peak, TPCD_MIN(*between, *second));
+}
+
+/* Sums over a cluster's cells, at i pads and j bins from its peak. */
+typedef struct {
+    int32_t q, qi, qj, qii;
+    int32_t qjj, split_pad, split_time; /* the last two are 0 or not */
+    int32_t qmax;
+} tpcd_cluster_sums;
+
+/* A cluster in two words. The keys are distinct, and their order is that of the output. */
+typedef struct {
+    uint64_t key;     /* row of the detector : 16, time : 24, pad : 16, the peak's place : 6 */
+    uint64_t payload; /* qtot : 20, qmax : 16, sigma_pad : 8, sigma_time : 8, flags : 8 */
+} tpcd_packed_cluster;
+
+enum { TPCD_KEY_PAD_SHIFT = 6, TPCD_KEY_TIME_SHIFT = 22, TPCD_KEY_ROW_SHIFT = 46 };
+
+/* Rounds an offset of -2 to 2 cells, by way of a positive number. */
+TPCD_INLINE int tpcd_fixed_offset(float cells)
+{
+    return (int)(cells * (float)TPCD_POSITION_UNIT + (2.0F * TPCD_POSITION_UNIT + 0.5F)) -
+           2 * TPCD_POSITION_UNIT;
+}
+
+TPCD_INLINE uint32_t tpcd_fixed_width(float mean, float mean_square)
+{
+    /* Held at 0 by its bits, since a choice between floats keeps compilers from vectorising. */
+    const uint32_t bits = tpcd_float_bits(mean_square - mean * mean);
+    const float variance = tpcd_bits_float(bits & ((bits >> 31) - 1));
+    return (uint32_t)(int)(sqrtf(variance) * (float)TPCD_WIDTH_UNIT + 0.5F);
+}
+
+TPCD_INLINE tpcd_packed_cluster tpcd_pack_cluster(const tpcd_cluster_sums *s, uint32_t all_row,
+                                                  int pads_in_row, int peak_pad, int peak_time)
+{
+    const float per_charge = 1.0F / (float)s->q;
+    const float mean_i = (float)s->qi * per_charge, mean_j = (float)s->qj * per_charge;
+    const int low_edge = peak_pad < TPCD_EDGE_PADS;
+    const int high_edge = peak_pad >= pads_in_row - TPCD_EDGE_PADS;
+
+    /* At an edge the charge beyond the row is lost, which pulls the mean inward. */
+    int pad_offset = tpcd_fixed_offset(mean_i);
+    pad_offset &= ((low_edge & (pad_offset > 0)) | (high_edge & (pad_offset < 0))) - 1;
+    const uint32_t pad = (uint32_t)(peak_pad * TPCD_POSITION_UNIT + pad_offset);
+    const uint32_t time = (uint32_t)(peak_time * TPCD_POSITION_UNIT + tpcd_fixed_offset(mean_j));
+    const uint32_t place = ((uint32_t)peak_time + 2 - time / TPCD_POSITION_UNIT) << 3 |
+                           ((uint32_t)peak_pad + 2 - pad / TPCD_POSITION_UNIT);
+    const uint32_t flags = (uint32_t)((s->split_pad != 0) * TPCD_CLUSTER_SPLIT_PAD |
+                                      (s->split_time != 0) * TPCD_CLUSTER_SPLIT_TIME |
+                                      (low_edge | high_edge) * TPCD_CLUSTER_EDGE |
+                                      ((s->qii == 0) | (s->qjj == 0)) * TPCD_CLUSTER_SINGLE);
+    const uint32_t shape = tpcd_fixed_width(mean_i, (float)s->qii * per_charge) << 16 |
+                           tpcd_fixed_width(mean_j, (float)s->qjj * per_charge) << 8 | flags;
+    const tpcd_packed_cluster packed = {(uint64_t)all_row << TPCD_KEY_ROW_SHIFT |
+                                            (uint64_t)time << TPCD_KEY_TIME_SHIFT |
+                                            pad << TPCD_KEY_PAD_SHIFT | place,
+                                        (uint64_t)s->q << 40 | (uint64_t)s->qmax << 24 | shape};
+    return packed;
+}
+
+/* Writes all columns but sector and row. */
+TPCD_INLINE void tpcd_unpack_cluster(const tpcd_clusters *to, size_t i, tpcd_packed_cluster from)
+{
+    const float per_position = 1.0F / TPCD_POSITION_UNIT, per_width = 1.0F / TPCD_WIDTH_UNIT;
+    const float per_charge = 1.0F / TPCD_CHARGE_UNIT;
+    to->time[i] = (float)(int32_t)(from.key >> TPCD_KEY_TIME_SHIFT & 0xffffff) * per_position;
+    to->pad[i] = (float)(uint16_t)(from.key >> TPCD_KEY_PAD_SHIFT) * per_position;
+    to->qtot[i] = (float)(int32_t)(from.payload >> 40) * per_charge;
+    to->qmax[i] = (float)(uint16_t)(from.payload >> 24) * per_charge;
+    to->sigma_pad[i] = (float)(uint8_t)(from.payload >> 16) * per_width;
+    to->sigma_time[i] = (float)(uint8_t)(from.payload >> 8) * per_width;
+    to->flags[i] = (uint8_t)from.payload;
+}
+
+#endif

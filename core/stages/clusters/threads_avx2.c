@@ -1,0 +1,340 @@
+/* The cluster finder on CPU threads. It takes a few sectors at a time through three loops: chunks
+ * of digits or pages are grouped by row, each row is clustered, and each row writes its columns.
+ * So it needs memory for those sectors only, and that memory stays warm. */
+#include <pthread.h>
+
+#include "core/base/memory.h"
+#include "core/base/pool.h"
+#include "core/cpu/cpu.h"
+#include "core/stages/clusters/clusters.h"
+#include "core/stages/clusters/row_avx2.h"
+#include "core/stages/pages/pages.h"
+
+enum {
+    CHUNK_DIGITS = 1 << 14,
+    CHUNK_PAGES = TPCD_CHUNK_MOST_DIGITS / TPCD_PAGE_MOST_DIGITS,
+    GROUP_CHUNKS_PER_THREAD = 16, /* enough to pay for starting the threads */
+    GROUP_MOST_OWN_SECTORS = 4,   /* more would cost a long frame much memory */
+    ROWS_WRITTEN_TOGETHER = 16,
+};
+
+typedef struct {
+    const tpcd_piece *piece;
+    size_t first; /* digit or page */
+} chunk_source;
+
+typedef struct {
+    tpcd_packed_cluster *clusters;
+    size_t count, first;
+} row_result;
+
+typedef struct {
+    tpcd_row_finder finder;
+    tpcd_chunk_memory grouping;
+    tpcd_digit decoded[TPCD_CHUNK_MOST_DIGITS + TPCD_PAGE_SPARE_DIGITS];
+    uint32_t tallies[TPCD_MAX_BINS];
+    tpcd_row_digits row;
+    tpcd_packed_cluster *clusters;
+    size_t room; /* of the row's arrays, in digits */
+} worker_memory;
+
+typedef struct {
+    tpcd_work *work;
+    tpcd_pool *pool;
+    uint32_t first_orbit;
+    worker_memory **workers; /* each NULL until it has a task */
+    pthread_mutex_t lock;    /* for all that a task does to `work` */
+    size_t first_chunk[TPCD_MAX_SECTORS + 1];
+    size_t clusters, room; /* in the columns */
+
+    uint32_t first_sector, end_sector; /* the group */
+    chunk_source *sources;
+    tpcd_chunk *chunks;
+    row_result *rows;
+    bool released; /* its pieces */
+} finder;
+
+static void *take(finder *f, tpcd_arena *arena, size_t bytes)
+{
+    pthread_mutex_lock(&f->lock);
+    void *memory = tpcd_take(f->work, arena, bytes, 1);
+    pthread_mutex_unlock(&f->lock);
+    return memory;
+}
+
+static worker_memory *memory_of(finder *f, int worker)
+{
+    if (f->workers[worker])
+        return f->workers[worker];
+    worker_memory *w = take(f, &f->work->stage, sizeof *w);
+    if (w) {
+        memset(&w->finder.maps, 0, sizeof w->finder.maps);
+        w->row = (tpcd_row_digits){
+            .detector = &f->work->detector, .bins = f->work->frame->bins, .tallies = w->tallies};
+        w->room = 0;
+    }
+    return f->workers[worker] = w;
+}
+
+static size_t chunks_in(const tpcd_piece *piece)
+{
+    return piece->encoding == TPCD_ENCODING_PAGES
+               ? (piece->count / TPCD_PAGE_BYTES + CHUNK_PAGES - 1) / CHUNK_PAGES
+               : (piece->count + CHUNK_DIGITS - 1) / CHUNK_DIGITS;
+}
+
+/* Exact unless the chunk is of pages. */
+static size_t most_digits_in(chunk_source source)
+{
+    const tpcd_piece *piece = source.piece;
+    if (piece->encoding != TPCD_ENCODING_PAGES)
+        return TPCD_MIN(piece->count - source.first, (size_t)CHUNK_DIGITS);
+    return TPCD_MIN(piece->count / TPCD_PAGE_BYTES - source.first, (size_t)CHUNK_PAGES) *
+           TPCD_PAGE_MOST_DIGITS;
+}
+
+static uint32_t decode_chunk(finder *f, chunk_source source, tpcd_digit *digits)
+{
+    const tpcd_page_stream stream = {source.piece->digits,
+                                     (uint32_t)(source.piece->count / TPCD_PAGE_BYTES),
+                                     source.piece->sector, f->first_orbit, f->work->wiring};
+    const uint32_t end = TPCD_MIN((uint32_t)source.first + CHUNK_PAGES, stream.pages);
+    uint32_t count = 0;
+    for (uint32_t page = (uint32_t)source.first; page < end; page++) {
+        const tpcd_page_tally tally = tpcd_decode_page_avx2(&stream, page, digits + count);
+        count += tally.digits;
+        pthread_mutex_lock(&f->lock);
+        tpcd_book_pages(f->work, stream.sector, tally);
+        tpcd_mark_triggers(f->work, &stream, page);
+        pthread_mutex_unlock(&f->lock);
+    }
+    return count;
+}
+
+static void group_chunk(void *context, size_t index, int worker)
+{
+    finder *f = context;
+    const chunk_source source = f->sources[index];
+    tpcd_chunk *chunk = &f->chunks[index];
+    worker_memory *w = memory_of(f, worker);
+    if (!w)
+        return;
+    const bool paged = source.piece->encoding == TPCD_ENCODING_PAGES;
+    const void *digits =
+        paged ? (const void *)w->decoded
+              : (const char *)source.piece->digits + source.first * sizeof(tpcd_digit);
+    const uint32_t count =
+        paged ? decode_chunk(f, source, w->decoded) : (uint32_t)most_digits_in(source);
+    if (!count) {
+        memset(chunk->row, 0, sizeof chunk->row);
+        return;
+    }
+    tpcd_group_by_row_avx2(&w->grouping, digits, count, chunk);
+    for (int row = f->work->detector.rows; row < TPCD_MAX_ROWS; row++)
+        w->row.out_of_range += chunk->row[row].count;
+}
+
+static bool make_room_for_row(finder *f, worker_memory *w, size_t digits)
+{
+    if (digits <= w->room)
+        return true;
+    const size_t room = 2 * digits, column = room + (size_t)2 * TPCD_SPARE_DIGITS;
+    uint32_t *memory = take(f, &f->work->stage, 4 * column * sizeof *memory);
+    w->clusters = take(f, &f->work->stage, room * sizeof *w->clusters);
+    w->room = memory && w->clusters ? room : 0;
+    if (!w->room)
+        return false;
+    memory += TPCD_SPARE_DIGITS;
+    w->row.digits = (tpcd_digit_columns){memory, (tpcd_signal *)(memory + column)};
+    w->row.spare = (tpcd_digit_columns){memory + 2 * column, (tpcd_signal *)(memory + 3 * column)};
+    return true;
+}
+
+static void release_pieces(finder *f)
+{
+    const tpcd_frame *frame = f->work->frame;
+    for (size_t i = 0; !f->released && frame->piece_done && i < frame->piece_count; i++)
+        if (frame->pieces[i].sector >= f->first_sector && frame->pieces[i].sector < f->end_sector)
+            frame->piece_done(&frame->pieces[i]);
+    f->released = true;
+}
+
+static void cluster_row(void *context, size_t index, int worker)
+{
+    finder *f = context;
+    if (worker == 0) /* the frame's own thread; the others need not wait for it */
+        release_pieces(f);
+    const tpcd_detector *d = &f->work->detector;
+    const size_t sector = f->first_sector + index / (size_t)d->rows, row = index % (size_t)d->rows;
+    const tpcd_chunk *chunks =
+        f->chunks + (f->first_chunk[sector] - f->first_chunk[f->first_sector]);
+    const size_t chunk_count = f->first_chunk[sector + 1] - f->first_chunk[sector];
+    size_t digits = 0;
+    for (size_t i = 0; i < chunk_count; i++)
+        digits += chunks[i].row[row].count;
+    f->rows[index] = (row_result){0};
+    worker_memory *w = digits ? memory_of(f, worker) : NULL;
+    if (!w || !make_room_for_row(f, w, digits))
+        return;
+    w->row.all_row = (uint32_t)(sector * (size_t)d->rows + row);
+    w->row.pads = (uint32_t)d->pads[row];
+    tpcd_collect_row_avx2(&w->row, chunks, chunk_count);
+    const tpcd_row_outcome found = tpcd_cluster_row_avx2(&w->finder, &w->row, w->clusters);
+
+    if (found.noisy_pads)
+        tpcd_atomic_add(&f->work->result->sector_noisy_pads[sector], found.noisy_pads);
+    tpcd_packed_cluster *kept = take(f, &f->work->scratch, found.count * sizeof *kept);
+    if (kept)
+        f->rows[index] =
+            (row_result){memcpy(kept, w->clusters, found.count * sizeof *kept), found.count, 0};
+}
+
+static void write_row(const finder *f, size_t index)
+{
+    const row_result result = f->rows[index];
+    const size_t rows = (size_t)f->work->detector.rows;
+    tpcd_clusters to = f->work->clusters;
+#define ADVANCE(name) to.name += result.first;
+    TPCD_CLUSTER_COLUMNS(ADVANCE)
+#undef ADVANCE
+    memset(to.sector, (int)(f->first_sector + index / rows), result.count);
+    memset(to.row, (int)(index % rows), result.count);
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
+    for (size_t i = 0; i < result.count; i++)
+        tpcd_unpack_cluster(&to, i, result.clusters[i]);
+}
+
+static size_t rows_in_group(const finder *f)
+{
+    return (size_t)(f->end_sector - f->first_sector) * (size_t)f->work->detector.rows;
+}
+
+static void write_rows(void *context, size_t index, int worker)
+{
+    (void)worker;
+    const finder *f = context;
+    const size_t begin = index * ROWS_WRITTEN_TOGETHER;
+    const size_t end = TPCD_MIN(begin + ROWS_WRITTEN_TOGETHER, rows_in_group(f));
+    const size_t first = f->rows[begin].first;
+    const size_t count = f->rows[end - 1].first + f->rows[end - 1].count - first;
+    const tpcd_clusters *to = &f->work->clusters;
+#define POPULATE(name) tpcd_populate_pages(to->name + first, count * sizeof *to->name);
+    TPCD_CLUSTER_COLUMNS(POPULATE)
+#undef POPULATE
+    for (size_t row = begin; row < end; row++)
+        write_row(f, row);
+}
+
+/* The columns are taken for what the sectors so far promise, and move if that was too little.
+ * Memory that is never written costs nothing. */
+static void make_room_for_clusters(finder *f, size_t count)
+{
+    tpcd_work *work = f->work;
+    if (work->clusters.pad && count <= f->room)
+        return;
+    const size_t done = f->first_chunk[f->end_sector], all = f->first_chunk[work->detector.sectors];
+    const size_t likely = count + 3 * count * (all - done) / TPCD_MAX(2 * done, 1);
+    const tpcd_clusters old = work->clusters;
+    f->room = TPCD_MAX(count, TPCD_MIN(likely, (size_t)TPCD_MAX_FRAME_CLUSTERS));
+    tpcd_take_clusters(work, f->room);
+    if (work->failed || !old.pad)
+        return;
+#define MOVE(name) memcpy(work->clusters.name, old.name, f->clusters * sizeof *old.name);
+    TPCD_CLUSTER_COLUMNS(MOVE)
+#undef MOVE
+}
+
+/* Taken in order, so that a thread writes the same memory in every group. */
+static void make_room_for_chunks(finder *f, size_t chunks)
+{
+    for (size_t i = 0; !f->work->failed && i < chunks; i++) {
+        tpcd_chunk *chunk = &f->chunks[i];
+        const size_t digits = most_digits_in(f->sources[i]);
+        const size_t room = digits + TPCD_MIN(8 * digits, (size_t)TPCD_CHUNK_SLACK);
+        chunk->words = tpcd_take(f->work, &f->work->scratch, room, sizeof *chunk->words + 1);
+        chunk->high_times = chunk->words ? (uint8_t *)(chunk->words + room) : NULL;
+    }
+}
+
+/* Chooses the next sectors, and cuts their pieces into chunks. Returns how many. A thread with a
+ * sector of its own finds the digits in its own cache. */
+static size_t plan_group(finder *f)
+{
+    tpcd_work *work = f->work;
+    const size_t first = f->first_chunk[f->end_sector];
+    const uint32_t threads = (uint32_t)tpcd_pool_threads(f->pool);
+    const size_t enough = (size_t)threads * GROUP_CHUNKS_PER_THREAD;
+    const uint32_t least_end = f->end_sector + TPCD_MIN(threads, (uint32_t)GROUP_MOST_OWN_SECTORS);
+    size_t next[TPCD_MAX_SECTORS];
+    for (f->first_sector = f->end_sector;
+         f->end_sector < (uint32_t)work->detector.sectors &&
+         (f->end_sector < least_end || f->first_chunk[f->end_sector] - first < enough);
+         f->end_sector++)
+        next[f->end_sector] = f->first_chunk[f->end_sector] - first;
+    const size_t chunks = f->first_chunk[f->end_sector] - first;
+    f->sources = TPCD_TAKE(work, scratch, chunk_source, chunks);
+    f->chunks = TPCD_TAKE(work, scratch, tpcd_chunk, chunks);
+    f->released = false;
+    for (size_t p = 0; !work->failed && p < work->frame->piece_count; p++) {
+        const tpcd_piece *piece = &work->frame->pieces[p];
+        const size_t step = piece->encoding == TPCD_ENCODING_PAGES ? CHUNK_PAGES : CHUNK_DIGITS;
+        if (piece->sector >= f->first_sector && piece->sector < f->end_sector)
+            for (size_t i = 0; i < chunks_in(piece); i++)
+                f->sources[next[piece->sector]++] = (chunk_source){piece, i * step};
+    }
+    return chunks;
+}
+
+static void cluster_group(finder *f)
+{
+    tpcd_work *work = f->work;
+    const size_t chunks = plan_group(f);
+    const size_t rows = rows_in_group(f);
+    f->rows = TPCD_TAKE(work, scratch, row_result, rows);
+    make_room_for_chunks(f, chunks);
+    if (!work->failed)
+        tpcd_pool_run(f->pool, group_chunk, f, chunks);
+    if (work->failed)
+        return;
+    tpcd_pool_run(f->pool, cluster_row, f, rows);
+    release_pieces(f);
+    size_t count = f->clusters;
+    for (size_t row = 0; row < rows; row++) {
+        f->rows[row].first = count;
+        count += f->rows[row].count;
+    }
+    make_room_for_clusters(f, count);
+    if (!work->failed)
+        tpcd_pool_run(f->pool, write_rows, f, (rows - 1) / ROWS_WRITTEN_TOGETHER + 1);
+    f->clusters = count;
+}
+
+void tpcd_find_clusters_avx2(tpcd_work *work)
+{
+    finder f = {.work = work,
+                .pool = tpcd_cpu_pool(work->backend),
+                .first_orbit = tpcd_first_orbit(work->frame),
+                .lock = PTHREAD_MUTEX_INITIALIZER};
+    const size_t threads = (size_t)tpcd_pool_threads(f.pool);
+    f.workers = tpcd_take_zeroed(work, &work->scratch, threads, sizeof(void *));
+    for (size_t i = 0; i < work->frame->piece_count; i++)
+        f.first_chunk[work->frame->pieces[i].sector + 1] += chunks_in(&work->frame->pieces[i]);
+    for (int sector = 0; sector < work->detector.sectors; sector++)
+        f.first_chunk[sector + 1] += f.first_chunk[sector];
+
+    const tpcd_arena_mark mark = work->scratch.top, stage_mark = work->stage.top;
+    while (!work->failed && f.end_sector < (uint32_t)work->detector.sectors) {
+        cluster_group(&f);
+        tpcd_arena_rewind(&work->scratch, mark);
+    }
+    work->cluster_count = tpcd_exactly((uint32_t)f.clusters);
+    for (size_t i = 0; !work->failed && i < threads; i++) {
+        const tpcd_row_digits row = f.workers[i] ? f.workers[i]->row : (tpcd_row_digits){0};
+        work->result->counter[TPCD_COUNT_digits_out_of_range] += row.out_of_range;
+        work->result->counter[TPCD_COUNT_digits_on_dead_pads] += row.on_dead_pads;
+        work->result->counter[TPCD_COUNT_digits_repeated] += row.repeated;
+    }
+    tpcd_arena_rewind(&work->stage, stage_mark);
+}

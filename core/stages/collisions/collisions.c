@@ -1,0 +1,91 @@
+#include "core/stages/collisions/collisions.h"
+
+#include "core/stages/collisions/publish.h"
+#include "core/stages/collisions/search.h"
+
+static tpcd_vote_args cast_votes(tpcd_work *work, const tpcd_legs *legs, const tpcd_chains *chains)
+{
+    const uint32_t count = chains->count.most;
+    const tpcd_vote_args args = {work->device_detector,
+                                 *legs,
+                                 *chains,
+                                 TPCD_TAKE(work, scratch, tpcd_vote, count),
+                                 TPCD_TAKE(work, scratch, uint64_t, count),
+                                 TPCD_TAKE(work, scratch, uint32_t, count),
+                                 TPCD_TAKE(work, scratch, tpcd_vote, count)};
+    tpcd_launch_on(work, TPCD_KERNEL_cast_votes, &args, chains->count);
+    tpcd_sort(work, args.key, args.order, chains->count, TPCD_VOTE_KEY_BITS);
+    tpcd_launch_on(work, TPCD_KERNEL_sort_votes, &args, chains->count);
+    return args;
+}
+
+static void write_collisions(tpcd_work *work, tpcd_collision_args *args)
+{
+    const uint32_t vertices = args->mixture.vertices.most;
+    args->is_collision = tpcd_take_counts(work, vertices);
+    args->collision_of = TPCD_TAKE_ZEROED(work, scratch, int32_t, vertices);
+    tpcd_launch_on(work, TPCD_KERNEL_flag_collisions, args, args->mixture.vertices);
+    const tpcd_list chosen = tpcd_list_where(work, args->is_collision, vertices);
+    const uint32_t count = chosen.count.most;
+    work->collision_count = args->count = chosen.count;
+    args->vertex_of = chosen.items;
+    args->key = TPCD_TAKE(work, scratch, uint64_t, count);
+    tpcd_launch_on(work, TPCD_KERNEL_key_collisions, args, chosen.count);
+    tpcd_sort(work, args->key, args->vertex_of, chosen.count, TPCD_COLLISION_KEY_BITS);
+#define TAKE_COLUMN(type, name, values) args->collisions.name = TPCD_TAKE(work, kept, type, count);
+    TPCD_COLLISION_COLUMNS(TAKE_COLUMN)
+    tpcd_launch_on(work, TPCD_KERNEL_write_collisions, args, chosen.count);
+}
+
+static void fetch_collisions(tpcd_work *work, const tpcd_collision_args *args)
+{
+    tpcd_collisions *host = &work->result->collisions;
+    const size_t count = args->count.most;
+#define FETCH_COLUMN(type, name, values)                                                           \
+    host->name = tpcd_fetch_result(work, TPCD_STAGE_collisions, args->collisions.name,             \
+                                   count * sizeof(type));
+    TPCD_COLLISION_COLUMNS(FETCH_COLUMN)
+    if (args->mixture.offset)
+        work->late.offset = tpcd_fetch(work, args->mixture.offset, sizeof(tpcd_offset));
+}
+
+void tpcd_finish_collisions(tpcd_work *work)
+{
+    tpcd_collisions *host = &work->result->collisions;
+    const tpcd_offset *offset = work->late.offset;
+    host->count = tpcd_value_of(work, work->collision_count);
+    work->result->counter[TPCD_COUNT_collisions] = host->count;
+    if (offset && offset->weight > 0) {
+        host->drift_bins = work->detector.drift_bins - offset->measured;
+        host->drift_weight = offset->weight;
+    }
+}
+
+bool tpcd_seeks_collisions(const tpcd_work *work)
+{
+    return work->detector.config.find_collisions && !work->frame->triggered;
+}
+
+void tpcd_find_collisions(tpcd_work *work, const tpcd_legs *legs, const tpcd_chains *chains,
+                          const tpcd_tracks *tracks)
+{
+    const tpcd_arena_mark mark = work->scratch.top;
+    const tpcd_vote_args votes = cast_votes(work, legs, chains);
+    tpcd_collision_args args = {.mixture = {.detector = work->device_detector,
+                                            .ballot = {.key = votes.key,
+                                                       .vote = votes.sorted,
+                                                       .count = chains->count,
+                                                       .counters = work->counters}},
+                                .track_of = votes.order,
+                                .legs = *legs,
+                                .chains = *chains,
+                                .track_collision = tracks->collision,
+                                .sigma_time0 = tracks->sigma_time0};
+    if (tpcd_seeks_collisions(work))
+        tpcd_search_vertices(work, &args.mixture);
+    write_collisions(work, &args);
+    tpcd_launch_on(work, TPCD_KERNEL_join_collisions, &args, chains->count);
+    fetch_collisions(work, &args);
+    tpcd_arena_rewind(&work->scratch, mark);
+    tpcd_book_time(work, TPCD_STAGE_collisions);
+}

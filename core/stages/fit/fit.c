@@ -1,0 +1,112 @@
+#include "core/stages/fit/fit.h"
+
+#include "core/stages/fit/lists.h"
+#include "core/stages/fit/publish.h"
+#include "core/stages/fit/repeats.h"
+
+static void fit_lists(tpcd_work *work, tpcd_fit_args args, tpcd_list which)
+{
+    const tpcd_arena_mark mark = work->scratch.top;
+    const tpcd_batch_args batches = {args.hits, args.legs.lists, which.items,
+                                     TPCD_TAKE(work, scratch, uint64_t, which.count.most),
+                                     TPCD_TAKE(work, scratch, uint32_t, which.count.most)};
+    tpcd_launch_on(work, TPCD_KERNEL_key_lists, &batches, which.count);
+    tpcd_sort(work, batches.key, batches.order, which.count, TPCD_BATCH_KEY_BITS);
+    args.order = batches.order;
+    args.counters = work->counters;
+    tpcd_launch_on(work, TPCD_KERNEL_fit_lists, &args, which.count);
+    tpcd_arena_rewind(&work->scratch, mark);
+    tpcd_book_time(work, TPCD_STAGE_fit);
+}
+
+void tpcd_refit(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs, tpcd_list which)
+{
+    fit_lists(work, (tpcd_fit_args){.hits = *hits, .legs = *legs}, which);
+}
+
+tpcd_legs tpcd_fit_all(tpcd_work *work, const tpcd_hits *hits, const tpcd_hit_lists *lists)
+{
+    const tpcd_legs legs = {*lists, TPCD_TAKE(work, stage, tpcd_fit, lists->count.most),
+                            TPCD_TAKE(work, stage, uint8_t, tpcd_hit_room(lists))};
+    tpcd_refit(work, hits, &legs, (tpcd_list){NULL, lists->count});
+    return legs;
+}
+
+tpcd_tracks tpcd_take_tracks(tpcd_work *work, uint32_t count)
+{
+    tpcd_tracks tracks = {.count = count};
+#define TAKE_COLUMN(type, name, values)                                                            \
+    tracks.name = TPCD_TAKE(work, kept, type, (size_t)count * (values));
+    TPCD_TRACK_COLUMNS(TAKE_COLUMN)
+    tracks.first_cluster = TPCD_TAKE_ZEROED(work, kept, uint32_t, (size_t)count + 1);
+    tracks.first_rejected = TPCD_TAKE_ZEROED(work, kept, uint32_t, (size_t)count + 1);
+    tracks.first_attached = TPCD_TAKE_ZEROED(work, kept, uint32_t, (size_t)count + 1);
+    return tracks;
+}
+
+void tpcd_update_fits(tpcd_work *work, const tpcd_tracking *tracking)
+{
+    const tpcd_arena_mark mark = work->scratch.top;
+    const uint32_t lists = tracking->legs.lists.count.most;
+    const tpcd_publish_args args = {.hits = tracking->hits,
+                                    .legs = tracking->legs,
+                                    .chains = tracking->chains,
+                                    .needs_refit = tpcd_take_counts(work, lists)};
+    tpcd_launch_on(work, TPCD_KERNEL_plan_refits, &args, tracking->chains.count);
+    fit_lists(work, (tpcd_fit_args){.hits = args.hits, .legs = args.legs, .final = true},
+              tpcd_list_where(work, args.needs_refit, lists));
+    tpcd_arena_rewind(&work->scratch, mark);
+}
+
+static void mark_repeats(tpcd_work *work, const tpcd_tracking *tracking)
+{
+    const tpcd_arena_mark mark = work->scratch.top;
+    const tpcd_count tracks = tracking->chains.count;
+    tpcd_repeat_args args = {.legs = tracking->legs,
+                             .chains = tracking->chains,
+                             .first_slot = tpcd_take_counts(work, tracks.most)};
+    tpcd_launch_on(work, TPCD_KERNEL_size_hit_sets, &args, tracks);
+    const tpcd_count slots = tpcd_scan_counts(work, args.first_slot, tracks.most);
+    args.slot = TPCD_TAKE(work, scratch, uint32_t, slots.most);
+    tpcd_launch_on(work, TPCD_KERNEL_mark_repeats, &args, tracks);
+    tpcd_arena_rewind(&work->scratch, mark);
+}
+
+void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
+{
+    const tpcd_arena_mark mark = work->scratch.top;
+    const uint32_t count = tracking->chains.count.most;
+    tpcd_publish_args args = {.hits = tracking->hits,
+                              .legs = tracking->legs,
+                              .chains = tracking->chains,
+                              .trigger_time0 = work->frame->time0,
+                              .tracks = tracking->columns,
+                              .counters = work->counters};
+    tpcd_update_fits(work, tracking);
+    mark_repeats(work, tracking);
+
+    tpcd_tracks *columns = &args.tracks;
+    tpcd_launch_on(work, TPCD_KERNEL_count_track_clusters, &args, args.chains.count);
+    const size_t fitted = tpcd_scan_counts(work, columns->first_cluster, count).most;
+    const tpcd_count rejected = tpcd_scan_counts(work, columns->first_rejected, count);
+    columns->cluster = TPCD_TAKE(work, kept, uint32_t, fitted);
+    columns->leg = TPCD_TAKE(work, kept, uint8_t, fitted);
+    columns->rejected = TPCD_TAKE(work, kept, uint32_t, rejected.most);
+    tpcd_launch_on(work, TPCD_KERNEL_publish_tracks, &args, args.chains.count);
+    tracking->columns = *columns;
+    tpcd_add_to_counter(work, TPCD_COUNT_fit_outliers, rejected);
+
+    tpcd_tracks *host = &work->result->tracks;
+#define FETCH(name, items)                                                                         \
+    host->name =                                                                                   \
+        tpcd_fetch_result(work, TPCD_STAGE_fit, columns->name, (items) * sizeof *host->name)
+#define FETCH_COLUMN(type, name, values) FETCH(name, (size_t)count *(values));
+    TPCD_TRACK_COLUMNS(FETCH_COLUMN)
+    FETCH(first_cluster, (size_t)count + 1);
+    FETCH(first_rejected, (size_t)count + 1);
+    FETCH(cluster, fitted);
+    FETCH(leg, fitted);
+    FETCH(rejected, rejected.most);
+    tpcd_arena_rewind(&work->scratch, mark);
+    tpcd_book_time(work, TPCD_STAGE_fit);
+}

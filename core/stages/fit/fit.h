@@ -1,0 +1,35 @@
+/* Stage 5 as the pipeline calls it. */
+#ifndef TPCD_CORE_STAGES_FIT_FIT_H
+#define TPCD_CORE_STAGES_FIT_FIT_H
+
+#include "core/runtime/work.h"
+#include "core/track/hits.h"
+#include "core/track/lists.h"
+
+/* All that the late stages work on, in device memory. */
+typedef struct {
+    tpcd_hits hits;
+    tpcd_legs legs;
+    tpcd_chains chains;
+    tpcd_tracks columns;
+} tpcd_tracking;
+
+/* The frame's given tracks, in the stage arena. */
+tpcd_hit_lists tpcd_adopt_lists(tpcd_work *work, const tpcd_hits *hits);
+
+/* Fits every list. The result lies in the stage arena. */
+tpcd_legs tpcd_fit_all(tpcd_work *work, const tpcd_hits *hits, const tpcd_hit_lists *lists);
+
+/* Fits lists whose hits have changed. */
+void tpcd_refit(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs, tpcd_list which);
+
+/* Allocates the columns that have a fixed size for each track. */
+tpcd_tracks tpcd_take_tracks(tpcd_work *work, uint32_t count);
+
+/* Fits again the tracks whose species or new time makes a difference. */
+void tpcd_update_fits(tpcd_work *work, const tpcd_tracking *tracking);
+
+/* Fits tracks with their species and time, and fills the columns that come from the fit. */
+void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking);
+
+#endif

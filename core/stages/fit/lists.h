@@ -1,0 +1,172 @@
+/* Stage 5: fits lists of hits, places them along z, and measures their energy loss. */
+#ifndef TPCD_CORE_STAGES_FIT_LISTS_H
+#define TPCD_CORE_STAGES_FIT_LISTS_H
+
+#include "core/stages/fit/passes.h"
+
+typedef struct {
+    tpcd_hits hits;
+    tpcd_legs legs;
+    const uint32_t *order; /* the lists to fit */
+    bool
+        final; /* dE/dx and species stay, and so does the whole of the last fit if this one fails */
+    uint32_t *counters;
+} tpcd_fit_args;
+
+typedef struct {
+    vf dedx[1 + TPCD_CHAMBERS][TPCD_CHARGES];
+    vi species;
+    vf angle_variance, loss;
+} tpcd_identity;
+
+TPCD_FN void tpcd_place_ends(tpcd_fitter *f, vm assumed)
+{
+    const tpcd_detector *d = f->lists.hits->detector;
+    const tpcd_track *outer = &f->end[TPCD_OUTER];
+    const vf time = vf_select(
+        assumed, tpcd_assumed_electrode_time(d, &f->end[TPCD_INNER], tpcd_lag(d, outer), outer->x),
+        f->lists.time);
+    for (int end = 0; end < TPCD_ENDS; end++)
+        tpcd_count_from(d, &f->end[end], time);
+}
+
+TPCD_FN void tpcd_identify(tpcd_fitter *f, tpcd_identity *identity)
+{
+    const tpcd_detector *d = f->lists.hits->detector;
+    const tpcd_track *t = &f->end[TPCD_INNER];
+    const vf unit = tpcd_dedx_unit(d);
+    const vf drift_at_zero = d->config.drift_length - (t->time - f->lists.time) * d->cm_per_bin;
+    for (int i = 0; i < f->most_rows; i++) {
+        const tpcd_fit_row *row = &f->row[i];
+        tpcd_sample *sample = &f->sample[i];
+        const vm fitted = vi_ne(row->place & (TPCD_USES_FIRST | TPCD_USES_SECOND), vi_all(0));
+        sample->chamber = vi_select(fitted, sample->chamber, vi_all(-1));
+        tpcd_correct_sample(d, sample, row->per_path,
+                            drift_at_zero - row->point.z * tpcd_side_sign(d, row->place >> 16),
+                            unit);
+    }
+    const vf points = tpcd_truncated_means(f->sample, f->most_rows, -1, identity->dedx[0]);
+    for (int chamber = 0; chamber < TPCD_CHAMBERS; chamber++)
+        tpcd_truncated_means(f->sample, f->most_rows, chamber, identity->dedx[1 + chamber]);
+
+    /* The samples come from all along the track, so the momentum is that in its middle. */
+    const float least_qpt = 1e-3F;
+    const vf secant2 = vf_fma(t->tgl, t->tgl, vf_all(1));
+    const vf qpt = vf_max(0.5F * vf_abs(t->qpt + f->end[TPCD_OUTER].qpt), vf_all(least_qpt));
+    identity->species = vi_where(
+        vm_all(d->has_field),
+        tpcd_likeliest_species(vf_sqrt(secant2) / qpt, identity->dedx[0][TPCD_QTOT], points));
+    const tpcd_material m = tpcd_material_for(d, t, tpcd_mass_of(identity->species), 0);
+    identity->angle_variance =
+        m.snp_variance / (secant2 * vf_sqrt(secant2)) * d->config.radiation_length;
+    identity->loss = vf_abs(m.qpt_growth) / qpt;
+}
+
+TPCD_FN void tpcd_store_identity(const tpcd_identity *identity, int lane, tpcd_fit *fit)
+{
+    (void)lane;
+    fit->species = TPCD_LANE(identity->species, lane);
+    fit->angle_variance = TPCD_LANE(identity->angle_variance, lane);
+    fit->loss = TPCD_LANE(identity->loss, lane);
+    for (int q = 0; q < TPCD_CHARGES; q++)
+        for (int i = 0; i <= TPCD_CHAMBERS; i++)
+            fit->dedx[q][i] = tpcd_canonical(TPCD_LANE(identity->dedx[i][q], lane));
+}
+
+TPCD_FN void tpcd_store_fit(const tpcd_fitter *f, int lane, tpcd_fit *fit, uint8_t *fate)
+{
+    for (int end = 0; end < TPCD_ENDS; end++) {
+        tpcd_store_lane(&fit->state[end], &f->end[end], lane);
+        fit->row[end] = TPCD_LANE(f->end_row[end], lane);
+    }
+    fit->chi2 = TPCD_LANE(f->chi2, lane);
+    fit->points = TPCD_LANE(f->points, lane);
+    int32_t hits = 0;
+    for (int i = 0, rows = TPCD_LANE(f->rows, lane); i < rows; i++) {
+        const int32_t uses = TPCD_LANE(f->row[i].place, lane);
+        hits += tpcd_popcount((uint32_t)uses & (TPCD_USES_FIRST | TPCD_USES_SECOND));
+        *fate++ = (uses & TPCD_USES_FIRST) != 0;
+        if (uses & TPCD_HAS_SECOND)
+            *fate++ = (uses & TPCD_USES_SECOND) != 0;
+    }
+    fit->hits = hits;
+}
+
+/* Returns the lanes whose time is assumed. */
+TPCD_FN vm tpcd_load_lists(const tpcd_fit_args *a, vi index, tpcd_fitter *f)
+{
+    tpcd_list_lanes lists = {&a->hits, a->legs.lists.hit, vi_all(0), vi_all(0), vf_all(0), false};
+    vi species = vi_all(0), source = vi_all(0);
+    TPCD_EACH_LANE (lane) {
+        const tpcd_hit_list list = a->legs.lists.list[TPCD_LANE(index, lane)];
+        tpcd_prefetch_list(&a->legs, list);
+        TPCD_LANE(lists.begin, lane) = (int32_t)list.begin;
+        TPCD_LANE(lists.end, lane) = (int32_t)(list.begin + list.count);
+        TPCD_LANE(lists.time, lane) = list.time;
+        TPCD_LANE(species, lane) = list.species;
+        TPCD_LANE(source, lane) = list.source;
+    }
+    const vm assumed = vi_eq(source, vi_all(TPCD_TIME0_ASSUMED));
+    tpcd_place_lists(&lists, assumed);
+    f->lists = lists;
+    f->mass = tpcd_mass_of(species);
+    return assumed;
+}
+
+TPCD_FN void tpcd_fit_lists(const tpcd_fit_args *a, uint32_t first, uint32_t count)
+{
+    tpcd_fitter f;
+    const vi index = vi_gather(a->order, vi_items(first, count, &f.active));
+    const vm assumed = tpcd_load_lists(a, index, &f);
+    f.samples = !a->final;
+    for (int attempt = 0; attempt < 2 && vm_any(f.active); attempt++) {
+        tpcd_identity identity;
+        memset(&identity, 0, sizeof identity);
+        f.cuts = attempt == 0 && a->hits.detector->config.reject_outliers;
+        tpcd_fit_outward(&f);
+        tpcd_fit_inward(&f);
+        tpcd_place_ends(&f, assumed);
+        if (f.samples)
+            tpcd_identify(&f, &identity);
+        const vm holds = tpcd_fit_holds(&f);
+        TPCD_EACH_LANE (lane) {
+            tpcd_fit *fit = &a->legs.fit[TPCD_LANE(index, lane)];
+            if (!vm_lane(f.active, lane))
+                continue;
+            if (vm_lane(holds, lane)) {
+                tpcd_store_fit(&f, lane, fit, a->legs.fate + TPCD_LANE(f.lists.begin, lane));
+                if (f.samples)
+                    tpcd_store_identity(&identity, lane, fit);
+            } else if (!a->final) {
+                memset(fit, 0, sizeof *fit);
+                tpcd_atomic_add(
+                    &a->counters[attempt ? TPCD_COUNT_fit_failures : TPCD_COUNT_fit_retries], 1);
+            }
+        }
+        f.active = f.active & vm_not(holds);
+    }
+}
+
+/* Keys that bring lists of like length, in one part of the frame, into one batch. */
+typedef struct {
+    tpcd_hits hits;
+    tpcd_hit_lists lists;
+    const uint32_t *which; /* the lists to fit, or NULL for all */
+    uint64_t *key;
+    uint32_t *order;
+} tpcd_batch_args;
+
+enum { TPCD_BATCH_KEY_BITS = 27, TPCD_BATCH_BINS = 128 };
+
+TPCD_FN void tpcd_key_lists(const tpcd_batch_args *a, uint32_t item)
+{
+    const uint32_t index = a->which ? a->which[item] : item;
+    const tpcd_hit_list list = a->lists.list[index];
+    const uint32_t hit = a->lists.hit[list.begin + list.count / 2];
+    const uint32_t period =
+        (uint32_t)tpcd_clamp(a->hits.clusters.time[hit], 0, TPCD_MAX_BINS - 1) / TPCD_BATCH_BINS;
+    a->key[item] = (uint32_t)a->hits.clusters.sector[hit] << 19 | period << 10 | list.count;
+    a->order[item] = index;
+}
+
+#endif

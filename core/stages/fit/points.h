@@ -1,0 +1,138 @@
+/* Reads lists of hits row by row, one list a lane, as the points that the fit filters. */
+#ifndef TPCD_CORE_STAGES_FIT_POINTS_H
+#define TPCD_CORE_STAGES_FIT_POINTS_H
+
+#include "core/track/cuts.h"
+#include "core/track/hits.h"
+#include "core/track/lists.h"
+#include "core/track/time0.h"
+
+typedef struct {
+    const tpcd_hits *hits;
+    const uint32_t *hit;
+    vi begin, end;
+    vf time;
+    bool placed; /* whether `time` is the electrode's */
+} tpcd_list_lanes;
+
+TPCD_INLINE tpcd_placed_hit tpcd_list_entry(const tpcd_list_lanes *l, vi entry)
+{
+    return tpcd_place_hit(l->hits, vi_gather(l->hit, entry), l->time, l->placed);
+}
+
+TPCD_INLINE void tpcd_prefetch_entry(const tpcd_list_lanes *l, vi entry, bool charges)
+{
+    entry = vi_select(vi_lt(entry, l->end), entry, l->end - 1);
+    TPCD_EACH_LANE (lane) {
+        const uint32_t hit = l->hit[TPCD_LANE(entry, lane)];
+        TPCD_PREFETCH(l->hits->code, hit);
+        TPCD_PREFETCH(l->hits->clusters.pad, hit);
+        TPCD_PREFETCH(l->hits->clusters.time, hit);
+        if (charges) {
+            TPCD_PREFETCH(l->hits->clusters.qtot, hit);
+            TPCD_PREFETCH(l->hits->clusters.qmax, hit);
+        }
+    }
+}
+
+/* The state at the first hit, from the helix through the first, the middle and the last. */
+TPCD_FN void tpcd_three_point_state(const tpcd_list_lanes *l, tpcd_track *t)
+{
+    const float position_cm2 = 1, angle = 0.05F, curvature_per_cm = 0.003F, least_cm2 = 1e-4F;
+    const float greatest_curvature_per_cm = 0.5F;
+    const tpcd_detector *d = l->hits->detector;
+    const tpcd_placed_hit first = tpcd_list_entry(l, l->begin);
+    const vi others[2] = {l->begin + ((l->end - l->begin) >> 1), l->end - 1};
+    vf dx[2], dy[2], dz = vf_all(0);
+    for (int i = 0; i < 2; i++) {
+        const tpcd_placed_hit other = tpcd_list_entry(l, others[i]);
+        const vi turn = tpcd_turn_between(d, first.sector, other.sector);
+        const vf cos_turn = vf_gather(d->turn_cos, turn), sin_turn = vf_gather(d->turn_sin, turn);
+        dx[i] = other.x * cos_turn - other.point.y * sin_turn - first.x;
+        dy[i] = other.x * sin_turn + other.point.y * cos_turn - first.point.y;
+        dz = other.point.z - first.point.z;
+    }
+    const vf least = vf_all(least_cm2);
+    const vf near = vf_sqrt(vf_max(dx[0] * dx[0] + dy[0] * dy[0], least));
+    const vf far = vf_sqrt(vf_max(dx[1] * dx[1] + dy[1] * dy[1], least));
+    const vf between = vf_sqrt(vf_max(vf_square(dx[1] - dx[0]) + vf_square(dy[1] - dy[0]), least));
+    const vf curvature =
+        vf_clamp(vf_where(vm_all(d->has_field), 2.0F * (dx[0] * dy[1] - dy[0] * dx[1])) /
+                     (near * far * between),
+                 -greatest_curvature_per_cm, greatest_curvature_per_cm);
+    const vf half_turn = vf_clamp(0.5F * curvature * near, -1, 1);
+    const float qpt_per_curvature = d->has_field ? 1 / d->curvature_per_qpt : 0;
+
+    memset(t, 0, sizeof *t);
+    t->x = first.x;
+    t->y = first.point.y;
+    t->z = first.point.z;
+    t->snp = vf_clamp((dy[0] * vf_cosine_of(half_turn) - dx[0] * half_turn) / near,
+                      -TPCD_FOLLOW_MAX_SNP, TPCD_FOLLOW_MAX_SNP);
+    t->tgl =
+        dz / (near * vf_arc_ratio(half_turn) + between * vf_arc_ratio(0.5F * curvature * between));
+    t->qpt = curvature * qpt_per_curvature;
+    t->time = l->time;
+    t->sector = first.sector;
+    t->cyy = t->czz = vf_all(position_cm2);
+    t->css = t->ctt = vf_all(angle * angle);
+    t->cqq = vf_square(vf_all(curvature_per_cm * qpt_per_curvature)) + vf_square(t->qpt * 0.2F);
+}
+
+/* Gives the lanes whose time is `assumed` an electrode time, good enough for the calibration. */
+TPCD_FN void tpcd_place_lists(tpcd_list_lanes *l, vm assumed)
+{
+    const tpcd_detector *d = l->hits->detector;
+    l->placed = false;
+    for (int i = 0; i < TPCD_PLACING_STEPS && tpcd_depends_on_z(d) && vm_any(assumed); i++) {
+        tpcd_track t;
+        tpcd_three_point_state(l, &t);
+        const tpcd_placed_hit last = tpcd_list_entry(l, l->end - 1);
+        const vf last_lag = last.point.z * tpcd_side_sign(d, t.sector) * (-1 / d->cm_per_bin);
+        l->time = vf_select(assumed, tpcd_assumed_electrode_time(d, &t, last_lag, last.x), l->time);
+        l->placed = true;
+    }
+    l->placed = true;
+}
+
+/* Which of a row's hits its point stands for, and how many the row has. */
+enum { TPCD_USES_FIRST = 1, TPCD_USES_SECOND = 2, TPCD_HAS_SECOND = 4 };
+
+/* Given clusters may have any finite charge. */
+TPCD_INLINE vf tpcd_charge_of(const float *column, vi hit)
+{
+    const float least_adc = 0.01F, greatest_adc = 1e5F;
+    return vf_clamp(vf_gather(column, hit), least_adc, greatest_adc);
+}
+
+/* Where a row has a second hit, the point becomes the charge-weighted mean of those of the two
+ * that agree with the track, and their charges add up. Returns the TPCD_USES flags. */
+TPCD_FN vi tpcd_join_double_row(const tpcd_list_lanes *l, const tpcd_track *t,
+                                tpcd_placed_hit *first, vf *qtot, vi second_entry, vm doubled)
+{
+    const tpcd_placed_hit second = tpcd_list_entry(l, second_entry);
+    const tpcd_placed_hit *both[2] = {first, &second};
+    vm agrees[2];
+    vf charge[2];
+    for (int i = 0; i < 2; i++) {
+        tpcd_point point = both[i]->point;
+        tpcd_add_track_variance(l->hits->detector, t, first->pitch, &point.vy, &point.vz);
+        const tpcd_residual r = tpcd_residual_of(t, point);
+        agrees[i] = vf_below(vf_max(r.chi2_y, r.chi2_z), TPCD_FIT_DOUBLE_ROW_CHI2);
+        charge[i] = tpcd_charge_of(l->hits->clusters.qtot, both[i]->hit);
+    }
+    const vm uses_second = doubled & agrees[1] & vi_eq(first->sector, second.sector);
+    const vm uses_first = agrees[0] | vm_not(uses_second);
+    *qtot = vf_where(uses_first, charge[0]) + vf_where(uses_second, charge[1]);
+    const vf share = charge[1] / *qtot;
+    tpcd_point *p = &first->point;
+    p->y = vf_select(uses_second, vf_fma(share, second.point.y - p->y, p->y), p->y);
+    p->z = vf_select(uses_second, vf_fma(share, second.point.z - p->z, p->z), p->z);
+    p->vy = vf_select(uses_second, vf_max(p->vy, second.point.vy), p->vy);
+    p->vz = vf_select(uses_second, vf_max(p->vz, second.point.vz), p->vz);
+    return vi_where(uses_first, vi_all(TPCD_USES_FIRST)) |
+           vi_where(uses_second, vi_all(TPCD_USES_SECOND)) |
+           vi_where(doubled, vi_all(TPCD_HAS_SECOND));
+}
+
+#endif

@@ -1,0 +1,61 @@
+#include "core/stages/loopers/loopers.h"
+
+#include "core/stages/loopers/chains.h"
+#include "core/stages/loopers/link.h"
+
+static const uint32_t *link_legs(tpcd_work *work, const tpcd_legs *legs, tpcd_count count)
+{
+    const uint32_t ends = count.most;
+    tpcd_link_args args = {
+        .detector = work->device_detector,
+        .legs = *legs,
+        .triggered = work->frame->triggered,
+        .ends = {TPCD_TAKE(work, scratch, uint64_t, ends),
+                 TPCD_TAKE(work, scratch, uint32_t, TPCD_NO_CENTRE + 1), count},
+        .order = TPCD_TAKE(work, scratch, uint32_t, ends),
+        .ray = TPCD_TAKE(work, scratch, tpcd_ray, ends),
+        .summary = TPCD_TAKE(work, scratch, float, (size_t)ends *TPCD_RAY_SUMMARY),
+        .details = TPCD_TAKE(work, scratch, float, (size_t)ends *TPCD_RAY_DETAILS),
+        .counters = work->counters,
+        .seeks = TPCD_TAKE(work, scratch, bool, ends),
+        .partner = TPCD_TAKE(work, scratch, uint32_t, ends)};
+    tpcd_launch_on(work, TPCD_KERNEL_key_rays, &args, count);
+    tpcd_sort(work, args.ends.key, args.order, count, TPCD_RAY_KEY_BITS);
+    tpcd_launch(work, TPCD_KERNEL_index_groups, &args.ends, ends ? TPCD_NO_CENTRE + 1 : 0);
+    tpcd_launch_on(work, TPCD_KERNEL_make_rays, &args, count);
+    for (int round = 0; round < TPCD_LINK_ROUNDS; round++) {
+        args.best = TPCD_TAKE_ZEROED(work, scratch, uint64_t, ends);
+        tpcd_launch_on(work, TPCD_KERNEL_match_rays, &args, count);
+        tpcd_launch_on(work, TPCD_KERNEL_settle_links, &args, count);
+    }
+    tpcd_digest(work, TPCD_STAGE_loopers, args.partner, ends * sizeof *args.partner);
+    return args.partner;
+}
+
+tpcd_chains tpcd_make_tracks(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs)
+{
+    const tpcd_arena_mark mark = work->scratch.top;
+    const uint32_t lists = legs->lists.count.most;
+    const tpcd_count ends = tpcd_sum_of(work, legs->lists.count, legs->lists.count);
+    tpcd_chain_args args = {.hits = *hits, .legs = *legs, .counters = work->counters};
+    args.keeps_short = work->frame->given_tracks != NULL;
+    if (!work->frame->given_tracks && work->detector.config.join_loopers &&
+        work->detector.has_field)
+        args.partner = link_legs(work, legs, ends);
+    args.is_first = tpcd_take_counts(work, lists);
+    args.chains.link = TPCD_TAKE(work, stage, tpcd_leg_link, lists);
+    tpcd_launch_on(work, TPCD_KERNEL_make_chains, &args, ends);
+
+    const tpcd_list first = tpcd_list_in(work, &work->stage, args.is_first, lists);
+    args.chains.first = first.items;
+    args.chains.count = first.count;
+    args.key = TPCD_TAKE(work, scratch, uint64_t, first.count.most);
+    if (work->frame->clusters && !work->frame->given_tracks)
+        args.own = TPCD_TAKE_ZEROED(work, scratch, uint32_t, 1);
+    tpcd_launch_on(work, TPCD_KERNEL_key_tracks, &args, first.count);
+    args.chains.own = args.own ? tpcd_count_at(work, args.own, first.count.most) : first.count;
+    tpcd_sort(work, args.key, first.items, first.count, TPCD_TRACK_KEY_BITS);
+    tpcd_arena_rewind(&work->scratch, mark);
+    tpcd_book_time(work, TPCD_STAGE_loopers);
+    return args.chains;
+}

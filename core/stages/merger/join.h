@@ -1,0 +1,110 @@
+/* Stage 4, second half: ends that chose each other are linked, and each chain becomes one list. */
+#ifndef TPCD_CORE_STAGES_MERGER_JOIN_H
+#define TPCD_CORE_STAGES_MERGER_JOIN_H
+
+#include "core/stages/merger/match.h"
+#include "core/track/hits.h"
+
+typedef struct {
+    tpcd_hits hits;
+    tpcd_legs legs;
+    const uint64_t *best;
+    uint32_t *is_head;     /* by list: whether a chain starts with it */
+    uint32_t *first_hit;   /* by list: its chain's hits, then their offset after the present hits */
+    const uint32_t *heads; /* by chain */
+    uint32_t *counters;
+} tpcd_join_args;
+
+TPCD_FN uint32_t tpcd_linked_list(const uint64_t *best, uint32_t list, int end)
+{
+    const uint32_t other = tpcd_mutual_choice(best, list * TPCD_ENDS + (uint32_t)end);
+    return other == TPCD_NO_END ? TPCD_NO_LIST : other / TPCD_ENDS;
+}
+
+TPCD_FN void tpcd_measure_chains(const tpcd_join_args *a, uint32_t item)
+{
+    if (tpcd_linked_list(a->best, item, TPCD_INNER) != TPCD_NO_LIST ||
+        tpcd_linked_list(a->best, item, TPCD_OUTER) == TPCD_NO_LIST)
+        return;
+    a->is_head[item] = 1;
+    for (uint32_t i = item; i != TPCD_NO_LIST; i = tpcd_linked_list(a->best, i, TPCD_OUTER))
+        a->first_hit[item] += a->legs.lists.list[i].count;
+}
+
+TPCD_FN void tpcd_count_link(const tpcd_join_args *a, uint32_t lower, uint32_t upper)
+{
+    const int from = a->legs.fit[lower].state[TPCD_OUTER].sector;
+    const int to = a->legs.fit[upper].state[TPCD_INNER].sector;
+    const int around = a->hits.detector->config.sectors_per_side;
+    tpcd_counter kind = TPCD_COUNT_merges_within_sector;
+    if (from != to)
+        kind = from / around == to / around ? TPCD_COUNT_merges_between_sectors
+                                            : TPCD_COUNT_merges_across_electrode;
+    tpcd_atomic_add(&a->counters[kind], 1);
+}
+
+/* A chain's first crossing of the electrode fixes its time. */
+TPCD_FN void tpcd_fix_time(const tpcd_join_args *a, tpcd_hit_list *chain, uint32_t lower,
+                           uint32_t upper)
+{
+    const tpcd_hit_list part = a->legs.lists.list[upper];
+    if (chain->source != TPCD_TIME0_ASSUMED || chain->sides == part.sides)
+        return;
+    chain->source = TPCD_TIME0_ELECTRODE;
+    chain->time = part.time;
+    if (part.source != TPCD_TIME0_ASSUMED)
+        return;
+    const tpcd_pairs pair = {{lower}, {upper}, 1};
+    tpcd_track below, above;
+    tpcd_load_pairs(&a->legs, &pair, &below, &above);
+    tpcd_bring_together(a->hits.detector, &below, &above, vm_all(true));
+    const vf time =
+        below.time + tpcd_whole_steps(tpcd_crossing_lag(a->hits.detector, &below, &above));
+    chain->time = TPCD_LANE(time, 0);
+}
+
+/* Puts a hit in its place by row, unless it is there already or its row is full. */
+TPCD_FN void tpcd_insert_hit(const tpcd_hits *h, uint32_t *hits, uint32_t *count, uint32_t hit)
+{
+    const uint8_t *row = h->clusters.row;
+    uint32_t place = *count;
+    while (place && row[hits[place - 1]] > row[hit])
+        place--;
+    if ((place >= 1 && hits[place - 1] == hit) || (place >= 2 && hits[place - 2] == hit))
+        return;
+    if (place >= 2 && row[hits[place - 2]] == row[hit]) {
+        tpcd_atomic_add(&h->counters[TPCD_COUNT_capped_merge_rows], 1);
+        return;
+    }
+    for (uint32_t i = (*count)++; i > place; i--)
+        hits[i] = hits[i - 1];
+    hits[place] = hit;
+}
+
+TPCD_FN void tpcd_join_chain(const tpcd_join_args *a, uint32_t head)
+{
+    const tpcd_hit_lists *lists = &a->legs.lists;
+    tpcd_hit_list chain = lists->list[head];
+    chain.begin = lists->hit_count + a->first_hit[head];
+    chain.count = 0;
+    for (uint32_t i = head, last = head; i != TPCD_NO_LIST;
+         last = i, i = tpcd_linked_list(a->best, i, TPCD_OUTER)) {
+        const tpcd_hit_list part = lists->list[i];
+        if (i != head) {
+            tpcd_count_link(a, last, i);
+            tpcd_fix_time(a, &chain, last, i);
+            chain.sides |= part.sides;
+        }
+        for (uint32_t entry = part.begin; entry < part.begin + part.count; entry++)
+            tpcd_insert_hit(&a->hits, lists->hit + chain.begin, &chain.count, lists->hit[entry]);
+        lists->list[i].count = 0;
+    }
+    lists->list[head] = chain;
+}
+
+TPCD_FN void tpcd_join_chains(const tpcd_join_args *a, uint32_t item)
+{
+    tpcd_join_chain(a, a->heads[item]);
+}
+
+#endif

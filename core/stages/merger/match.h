@@ -1,0 +1,286 @@
+/* Stage 4, first half: each outer end looks among the inner ends near it in time, in its own and
+ * the adjacent sectors on both sides. Every end records its best partner. */
+#ifndef TPCD_CORE_STAGES_MERGER_MATCH_H
+#define TPCD_CORE_STAGES_MERGER_MATCH_H
+
+#include "core/track/bids.h"
+#include "core/track/cuts.h"
+#include "core/track/filter.h"
+#include "core/track/shortlist.h"
+#include "core/track/sorted.h"
+#include "core/track/time0.h"
+
+/* What a quick look at an end needs, in fours. A room is its share of the squared difference
+ * allowed. */
+enum { TPCD_END_TGL, TPCD_END_TGL_ROOM, TPCD_END_QPT, TPCD_END_QPT_ROOM, TPCD_END_ROWS };
+
+typedef struct {
+    float value[2 * TPCD_END_ROWS];
+} tpcd_end_summary;
+
+/* Where an end is. Its signal arrives at the sum of the last two. */
+enum { TPCD_END_X, TPCD_END_Y, TPCD_END_TIME, TPCD_END_LAG, TPCD_END_POINT };
+
+typedef struct {
+    const tpcd_detector *detector;
+    tpcd_legs legs;
+    tpcd_grouped ends;         /* the inner ones, by sector and time */
+    uint32_t *order;           /* their lists */
+    tpcd_end_summary *summary; /* in that order */
+    float *point;              /* likewise, TPCD_END_POINT values each */
+    uint32_t *counters;
+    uint64_t *best; /* bids by end, zeroed */
+    bool triggered;
+} tpcd_match_args;
+
+enum { TPCD_MERGE_END_ROWS = 4, TPCD_END_KEY_BITS = TPCD_KEY_TIME_BITS + 9 };
+
+/* An end on the first rows continues nothing, and is sorted behind all sectors. */
+TPCD_FN void tpcd_key_ends(const tpcd_match_args *a, uint32_t item)
+{
+    const tpcd_fit *fit = &a->legs.fit[item];
+    const tpcd_state *inner = &fit->state[TPCD_INNER];
+    const bool open = tpcd_is_fitted(&a->legs, item) && fit->row[TPCD_INNER] >= TPCD_MERGE_END_ROWS;
+    a->ends.key[item] = tpcd_time_key((uint32_t)(open ? inner->sector : TPCD_MAX_SECTORS),
+                                      tpcd_state_arrival(a->detector, inner));
+    a->order[item] = item;
+}
+
+TPCD_INLINE tpcd_end_summary tpcd_summary_of(const tpcd_fit *fit, int end)
+{
+    const float tgl_slack = 0.014F, qpt_slack = 0.07F, sigmas2 = 25;
+    const tpcd_state *s = &fit->state[end];
+    const tpcd_end_summary summary = {
+        {s->tgl, sigmas2 * s->ctt + tgl_slack * tgl_slack * (1 + s->tgl * s->tgl), s->qpt,
+         sigmas2 * s->cqq + qpt_slack * qpt_slack * s->qpt * s->qpt, (float)fit->row[TPCD_INNER],
+         (float)fit->row[TPCD_OUTER], 0, 0}};
+    return summary;
+}
+
+TPCD_FN void tpcd_summarise_ends(const tpcd_match_args *a, uint32_t item)
+{
+    const tpcd_fit *fit = &a->legs.fit[a->order[item]];
+    const tpcd_state *s = &fit->state[TPCD_INNER];
+    const float point[TPCD_END_POINT] = {s->x, s->y, s->time,
+                                         -tpcd_side_of(a->detector, s->sector) * s->z /
+                                             a->detector->cm_per_bin};
+    a->summary[item] = tpcd_summary_of(fit, TPCD_INNER);
+    memcpy(a->point + (size_t)item * TPCD_END_POINT, point, sizeof point);
+}
+
+typedef struct {
+    uint32_t lower[TPCD_LANES], upper[TPCD_LANES]; /* lists */
+    int count;
+} tpcd_pairs;
+
+/* Takes an outer and an inner end to the plane half way between them, in the second's frame. */
+TPCD_FN vm tpcd_bring_together(const tpcd_detector *d, tpcd_track *lower, tpcd_track *upper,
+                               vm wanted)
+{
+    const tpcd_material below =
+        tpcd_material_for(d, lower, vf_all(TPCD_FOLLOW_MASS_GEV), TPCD_FOLLOW_LOSS_DOUBT);
+    const tpcd_material above =
+        tpcd_material_for(d, upper, vf_all(TPCD_FOLLOW_MASS_GEV), TPCD_FOLLOW_LOSS_DOUBT);
+    const vi sector = lower->sector;
+    const vm elsewhere = wanted & vi_ne(tpcd_turn_between(d, sector, upper->sector), vi_all(0));
+    wanted = (wanted & vm_not(elsewhere)) | tpcd_rotate(d, lower, upper->sector, elsewhere);
+    lower->sector = sector; /* its side still says what its z means */
+    const vf x = 0.5F * (lower->x + upper->x);
+    return tpcd_transport(d, lower, &below, x, TPCD_FIT_MAX_SNP, wanted) &
+           tpcd_transport(d, upper, &above, x, TPCD_FIT_MAX_SNP, wanted);
+}
+
+/* The electrode time, in bins after the first state's, if two states on one plane cross it. */
+TPCD_INLINE vf tpcd_crossing_lag(const tpcd_detector *d, const tpcd_track *a, const tpcd_track *b)
+{
+    return 0.5F * (tpcd_lag(d, a) + tpcd_lag(d, b) + (b->time - a->time));
+}
+
+TPCD_FN void tpcd_load_pairs(const tpcd_legs *legs, const tpcd_pairs *pairs, tpcd_track *lower,
+                             tpcd_track *upper)
+{
+    TPCD_EACH_LANE (lane) {
+        const int pair = lane < pairs->count ? lane : 0;
+        tpcd_load_lane(lower, lane, &legs->fit[pairs->lower[pair]].state[TPCD_OUTER]);
+        tpcd_load_lane(upper, lane, &legs->fit[pairs->upper[pair]].state[TPCD_INNER]);
+    }
+}
+
+TPCD_FN void tpcd_judge_pairs(const tpcd_match_args *a, tpcd_pairs *pairs)
+{
+    const tpcd_detector *d = a->detector;
+    tpcd_track lower, upper;
+    tpcd_load_pairs(&a->legs, pairs, &lower, &upper);
+    const vf gap = vf_abs(upper.x - lower.x);
+    const vf latest = vf_max(tpcd_lag(d, &lower), tpcd_lag(d, &upper) + (upper.time - lower.time));
+    tpcd_inflate(&lower, vf_all(TPCD_MERGE_INFLATION));
+    tpcd_inflate(&upper, vf_all(TPCD_MERGE_INFLATION));
+    vm agree = tpcd_bring_together(d, &lower, &upper, vm_all(true));
+
+    /* Across the electrode any two z can be made to agree, but no cluster may lie beyond it. */
+    const vf sign = tpcd_side_sign(d, lower.sector);
+    const vm crossing = vf_below(sign * tpcd_side_sign(d, upper.sector), 0);
+    const vf beyond = vf_max(latest - tpcd_crossing_lag(d, &lower, &upper), vf_all(0));
+    const vf dz = vf_select(crossing & vm_all(!a->triggered), 2.0F * beyond * d->cm_per_bin,
+                            lower.z - upper.z + (upper.time - lower.time) * (sign * d->cm_per_bin));
+    const vf chi2 = tpcd_bend_chi2(&lower, &upper) + tpcd_dip_chi2(&lower, &upper, dz) +
+                    vf_where(crossing, vf_all(TPCD_MERGE_CROSSING_CHI2));
+    agree =
+        agree & vf_below(chi2, d->config.merge_chi2) &
+        vf_below(vf_max(lower.cyy + upper.cyy, lower.czz + upper.czz), TPCD_MERGE_MAX_VARIANCE_CM2);
+    const vf cost = vf_abs(vf_fma(gap, vf_all(TPCD_MERGE_CHI2_PER_CM), chi2));
+    TPCD_EACH_LANE (lane)
+        if (lane < pairs->count && vm_lane(agree, lane))
+            tpcd_bid(a->best, pairs->lower[lane] * TPCD_ENDS + TPCD_OUTER,
+                     pairs->upper[lane] * TPCD_ENDS + TPCD_INNER, TPCD_LANE(cost, lane));
+    pairs->count = 0;
+}
+
+/* Rows must rise from one part to the next at both ends, so no chain can close on itself. */
+TPCD_INLINE vm tpcd_may_continue(const float *lower, const tpcd_end_summary *ends, vi item)
+{
+    vf upper[2 * TPCD_END_ROWS];
+    vf_gather_four(ends->value, item * 2, upper);
+    vf_gather_four(ends->value, item * 2 + 1, upper + TPCD_END_ROWS);
+    const vf dt = lower[TPCD_END_TGL] - upper[TPCD_END_TGL],
+             dq = lower[TPCD_END_QPT] - upper[TPCD_END_QPT];
+    return vf_lt(dt * dt, lower[TPCD_END_TGL_ROOM] + upper[TPCD_END_TGL_ROOM]) &
+           vm_not(vf_gt(dq * dq, lower[TPCD_END_QPT_ROOM] + upper[TPCD_END_QPT_ROOM])) &
+           vf_above(upper[TPCD_END_ROWS + TPCD_INNER], lower[TPCD_END_ROWS + TPCD_INNER]) &
+           vf_above(upper[TPCD_END_ROWS + TPCD_OUTER], lower[TPCD_END_ROWS + TPCD_OUTER]);
+}
+
+/* Roughly how far a sector's inner ends lie from an outer end's helix, as a square in cm². */
+TPCD_INLINE vf tpcd_distance_from_helix(const tpcd_match_args *a, const tpcd_state *s, int sector,
+                                        vi item)
+{
+    const float cm2_per_cm_of_gap = 0.01F;
+    const tpcd_detector *d = a->detector;
+    const int around = d->config.sectors_per_side;
+    const int turn = (sector % around - s->sector % around + around) % around;
+    const float side = tpcd_side_of(d, s->sector), curvature = s->qpt * d->curvature_per_qpt;
+    const float cosine = sqrtf(1 - s->snp * s->snp);
+    vf end[TPCD_END_POINT];
+    vf_gather_four(a->point, item, end);
+    const vf dx = end[TPCD_END_X] * d->turn_cos[turn] - end[TPCD_END_Y] * d->turn_sin[turn] - s->x;
+    const vf dy = end[TPCD_END_X] * d->turn_sin[turn] + end[TPCD_END_Y] * d->turn_cos[turn] - s->y;
+    const vf along = dx * cosine + dy * s->snp;
+    const vf across = dy * cosine - dx * s->snp - 0.5F * curvature * (dx * dx + dy * dy);
+    const vf climb =
+        s->tgl * along * vf_short_arc_ratio(vf_min(vf_square(curvature * along), vf_all(1)));
+    const vf seen =
+        (end[TPCD_END_TIME] - s->time + end[TPCD_END_LAG]) * (-side * d->cm_per_bin) - s->z;
+    /* Across the electrode any two z can be made to agree, but neither end may lie beyond it. */
+    const vf dz = tpcd_side_of(d, sector) == side ? seen - climb
+                                                  : vf_max(vf_abs(seen) - vf_abs(climb), vf_all(0));
+    return across * across + dz * dz + cm2_per_cm_of_gap * vf_abs(along);
+}
+
+/* A sector's inner ends between two times; of too many, those around `time`. */
+TPCD_INLINE tpcd_range tpcd_ends_to_search(const tpcd_match_args *a, int sector, float from,
+                                           float time, float to)
+{
+    const uint32_t most = TPCD_MERGE_MOST_CANDIDATES;
+    tpcd_range near = tpcd_group_between(&a->ends, (uint32_t)sector, from, to);
+    if (near.end - near.begin <= most)
+        return near;
+    const uint32_t before = tpcd_first_at_least(a->ends.key + near.begin, near.end - near.begin,
+                                                tpcd_time_key((uint32_t)sector, time));
+    near.begin = TPCD_MIN(near.begin + before - TPCD_MIN(before, most / 2), near.end - most);
+    near.end = near.begin + most;
+    tpcd_atomic_add(&a->counters[TPCD_COUNT_capped_merge_searches], 1);
+    return near;
+}
+
+/* Where an outer end looks on one side: in its own sector's place, and the two adjacent. */
+typedef struct {
+    int count, sector[3];
+    tpcd_range ends[3];
+} tpcd_end_search;
+
+TPCD_INLINE void tpcd_list_ends(const tpcd_match_args *a, const tpcd_fit *lower,
+                                const tpcd_end_search *search, tpcd_shortlist *list)
+{
+    const tpcd_end_summary own = tpcd_summary_of(lower, TPCD_OUTER);
+    const tpcd_state state = lower->state[TPCD_OUTER];
+    for (int i = 0; i < search->count; i++) {
+        const tpcd_range near = search->ends[i];
+        for (uint32_t first = near.begin; first < near.end; first += TPCD_LANES) {
+            vm live;
+            const vi item = vi_items(first, near.end, &live);
+            const vm may = live & tpcd_may_continue(own.value, a->summary, item);
+            if (!vm_any(may))
+                continue;
+            tpcd_shortlist_offer(list, first, may,
+                                 list->ranked
+                                     ? tpcd_distance_from_helix(a, &state, search->sector[i], item)
+                                     : vf_all(0));
+            if (!tpcd_shortlist_is_open(list))
+                return;
+        }
+    }
+}
+
+/* `from` and `to` are the times between which the partner's signal may arrive. */
+TPCD_FN void tpcd_pair_on_side(const tpcd_match_args *a, uint32_t lower, int side, float from,
+                               float to, tpcd_pairs *pairs)
+{
+    const tpcd_detector *d = a->detector;
+    const tpcd_fit *fit = &a->legs.fit[lower];
+    const tpcd_state *s = &fit->state[TPCD_OUTER];
+    const int around = d->config.sectors_per_side;
+    tpcd_end_search search;
+    search.count = 0;
+    for (int turn = -(int)d->has_neighbours; turn <= (int)d->has_neighbours; turn++) {
+        const int sector = side * around + (s->sector + around + turn) % around;
+        search.sector[search.count] = sector;
+        search.ends[search.count++] =
+            tpcd_ends_to_search(a, sector, from, tpcd_state_arrival(d, s), to);
+    }
+    tpcd_shortlist list;
+    tpcd_shortlist_start(&list, false);
+    tpcd_list_ends(a, fit, &search, &list);
+    if (list.overflowed) {
+        tpcd_atomic_add(&a->counters[TPCD_COUNT_capped_merge_pairs], 1);
+        tpcd_shortlist_start(&list, true);
+        tpcd_list_ends(a, fit, &search, &list);
+    }
+    for (int i = 0; i < list.count; i++) {
+        pairs->lower[pairs->count] = lower;
+        pairs->upper[pairs->count++] = a->order[list.item[i]];
+        if (pairs->count == TPCD_LANES)
+            tpcd_judge_pairs(a, pairs);
+    }
+}
+
+TPCD_FN void tpcd_pair_outer_end(const tpcd_match_args *a, uint32_t lower, tpcd_pairs *pairs)
+{
+    const float slack_bins = 4;
+    const tpcd_detector *d = a->detector;
+    const tpcd_state *s = &a->legs.fit[lower].state[TPCD_OUTER];
+    const int side = s->sector / d->config.sectors_per_side;
+    const float time = tpcd_state_arrival(d, s),
+                bins_per_cm = (side ? s->tgl : -s->tgl) / d->cm_per_bin;
+    const float ahead = bins_per_cm * TPCD_MERGE_MAX_GAP_CM,
+                behind = -bins_per_cm * TPCD_MERGE_MAX_OVERLAP_CM;
+    const float reach = fabsf(bins_per_cm) * TPCD_MERGE_MAX_CROSSING_GAP_CM + slack_bins;
+    tpcd_pair_on_side(a, lower, side, time + TPCD_MIN(ahead, behind) - slack_bins,
+                      time + TPCD_MAX(ahead, behind) + slack_bins, pairs);
+    if (d->config.merge_electrode && d->config.sides > 1 &&
+        a->legs.lists.list[lower].sides != TPCD_BOTH_SIDES)
+        tpcd_pair_on_side(a, lower, 1 - side, time - reach, time + reach, pairs);
+}
+
+TPCD_FN void tpcd_match_ends(const tpcd_match_args *a, uint32_t first, uint32_t count)
+{
+    tpcd_pairs pairs;
+    pairs.count = 0;
+    for (uint32_t item = first; item < count && item - first < TPCD_LANES; item++)
+        if (tpcd_is_fitted(&a->legs, item) &&
+            a->legs.fit[item].row[TPCD_OUTER] < a->detector->rows - TPCD_MERGE_END_ROWS)
+            tpcd_pair_outer_end(a, item, &pairs);
+    if (pairs.count)
+        tpcd_judge_pairs(a, &pairs);
+}
+
+#endif

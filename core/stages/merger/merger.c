@@ -1,0 +1,52 @@
+#include "core/stages/merger/merger.h"
+
+#include "core/stages/merger/join.h"
+
+static const uint64_t *choose_partners(tpcd_work *work, const tpcd_legs *legs)
+{
+    const uint32_t count = legs->lists.count.most;
+    const size_t groups = count ? (size_t)work->detector.sectors + 1 : 0;
+    const tpcd_match_args args = {
+        .detector = work->device_detector,
+        .legs = *legs,
+        .triggered = work->frame->triggered,
+        .ends = {TPCD_TAKE(work, scratch, uint64_t, count),
+                 TPCD_TAKE(work, scratch, uint32_t, groups), legs->lists.count},
+        .order = TPCD_TAKE(work, scratch, uint32_t, count),
+        .summary = TPCD_TAKE(work, scratch, tpcd_end_summary, count),
+        .point = TPCD_TAKE(work, scratch, float, (size_t)count *TPCD_END_POINT),
+        .counters = work->counters,
+        .best = TPCD_TAKE_ZEROED(work, scratch, uint64_t, (size_t)count * TPCD_ENDS)};
+    tpcd_launch_on(work, TPCD_KERNEL_key_ends, &args, legs->lists.count);
+    tpcd_sort(work, args.ends.key, args.order, args.ends.count, TPCD_END_KEY_BITS);
+    tpcd_launch(work, TPCD_KERNEL_index_groups, &args.ends, groups);
+    tpcd_launch_on(work, TPCD_KERNEL_summarise_ends, &args, legs->lists.count);
+    tpcd_launch_on(work, TPCD_KERNEL_match_ends, &args, legs->lists.count);
+    return args.best;
+}
+
+static tpcd_list join_partners(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs)
+{
+    const uint32_t count = legs->lists.count.most;
+    tpcd_join_args args = {.hits = *hits, .legs = *legs, .counters = work->counters};
+    args.best = choose_partners(work, legs);
+    args.is_head = tpcd_take_counts(work, count);
+    args.first_hit = tpcd_take_counts(work, count);
+    tpcd_launch_on(work, TPCD_KERNEL_measure_chains, &args, legs->lists.count);
+    const tpcd_list heads = tpcd_list_where(work, args.is_head, count);
+    tpcd_scan(work, args.first_hit, count);
+    args.heads = heads.items;
+    tpcd_launch_on(work, TPCD_KERNEL_join_chains, &args, heads.count);
+    return heads;
+}
+
+void tpcd_merge(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs)
+{
+    const tpcd_arena_mark mark = work->scratch.top;
+    const tpcd_list joined = join_partners(work, hits, legs);
+    tpcd_book_time(work, TPCD_STAGE_merge);
+    tpcd_refit(work, hits, legs, joined);
+    tpcd_arena_rewind(&work->scratch, mark);
+    tpcd_digest(work, TPCD_STAGE_merge, legs->lists.list,
+                legs->lists.count.most * sizeof(tpcd_hit_list));
+}

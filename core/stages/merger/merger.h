@@ -1,0 +1,10 @@
+/* Stage 4 as the pipeline calls it. */
+#ifndef TPCD_CORE_STAGES_MERGER_MERGER_H
+#define TPCD_CORE_STAGES_MERGER_MERGER_H
+
+#include "core/stages/fit/fit.h"
+
+/* Joins the lists that are parts of one leg, in place, and fits what it joined. */
+void tpcd_merge(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs);
+
+#endif

@@ -1,0 +1,30 @@
+/* The host's part in decoding a frame's raw pages. */
+#ifndef TPCD_CORE_STAGES_PAGES_PAGES_H
+#define TPCD_CORE_STAGES_PAGES_PAGES_H
+
+#include "core/stages/pages/kernels.h"
+#include "core/stages/pages/triggers.h"
+
+/* Sets work->wiring. */
+void tpcd_upload_wiring(tpcd_work *work, const tpcd_config *config);
+
+/* Counts a piece's pages, and a stump of one at its end. Fails on a detector that has none. */
+void tpcd_admit_pages(tpcd_work *work, const tpcd_piece *piece);
+
+/* The frame's own, or else the one that most endpoints start with. */
+uint32_t tpcd_first_orbit(const tpcd_frame *frame);
+
+/* Adds to the result's counts and marks. */
+void tpcd_book_pages(tpcd_work *work, uint32_t sector, tpcd_page_tally tally);
+
+/* tpcd_decode_page as compiled for a CPU with AVX2, with room for the most digits
+ * and the spare ones. */
+enum { TPCD_PAGE_SPARE_DIGITS = 8 };
+tpcd_page_tally tpcd_decode_page_avx2(const tpcd_page_stream *stream, uint32_t index,
+                                      tpcd_digit *digits);
+
+/* Uploads and checks all pages, and marks their triggers. The result is for the kernel
+ * decode_pages, once `begin` is scanned and `digits` is set. */
+tpcd_page_args tpcd_survey_pages(tpcd_work *work);
+
+#endif

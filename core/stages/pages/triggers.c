@@ -1,0 +1,88 @@
+#include "core/stages/pages/triggers.h"
+
+enum { ORBIT_MARKS = 1 << TPCD_TRIGGER_CROSSING_BITS };
+
+typedef struct tpcd_trigger_marks {
+    uint32_t first_orbit, count;
+    uint32_t orbits;                              /* that are cleared, and may have marks */
+    uint8_t kinds[TPCD_MOST_ORBITS][ORBIT_MARKS]; /* by orbit and crossing: a bit for each */
+} tpcd_trigger_marks;
+
+static void mark(tpcd_work *work, uint32_t first_orbit, uint32_t orbit, uint32_t entry)
+{
+    tpcd_trigger_marks *marks = work->late.trigger_marks;
+    if (!marks) {
+        marks = work->late.trigger_marks = TPCD_TAKE(work, host, tpcd_trigger_marks, 1);
+        if (!marks)
+            return;
+        marks->first_orbit = first_orbit;
+        marks->count = marks->orbits = 0;
+    }
+    while (marks->orbits <= orbit)
+        memset(marks->kinds[marks->orbits++], 0, ORBIT_MARKS);
+    uint8_t *kinds = &marks->kinds[orbit][entry % ORBIT_MARKS];
+    const uint32_t bit = 1U << entry / ORBIT_MARKS % TPCD_TRIGGER_KINDS;
+    marks->count += !(*kinds & bit);
+    *kinds |= (uint8_t)bit;
+}
+
+void tpcd_mark_triggers(tpcd_work *work, const tpcd_page_stream *stream, uint32_t index)
+{
+    const tpcd_page page = tpcd_open_page(stream, index);
+    if (!page.sound || !(page.flags & TPCD_PAGE_HAS_TRIGGER) ||
+        tpcd_kind_at(stream, index) != TPCD_PAGE_DIGITS)
+        return;
+    for (size_t i = 0; i < TPCD_TRIGGER_ENTRIES; i++) {
+        const uint32_t entry = tpcd_load16(page.bytes + page.end + i * sizeof(uint16_t));
+        if (entry & TPCD_TRIGGER_VALID)
+            mark(work, stream->first_orbit, page.rdh.orbit - stream->first_orbit, entry);
+    }
+}
+
+size_t tpcd_triggers_bytes(uint32_t count)
+{
+    size_t bytes = 0;
+#define ADD(type, name, values) bytes += count * sizeof(type);
+    TPCD_TRIGGER_COLUMNS(ADD)
+#undef ADD
+    return bytes;
+}
+
+/* The columns are listed from the widest down, which keeps each aligned. */
+static tpcd_triggers lay_out(void *memory, uint32_t count)
+{
+    tpcd_triggers triggers = {.count = count};
+#define PLACE(type, name, values)                                                                  \
+    triggers.name = memory;                                                                        \
+    memory = triggers.name + count;
+    TPCD_TRIGGER_COLUMNS(PLACE) /* NOLINT(clang-analyzer-deadcode.DeadStores) */
+#undef PLACE
+    return triggers;
+}
+
+tpcd_triggers tpcd_copy_triggers(const tpcd_triggers *from, void *memory)
+{
+    if (from->count > 0)
+        memcpy(memory, from->time, tpcd_triggers_bytes(from->count));
+    return lay_out(memory, from->count);
+}
+
+void tpcd_list_triggers(tpcd_work *work)
+{
+    const tpcd_trigger_marks *marks = work->late.trigger_marks;
+    void *memory =
+        marks ? tpcd_take(work, &work->host, tpcd_triggers_bytes(marks->count), 1) : NULL;
+    if (!memory)
+        return;
+    const tpcd_triggers to = work->result->triggers = lay_out(memory, marks->count);
+    work->result->counter[TPCD_COUNT_triggers] = to.count;
+    for (uint32_t at = 0, i = 0; i < to.count; at++) {
+        const uint32_t orbit = at / ORBIT_MARKS, crossing = at % ORBIT_MARKS;
+        for (uint32_t kinds = marks->kinds[orbit][crossing]; kinds; kinds &= kinds - 1, i++) {
+            to.time[i] = (float)(orbit * TPCD_ORBIT_CROSSINGS + crossing) / TPCD_BIN_CROSSINGS;
+            to.orbit[i] = marks->first_orbit + orbit;
+            to.crossing[i] = (int16_t)crossing;
+            to.kind[i] = (uint8_t)tpcd_trailing_zeros(kinds);
+        }
+    }
+}

@@ -1,0 +1,79 @@
+/* Stage 3: a tracklet that ran into its sector's edge is followed on, inward or outward, through
+ * as many neighbouring sectors as it crosses. What it finds joins its path without any matching. */
+#ifndef TPCD_CORE_STAGES_TRACKER_EXTRAPOLATE_H
+#define TPCD_CORE_STAGES_TRACKER_EXTRAPOLATE_H
+
+#include "core/stages/tracker/tracklets.h"
+
+typedef struct {
+    tpcd_hits hits;
+    const uint32_t *ends; /* tracklet * TPCD_ENDS + end */
+    const tpcd_state *state;
+    tpcd_tracklet *tracklet;
+    uint32_t *path;
+    uint32_t *counters;
+} tpcd_extrapolation_args;
+
+/* What a follower's lanes are at, and have found so far. */
+typedef struct {
+    vm busy;
+    uint32_t end[TPCD_LANES];
+    uint32_t gained, extensions[TPCD_ENDS];
+} tpcd_extensions;
+
+/* Lanes that have come to their end store it, and take the next. False once all are idle. */
+TPCD_FN bool tpcd_tend_extensions(const tpcd_extrapolation_args *a, tpcd_follower *f,
+                                  tpcd_extensions *e, uint32_t *next, uint32_t last)
+{
+    const tpcd_detector *d = a->hits.detector;
+    const vm idle = vm_not(f->active);
+    if (!vm_any(idle))
+        return true;
+    const vm extended = idle & e->busy & vf_above(f->best.score, TPCD_EXTENSION_LEAST_SCORE) &
+                        tpcd_is_sound(&f->best.track);
+    TPCD_EACH_LANE_OF (extended, lane) {
+        tpcd_tracklet *tracklet = &a->tracklet[e->end[lane] / TPCD_ENDS];
+        const uint32_t end = e->end[lane] % TPCD_ENDS;
+        tracklet->row[end] = TPCD_LANE(f->best.row, lane);
+        tracklet->score[end] = TPCD_LANE(f->best.score, lane);
+        e->gained += (uint32_t)TPCD_LANE(f->best.hits, lane);
+        e->extensions[end]++;
+    }
+    e->busy = f->active;
+    TPCD_EACH_LANE_OF (idle, lane) {
+        if (*next == last)
+            break;
+        const size_t which = e->end[lane] = a->ends[(*next)++], item = which / TPCD_ENDS;
+        const int way = which % TPCD_ENDS == TPCD_OUTER ? 1 : -1;
+        tpcd_load_lane(&f->best.track, lane, &a->state[which]);
+        TPCD_LANE(f->way, lane) = way;
+        TPCD_LANE(f->best.row, lane) = a->tracklet[item].row[which % TPCD_ENDS] + way;
+        f->path[lane] = a->path + item * (size_t)d->rows;
+        tpcd_prefetch_bytes(f->path[lane], (size_t)d->rows * sizeof *a->path);
+        e->busy = e->busy | vm_of_lane(lane);
+    }
+    tpcd_set_off(d, f, idle & e->busy, vf_all(TPCD_EXTENSION_INFLATION), vi_all(TPCD_MAX_ROWS));
+    return vm_any(e->busy);
+}
+
+TPCD_FN void tpcd_extrapolate(const tpcd_extrapolation_args *a, uint32_t begin, uint32_t end)
+{
+    tpcd_follower followers[TPCD_FOLLOWERS];
+    tpcd_extensions extensions[TPCD_FOLLOWERS];
+    memset(followers, 0, sizeof followers);
+    memset(extensions, 0, sizeof extensions);
+    for (bool busy = true; busy; tpcd_follow(&a->hits, followers, true)) {
+        busy = false;
+        for (int i = 0; i < TPCD_FOLLOWERS; i++)
+            busy |= tpcd_tend_extensions(a, &followers[i], &extensions[i], &begin, end);
+    }
+    for (const tpcd_extensions *e = extensions; e < extensions + TPCD_FOLLOWERS; e++) {
+        if (!e->gained)
+            continue;
+        tpcd_atomic_add(&a->counters[TPCD_COUNT_extrapolated_clusters], e->gained);
+        tpcd_atomic_add(&a->counters[TPCD_COUNT_extrapolations_inward], e->extensions[TPCD_INNER]);
+        tpcd_atomic_add(&a->counters[TPCD_COUNT_extrapolations_outward], e->extensions[TPCD_OUTER]);
+    }
+}
+
+#endif

@@ -1,0 +1,284 @@
+/* Follows tracks from row to row, filtering in the nearest hit that fits. Each lane has its own
+ * row and direction. Hits raise a score and misses lower it; a track ends at its highest.
+ *
+ * Tracks differ in length, so after every few rows the caller gives idle lanes new ones. And a
+ * step has three parts, which several followers take in turn while their hits are fetched. */
+#ifndef TPCD_CORE_STAGES_TRACKER_FOLLOW_H
+#define TPCD_CORE_STAGES_TRACKER_FOLLOW_H
+
+#include "core/track/cuts.h"
+#include "core/track/nearest.h"
+
+enum { TPCD_FOLLOWERS = TPCD_LANES > 1 ? 3 : 1, TPCD_ROWS_AT_A_GO = 8 };
+
+/* What a step's parts hand on. */
+typedef struct {
+    vi first_cell, end_cell;
+    tpcd_windows windows;
+    vf pad_steps;       /* of the window's centre, without wrapping */
+    vf vy, vz;          /* the track's share of a hit's variances */
+    vf cm_per_pad_step; /* with the side's sign */
+    vm over_pads;
+} tpcd_search;
+
+/* It starts zeroed. */
+typedef struct {
+    tpcd_track track;
+    tpcd_material material;
+    tpcd_shift shift;
+    vi row, rows_left;
+    vi way; /* 1 outward, -1 inward */
+    vf score;
+    vi hits;
+    vm active;
+    uint32_t *path[TPCD_LANES]; /* by row: gets the hit or TPCD_NO_HIT, also past the end */
+    tpcd_search search;
+
+    /* The last hit that counts, or the start if its score is 0. */
+    struct {
+        tpcd_track track;
+        vi row, hits;
+        vf score;
+    } best;
+    vm at_edge; /* reached the sector's edge */
+} tpcd_follower;
+
+/* Whether a track at `y`, as read out, must be expected to leave a hit. */
+TPCD_INLINE vm tpcd_over_live_pads(const tpcd_detector *d, vi sector, vi row,
+                                   const tpcd_row_lanes *r, vf y)
+{
+    const vm inside = vf_lt(vf_abs(y), (r->middle_pad - 0.5F) * r->pad_width);
+    if (!d->flawed_pads)
+        return inside;
+    const vi pad = vi_of(
+        vf_where(inside, tpcd_side_sign(d, sector) * y / r->pad_width + r->middle_pad + 0.5F));
+    const vi word =
+        vi_gather(d->flawed_pads, (sector * d->rows + row) * (int)TPCD_PAD_WORDS + (pad >> 5));
+    return inside & vi_eq(word >> (pad & 31) & 1, vi_all(0));
+}
+
+/* The correction where the track is read out on a row of its sector. The map is indexed by the
+ * answer, so `guess` is improved step by step. */
+TPCD_FN tpcd_shift tpcd_shift_on_row(const tpcd_detector *d, tpcd_track t, vi row, tpcd_shift guess,
+                                     int steps)
+{
+    const vf x = vf_gather(d->row_x, row), secant = 1.0F / vf_cosine_of(t.snp);
+    for (int i = 0; i < steps; i++) {
+        const vf arc = (x + guess.x - t.x) * secant;
+        guess = tpcd_correction_at(d, t.sector, row, vf_fma(arc, t.snp, t.y) - guess.y,
+                                   vf_fma(arc, t.tgl, t.z) - guess.z);
+    }
+    return guess;
+}
+
+enum { TPCD_SHIFT_STEPS_FROM_NOTHING = 4 };
+
+TPCD_INLINE void tpcd_take_shift(vm lanes, tpcd_shift *to, tpcd_shift from)
+{
+    to->x = vf_select(lanes, from.x, to->x);
+    to->y = vf_select(lanes, from.y, to->y);
+    to->z = vf_select(lanes, from.z, to->z);
+}
+
+/* Takes the lanes that have left their sector to the same row of the next. */
+TPCD_FN vm tpcd_cross_edge(const tpcd_detector *d, tpcd_track *t, const tpcd_material *material,
+                           vi row, tpcd_shift *shift, vm outside)
+{
+    outside = tpcd_rotate(d, t, tpcd_neighbour(d, t->sector, vf_gt(t->y, shift->y)), outside);
+    if (d->correction)
+        tpcd_take_shift(outside, shift,
+                        tpcd_shift_on_row(d, *t, row, *shift, TPCD_SHIFT_STEPS_FROM_NOTHING));
+    return tpcd_transport(d, t, material, vf_gather(d->row_x, row) + shift->x, TPCD_FOLLOW_MAX_SNP,
+                          outside);
+}
+
+/* Sets lanes off from their `best` track and row. They must have their `way` and `path`. */
+TPCD_FN void tpcd_set_off(const tpcd_detector *d, tpcd_follower *f, vm lanes, vf inflation,
+                          vi most_rows)
+{
+    tpcd_track start = f->best.track;
+    tpcd_inflate(&start, inflation);
+    tpcd_copy_where(lanes, &f->track, &start);
+    tpcd_copy_where(lanes, &f->best.track, &start);
+    f->row = vi_select(lanes, f->best.row, f->row);
+    f->rows_left = vi_select(lanes, most_rows, f->rows_left);
+    const vm others = vm_not(lanes);
+    f->score = vf_where(others, f->score);
+    f->hits = vi_where(others, f->hits);
+    f->best.score = vf_where(others, f->best.score);
+    f->best.hits = vi_where(others, f->best.hits);
+    f->at_edge = f->at_edge & others;
+    lanes = lanes & vi_lt(vi_all(-1), f->row) & vi_lt(f->row, vi_all(d->rows));
+    f->active = f->active | lanes;
+    if (d->correction) {
+        const tpcd_shift none = {vf_all(0), vf_all(0), vf_all(0)};
+        tpcd_take_shift(lanes, &f->shift,
+                        tpcd_shift_on_row(d, start, vi_where(lanes, f->row), none,
+                                          TPCD_SHIFT_STEPS_FROM_NOTHING - 1));
+    }
+}
+
+/* The window around where the track is read out, and the cells that it touches. */
+TPCD_INLINE void tpcd_open_windows(const tpcd_hits *h, const tpcd_track *t, vi row,
+                                   const tpcd_row_lanes *r, tpcd_point sought, vm active,
+                                   tpcd_search *s)
+{
+    const tpcd_detector *d = h->detector;
+    const float sigmas2 = TPCD_FOLLOW_WINDOW_SIGMAS * TPCD_FOLLOW_WINDOW_SIGMAS;
+    const float widest2 = TPCD_FOLLOW_MAX_WINDOW_CM * TPCD_FOLLOW_MAX_WINDOW_CM;
+    const float bins_per_cm = 1 / d->cm_per_bin;
+    const vf sign = tpcd_side_sign(d, t->sector), steps_per_cm = TPCD_STEPS_PER_PAD / r->pad_width;
+    const vf y_window = vf_sqrt(vf_clamp(sought.vy * sigmas2, 0, widest2)) * steps_per_cm;
+    const vf bins = vf_sqrt(vf_clamp(sought.vz * sigmas2, 0, widest2)) * bins_per_cm;
+    const vf lag = sought.z * (sign * -bins_per_cm);
+    s->pad_steps = vf_fma(sign * sought.y, steps_per_cm, r->middle_pad * TPCD_STEPS_PER_PAD);
+    const vi pad = tpcd_steps_of(s->pad_steps);
+    const vi time =
+        tpcd_steps_of(t->time * h->steps_per_bin) + tpcd_steps_of(lag * h->steps_per_bin);
+    s->windows.centre = tpcd_code_words(pad, time);
+    s->windows.scale =
+        tpcd_code_words(tpcd_scales_for(y_window), tpcd_scales_for(bins * h->steps_per_bin));
+    s->cm_per_pad_step = sign * r->pad_width * (1 / TPCD_STEPS_PER_PAD);
+    const vi row_cell = (t->sector * d->rows + row) * (int32_t)h->shape->cells;
+    const vf reach = bins + TPCD_CODE_SLACK_STEPS / h->steps_per_bin;
+    s->first_cell = vi_where(active, row_cell + tpcd_cells_of(h, t->time + lag - reach));
+    s->end_cell = vi_where(active, row_cell + tpcd_cells_of(h, t->time + lag + reach) + 1);
+}
+
+/* The first part: moves the tracks to their rows. */
+TPCD_FN void tpcd_reach_rows(const tpcd_hits *h, tpcd_follower *f, bool crosses_sectors)
+{
+    const tpcd_detector *d = h->detector;
+    tpcd_track *t = &f->track;
+    tpcd_search *s = &f->search;
+    const vi row = vi_where(f->active, f->row);
+    const tpcd_row_lanes r = tpcd_rows_at(d, row);
+    if (d->correction)
+        f->shift = tpcd_shift_on_row(d, *t, row, f->shift, 1);
+    vm active =
+        tpcd_transport(d, t, &f->material, r.x + f->shift.x, TPCD_FOLLOW_MAX_SNP, f->active);
+    const vm outside = active & vf_gt(vf_abs(t->y - f->shift.y), r.x * d->edge_slope);
+    active = active & vm_not(outside);
+    f->at_edge = f->at_edge | outside;
+    if (crosses_sectors && vm_any(outside))
+        active = active | tpcd_cross_edge(d, t, &f->material, row, &f->shift, outside);
+    f->active = active;
+
+    s->vy = s->vz = vf_all(0);
+    tpcd_add_track_variance(d, t, r.pitch, &s->vy, &s->vz);
+    const tpcd_point sought = {t->y - f->shift.y, t->z - f->shift.z,
+                               t->cyy + s->vy + TPCD_FOLLOW_TYPICAL_VARIANCE_CM2,
+                               t->czz + s->vz + TPCD_FOLLOW_TYPICAL_VARIANCE_CM2};
+    s->over_pads = tpcd_over_live_pads(d, t->sector, row, &r, sought.y);
+    tpcd_open_windows(h, t, row, &r, sought, active, s);
+    vi_prefetch(h->grid, s->first_cell);
+}
+
+TPCD_INLINE void tpcd_shorten_run(const tpcd_hits *h, tpcd_windows *w, int lane)
+{
+    (void)lane;
+    const tpcd_probe probe = {(uint32_t)TPCD_LANE(w->centre, lane),
+                              (uint32_t)TPCD_LANE(w->scale, lane)};
+    const uint32_t begin = (uint32_t)TPCD_LANE(w->begin, lane);
+    const tpcd_range run =
+        tpcd_hits_to_search(h, begin, begin + (uint32_t)TPCD_LANE(w->count, lane), probe);
+    TPCD_LANE(w->begin, lane) = (int32_t)run.begin;
+    TPCD_LANE(w->count, lane) = (int32_t)(run.end - run.begin);
+}
+
+/* The second: looks their runs up. */
+TPCD_FN void tpcd_find_runs(const tpcd_hits *h, tpcd_search *s)
+{
+    const vi begin = s->windows.begin = vi_gather(h->grid, s->first_cell);
+    s->windows.count = vi_gather(h->grid, s->end_cell) - begin;
+    vi_prefetch(h->code, begin);
+    vi_prefetch(h->code + TPCD_FIRST_LOOK_HITS - 1, begin);
+    TPCD_EACH_LANE_OF (vi_lt(vi_all(TPCD_LONG_RUN), s->windows.count), lane)
+        tpcd_shorten_run(h, &s->windows, lane);
+}
+
+/* A hit, as far from the track as it is from the window's centre. */
+TPCD_INLINE tpcd_point tpcd_point_in_window(const tpcd_hits *h, const tpcd_track *t,
+                                            const tpcd_search *s, vi code)
+{
+    const tpcd_detector *d = h->detector;
+    const vi centre = s->windows.centre;
+    const vi pad_off = vi_shift_left((code >> 16) - (centre >> 16), 16) >> 16;
+    const vi time_off = vi_shift_left((code & 0xffff) - (centre & 0xffff), 16) >> 16;
+    const vf cm_per_time_step = tpcd_side_sign(d, t->sector) * (-d->cm_per_bin / h->steps_per_bin);
+    const tpcd_point point = {vf_fma(vf_of(pad_off), s->cm_per_pad_step, t->y),
+                              vf_fma(vf_of(time_off), cm_per_time_step, t->z),
+                              tpcd_coded_variance(h, code >> 16) + s->vy,
+                              tpcd_coded_variance(h, code) + s->vz};
+    return point;
+}
+
+/* The lanes whose hit lies at the row's other end, and is in the window only as codes wrap. */
+TPCD_INLINE vm tpcd_aliases(const tpcd_hits *h, const tpcd_search *s, vi hit, vm lanes)
+{
+    const vf pad = vf_gather(h->clusters.pad, vi_where(lanes, hit));
+    return vf_gt(vf_abs(pad - s->pad_steps * (1 / TPCD_STEPS_PER_PAD)), vf_all(TPCD_ALIAS_PADS));
+}
+
+/* The third: filters in the row's hit where there is one that fits, and keeps the score. */
+TPCD_FN void tpcd_take_hits(const tpcd_hits *h, tpcd_follower *f)
+{
+    tpcd_track *t = &f->track;
+    const tpcd_search *s = &f->search;
+    const vi nearest = tpcd_nearest_in_each(h->code, &s->windows);
+    const vi hit = s->windows.begin + (nearest & ((1 << TPCD_PLACE_BITS) - 1));
+    const vf area = vf_sqrt((t->cyy + s->vy) * (t->czz + s->vz));
+    const tpcd_residual residual =
+        tpcd_residual_of(t, tpcd_point_in_window(h, t, s, vi_gather(h->code, hit)));
+    const vf chi2 = residual.chi2_y + residual.chi2_z;
+    vm found = f->active & vi_lt(nearest, vi_all(TPCD_AT_WINDOW << TPCD_PLACE_BITS)) &
+               vf_below(chi2, h->detector->config.follow_chi2);
+    if (h->has_long_rows)
+        found = found & vm_not(tpcd_aliases(h, s, hit, found));
+    tpcd_update(t, &residual, found);
+    vi_scatter_each(f->path, f->row, vi_select(found, hit, vi_all(-1)), f->active);
+
+    const vf gain = TPCD_SCORE_HIT - chi2 * TPCD_SCORE_PER_CHI2 -
+                    vf_min(area * TPCD_SCORE_PER_AREA, vf_all(TPCD_SCORE_HIT * 0.5F));
+    const vf loss =
+        vf_select(s->over_pads, vf_all(-TPCD_SCORE_MISS), vf_all(-TPCD_SCORE_BLIND_MISS));
+    f->score = f->score + vf_select(found, gain, loss);
+    f->hits = f->hits + vi_count(found);
+    const vm best = found & vf_gt(f->score, f->best.score);
+    tpcd_copy_where(best, &f->best.track, t);
+    f->best.row = vi_select(best, f->row, f->best.row);
+    f->best.hits = vi_select(best, f->hits, f->best.hits);
+    f->best.score = vf_select(best, f->score, f->best.score);
+
+    f->row = f->row + f->way;
+    f->rows_left = f->rows_left - 1;
+    f->active = f->active & vf_gt(f->score + TPCD_SCORE_GIVE_UP, f->best.score) &
+                vi_lt(vi_all(0), f->rows_left) & vi_lt(vi_all(-1), f->row) &
+                vi_lt(f->row, vi_all(h->detector->rows));
+}
+
+/* Takes all active lanes up to TPCD_ROWS_AT_A_GO rows on. */
+TPCD_FN void tpcd_follow(const tpcd_hits *h, tpcd_follower *followers, bool crosses_sectors)
+{
+    bool busy[TPCD_FOLLOWERS];
+    for (int i = 0; i < TPCD_FOLLOWERS; i++)
+        if (vm_any(followers[i].active))
+            followers[i].material =
+                tpcd_material_for(h->detector, &followers[i].track, vf_all(TPCD_FOLLOW_MASS_GEV),
+                                  TPCD_FOLLOW_LOSS_DOUBT);
+    for (int step = 0; step < TPCD_ROWS_AT_A_GO; step++) {
+        for (int i = 0; i < TPCD_FOLLOWERS; i++) {
+            busy[i] = vm_any(followers[i].active);
+            if (busy[i])
+                tpcd_reach_rows(h, &followers[i], crosses_sectors);
+        }
+        for (int i = 0; i < TPCD_FOLLOWERS; i++)
+            if (busy[i])
+                tpcd_find_runs(h, &followers[i].search);
+        for (int i = 0; i < TPCD_FOLLOWERS; i++)
+            if (busy[i])
+                tpcd_take_hits(h, &followers[i]);
+    }
+}
+
+#endif

@@ -1,0 +1,58 @@
+#include "core/stages/tracker/index.h"
+
+#include "core/stages/clusters/clusters.h"
+#include "core/stages/tracker/tracker.h"
+
+enum { FINEST_STEPS_PER_BIN = 256 };
+
+static const float LEAST_WRAP_CM = 100;   /* of a code's time */
+static const float LEAST_PAD_GAP_CM = 25; /* from a row's end round to its start, in codes */
+static const float LEAST_SIGMA_PADS = 0.05F;
+
+/* Given clusters may lie outside the frame. */
+static void span_times(const tpcd_frame *frame, float *first, float *last)
+{
+    *first = 0;
+    *last = (float)frame->bins;
+    for (uint32_t i = 0; frame->clusters && i < frame->clusters->count; i++) {
+        const float time = frame->clusters->time[i];
+        if (time < *first && time >= -TPCD_MAX_BINS)
+            *first = floorf(time);
+        if (time > *last && time <= 2 * TPCD_MAX_BINS)
+            *last = time;
+    }
+}
+
+tpcd_hits tpcd_make_hits(tpcd_work *work)
+{
+    const tpcd_detector *d = &work->detector;
+    const uint32_t count = work->cluster_count.most, rows = tpcd_all_rows(d);
+    const float least_sigma = LEAST_SIGMA_PADS * d->pad_width[0];
+    tpcd_hits hits = {.detector = work->device_detector,
+                      .clusters = work->clusters,
+                      .count = work->cluster_count,
+                      .steps_per_bin = FINEST_STEPS_PER_BIN,
+                      .least_variance = (int32_t)tpcd_float_bits(least_sigma * least_sigma),
+                      .counters = work->counters,
+                      .triggered = work->frame->triggered,
+                      .trigger_time = work->frame->time0 + d->delay_bins};
+    while (hits.steps_per_bin > 1 &&
+           (UINT16_MAX + 1) / hits.steps_per_bin * d->cm_per_bin < LEAST_WRAP_CM)
+        hits.steps_per_bin /= 2;
+    for (int row = 0; row < d->rows; row++)
+        hits.has_long_rows |=
+            (float)(TPCD_MAX_PADS - d->pads[row]) * d->pad_width[row] < LEAST_PAD_GAP_CM;
+    float last_time;
+    span_times(work->frame, &hits.first_time, &last_time);
+    hits.bins = last_time - hits.first_time;
+    const uint32_t cells = tpcd_grid_shape_for(&hits, rows, count).cells;
+
+    hits.code = TPCD_TAKE(work, stage, uint32_t, (size_t)count + TPCD_SPARE_CLUSTERS);
+    hits.block = TPCD_TAKE(work, stage, uint32_t, count / TPCD_BLOCK_HITS + 1);
+    hits.grid = TPCD_TAKE(work, stage, uint32_t, (size_t)rows * cells + 1);
+    hits.shape = TPCD_TAKE(work, stage, tpcd_grid_shape, 1);
+    hits.owner = TPCD_TAKE(work, kept, uint32_t, count);
+    tpcd_launch(work, TPCD_KERNEL_shape_grid, &hits, 1);
+    tpcd_launch_on(work, TPCD_KERNEL_index_hits, &hits, hits.count);
+    return hits;
+}

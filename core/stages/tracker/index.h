@@ -1,0 +1,140 @@
+/* Makes the hits' codes and their grid. */
+#ifndef TPCD_CORE_STAGES_TRACKER_INDEX_H
+#define TPCD_CORE_STAGES_TRACKER_INDEX_H
+
+#include "core/track/hits.h"
+
+/* The grid is no coarser for more hits. */
+TPCD_FN tpcd_grid_shape tpcd_grid_shape_for(const tpcd_hits *h, uint32_t rows, uint32_t count)
+{
+    const float hits_per_cell = 2;
+    tpcd_grid_shape shape = {0, 1};
+    while (h->steps_per_bin < TPCD_MOST_STEPS_PER_CELL * shape.cells_per_bin &&
+           (float)count < hits_per_cell * (float)rows * h->bins * shape.cells_per_bin)
+        shape.cells_per_bin /= 2;
+    shape.cells = count ? (uint32_t)(h->bins * shape.cells_per_bin) + 1 : 0;
+    return shape;
+}
+
+/* One item. */
+TPCD_FN void tpcd_shape_grid(const tpcd_hits *h, uint32_t item)
+{
+    *h->shape = tpcd_grid_shape_for(h, tpcd_all_rows(h->detector), tpcd_counted(h->count));
+    h->grid[item] = 0;
+}
+
+/* The value nearest to `steps` whose low bits are the variance's code. */
+TPCD_INLINE vi tpcd_half_code(const tpcd_hits *h, vf steps, vf variance)
+{
+    const vf above_least = vf_of(vf_bits(vf_max(variance, vf_all(0))) - h->least_variance);
+    const vi code =
+        vi_of(vf_clamp(vf_fma(above_least, vf_all(1.0F / TPCD_VARIANCE_STEP), vf_all(0.5F)), 0,
+                       TPCD_VARIANCE_CODES - 1));
+    return ((tpcd_steps_of(steps) - code + TPCD_VARIANCE_CODES / 2) & -TPCD_VARIANCE_CODES) | code;
+}
+
+enum { TPCD_CROWD_HITS = 12 };
+
+/* Among many hits, some hold a part of another that no flag shows. The hits for each cm² come from
+ * how soon the next few on the row follow. */
+TPCD_INLINE vf tpcd_crowding(const tpcd_hits *h, uint32_t first, vi item, vi row, vi sector,
+                             tpcd_row_lanes r)
+{
+    const float least_bins = 1;
+    const tpcd_detector *d = h->detector;
+    const tpcd_clusters *c = &h->clusters;
+    const size_t ahead = (size_t)first + TPCD_CROWD_HITS;
+    const vm same_row =
+        vi_lt(item + (int)TPCD_CROWD_HITS, vi_all((int32_t)tpcd_counted(h->count))) &
+        vi_eq(vi_load_bytes(c->row + ahead), row) & vi_eq(vi_load_bytes(c->sector + ahead), sector);
+    const vf bins = vf_max(vf_load(c->time + ahead) - vf_load(c->time + first), vf_all(least_bins));
+    const vf width = (2.0F * r.middle_pad + 1.0F) * r.pad_width;
+    return 1.0F +
+           TPCD_ERROR_CROWDING_CM *
+               vf_sqrt(vf_where(same_row, (TPCD_CROWD_HITS / d->cm_per_bin) / (bins * width)));
+}
+
+TPCD_INLINE uint32_t tpcd_cell_of_hit(const tpcd_hits *h, uint32_t hit)
+{
+    const tpcd_clusters *c = &h->clusters;
+    return (c->sector[hit] * (uint32_t)h->detector->rows + c->row[hit]) * h->shape->cells +
+           tpcd_cell_of(h, c->time[hit]);
+}
+
+/* These hits fill the cells after the last earlier hit's, up to their own last. A cell's first hit
+ * comes after all those that lie in earlier cells. */
+TPCD_INLINE void tpcd_fill_grid(const tpcd_hits *h, uint32_t first, vm live, vi cell)
+{
+    const uint32_t lanes = (uint32_t)tpcd_popcount(vm_bits(live));
+    const uint32_t end = first + lanes == tpcd_counted(h->count)
+                             ? tpcd_all_rows(h->detector) * h->shape->cells + 1
+                             : (uint32_t)TPCD_LANE(cell, lanes - 1) + 1;
+    cell = vi_select(live, cell, vi_all(INT32_MAX));
+    for (uint32_t next = first ? tpcd_cell_of_hit(h, first - 1) + 1 : 0; next < end;
+         next += TPCD_LANES) {
+        vm wanted;
+        const vi cells = vi_items(next, end, &wanted);
+        vi hit = vi_all((int32_t)first);
+        TPCD_EACH_LANE (lane)
+            hit = hit + vi_count(vi_lt(vi_all(TPCD_LANE(cell, lane)), cells));
+        vi_store_where(wanted, h->grid + next, hit);
+    }
+}
+
+TPCD_FN uint32_t tpcd_block_word(const tpcd_hits *h, uint32_t first)
+{
+    const uint32_t count = TPCD_MIN(tpcd_counted(h->count) - first, (uint32_t)TPCD_BLOCK_HITS);
+    const uint8_t *row = h->clusters.row + first, *sector = h->clusters.sector + first;
+    if (sector[count - 1] != *sector || row[count - 1] > *row + 1)
+        return TPCD_MIXED_BLOCK;
+    uint32_t on_first_row = count;
+    while (row[on_first_row - 1] != *row)
+        on_first_row--;
+    return on_first_row << 16 | (uint32_t)*sector << 8 | *row;
+}
+
+/* Codes the hits, and fills the grid. */
+TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
+{
+    const float typical_width = 0.5F, least_charge = 6, greatest_charge = 1e4F;
+    const tpcd_detector *d = h->detector;
+    const tpcd_clusters *c = &h->clusters;
+    vm live;
+    const vi item = vi_items(first, count, &live);
+    const vi row = vi_where(live, vi_load_bytes(c->row + first)),
+             sector = vi_where(live, vi_load_bytes(c->sector + first));
+    const vi flags = vi_load_bytes(c->flags + first), zero = vi_all(0);
+    const vf qtot = vf_clamp(vf_load(c->qtot + first), least_charge, greatest_charge);
+    vf pad_width = vf_load(c->sigma_pad + first), time_width = vf_load(c->sigma_time + first);
+
+    /* Given clusters may come without widths. */
+    const vm unknown =
+        vi_eq(flags & (int)TPCD_CLUSTER_SINGLE, zero) & vm_not(vf_above(pad_width + time_width, 0));
+    pad_width = vf_select(unknown, vf_all(typical_width), vf_clamp(pad_width, 0, 4));
+    time_width = vf_select(unknown, vf_all(typical_width), vf_clamp(time_width, 0, 4));
+    const tpcd_row_lanes r = tpcd_rows_at(d, row);
+    const vf pad = r.pad_width;
+    const vf crowding = tpcd_crowding(h, first, item, row, sector, r);
+    const vm edge = vi_ne(flags & (int)TPCD_CLUSTER_EDGE, zero);
+    const tpcd_axis_errors y = {d->config.error_counting_y, TPCD_ERROR_WIDE_Y};
+    const tpcd_axis_errors z = {d->config.error_counting_z, TPCD_ERROR_WIDE_Z};
+    const vi y_code = tpcd_half_code(
+        h, vf_load(c->pad + first) * TPCD_STEPS_PER_PAD,
+        crowding * tpcd_shape_variance(y, pad_width * pad, qtot,
+                                       vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_PAD, zero)) +
+            pad * pad * (TPCD_ERROR_FLOOR_Y + vf_where(edge, vf_all(TPCD_ERROR_EDGE))));
+    const vi z_code = tpcd_half_code(
+        h, vf_load(c->time + first) * h->steps_per_bin,
+        crowding * tpcd_shape_variance(z, time_width * d->cm_per_bin, qtot,
+                                       vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_TIME, zero)) +
+            d->cm_per_bin * d->cm_per_bin * TPCD_ERROR_FLOOR_Z);
+    const vi cell = (sector * d->rows + row) * (int32_t)h->shape->cells +
+                    tpcd_cells_of(h, vf_load(c->time + first));
+    const vi code = tpcd_code_words(y_code, z_code);
+    memcpy(h->code + first, &code, sizeof code); /* the column has spare room */
+    tpcd_fill_grid(h, first, live, cell);
+    if (first % TPCD_BLOCK_HITS == 0)
+        h->block[first / TPCD_BLOCK_HITS] = tpcd_block_word(h, first);
+}
+
+#endif

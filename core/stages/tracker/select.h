@@ -1,0 +1,189 @@
+/* The selection that kills clones. Every hit records the greatest weight among the tracklets that
+ * hold it, and a tracklet keeps the stretch in which it owns most, if that is enough. */
+#ifndef TPCD_CORE_STAGES_TRACKER_SELECT_H
+#define TPCD_CORE_STAGES_TRACKER_SELECT_H
+
+#include "core/stages/tracker/tracklets.h"
+#include "core/track/lists.h"
+
+enum { TPCD_MAX_ROUNDS = 16 };
+
+/* Successive hits of a tracklet. */
+typedef struct {
+    uint32_t weight;
+    uint32_t begin, count; /* in an array of hits; no count if the tracklet is killed */
+} tpcd_stretch;
+
+TPCD_FN uint32_t tpcd_weight_of(const tpcd_tracklet *t)
+{
+    const float score = t->own_score + t->score[TPCD_INNER] + t->score[TPCD_OUTER];
+    const uint32_t quality =
+        (uint32_t)tpcd_clamp(2 * score, 1, (1 << (32 - TPCD_TIE_BREAK_BITS)) - 1);
+    return quality << TPCD_TIE_BREAK_BITS | t->tie_break;
+}
+
+TPCD_INLINE void tpcd_prefetch_weights(tpcd_stretch s, const uint32_t *hits, const uint32_t *weight)
+{
+    for (uint32_t i = s.begin; i < s.begin + s.count; i++)
+        TPCD_PREFETCH(weight, hits[i]);
+}
+
+/* The stretch with the most owned hits over foreign ones. */
+TPCD_FN tpcd_stretch tpcd_best_stretch(const tpcd_detector *d, tpcd_stretch whole,
+                                       const uint32_t *hits, const uint32_t *weight)
+{
+    tpcd_stretch best = {whole.weight, whole.begin, 0};
+    uint32_t begin = whole.begin;
+    int32_t worth = 0, best_worth = 0;
+    for (uint32_t i = whole.begin; i < whole.begin + whole.count; i++) {
+        worth += weight[hits[i]] <= whole.weight ? 1 : -1;
+        const bool better = worth > best_worth;
+        best_worth = better ? worth : best_worth;
+        best.begin = better ? begin : best.begin;
+        best.count = better ? i + 1 - begin : best.count;
+        begin = worth <= 0 ? i + 1 : begin;
+        worth = TPCD_MAX(worth, 0);
+    }
+    const float foreign = (float)((int32_t)best.count - best_worth) / 2;
+    if ((float)best.count - foreign < TPCD_MIN(TPCD_SELECT_LEAST_OWNED, (float)d->min_clusters) ||
+        foreign > TPCD_SELECT_MAX_FOREIGN * (float)best.count)
+        best.count = 0;
+    return best;
+}
+
+typedef struct {
+    tpcd_stretch *stretch;
+    uint32_t *hit;
+    tpcd_count count;
+} tpcd_survivors;
+
+/* One round's tracklets. */
+typedef struct {
+    const tpcd_detector *detector;
+    const tpcd_tracklet *tracklet;
+    uint32_t *path;        /* by tracklet and row, until each is closed up to its start */
+    uint32_t *weight;      /* by hit */
+    uint32_t *length;      /* by tracklet: its hits */
+    tpcd_stretch *stretch; /* by tracklet, in its own path */
+    uint32_t *place,
+        *first_hit; /* by tracklet: whether it survives and with how many, then offsets */
+    tpcd_survivors kept;
+} tpcd_select_args;
+
+TPCD_INLINE uint32_t *tpcd_path_of(const tpcd_select_args *a, uint32_t item)
+{
+    return a->path + (size_t)item * (size_t)a->detector->rows;
+}
+
+TPCD_FN void tpcd_claim_hits(const tpcd_select_args *a, uint32_t item)
+{
+    const tpcd_tracklet *t = &a->tracklet[item];
+    const uint32_t weight = tpcd_weight_of(t);
+    uint32_t *path = tpcd_path_of(a, item), length = 0;
+    for (int row = t->row[TPCD_INNER], end = t->own_score > 0 ? t->row[TPCD_OUTER] + 1 : row;
+         row < end; row++) {
+        const uint32_t hit = path[length] = path[row];
+        length += hit != TPCD_NO_HIT;
+        TPCD_PREFETCH(a->weight, hit != TPCD_NO_HIT ? hit : 0);
+    }
+    for (uint32_t i = 0; i < length; i++)
+        tpcd_atomic_max(&a->weight[path[i]], weight);
+    a->length[item] = length;
+}
+
+TPCD_FN void tpcd_select_tracklets(const tpcd_select_args *a, uint32_t item)
+{
+    const tpcd_stretch whole = {tpcd_weight_of(&a->tracklet[item]), 0, a->length[item]};
+    tpcd_prefetch_weights(whole, tpcd_path_of(a, item), a->weight);
+    a->stretch[item] = tpcd_best_stretch(a->detector, whole, tpcd_path_of(a, item), a->weight);
+    a->first_hit[item] = a->stretch[item].count;
+    a->place[item] = a->stretch[item].count > 0;
+}
+
+/* Saves a survivor's stretch, and frees the hits that a tracklet owned outside it. */
+TPCD_FN void tpcd_keep_tracklets(const tpcd_select_args *a, uint32_t item)
+{
+    const tpcd_stretch kept = a->stretch[item],
+                       saved = {kept.weight, a->first_hit[item], kept.count};
+    const uint32_t *path = tpcd_path_of(a, item);
+    if (kept.count)
+        a->kept.stretch[a->place[item]] = saved;
+    for (uint32_t i = 0; i < kept.count; i++)
+        a->kept.hit[saved.begin + i] = path[kept.begin + i];
+    for (uint32_t i = 0; i < kept.begin; i++)
+        tpcd_atomic_clear_if(&a->weight[path[i]], kept.weight);
+    for (uint32_t i = kept.begin + kept.count; i < a->length[item]; i++)
+        tpcd_atomic_clear_if(&a->weight[path[i]], kept.weight);
+}
+
+/* All rounds' survivors, which are selected once more against the final weights. */
+typedef struct {
+    tpcd_hits hits;
+    const uint32_t *weight;
+    tpcd_survivors round[TPCD_MAX_ROUNDS];
+    uint64_t *key;
+    uint32_t *order;             /* the survivors by their place in the frame, which suits caches */
+    uint32_t *place, *first_hit; /* in that order: counts, then offsets */
+    tpcd_hit_lists segments;
+} tpcd_segment_args;
+
+/* Each round has as many items as it can have survivors. NULL for those that it does not use. */
+TPCD_FN tpcd_stretch *tpcd_survivor(const tpcd_segment_args *a, uint32_t item,
+                                    const uint32_t **hits)
+{
+    const tpcd_survivors *round = a->round;
+    for (; item >= round->count.most; round++)
+        item -= round->count.most;
+    *hits = round->hit;
+    return item < tpcd_counted(round->count) ? &round->stretch[item] : NULL;
+}
+
+enum { TPCD_SURVIVOR_KEY_BITS = 22 };
+
+TPCD_FN void tpcd_key_survivors(const tpcd_segment_args *a, uint32_t item)
+{
+    const uint32_t *hits;
+    const tpcd_stretch *stretch = tpcd_survivor(a, item, &hits);
+    const tpcd_clusters *c = &a->hits.clusters;
+    a->order[item] = item;
+    a->key[item] = 0;
+    if (!stretch)
+        return;
+    const uint32_t hit = hits[stretch->begin + stretch->count / 2];
+    a->key[item] = (uint32_t)c->sector[hit] << 14 |
+                   (uint32_t)tpcd_clamp(c->time[hit], 0, TPCD_MAX_BINS - 1) >> 2;
+}
+
+TPCD_FN void tpcd_select_segments(const tpcd_segment_args *a, uint32_t item)
+{
+    const uint32_t *hits;
+    tpcd_stretch *stretch = tpcd_survivor(a, a->order[item], &hits);
+    if (!stretch)
+        return;
+    tpcd_prefetch_weights(*stretch, hits, a->weight);
+    *stretch = tpcd_best_stretch(a->hits.detector, *stretch, hits, a->weight);
+    a->place[item] = stretch->count > 0;
+    a->first_hit[item] = stretch->count;
+}
+
+TPCD_FN void tpcd_write_segments(const tpcd_segment_args *a, uint32_t item)
+{
+    const uint32_t *hits;
+    if (a->place[item] == a->place[item + 1])
+        return;
+    const tpcd_stretch stretch = *tpcd_survivor(a, a->order[item], &hits);
+    const uint32_t first = hits[stretch.begin];
+    const bool side_a = a->hits.clusters.sector[first] < a->hits.detector->config.sectors_per_side;
+    const bool triggered = a->hits.triggered;
+    const tpcd_hit_list list = {a->first_hit[item],
+                                stretch.count,
+                                triggered ? a->hits.trigger_time : a->hits.clusters.time[first],
+                                (uint8_t)(triggered ? TPCD_TIME0_TRIGGER : TPCD_TIME0_ASSUMED),
+                                (uint8_t)(side_a ? TPCD_SIDE_A : TPCD_SIDE_C),
+                                0};
+    a->segments.list[a->place[item]] = list;
+    for (uint32_t i = 0; i < stretch.count; i++)
+        a->segments.hit[list.begin + i] = hits[stretch.begin + i];
+}
+
+#endif

@@ -1,0 +1,153 @@
+#include "core/stages/tracker/tracker.h"
+
+#include "core/stages/tracker/extrapolate.h"
+#include "core/stages/tracker/select.h"
+
+/* Seed rows lie at first, first + spacing and so on, in parts of the detector's rows. */
+typedef struct {
+    float first, spacing;
+    int step;
+    float max_y_slope, max_z_slope;
+} round_plan;
+
+/* Outer rows come first, since hits are sparse there. The late rounds have few hits left to look
+ * at, so they can afford many rows and steep tracks. */
+static const round_plan ROUNDS[] = {
+    {0.88F, 1, 2, 0.8F, 1.5F},     {0.70F, 1, 2, 0.8F, 1.8F},     {0.52F, 1, 2, 1.0F, 2.2F},
+    {0.34F, 1, 2, 1.0F, 2.5F},     {0.18F, 1, 2, 1.0F, 2.8F},     {0.60F, 0.35F, 2, 1.2F, 2.5F},
+    {0.06F, 0.38F, 2, 1.2F, 2.8F}, {0.26F, 0.25F, 1, 2.0F, 3.5F}, {0.12F, 0.27F, 1, 2.0F, 3.5F},
+    {0.03F, 0.19F, 2, 1.5F, 3.0F},
+};
+
+static_assert(TPCD_LENGTH(ROUNDS) <= TPCD_MAX_ROUNDS, "the tie break has four bits for the round");
+
+static tpcd_round lay_out_round(uint32_t number, int rows)
+{
+    const round_plan *plan = &ROUNDS[number];
+    tpcd_round round = {.step = plan->step,
+                        .max_y_slope = plan->max_y_slope,
+                        .max_z_slope = plan->max_z_slope,
+                        .number = number};
+    const int reach = TPCD_SEED_MIDDLE * plan->step;
+    for (int i = 0; i < TPCD_MAX_SEED_ROWS && rows > 2 * reach; i++) {
+        const int wanted = (int)((plan->first + (float)i * plan->spacing) * (float)rows);
+        const int row = TPCD_MIN(TPCD_MAX(wanted, reach), rows - 1 - reach);
+        if (wanted < rows && (!round.row_count || row > round.row[round.row_count - 1]))
+            round.row[round.row_count++] = row;
+    }
+    return round;
+}
+
+static tpcd_list find_start_hits(tpcd_work *work, tpcd_seed_args *args)
+{
+    const size_t rows = (size_t)work->detector.sectors * (size_t)args->round.row_count;
+    args->first_item = tpcd_take_counts(work, rows);
+    tpcd_launch(work, TPCD_KERNEL_count_seed_hits, args, rows);
+    const tpcd_count items = tpcd_scan_counts(work, args->first_item, rows);
+    args->seed = TPCD_TAKE(work, scratch, tpcd_seed, items.most);
+    args->is_start = tpcd_take_counts(work, items.most);
+    tpcd_launch_on(work, TPCD_KERNEL_find_start_hits, args, items);
+    return tpcd_list_where(work, args->is_start, items.most);
+}
+
+static void extrapolate(tpcd_work *work, const tpcd_tracklet_args *tracklets, size_t count)
+{
+    tpcd_book_time(work, TPCD_STAGE_sector_tracks);
+    const tpcd_list ends = tpcd_list_where(work, tracklets->at_edge, count * TPCD_ENDS);
+    const tpcd_extrapolation_args args = {tracklets->hits,     ends.items,      tracklets->state,
+                                          tracklets->tracklet, tracklets->path, work->counters};
+    tpcd_launch_on(work, TPCD_KERNEL_extrapolate, &args, ends.count);
+    tpcd_add_to_counter(work, TPCD_COUNT_extrapolations_tried, ends.count);
+    tpcd_book_time(work, TPCD_STAGE_extrapolation);
+}
+
+static tpcd_survivors select_tracklets(tpcd_work *work, const tpcd_tracklet_args *tracklets,
+                                       uint32_t *weight, tpcd_count made)
+{
+    const size_t count = made.most;
+    tpcd_select_args args = {.detector = work->device_detector,
+                             .tracklet = tracklets->tracklet,
+                             .path = tracklets->path,
+                             .length = TPCD_TAKE(work, scratch, uint32_t, count),
+                             .stretch = TPCD_TAKE(work, scratch, tpcd_stretch, count),
+                             .place = tpcd_take_counts(work, count),
+                             .first_hit = tpcd_take_counts(work, count)};
+    args.weight = weight;
+    tpcd_launch_on(work, TPCD_KERNEL_claim_hits, &args, made);
+    tpcd_launch_on(work, TPCD_KERNEL_select_tracklets, &args, made);
+    const tpcd_count kept = tpcd_scan_counts(work, args.place, count);
+    const tpcd_count hits = tpcd_scan_counts(work, args.first_hit, count);
+    args.kept = (tpcd_survivors){TPCD_TAKE(work, kept, tpcd_stretch, kept.most),
+                                 TPCD_TAKE(work, kept, uint32_t, hits.most), kept};
+    tpcd_launch_on(work, TPCD_KERNEL_keep_tracklets, &args, made);
+    return args.kept;
+}
+
+static tpcd_survivors run_round(tpcd_work *work, const tpcd_hits *hits, uint32_t *weight,
+                                uint32_t number)
+{
+    const tpcd_detector *d = &work->detector;
+    const tpcd_arena_mark mark = work->scratch.top;
+    tpcd_seed_args seeds = {
+        .hits = *hits, .weight = weight, .round = lay_out_round(number, d->rows)};
+    const tpcd_list starts = find_start_hits(work, &seeds);
+    const size_t count = starts.count.most;
+    tpcd_add_to_counter(work, TPCD_COUNT_start_hits, starts.count);
+
+    const tpcd_tracklet_args args = {
+        .hits = *hits,
+        .round = seeds.round,
+        .seed = seeds.seed,
+        .start = starts.items,
+        .tracklet = TPCD_TAKE(work, scratch, tpcd_tracklet, count),
+        .path = TPCD_TAKE(work, scratch, uint32_t, count * (size_t)d->rows),
+        .state = TPCD_TAKE(work, scratch, tpcd_state, count * TPCD_ENDS),
+        .at_edge = tpcd_take_counts(work, count * TPCD_ENDS)};
+    tpcd_launch_on(work, TPCD_KERNEL_start_tracklets, &args, starts.count);
+    tpcd_launch_on(work, TPCD_KERNEL_make_tracklets, &args, starts.count);
+    /* Later rounds depend on the extrapolation too. */
+    tpcd_digest(work, number ? TPCD_STAGE_extrapolation : TPCD_STAGE_sector_tracks, args.tracklet,
+                count * sizeof *args.tracklet);
+    if (d->config.extrapolate && d->has_neighbours)
+        extrapolate(work, &args, count);
+    const tpcd_survivors survivors = select_tracklets(work, &args, weight, starts.count);
+    tpcd_arena_rewind(&work->scratch, mark);
+    return survivors;
+}
+
+tpcd_hit_lists tpcd_find_segments(tpcd_work *work, const tpcd_hits *hits)
+{
+    const tpcd_arena_mark mark = work->scratch.top;
+    const tpcd_arena_mark kept_mark =
+        work->kept.top; /* the result will reuse the survivors' memory */
+    uint32_t *weight = hits->owner;
+    tpcd_zero(work, weight, hits->count.most * sizeof *weight);
+    tpcd_segment_args args = {.hits = *hits, .weight = weight};
+    size_t survivors = 0;
+    for (uint32_t i = 0; i < TPCD_LENGTH(ROUNDS); i++) {
+        args.round[i] = run_round(work, hits, weight, i);
+        survivors += args.round[i].count.most;
+    }
+
+    tpcd_hit_lists *segments = &args.segments;
+    args.place = tpcd_take_counts(work, survivors);
+    args.first_hit = tpcd_take_counts(work, survivors);
+    args.key = TPCD_TAKE(work, scratch, uint64_t, survivors);
+    args.order = TPCD_TAKE(work, scratch, uint32_t, survivors);
+    tpcd_launch(work, TPCD_KERNEL_key_survivors, &args, survivors);
+    tpcd_sort(work, args.key, args.order, tpcd_exactly((uint32_t)survivors),
+              TPCD_SURVIVOR_KEY_BITS);
+    tpcd_launch(work, TPCD_KERNEL_select_segments, &args, survivors);
+    segments->count = tpcd_scan_counts(work, args.place, survivors);
+    segments->hit_count = tpcd_scan_counts(work, args.first_hit, survivors).most;
+    segments->list = TPCD_TAKE(work, stage, tpcd_hit_list, segments->count.most);
+    segments->hit = TPCD_TAKE(work, stage, uint32_t, tpcd_hit_room(segments));
+    tpcd_launch(work, TPCD_KERNEL_write_segments, &args, survivors);
+    tpcd_arena_rewind(&work->scratch, mark);
+    tpcd_arena_rewind(&work->kept, kept_mark);
+    tpcd_digest(work, TPCD_STAGE_extrapolation, segments->hit,
+                segments->hit_count * sizeof *segments->hit);
+    tpcd_add_to_counter(work, TPCD_COUNT_segments, segments->count);
+    tpcd_book_time(work, TPCD_STAGE_sector_tracks);
+    return *segments;
+}

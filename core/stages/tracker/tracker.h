@@ -1,0 +1,14 @@
+/* Stages 2 and 3: from clusters to segments, in rounds of seeding, following, extrapolation and
+ * selection. Each round seeds only on hits that the rounds before it left free. */
+#ifndef TPCD_CORE_STAGES_TRACKER_TRACKER_H
+#define TPCD_CORE_STAGES_TRACKER_TRACKER_H
+
+#include "core/runtime/work.h"
+#include "core/track/hits.h"
+#include "core/track/lists.h"
+
+/* Both results lie in the stage arena. */
+tpcd_hits tpcd_make_hits(tpcd_work *work);
+tpcd_hit_lists tpcd_find_segments(tpcd_work *work, const tpcd_hits *hits);
+
+#endif

@@ -1,0 +1,36 @@
+/* The commands' input and output files. "-" is a standard stream. */
+#ifndef TPCD_DAEMON_BASE_FILES_H
+#define TPCD_DAEMON_BASE_FILES_H
+
+#include "daemon/base/options.h"
+#include "proto/readout/reader.h"
+#include "proto/wire/packet.h"
+
+/* The name to use in messages. */
+const char *tpcd_input_name(const char *path);
+
+/* As tpcd_reader_open_all, and no output that is opened later may be one of the inputs. If a file
+ * is truncated under a message in use, the program says so and exits. */
+tpcd_reader *tpcd_inputs_open(tpcd_paths paths, const tpcd_raw_options *raw, tpcd_error *error);
+tpcd_reader *tpcd_input_open(const char *path, tpcd_error *error);
+
+/* The next message, or NULL at the end. Damage on the way is logged with its file's name, and sets
+ * `damaged`; whatever can still be read comes after it. An interrupted read is the end. */
+tpcd_bytes *tpcd_inputs_next(tpcd_reader *reader, bool *damaged);
+
+/* For a message about all of them: "a.tpc", or "a.tpc and 2 more". */
+tpcd_error tpcd_inputs_name(tpcd_paths paths);
+
+typedef struct tpcd_writer tpcd_writer;
+
+/* Refuses a terminal, and every file of daemon/base/spared.h. An existing file keeps its contents
+ * until the first message that is not of the type `dropped`. */
+tpcd_writer *tpcd_writer_open(const char *path, tpcd_error *error);
+/* One thread at a time. After a failure a named file ends with the last whole message. */
+tpcd_sink tpcd_writer_sink(tpcd_writer *writer);
+/* Returns once what was written is on the disk. A pipe has none. */
+bool tpcd_writer_sync(tpcd_writer *writer, tpcd_error *error);
+/* Removes a file that it created and wrote nothing to. */
+bool tpcd_writer_close(tpcd_writer *writer, tpcd_error *error);
+
+#endif

@@ -1,0 +1,63 @@
+#include "daemon/base/spared.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "core/base/array.h"
+#include "daemon/base/log.h"
+#include "daemon/net/client_keys.h"
+#include "proto/calibration/wiring.h"
+
+typedef struct {
+    dev_t device;
+    ino_t inode;
+    const char *role;
+} spared_file;
+
+/* For the whole process, so that no command can forget to pass a file on to its writer. */
+static TPCD_ARRAY(spared_file) spared;
+
+void tpcd_spare(const char *path, const char *role)
+{
+    struct stat status;
+    if (!path || (strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &status) : stat(path, &status)) ||
+        !S_ISREG(status.st_mode))
+        return;
+    if (!TPCD_RESERVE(spared, 1))
+        exit(tpcd_log_error("out of memory for the list of inputs"));
+    spared.items[spared.count++] = (spared_file){status.st_dev, status.st_ino, role};
+}
+
+void tpcd_spare_setting_files(const tpcd_settings *settings)
+{
+#define SPARE(type, field, key, ...) tpcd_spare(settings->files.field.text, "the file of " key);
+    TPCD_FILE_KEYS(SPARE)
+#undef SPARE
+    tpcd_spare(settings->node.secret_key.text, "the file of security.key");
+    tpcd_spare(settings->node.allowed_keys.text, "the file of security.allowed");
+    for (size_t i = 0; *settings->files.wiring.text && i < TPCD_WIRING_TABLES; i++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s/%s", settings->files.wiring.text, tpcd_wiring_tables[i]);
+        tpcd_spare(path, "a table of readout.wiring");
+    }
+}
+
+bool tpcd_may_write_opened(const struct stat *output, const char *name, tpcd_error *error)
+{
+    /* They are read only when a socket connects, which may be later. */
+    tpcd_spare(tpcd_client_key_file(), "the client's key file");
+    tpcd_spare(tpcd_server_key_file(), "the server's key file");
+    for (const spared_file *f = spared.items; f && f < spared.items + spared.count; f++)
+        if (f->device == output->st_dev && f->inode == output->st_ino)
+            return tpcd_fail(error, "%s is %s; choose another output", name, f->role);
+    return true;
+}
+
+bool tpcd_may_write(const char *path, tpcd_error *error)
+{
+    const bool standard = strcmp(path, "-") == 0;
+    struct stat status;
+    return (standard ? fstat(STDOUT_FILENO, &status) : stat(path, &status)) != 0 ||
+           tpcd_may_write_opened(&status, standard ? "standard output" : path, error);
+}

@@ -1,0 +1,159 @@
+#include "daemon/clients/listing.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "daemon/base/log.h"
+#include "proto/wire/text.h"
+
+void tpcd_listing_begin(const tpcd_listing *listing)
+{
+    if (listing->format != TPCD_LIST_CSV)
+        return;
+    fputs("run,frame,missing_sectors,track", stdout);
+    for (int c = 0; c < TPCD_TRACK_COLUMN_COUNT; c++)
+        if (tpcd_track_columns[c].values == 1)
+            printf(",%s", tpcd_track_columns[c].name);
+    puts(",clusters");
+}
+
+static void print_value(const tpcd_message *tracks, int column, size_t index, const char *absent)
+{
+    const tpcd_column *kind = &tpcd_track_columns[column];
+    const uint8_t *data = tracks->column[column];
+    const double value = data ? tpcd_column_value(kind, data, index) : NAN;
+    if (!isfinite(value))
+        fputs(absent, stdout);
+    else if (kind->type == TPCD_F32)
+        fputs(tpcd_decimal_of((float)value).text, stdout);
+    else
+        printf("%.0f", value);
+}
+
+static void print_csv(const tpcd_message *tracks, uint32_t track, uint64_t number)
+{
+    const tpcd_header *header = &tracks->header;
+    printf("%u,%" PRIu64 ",%d,%" PRIu64, header->run, header->frame,
+           tpcd_header_missing_count(header), number);
+    for (int c = 0; c < TPCD_TRACK_COLUMN_COUNT; c++)
+        if (tpcd_track_columns[c].values == 1) {
+            putchar(',');
+            print_value(tracks, c, track, "");
+        }
+    printf(",%u\n", tpcd_message_first_cluster(tracks, track + 1) -
+                        tpcd_message_first_cluster(tracks, track));
+}
+
+static void print_missing(const tpcd_header *header, const char *separator)
+{
+    for (int sector = 0, printed = 0; sector < TPCD_MAX_SECTORS; sector++)
+        if (header->missing[sector])
+            printf("%s%d", printed++ ? separator : "", sector);
+}
+
+static void print_json(const tpcd_message *tracks, uint32_t track, uint64_t number)
+{
+    const tpcd_header *header = &tracks->header;
+    printf("{\"run\":%u,\"frame\":%" PRIu64 ",\"missing\":[", header->run, header->frame);
+    print_missing(header, ",");
+    printf("],\"track\":%" PRIu64, number);
+    for (int c = 0; c < TPCD_TRACK_COLUMN_COUNT; c++) {
+        const size_t values = tpcd_track_columns[c].values;
+        printf(",\"%s\":%s", tpcd_track_columns[c].name, values > 1 ? "[" : "");
+        for (size_t i = 0; i < values; i++) {
+            fputs(i ? "," : "", stdout);
+            print_value(tracks, c, track * values + i, "null");
+        }
+        fputs(values > 1 ? "]" : "", stdout);
+    }
+    fputs(",\"cluster\":[", stdout);
+    const uint32_t first = tpcd_message_first_cluster(tracks, track);
+    for (size_t i = first; i < tpcd_message_first_cluster(tracks, track + 1); i++) {
+        uint32_t cluster;
+        memcpy(&cluster, tracks->cluster + i * sizeof cluster, sizeof cluster);
+        printf("%s%u", i > first ? "," : "", cluster);
+    }
+    puts("]}");
+}
+
+static void print_frame(const tpcd_listed_frame *frame, const tpcd_token *dropped_for)
+{
+    static const char *const names[] = {[TPCD_MESSAGE_DIGITS] = "digits",
+                                        [TPCD_MESSAGE_CLUSTERS] = "clusters",
+                                        [TPCD_MESSAGE_TRACKS] = "tracks"};
+    const tpcd_header *header = &frame->header;
+    printf("run %u frame %" PRIu64 ": %u bins", header->run, header->frame, header->bins);
+    for (int type = TPCD_MESSAGE_DIGITS; type <= TPCD_MESSAGE_TRACKS; type++)
+        if (frame->seen[type])
+            printf(", %" PRIu64 " %s", frame->count[type], names[type]);
+    if (frame->has_collisions)
+        printf(", %" PRIu64 " collision%s", frame->collisions, frame->collisions == 1 ? "" : "s");
+    if (tpcd_header_missing_count(header) > 0) {
+        fputs(", missing sectors ", stdout);
+        print_missing(header, " ");
+    }
+    if (dropped_for) {
+        fputs(", dropped: ", stdout);
+        tpcd_print_escaped(stdout, dropped_for->body, dropped_for->count, false);
+    }
+    putchar('\n');
+}
+
+bool tpcd_listing_full(const tpcd_listing *listing)
+{
+    return listing->frame_limit > 0 && listing->frames_ended >= listing->frame_limit;
+}
+
+static void end_frame(tpcd_listing *listing, size_t index, const tpcd_token *dropped_for)
+{
+    tpcd_listed_frame *frame = &listing->open[index];
+    if (listing->format == TPCD_LIST_FRAMES && !tpcd_listing_full(listing))
+        print_frame(frame, dropped_for);
+    else if (dropped_for)
+        tpcd_log_warning("run %u frame %" PRIu64 " was dropped: %.*s", frame->header.run,
+                         frame->header.frame, (int)TPCD_MIN(dropped_for->count, TPCD_ERROR_BYTES),
+                         (const char *)dropped_for->body);
+    listing->frames_ended++;
+    memmove(frame, frame + 1, (--listing->open_count - index) * sizeof *frame);
+}
+
+static size_t find_frame(tpcd_listing *listing, const tpcd_header *header)
+{
+    for (size_t i = 0; i < listing->open_count; i++)
+        if (listing->open[i].header.run == header->run &&
+            listing->open[i].header.frame == header->frame)
+            return i;
+    if (listing->open_count == TPCD_LISTING_FRAMES)
+        end_frame(listing, 0, NULL);
+    listing->open[listing->open_count] = (tpcd_listed_frame){.header = *header};
+    return listing->open_count++;
+}
+
+void tpcd_listing_add(tpcd_listing *listing, const tpcd_message *message)
+{
+    if (message->type == TPCD_MESSAGE_OTHER)
+        return;
+    const size_t index = find_frame(listing, &message->header);
+    tpcd_listed_frame *frame = &listing->open[index];
+    const bool tracks = message->type == TPCD_MESSAGE_TRACKS;
+    if (tracks && (listing->format == TPCD_LIST_CSV || listing->format == TPCD_LIST_JSON))
+        for (uint32_t i = 0; i < message->count && !ferror(stdout); i++)
+            (listing->format == TPCD_LIST_CSV ? print_csv : print_json)(
+                message, i, frame->count[TPCD_MESSAGE_TRACKS] + i);
+
+    frame->header = message->header;
+    frame->seen[message->type] = true;
+    frame->count[message->type] += message->count;
+    frame->has_collisions |= message->has_collisions;
+    frame->collisions += message->collisions;
+    if (message->type == TPCD_MESSAGE_DROPPED)
+        end_frame(listing, index, &message->reason);
+    else if (tracks && message->part + 1 == message->parts)
+        end_frame(listing, index, NULL);
+}
+
+void tpcd_listing_end(tpcd_listing *listing)
+{
+    while (listing->open_count > 0)
+        end_frame(listing, 0, NULL);
+}

@@ -1,0 +1,79 @@
+#include "daemon/engine/outcome.h"
+
+#include <inttypes.h>
+
+#include "daemon/base/log.h"
+#include "proto/wire/results.h"
+
+void tpcd_outcome_count(tpcd_totals *totals, const tpcd_outcome *o)
+{
+    totals->input_bytes += o->input_bytes;
+    if (!o->done) {
+        totals->frames_dropped++;
+        totals->dropped[o->drop]++;
+        totals->last_drop = tpcd_seconds();
+        return;
+    }
+    totals->frames_done += o->lacking == 0;
+    totals->frames_incomplete += o->lacking > 0;
+    totals->incomplete[o->shortfall] += o->lacking > 0;
+    totals->clusters += o->result.clusters.count;
+    totals->launches += o->result.calls.launches;
+    totals->waits += o->result.calls.waits;
+    totals->tracks += o->result.tracks.count;
+    for (int i = 0; i < TPCD_COUNTER_COUNT; i++)
+        totals->counter[i] += o->result.counter[i];
+    for (int i = 0; i < TPCD_STAGE_COUNT; i++)
+        totals->seconds[i] += o->result.seconds[i];
+}
+
+void tpcd_outcome_describe(tpcd_outcome *o, const tpcd_assembly *frame)
+{
+    o->header = *tpcd_assembly_header(frame);
+    o->input_bytes = tpcd_assembly_bytes(frame);
+    o->shortfall = tpcd_assembly_shortfall(frame);
+    for (int sector = 0; o->done && sector < TPCD_MAX_SECTORS; sector++) {
+        o->header.missing[sector] |= o->result.damaged[sector];
+        o->lacking += o->header.missing[sector] && !tpcd_assembly_is_off(frame, sector);
+    }
+}
+
+void tpcd_outcome_send_notice(const tpcd_outcome *o, tpcd_sink sink)
+{
+    tpcd_log_error("run %u frame %" PRIu64 " is dropped: %s", o->header.run, o->header.frame,
+                   o->error.text);
+    tpcd_encode_dropped(&o->header, o->error.text, sink, &(tpcd_error){0});
+}
+
+static void warn_of_input(const tpcd_outcome *o, const tpcd_config *config)
+{
+    static const char *const causes[TPCD_SHORTFALL_COUNT] = {
+        [TPCD_SHORT_damaged] = "its input was damaged, or marked as partial",
+        [TPCD_SHORT_timeout] = "nothing more came within node.frame_timeout",
+        [TPCD_SHORT_open_frames] = "the limit node.open_frames closed it",
+        [TPCD_SHORT_memory] = "the limit node.memory closed it",
+        [TPCD_SHORT_silent_sector] = "they are silent",
+        [TPCD_SHORT_end_of_input] = "the input ended"};
+    const tpcd_header *header = &o->header;
+    if (o->lacking > 0)
+        tpcd_log_warning("run %u frame %" PRIu64 " lacks %d of %d sectors: %s", header->run,
+                         header->frame, o->lacking, tpcd_config_sectors(config),
+                         causes[o->shortfall]);
+    if (header->stated_rows && header->stated_rows != (uint64_t)config->rows)
+        tpcd_log_warning("run %u frame %" PRIu64 ": the clusters are of a detector with %" PRIu64
+                         " rows, and this one has %d; check detector.preset",
+                         header->run, header->frame, header->stated_rows, config->rows);
+}
+
+void tpcd_outcome_send(tpcd_outcome *o, const tpcd_config *config, size_t part_bytes,
+                       tpcd_sink sink)
+{
+    if (!o->done) {
+        tpcd_outcome_send_notice(o, sink);
+        return;
+    }
+    warn_of_input(o, config);
+    o->done = tpcd_encode_result(&o->header, config, &o->result, part_bytes, sink, &o->error);
+    if (!o->done) /* a sink with no room for the result may still take a notice */
+        tpcd_encode_dropped(&o->header, o->error.text, sink, &(tpcd_error){0});
+}

@@ -1,0 +1,35 @@
+/* Holds frames' clusters until their neighbours have come, and says when each frame is due.
+ * docs/stitching.md has the rules. One thread at a time uses a stitcher. */
+#ifndef TPCD_DAEMON_ENGINE_STITCHER_H
+#define TPCD_DAEMON_ENGINE_STITCHER_H
+
+#include "proto/wire/message.h"
+
+typedef struct tpcd_held_frame tpcd_held_frame;
+
+/* Starts as zeros, but for the margin. */
+typedef struct {
+    uint32_t margin_bins;
+    tpcd_held_frame *first; /* by rising number; those that have been released come first */
+} tpcd_stitcher;
+
+/* Whether the frame cannot follow those in hand: it is of another run, a repeat, or too late. Then
+ * release them all and clear the stitcher before adding it. */
+bool tpcd_stitcher_breaks(const tpcd_stitcher *stitcher, const tpcd_header *header);
+void tpcd_stitcher_clear(tpcd_stitcher *stitcher);
+
+/* Copies the clusters. `damaged`: a sector that is switched on is missing. `owner` is the caller's.
+ */
+bool tpcd_stitcher_add(tpcd_stitcher *stitcher, const tpcd_header *header, bool damaged,
+                       const tpcd_clusters *clusters, void *owner, tpcd_error *error);
+
+/* The owner of the next frame if it is due, or with `now` in any case; else NULL. */
+void *tpcd_stitcher_due(const tpcd_stitcher *stitcher, bool now);
+
+/* Releases that frame, also if this fails. `joined` gets its clusters and its neighbours', for the
+ * caller to free, and may be NULL. `whole` says whether it had all its neighbours, each
+ * undamaged and with every sector that it has itself. */
+bool tpcd_stitcher_release(tpcd_stitcher *stitcher, tpcd_clusters *joined, bool *whole,
+                           tpcd_error *error);
+
+#endif

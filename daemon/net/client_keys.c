@@ -1,0 +1,54 @@
+#include "daemon/net/client_keys.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <zmq.h>
+
+#include "proto/config/key_file.h"
+
+const char *tpcd_client_key_path, *tpcd_server_key_path;
+
+static const char *path_of(const char *flag, const char *variable)
+{
+    const char *value = getenv(variable);
+    return flag ? flag : value && *value ? value : NULL;
+}
+
+const char *tpcd_client_key_file(void)
+{
+    return path_of(tpcd_client_key_path, "TPCD_KEY");
+}
+
+const char *tpcd_server_key_file(void)
+{
+    return path_of(tpcd_server_key_path, "TPCD_SERVER_KEY");
+}
+
+static bool set_key(void *socket, int option, const tpcd_curve_key *key)
+{
+    return zmq_setsockopt(socket, option, key->text, sizeof key->text) == 0;
+}
+
+bool tpcd_client_keys_apply(void *socket, size_t node, tpcd_error *error)
+{
+    const char *own_path = tpcd_client_key_file();
+    const char *server_path = tpcd_server_key_file();
+    if (!own_path && !server_path)
+        return true;
+    if (!own_path || !server_path)
+        return tpcd_fail(error, "CURVE needs both --key (TPCD_KEY) and --server-key "
+                                "(TPCD_SERVER_KEY)");
+    tpcd_curve_key secret, own;
+    tpcd_public_keys servers;
+    if (!tpcd_secret_key_read(own_path, &secret, error) ||
+        !tpcd_public_keys_read(server_path, &servers, error))
+        return false;
+    if (servers.count > 1 && node >= servers.count)
+        return tpcd_fail(error, "%s has %zu keys, and there are more nodes", server_path,
+                         servers.count);
+    return (zmq_curve_public(own.text, secret.text) == 0 &&
+            set_key(socket, ZMQ_CURVE_SERVERKEY, &servers.key[servers.count > 1 ? node : 0]) &&
+            set_key(socket, ZMQ_CURVE_PUBLICKEY, &own) &&
+            set_key(socket, ZMQ_CURVE_SECRETKEY, &secret)) ||
+           tpcd_fail(error, "ZeroMQ cannot use CURVE: %s", zmq_strerror(errno));
+}

@@ -1,0 +1,24 @@
+/* The CURVE keys with which this process connects to nodes: those of its flags, or else the files
+ * named by TPCD_KEY and TPCD_SERVER_KEY. With neither it connects in the clear. */
+#ifndef TPCD_DAEMON_NET_CLIENT_KEYS_H
+#define TPCD_DAEMON_NET_CLIENT_KEYS_H
+
+#include "core/base/error.h"
+
+/* Set while the flags are parsed, and constant afterwards. */
+extern const char *tpcd_client_key_path, *tpcd_server_key_path;
+
+/* clang-format off */
+#define TPCD_KEY_OPTIONS \
+    {"key", "FILE", "this client's secret key, for a node that uses CURVE", .text = &tpcd_client_key_path}, \
+    {"server-key", "FILE", "the nodes' public key, or one for each node in order", .text = &tpcd_server_key_path}
+/* clang-format on */
+
+/* From the flags or the environment; NULL for none. */
+const char *tpcd_client_key_file(void);
+const char *tpcd_server_key_file(void);
+
+/* Before the socket connects to the client's `node`th node. */
+bool tpcd_client_keys_apply(void *socket, size_t node, tpcd_error *error);
+
+#endif

@@ -1,0 +1,33 @@
+/* The detector as a result's `conditions` describe it. */
+#ifndef TPCD_DAEMON_TOOLS_QA_CONDITIONS_H
+#define TPCD_DAEMON_TOOLS_QA_CONDITIONS_H
+
+#include "daemon/tools/qa/records.h"
+
+typedef struct {
+    int sides, sectors_per_side, rows;
+    double drift_length; /* cm */
+    double bz;           /* kG */
+    double cm_per_bin;
+    double delay_bins; /* shaping and time offset */
+    tpcd_row row[TPCD_MAX_ROWS];
+} tpcd_conditions;
+
+#define TPCD_CURVATURE_PER_KG (-2.99792458e-4) /* 1/cm, for a q/pT of 1 c/GeV */
+
+/* `fallback` stands in for what the message does not say. */
+bool tpcd_conditions_read(const tpcd_bytes *bytes, const tpcd_config *fallback,
+                          tpcd_conditions *conditions, tpcd_error *error);
+
+static inline double tpcd_conditions_side(const tpcd_conditions *c, int sector)
+{
+    return sector < c->sectors_per_side ? 1 : -1;
+}
+
+/* From a collision until the signal from the central electrode. */
+static inline double tpcd_conditions_drift_bins(const tpcd_conditions *c)
+{
+    return c->drift_length / c->cm_per_bin + c->delay_bins;
+}
+
+#endif

@@ -1,0 +1,165 @@
+#include "daemon/tools/qa/matching.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "daemon/tools/qa/labels.h"
+
+enum { PURE_TENTHS = 9 };
+
+typedef struct {
+    const tpcd_event *event;
+    double start;
+    size_t first_collision; /* among the published ones */
+    tpcd_label *labels;
+    uint32_t *votes;  /* room for two for each member, and one for each track */
+    uint32_t *source; /* by track: its particle's collision */
+} frame_match;
+
+static uint32_t rows_of(const frame_match *f, const tpcd_event_track *track, uint32_t id)
+{
+    bool seen[TPCD_MAX_ROWS] = {false};
+    uint32_t rows = 0;
+    for (size_t i = 0; i < track->size; i++) {
+        const uint32_t cluster = f->event->members.items[track->first + i];
+        const uint8_t row = f->event->clusters.items[cluster].row;
+        if (!seen[row] && (f->labels[cluster].id[0] == id || f->labels[cluster].id[1] == id)) {
+            seen[row] = true;
+            rows++;
+        }
+    }
+    return rows;
+}
+
+static void note_fake(const tpcd_matching *m, const frame_match *f, const tpcd_event_track *track)
+{
+    const tpcd_event_cluster *clusters = f->event->clusters.items;
+    const uint32_t *members = f->event->members.items + track->first;
+    const double one = f->start + clusters[members[0]].time,
+                 other = f->start + clusters[members[track->size - 1]].time;
+    tpcd_place place = tpcd_place_of_track(track);
+    place.on[TPCD_QA_OCCUPANCY] = tpcd_matching_occupancy(m, fmin(one, other), fmax(one, other));
+    tpcd_report_add(m->report, TPCD_FIGURE_fakes, 1, &place);
+}
+
+static void match_track(const tpcd_matching *m, const frame_match *f, size_t index)
+{
+    const tpcd_event_track *track = &f->event->tracks.items[index];
+    const uint32_t *members = f->event->members.items + track->first;
+    for (size_t i = 0; i < track->size; i++) {
+        const tpcd_label label = f->labels[members[i]];
+        f->votes[2 * i] = label.id[0];
+        f->votes[2 * i + 1] = label.id[1] == label.id[0] ? TPCD_QA_NOBODY : label.id[1];
+    }
+    size_t own;
+    const uint32_t id = tpcd_commonest(f->votes, 2 * track->size, &own);
+    const tpcd_true_particle *particle = own ? tpcd_truth_particle(m->truth, id) : NULL;
+    f->source[index] = particle ? particle->collision : TPCD_QA_NOBODY;
+    if (track->size < m->cuts->min_clusters)
+        return;
+    if (10 * own < PURE_TENTHS * track->size) {
+        note_fake(m, f, track);
+        return;
+    }
+    if (!particle) /* listed by a frame that the truth lacks */
+        return;
+    tpcd_fate *fate = &m->fate[particle - m->truth->particles.items];
+    const uint32_t rows = rows_of(f, track, id);
+    fate->tracks++;
+    if (rows <= fate->rows)
+        return;
+    fate->rows = rows;
+    fate->track = *track;
+    fate->start = f->start;
+    fate->side = tpcd_conditions_side(&m->conditions, f->event->clusters.items[*members].sector);
+    fate->collision = f->event->lists_collisions && track->collision >= 0
+                          ? f->first_collision + (size_t)track->collision + 1
+                          : 0;
+}
+
+static void match_collisions(tpcd_matching *m, const frame_match *f)
+{
+    const tpcd_event *event = f->event;
+    for (size_t c = 0; c < event->collisions.count; c++) {
+        size_t count = 0, times;
+        for (size_t i = 0; i < event->tracks.count; i++)
+            if (event->tracks.items[i].collision == (int64_t)c)
+                f->votes[count++] = f->source[i];
+        const tpcd_event_collision *collision = &event->collisions.items[c];
+        m->published.items[m->published.count++] =
+            (tpcd_published){*collision, f->start + collision->time, event->address.frame,
+                             tpcd_commonest(f->votes, count, &times)};
+    }
+}
+
+static bool begin(tpcd_matching *m, const tpcd_conditions *conditions)
+{
+    m->conditions = *conditions;
+    for (int row = 0; row < conditions->rows; row++)
+        m->pads +=
+            (double)conditions->row[row].pads * conditions->sides * conditions->sectors_per_side;
+    m->fate = calloc(m->truth->particles.count + 1, sizeof *m->fate);
+    m->has_result = calloc(m->truth->frames.count, sizeof *m->has_result);
+    return m->fate && m->has_result;
+}
+
+bool tpcd_match_event(tpcd_matching *m, const tpcd_event *event, tpcd_error *error)
+{
+    const tpcd_address *at = &event->address;
+    const tpcd_true_frame *frame = tpcd_truth_frame(m->truth, at->frame);
+    if (!frame || at->run != m->truth->run || at->bins != frame->bins)
+        return tpcd_fail(error,
+                         "the truth has no frame %" PRIu64 " of run %" PRIu64 " with %" PRIu64
+                         " bins, so it belongs to other data",
+                         at->frame, at->run, at->bins);
+    if (!m->fate && !begin(m, &event->conditions))
+        return tpcd_fail(error, "out of memory");
+    if (m->has_result[frame - m->truth->frames.items])
+        return tpcd_fail(error, "frame %" PRIu64 " has two results", at->frame);
+    m->has_result[frame - m->truth->frames.items] = true;
+    m->lists_collisions |= event->lists_collisions;
+
+    const frame_match f = {
+        event,
+        frame->start,
+        m->published.count,
+        tpcd_label_clusters(m->truth, event, frame->start),
+        calloc(2 * event->members.count + event->tracks.count + 1, sizeof *f.votes),
+        calloc(event->tracks.count + 1, sizeof *f.source)};
+    const bool room =
+        f.labels && f.votes && f.source && TPCD_RESERVE(m->published, event->collisions.count);
+    for (size_t i = 0; room && i < event->tracks.count; i++)
+        match_track(m, &f, i);
+    if (room)
+        match_collisions(m, &f);
+    free(f.labels);
+    free(f.votes);
+    free(f.source);
+    return room || tpcd_fail(error, "out of memory");
+}
+
+void tpcd_matching_free(tpcd_matching *m)
+{
+    free(m->fate);
+    free(m->has_result);
+    free(m->published.items);
+}
+
+bool tpcd_matching_covers(const tpcd_matching *m, double from, double to)
+{
+    const tpcd_true_frame *first = tpcd_truth_frame_at(m->truth, from),
+                          *last = tpcd_truth_frame_at(m->truth, to);
+    if (!(from >= first->start && to < last->start + (double)last->bins))
+        return false;
+    for (const tpcd_true_frame *f = first; f <= last; f++)
+        if (!m->has_result[f - m->truth->frames.items] ||
+            (f > first && f->frame != f[-1].frame + 1))
+            return false;
+    return true;
+}
+
+double tpcd_matching_occupancy(const tpcd_matching *m, double from, double to)
+{
+    return 100 * tpcd_truth_digits_per_bin(m->truth, from, to) / m->pads;
+}

@@ -1,0 +1,50 @@
+/* Gives each track and each published collision its counterpart in the truth, frame by frame. */
+#ifndef TPCD_DAEMON_TOOLS_QA_MATCHING_H
+#define TPCD_DAEMON_TOOLS_QA_MATCHING_H
+
+#include "daemon/tools/qa/plain.h"
+#include "daemon/tools/qa/truth.h"
+
+/* What became of a particle. */
+typedef struct {
+    uint32_t tracks;        /* pure ones */
+    uint32_t rows;          /* its own on the best of them */
+    tpcd_event_track track; /* the best */
+    double start;           /* of that track's frame */
+    double side;            /* of its first cluster: 1 or -1 */
+    size_t collision;       /* 1 + its position among the published ones, or 0 */
+} tpcd_fate;
+
+typedef struct {
+    tpcd_event_collision as_published;
+    double time; /* as in the truth */
+    uint64_t frame;
+    uint32_t source; /* the id of the collision that gave most of its tracks, or TPCD_QA_NOBODY */
+} tpcd_published;
+
+typedef struct {
+    const tpcd_truth *truth;
+    const tpcd_qa_cuts *cuts;
+    tpcd_report *report;
+    tpcd_conditions conditions;
+    double pads;
+    bool lists_collisions;
+    tpcd_fate *fate;  /* by particle */
+    bool *has_result; /* by frame */
+    TPCD_ARRAY(tpcd_published) published;
+} tpcd_matching;
+
+/* Set the first three fields, and zero the rest. Impure tracks go into the report at once. */
+bool tpcd_match_event(tpcd_matching *matching, const tpcd_event *event, tpcd_error *error);
+void tpcd_matching_free(tpcd_matching *matching);
+
+/* Whether every frame between the two times has a result. */
+bool tpcd_matching_covers(const tpcd_matching *matching, double from, double to);
+/* The share of all pads' time bins that have a digit, in %. */
+double tpcd_matching_occupancy(const tpcd_matching *matching, double from, double to);
+
+/* After the last event. */
+void tpcd_score_particles(const tpcd_matching *matching);
+void tpcd_score_collisions(const tpcd_matching *matching);
+
+#endif

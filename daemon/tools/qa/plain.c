@@ -1,0 +1,84 @@
+#include "daemon/tools/qa/plain.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+void tpcd_qa_complete_cuts(tpcd_qa_cuts *cuts, const tpcd_conditions *conditions)
+{
+    const double cluster_share = 20.0 / 152, row_share = 70.0 / 152, fewest_clusters = 5;
+    if (!cuts->min_clusters)
+        cuts->min_clusters =
+            (uint64_t)fmax(round(cluster_share * conditions->rows), fewest_clusters);
+    if (!cuts->min_rows)
+        cuts->min_rows =
+            (uint64_t)fmax(round(row_share * conditions->rows), (double)cuts->min_clusters);
+}
+
+tpcd_place tpcd_place_of_track(const tpcd_event_track *track)
+{
+    const double pt = tpcd_event_track_pt(track);
+    return (tpcd_place){{pt, asinh((double)track->tgl), NAN, pt * hypot(1, track->tgl), NAN}};
+}
+
+static void describe_track(tpcd_report *r, const tpcd_event *event, const tpcd_event_track *t)
+{
+    const double measurable_pt = 10, mip_from = 0.4, mip_to = 0.6;
+    const tpcd_place place = tpcd_place_of_track(t);
+    const double pt = place.on[TPCD_QA_PT], p = place.on[TPCD_QA_MOMENTUM];
+    const double chi2 = t->ndf > 0 ? t->chi2 / (double)t->ndf : NAN;
+    const double dedx = t->dedx > 0 ? t->dedx : NAN;
+    tpcd_report_add(r, TPCD_FIGURE_clusters_per_track, (double)t->size, &place);
+    tpcd_report_add(r, TPCD_FIGURE_chi2_per_ndf, chi2, &place);
+    if (pt < measurable_pt)
+        tpcd_report_add(r, TPCD_FIGURE_mean_pt, pt, NULL);
+    if (p > mip_from && p < mip_to)
+        tpcd_report_add(r, TPCD_FIGURE_dedx_mip, dedx, NULL);
+    if (event->lists_collisions)
+        tpcd_report_add(r, TPCD_FIGURE_tracks_in_collisions, t->collision >= 0, &place);
+    tpcd_report_fill(r, TPCD_HISTOGRAM_clusters_per_track, (double)t->size, 0);
+    tpcd_report_fill(r, TPCD_HISTOGRAM_chi2_per_ndf, chi2, 0);
+    tpcd_report_fill(r, TPCD_HISTOGRAM_pt, pt, 0);
+    tpcd_report_fill(r, TPCD_HISTOGRAM_eta, place.on[TPCD_QA_ETA], 0);
+    tpcd_report_fill(r, TPCD_HISTOGRAM_phi, tpcd_event_track_phi(t), 0);
+    tpcd_report_fill(r, TPCD_HISTOGRAM_dedx, dedx, 0);
+    tpcd_report_fill(r, TPCD_HISTOGRAM_dedx_by_momentum, p, dedx);
+}
+
+static void describe_clusters(tpcd_report *r, const tpcd_event *event)
+{
+    bool *used = calloc(event->clusters.count + 1, sizeof *used);
+    if (!used) {
+        r->short_of_memory = true;
+        return;
+    }
+    for (size_t i = 0; i < event->members.count; i++)
+        used[event->members.items[i]] = true;
+    size_t own = 0;
+    for (size_t i = 0; i < event->clusters.count; i++) {
+        own += !(event->clusters.items[i].flags & TPCD_CLUSTER_BORROWED);
+        r->all[TPCD_FIGURE_clusters_on_tracks].sum += used[i];
+    }
+    /* A cluster that was taken over is counted in its own frame, and used in this one. */
+    r->all[TPCD_FIGURE_clusters_on_tracks].count += own;
+    tpcd_report_add(r, TPCD_FIGURE_clusters, (double)own, NULL);
+    free(used);
+}
+
+void tpcd_qa_describe(tpcd_report *r, const tpcd_qa_cuts *cuts, const tpcd_event *event)
+{
+    size_t counted = 0;
+    for (size_t i = 0; i < event->tracks.count; i++)
+        if (event->tracks.items[i].size >= cuts->min_clusters) {
+            describe_track(r, event, &event->tracks.items[i]);
+            counted++;
+        }
+    describe_clusters(r, event);
+    tpcd_report_add(r, TPCD_FIGURE_frames, 1, NULL);
+    tpcd_report_add(r, TPCD_FIGURE_frames_incomplete, event->missing_sectors > 0, NULL);
+    tpcd_report_add(r, TPCD_FIGURE_tracks, (double)counted, NULL);
+    tpcd_report_add(r, TPCD_FIGURE_tracks_short, (double)(event->tracks.count - counted), NULL);
+    if (event->lists_collisions)
+        tpcd_report_add(r, TPCD_FIGURE_collisions, (double)event->collisions.count, NULL);
+    for (size_t i = 0; i < event->collisions.count; i++)
+        tpcd_report_fill(r, TPCD_HISTOGRAM_collision_z, event->collisions.items[i].z, 0);
+}

@@ -1,0 +1,66 @@
+/* One run's truth. Times count in bins from the start of its first frame. */
+#ifndef TPCD_DAEMON_TOOLS_QA_TRUTH_H
+#define TPCD_DAEMON_TOOLS_QA_TRUTH_H
+
+#include "daemon/base/options.h"
+#include "daemon/tools/qa/records.h"
+
+#define TPCD_QA_NOBODY UINT32_MAX
+
+typedef struct {
+    uint32_t id, primary, rows;
+    int32_t pdg;
+    float pt, eta, x, y, z, phi, tgl, qpt;
+    float time0, first_time, last_time; /* from `start`; the last two are NaN if not given */
+    uint32_t collision;                 /* its id, or TPCD_QA_NOBODY */
+    uint64_t frame;
+    double start;
+} tpcd_true_particle;
+
+typedef struct {
+    uint32_t id;
+    float time, z; /* from `start` */
+    uint64_t frame;
+    double start;
+} tpcd_true_collision;
+
+typedef struct {
+    uint64_t frame, bins;
+    double start;
+    uint64_t *digits_before; /* by bin, and one more */
+} tpcd_true_frame;
+
+/* One message of digits, with its labels. Both lie at any alignment. */
+typedef struct {
+    tpcd_address address;
+    uint64_t sector;
+    size_t count;
+    const uint8_t *digits, *labels;
+} tpcd_true_block;
+
+typedef struct {
+    uint64_t run;
+    TPCD_ARRAY(tpcd_true_frame) frames;         /* in order */
+    TPCD_ARRAY(tpcd_true_block) blocks;         /* by frame, sector and part */
+    TPCD_ARRAY(tpcd_true_particle) particles;   /* by id */
+    TPCD_ARRAY(tpcd_true_collision) collisions; /* by id */
+    bool lists_particles;
+
+    TPCD_ARRAY(tpcd_bytes *) held;
+    tpcd_reader *readers[TPCD_MAX_REPEATS];
+} tpcd_truth;
+
+/* `truth` starts zeroed, and is freed also after a failure. */
+bool tpcd_truth_read(tpcd_truth *truth, const tpcd_text_list *paths, tpcd_error *error);
+void tpcd_truth_free(tpcd_truth *truth);
+
+/* Each gives NULL if there is none. */
+const tpcd_true_frame *tpcd_truth_frame(const tpcd_truth *truth, uint64_t frame);
+const tpcd_true_particle *tpcd_truth_particle(const tpcd_truth *truth, uint32_t id);
+const tpcd_true_collision *tpcd_truth_collision(const tpcd_truth *truth, uint32_t id);
+
+/* The last frame that starts at or before the time, or the first. */
+const tpcd_true_frame *tpcd_truth_frame_at(const tpcd_truth *truth, double time);
+double tpcd_truth_digits_per_bin(const tpcd_truth *truth, double from, double to);
+
+#endif

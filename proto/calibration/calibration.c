@@ -1,0 +1,88 @@
+#include "proto/calibration/calibration.h"
+
+#include <errno.h>
+#include <sha2.h>
+#include <stdlib.h>
+
+#include "proto/calibration/calibration_parts.h"
+#include "proto/config/typed_text.h"
+
+enum { LARGEST_FILE_MIB = 512 };
+
+static_assert(SHA256_DIGEST_STRING_LENGTH == TPCD_CHECKSUM_CHARS + 1, "a checksum is a SHA-256");
+
+static const void *read_part(tpcd_calibration *to, const tpcd_config *config,
+                             tpcd_calibration_part part, tpcd_file_image file, tpcd_error *error)
+{
+    switch (part) {
+    case TPCD_CALIBRATION_GAIN:
+        return to->gain = tpcd_read_gains(config, file, error);
+    case TPCD_CALIBRATION_PADS:
+        return to->status = tpcd_read_pad_status(config, file, error);
+    case TPCD_CALIBRATION_FIELD:
+        return to->field = tpcd_read_field(config, file, error);
+    default:
+        return to->distortions = tpcd_read_distortions(config, file, error);
+    }
+}
+
+bool tpcd_calibration_add(tpcd_config *config, tpcd_calibration_part part, tpcd_file_image file,
+                          tpcd_error *error)
+{
+    if (!config->calibration)
+        config->calibration = calloc(1, sizeof *config->calibration);
+    tpcd_calibration *calibration = (tpcd_calibration *)config->calibration;
+    if (!calibration)
+        return tpcd_fail(error, "out of memory");
+    if (!read_part(calibration, config, part, file, error))
+        return false;
+    SHA256Data((const uint8_t *)file.bytes, file.size, calibration->checksum[part]);
+    return true;
+}
+
+static bool add_file(tpcd_config *config, tpcd_calibration_part part, const char *path,
+                     tpcd_error *error)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return tpcd_fail(error, "cannot open %s: %s", path, strerror(errno));
+    char *bytes;
+    size_t size;
+    tpcd_error cause;
+    const bool read = tpcd_read_whole_file(file, LARGEST_FILE_MIB, &bytes, &size, &cause);
+    fclose(file);
+    const bool added =
+        read ? tpcd_calibration_add(config, part, (tpcd_file_image){path, bytes, size}, error)
+             : tpcd_fail(error, "cannot read %s: %s", path, cause.text);
+    free(bytes);
+    return added;
+}
+
+bool tpcd_calibration_open(const tpcd_setting_files *files, tpcd_config *config, tpcd_error *error)
+{
+    const struct {
+        const char *key, *path;
+    } named[TPCD_CALIBRATION_PARTS] = {{"calibration.gain", files->gain.text},
+                                       {"calibration.pads", files->pads.text},
+                                       {"calibration.field", files->field.text},
+                                       {"calibration.distortions", files->distortions.text}};
+    config->calibration = NULL;
+    tpcd_error cause;
+    for (tpcd_calibration_part part = 0; part < TPCD_CALIBRATION_PARTS; part++)
+        if (*named[part].path && !add_file(config, part, named[part].path, &cause))
+            return tpcd_fail(error, "%s: %s", named[part].key, cause.text);
+    return true;
+}
+
+void tpcd_calibration_close(tpcd_config *config)
+{
+    const tpcd_calibration *calibration = config->calibration;
+    if (!calibration)
+        return;
+    free((void *)calibration->gain);
+    free((void *)calibration->status);
+    free((void *)calibration->field);
+    free((void *)calibration->distortions);
+    free((void *)calibration);
+    config->calibration = NULL;
+}

@@ -1,0 +1,39 @@
+#include "proto/calibration/calibration.h"
+#include "proto/calibration/wiring.h"
+
+static void warn_of_idle_files(tpcd_settings *settings)
+{
+    const tpcd_config *config = &settings->config;
+    const tpcd_calibration *read = config->calibration;
+    if (!read)
+        return;
+    const size_t pads = tpcd_pad_index(config, tpcd_config_sectors(config), 0, 0);
+    bool gains_set = false, pads_set = false;
+    for (size_t i = 0; i < pads; i++) {
+        gains_set |= read->gain && read->gain[i] != 1;
+        pads_set |= read->status && read->status[i] != TPCD_PAD_GOOD;
+    }
+    if (read->gain && !gains_set)
+        tpcd_warn(&settings->warnings, "calibration.gain: %s sets nothing: every gain stays 1",
+                  settings->files.gain.text);
+    if (read->status && !pads_set)
+        tpcd_warn(&settings->warnings, "calibration.pads: %s sets nothing: every pad stays good",
+                  settings->files.pads.text);
+}
+
+bool tpcd_settings_open_files(tpcd_settings *settings, tpcd_error *error)
+{
+    if (tpcd_calibration_open(&settings->files, &settings->config, error) &&
+        tpcd_wiring_open(settings->files.wiring.text, &settings->config, error)) {
+        warn_of_idle_files(settings);
+        return true;
+    }
+    tpcd_settings_close_files(settings);
+    return false;
+}
+
+void tpcd_settings_close_files(tpcd_settings *settings)
+{
+    tpcd_calibration_close(&settings->config);
+    tpcd_wiring_close(&settings->config);
+}

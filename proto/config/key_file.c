@@ -1,0 +1,82 @@
+#include "proto/config/key_file.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+enum { LINE_BYTES = 1024, Z85_BASE = 85, Z85_GROUP = 5 };
+
+static const char BLANKS[] = " \t\r\n", BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
+
+static bool is_key(const char *word)
+{
+    static const char digits[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                 ".-:+=^!/*?&<>()[]{}@%$#";
+    if (strlen(word) != TPCD_CURVE_KEY_CHARS || word[strspn(word, digits)] != '\0')
+        return false;
+    for (const char *group = word; *group; group += Z85_GROUP) {
+        uint64_t value = 0;
+        for (int i = 0; i < Z85_GROUP; i++)
+            value = value * Z85_BASE + (uint64_t)(strchr(digits, group[i]) - digits);
+        if (value > UINT32_MAX)
+            return false;
+    }
+    return true;
+}
+
+/* One of `secret` and `publics` is NULL. Returns what is wrong, or NULL. */
+static const char *take_line(char *line, tpcd_curve_key *secret, tpcd_public_keys *publics)
+{
+    if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        line += strlen(BYTE_ORDER_MARK);
+    char *rest;
+    const char *kind = strtok_r(line, BLANKS, &rest);
+    if (!kind || *kind == '#')
+        return NULL;
+    const bool is_secret = strcmp(kind, "secret") == 0;
+    if (!is_secret && strcmp(kind, "public") != 0)
+        return "neither `public KEY` nor `secret KEY`";
+    const char *word = strtok_r(NULL, BLANKS, &rest);
+    if (!word || !is_key(word))
+        return "the key is not 40 characters of Z85";
+    if (is_secret && !secret)
+        return "a secret key, where only public ones belong; use the .pub file";
+    if (is_secret && *secret->text)
+        return "a second secret key";
+    if (publics && publics->count == TPCD_MAX_CURVE_KEYS)
+        return "over the limit of 1024 keys";
+    tpcd_curve_key *target = is_secret ? secret : publics ? &publics->key[publics->count++] : NULL;
+    if (target)
+        memcpy(target->text, word, sizeof target->text);
+    return NULL;
+}
+
+static bool read_keys(const char *path, tpcd_curve_key *secret, tpcd_public_keys *publics,
+                      tpcd_error *error)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return tpcd_fail(error, "cannot open %s: %s", path, strerror(errno));
+    const char *fault = NULL;
+    int number = 0;
+    for (char line[LINE_BYTES]; !fault && fgets(line, sizeof line, file); number++)
+        fault = strchr(line, '\n') || feof(file) ? take_line(line, secret, publics)
+                                                 : "the line is too long, or is not text";
+    if (ferror(file))
+        fault = strerror(errno);
+    fclose(file);
+    return !fault || tpcd_fail(error, "%s:%d: %s", path, number, fault);
+}
+
+bool tpcd_secret_key_read(const char *path, tpcd_curve_key *secret, tpcd_error *error)
+{
+    *secret = (tpcd_curve_key){""};
+    return read_keys(path, secret, NULL, error) &&
+           (*secret->text || tpcd_fail(error, "%s has no secret key; use the .key file", path));
+}
+
+bool tpcd_public_keys_read(const char *path, tpcd_public_keys *keys, tpcd_error *error)
+{
+    keys->count = 0;
+    return read_keys(path, NULL, keys, error) &&
+           (keys->count > 0 || tpcd_fail(error, "%s has no public key", path));
+}

@@ -1,0 +1,49 @@
+/* The configuration: a preset, then an INI file, then KEY=VALUE overrides. */
+#ifndef TPCD_PROTO_CONFIG_SETTINGS_H
+#define TPCD_PROTO_CONFIG_SETTINGS_H
+
+#include <stdio.h>
+
+#include "proto/config/node_keys.h"
+#include "proto/config/warnings.h"
+
+/* Keys that name files which results depend on. Laid out as TPCD_CONFIG_KEYS. */
+/* clang-format off */
+#define TPCD_FILE_KEYS(X) \
+    X(tpcd_key_path, gain, "calibration.gain", TPCD_NO_TEXT, 0, 0, "", "a file of each pad's relative gain") \
+    X(tpcd_key_path, pads, "calibration.pads", TPCD_NO_TEXT, 0, 0, "", "a file of dead and noisy pads") \
+    X(tpcd_key_path, field, "calibration.field", TPCD_NO_TEXT, 0, 0, "", "a file of the field at sample points") \
+    X(tpcd_key_path, distortions, "calibration.distortions", TPCD_NO_TEXT, 0, 0, "", "a file of distortions on a grid") \
+    X(tpcd_key_path, wiring, "readout.wiring", TPCD_NO_TEXT, 0, 0, "", "the folder with the wiring tables, for raw pages")
+/* clang-format on */
+
+typedef struct {
+    TPCD_FILE_KEYS(TPCD_CONFIG_FIELD)
+} tpcd_setting_files;
+
+typedef struct {
+    const char *preset; /* one of tpcd_preset_names */
+    tpcd_config config;
+    tpcd_setting_files files;
+    tpcd_node_settings node;
+    tpcd_warnings warnings; /* from loading them and opening their files, for the caller to show */
+} tpcd_settings;
+
+/* `path` may be NULL, or "-" for the standard input. An error names the file and line, or the
+ * override. */
+bool tpcd_settings_load(tpcd_settings *settings, const char *path, const char *const *overrides,
+                        size_t override_count, tpcd_error *error);
+
+/* Reads the files that the settings name, and points the configuration to their contents until
+ * they are closed. A failure leaves nothing to close. */
+bool tpcd_settings_open_files(tpcd_settings *settings, tpcd_error *error);
+void tpcd_settings_close_files(tpcd_settings *settings);
+
+/* Whether they differ in keys that a running node cannot change. `cause` then names those. */
+bool tpcd_settings_need_restart(const tpcd_settings *running, const tpcd_settings *wanted,
+                                tpcd_error *cause);
+
+/* As a commented INI file that loads to the same settings. */
+void tpcd_settings_print(const tpcd_settings *settings, FILE *file);
+
+#endif

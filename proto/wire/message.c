@@ -1,0 +1,378 @@
+#include "proto/wire/message.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { QUOTED_BYTES = 40 }; /* of a sender's text in an error */
+
+typedef struct {
+    tpcd_token key[TPCD_MAX_KEYS], value[TPCD_MAX_KEYS];
+    size_t count;
+    const uint8_t *end;
+    tpcd_error *error;
+    bool *over_limit;
+} fields;
+
+#define FAIL_AT_LIMIT(all, ...) (*(all)->over_limit = true, tpcd_fail((all)->error, __VA_ARGS__))
+
+/* As tpcd_cursor_value, but gives up at a limit, so that no message can keep its reader busy. */
+static tpcd_read_status read_value(const fields *all, tpcd_cursor *cursor, tpcd_token *value)
+{
+    uint64_t left[TPCD_MAX_NESTING] = {1}, items = 0; /* values to come, at each depth */
+    for (int depth = 0; depth >= 0;) {
+        tpcd_token inner, *token = depth == 0 ? value : &inner;
+        const tpcd_read_status status = tpcd_cursor_next(cursor, token);
+        if (status != TPCD_READ_OK)
+            return status;
+        left[depth]--;
+        if (token->kind == TPCD_TOKEN_MAP || token->kind == TPCD_TOKEN_ARRAY) {
+            if (token->count > cursor->size - cursor->at)
+                return TPCD_READ_CUT;
+            items += token->count;
+            if (++depth == TPCD_MAX_NESTING)
+                FAIL_AT_LIMIT(all, "nested deeper than the limit of %d", TPCD_MAX_NESTING);
+            else if (items > TPCD_MAX_ITEMS)
+                FAIL_AT_LIMIT(all, "a value's items are over the limit of %d", TPCD_MAX_ITEMS);
+            if (*all->over_limit)
+                return TPCD_READ_INVALID;
+            left[depth] = token->kind == TPCD_TOKEN_MAP ? 2 * token->count : token->count;
+        }
+        while (depth >= 0 && left[depth] == 0)
+            depth--;
+    }
+    return TPCD_READ_OK;
+}
+
+static bool list_fields(const uint8_t *data, size_t size, fields *all)
+{
+    if (size == 0 || !tpcd_starts_map(data[0]))
+        return tpcd_fail(all->error, "not a MessagePack map");
+    tpcd_cursor cursor = {data, size, 0};
+    tpcd_token map = {0};
+    tpcd_read_status status = tpcd_cursor_next(&cursor, &map);
+    if (status == TPCD_READ_OK && map.count > TPCD_MAX_KEYS)
+        return FAIL_AT_LIMIT(all, "%" PRIu64 " keys, over the limit of %d", map.count,
+                             TPCD_MAX_KEYS);
+    for (; status == TPCD_READ_OK && all->count < map.count; all->count++) {
+        status = read_value(all, &cursor, &all->key[all->count]);
+        if (status != TPCD_READ_OK)
+            break;
+        if (all->key[all->count].kind != TPCD_TOKEN_STR)
+            return tpcd_fail(all->error, "a key is not a string");
+        status = read_value(all, &cursor, &all->value[all->count]);
+    }
+    if (*all->over_limit)
+        return false;
+    if (status == TPCD_READ_CUT)
+        return tpcd_fail(all->error, "cut short after %zu bytes", size);
+    if (status == TPCD_READ_INVALID)
+        return tpcd_fail(all->error, "not MessagePack at its byte %zu", cursor.at);
+    if (cursor.at != size)
+        return tpcd_fail(all->error, "%zu bytes follow the map", size - cursor.at);
+    all->end = data + size;
+    return true;
+}
+
+/* Of two equal keys the later holds, as in most MessagePack readers. */
+static const tpcd_token *find_even_nil(const fields *all, const char *key)
+{
+    for (size_t i = all->count; i-- > 0;)
+        if (tpcd_token_is(&all->key[i], key))
+            return &all->value[i];
+    return NULL;
+}
+
+static bool is_nil(const fields *all, const char *key)
+{
+    const tpcd_token *value = find_even_nil(all, key);
+    return value && value->kind == TPCD_TOKEN_NIL;
+}
+
+/* Nil counts as absent. But some languages' packers write it for an empty array, so a nil `data` is
+ * an empty bin. */
+static const tpcd_token *find(const fields *all, const char *key)
+{
+    static const tpcd_token empty = {.kind = TPCD_TOKEN_BIN, .body = (const uint8_t *)""};
+    const tpcd_token *value = find_even_nil(all, key);
+    if (!value || value->kind != TPCD_TOKEN_NIL)
+        return value;
+    return strcmp(key, "data") == 0 ? &empty : NULL;
+}
+
+static const tpcd_token *require(const fields *all, const char *key, tpcd_token_kind kind,
+                                 const char *kind_name)
+{
+    const tpcd_token *value = find(all, key);
+    if (value && value->kind == kind)
+        return value;
+    if (value)
+        tpcd_fail(all->error, "`%s` is not %s", key, kind_name);
+    else
+        tpcd_fail(all->error, "no `%s` key", key);
+    return NULL;
+}
+
+static bool get_u64(const fields *all, const char *key, uint64_t *number)
+{
+    const tpcd_token *value = require(all, key, TPCD_TOKEN_UINT, "an unsigned integer");
+    if (value)
+        *number = value->count;
+    return value != NULL;
+}
+
+static bool get_u32(const fields *all, const char *key, uint32_t least, uint32_t greatest,
+                    uint32_t *number)
+{
+    uint64_t wide;
+    if (!get_u64(all, key, &wide))
+        return false;
+    if (wide < least || wide > greatest)
+        return tpcd_fail(all->error, "`%s` is %" PRIu64 ", outside %u to %u", key, wide, least,
+                         greatest);
+    *number = (uint32_t)wide;
+    return true;
+}
+
+static bool within_limit(const fields *all, const char *key, uint32_t limit)
+{
+    const tpcd_token *value = find(all, key);
+    return !value || value->kind != TPCD_TOKEN_UINT || value->count <= limit ||
+           FAIL_AT_LIMIT(all, "`%s` is %" PRIu64 ", over the limit of %u", key, value->count,
+                         limit);
+}
+
+static bool get_column(const fields *all, const char *key, uint64_t bytes, const uint8_t **data)
+{
+    if (bytes == 0 && is_nil(all, key)) {
+        *data = all->end;
+        return true;
+    }
+    const tpcd_token *value = require(all, key, TPCD_TOKEN_BIN, "a bin");
+    if (!value)
+        return false;
+    if (value->count != bytes)
+        return tpcd_fail(all->error, "column `%s` has %" PRIu64 " bytes, not %" PRIu64, key,
+                         value->count, bytes);
+    *data = value->body;
+    return true;
+}
+
+static bool get_header(const fields *all, tpcd_message *message)
+{
+    uint64_t version;
+    if (!get_u64(all, "version", &version))
+        return false;
+    if (version != TPCD_FORMAT_VERSION)
+        return tpcd_fail(all->error, "`version` is %" PRIu64 ", and this tpcd reads version %d",
+                         version, TPCD_FORMAT_VERSION);
+    tpcd_header *header = &message->header;
+    header->has_first_orbit = find(all, "first_orbit") != NULL;
+    header->has_start_ns = find(all, "start_ns") != NULL;
+    message->parts = 1;
+    return within_limit(all, "bins", TPCD_MAX_BINS) && within_limit(all, "parts", TPCD_MAX_PARTS) &&
+           get_u32(all, "run", 0, UINT32_MAX, &header->run) &&
+           get_u64(all, "frame", &header->frame) &&
+           get_u32(all, "bins", 1, TPCD_MAX_BINS, &header->bins) &&
+           (!header->has_first_orbit || get_u64(all, "first_orbit", &header->first_orbit)) &&
+           (!header->has_start_ns || get_u64(all, "start_ns", &header->start_ns)) &&
+           (!find(all, "parts") || get_u32(all, "parts", 1, TPCD_MAX_PARTS, &message->parts)) &&
+           (!find(all, "part") || get_u32(all, "part", 0, message->parts - 1, &message->part));
+}
+
+static bool get_trigger(const fields *all, tpcd_header *header)
+{
+    const tpcd_token *time0 = find(all, "time0");
+    if (!time0)
+        return true;
+    if (!tpcd_token_is_number(time0) || !(fabs(time0->number) <= TPCD_MAX_BINS))
+        return tpcd_fail(all->error, "`time0` is not a number from -%d to %d", TPCD_MAX_BINS,
+                         TPCD_MAX_BINS);
+    header->triggered = true;
+    header->time0 = (float)time0->number + 0.0F; /* −0 and 0 must give the same bytes */
+    return true;
+}
+
+static bool get_missing(const fields *all, tpcd_header *header)
+{
+    if (!find(all, "missing"))
+        return true;
+    const tpcd_token *list = require(all, "missing", TPCD_TOKEN_ARRAY, "an array");
+    if (!list)
+        return false;
+    tpcd_cursor cursor = {list->body, (size_t)(all->end - list->body), 0};
+    for (uint64_t i = 0; i < list->count; i++) {
+        tpcd_token sector;
+        if (tpcd_cursor_next(&cursor, &sector) != TPCD_READ_OK || sector.kind != TPCD_TOKEN_UINT ||
+            sector.count >= TPCD_MAX_SECTORS)
+            return tpcd_fail(all->error, "`missing` holds something that is not a sector");
+        header->missing[sector.count] = true;
+    }
+    return true;
+}
+
+static bool get_encoding(const fields *all, tpcd_message *message)
+{
+    if (!find(all, "encoding"))
+        return true;
+    const tpcd_token *name = require(all, "encoding", TPCD_TOKEN_STR, "a string");
+    if (!name)
+        return false;
+    if (message->type == TPCD_MESSAGE_DIGITS && tpcd_token_is(name, "o2-zs"))
+        message->encoding = TPCD_ENCODING_PAGES;
+    return message->encoding == TPCD_ENCODING_PAGES || tpcd_token_is(name, "plain") ||
+           tpcd_fail(all->error, "unknown `encoding` \"%.*s\"",
+                     (int)TPCD_MIN(name->count, QUOTED_BYTES), (const char *)name->body);
+}
+
+static bool get_digits(const fields *all, tpcd_message *message)
+{
+    if (!get_trigger(all, &message->header) ||
+        !get_u32(all, "sector", 0, TPCD_MAX_SECTORS - 1, &message->sector))
+        return false;
+    const tpcd_token *data = require(all, "data", TPCD_TOKEN_BIN, "a bin");
+    if (!data)
+        return false;
+    const size_t unit = message->encoding == TPCD_ENCODING_PLAIN ? sizeof(tpcd_digit) : 1;
+    if (data->count % unit != 0)
+        return tpcd_fail(all->error, "`data` has %" PRIu64 " bytes, not a multiple of %zu",
+                         data->count, sizeof(tpcd_digit));
+    message->digits = data->body;
+    message->count = (uint32_t)(data->count / unit);
+    return true;
+}
+
+static bool get_table(const fields *all, const tpcd_column *columns, int count, int required,
+                      tpcd_message *message)
+{
+    bool valid =
+        get_missing(all, &message->header) && get_u32(all, "count", 0, UINT32_MAX, &message->count);
+    for (int i = 0; valid && i < count; i++)
+        if (i < required || find(all, columns[i].name))
+            valid = get_column(all, columns[i].name, (uint64_t)message->count * columns[i].bytes,
+                               &message->column[i]);
+    return valid;
+}
+
+/* `conditions` are not input, so nothing in them can be a cause for refusal. */
+static uint64_t stated_rows(const fields *all)
+{
+    const tpcd_token *map = find(all, "conditions");
+    if (!map || map->kind != TPCD_TOKEN_MAP)
+        return 0;
+    tpcd_cursor cursor = {map->body, (size_t)(all->end - map->body), 0};
+    for (uint64_t i = 0; i < map->count; i++) {
+        tpcd_token key, value;
+        if (tpcd_cursor_value(&cursor, &key) != TPCD_READ_OK ||
+            tpcd_cursor_value(&cursor, &value) != TPCD_READ_OK)
+            break;
+        if (tpcd_token_is(&key, "rows") && value.kind == TPCD_TOKEN_UINT)
+            return value.count;
+    }
+    return 0;
+}
+
+static bool get_clusters(const fields *all, tpcd_message *message)
+{
+    message->header.stated_rows = stated_rows(all);
+    return within_limit(all, "count", TPCD_MAX_CLUSTERS) && get_trigger(all, &message->header) &&
+           get_table(all, tpcd_cluster_columns, TPCD_CLUSTER_COLUMN_COUNT,
+                     TPCD_REQUIRED_CLUSTER_COLUMN_COUNT, message);
+}
+
+static bool get_tracks(const fields *all, tpcd_message *message)
+{
+    if (!get_table(all, tpcd_track_columns, TPCD_TRACK_COLUMN_COUNT,
+                   TPCD_REQUIRED_TRACK_COLUMN_COUNT, message) ||
+        !get_column(all, "first_cluster", (message->count + UINT64_C(1)) * sizeof(uint32_t),
+                    &message->first_cluster))
+        return false;
+    for (uint32_t i = 0; i < message->count; i++)
+        if (tpcd_message_first_cluster(message, i) > tpcd_message_first_cluster(message, i + 1))
+            return tpcd_fail(all->error, "`first_cluster` falls at track %u", i);
+    message->has_collisions = find(all, "collisions") != NULL;
+    if (message->has_collisions && !get_u32(all, "collisions", 0, UINT32_MAX, &message->collisions))
+        return false;
+    const uint64_t owned = tpcd_message_first_cluster(message, message->count);
+    return get_column(all, "cluster", owned * sizeof(uint32_t), &message->cluster);
+}
+
+static bool get_dropped(const fields *all, tpcd_message *message)
+{
+    const tpcd_token *reason = require(all, "reason", TPCD_TOKEN_STR, "a string");
+    if (reason)
+        message->reason = *reason;
+    return reason != NULL;
+}
+
+static const struct {
+    const char *name;
+    tpcd_message_type type;
+    bool (*get)(const fields *all, tpcd_message *message);
+} known_types[] = {
+    {"digits", TPCD_MESSAGE_DIGITS, get_digits},
+    {"clusters", TPCD_MESSAGE_CLUSTERS, get_clusters},
+    {"tracks", TPCD_MESSAGE_TRACKS, get_tracks},
+    {"dropped", TPCD_MESSAGE_DROPPED, get_dropped},
+};
+
+bool tpcd_message_decode(const uint8_t *data, size_t size, tpcd_message *message, tpcd_error *error)
+{
+    fields all = {.error = error, .over_limit = &message->over_limit};
+    *message = (tpcd_message){.type = TPCD_MESSAGE_OTHER};
+    if (!list_fields(data, size, &all))
+        return false;
+    const tpcd_token *type = require(&all, "type", TPCD_TOKEN_STR, "a string");
+    if (!type)
+        return false;
+    for (size_t i = 0; i < TPCD_LENGTH(known_types); i++)
+        if (tpcd_token_is(type, known_types[i].name)) {
+            message->type = known_types[i].type;
+            return get_header(&all, message) && get_encoding(&all, message) &&
+                   known_types[i].get(&all, message);
+        }
+    return true;
+}
+
+bool tpcd_message_lookup(const uint8_t *data, size_t size, const char *key, tpcd_token *value)
+{
+    tpcd_error error;
+    fields all = {.error = &error, .over_limit = &(bool){false}};
+    const tpcd_token *found = list_fields(data, size, &all) ? find(&all, key) : NULL;
+    if (found)
+        *value = *found;
+    return found != NULL;
+}
+
+bool tpcd_message_find_frame(const tpcd_bytes *bytes, uint64_t *frame, size_t *start, size_t *end)
+{
+    tpcd_cursor cursor = {bytes->data, bytes->size, 0};
+    tpcd_token map, key, value;
+    if (tpcd_cursor_next(&cursor, &map) != TPCD_READ_OK || map.kind != TPCD_TOKEN_MAP)
+        return false;
+    for (uint64_t i = 0; i < map.count && tpcd_cursor_value(&cursor, &key) == TPCD_READ_OK; i++) {
+        *start = cursor.at;
+        if (tpcd_cursor_value(&cursor, &value) != TPCD_READ_OK)
+            break;
+        if (tpcd_token_is(&key, "frame")) {
+            *end = cursor.at;
+            *frame = value.count;
+            return value.kind == TPCD_TOKEN_UINT;
+        }
+    }
+    return false;
+}
+
+uint32_t tpcd_message_first_cluster(const tpcd_message *message, uint32_t track)
+{
+    uint32_t first;
+    memcpy(&first, message->first_cluster + track * sizeof first, sizeof first);
+    return first;
+}
+
+int tpcd_header_missing_count(const tpcd_header *header)
+{
+    int count = 0;
+    for (int sector = 0; sector < TPCD_MAX_SECTORS; sector++)
+        count += header->missing[sector];
+    return count;
+}

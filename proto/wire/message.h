@@ -1,0 +1,86 @@
+/* Decodes and checks one message of docs/messages.md. Copies no column and allocates nothing. */
+#ifndef TPCD_PROTO_WIRE_MESSAGE_H
+#define TPCD_PROTO_WIRE_MESSAGE_H
+
+#include "core/model/config.h"
+#include "proto/wire/columns.h"
+#include "proto/wire/cursor.h"
+
+enum {
+    TPCD_FORMAT_VERSION = 1,
+    TPCD_MAX_PARTS = 65536,
+    TPCD_MAX_KEYS = 256,
+    TPCD_MAX_NESTING = 32,       /* maps and arrays inside each other, with the message's own */
+    TPCD_MAX_ITEMS = 1 << 20,    /* of all maps and arrays in one key's value */
+    TPCD_MAX_CLUSTERS = 1 << 26, /* in one message: more than fit in 1 GiB */
+};
+#define TPCD_MAX_MESSAGE_BYTES (INT64_C(1) << 31)
+
+/* One message as it came. Whoever holds it calls `release` once, on any thread. */
+typedef struct tpcd_bytes {
+    const uint8_t *data;
+    size_t size;
+    void (*release)(struct tpcd_bytes *bytes);
+} tpcd_bytes;
+
+/* What all messages of a frame share. */
+typedef struct {
+    uint32_t run;
+    uint64_t frame;
+    uint32_t bins;
+    bool has_first_orbit, has_start_ns, triggered;
+    uint64_t first_orbit, start_ns;
+    float time0;
+    bool missing[TPCD_MAX_SECTORS];
+    bool stitching, stitched; /* of a result: whether that was tried, and with all neighbours */
+    uint64_t stated_rows;     /* in the `conditions` of given clusters, or 0 */
+} tpcd_header;
+
+typedef enum {
+    TPCD_MESSAGE_OTHER,
+    TPCD_MESSAGE_DIGITS,
+    TPCD_MESSAGE_CLUSTERS,
+    TPCD_MESSAGE_TRACKS,
+    TPCD_MESSAGE_DROPPED,
+} tpcd_message_type;
+
+static_assert(TPCD_TRACK_COLUMN_COUNT >= TPCD_CLUSTER_COLUMN_COUNT, "`column` holds either table");
+
+/* The pointers lead into the message's bytes, at any alignment. */
+typedef struct {
+    tpcd_message_type type;
+    tpcd_header header;
+    uint32_t part, parts;
+    uint32_t count; /* of digits, clusters or tracks, or the bytes of raw pages */
+
+    uint32_t sector;
+    tpcd_encoding encoding;
+    const uint8_t *digits;
+
+    /* In the order of the type's table; NULL for an optional one that is absent. */
+    const uint8_t *column[TPCD_TRACK_COLUMN_COUNT];
+    const uint8_t *first_cluster, *cluster;
+
+    bool has_collisions; /* the first files have none */
+    uint32_t collisions; /* in this part of `tracks` */
+
+    tpcd_token reason; /* why a frame was dropped */
+    bool over_limit;   /* after a failure: the cause is one of the limits */
+} tpcd_message;
+
+/* A message of a type that is not known decodes as TPCD_MESSAGE_OTHER, with nothing else set. */
+bool tpcd_message_decode(const uint8_t *data, size_t size, tpcd_message *message,
+                         tpcd_error *error);
+
+/* Finds any key of a message that decodes. The token leads into its bytes. */
+bool tpcd_message_lookup(const uint8_t *data, size_t size, const char *key, tpcd_token *value);
+
+/* Finds the `frame` key of a message of any type: its value, and the bytes that spell it. */
+bool tpcd_message_find_frame(const tpcd_bytes *bytes, uint64_t *frame, size_t *start, size_t *end);
+
+/* Where the clusters of a track start in `cluster`; `track` may equal the count. */
+uint32_t tpcd_message_first_cluster(const tpcd_message *message, uint32_t track);
+
+int tpcd_header_missing_count(const tpcd_header *header);
+
+#endif

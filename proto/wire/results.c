@@ -1,0 +1,271 @@
+#include "proto/wire/results.h"
+
+#include <stdlib.h>
+
+#include "core/model/calibration.h"
+
+/* More than the keys, `missing` and `conditions` of the largest detector take. */
+enum { HEADER_ROOM_BYTES = 7168 };
+
+typedef struct {
+    const tpcd_header *header;
+    const tpcd_config *config;
+    size_t room; /* bytes for one part's columns */
+    tpcd_sink sink;
+    tpcd_error *error;
+    float row_x[TPCD_MAX_ROWS], row_pitch[TPCD_MAX_ROWS], pad_width[TPCD_MAX_ROWS];
+    uint16_t pads[TPCD_MAX_ROWS];
+} encoder;
+
+void tpcd_encode_header(tpcd_packet *packet, const char *type, const tpcd_header *header,
+                        uint32_t part, uint32_t parts)
+{
+    tpcd_packet_start(packet, type);
+    tpcd_packet_uint(packet, "run", header->run);
+    tpcd_packet_uint(packet, "frame", header->frame);
+    tpcd_packet_uint(packet, "bins", header->bins);
+    if (parts > 1) {
+        tpcd_packet_uint(packet, "part", part);
+        tpcd_packet_uint(packet, "parts", parts);
+    }
+    if (header->has_first_orbit)
+        tpcd_packet_uint(packet, "first_orbit", header->first_orbit);
+    if (header->has_start_ns)
+        tpcd_packet_uint(packet, "start_ns", header->start_ns);
+}
+
+static void add_missing(tpcd_packet *packet, const tpcd_header *header)
+{
+    msgpack_packer *packer = tpcd_packet_key(packet, "missing");
+    msgpack_pack_array(packer, (size_t)tpcd_header_missing_count(header));
+    for (int sector = 0; sector < TPCD_MAX_SECTORS; sector++)
+        if (header->missing[sector])
+            msgpack_pack_int(packer, sector);
+}
+
+static void add_calibration(tpcd_packet *packet, const tpcd_config *config)
+{
+    static const char *const names[TPCD_CALIBRATION_PARTS] = {"gain", "pads", "field",
+                                                              "distortions"};
+    tpcd_packet_open_map(packet, "calibration");
+    for (int part = 0; config->calibration && part < TPCD_CALIBRATION_PARTS; part++)
+        if (*config->calibration->checksum[part])
+            tpcd_packet_string(packet, names[part], config->calibration->checksum[part]);
+    tpcd_packet_close_map(packet);
+}
+
+static void add_conditions(tpcd_packet *packet, const encoder *e)
+{
+    const tpcd_config *config = e->config;
+    const size_t rows = (size_t)config->rows;
+    tpcd_packet_open_map(packet, "conditions");
+    tpcd_packet_uint(packet, "sides", (uint64_t)config->sides);
+    tpcd_packet_uint(packet, "sectors_per_side", (uint64_t)config->sectors_per_side);
+    tpcd_packet_float(packet, "drift_length", config->drift_length);
+    tpcd_packet_float(packet, "bz", config->bz);
+    tpcd_packet_float(packet, "drift_velocity", config->drift_velocity);
+    tpcd_packet_float(packet, "bin", config->bin_us);
+    tpcd_packet_float(packet, "shaping_delay", config->shaping_us);
+    tpcd_packet_float(packet, "time_offset", config->time_offset_us);
+    tpcd_packet_float(packet, "gain", config->gain);
+    tpcd_packet_float(packet, "distortion_scale", config->distortion_scale);
+    add_calibration(packet, config);
+    tpcd_packet_uint(packet, "rows", rows);
+    tpcd_packet_column(packet, "row_x", e->row_x, rows * sizeof(float));
+    tpcd_packet_column(packet, "row_pitch", e->row_pitch, rows * sizeof(float));
+    tpcd_packet_column(packet, "pad_width", e->pad_width, rows * sizeof(float));
+    tpcd_packet_column(packet, "pads", e->pads, rows * sizeof(uint16_t));
+    tpcd_packet_close_map(packet);
+}
+
+static void start_result(tpcd_packet *packet, const encoder *e, const char *type, uint32_t part,
+                         uint32_t parts)
+{
+    tpcd_encode_header(packet, type, e->header, part, parts);
+    add_missing(packet, e->header);
+    if (e->header->stitching)
+        (e->header->stitched ? msgpack_pack_true
+                             : msgpack_pack_false)(tpcd_packet_key(packet, "stitched"));
+    add_conditions(packet, e);
+}
+
+static void add_table(tpcd_packet *packet, const char *count_key, const tpcd_column *columns,
+                      int column_count, const void *table, size_t first, size_t count)
+{
+    tpcd_packet_uint(packet, count_key, count);
+    for (const tpcd_column *c = columns; c < columns + column_count; c++)
+        tpcd_packet_column(packet, c->name,
+                           count ? tpcd_column_get(c, table) + first * c->bytes : NULL,
+                           count * c->bytes);
+}
+
+static size_t bytes_per_item(const tpcd_column *columns, int column_count)
+{
+    size_t bytes = columns[0].bytes;
+    for (int i = 1; i < column_count; i++)
+        bytes += columns[i].bytes;
+    return bytes;
+}
+
+static bool send_clusters(const encoder *e, const tpcd_clusters *clusters)
+{
+    const size_t most = e->room / bytes_per_item(tpcd_cluster_columns, TPCD_CLUSTER_COLUMN_COUNT);
+    const uint32_t parts = (uint32_t)TPCD_MAX((clusters->count + most - 1) / most, 1);
+    for (uint32_t part = 0; part < parts; part++) {
+        tpcd_packet packet;
+        start_result(&packet, e, "clusters", part, parts);
+        /* So that the clusters, given as input, lead to the same tracks. */
+        if (e->header->triggered)
+            tpcd_packet_float(&packet, "time0", e->header->time0);
+        add_table(&packet, "count", tpcd_cluster_columns, TPCD_CLUSTER_COLUMN_COUNT, clusters,
+                  part * most, TPCD_MIN(most, clusters->count - part * most));
+        if (!tpcd_packet_send(&packet, e->sink, e->error))
+            return false;
+    }
+    return true;
+}
+
+/* How far the parts of `tracks` have come. They carry tracks, then collisions, then triggers, then
+ * `best_track`. */
+typedef struct {
+    uint32_t tracks, collisions, triggers, clusters;
+} progress;
+
+typedef struct {
+    const char *first_name, *name;
+    const uint32_t *first, *items;
+} cluster_list;
+
+enum { FITTED, REJECTED, ATTACHED, CLUSTER_LISTS };
+
+static cluster_list list_of(const tpcd_tracks *t, int which)
+{
+    const cluster_list lists[] = {{"first_cluster", "cluster", t->first_cluster, t->cluster},
+                                  {"first_rejected", "rejected", t->first_rejected, t->rejected},
+                                  {"first_attached", "attached", t->first_attached, t->attached}};
+    return lists[which];
+}
+
+static size_t bytes_of_lists(const tpcd_tracks *tracks, uint32_t track)
+{
+    size_t bytes = tracks->first_cluster[track + 1] - tracks->first_cluster[track]; /* `leg` */
+    for (int i = 0; i < CLUSTER_LISTS; i++) {
+        const uint32_t *first = list_of(tracks, i).first + track;
+        bytes += (first[1] - first[0] + (size_t)1) * sizeof *first;
+    }
+    return bytes;
+}
+
+/* A part takes one track at least, so that the split always ends. */
+static progress end_of_part(const encoder *e, const tpcd_result *result, progress begin)
+{
+    const size_t fixed = bytes_per_item(tpcd_track_columns, TPCD_TRACK_COLUMN_COUNT);
+    const size_t collision = bytes_per_item(tpcd_collision_columns, TPCD_COLLISION_COLUMN_COUNT);
+    const size_t trigger = bytes_per_item(tpcd_trigger_columns, TPCD_TRIGGER_COLUMN_COUNT);
+    progress end = begin;
+    size_t left = e->room;
+    for (; end.tracks < result->tracks.count; end.tracks++) {
+        const size_t bytes = fixed + bytes_of_lists(&result->tracks, end.tracks);
+        if (bytes > left && end.tracks > begin.tracks)
+            return end;
+        left -= TPCD_MIN(bytes, left);
+    }
+    end.collisions +=
+        (uint32_t)TPCD_MIN(result->collisions.count - begin.collisions, left / collision);
+    left -= (end.collisions - begin.collisions) * collision;
+    end.triggers += (uint32_t)TPCD_MIN(result->triggers.count - begin.triggers, left / trigger);
+    left -= (end.triggers - begin.triggers) * trigger;
+    end.clusters +=
+        (uint32_t)TPCD_MIN(result->clusters.count - begin.clusters, left / sizeof(uint32_t));
+    return end;
+}
+
+/* Each part's offsets count in its own lists. `offsets` has room for count + 1. */
+static void add_list(tpcd_packet *packet, cluster_list list, uint32_t first, uint32_t count,
+                     uint32_t *offsets)
+{
+    offsets[0] = 0;
+    for (size_t i = 1; i <= count; i++)
+        offsets[i] = list.first[first + i] - list.first[first];
+    tpcd_packet_column(packet, list.first_name, offsets, (count + (size_t)1) * sizeof *offsets);
+    tpcd_packet_column(packet, list.name, offsets[count] ? list.items + list.first[first] : NULL,
+                       offsets[count] * sizeof *list.items);
+}
+
+static bool send_track_part(const encoder *e, const tpcd_result *result, progress begin,
+                            progress end, uint32_t part, uint32_t parts)
+{
+    const tpcd_tracks *tracks = &result->tracks;
+    const uint32_t count = end.tracks - begin.tracks, clusters = end.clusters - begin.clusters;
+    uint32_t *offsets = calloc(count + (size_t)1, CLUSTER_LISTS * sizeof *offsets);
+    if (!offsets)
+        return tpcd_fail(e->error, "out of memory for a part of %u tracks", count);
+    tpcd_packet packet;
+    start_result(&packet, e, "tracks", part, parts);
+    add_table(&packet, "count", tpcd_track_columns, TPCD_TRACK_COLUMN_COUNT, tracks, begin.tracks,
+              count);
+    for (int i = 0; i < CLUSTER_LISTS; i++)
+        add_list(&packet, list_of(tracks, i), begin.tracks, count,
+                 offsets + (size_t)i * (count + (size_t)1));
+    tpcd_packet_column(&packet, "leg",
+                       offsets[count] ? tracks->leg + tracks->first_cluster[begin.tracks] : NULL,
+                       offsets[count]);
+    add_table(&packet, "collisions", tpcd_collision_columns, TPCD_COLLISION_COLUMN_COUNT,
+              &result->collisions, begin.collisions, end.collisions - begin.collisions);
+    /* Absent if there are none, so that such pages give the bytes of their plain digits. */
+    if (result->triggers.count > 0)
+        add_table(&packet, "triggers", tpcd_trigger_columns, TPCD_TRIGGER_COLUMN_COUNT,
+                  &result->triggers, begin.triggers, end.triggers - begin.triggers);
+    tpcd_packet_column(&packet, "best_track", clusters ? tracks->best_track + begin.clusters : NULL,
+                       clusters * sizeof *tracks->best_track);
+    const bool sent = tpcd_packet_send(&packet, e->sink, e->error);
+    free(offsets);
+    return sent;
+}
+
+static bool send_tracks(const encoder *e, const tpcd_result *result)
+{
+    const progress all = {result->tracks.count, result->collisions.count, result->triggers.count,
+                          result->clusters.count};
+    uint32_t parts = 0;
+    progress end = {0};
+    do {
+        end = end_of_part(e, result, end);
+        parts++;
+    } while (memcmp(&end, &all, sizeof all) != 0);
+    progress begin = {0};
+    for (uint32_t part = 0; part < parts; part++, begin = end) {
+        end = end_of_part(e, result, begin);
+        if (!send_track_part(e, result, begin, end, part, parts))
+            return false;
+    }
+    return true;
+}
+
+bool tpcd_encode_result(const tpcd_header *header, const tpcd_config *config,
+                        const tpcd_result *result, size_t part_bytes, tpcd_sink sink,
+                        tpcd_error *error)
+{
+    assert(part_bytes >= TPCD_LEAST_PART_BYTES);
+    encoder e = {.header = header,
+                 .config = config,
+                 .room = part_bytes - HEADER_ROOM_BYTES,
+                 .sink = sink,
+                 .error = error};
+    for (int row = 0; row < config->rows; row++) {
+        e.row_x[row] = config->row[row].x;
+        e.row_pitch[row] = config->row[row].pitch;
+        e.pad_width[row] = config->row[row].pad_width;
+        e.pads[row] = (uint16_t)config->row[row].pads;
+    }
+    return send_clusters(&e, &result->clusters) && send_tracks(&e, result);
+}
+
+bool tpcd_encode_dropped(const tpcd_header *header, const char *reason, tpcd_sink sink,
+                         tpcd_error *error)
+{
+    tpcd_packet packet;
+    tpcd_encode_header(&packet, "dropped", header, 0, 1);
+    tpcd_packet_string(&packet, "reason", reason);
+    return tpcd_packet_send(&packet, sink, error);
+}
