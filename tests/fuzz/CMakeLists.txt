@@ -3,7 +3,7 @@ option(TPCD_FUZZ "Link the fuzz targets to libFuzzer, as scripts/fuzz does" OFF)
 # Without libFuzzer, each target gets a driver that feeds it seeded mutations of its corpus.
 add_library(tpcd_fuzz_driver OBJECT driver.c)
 
-file(GLOB targets CONFIGURE_DEPENDS ../*/fuzz_*.c)
+file(GLOB_RECURSE targets CONFIGURE_DEPENDS ../fuzz_*.c)
 foreach(source IN LISTS targets)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})

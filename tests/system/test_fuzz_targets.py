@@ -10,7 +10,7 @@ from harness import ROOT, Program
 RUNS = 300
 
 
-@pytest.mark.parametrize("source", sorted(ROOT.glob("tests/*/fuzz_*.c")), ids=lambda p: p.stem)
+@pytest.mark.parametrize("source", sorted(ROOT.glob("tests/**/fuzz_*.c")), ids=lambda p: p.stem)
 def test_a_target_holds_on_damaged_seeds(tpcd, tmp_path, source):
     seeds = source.with_name(f"{source.stem}_seeds.py")
     if seeds.exists():

@@ -101,7 +101,9 @@ def hang(tpcd, tmp_path, monkeypatch):
     flag = tmp_path / "hang"
     flag.touch()
     monkeypatch.setenv("TPCD_SLOW_DISK", str(flag))
-    monkeypatch.setenv("LD_PRELOAD", str(tpcd.path.parent.resolve() / "tests/node/libslow_disk.so"))
+    monkeypatch.setenv(
+        "LD_PRELOAD", str(tpcd.path.parent.resolve() / "tests/daemon/libslow_disk.so")
+    )
     monkeypatch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0", prepend=":")
     return flag
 

@@ -1,1 +1,0 @@
-tpcd_check(species SOURCES species.c LIBRARIES tpcd_core)

@@ -1,0 +1,193 @@
+/* Frames that run on a forecast, alone and together, against the CPU's results. */
+#include "core/cpu/cpu.h"
+#include "core/runtime/chores.h"
+#include "core/selftest/selftest.h"
+#include "core/sim/sim.h"
+#include "tests/gpu/strict/strict.h"
+#include "tests/suite.h"
+
+enum { SECTORS = 12, ROWS = 40, BINS = 64, FRAMES = TPCD_MOST_FRAMES_TOGETHER };
+
+typedef struct {
+    tpcd_sim *sim;
+    tpcd_piece pieces[SECTORS];
+    tpcd_frame frame;
+} sample;
+
+static tpcd_error error;
+static tpcd_config config;
+static tpcd_backend *cpu, *strict;
+static tpcd_pipeline *reference, *tested;
+static sample samples[FRAMES];
+static int sample_count, pieces_done;
+
+static void open_all(void)
+{
+    tpcd_config_preset(&config, "alice");
+    config.rows = ROWS;
+    config.sectors_per_side = SECTORS / 2;
+    config.drift_length = 30;
+    cpu = tpcd_cpu_create(1, 0, &error);
+    strict = strict_create((strict_options){.seed = 3}, &error);
+    reference = tpcd_pipeline_create(cpu, &config, &error);
+    tested = tpcd_pipeline_create(strict, &config, &error);
+    ck_assert_msg(reference && tested, "%s", error.text);
+    sample_count = 0;
+}
+
+static void close_all(void)
+{
+    for (int i = 0; i < sample_count; i++)
+        tpcd_sim_destroy(samples[i].sim);
+    tpcd_pipeline_destroy(reference);
+    tpcd_pipeline_destroy(tested);
+    strict->ops->destroy(strict);
+    cpu->ops->destroy(cpu);
+}
+
+static tpcd_frame simulate(double dndeta, double noise)
+{
+    sample *s = &samples[sample_count++];
+    tpcd_sim_options options = tpcd_sim_defaults(TPCD_SIM_PBPB);
+    options.seed = (uint64_t)sample_count;
+    options.rate_hz = 0;
+    options.bins = BINS;
+    options.dndeta = dndeta;
+    options.noise = noise;
+    tpcd_sim_frame made = {0};
+    s->sim = tpcd_sim_create(&config, &options, NULL, &error);
+    ck_assert_msg(s->sim && tpcd_sim_next(s->sim, &made, &error), "%s", error.text);
+    for (uint32_t i = 0; i < SECTORS; i++)
+        s->pieces[i] = (tpcd_piece){made.digits[i], made.digit_count[i], .sector = i};
+    return (tpcd_frame){.bins = BINS, .pieces = s->pieces, .piece_count = SECTORS};
+}
+
+static void assert_right(const tpcd_frame_run *run)
+{
+    tpcd_result expected;
+    tpcd_frame frame = run->frame;
+    frame.piece_done = NULL;
+    ck_assert_msg(run->done, "%s", run->error.text);
+    ck_assert(tpcd_pipeline_run(reference, &frame, &expected, &error));
+    ck_assert_msg(tpcd_same_results(&expected, &run->result, &error), "%s", error.text);
+    ck_assert_mem_eq(expected.sector_digits, run->result.sector_digits,
+                     sizeof expected.sector_digits);
+}
+
+static void count_piece(const tpcd_piece *piece)
+{
+    (void)piece;
+    pieces_done++;
+}
+
+static tpcd_result run_alone(tpcd_frame frame)
+{
+    tpcd_frame_run run = {.frame = frame};
+    run.frame.piece_done = count_piece;
+    pieces_done = 0;
+    tpcd_pipeline_run_together(tested, &run, 1);
+    assert_right(&run);
+    ck_assert_int_eq(pieces_done, frame.piece_count);
+    return run.result;
+}
+
+START_TEST(the_host_waits_once_for_a_frame_like_the_last)
+{
+    const tpcd_frame first = simulate(100, 0.7);
+    ck_assert_uint_gt(run_alone(first).calls.waits, 10);
+    const tpcd_result again = run_alone(first);
+    ck_assert_uint_eq(again.calls.waits, 1);
+    ck_assert_uint_gt(again.tracks.count, 10);
+    for (int stage = 0; stage < TPCD_STAGE_COUNT; stage++)
+        ck_assert_double_gt(again.seconds[stage], 0);
+    ck_assert_uint_eq(run_alone((tpcd_frame){.bins = BINS}).calls.waits, 1);
+}
+
+START_TEST(a_frame_that_exceeds_its_forecast_runs_again_and_raises_it)
+{
+    run_alone(_i ? simulate(0.1, 1.1) : (tpcd_frame){.bins = BINS});
+    const tpcd_frame busy = simulate(800, 0);
+    ck_assert_uint_gt(run_alone(busy).calls.waits, 10);
+    ck_assert_uint_eq(run_alone(busy).calls.waits, 1);
+}
+
+static const tpcd_backend_ops *real_ops;
+static int notes_before_halt;
+
+static void halt_in_turn(tpcd_stream *stream, tpcd_kernel kernel, const tpcd_part *parts, int count)
+{
+    if (kernel != TPCD_KERNEL_note_count || notes_before_halt-- != 0) {
+        real_ops->launch(stream, kernel, parts, count);
+        return;
+    }
+    tpcd_note_args args = *(const tpcd_note_args *)parts->args;
+    args.terms[1] = tpcd_exactly(args.most + 1);
+    real_ops->launch(stream, kernel, &(tpcd_part){&args, parts->extent}, 1);
+}
+
+/* The rest of the frame then meets memory that nothing has written. */
+START_TEST(a_frame_can_halt_at_any_step)
+{
+    enum { STRIDE = 6 };
+    const tpcd_frame frame = simulate(20, 0);
+    run_alone(frame);
+    real_ops = strict->ops;
+    tpcd_backend_ops halting = *real_ops;
+    halting.launch = halt_in_turn;
+    strict->ops = &halting;
+    int halts = 0;
+    for (;; halts++) {
+        notes_before_halt = halts * STRIDE;
+        const uint64_t waits = run_alone(frame).calls.waits;
+        if (notes_before_halt >= 0)
+            break;
+        ck_assert_uint_gt(waits, 2);
+    }
+    ck_assert_int_ge(halts, 10);
+    strict->ops = real_ops;
+}
+
+START_TEST(frames_together_share_their_launches)
+{
+    tpcd_frame_run runs[FRAMES];
+    uint64_t alone = 0, launches = 0, waits = 0;
+    for (int i = 0; i < FRAMES; i++)
+        run_alone(runs[i].frame = simulate(10 + 5 * i, 0.7));
+    alone = run_alone(runs[0].frame).calls.launches;
+    tpcd_pipeline_run_together(tested, runs, FRAMES);
+    for (int i = 0; i < FRAMES; i++) {
+        assert_right(&runs[i]);
+        launches += runs[i].result.calls.launches;
+        waits += runs[i].result.calls.waits;
+    }
+    ck_assert_uint_eq(waits, 1);
+    ck_assert_uint_lt(launches, 3 * alone / 2);
+}
+
+START_TEST(frames_together_do_not_disturb_each_other)
+{
+    const tpcd_frame quiet = simulate(5, 0.7), busy = simulate(400, 0.7);
+    tpcd_frame triggered = quiet, bad = quiet;
+    triggered.triggered = true;
+    bad.bins = 0;
+    run_alone(quiet);
+    tpcd_frame_run runs[] = {{.frame = quiet},     {.frame = busy},      {.frame = {.bins = BINS}},
+                             {.frame = triggered}, {.frame = triggered}, {.frame = quiet}};
+    const int broken = _i ? 5 : 0;
+    runs[broken].frame = bad;
+    tpcd_pipeline_run_together(tested, runs, TPCD_LENGTH(runs));
+    for (int i = 0; i < (int)TPCD_LENGTH(runs); i++)
+        if (i != broken)
+            assert_right(&runs[i]);
+    ck_assert(!runs[broken].done && strstr(runs[broken].error.text, "0 time bins"));
+}
+
+void add_tests(TCase *tests)
+{
+    tcase_add_checked_fixture(tests, open_all, close_all);
+    tcase_add_test(tests, the_host_waits_once_for_a_frame_like_the_last);
+    tcase_add_loop_test(tests, a_frame_that_exceeds_its_forecast_runs_again_and_raises_it, 0, 2);
+    tcase_add_test(tests, a_frame_can_halt_at_any_step);
+    tcase_add_test(tests, frames_together_share_their_launches);
+    tcase_add_loop_test(tests, frames_together_do_not_disturb_each_other, 0, 2);
+}

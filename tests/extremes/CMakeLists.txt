@@ -1,1 +1,0 @@
-tpcd_check(extremes SOURCES extremes.c LIBRARIES tpcd_strict)

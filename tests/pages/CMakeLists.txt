@@ -1,1 +1,0 @@
-tpcd_check(pages SOURCES pages.c LIBRARIES tpcd_strict)

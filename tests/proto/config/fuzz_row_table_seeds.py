@@ -1,0 +1,11 @@
+"""Seeds: the regions and pads of the example files."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+for path in sorted((Path(__file__).parents[3] / "config").glob("*.ini")):
+    keys = subprocess.check_output([sys.argv[2], "config", "--config", path], text=True)
+    regions, pads = re.findall(r"(?m)^(?:regions|pads) = (\d.*)", keys)
+    (Path(sys.argv[1]) / path.stem).write_text(f"{regions}\n{pads}")

@@ -1,1 +1,0 @@
-tpcd_check(sim SOURCES frames.c particles.c signal.c stream.c LIBRARIES tpcd_core)
