@@ -11,9 +11,12 @@
 #ifdef __CUDACC__
 #define TPCD_FN static inline __host__ __device__
 #define TPCD_INLINE static __forceinline__ __host__ __device__
+#define TPCD_PARAMETERS static constexpr
 #else
 #define TPCD_FN static inline
 #define TPCD_INLINE static inline __attribute__((always_inline))
+/* For a stage's struct of constants, whose scalar members both compilers fold into the code. */
+#define TPCD_PARAMETERS static const __attribute__((unused))
 #endif
 
 #ifdef __cplusplus
