@@ -79,6 +79,19 @@ TPCD_INLINE bool tpcd_has_unseen_neighbours(const tpcd_hits *h, uint32_t hit, in
     return false;
 }
 
+/* Rules that out for most items at once, by the codes alone. */
+TPCD_INLINE bool tpcd_may_have_unseen_neighbours(const tpcd_hits *h, uint32_t begin, uint32_t size,
+                                                 int32_t tube_steps)
+{
+    const uint32_t apart = TPCD_WITHIN_HITS + 1;
+    const uint32_t end = TPCD_MIN(begin + size + apart, tpcd_counted(h->count));
+    uint32_t close = 0;
+    for (size_t i = TPCD_MAX(begin, apart); i < end; i++)
+        close |= (uint32_t)(tpcd_time_steps(h->code[i], h->code[i - apart]) + tube_steps) <=
+                 2 * (uint32_t)tube_steps;
+    return close;
+}
+
 TPCD_FN void tpcd_count_attached(const tpcd_settle_args *a, uint32_t item)
 {
     const tpcd_hits *h = &a->hits;
@@ -98,8 +111,10 @@ TPCD_FN void tpcd_count_attached(const tpcd_settle_args *a, uint32_t item)
                        claim = TPCD_MAX(*own, beside);
         tpcd_atomic_write(own, claim);
         count += claim != 0;
-        capped += tpcd_has_unseen_neighbours(h, begin + free_hit[i], tpcd_step_of(tube_steps));
     }
+    if (free_hits && tpcd_may_have_unseen_neighbours(h, begin, size, tpcd_step_of(tube_steps)))
+        for (uint32_t i = 0; i < free_hits; i++)
+            capped += tpcd_has_unseen_neighbours(h, begin + free_hit[i], tpcd_step_of(tube_steps));
     if (capped)
         tpcd_atomic_add(&h->counters[TPCD_COUNT_capped_tube_neighbours], capped);
     a->place[item] = count;

@@ -141,12 +141,14 @@ TPCD_INLINE vm tpcd_may_continue(const float *lower, const tpcd_end_summary *end
 {
     vf upper[2 * TPCD_END_ROWS];
     vf_gather_four(ends->value, item * 2, upper);
-    vf_gather_four(ends->value, item * 2 + 1, upper + TPCD_END_ROWS);
     const vf dt = lower[TPCD_END_TGL] - upper[TPCD_END_TGL],
              dq = lower[TPCD_END_QPT] - upper[TPCD_END_QPT];
-    return vf_lt(dt * dt, lower[TPCD_END_TGL_ROOM] + upper[TPCD_END_TGL_ROOM]) &
-           vm_not(vf_gt(dq * dq, lower[TPCD_END_QPT_ROOM] + upper[TPCD_END_QPT_ROOM])) &
-           vf_above(upper[TPCD_END_ROWS + TPCD_INNER], lower[TPCD_END_ROWS + TPCD_INNER]) &
+    const vm alike = vf_lt(dt * dt, lower[TPCD_END_TGL_ROOM] + upper[TPCD_END_TGL_ROOM]) &
+                     vm_not(vf_gt(dq * dq, lower[TPCD_END_QPT_ROOM] + upper[TPCD_END_QPT_ROOM]));
+    if (!vm_any(alike))
+        return alike;
+    vf_gather_four(ends->value, item * 2 + 1, upper + TPCD_END_ROWS);
+    return alike & vf_above(upper[TPCD_END_ROWS + TPCD_INNER], lower[TPCD_END_ROWS + TPCD_INNER]) &
            vf_above(upper[TPCD_END_ROWS + TPCD_OUTER], lower[TPCD_END_ROWS + TPCD_OUTER]);
 }
 
