@@ -188,16 +188,16 @@ static void zero(tpcd_stream *handle, void *device, size_t bytes)
 static cudaError_t launch_parts(gpu_stream *stream, const tpcd_gpu_kernel *entry,
                                 const tpcd_part *parts, size_t count)
 {
-    tpcd_extent extents[TPCD_MOST_FRAMES_TOGETHER] = {0};
+    tpcd_extent extents[TPCD_MAX_FRAMES_TOGETHER] = {0};
     _Alignas(max_align_t) char args[TPCD_GPU_ARGS_BYTES];
-    uint32_t most = 0;
-    memset(args, 0, entry->seats * entry->args_bytes);
+    uint32_t upper_bound = 0;
+    memset(args, 0, entry->batch_slots * entry->args_bytes);
     for (size_t i = 0; i < count; i++) {
         extents[i] = parts[i].extent;
         memcpy(args + i * entry->args_bytes, parts[i].args, entry->args_bytes);
-        most = TPCD_MAX(most, extents[i].count.most);
+        upper_bound = TPCD_MAX(upper_bound, extents[i].count.upper_bound);
     }
-    const dim3 blocks = {(most - 1) / entry->items_per_block + 1, (unsigned)count, 1};
+    const dim3 blocks = {(upper_bound - 1) / entry->items_per_block + 1, (unsigned)count, 1};
     const dim3 threads = {TPCD_BLOCK_THREADS, 1, 1};
     void *parameters[] = {extents, args};
     return cudaLaunchKernel(entry->function, blocks, threads, parameters, 0, stream->cuda);
@@ -207,8 +207,9 @@ static void launch(tpcd_stream *handle, tpcd_kernel kernel, const tpcd_part *par
 {
     gpu_stream *stream = (gpu_stream *)handle;
     const tpcd_gpu_kernel *entry = &tpcd_gpu_kernels[kernel];
-    for (size_t done = 0; done < (size_t)count && begin(stream); done += entry->seats)
-        end(stream, launch_parts(stream, entry, parts + done, TPCD_MIN(count - done, entry->seats)),
+    for (size_t done = 0; done < (size_t)count && begin(stream); done += entry->batch_slots)
+        end(stream,
+            launch_parts(stream, entry, parts + done, TPCD_MIN(count - done, entry->batch_slots)),
             (int)kernel);
 }
 
@@ -216,7 +217,7 @@ static void lap(tpcd_stream *handle, double *seconds)
 {
     gpu_stream *stream = (gpu_stream *)handle;
     end_uploads(stream);
-    if (stream->laps.count == TPCD_GPU_MOST_LAPS)
+    if (stream->laps.count == TPCD_GPU_MAX_LAPS)
         drain(stream);
     if (stream->status == cudaSuccess)
         check(stream, tpcd_gpu_laps_add(&stream->laps, stream->cuda, seconds), "a lap");

@@ -4,17 +4,17 @@
 
 #include "core/pipeline/kernels.h"
 
-enum { MOST_SHARED_BYTES = 48 << 10 };
+enum { MAX_SHARED_BYTES = 48 << 10 };
 
 template <typename T, size_t count> struct by_frame {
     T of[count];
 };
 
 #define KERNEL(name, args_type)                                                                    \
-    static_assert(TPCD_GPU_SEATS(args_type) > 0, #name "'s arguments are too large");              \
+    static_assert(TPCD_GPU_BATCH_SLOTS(args_type) > 0, #name "'s arguments are too large");        \
     extern "C" __global__ void __launch_bounds__(TPCD_BLOCK_THREADS) tpcd_kernel_##name(           \
-        const __grid_constant__ by_frame<tpcd_extent, TPCD_MOST_FRAMES_TOGETHER> extents,          \
-        const __grid_constant__ by_frame<args_type, TPCD_GPU_SEATS(args_type)> args)
+        const __grid_constant__ by_frame<tpcd_extent, TPCD_MAX_FRAMES_TOGETHER> extents,           \
+        const __grid_constant__ by_frame<args_type, TPCD_GPU_BATCH_SLOTS(args_type)> args)
 
 #define ITEM_KERNEL(name, args_type)                                                               \
     KERNEL(name, args_type)                                                                        \
@@ -43,7 +43,7 @@ template <typename T, size_t count> struct by_frame {
 
 /* The barrier lets a phase read what any of the block's threads wrote in the one before. */
 #define BLOCK_KERNEL(name, args_type)                                                              \
-    static_assert(sizeof(tpcd_##name##_shared) <= MOST_SHARED_BYTES, #name " shares too much");    \
+    static_assert(sizeof(tpcd_##name##_shared) <= MAX_SHARED_BYTES, #name " shares too much");     \
     KERNEL(name, args_type)                                                                        \
     {                                                                                              \
         __shared__ tpcd_##name##_shared shared;                                                    \
@@ -62,7 +62,7 @@ TPCD_KERNELS(ITEM_KERNEL, LANES_KERNEL, RANGE_KERNEL, BLOCK_KERNEL)
 
 #define ENTRY(name, args_type, items_per_block)                                                    \
     {(const void *)tpcd_kernel_##name, items_per_block, sizeof(args_type),                         \
-     TPCD_GPU_SEATS(args_type)},
+     TPCD_GPU_BATCH_SLOTS(args_type)},
 #define THREAD_ENTRY(name, args_type) ENTRY(name, args_type, TPCD_BLOCK_THREADS)
 #define BLOCK_ENTRY(name, args_type) ENTRY(name, args_type, 1)
 

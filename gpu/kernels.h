@@ -1,6 +1,6 @@
 /* The kernels of core/runtime/kernel_list.h, as CUDA functions of two arrays:
- * TPCD_MOST_FRAMES_TOGETHER extents, and `seats` sets of arguments. The grid has a row of blocks
- * for each frame. */
+ * TPCD_MAX_FRAMES_TOGETHER extents, and `batch_slots` sets of arguments. The grid has a row of
+ * blocks for each frame. */
 #ifndef TPCD_GPU_KERNELS_H
 #define TPCD_GPU_KERNELS_H
 
@@ -9,15 +9,15 @@
 TPCD_BEGIN_C
 
 /* Older drivers take 4 KiB of parameters. */
-enum { TPCD_GPU_ARGS_BYTES = 4096 - TPCD_MOST_FRAMES_TOGETHER * sizeof(tpcd_extent) };
+enum { TPCD_GPU_ARGS_BYTES = 4096 - TPCD_MAX_FRAMES_TOGETHER * sizeof(tpcd_extent) };
 
-#define TPCD_GPU_SEATS(args_type)                                                                  \
-    TPCD_MIN(TPCD_GPU_ARGS_BYTES / sizeof(args_type), (size_t)TPCD_MOST_FRAMES_TOGETHER)
+#define TPCD_GPU_BATCH_SLOTS(args_type)                                                            \
+    TPCD_MIN(TPCD_GPU_ARGS_BYTES / sizeof(args_type), (size_t)TPCD_MAX_FRAMES_TOGETHER)
 
 typedef struct {
     const void *function;
     uint32_t items_per_block; /* of TPCD_BLOCK_THREADS threads */
-    size_t args_bytes, seats;
+    size_t args_bytes, batch_slots;
 } tpcd_gpu_kernel;
 
 extern const tpcd_gpu_kernel tpcd_gpu_kernels[TPCD_KERNEL_COUNT];

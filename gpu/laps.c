@@ -35,7 +35,7 @@ cudaError_t tpcd_gpu_laps_collect(tpcd_gpu_laps *laps)
 
 void tpcd_gpu_laps_free(tpcd_gpu_laps *laps)
 {
-    for (int i = 0; i < TPCD_GPU_MOST_LAPS; i++)
+    for (int i = 0; i < TPCD_GPU_MAX_LAPS; i++)
         if (laps->point[i].event)
             cudaEventDestroy(laps->point[i].event);
 }

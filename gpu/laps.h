@@ -4,7 +4,7 @@
 
 #include <cuda_runtime_api.h>
 
-enum { TPCD_GPU_MOST_LAPS = 64 };
+enum { TPCD_GPU_MAX_LAPS = 64 };
 
 /* It starts zeroed. The first point only begins the second's lap. */
 typedef struct {
@@ -12,7 +12,7 @@ typedef struct {
     struct {
         cudaEvent_t event;
         double *seconds; /* or NULL */
-    } point[TPCD_GPU_MOST_LAPS];
+    } point[TPCD_GPU_MAX_LAPS];
 } tpcd_gpu_laps;
 
 /* There must be room. */

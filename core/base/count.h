@@ -4,10 +4,10 @@
 
 #include "core/base/portable.h"
 
-/* The host sizes buffers and launches by `most`, and kernels read the number itself. */
+/* The host sizes buffers and launches by `upper_bound`, and kernels read the number itself. */
 typedef struct {
-    const uint32_t *actual; /* device, or NULL if it is `most` */
-    uint32_t most;
+    const uint32_t *actual; /* device, or NULL if it is `upper_bound` */
+    uint32_t upper_bound;
 } tpcd_count;
 
 TPCD_INLINE tpcd_count tpcd_exactly(uint32_t number)
@@ -18,13 +18,14 @@ TPCD_INLINE tpcd_count tpcd_exactly(uint32_t number)
 
 TPCD_INLINE uint32_t tpcd_counted(tpcd_count count)
 {
-    return count.actual ? *count.actual : count.most;
+    return count.actual ? *count.actual : count.upper_bound;
 }
 
 /* What a launch covers of one frame. */
 typedef struct {
     tpcd_count count;
-    const uint32_t *halted; /* device, or NULL: set once one of the frame's counts passed `most` */
+    const uint32_t
+        *halted; /* device, or NULL: set once one of the frame's counts passed `upper_bound` */
 } tpcd_extent;
 
 TPCD_INLINE uint32_t tpcd_items_in(tpcd_extent extent)

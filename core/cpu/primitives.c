@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 enum {
-    MOST_SLICES = 256,
+    MAX_SLICES = 256,
     LEAST_SLICE = 1 << 15, /* elements that are worth handing to another thread */
     RADIX_BITS = 11,
     RADIX = 1 << RADIX_BITS,
@@ -15,8 +15,8 @@ typedef struct {
 
 static slicing slice(const tpcd_pool *pool, size_t count)
 {
-    const size_t most = TPCD_MIN((size_t)tpcd_pool_threads(pool), (size_t)MOST_SLICES);
-    return (slicing){count, TPCD_MIN(count / LEAST_SLICE + 1, most)};
+    const size_t limit = TPCD_MIN((size_t)tpcd_pool_threads(pool), (size_t)MAX_SLICES);
+    return (slicing){count, TPCD_MIN(count / LEAST_SLICE + 1, limit)};
 }
 
 static size_t slice_begin(slicing s, size_t index)
@@ -46,7 +46,7 @@ void tpcd_cpu_zero(tpcd_pool *pool, void *memory, size_t bytes)
 typedef struct {
     slicing slices;
     uint32_t *values;
-    uint32_t total[MOST_SLICES];
+    uint32_t total[MAX_SLICES];
 } scanning;
 
 static void sum_slice(void *context, size_t index, int worker)

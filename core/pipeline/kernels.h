@@ -3,8 +3,8 @@
 #ifndef TPCD_CORE_PIPELINE_KERNELS_H
 #define TPCD_CORE_PIPELINE_KERNELS_H
 
-#include "core/runtime/chores.h"
 #include "core/runtime/kernel_list.h"
+#include "core/runtime/utility_kernels.h"
 #include "core/stages/attachment/claims.h"
 #include "core/stages/attachment/settle.h"
 #include "core/stages/clusters/tiles.h"

@@ -7,13 +7,13 @@
 #include "core/stages/clusters/clusters.h"
 #include "core/stages/pages/pages.h"
 
-/* All seats but the first hold only small frames, so their arenas grow in smaller blocks. */
+/* All batch slots but the first hold only small frames, so their arenas grow in smaller blocks. */
 enum { SMALL_BLOCKS_PER_BLOCK = 16 };
 
 struct tpcd_pipeline {
     tpcd_forecast forecast[TPCD_ROUTES];
-    int seats, seats_used; /* the second by the last run */
-    tpcd_work seat[]; /* for each of the frames that run together; the first owns the calibration */
+    int batch_slots, slots_used; /* the second by the last run */
+    tpcd_work slot[]; /* for each of the frames that run together; the first owns the calibration */
 };
 
 const char *tpcd_stage_name(tpcd_stage stage)
@@ -38,16 +38,16 @@ static void each_frame_arena(tpcd_work *work, void (*act)(tpcd_arena *))
     act(&work->host);
 }
 
-int tpcd_pipeline_seats(const tpcd_backend *backend)
+int tpcd_pipeline_batch_slots(const tpcd_backend *backend)
 {
-    return backend->host_is_device ? 1 : TPCD_MOST_FRAMES_TOGETHER;
+    return backend->host_is_device ? 1 : TPCD_MAX_FRAMES_TOGETHER;
 }
 
 tpcd_pipeline *tpcd_pipeline_create(tpcd_backend *backend, const tpcd_config *config,
                                     tpcd_error *error)
 {
-    const int seats = tpcd_pipeline_seats(backend);
-    tpcd_pipeline *pipeline = calloc(1, sizeof *pipeline + (size_t)seats * sizeof(tpcd_work));
+    const int batch_slots = tpcd_pipeline_batch_slots(backend);
+    tpcd_pipeline *pipeline = calloc(1, sizeof *pipeline + (size_t)batch_slots * sizeof(tpcd_work));
     if (!pipeline) {
         TPCD_FAIL_NO_MEMORY(error, "a pipeline");
         return NULL;
@@ -57,12 +57,12 @@ tpcd_pipeline *tpcd_pipeline_create(tpcd_backend *backend, const tpcd_config *co
         free(pipeline);
         return NULL;
     }
-    pipeline->seats = seats;
-    for (int i = 0; i < seats; i++) {
-        tpcd_work *work = &pipeline->seat[i];
+    pipeline->batch_slots = batch_slots;
+    for (int i = 0; i < batch_slots; i++) {
+        tpcd_work *work = &pipeline->slot[i];
         work->backend = backend;
-        work->tape = (tpcd_tape){.backend = backend, .stream = stream};
-        const tpcd_arena empty = {.tape = &work->tape,
+        work->commands = (tpcd_command_buffer){.backend = backend, .stream = stream};
+        const tpcd_arena empty = {.commands = &work->commands,
                                   .block_bytes =
                                       backend->block_bytes / (i ? SMALL_BLOCKS_PER_BLOCK : 1)};
         work->lasting = work->kept = work->stage = work->scratch = work->host = empty;
@@ -76,7 +76,7 @@ tpcd_pipeline *tpcd_pipeline_create(tpcd_backend *backend, const tpcd_config *co
 
 bool tpcd_pipeline_configure(tpcd_pipeline *pipeline, const tpcd_config *config, tpcd_error *error)
 {
-    tpcd_work *work = pipeline->seat;
+    tpcd_work *work = pipeline->slot;
     if (!tpcd_config_check(config, error))
         return false;
     work->failed = false;
@@ -87,7 +87,7 @@ bool tpcd_pipeline_configure(tpcd_pipeline *pipeline, const tpcd_config *config,
     tpcd_detector *detector = TPCD_TAKE(work, lasting, tpcd_detector, 1);
     tpcd_upload(work, detector, &work->detector, sizeof *detector);
     work->device_detector = tpcd_wait(work) ? detector : NULL;
-    for (tpcd_work *other = work + 1; other < work + pipeline->seats; other++) {
+    for (tpcd_work *other = work + 1; other < work + pipeline->batch_slots; other++) {
         other->detector = work->detector;
         other->device_detector = work->device_detector;
         other->wiring = work->wiring;
@@ -102,24 +102,24 @@ void tpcd_pipeline_destroy(tpcd_pipeline *pipeline)
 {
     if (!pipeline)
         return;
-    for (tpcd_work *work = pipeline->seat; work < pipeline->seat + pipeline->seats; work++) {
+    for (tpcd_work *work = pipeline->slot; work < pipeline->slot + pipeline->batch_slots; work++) {
         each_frame_arena(work, tpcd_arena_free);
         tpcd_arena_free(&work->lasting);
-        tpcd_tape_free(&work->tape);
+        tpcd_commands_free(&work->commands);
     }
-    pipeline->seat->backend->ops->close_stream(pipeline->seat->tape.stream);
+    pipeline->slot->backend->ops->close_stream(pipeline->slot->commands.stream);
     free(pipeline);
 }
 
 tpcd_pipeline_memory tpcd_pipeline_memory_of(const tpcd_pipeline *pipeline)
 {
     tpcd_pipeline_memory memory = {0, 0};
-    for (int i = 0; i < pipeline->seats; i++) {
-        const tpcd_work *work = &pipeline->seat[i];
+    for (int i = 0; i < pipeline->batch_slots; i++) {
+        const tpcd_work *work = &pipeline->slot[i];
         const tpcd_arena *arenas[] = {&work->kept, &work->stage, &work->scratch, &work->host};
         for (size_t k = 0; k < TPCD_LENGTH(arenas); k++) {
-            memory.used_bytes += i < pipeline->seats_used ? arenas[k]->peak : 0;
-            memory.held_bytes += arenas[k]->most;
+            memory.used_bytes += i < pipeline->slots_used ? arenas[k]->peak : 0;
+            memory.held_bytes += arenas[k]->highest_peak;
         }
     }
     return memory;
@@ -127,17 +127,17 @@ tpcd_pipeline_memory tpcd_pipeline_memory_of(const tpcd_pipeline *pipeline)
 
 void tpcd_pipeline_release_memory(tpcd_pipeline *pipeline)
 {
-    for (int i = 0; i < pipeline->seats; i++)
-        each_frame_arena(&pipeline->seat[i], tpcd_arena_free);
-    pipeline->seat->backend->ops->release_scratch(pipeline->seat->tape.stream);
+    for (int i = 0; i < pipeline->batch_slots; i++)
+        each_frame_arena(&pipeline->slot[i], tpcd_arena_free);
+    pipeline->slot->backend->ops->release_scratch(pipeline->slot->commands.stream);
     /* A forecast that remembers the large frame would take it all again. */
     memset(pipeline->forecast, 0, sizeof pipeline->forecast);
 }
 
 void tpcd_pipeline_keep_digests(tpcd_pipeline *pipeline, bool keep)
 {
-    for (int i = 0; i < pipeline->seats; i++)
-        pipeline->seat[i].keeps_digests = keep;
+    for (int i = 0; i < pipeline->batch_slots; i++)
+        pipeline->slot[i].keeps_digests = keep;
 }
 
 static tpcd_forecast *forecast_for(tpcd_pipeline *pipeline, const tpcd_work *work)
@@ -154,11 +154,11 @@ static bool can_forecast(tpcd_pipeline *pipeline, const tpcd_work *work)
 
 static void finish(tpcd_pipeline *pipeline, tpcd_work *work)
 {
-    const tpcd_ledger *ledger = &work->ledger;
+    const tpcd_device_counts *counts = &work->counts;
     tpcd_finish_frame(work);
     if (!work->failed)
-        tpcd_forecast_learn(forecast_for(pipeline, work), ledger->input_bytes, ledger->count,
-                            ledger->steps);
+        tpcd_forecast_learn(forecast_for(pipeline, work), counts->input_bytes, counts->count,
+                            counts->steps);
 }
 
 static void run_counting(tpcd_pipeline *pipeline, tpcd_work *work)
@@ -175,9 +175,9 @@ static void share_costs(tpcd_work *const *group, int count)
 {
     uint64_t launches = 0;
     for (int i = 0; i < count; i++)
-        launches += group[i]->tape.made.launches;
+        launches += group[i]->commands.made.launches;
     for (int i = count - 1; i >= 0; i--) {
-        group[i]->tape.made.launches = (launches + (uint64_t)i) / (uint64_t)count;
+        group[i]->commands.made.launches = (launches + (uint64_t)i) / (uint64_t)count;
         for (int stage = 0; stage < TPCD_STAGE_COUNT; stage++)
             group[i]->result->seconds[stage] = group[0]->result->seconds[stage] / count;
     }
@@ -185,17 +185,17 @@ static void share_costs(tpcd_work *const *group, int count)
 
 static void run_on_forecasts(tpcd_pipeline *pipeline, tpcd_work *const *group, int count)
 {
-    tpcd_tape *tapes[TPCD_MOST_FRAMES_TOGETHER] = {0};
+    tpcd_command_buffer *buffers[TPCD_MAX_FRAMES_TOGETHER] = {0};
     for (int i = 0; i < count; i++) {
         tpcd_work *work = group[i];
-        tapes[i] = &work->tape;
+        buffers[i] = &work->commands;
         each_frame_arena(work, tpcd_arena_reset);
         work->keeps_time = i == 0;
-        work->tape.recording = count > 1;
+        work->commands.recording = count > 1;
         tpcd_queue_frame(work, forecast_for(pipeline, work));
-        work->tape.recording = false;
+        work->commands.recording = false;
     }
-    tpcd_tape_play(tapes, count);
+    tpcd_commands_submit(buffers, count);
     /* A failure of the stream shows only once, and may be any frame's. */
     const bool succeeded = tpcd_wait(group[0]);
     share_costs(group, count);
@@ -209,14 +209,14 @@ static void run_on_forecasts(tpcd_pipeline *pipeline, tpcd_work *const *group, i
 
 void tpcd_pipeline_run_together(tpcd_pipeline *pipeline, tpcd_frame_run *runs, int count)
 {
-    tpcd_work *group[TPCD_MOST_FRAMES_TOGETHER];
+    tpcd_work *group[TPCD_MAX_FRAMES_TOGETHER];
     int grouped = 0;
-    pipeline->seats_used = count;
+    pipeline->slots_used = count;
     for (int i = 0; i < count; i++) {
-        tpcd_work *work = &pipeline->seat[i];
+        tpcd_work *work = &pipeline->slot[i];
         work->frame = &runs[i].frame;
         work->result = &runs[i].result;
-        work->tape.made = (tpcd_calls){0};
+        work->commands.made = (tpcd_calls){0};
         if (can_forecast(pipeline, work))
             group[grouped++] = work;
         else
@@ -229,8 +229,8 @@ void tpcd_pipeline_run_together(tpcd_pipeline *pipeline, tpcd_frame_run *runs, i
         if (group[i]->failed)
             run_counting(pipeline, group[i]);
     for (int i = 0; i < count; i++) {
-        const tpcd_work *work = &pipeline->seat[i];
-        runs[i].result.calls = work->tape.made;
+        const tpcd_work *work = &pipeline->slot[i];
+        runs[i].result.calls = work->commands.made;
         runs[i].done = !work->failed;
         runs[i].error = work->error;
     }

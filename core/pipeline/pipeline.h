@@ -39,7 +39,7 @@ typedef struct {
 } tpcd_frame_run;
 
 /* How many frames can run together. */
-int tpcd_pipeline_seats(const tpcd_backend *backend);
+int tpcd_pipeline_batch_slots(const tpcd_backend *backend);
 
 /* The same for frames that share their launches. Each gets the result that it would get alone. */
 void tpcd_pipeline_run_together(tpcd_pipeline *pipeline, tpcd_frame_run *runs, int count);

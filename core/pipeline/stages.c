@@ -26,7 +26,7 @@ static void check_frame(tpcd_work *work)
 static void fetch_clusters(tpcd_work *work)
 {
     tpcd_clusters *to = &work->result->clusters;
-    to->count = work->cluster_count.most;
+    to->count = work->cluster_count.upper_bound;
 #define FETCH_COLUMN(name)                                                                         \
     to->name = tpcd_fetch(work, work->clusters.name, to->count * sizeof *to->name);
     TPCD_CLUSTER_COLUMNS(FETCH_COLUMN)
@@ -42,7 +42,7 @@ static void make_tracks(tpcd_work *work)
     if (!given)
         tpcd_merge(work, &t.hits, &t.legs);
     t.chains = tpcd_make_tracks(work, &t.hits, &t.legs);
-    t.columns = tpcd_take_tracks(work, t.chains.count.most);
+    t.columns = tpcd_take_tracks(work, t.chains.count.upper_bound);
     tpcd_find_collisions(work, &t.legs, &t.chains, &t.columns);
     /* Those votes came from hits corrected as if each vertex were at z = 0. */
     if (work->detector.correction && tpcd_seeks_collisions(work)) {
@@ -55,7 +55,7 @@ static void make_tracks(tpcd_work *work)
     tpcd_attach(work, &t);
     if (given)
         work->result->given_list =
-            tpcd_fetch(work, t.chains.first, t.chains.count.most * sizeof(uint32_t));
+            tpcd_fetch(work, t.chains.first, t.chains.count.upper_bound * sizeof(uint32_t));
 }
 
 void tpcd_queue_frame(tpcd_work *work, const tpcd_forecast *forecast)
@@ -68,8 +68,8 @@ void tpcd_queue_frame(tpcd_work *work, const tpcd_forecast *forecast)
     work->failed = false;
     check_frame(work);
     if (work->keeps_time)
-        tpcd_tape_add(&work->tape, (tpcd_call){.kind = TPCD_CALL_LAP});
-    tpcd_open_ledger(work, forecast);
+        tpcd_commands_add(&work->commands, (tpcd_call){.kind = TPCD_CALL_LAP});
+    tpcd_open_counts(work, forecast);
     work->counters = TPCD_TAKE_ZEROED(work, kept, uint32_t, TPCD_COUNTER_COUNT);
 
     tpcd_make_clusters(work);
@@ -78,13 +78,13 @@ void tpcd_queue_frame(tpcd_work *work, const tpcd_forecast *forecast)
     if (!work->frame->clusters_only)
         make_tracks(work);
     work->late.counters = tpcd_fetch(work, work->counters, TPCD_COUNTER_COUNT * sizeof(uint32_t));
-    tpcd_fetch_ledger(work);
+    tpcd_fetch_counts(work);
 }
 
 void tpcd_finish_frame(tpcd_work *work)
 {
     tpcd_result *result = work->result;
-    tpcd_close_ledger(work);
+    tpcd_close_counts(work);
     if (work->failed)
         return;
     for (int i = 0; i < TPCD_COUNTER_COUNT; i++)

@@ -18,17 +18,17 @@ void tpcd_free_clusters(tpcd_clusters *clusters)
     *clusters = (tpcd_clusters){0};
 }
 
-static bool allocate(tpcd_clusters *c, uint64_t room, tpcd_error *error)
+static bool allocate(tpcd_clusters *c, uint64_t capacity, tpcd_error *error)
 {
-    bool has_room = room < UINT32_MAX;
+    bool has_room = capacity < UINT32_MAX;
     *c = (tpcd_clusters){0};
 #define ALLOCATE_COLUMN(name)                                                                      \
-    has_room = has_room && (c->name = malloc((room + 1) * sizeof *c->name));
+    has_room = has_room && (c->name = malloc((capacity + 1) * sizeof *c->name));
     TPCD_CLUSTER_COLUMNS(ALLOCATE_COLUMN)
     if (!has_room)
         tpcd_free_clusters(c);
     return has_room ||
-           TPCD_FAIL_NO_MEMORY(error, "stitching %llu clusters", (unsigned long long)room);
+           TPCD_FAIL_NO_MEMORY(error, "stitching %llu clusters", (unsigned long long)capacity);
 }
 
 static void append(tpcd_clusters *to, const tpcd_stitch_part *part, uint32_t begin, uint32_t end)

@@ -40,11 +40,11 @@ static void upload_flawed_pads(tpcd_work *work, const uint8_t *status)
 static void find_correction(const tpcd_detector *d, const tpcd_config *config, int sector,
                             const double read[3], float correction[3])
 {
-    const int most_steps = 30;
+    const int max_steps = 30;
     const double close_cm = 1e-3, c = d->alpha_cos[sector], s = d->alpha_sin[sector];
     const double seen[3] = {read[0] * c - read[1] * s, read[0] * s + read[1] * c, read[2]};
     double shift[3] = {0, 0, 0}, change = 1;
-    for (int step = 0; step < most_steps && change > close_cm; step++) {
+    for (int step = 0; step < max_steps && change > close_cm; step++) {
         const double start[3] = {seen[0] - shift[0], seen[1] - shift[1], seen[2] - shift[2]};
         tpcd_distortion_at(config, sector / config->sectors_per_side, start, shift);
         change = 0;

@@ -4,15 +4,15 @@
 
 enum {
     ALIGNMENT_BYTES = 256, /* a GPU's widest memory transaction */
-    MOST_BLOCKS_KEPT = 8,
+    MAX_BLOCKS_KEPT = 8,
 };
 
 static void release_from(tpcd_arena *arena, size_t first_block)
 {
     while (arena->block_count > first_block) {
         const tpcd_arena_block block = arena->blocks[--arena->block_count];
-        tpcd_tape_add(arena->tape, (tpcd_call){TPCD_CALL_RELEASE, block.memory, .size = block.bytes,
-                                               .memory = arena->kind});
+        tpcd_commands_add(arena->commands, (tpcd_call){TPCD_CALL_RELEASE, block.memory,
+                                                       .size = block.bytes, .memory = arena->kind});
     }
 }
 
@@ -22,7 +22,8 @@ static bool add_block(tpcd_arena *arena, size_t bytes)
     if (!blocks)
         return false;
     arena->blocks = blocks;
-    char *memory = arena->tape->backend->ops->allocate(arena->tape->stream, arena->kind, bytes);
+    char *memory =
+        arena->commands->backend->ops->allocate(arena->commands->stream, arena->kind, bytes);
     if (memory)
         blocks[arena->block_count++] = (tpcd_arena_block){memory, bytes};
     return memory != NULL;
@@ -46,7 +47,7 @@ void *tpcd_arena_take(tpcd_arena *arena, size_t bytes)
         return NULL;
     arena->top = (tpcd_arena_mark){top.block, top.offset + bytes, top.taken + bytes};
     arena->peak = TPCD_MAX(arena->peak, arena->top.taken);
-    arena->most = TPCD_MAX(arena->most, arena->peak);
+    arena->highest_peak = TPCD_MAX(arena->highest_peak, arena->peak);
     return arena->blocks[top.block].memory + top.offset;
 }
 
@@ -62,7 +63,7 @@ void tpcd_arena_reset(tpcd_arena *arena)
     const size_t peak = arena->peak;
     arena->peak = 0;
     tpcd_arena_rewind(arena, (tpcd_arena_mark){0});
-    if (arena->block_count > MOST_BLOCKS_KEPT) {
+    if (arena->block_count > MAX_BLOCKS_KEPT) {
         release_from(arena, 0);
         add_block(arena, TPCD_MAX(peak + peak / 4, arena->block_bytes));
     }
@@ -74,5 +75,5 @@ void tpcd_arena_free(tpcd_arena *arena)
     free(arena->blocks);
     arena->blocks = NULL;
     arena->top = (tpcd_arena_mark){0};
-    arena->peak = arena->most = 0;
+    arena->peak = arena->highest_peak = 0;
 }

@@ -2,7 +2,7 @@
 #ifndef TPCD_CORE_RUNTIME_ARENA_H
 #define TPCD_CORE_RUNTIME_ARENA_H
 
-#include "core/runtime/tape.h"
+#include "core/runtime/command_buffer.h"
 
 typedef struct {
     char *memory;
@@ -15,14 +15,14 @@ typedef struct {
 } tpcd_arena_mark;
 
 typedef struct {
-    tpcd_tape *tape;
+    tpcd_command_buffer *commands;
     size_t block_bytes; /* as a back end's */
     tpcd_memory_kind kind;
     tpcd_arena_block *blocks;
     size_t block_count;
     tpcd_arena_mark top;
-    size_t peak; /* of top.taken, since the last reset */
-    size_t most; /* the same, since it was last freed */
+    size_t peak;         /* of top.taken, since the last reset */
+    size_t highest_peak; /* the same, since it was last freed */
 } tpcd_arena;
 
 /* NULL if there is no room. */

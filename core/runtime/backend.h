@@ -21,7 +21,7 @@ typedef enum {
     TPCD_MEMORY_HOST, /* pinned on a GPU: the only valid target of a download */
 } tpcd_memory_kind;
 
-enum { TPCD_MOST_FRAMES_TOGETHER = 8 }; /* that share a launch */
+enum { TPCD_MAX_FRAMES_TOGETHER = 8 }; /* that share a launch */
 
 /* One frame's part in a launch. */
 typedef struct {

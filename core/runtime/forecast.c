@@ -14,11 +14,11 @@ int tpcd_route_of(const tpcd_frame *frame)
            (frame->clusters != NULL) << 3 | (frame->given_tracks != NULL) << 4;
 }
 
-uint32_t tpcd_forecast_most(const tpcd_forecast *forecast, size_t input_bytes, int step)
+uint32_t tpcd_forecast_upper_bound(const tpcd_forecast *forecast, size_t input_bytes, int step)
 {
-    const double most =
+    const double upper_bound =
         forecast->per_byte[step] * ((double)input_bytes + LEAST_BYTES) * MARGIN + SPARE_ITEMS;
-    return (uint32_t)TPCD_MIN(most, (double)INT32_MAX);
+    return (uint32_t)TPCD_MIN(upper_bound, (double)INT32_MAX);
 }
 
 void tpcd_forecast_learn(tpcd_forecast *forecast, size_t input_bytes, const uint32_t *counts,

@@ -1,6 +1,6 @@
 #include "core/runtime/work.h"
 
-#include "core/runtime/chores.h"
+#include "core/runtime/utility_kernels.h"
 
 void *tpcd_take(tpcd_work *work, tpcd_arena *arena, size_t count, size_t size)
 {
@@ -24,7 +24,7 @@ void *tpcd_take_zeroed(tpcd_work *work, tpcd_arena *arena, size_t count, size_t 
 static void call(tpcd_work *work, tpcd_call wanted)
 {
     if (!work->failed)
-        tpcd_tape_add(&work->tape, wanted);
+        tpcd_commands_add(&work->commands, wanted);
 }
 
 void tpcd_zero(tpcd_work *work, void *device, size_t bytes)
@@ -48,14 +48,14 @@ static uint32_t as_items(tpcd_work *work, size_t count)
 
 static void launch_over(tpcd_work *work, tpcd_kernel kernel, const void *args, tpcd_extent extent)
 {
-    if (extent.count.most)
+    if (extent.count.upper_bound)
         call(work,
              (tpcd_call){TPCD_CALL_LAUNCH, .source = args, .kernel = kernel, .extent = extent});
 }
 
 void tpcd_launch_on(tpcd_work *work, tpcd_kernel kernel, const void *args, tpcd_count count)
 {
-    launch_over(work, kernel, args, (tpcd_extent){count, work->ledger.halted});
+    launch_over(work, kernel, args, (tpcd_extent){count, work->counts.halted});
 }
 
 void tpcd_launch(tpcd_work *work, tpcd_kernel kernel, const void *args, size_t count)
@@ -65,22 +65,22 @@ void tpcd_launch(tpcd_work *work, tpcd_kernel kernel, const void *args, size_t c
 
 void tpcd_sort(tpcd_work *work, uint64_t *keys, uint32_t *values, tpcd_count count, int key_bits)
 {
-    const tpcd_pad_args args = {keys, UINT64_MAX >> (64 - key_bits), {count, work->ledger.halted}};
-    if (work->ledger.forecast)
+    const tpcd_pad_args args = {keys, UINT64_MAX >> (64 - key_bits), {count, work->counts.halted}};
+    if (work->counts.forecast)
         launch_over(work, TPCD_KERNEL_pad_keys, &args,
-                    (tpcd_extent){tpcd_exactly(count.most), NULL});
-    if (count.most)
-        call(work, (tpcd_call){TPCD_CALL_SORT, values, .size = count.most, .keys = keys,
+                    (tpcd_extent){tpcd_exactly(count.upper_bound), NULL});
+    if (count.upper_bound)
+        call(work, (tpcd_call){TPCD_CALL_SORT, values, .size = count.upper_bound, .keys = keys,
                                .key_bits = key_bits});
 }
 
 bool tpcd_wait(tpcd_work *work)
 {
     tpcd_error error;
-    tpcd_tape *tape = &work->tape;
-    tpcd_tape_play(&tape, 1);
-    tape->made.waits++;
-    if (work->backend->ops->wait(tape->stream, &error))
+    tpcd_command_buffer *commands = &work->commands;
+    tpcd_commands_submit(&commands, 1);
+    commands->made.waits++;
+    if (work->backend->ops->wait(commands->stream, &error))
         return !work->failed;
     /* A broken GPU refuses allocations too, and only its wait tells why. */
     if (!work->failed || error.code == TPCD_ERROR_GPU)

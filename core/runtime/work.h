@@ -3,7 +3,7 @@
  * After a failure every call does nothing, memory comes back NULL and counts come back 0. So a
  * stage checks `failed` only before the host touches memory that it took.
  *
- * A stage never branches on a count, since on a forecast the host knows only its `most`. */
+ * A stage never branches on a count, since on a forecast the host knows only its `upper_bound`. */
 #ifndef TPCD_CORE_RUNTIME_WORK_H
 #define TPCD_CORE_RUNTIME_WORK_H
 
@@ -16,14 +16,14 @@ typedef struct {
     const tpcd_forecast *forecast; /* or NULL: the host waits for each */
     size_t input_bytes;
     int steps;
-    uint32_t count[TPCD_MOST_STEPS_COUNTED];  /* on a forecast, only once the frame is done */
-    uint64_t *total[TPCD_MOST_STEPS_COUNTED]; /* optional: what it is then added to */
-    uint32_t *device, *halted;                /* on a forecast; the flag follows the counts */
-} tpcd_ledger;
+    uint32_t count[TPCD_MAX_STEPS_COUNTED];  /* on a forecast, only once the frame is done */
+    uint64_t *total[TPCD_MAX_STEPS_COUNTED]; /* optional: what it is then added to */
+    uint32_t *device, *halted;               /* on a forecast; the flag follows the counts */
+} tpcd_device_counts;
 
 typedef struct tpcd_work {
     tpcd_backend *backend;
-    tpcd_tape tape;
+    tpcd_command_buffer commands;
     tpcd_arena lasting; /* device: until the configuration changes */
     tpcd_arena kept;    /* device: lasts until the next frame */
     tpcd_arena stage;   /* device: what outlasts a step, until the clusters or tracks are done */
@@ -36,14 +36,14 @@ typedef struct tpcd_work {
 
     const tpcd_frame *frame;
     tpcd_result *result;
-    tpcd_ledger ledger;
+    tpcd_device_counts counts;
     uint32_t *counters;     /* device: by tpcd_counter; added to the result's at the end */
-    tpcd_clusters clusters; /* device; their `count` is the room */
+    tpcd_clusters clusters; /* device; their `count` is the capacity */
     tpcd_count cluster_count, collision_count, all_tracks, own_tracks;
 
     /* Fetched, or NULL; to be read once the frame is done. */
     struct {
-        const uint32_t *counters, *ledger, *noisy_pads;
+        const uint32_t *counters, *counts, *noisy_pads;
         const struct tpcd_page_tally *page_tallies;
         const struct tpcd_offset *offset;
         struct tpcd_trigger_marks *trigger_marks; /* made on the host */
@@ -92,7 +92,7 @@ void tpcd_book_time(tpcd_work *work, tpcd_stage stage);
 /* How many bits it takes to write every number below `count`. */
 int tpcd_bits_below(uint64_t count);
 
-/* Each of the next five takes a step of the ledger. */
+/* Each of the next five takes a step of the device counts. */
 
 /* The number that the device holds there by now, which cannot be over `limit`. */
 tpcd_count tpcd_count_at(tpcd_work *work, uint32_t *device, size_t limit);
@@ -111,17 +111,17 @@ tpcd_list tpcd_list_where(tpcd_work *work, uint32_t *flags, size_t count);
 /* The same, with the list in another arena. */
 tpcd_list tpcd_list_in(tpcd_work *work, tpcd_arena *arena, uint32_t *flags, size_t count);
 
-/* The `most` that the next step will have at most; with no forecast, the `guess`. */
+/* The next step's upper bound; with no forecast, the `guess`. */
 uint32_t tpcd_expect(const tpcd_work *work, uint32_t guess);
 
 /* Adds a count to one of the result's counters, by the frame's end. Once for each count. */
 void tpcd_add_to_counter(tpcd_work *work, tpcd_counter counter, tpcd_count count);
 
 /* Before a frame's first step, and after its last. */
-void tpcd_open_ledger(tpcd_work *work, const tpcd_forecast *forecast);
-void tpcd_fetch_ledger(tpcd_work *work);
+void tpcd_open_counts(tpcd_work *work, const tpcd_forecast *forecast);
+void tpcd_fetch_counts(tpcd_work *work);
 /* After the frame's last wait. Fails the frame if it exceeded its forecast. */
-void tpcd_close_ledger(tpcd_work *work);
+void tpcd_close_counts(tpcd_work *work);
 /* After that. */
 uint32_t tpcd_value_of(const tpcd_work *work, tpcd_count count);
 

@@ -195,10 +195,10 @@ static tpcd_digit *kill_rows(tpcd_piece *piece, tpcd_digit *to)
 static bool add_faults(bench *b, tpcd_frame *frame, tpcd_error *error)
 {
     enum { ROW = 30, PAD = 20, PATCH = 40, STRAYS = 5, CHARGE = 30 * TPCD_CHARGE_UNIT };
-    size_t room = frame->bins + PATCH * PATCH + STRAYS;
+    size_t capacity = frame->bins + PATCH * PATCH + STRAYS;
     for (size_t i = 0; i < frame->piece_count; i++)
-        room += b->pieces[i].count;
-    tpcd_digit *digits = calloc(room, sizeof *digits);
+        capacity += b->pieces[i].count;
+    tpcd_digit *digits = calloc(capacity, sizeof *digits);
     b->memory = digits;
     if (!digits)
         return TPCD_FAIL_NO_MEMORY(error, "the self-test");
@@ -265,7 +265,7 @@ bool tpcd_selftest_frame(tpcd_pipeline *reference, tpcd_pipeline *tested, const 
 {
     if (!tested)
         return tpcd_pipeline_run(reference, frame, expected, error);
-    tpcd_frame_run runs[TPCD_MOST_FRAMES_TOGETHER];
+    tpcd_frame_run runs[TPCD_MAX_FRAMES_TOGETHER];
     tpcd_pipeline_keep_digests(reference, true);
     tpcd_pipeline_keep_digests(tested, true);
     bool agrees = tpcd_pipeline_run(reference, frame, expected, error) &&

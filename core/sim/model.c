@@ -16,7 +16,7 @@ static const double PULSE_SCALE = 55;
 static const float WALL_OVER_FIRST_X = 78 / 84.85F;
 static const float OUTER_MARGIN_CM = 2;
 
-enum { MOST_ELECTRONS = 268, GRID_POINTS = 1 << 14, MOST_DRIFT_BINS = 1 << 16 };
+enum { MAX_ELECTRONS = 268, GRID_POINTS = 1 << 14, MAX_DRIFT_BINS = 1 << 16 };
 
 /* Chosen so that the sums of hands vary as those of independent draws do, to within 1%. */
 enum { DECK_SEED = 16639 };
@@ -87,8 +87,8 @@ static double chance_of_energy_above(double ev)
  * after their drift, halves the work and changes no distribution. */
 static void tabulate_survivors(tpcd_sim_model *model)
 {
-    double chance[MOST_ELECTRONS + 1] = {0}, binomial[MOST_ELECTRONS + 1] = {1};
-    for (int freed = 1; freed <= MOST_ELECTRONS; freed++) {
+    double chance[MAX_ELECTRONS + 1] = {0}, binomial[MAX_ELECTRONS + 1] = {1};
+    for (int freed = 1; freed <= MAX_ELECTRONS; freed++) {
         const double ev = LEAST_ENERGY_EV + (freed - 1) * EV_PER_ELECTRON;
         const double weight =
             chance_of_energy_above(ev) - chance_of_energy_above(ev + EV_PER_ELECTRON);
@@ -197,9 +197,9 @@ float tpcd_sim_diffusion_reach(const tpcd_sim_model *model, float drift)
 static bool check_timing(const tpcd_config *config, tpcd_error *error)
 {
     const float drift_bins = config->drift_length / config->drift_velocity / config->bin_us;
-    if (drift_bins > MOST_DRIFT_BINS)
+    if (drift_bins > MAX_DRIFT_BINS)
         return tpcd_fail(error, "a full drift takes %.0f time bins; the simulator handles %d",
-                         drift_bins, MOST_DRIFT_BINS);
+                         drift_bins, MAX_DRIFT_BINS);
     if (config->shaping_us < config->bin_us / 2)
         return tpcd_fail(error,
                          "readout.shaping_delay is %g us, under half of readout.bin: simulated "

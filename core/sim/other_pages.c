@@ -39,11 +39,11 @@ void tpcd_write_skipped_page(uint8_t *page, tpcd_page_kind kind, uint32_t unit, 
 bool tpcd_insert_skipped_page(tpcd_page_buffer *buffer, size_t index, tpcd_page_kind kind,
                               uint32_t unit, uint32_t orbit)
 {
-    if (buffer->pages == buffer->room) {
-        uint8_t *grown = realloc(buffer->bytes, (2 * buffer->room + 1) * TPCD_PAGE_BYTES);
+    if (buffer->pages == buffer->capacity) {
+        uint8_t *grown = realloc(buffer->bytes, (2 * buffer->capacity + 1) * TPCD_PAGE_BYTES);
         if (!grown)
             return false;
-        *buffer = (tpcd_page_buffer){grown, buffer->pages, 2 * buffer->room + 1};
+        *buffer = (tpcd_page_buffer){grown, buffer->pages, 2 * buffer->capacity + 1};
     }
     uint8_t *page = buffer->bytes + index * TPCD_PAGE_BYTES;
     memmove(page + TPCD_PAGE_BYTES, page, (buffer->pages++ - index) * TPCD_PAGE_BYTES);

@@ -125,7 +125,7 @@ static bool visit_digits(const sorting *s, tpcd_error *error)
 
 static bool write_endpoint(const sorting *s, tpcd_page_writer *writer)
 {
-    tpcd_page_line lines[TPCD_MOST_CARDS];
+    tpcd_page_line lines[TPCD_MAX_CARDS];
     const size_t *end = s->next + (size_t)writer->endpoint * s->frame->bins;
     size_t at = writer->endpoint ? end[-1] : 0;
     writer->buffer->pages = 0;

@@ -7,7 +7,7 @@
 /* Starts as zeros. The caller frees `bytes`. */
 typedef struct {
     uint8_t *bytes;
-    size_t pages, room; /* both in pages */
+    size_t pages, capacity; /* both in pages */
 } tpcd_page_buffer;
 
 typedef struct tpcd_page_encoder tpcd_page_encoder;

@@ -5,10 +5,10 @@
 #include "core/stages/pages/kinds.h"
 
 enum {
-    MOST_RECORDS = UINT8_MAX,
+    MAX_RECORDS = UINT8_MAX,
     DENSE_END = TPCD_PAGE_BYTES - TPCD_DESCRIPTOR_BYTES,
     /* A record or a block is made in a buffer first. Even nine rows of lone pads fit a page. */
-    MOST_BLOCK_BYTES = TPCD_PAGE_BYTES,
+    MAX_BLOCK_BYTES = TPCD_PAGE_BYTES,
 };
 
 static void store16(uint8_t *to, uint32_t value)
@@ -46,12 +46,12 @@ static uint32_t crossing_of(uint32_t time)
 static bool open_page(tpcd_page_writer *w, uint32_t time)
 {
     tpcd_page_buffer *b = w->buffer;
-    if (b->pages == b->room) {
-        uint8_t *grown = realloc(b->bytes, (2 * b->room + 1) * TPCD_PAGE_BYTES);
+    if (b->pages == b->capacity) {
+        uint8_t *grown = realloc(b->bytes, (2 * b->capacity + 1) * TPCD_PAGE_BYTES);
         w->out_of_memory |= !grown;
         if (!grown)
             return false;
-        *b = (tpcd_page_buffer){grown, b->pages, 2 * b->room + 1};
+        *b = (tpcd_page_buffer){grown, b->pages, 2 * b->capacity + 1};
     }
     w->counter = b->pages && w->orbit == orbit_of(time) ? w->counter + 1 : 0;
     w->orbit = orbit_of(time);
@@ -119,7 +119,7 @@ static void close_orbit(tpcd_page_writer *w)
 /* In formats 1 to 3. */
 static bool make_room(tpcd_page_writer *w, uint32_t time, uint32_t bytes)
 {
-    if (w->page && (time - w->first_time >= MOST_RECORDS || w->at + bytes > TPCD_PAGE_BYTES))
+    if (w->page && (time - w->first_time >= MAX_RECORDS || w->at + bytes > TPCD_PAGE_BYTES))
         close_page(w, 0);
     return w->page || open_page(w, time);
 }
@@ -149,8 +149,8 @@ static uint32_t make_row(uint8_t *to, const tpcd_page_line *line, uint32_t bits,
 static void write_record(tpcd_page_writer *w, uint32_t time, uint32_t present,
                          const tpcd_page_line *lines)
 {
-    uint8_t record[MOST_BLOCK_BYTES];
-    uint32_t starts[TPCD_MOST_CARDS], rows = 0, samples = 0;
+    uint8_t record[MAX_BLOCK_BYTES];
+    uint32_t starts[TPCD_MAX_CARDS], rows = 0, samples = 0;
     uint32_t bytes = 2 * (uint32_t)tpcd_popcount(present);
     store16(record, present | w->endpoint % 2 << 15);
     for (; present; present &= present - 1) {
@@ -210,7 +210,7 @@ static uint32_t make_short_mask(uint8_t *to, uint32_t card, const tpcd_page_line
 static void write_dense_block(tpcd_page_writer *w, uint32_t time, uint32_t present,
                               const tpcd_page_line *lines)
 {
-    uint8_t block[MOST_BLOCK_BYTES], channels[TPCD_MAX_PADS];
+    uint8_t block[MAX_BLOCK_BYTES], channels[TPCD_MAX_PADS];
     uint32_t bytes = 2, samples = 0;
     store16(block, (uint32_t)tpcd_popcount(present) | crossing_of(time) << 4);
     for (uint32_t cards = present; cards; cards &= cards - 1) {

@@ -240,8 +240,8 @@ static float next_arc(const flight *f, float radius)
     if (arc * curvature > GREATEST_TURN)
         arc = GREATEST_TURN / curvature;
     const float z = fabsf(f->at.z), slope = fabsf(f->at.tgl);
-    const float room = f->at.z * f->at.tgl < 0 ? z : f->model->config.drift_length - z;
-    return arc * slope > room + least_cm ? (room + least_cm) / slope : arc;
+    const float gap = f->at.z * f->at.tgl < 0 ? z : f->model->config.drift_length - z;
+    return arc * slope > gap + least_cm ? (gap + least_cm) / slope : arc;
 }
 
 static bool is_flying(const flight *f, float radius)

@@ -19,7 +19,7 @@
 enum {
     TPCD_VARIANCE_CODES = 32,
     TPCD_VARIANCE_STEP = (1 << 23) / 3, /* in a float's bits: three codes double the variance */
-    TPCD_MOST_STEPS_PER_CELL = 1 << 14, /* so that the times in a run do not wrap */
+    TPCD_MAX_STEPS_PER_CELL = 1 << 14,  /* so that the times in a run do not wrap */
 };
 
 /* A track's hits lie far apart, so each column that it reads costs a wait. A word for a block of
@@ -103,16 +103,16 @@ TPCD_INLINE vi tpcd_code_words(vi pad_steps, vi time_steps)
     return vi_shift_left(pad_steps, 16) | (time_steps & 0xffff);
 }
 
-#define TPCD_MOST_STEPS 1e9F
+#define TPCD_MAX_STEPS 1e9F
 
 TPCD_INLINE int32_t tpcd_step_of(float steps)
 {
-    return (int32_t)tpcd_clamp(steps, -TPCD_MOST_STEPS, TPCD_MOST_STEPS);
+    return (int32_t)tpcd_clamp(steps, -TPCD_MAX_STEPS, TPCD_MAX_STEPS);
 }
 
 TPCD_INLINE vi tpcd_steps_of(vf steps)
 {
-    return vi_of(vf_clamp(steps, -TPCD_MOST_STEPS, TPCD_MOST_STEPS));
+    return vi_of(vf_clamp(steps, -TPCD_MAX_STEPS, TPCD_MAX_STEPS));
 }
 
 TPCD_INLINE vf tpcd_coded_variance(const tpcd_hits *h, vi half)

@@ -8,7 +8,7 @@
 
 #include "core/base/lanes.h"
 
-enum { TPCD_SHORTLIST_ROOM = 64 };
+enum { TPCD_SHORTLIST_CAPACITY = 64 };
 
 #define TPCD_SHORTLIST_FARTHEST_CM2 1e4F
 #define TPCD_SHORTLIST_NEAREST_CM2 1e-3F /* of any nearer ones, the first stay */
@@ -17,8 +17,8 @@ typedef struct {
     bool ranked, overflowed;
     int count;
     float limit_cm2;
-    uint32_t item[TPCD_SHORTLIST_ROOM]; /* in the order in which they were found */
-    float distance_cm2[TPCD_SHORTLIST_ROOM];
+    uint32_t item[TPCD_SHORTLIST_CAPACITY]; /* in the order in which they were found */
+    float distance_cm2[TPCD_SHORTLIST_CAPACITY];
 } tpcd_shortlist;
 
 TPCD_INLINE void tpcd_shortlist_start(tpcd_shortlist *s, bool ranked)
@@ -38,11 +38,11 @@ TPCD_INLINE bool tpcd_shortlist_is_open(const tpcd_shortlist *s)
 TPCD_FN void tpcd_shortlist_narrow(tpcd_shortlist *s, float newcomer_cm2)
 {
     s->overflowed = true;
-    while (s->ranked && s->count == TPCD_SHORTLIST_ROOM && newcomer_cm2 < s->limit_cm2 &&
+    while (s->ranked && s->count == TPCD_SHORTLIST_CAPACITY && newcomer_cm2 < s->limit_cm2 &&
            s->limit_cm2 > TPCD_SHORTLIST_NEAREST_CM2) {
         s->limit_cm2 /= 2;
         s->count = 0;
-        for (int i = 0; i < TPCD_SHORTLIST_ROOM; i++) {
+        for (int i = 0; i < TPCD_SHORTLIST_CAPACITY; i++) {
             s->item[s->count] = s->item[i];
             s->distance_cm2[s->count] = s->distance_cm2[i];
             s->count += s->distance_cm2[i] < s->limit_cm2;
@@ -57,9 +57,9 @@ TPCD_INLINE void tpcd_shortlist_offer(tpcd_shortlist *s, uint32_t first, vm want
     wanted = wanted & vf_below(distance_cm2, s->limit_cm2);
     TPCD_EACH_LANE_OF (wanted, lane) {
         const float own_cm2 = TPCD_LANE(distance_cm2, lane);
-        if (s->count == TPCD_SHORTLIST_ROOM)
+        if (s->count == TPCD_SHORTLIST_CAPACITY)
             tpcd_shortlist_narrow(s, own_cm2);
-        if (s->count < TPCD_SHORTLIST_ROOM && own_cm2 < s->limit_cm2) {
+        if (s->count < TPCD_SHORTLIST_CAPACITY && own_cm2 < s->limit_cm2) {
             s->item[s->count] = first + (uint32_t)lane;
             s->distance_cm2[s->count++] = own_cm2;
         }

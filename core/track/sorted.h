@@ -48,11 +48,11 @@ TPCD_INLINE tpcd_range tpcd_items_between(const uint64_t *keys, uint32_t count, 
     return range;
 }
 
-/* The range's first `most` items, which bounds the work on it. A cut is counted. */
-TPCD_INLINE tpcd_range tpcd_cap_range(tpcd_range range, uint32_t most, uint32_t *counter)
+/* The range's first `upper_bound` items, which bounds the work on it. A cut is counted. */
+TPCD_INLINE tpcd_range tpcd_cap_range(tpcd_range range, uint32_t limit, uint32_t *counter)
 {
-    if (range.end - range.begin > most) {
-        range.end = range.begin + most;
+    if (range.end - range.begin > limit) {
+        range.end = range.begin + limit;
         tpcd_atomic_add(counter, 1);
     }
     return range;

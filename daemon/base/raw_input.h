@@ -7,7 +7,7 @@
 /* clang-format off */
 #define TPCD_ORBITS_OPTION(orbits) \
     {"orbits", "N", "in a frame of raw pages (default: as a .tf file's pages show; 32 in a dump)", \
-     .count = &(orbits), .least = 1, .greatest = TPCD_MOST_ORBITS - 1}
+     .count = &(orbits), .least = 1, .greatest = TPCD_MAX_ORBITS - 1}
 /* clang-format on */
 
 /* A line about the pages and records that were skipped, if there are any. */

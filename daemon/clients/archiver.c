@@ -12,7 +12,7 @@
 #include "daemon/net/sockets.h"
 
 enum {
-    MOST_WAITING = 64,        /* results that are not whole; one more has the oldest stored */
+    MAX_WAITING = 64,         /* results that are not whole; one more has the oldest stored */
     REMEMBERED_WHOLE = 16384, /* frames */
     QUEUE_RECEIPTS = 16,
     SUBSCRIPTION_BYTES = 4096,
@@ -44,7 +44,7 @@ struct tpcd_archiver {
     double last_sent, last_served;
 
     result arriving[TPCD_MAX_REPEATS]; /* by node */
-    result waiting[MOST_WAITING];      /* oldest first */
+    result waiting[MAX_WAITING];       /* oldest first */
     size_t waiting_count;
     tpcd_frame_id whole[REMEMBERED_WHOLE]; /* a ring */
     uint64_t whole_count, superseded;
@@ -177,7 +177,7 @@ static bool judge(tpcd_archiver *archiver, result *r, tpcd_error *error)
     }
     if (r->lacking == 0 || (r->lacking != NO_RESULT && lack_the_same(r, archiver->hopeless)))
         return store(archiver, r, error);
-    if (archiver->waiting_count == MOST_WAITING && !store_oldest(archiver, error))
+    if (archiver->waiting_count == MAX_WAITING && !store_oldest(archiver, error))
         return false;
     tpcd_receipt_add(&archiver->receipt, r->id, TPCD_VERDICT_AGAIN);
     archiver->waiting[archiver->waiting_count++] = *r;

@@ -14,8 +14,8 @@
 #include "daemon/clients/receipt.h"
 
 enum {
-    MOST_FRAMES = TPCD_RECEIPT_VERDICTS, /* so that one receipt can settle all that are kept */
-    MOST_TIMEOUTS = 4,                   /* of one frame; each is twice as long as the last */
+    MAX_FRAMES = TPCD_RECEIPT_VERDICTS, /* so that one receipt can settle all that are kept */
+    MAX_TIMEOUTS = 4,                   /* of one frame; each is twice as long as the last */
     MESSAGE_OVERHEAD_BYTES = 256,
     RECEIPT_BYTES = 1 << 16,
     RECEIPT_QUEUE_MESSAGES = 16,
@@ -42,7 +42,7 @@ struct tpcd_keeper {
     pthread_t thread;
 
     tpcd_monitor monitor; /* guards the rest */
-    kept_frame frame[MOST_FRAMES];
+    kept_frame frame[MAX_FRAMES];
     size_t count; /* oldest first */
     uint64_t bytes;
     bool ending;
@@ -159,7 +159,7 @@ static void recall_overdue(tpcd_keeper *keeper)
             take_verdict(keeper, frame, TPCD_VERDICT_WHOLE);
             continue;
         }
-        const bool hopeless = ++frame->timeouts == MOST_TIMEOUTS;
+        const bool hopeless = ++frame->timeouts == MAX_TIMEOUTS;
         tpcd_log_warning("run %u frame %" PRIu64 ": no result has reached the archiver; %s",
                          frame->id.run, frame->id.frame,
                          hopeless ? "giving it up" : "sending it again");
@@ -294,7 +294,7 @@ static bool add_message(tpcd_keeper *keeper, tpcd_frame_id id, zmq_msg_t *messag
     const uint64_t bytes = zmq_msg_size(message) + MESSAGE_OVERHEAD_BYTES;
     kept_frame *frame = find_frame(keeper, id);
     for (; keeper->bytes + bytes > keeper->options.memory_bytes ||
-           (!frame && keeper->count == MOST_FRAMES);
+           (!frame && keeper->count == MAX_FRAMES);
          frame = find_frame(keeper, id)) {
         /* Waiting frees only older frames: this one and later ones cannot be whole yet. */
         if (keeper->count == 0 || frame == keeper->frame)

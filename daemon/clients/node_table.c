@@ -4,7 +4,7 @@
 
 #include "daemon/base/log.h"
 
-enum { LABEL_WIDTH = 26, LEAST_COLUMN_WIDTH = 14, MOST_TEXT_BYTES = 512 };
+enum { LABEL_WIDTH = 26, LEAST_COLUMN_WIDTH = 14, MAX_TEXT_BYTES = 512 };
 
 #define PER_MIB (1.0 / (1 << 20))
 
@@ -68,10 +68,10 @@ static tpcd_token find_inside(const tpcd_bytes *reply, const tpcd_token *map, co
     return (tpcd_token){.kind = TPCD_TOKEN_NIL};
 }
 
-static void print_text(FILE *file, const tpcd_token *text, size_t most)
+static void print_text(FILE *file, const tpcd_token *text, size_t limit)
 {
     if (text->kind == TPCD_TOKEN_STR)
-        tpcd_print_escaped(file, text->body, TPCD_MIN(text->count, most), false);
+        tpcd_print_escaped(file, text->body, TPCD_MIN(text->count, limit), false);
 }
 
 static void print_cell(FILE *file, const tpcd_bytes *reply, size_t row, int width)
@@ -103,9 +103,9 @@ static void print_alarms(FILE *file, const char *url, const tpcd_bytes *reply)
     tpcd_token name, reason;
     for (uint64_t i = 0; i < alarms.count && next(&cursor, &name) && next(&cursor, &reason); i++) {
         fprintf(file, "ALARM %s: ", url);
-        print_text(file, &name, MOST_TEXT_BYTES);
+        print_text(file, &name, MAX_TEXT_BYTES);
         fputs(": ", file);
-        print_text(file, &reason, MOST_TEXT_BYTES);
+        print_text(file, &reason, MAX_TEXT_BYTES);
         fputc('\n', file);
     }
 }

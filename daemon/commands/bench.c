@@ -2,7 +2,7 @@
 #include "daemon/commands/commands.h"
 #include "gpu/gpu.h"
 
-enum { DEFAULT_BINS = 1000, DEFAULT_REPEATS = 3, MOST_ROWS = 64 };
+enum { DEFAULT_BINS = 1000, DEFAULT_REPEATS = 3, MAX_ROWS = 64 };
 
 typedef struct {
     const char *input;
@@ -18,7 +18,7 @@ static void parse_flags(bench_flags *f, int argc, char **argv)
         {"bins", "N", "the simulated frame's length (default 1000)", .count = &f->bins, .least = 1,
          .greatest = TPCD_MAX_BINS},
         {"repeat", "N", "runs to take the median of (default 3)", .count = &f->repeats, .least = 1,
-         .greatest = TPCD_BENCH_MOST_REPEATS},
+         .greatest = TPCD_BENCH_MAX_REPEATS},
         {"backend", "auto|cpu|cuda", "only this one (default auto: all that are present)",
          .choice = &f->backend.backend},
         {"threads", "N", "only so many (default: 1, 2, 4 and so on, and all)",
@@ -47,15 +47,15 @@ static bool gpu_is_present(void)
 
 static size_t plan_rows(const tpcd_backend_flags *only, tpcd_bench_row *rows)
 {
-    const uint64_t most = (uint64_t)tpcd_thread_count(only->threads);
+    const uint64_t limit = (uint64_t)tpcd_thread_count(only->threads);
     size_t count = 0;
     for (int lanes = TPCD_LANE_CHOICES - 1; only->backend != TPCD_BACKEND_CUDA && lanes > 0;
          lanes--) {
         if (only->lanes ? lanes != only->lanes : tpcd_lane_choices[lanes] > tpcd_cpu_widest_lanes())
             continue;
-        for (uint64_t threads = only->threads ? most : 1; threads < 2 * most; threads *= 2)
+        for (uint64_t threads = only->threads ? limit : 1; threads < 2 * limit; threads *= 2)
             rows[count++].flags = (tpcd_backend_flags){
-                .backend = TPCD_BACKEND_CPU, .threads = TPCD_MIN(threads, most), .lanes = lanes};
+                .backend = TPCD_BACKEND_CPU, .threads = TPCD_MIN(threads, limit), .lanes = lanes};
     }
     if (only->backend == TPCD_BACKEND_CUDA ||
         (only->backend == TPCD_BACKEND_AUTO && gpu_is_present()))
@@ -69,7 +69,7 @@ static int run(int argc, char **argv)
     parse_flags(&f, argc, argv);
     tpcd_settings settings;
     tpcd_load_settings(&f.settings, &settings);
-    tpcd_bench_row rows[MOST_ROWS] = {0};
+    tpcd_bench_row rows[MAX_ROWS] = {0};
     const size_t count = plan_rows(&f.backend, rows);
 
     tpcd_error error;

@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
     reco_flags flags;
     tpcd_settings settings;
-    tpcd_edition *edition;
+    tpcd_config_version *version;
     tpcd_share share;
     tpcd_reader *reader;
     tpcd_backend *backend;
@@ -92,7 +92,7 @@ static void on_closed(void *context, tpcd_assembly *frame)
 {
     reco *r = context;
     const tpcd_header *header = tpcd_assembly_header(frame);
-    const int in_flight = r->backend->streams * tpcd_workers_seats_for(r->workers, frame);
+    const int in_flight = r->backend->streams * tpcd_workers_batch_slots_for(r->workers, frame);
     tpcd_workers_wait(r->workers, (uint64_t)in_flight);
     if (r->output_failed)
         tpcd_assembly_destroy(frame);
@@ -120,7 +120,7 @@ static const bool *sectors_off(void *context, tpcd_frame_id frame)
 {
     const reco *r = context;
     (void)frame;
-    return r->edition->sectors_off;
+    return r->version->sectors_off;
 }
 
 static bool open_all(reco *r, tpcd_error *error)
@@ -129,8 +129,8 @@ static bool open_all(reco *r, tpcd_error *error)
     r->reader = tpcd_inputs_open(r->flags.inputs, &raw, error);
     if (!r->reader)
         return false;
-    r->edition = tpcd_edition_create(&r->settings, 0, error);
-    if (!r->edition || (r->flags.share && !tpcd_share_survey(&r->share, r->reader, error)))
+    r->version = tpcd_config_version_create(&r->settings, 0, error);
+    if (!r->version || (r->flags.share && !tpcd_share_survey(&r->share, r->reader, error)))
         return false;
     r->raw = (tpcd_stream_totals){0}; /* without what a survey has counted */
     r->backend = tpcd_backend_open(&r->flags.backend, error);
@@ -310,7 +310,7 @@ static int run(int argc, char **argv)
     tpcd_backend_close(r.backend);
     tpcd_reader_close(r.reader);
     tpcd_share_free(&r.share);
-    tpcd_edition_release(r.edition);
+    tpcd_config_version_release(r.version);
     tpcd_settings_close_files(&r.settings);
     return status;
 }

@@ -64,7 +64,7 @@ static void parse_flags(sim_flags *f, int argc, char **argv)
         {"bins", "N", "a frame's length in time bins", .count = &f->bins, .least = 1,
          .greatest = TPCD_MAX_BINS},
         {"orbits", "N", "its length in LHC orbits of 445.5 bins; frames then state their first",
-         .count = &f->orbits, .least = 1, .greatest = TPCD_MOST_ORBITS - 1},
+         .count = &f->orbits, .least = 1, .greatest = TPCD_MAX_ORBITS - 1},
         {"seed", "N", "the same seed gives the same bytes (default 1)", .count = &f->seed,
          .greatest = INFINITY},
         {"run", "N", "the run number (default 1)", .count = &f->run, .greatest = UINT32_MAX},

@@ -8,7 +8,7 @@
 #include "daemon/tools/view/scene.h"
 #include "view_assets.h"
 
-enum { MOST_CLUSTERS = 8000000 }; /* their page has 150 MB, near what a browser opens with ease */
+enum { MAX_CLUSTERS = 8000000 }; /* their page has 150 MB, near what a browser opens with ease */
 #define ANY UINT64_MAX
 
 typedef struct {
@@ -67,11 +67,11 @@ static bool write_page(const view_flags *f, const tpcd_event *event, tpcd_scene 
                                           panel_js, labels_js, main_js, NULL};
     if (!tpcd_scene_select(scene, event, f->from, f->to))
         return tpcd_fail(error, "out of memory");
-    if (scene->clusters > MOST_CLUSTERS)
+    if (scene->clusters > MAX_CLUSTERS)
         return tpcd_fail(error,
                          "%zu clusters are over a page's limit of %d; choose a part of the "
                          "frame's %" PRIu64 " bins with --from-bin and --to-bin",
-                         scene->clusters, MOST_CLUSTERS, event->address.bins);
+                         scene->clusters, MAX_CLUSTERS, event->address.bins);
     FILE *file =
         tpcd_page_open(f->output, tpcd_input_name(f->input), display_css, display_html, error);
     if (!file)

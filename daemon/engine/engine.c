@@ -7,13 +7,13 @@
 #include "daemon/base/threads.h"
 #include "daemon/engine/retention.h"
 
-#define NO_EDITION UINT64_MAX
+#define NO_VERSION UINT64_MAX
 
 enum { RERUNS_FOR_ALARM = 3 }; /* in a row, for want of the GPU's memory */
 
 typedef struct {
     tpcd_pipeline *pipeline;
-    uint64_t edition;
+    uint64_t version;
     tpcd_retention retention;
 } configured;
 
@@ -24,9 +24,9 @@ typedef struct {
     tpcd_monitor monitor; /* guards the two flags; while `busy`, the rest is the thread's */
     bool busy, stopping;
     const tpcd_config *config;
-    uint64_t edition;
-    tpcd_frame_run runs[TPCD_MOST_FRAMES_TOGETHER];
-    int count; /* with none, the order is to release the memory */
+    uint64_t version;
+    tpcd_frame_run runs[TPCD_MAX_FRAMES_TOGETHER];
+    int count; /* with none, the job is to release the memory */
 } runner;
 
 struct tpcd_engine {
@@ -41,12 +41,12 @@ struct tpcd_engine {
     runner runners[];
 };
 
-static bool configure(configured *on, const tpcd_config *config, uint64_t edition,
+static bool configure(configured *on, const tpcd_config *config, uint64_t version,
                       tpcd_error *error)
 {
-    if (on->edition != edition)
-        on->edition = tpcd_pipeline_configure(on->pipeline, config, error) ? edition : NO_EDITION;
-    return on->edition == edition;
+    if (on->version != version)
+        on->version = tpcd_pipeline_configure(on->pipeline, config, error) ? version : NO_VERSION;
+    return on->version == version;
 }
 
 static void run_frames(configured *on, tpcd_frame_run *runs, int count)
@@ -62,12 +62,12 @@ static void release_memory(configured *on)
     malloc_trim(0); /* which keeps what the large frame's messages and sorts have freed */
 }
 
-static void run_orders(runner *r)
+static void run_jobs(runner *r)
 {
     tpcd_error error;
     if (r->count == 0)
         release_memory(&r->device);
-    else if (configure(&r->device, r->config, r->edition, &error))
+    else if (configure(&r->device, r->config, r->version, &error))
         run_frames(&r->device, r->runs, r->count);
     else
         for (int i = 0; i < r->count; i++)
@@ -84,7 +84,7 @@ static void *drive(void *argument)
             continue;
         }
         tpcd_monitor_leave(&self->monitor);
-        run_orders(self);
+        run_jobs(self);
         tpcd_monitor_enter(&self->monitor);
         self->busy = false;
         tpcd_monitor_notify(&self->monitor);
@@ -194,19 +194,19 @@ static tpcd_error give_up_on_stream(tpcd_engine *engine)
     return cause;
 }
 
-static void give_up_on(tpcd_engine *engine, tpcd_order *orders, int count)
+static void give_up_on(tpcd_engine *engine, tpcd_job *jobs, int count)
 {
     const tpcd_error cause = give_up_on_stream(engine);
-    for (tpcd_order *order = orders; order < orders + count; order++) {
-        order->pinned = true;
-        order->run.frame.piece_done = NULL;
-        order->run.error = cause;
+    for (tpcd_job *job = jobs; job < jobs + count; job++) {
+        job->pinned = true;
+        job->run.frame.piece_done = NULL;
+        job->run.error = cause;
     }
 }
 
 /* `lack` is NULL for a frame that had room. A GPU that has none for any frame is as good as gone.
  */
-static void note_room_on_gpu(tpcd_engine *engine, const tpcd_error *lack)
+static void note_gpu_memory(tpcd_engine *engine, const tpcd_error *lack)
 {
     pthread_mutex_lock(&engine->lock);
     engine->reruns_in_a_row = lack ? TPCD_MIN(engine->reruns_in_a_row + 1, RERUNS_FOR_ALARM) : 0;
@@ -230,7 +230,7 @@ void tpcd_engine_tidy_stream(tpcd_engine *engine, int stream)
         return;
     r->count = 0;
     if (!engine->fallback)
-        run_orders(r);
+        run_jobs(r);
     else if (tpcd_engine_state_of(engine).fallen_back)
         return; /* freeing would wait for a stream that may be stuck */
     else if (!finishes_in_time(r, engine->timeout_seconds))
@@ -247,64 +247,64 @@ void tpcd_engine_tidy_cpu(tpcd_engine *engine)
     count_release(engine);
 }
 
-void tpcd_engine_attempt(tpcd_engine *engine, int stream, tpcd_order *orders, int count)
+void tpcd_engine_attempt(tpcd_engine *engine, int stream, tpcd_job *jobs, int count)
 {
     runner *r = &engine->runners[stream];
     for (int i = 0; i < count; i++)
-        orders[i].needs_cpu = engine->fallback != NULL;
+        jobs[i].needs_cpu = engine->fallback != NULL;
     if (engine->fallback && tpcd_engine_state_of(engine).fallen_back)
         return;
 
-    r->config = orders->config;
-    r->edition = orders->edition;
+    r->config = jobs->config;
+    r->version = jobs->version;
     r->count = count;
     for (int i = 0; i < count; i++) {
-        r->runs[i] = (tpcd_frame_run){.frame = orders[i].run.frame};
+        r->runs[i] = (tpcd_frame_run){.frame = jobs[i].run.frame};
         if (engine->fallback)
             r->runs[i].frame.piece_done = NULL; /* the CPU may need the digits again */
     }
     if (!engine->fallback) {
-        run_orders(r);
+        run_jobs(r);
     } else if (!finishes_in_time(r, engine->timeout_seconds)) {
-        give_up_on(engine, orders, count);
+        give_up_on(engine, jobs, count);
         return;
     }
     for (int i = 0; i < count; i++) {
-        r->runs[i].frame = orders[i].run.frame;
-        orders[i].run = r->runs[i];
-        orders[i].needs_cpu &= !r->runs[i].done;
+        r->runs[i].frame = jobs[i].run.frame;
+        jobs[i].run = r->runs[i];
+        jobs[i].needs_cpu &= !r->runs[i].done;
         if (r->runs[i].done)
-            note_room_on_gpu(engine, NULL);
+            note_gpu_memory(engine, NULL);
     }
 }
 
-static bool open_cpu(tpcd_engine *engine, const tpcd_order *order, tpcd_error *error)
+static bool open_cpu(tpcd_engine *engine, const tpcd_job *job, tpcd_error *error)
 {
     tpcd_backend_flags flags = *engine->fallback;
     flags.backend = TPCD_BACKEND_CPU;
     if (!engine->cpu_backend)
         engine->cpu_backend = tpcd_backend_open(&flags, error);
     if (engine->cpu_backend && !engine->cpu.pipeline)
-        engine->cpu = (configured){
-            .pipeline = tpcd_pipeline_create(engine->cpu_backend, order->config, error),
-            .edition = order->edition};
+        engine->cpu =
+            (configured){.pipeline = tpcd_pipeline_create(engine->cpu_backend, job->config, error),
+                         .version = job->version};
     return engine->cpu.pipeline != NULL;
 }
 
-void tpcd_engine_run_on_cpu(tpcd_engine *engine, tpcd_order *order)
+void tpcd_engine_run_on_cpu(tpcd_engine *engine, tpcd_job *job)
 {
-    tpcd_frame_run *run = &order->run;
+    tpcd_frame_run *run = &job->run;
     const tpcd_error on_device = run->error;
     const bool rerun = on_device.code != TPCD_ERROR_NONE;
-    if (open_cpu(engine, order, &run->error) &&
-        configure(&engine->cpu, order->config, order->edition, &run->error))
+    if (open_cpu(engine, job, &run->error) &&
+        configure(&engine->cpu, job->config, job->version, &run->error))
         run_frames(&engine->cpu, run, 1);
 
     /* A frame that was too large for the GPU, or that the CPU refuses too, is not the GPU's fault.
      */
     if (on_device.code == TPCD_ERROR_NO_MEMORY) {
         tpcd_log_warning("a frame ran on the CPU: %s", on_device.text);
-        note_room_on_gpu(engine, &on_device);
+        note_gpu_memory(engine, &on_device);
     } else if (on_device.code == TPCD_ERROR_GPU || (rerun && run->done)) {
         fall_back(engine, &on_device);
     }

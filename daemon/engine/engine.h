@@ -10,10 +10,10 @@
 typedef struct {
     tpcd_frame_run run;
     const tpcd_config *config;
-    uint64_t edition; /* a pipeline is configured anew when this changes */
+    uint64_t version; /* a pipeline is configured anew when this changes */
     bool pinned;      /* out: a stuck stream may yet read what the above point to; never free it */
     bool needs_cpu;   /* out */
-} tpcd_order;
+} tpcd_job;
 
 typedef struct {
     const tpcd_backend *backend; /* the one in use */
@@ -25,18 +25,18 @@ typedef struct {
 
 typedef struct tpcd_engine tpcd_engine;
 
-/* `config` is edition 0. `fallback` has the CPU's threads and lanes; with NULL, a frame that fails
+/* `config` is version 0. `fallback` has the CPU's threads and lanes; with NULL, a frame that fails
  * on a GPU has failed. All are borrowed. */
 tpcd_engine *tpcd_engine_create(tpcd_backend *backend, const tpcd_config *config,
                                 const tpcd_backend_flags *fallback, double timeout_seconds,
                                 tpcd_error *error);
 void tpcd_engine_destroy(tpcd_engine *engine);
 
-/* One thread for each stream. The orders are of one edition, and no more than a pipeline has seats.
- * Their results hold until that stream's next attempt. */
-void tpcd_engine_attempt(tpcd_engine *engine, int stream, tpcd_order *orders, int count);
-/* For an order that needs it. One thread at a time, and the result holds until the next call. */
-void tpcd_engine_run_on_cpu(tpcd_engine *engine, tpcd_order *order);
+/* One thread for each stream. The jobs are of one configuration version, and no more than a
+ * pipeline has batch slots. Their results hold until that stream's next attempt. */
+void tpcd_engine_attempt(tpcd_engine *engine, int stream, tpcd_job *jobs, int count);
+/* For a job that needs it. One thread at a time, and the result holds until the next call. */
+void tpcd_engine_run_on_cpu(tpcd_engine *engine, tpcd_job *job);
 
 /* Between frames, and now and then while there are none: memory that they have not needed of late
  * goes back, and with it the last results. For a stream's thread, and for one thread at a time. */

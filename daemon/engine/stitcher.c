@@ -6,7 +6,7 @@
 
 enum {
     FRAMES_BEYOND_A_GAP = 2, /* after which the missing one is given up */
-    MOST_FRAMES_BEHIND = 16, /* so that a stray number far ahead is not held for ever */
+    MAX_FRAMES_BEHIND = 16,  /* so that a stray number far ahead is not held for ever */
 };
 
 struct tpcd_held_frame {
@@ -45,7 +45,7 @@ bool tpcd_stitcher_breaks(const tpcd_stitcher *stitcher, const tpcd_header *head
     for (const tpcd_held_frame *f = stitcher->first; f; f = f->next)
         if (f->run != header->run || f->number == header->frame ||
             (f->number > header->frame &&
-             (!f->owner || f->number - header->frame > MOST_FRAMES_BEHIND)))
+             (!f->owner || f->number - header->frame > MAX_FRAMES_BEHIND)))
             return true;
     return false;
 }

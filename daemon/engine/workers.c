@@ -10,21 +10,21 @@
 
 static const double TIDY_SECONDS = 0.5; /* between an idle worker's looks at its memory */
 
-typedef struct job {
-    struct job *next;
+typedef struct entry {
+    struct entry *next;
     tpcd_assembly *frame;
-    tpcd_edition *edition; /* or NULL */
+    tpcd_config_version *version; /* or NULL */
     double submitted;
     bool context; /* only its neighbours are published */
-    bool pinned;  /* see tpcd_order */
-} job;
+    bool pinned;  /* see tpcd_job */
+} entry;
 
 /* A frame that has its clusters, and waits to be stitched. */
 typedef struct {
-    job job;
+    entry entry;
     tpcd_outcome outcome;
     max_align_t triggers[]; /* their columns */
-} held_job;
+} held_entry;
 
 typedef struct {
     tpcd_workers *all;
@@ -35,10 +35,10 @@ typedef struct {
 struct tpcd_workers {
     tpcd_workers_options options;
     tpcd_engine *engine;
-    tpcd_stitcher stitcher; /* for the frame whose turn it is */
+    tpcd_stitcher stitcher; /* for the frame that is being delivered */
     tpcd_monitor monitor;   /* guards all below but the workers */
-    job *first, **end;
-    uint64_t taken, delivered; /* a frame's turn comes when `delivered` reaches its ticket */
+    entry *first, **end;
+    uint64_t taken, delivered; /* a frame is delivered when `delivered` reaches its ticket */
     const char *abandoned;
     bool stopping, release_wanted;
     tpcd_totals totals;
@@ -47,7 +47,7 @@ struct tpcd_workers {
     worker workers[];
 };
 
-static void await_turn(tpcd_workers *all, uint64_t ticket)
+static void await_delivery(tpcd_workers *all, uint64_t ticket)
 {
     tpcd_monitor_enter(&all->monitor);
     while (all->delivered != ticket)
@@ -55,85 +55,84 @@ static void await_turn(tpcd_workers *all, uint64_t ticket)
     tpcd_monitor_leave(&all->monitor);
 }
 
-static tpcd_order order_for(const tpcd_workers *all, const job *j)
+static tpcd_job job_for(const tpcd_workers *all, const entry *e)
 {
-    const tpcd_settings *settings = j->edition ? &j->edition->settings : all->options.settings;
-    return (tpcd_order){.config = &settings->config,
-                        .edition = j->edition ? j->edition->number : 0};
+    const tpcd_settings *settings = e->version ? &e->version->settings : all->options.settings;
+    return (tpcd_job){.config = &settings->config, .version = e->version ? e->version->number : 0};
 }
 
-/* This and the next four run in a frame's turn. `level` is the count that the frame leaves. */
-static void deliver(tpcd_workers *all, const job *j, tpcd_outcome *o, uint64_t *level)
+/* This and the next four run in delivery order. `level` is the count that the frame leaves. */
+static void deliver(tpcd_workers *all, const entry *e, tpcd_outcome *o, uint64_t *level)
 {
-    const tpcd_config *config = order_for(all, j).config;
-    if (!j->context)
+    const tpcd_config *config = job_for(all, e).config;
+    if (!e->context)
         tpcd_outcome_send(o, config, (size_t)all->options.settings->node.part_bytes,
                           all->options.sink);
 
     tpcd_monitor_enter(&all->monitor);
-    if (!j->context)
+    if (!e->context)
         tpcd_outcome_count(&all->totals, o);
     --*level;
     all->totals.last_progress = tpcd_seconds();
-    if (o->done && !j->context)
+    if (o->done && !e->context)
         tpcd_recent_add(&all->recent, config, o->header.bins, &o->result,
-                        all->totals.last_progress - j->submitted);
+                        all->totals.last_progress - e->submitted);
     tpcd_monitor_leave(&all->monitor);
     all->options.finished(all->options.context);
-    if (!j->pinned)
-        tpcd_edition_release(j->edition);
+    if (!e->pinned)
+        tpcd_config_version_release(e->version);
 }
 
-/* The streams share the one CPU pipeline by using it only in their turns. */
-static void conclude(tpcd_workers *all, tpcd_order *order, tpcd_outcome *o)
+/* The streams share the one CPU pipeline by using it only in delivery order. */
+static void conclude(tpcd_workers *all, tpcd_job *job, tpcd_outcome *o)
 {
     tpcd_engine_tidy_cpu(all->engine);
-    if (order->needs_cpu)
-        tpcd_engine_run_on_cpu(all->engine, order);
-    o->done = order->run.done;
-    o->result = order->run.result;
-    o->error = order->run.error;
+    if (job->needs_cpu)
+        tpcd_engine_run_on_cpu(all->engine, job);
+    o->done = job->run.done;
+    o->result = job->run.result;
+    o->error = job->run.error;
 }
 
-static void release_one(tpcd_workers *all, int stream, held_job *held)
+static void release_one(tpcd_workers *all, int stream, held_entry *held)
 {
     tpcd_outcome *o = &held->outcome;
     const tpcd_result clustering = o->result;
-    tpcd_clusters *joined = held->job.context ? NULL : calloc(1, sizeof *joined);
-    tpcd_order order = order_for(all, &held->job);
+    tpcd_clusters *joined = held->entry.context ? NULL : calloc(1, sizeof *joined);
+    tpcd_job job = job_for(all, &held->entry);
     o->header.stitching = true;
     o->done = tpcd_stitcher_release(&all->stitcher, joined, &o->header.stitched, &o->error) &&
               (joined || TPCD_FAIL_NO_MEMORY(&o->error, "stitching"));
     if (o->done) {
-        order.run.frame = (tpcd_frame){.bins = o->header.bins, .clusters = joined};
-        tpcd_engine_attempt(all->engine, stream, &order, 1);
-        conclude(all, &order, o);
+        job.run.frame = (tpcd_frame){.bins = o->header.bins, .clusters = joined};
+        tpcd_engine_attempt(all->engine, stream, &job, 1);
+        conclude(all, &job, o);
         tpcd_add_clustering(&o->result, &clustering);
     }
-    held->job.pinned |= order.pinned;
-    if (joined && !order.pinned) {
+    held->entry.pinned |= job.pinned;
+    if (joined && !job.pinned) {
         tpcd_free_clusters(joined);
         free(joined);
     }
-    deliver(all, &held->job, o, &all->totals.frames_held);
+    deliver(all, &held->entry, o, &all->totals.frames_held);
     free(held);
 }
 
 static void release_due(tpcd_workers *all, int stream, bool now)
 {
-    for (held_job *held; (held = tpcd_stitcher_due(&all->stitcher, now));)
+    for (held_entry *held; (held = tpcd_stitcher_due(&all->stitcher, now));)
         release_one(all, stream, held);
 }
 
 /* The clusters are copied first, since releasing other frames reuses the pipeline. */
-static bool hold(tpcd_workers *all, int stream, const job *j, tpcd_outcome *o)
+static bool hold(tpcd_workers *all, int stream, const entry *e, tpcd_outcome *o)
 {
-    tpcd_stitcher fresh = {.margin_bins = tpcd_stitch_margin_bins(order_for(all, j).config)};
+    tpcd_stitcher fresh = {.margin_bins = tpcd_stitch_margin_bins(job_for(all, e).config)};
     const bool breaks = tpcd_stitcher_breaks(&all->stitcher, &o->header);
-    held_job *held = malloc(sizeof *held + tpcd_triggers_bytes(o->result.triggers.count));
+    held_entry *held = malloc(sizeof *held + tpcd_triggers_bytes(o->result.triggers.count));
     if (!held)
         return TPCD_FAIL_NO_MEMORY(&o->error, "stitching");
-    *held = (held_job){*j, *o};
+    *held = (held_entry){*e, *o};
     held->outcome.result.triggers = tpcd_copy_triggers(&o->result.triggers, held->triggers);
     if (!tpcd_stitcher_add(breaks ? &fresh : &all->stitcher, &o->header, o->lacking > 0,
                            &o->result.clusters, held, &o->error)) {
@@ -156,29 +155,30 @@ static bool hold(tpcd_workers *all, int stream, const job *j, tpcd_outcome *o)
     return true;
 }
 
-static void end_turn(tpcd_workers *all)
+static void end_delivery(tpcd_workers *all)
 {
     tpcd_monitor_enter(&all->monitor);
     all->delivered++;
     tpcd_monitor_notify(&all->monitor);
 }
 
-static void finish_frame(tpcd_workers *all, int stream, job j, tpcd_order *order, tpcd_drop drop)
+static void finish_frame(tpcd_workers *all, int stream, entry e, tpcd_job *job, tpcd_drop drop)
 {
     tpcd_outcome o = {.drop = drop};
-    conclude(all, order, &o);
-    tpcd_outcome_describe(&o, j.frame);
-    j.pinned = order->pinned;
-    if (!j.pinned)
-        tpcd_assembly_destroy(j.frame);
+    conclude(all, job, &o);
+    tpcd_outcome_describe(&o, e.frame);
+    e.pinned = job->pinned;
+    if (!e.pinned)
+        tpcd_assembly_destroy(e.frame);
     const bool held =
-        o.done && order->run.frame.clusters_only && (o.done = hold(all, stream, &j, &o));
+        o.done && job->run.frame.clusters_only && (o.done = hold(all, stream, &e, &o));
     if (!held)
-        deliver(all, &j, &o, &all->totals.frames_running);
+        deliver(all, &e, &o, &all->totals.frames_running);
 }
 
-/* Entered and left inside the monitor. With a `refusal` the frames are dropped in their turn. */
-static void run_frames(tpcd_workers *all, int stream, const job *jobs, int count,
+/* Entered and left inside the monitor. With a `refusal` the frames are dropped in delivery order.
+ */
+static void run_frames(tpcd_workers *all, int stream, const entry *entries, int count,
                        const char *refusal)
 {
     const uint64_t ticket = all->taken;
@@ -191,26 +191,26 @@ static void run_frames(tpcd_workers *all, int stream, const job *jobs, int count
         tpcd_engine_tidy_stream(all->engine, stream);
 
     /* Those that can run fill it from the front, and the others from the back. */
-    tpcd_order orders[TPCD_MOST_FRAMES_TOGETHER], *order_of[TPCD_MOST_FRAMES_TOGETHER];
+    tpcd_job jobs[TPCD_MAX_FRAMES_TOGETHER], *job_of[TPCD_MAX_FRAMES_TOGETHER];
     int ready = 0, refused = 0;
     for (int i = 0; i < count; i++) {
-        tpcd_order order = order_for(all, &jobs[i]);
-        tpcd_frame *frame = &order.run.frame;
-        const bool runs = refusal ? tpcd_fail(&order.run.error, "%s", refusal)
-                                  : tpcd_assembly_input(jobs[i].frame, frame, &order.run.error);
+        tpcd_job job = job_for(all, &entries[i]);
+        tpcd_frame *frame = &job.run.frame;
+        const bool runs = refusal ? tpcd_fail(&job.run.error, "%s", refusal)
+                                  : tpcd_assembly_input(entries[i].frame, frame, &job.run.error);
         frame->clusters_only = all->options.settings->node.stitch && !frame->triggered;
-        order_of[i] = &orders[runs ? ready++ : count - ++refused];
-        *order_of[i] = order;
+        job_of[i] = &jobs[runs ? ready++ : count - ++refused];
+        *job_of[i] = job;
     }
     if (ready)
-        tpcd_engine_attempt(all->engine, stream, orders, ready);
+        tpcd_engine_attempt(all->engine, stream, jobs, ready);
 
-    await_turn(all, ticket);
+    await_delivery(all, ticket);
     for (int i = 0; i < count; i++) {
         if (i > 0)
             tpcd_monitor_leave(&all->monitor);
-        finish_frame(all, stream, jobs[i], order_of[i], drop);
-        end_turn(all);
+        finish_frame(all, stream, entries[i], job_of[i], drop);
+        end_delivery(all);
     }
 }
 
@@ -220,48 +220,50 @@ static void run_release(tpcd_workers *all, int stream)
     const uint64_t ticket = all->taken++;
     all->release_wanted = false;
     tpcd_monitor_leave(&all->monitor);
-    await_turn(all, ticket);
+    await_delivery(all, ticket);
     release_due(all, stream, true);
-    end_turn(all);
+    end_delivery(all);
 }
 
-/* Entered and left inside the monitor. The CPU's pipeline needs a turn, which is not worth a wait.
+/* Entered and left inside the monitor. The CPU's pipeline needs a place in the delivery order,
+ * which is not worth a wait.
  */
 static void run_tidying(tpcd_workers *all, int stream)
 {
-    const bool takes_turn = all->taken == all->delivered;
-    all->taken += takes_turn;
+    const bool delivers = all->taken == all->delivered;
+    all->taken += delivers;
     tpcd_monitor_leave(&all->monitor);
-    if (takes_turn) {
+    if (delivers) {
         tpcd_engine_tidy_cpu(all->engine);
-        end_turn(all);
+        end_delivery(all);
         tpcd_monitor_leave(&all->monitor);
     }
     tpcd_engine_tidy_stream(all->engine, stream);
     tpcd_monitor_enter(&all->monitor);
 }
 
-/* Stitching reuses a pipeline in a frame's turn, when later frames' results would lie in it. */
-int tpcd_workers_seats_for(const tpcd_workers *workers, const tpcd_assembly *frame)
+/* Stitching reuses a pipeline during a frame's delivery, when later frames' results would lie in
+ * it. */
+int tpcd_workers_batch_slots_for(const tpcd_workers *workers, const tpcd_assembly *frame)
 {
     return tpcd_assembly_bytes(frame) < TPCD_SMALL_FRAME_BYTES &&
                    !workers->options.settings->node.stitch
-               ? tpcd_pipeline_seats(workers->options.backend)
+               ? tpcd_pipeline_batch_slots(workers->options.backend)
                : 1;
 }
 
 /* The queue's first frame, and those that can run with it. No frame waits for company. */
-static int take_jobs(tpcd_workers *all, job *jobs)
+static int take_entries(tpcd_workers *all, entry *entries)
 {
     int count = 0;
     do {
-        job *next = all->first;
-        jobs[count++] = *next;
+        entry *next = all->first;
+        entries[count++] = *next;
         all->first = next->next;
         free(next);
-    } while (all->first && all->first->edition == jobs->edition &&
-             count < tpcd_workers_seats_for(all, jobs->frame) &&
-             count < tpcd_workers_seats_for(all, all->first->frame));
+    } while (all->first && all->first->version == entries->version &&
+             count < tpcd_workers_batch_slots_for(all, entries->frame) &&
+             count < tpcd_workers_batch_slots_for(all, all->first->frame));
     if (!all->first)
         all->end = &all->first;
     all->totals.frames_queued -= (uint64_t)count;
@@ -273,12 +275,12 @@ static void *work(void *argument)
     const worker *self = argument;
     tpcd_workers *all = self->all;
     const int stream = (int)(self - all->workers);
-    job jobs[TPCD_MOST_FRAMES_TOGETHER];
+    entry entries[TPCD_MAX_FRAMES_TOGETHER];
     double next_tidying = tpcd_seconds() + TIDY_SECONDS;
     tpcd_monitor_enter(&all->monitor);
     while (all->first || all->release_wanted || !all->stopping) {
         if (all->first) {
-            run_frames(all, stream, jobs, take_jobs(all, jobs), all->abandoned);
+            run_frames(all, stream, entries, take_entries(all, entries), all->abandoned);
         } else if (all->release_wanted) {
             run_release(all, stream);
         } else if (tpcd_seconds() >= next_tidying) {
@@ -336,11 +338,11 @@ void tpcd_workers_destroy(tpcd_workers *workers)
     free(workers);
 }
 
-static void submit(tpcd_workers *workers, job given)
+static void submit(tpcd_workers *workers, entry given)
 {
     given.submitted = tpcd_seconds();
     const bool threaded = workers->workers[0].started;
-    job *added = threaded ? malloc(sizeof *added) : NULL;
+    entry *added = threaded ? malloc(sizeof *added) : NULL;
     tpcd_monitor_enter(&workers->monitor);
     if (workers->totals.frames_queued + workers->totals.frames_running == 0)
         workers->totals.last_progress = given.submitted;
@@ -356,14 +358,15 @@ static void submit(tpcd_workers *workers, job given)
     tpcd_monitor_leave(&workers->monitor);
 }
 
-void tpcd_workers_submit_with(tpcd_workers *workers, tpcd_assembly *frame, tpcd_edition *edition)
+void tpcd_workers_submit_with(tpcd_workers *workers, tpcd_assembly *frame,
+                              tpcd_config_version *version)
 {
-    submit(workers, (job){.frame = frame, .edition = tpcd_edition_hold(edition)});
+    submit(workers, (entry){.frame = frame, .version = tpcd_config_version_hold(version)});
 }
 
 void tpcd_workers_submit_context(tpcd_workers *workers, tpcd_assembly *frame)
 {
-    submit(workers, (job){.frame = frame, .context = true});
+    submit(workers, (entry){.frame = frame, .context = true});
 }
 
 void tpcd_workers_release(tpcd_workers *workers)

@@ -4,7 +4,7 @@
 #ifndef TPCD_DAEMON_ENGINE_WORKERS_H
 #define TPCD_DAEMON_ENGINE_WORKERS_H
 
-#include "daemon/engine/edition.h"
+#include "daemon/engine/config_version.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/outcome.h"
 #include "daemon/engine/recent.h"
@@ -30,8 +30,10 @@ void tpcd_workers_destroy(tpcd_workers *workers);
 
 /* Takes over the frame. The queue has no limit of its own: the caller stops reading. */
 void tpcd_workers_submit(tpcd_workers *workers, tpcd_assembly *frame);
-/* The same, with an edition in place of the options' settings. It is held for as long as needed. */
-void tpcd_workers_submit_with(tpcd_workers *workers, tpcd_assembly *frame, tpcd_edition *edition);
+/* The same, with a configuration version in place of the options' settings. It is held for as long
+ * as needed. */
+void tpcd_workers_submit_with(tpcd_workers *workers, tpcd_assembly *frame,
+                              tpcd_config_version *version);
 /* A frame that is there only for its neighbours to be stitched: it is neither published nor
  * counted. */
 void tpcd_workers_submit_context(tpcd_workers *workers, tpcd_assembly *frame);
@@ -41,7 +43,7 @@ void tpcd_workers_release(tpcd_workers *workers);
 void tpcd_workers_drop(tpcd_workers *workers, tpcd_assembly *frame, tpcd_drop cause,
                        const char *reason, tpcd_sink sink);
 /* How many frames like this one a stream runs together. */
-int tpcd_workers_seats_for(const tpcd_workers *workers, const tpcd_assembly *frame);
+int tpcd_workers_batch_slots_for(const tpcd_workers *workers, const tpcd_assembly *frame);
 /* Blocks until at most `frames` are queued or running. */
 void tpcd_workers_wait(tpcd_workers *workers, uint64_t frames);
 /* From now on, frames that have not started are dropped, for this reason. Any thread. */

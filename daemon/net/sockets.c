@@ -16,7 +16,7 @@ enum {
     KEEPALIVE_SECONDS = 5,
     KEEPALIVE_PROBES = 6,
     BACKLOG_CONNECTIONS = 4096, /* a whole readout may connect at once */
-    MOST_SOCKETS = 4096,
+    MAX_SOCKETS = 4096,
     /* ZeroMQ leaves a smaller message in the buffer that it was read into, and so keeps all of it.
      */
     READ_BUFFER_BYTES = 8192,
@@ -222,7 +222,7 @@ void *tpcd_context_open(void)
     }
     void *context = zmq_ctx_new();
     if (context)
-        zmq_ctx_set(context, ZMQ_MAX_SOCKETS, MOST_SOCKETS);
+        zmq_ctx_set(context, ZMQ_MAX_SOCKETS, MAX_SOCKETS);
     return context;
 }
 

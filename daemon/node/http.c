@@ -10,7 +10,7 @@
 
 enum {
     KEPT_CONNECTIONS = 64,
-    MOST_CONNECTIONS = KEPT_CONNECTIONS + 32, /* with those that the server has yet to close */
+    MAX_CONNECTIONS = KEPT_CONNECTIONS + 32, /* with those that the server has yet to close */
     IDLE_SECONDS = 10,
 };
 
@@ -149,7 +149,7 @@ tpcd_http *tpcd_http_open(const char *address, const tpcd_stats *stats, tpcd_err
         http->server = MHD_start_daemon(
             MHD_USE_EPOLL | (ipv6 ? MHD_USE_IPv6 : 0), 0, NULL, NULL, answer, http,
             MHD_OPTION_SOCK_ADDR, place->ai_addr, MHD_OPTION_CONNECTION_LIMIT,
-            (unsigned)MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
+            (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
             MHD_OPTION_NOTIFY_CONNECTION, on_connection, http, MHD_OPTION_END);
     }
     if (http && http->server) {

@@ -70,7 +70,7 @@ static void on_closed(void *context, tpcd_assembly *frame)
         return;
     }
     tpcd_peak_note(&inlet->budget->frame, tpcd_assembly_bytes(frame));
-    tpcd_workers_submit_with(inlet->workers, frame, tpcd_reloader_edition(inlet->reloader, id));
+    tpcd_workers_submit_with(inlet->workers, frame, tpcd_reloader_version(inlet->reloader, id));
 }
 
 static void on_refused(void *context, size_t messages, bool earlier, const char *cause)
@@ -82,7 +82,7 @@ static void on_refused(void *context, size_t messages, bool earlier, const char 
 static const bool *sectors_off(void *context, tpcd_frame_id frame)
 {
     const tpcd_inlet *inlet = context;
-    return tpcd_reloader_edition(inlet->reloader, frame)->sectors_off;
+    return tpcd_reloader_version(inlet->reloader, frame)->sectors_off;
 }
 
 bool tpcd_inlet_init(tpcd_inlet *inlet, int sectors, tpcd_error *error)

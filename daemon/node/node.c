@@ -14,7 +14,7 @@
 enum {
     TICK_MS = 100, /* the grain of timeouts, alarms and status messages */
     STOP_TICK_MS = 10,
-    MOST_POLLS = 2 * TPCD_PORT_COUNT + 2,
+    MAX_POLLS = 2 * TPCD_PORT_COUNT + 2,
 };
 
 static const double WATCHDOG_SECONDS = 1;
@@ -27,7 +27,7 @@ typedef struct {
     tpcd_reloader reloader;
     tpcd_recorder *recorder;
     tpcd_workers *workers;
-    tpcd_draft draft; /* of the frame whose turn it is */
+    tpcd_draft draft; /* of the frame that is being delivered */
     tpcd_inlet inlet;
     tpcd_outlet outlet;
     tpcd_stats stats;
@@ -38,7 +38,7 @@ typedef struct {
     double last_status, last_watchdog;
 
     uv_loop_t loop;
-    uv_poll_t poll[MOST_POLLS];
+    uv_poll_t poll[MAX_POLLS];
     size_t poll_count;
     uv_signal_t signal[TPCD_LENGTH(signals)];
     uv_timer_t tick, stop_tick;

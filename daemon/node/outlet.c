@@ -14,8 +14,8 @@ typedef struct {
     tpcd_bytes *body;
 } letter;
 
-struct tpcd_parcel {
-    tpcd_parcel *next;
+struct tpcd_pending_result {
+    tpcd_pending_result *next;
     tpcd_frame_id id;
     uint64_t bytes;
     size_t count, sent;
@@ -31,15 +31,15 @@ void tpcd_outlet_init(tpcd_outlet *outlet)
 static void remove_first(tpcd_outlet *outlet)
 {
     pthread_mutex_lock(&outlet->lock);
-    tpcd_parcel *parcel = outlet->first;
-    outlet->first = parcel->next;
+    tpcd_pending_result *pending = outlet->first;
+    outlet->first = pending->next;
     if (!outlet->first)
         outlet->end = &outlet->first;
     outlet->frames_waiting--;
     pthread_mutex_unlock(&outlet->lock);
-    for (size_t i = 0; i < parcel->count; i++)
-        parcel->letter[i].body->release(parcel->letter[i].body);
-    free(parcel);
+    for (size_t i = 0; i < pending->count; i++)
+        pending->letter[i].body->release(pending->letter[i].body);
+    free(pending);
 }
 
 void tpcd_outlet_destroy(tpcd_outlet *outlet)
@@ -53,11 +53,11 @@ void tpcd_outlet_destroy(tpcd_outlet *outlet)
 static bool add_letter(void *context, const tpcd_outgoing *message, tpcd_error *error)
 {
     tpcd_draft *draft = context;
-    const size_t count = draft->parcel ? draft->parcel->count : 0;
+    const size_t count = draft->pending ? draft->pending->count : 0;
     tpcd_bytes *body = tpcd_shared_copy(message, &draft->outlet->budget->output);
-    tpcd_parcel *parcel =
-        body ? realloc(draft->parcel, sizeof *parcel + (count + 1) * sizeof(letter)) : NULL;
-    if (!parcel) {
+    tpcd_pending_result *pending =
+        body ? realloc(draft->pending, sizeof *pending + (count + 1) * sizeof(letter)) : NULL;
+    if (!pending) {
         if (body)
             body->release(body);
         tpcd_fail(error, "out of memory for a `%s` message of %zu bytes", message->type,
@@ -69,11 +69,11 @@ static bool add_letter(void *context, const tpcd_outgoing *message, tpcd_error *
         tpcd_token run = {0}, frame = {0};
         tpcd_message_lookup(body->data, body->size, "run", &run);
         tpcd_message_lookup(body->data, body->size, "frame", &frame);
-        *parcel = (tpcd_parcel){.id = {(uint32_t)run.count, frame.count}};
+        *pending = (tpcd_pending_result){.id = {(uint32_t)run.count, frame.count}};
     }
-    parcel->letter[parcel->count++] = (letter){message->type, body};
-    parcel->bytes += body->size;
-    draft->parcel = parcel;
+    pending->letter[pending->count++] = (letter){message->type, body};
+    pending->bytes += body->size;
+    draft->pending = pending;
     return true;
 }
 
@@ -82,22 +82,22 @@ tpcd_sink tpcd_draft_sink(tpcd_draft *draft)
     return (tpcd_sink){add_letter, draft};
 }
 
-static tpcd_bytes *body_at(const void *parcel, size_t index)
+static tpcd_bytes *body_at(const void *pending, size_t index)
 {
-    return ((const tpcd_parcel *)parcel)->letter[index].body;
+    return ((const tpcd_pending_result *)pending)->letter[index].body;
 }
 
 void tpcd_draft_post(tpcd_draft *draft)
 {
     tpcd_outlet *outlet = draft->outlet;
-    tpcd_parcel *parcel = draft->parcel;
-    if (!parcel)
+    tpcd_pending_result *pending = draft->pending;
+    if (!pending)
         return;
-    draft->parcel = NULL;
-    tpcd_recorder_add(outlet->recorder, TPCD_RECORD_RESULTS, parcel, parcel->count, body_at);
+    draft->pending = NULL;
+    tpcd_recorder_add(outlet->recorder, TPCD_RECORD_RESULTS, pending, pending->count, body_at);
     pthread_mutex_lock(&outlet->lock);
-    *outlet->end = parcel;
-    outlet->end = &parcel->next;
+    *outlet->end = pending;
+    outlet->end = &pending->next;
     outlet->frames_waiting++;
     pthread_mutex_unlock(&outlet->lock);
 }
@@ -133,10 +133,10 @@ static bool send_topic(tpcd_outlet *outlet, const char *topic)
     count_subscriptions(outlet);
     /* A plain send would drop in silence. Refused once, the message goes to all that have room. */
     tpcd_socket_set(outlet->socket, ZMQ_XPUB_NODROP, 1);
-    const bool room = tpcd_socket_send_text(outlet->socket, topic, ZMQ_SNDMORE);
+    const bool fits = tpcd_socket_send_text(outlet->socket, topic, ZMQ_SNDMORE);
     tpcd_socket_set(outlet->socket, ZMQ_XPUB_NODROP, 0);
-    if (room || outlet->lossless)
-        return room;
+    if (fits || outlet->lossless)
+        return fits;
     outlet->counts.overruns++;
     tpcd_log_warning("a subscriber is too slow, and loses results until it catches up");
     return tpcd_socket_send_text(outlet->socket, topic, ZMQ_SNDMORE);
@@ -216,22 +216,22 @@ static bool archiver_is_away(tpcd_outlet *outlet)
 static bool publish_first(tpcd_outlet *outlet)
 {
     pthread_mutex_lock(&outlet->lock);
-    tpcd_parcel *parcel = outlet->first;
+    tpcd_pending_result *pending = outlet->first;
     pthread_mutex_unlock(&outlet->lock);
-    if (!parcel)
+    if (!pending)
         return false;
-    for (; parcel->sent < parcel->count; parcel->sent++) {
+    for (; pending->sent < pending->count; pending->sent++) {
         if (outlet->lossless && archiver_is_away(outlet)) {
-            parcel->sent = 0; /* the next one gets the frame from its start */
+            pending->sent = 0; /* the next one gets the frame from its start */
             return false;
         }
-        if (!publish(outlet, parcel->letter[parcel->sent]))
+        if (!publish(outlet, pending->letter[pending->sent]))
             return false;
         outlet->counts.messages++;
-        outlet->counts.bytes += parcel->letter[parcel->sent].body->size;
+        outlet->counts.bytes += pending->letter[pending->sent].body->size;
     }
-    outlet->last_frame_bytes = parcel->bytes;
-    note_published(outlet, parcel->id);
+    outlet->last_frame_bytes = pending->bytes;
+    note_published(outlet, pending->id);
     remove_first(outlet);
     return true;
 }

@@ -14,12 +14,12 @@
 enum { TPCD_PUBLISHED_RANGES = 64 };
 
 typedef struct tpcd_outlet tpcd_outlet;
-typedef struct tpcd_parcel tpcd_parcel; /* one frame's messages */
+typedef struct tpcd_pending_result tpcd_pending_result; /* one frame's messages */
 
-/* Where one thread at a time collects a frame's messages. Start with a NULL parcel. */
+/* Where one thread at a time collects a frame's messages. Start with nothing pending. */
 typedef struct {
     tpcd_outlet *outlet;
-    tpcd_parcel *parcel;
+    tpcd_pending_result *pending;
 } tpcd_draft;
 
 typedef struct {
@@ -43,7 +43,7 @@ struct tpcd_outlet {
     bool lossless;
 
     pthread_mutex_t lock;
-    tpcd_parcel *first, **end; /* posted; under the lock, as is their number */
+    tpcd_pending_result *first, **end; /* posted; under the lock, as is their number */
     uint64_t frames_waiting;
 
     tpcd_account bytes_in_zmq;

@@ -68,7 +68,7 @@ static void forget(tpcd_peers *peers, int descriptor)
         tpcd_peer *peer = &peers->peer[i];
         if (peer->descriptor != descriptor)
             continue;
-        if (peer->copy >= 0 && peers->most_watched > 0)
+        if (peer->copy >= 0 && peers->max_watched > 0)
             judge_senders_end(peers, peer->copy);
         peers->lost += peers->held && peer->copy >= 0;
         remove_peer(peers, peer);
@@ -86,7 +86,7 @@ static void remember(tpcd_peers *peers, int descriptor)
         peers->peer = grown;
         peers->capacity = capacity;
     }
-    const int copy = peers->count < peers->most_watched ? tpcd_connection_copy(descriptor) : -1;
+    const int copy = peers->count < peers->max_watched ? tpcd_connection_copy(descriptor) : -1;
     peers->peer[peers->count++] =
         (tpcd_peer){descriptor, copy, identity_of(descriptor), tpcd_seconds()};
 }

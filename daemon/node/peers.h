@@ -17,7 +17,7 @@ typedef struct {
 /* Start with zeros, and a PAIR socket connected to the monitor. */
 typedef struct {
     void *monitor;
-    size_t most_watched; /* senders' connections that get a copy, to show how they end */
+    size_t max_watched; /* senders' connections that get a copy, to show how they end */
     tpcd_peer *peer;
     size_t count, capacity;
     bool socket_gone; /* it was closed, and has written all that it had */

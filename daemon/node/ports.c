@@ -32,7 +32,7 @@ bool tpcd_ports_open(tpcd_ports *ports, const char *const url[TPCD_PORT_COUNT],
     if (!tpcd_gate_init(&ports->gate, settings, error))
         return false;
     ports->context = tpcd_context_open();
-    ports->peers[TPCD_PORT_INPUT].most_watched = tpcd_descriptor_limit() / WATCHED_SHARE;
+    ports->peers[TPCD_PORT_INPUT].max_watched = tpcd_descriptor_limit() / WATCHED_SHARE;
     ports->authenticator =
         tpcd_socket_open_inner(ports->context, ZMQ_REP, TPCD_ZAP_URL, true, error);
     bool open = ports->authenticator != NULL;

@@ -11,16 +11,16 @@ bool tpcd_reloader_init(tpcd_reloader *reloader, uv_loop_t *loop, const tpcd_set
     *reloader = (tpcd_reloader){
         .loop = loop, .flags = flags, .at_start = settings, .gate = gate, .count = 1};
     reloader->work.data = reloader;
-    reloader->edition[0] = tpcd_edition_create(settings, 0, error);
-    if (reloader->edition[0])
-        reloader->edition[0]->from = (tpcd_frame_id){0};
-    return reloader->edition[0] != NULL;
+    reloader->version[0] = tpcd_config_version_create(settings, 0, error);
+    if (reloader->version[0])
+        reloader->version[0]->from = (tpcd_frame_id){0};
+    return reloader->version[0] != NULL;
 }
 
 void tpcd_reloader_destroy(tpcd_reloader *reloader)
 {
     while (reloader->count > 0)
-        tpcd_edition_release(reloader->edition[--reloader->count]);
+        tpcd_config_version_release(reloader->version[--reloader->count]);
 }
 
 static bool load(const tpcd_reloader *reloader, tpcd_settings *settings, tpcd_error *error)
@@ -48,31 +48,32 @@ static void read_files(uv_work_t *work)
     reloader->loaded = NULL;
     if (!load(reloader, &settings, &reloader->error))
         return;
-    reloader->loaded = tpcd_edition_create(&settings, reloader->reloads + 1, &reloader->error);
+    reloader->loaded =
+        tpcd_config_version_create(&settings, reloader->reloads + 1, &reloader->error);
     if (!reloader->loaded)
         tpcd_settings_close_files(&settings);
 }
 
 /* It replaces all that would start with it or after it. */
-static void adopt(tpcd_reloader *reloader, tpcd_edition *edition)
+static void adopt(tpcd_reloader *reloader, tpcd_config_version *version)
 {
-    tpcd_edition **kept = reloader->edition;
+    tpcd_config_version **kept = reloader->version;
     while (reloader->count > 0 &&
-           tpcd_frame_id_compare(kept[reloader->count - 1]->from, edition->from) >= 0)
-        tpcd_edition_release(kept[--reloader->count]);
-    if (reloader->count == TPCD_KEPT_EDITIONS) {
-        tpcd_edition_release(kept[0]);
-        memmove(kept, kept + 1, --reloader->count * sizeof(tpcd_edition *));
+           tpcd_frame_id_compare(kept[reloader->count - 1]->from, version->from) >= 0)
+        tpcd_config_version_release(kept[--reloader->count]);
+    if (reloader->count == TPCD_KEPT_CONFIG_VERSIONS) {
+        tpcd_config_version_release(kept[0]);
+        memmove(kept, kept + 1, --reloader->count * sizeof(tpcd_config_version *));
     }
-    kept[reloader->count++] = edition;
+    kept[reloader->count++] = version;
     reloader->reloads++;
 
-    tpcd_log_settings_warnings(&edition->settings);
-    if (!*edition->settings.node.reload_from.text)
+    tpcd_log_settings_warnings(&version->settings);
+    if (!*version->settings.node.reload_from.text)
         tpcd_log_note("reloaded: the new values hold from the next frame");
     else
         tpcd_log_note("reloaded: the new values hold from run %u frame %" PRIu64 "%s",
-                      edition->from.run, edition->from.frame,
+                      version->from.run, version->from.frame,
                       tpcd_reloader_pending(reloader) ? "" : ", which has passed");
 }
 
@@ -103,19 +104,19 @@ void tpcd_reloader_start(tpcd_reloader *reloader)
 static size_t position_for(const tpcd_reloader *reloader, tpcd_frame_id frame)
 {
     size_t at = reloader->count - 1;
-    while (at > 0 && tpcd_frame_id_compare(reloader->edition[at]->from, frame) > 0)
+    while (at > 0 && tpcd_frame_id_compare(reloader->version[at]->from, frame) > 0)
         at--;
     return at;
 }
 
-tpcd_edition *tpcd_reloader_edition(tpcd_reloader *reloader, tpcd_frame_id frame)
+tpcd_config_version *tpcd_reloader_version(tpcd_reloader *reloader, tpcd_frame_id frame)
 {
-    return reloader->edition[position_for(reloader, frame)];
+    return reloader->version[position_for(reloader, frame)];
 }
 
-const tpcd_edition *tpcd_reloader_in_force(const tpcd_reloader *reloader)
+const tpcd_config_version *tpcd_reloader_in_force(const tpcd_reloader *reloader)
 {
-    return reloader->edition[position_for(reloader, reloader->latest)];
+    return reloader->version[position_for(reloader, reloader->latest)];
 }
 
 bool tpcd_reloader_pending(const tpcd_reloader *reloader)

@@ -13,7 +13,7 @@ static void check_sectors(tpcd_snapshot *s)
     char list[TPCD_ERROR_BYTES] = "";
     for (int sector = 0; sector < s->sectors; sector++)
         if (s->assembled->sector[sector].frames_absent >= TPCD_SILENT_FRAMES &&
-            !s->edition->sectors_off[sector])
+            !s->version->sectors_off[sector])
             snprintf(list + strlen(list), sizeof list - strlen(list), " %d", sector);
     if (*list)
         tpcd_fail(&s->alarm[TPCD_ALARM_silent_sector], "frames come with nothing from sectors%s",
@@ -67,8 +67,8 @@ void tpcd_snapshot_take(tpcd_snapshot *snapshot, const tpcd_inlet *inlet)
                                 .totals = tpcd_workers_totals(inlet->workers),
                                 .engine = tpcd_workers_engine(inlet->workers),
                                 .recording = tpcd_recorder_count(inlet->recorder),
-                                .edition = tpcd_reloader_in_force(inlet->reloader)};
-    snapshot->sectors = tpcd_config_sectors(&snapshot->edition->settings.config);
+                                .version = tpcd_reloader_in_force(inlet->reloader)};
+    snapshot->sectors = tpcd_config_sectors(&snapshot->version->settings.config);
     for (int i = 0; i < TPCD_REFUSAL_COUNT; i++)
         snapshot->messages_rejected += snapshot->assembled->refused[i];
     check_sectors(snapshot);

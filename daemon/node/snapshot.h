@@ -23,7 +23,7 @@ typedef struct {
     tpcd_totals totals;
     tpcd_engine_state engine;
     tpcd_recorder_counts recording;
-    const tpcd_edition *edition;
+    const tpcd_config_version *version;
     int sectors;
     tpcd_error alarm[TPCD_ALARM_COUNT]; /* why it is raised; empty if it is not */
 } tpcd_snapshot;

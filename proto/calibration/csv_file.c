@@ -32,7 +32,7 @@ typedef struct {
 
     const char *header; /* NULL until it is found */
     int header_fields;
-    int most_named;      /* by any line so far, while there is no header */
+    int max_named;       /* by any line so far, while there is no header */
     const char *lacking; /* a column which that line does not name */
     tpcd_remark oddity;  /* of that line */
 
@@ -130,8 +130,8 @@ static bool is_header(reader *r, char *line, char separator)
             lacking = r->columns->column[c].name;
         else
             named++;
-    if (named > r->most_named) {
-        r->most_named = named;
+    if (named > r->max_named) {
+        r->max_named = named;
         r->lacking = lacking;
         r->oddity = tpcd_odd_character(line);
     }

@@ -217,7 +217,7 @@ tpcd_distortion_map *tpcd_read_distortions(const tpcd_config *config, tpcd_file_
 {
     static const char *const sides[] = {"A", "C", NULL};
     const char *const cm = "lengths are in cm";
-    const float far = TPCD_FURTHEST_POINT_CM, most = TPCD_GREATEST_DISTORTION_CM, turn = 6.29F;
+    const float far = TPCD_FURTHEST_POINT_CM, limit = TPCD_GREATEST_DISTORTION_CM, turn = 6.29F;
     const tpcd_number_columns columns = {
         COLUMNS,
         {{"side", 0, (float)config->sides - 1, "A (0) or, of two sides, C (1)", true,
@@ -225,9 +225,9 @@ tpcd_distortion_map *tpcd_read_distortions(const tpcd_config *config, tpcd_file_
          {"r", 0, far, .hint = cm, .unit = "cm"},
          {"phi", -turn, turn, .hint = "angles are in radians", .unit = "rad"},
          {"z", -far, far, .hint = cm, .unit = "cm"},
-         {"dr", -most, most, .hint = cm, .unit = "cm"},
-         {"drphi", -most, most, .hint = cm, .unit = "cm"},
-         {"dz", -most, most, .hint = cm, .unit = "cm"}}};
+         {"dr", -limit, limit, .hint = cm, .unit = "cm"},
+         {"drphi", -limit, limit, .hint = cm, .unit = "cm"},
+         {"dz", -limit, limit, .hint = cm, .unit = "cm"}}};
     tpcd_numbers n;
     tpcd_distortion_map *map = NULL;
     if (tpcd_numbers_read(&n, file, &columns, error) &&

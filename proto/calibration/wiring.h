@@ -15,7 +15,7 @@ void tpcd_wiring_close(tpcd_config *config);
 /* What the tables have said so far. It starts as zeros. */
 typedef struct {
     tpcd_wiring wiring;
-    bool channel_seen[TPCD_REGIONS][TPCD_MOST_CARDS][TPCD_CARD_CHANNELS];
+    bool channel_seen[TPCD_REGIONS][TPCD_MAX_CARDS][TPCD_CARD_CHANNELS];
     bool pad_seen[TPCD_PAGE_ROWS][TPCD_MAX_PADS];
 } tpcd_wiring_draft;
 

@@ -10,7 +10,7 @@
 
 #include "core/base/portable.h"
 
-enum { MOST_CPUS = 8192, VALUE_CHARS = 64 };
+enum { MAX_CPUS = 8192, VALUE_CHARS = 64 };
 
 typedef struct {
     const char *root;
@@ -73,9 +73,9 @@ static bool lists(char *words_with_commas, const char *word)
 static char *own_group(const hierarchy *h)
 {
     char *line = NULL, *group = NULL;
-    size_t room = 0;
+    size_t capacity = 0;
     FILE *file = open_in(h->root, "proc/self/cgroup");
-    while (file && !group && getline(&line, &room, file) > 0) {
+    while (file && !group && getline(&line, &capacity, file) > 0) {
         char *rest = line;
         strsep(&rest, ":");
         char *controllers = strsep(&rest, ":");
@@ -153,10 +153,10 @@ static double least_limit_in_mount(const hierarchy *h, char *line, const char *g
 static double least_limit(hierarchy h)
 {
     char *group = own_group(&h), *line = NULL;
-    size_t room = 0;
+    size_t capacity = 0;
     double least = INFINITY;
     FILE *mounts = group ? open_in(h.root, "proc/self/mountinfo") : NULL;
-    while (mounts && getline(&line, &room, mounts) > 0)
+    while (mounts && getline(&line, &capacity, mounts) > 0)
         least = fmin(least, least_limit_in_mount(&h, line, group));
     if (mounts)
         (void)fclose(mounts);
@@ -180,7 +180,7 @@ uint64_t tpcd_host_memory(const char *root)
 
 int tpcd_host_cpus(const char *root)
 {
-    cpu_set_t sets[MOST_CPUS / CPU_SETSIZE];
+    cpu_set_t sets[MAX_CPUS / CPU_SETSIZE];
     const long allowed = sched_getaffinity(0, sizeof sets, sets) == 0
                              ? CPU_COUNT_S(sizeof sets, sets)
                              : sysconf(_SC_NPROCESSORS_ONLN);

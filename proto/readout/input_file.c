@@ -25,7 +25,7 @@ struct tpcd_input_file {
     uint64_t dropped; /* peeks have given the map's pages back up to here */
 
     uint8_t *peeked; /* of a stream; `offset` is at `peeked_start` */
-    size_t peeked_start, peeked_end, peeked_room;
+    size_t peeked_start, peeked_end, peeked_capacity;
 };
 
 typedef struct {
@@ -237,13 +237,13 @@ static bool read_ahead(tpcd_input_file *file, uint64_t size, tpcd_error *error)
             file->peeked_start = 0;
             file->peeked_end = held;
         }
-        if (file->peeked_end + step > file->peeked_room) {
-            const size_t room = 2 * (file->peeked_end + step);
-            uint8_t *grown = realloc(file->peeked, room);
+        if (file->peeked_end + step > file->peeked_capacity) {
+            const size_t capacity = 2 * (file->peeked_end + step);
+            uint8_t *grown = realloc(file->peeked, capacity);
             if (!grown)
                 return TPCD_FAIL_NO_MEMORY(error, "%zu bytes of a pipe; give it as a file", held);
             file->peeked = grown;
-            file->peeked_room = room;
+            file->peeked_capacity = capacity;
         }
         file->peeked_end += fread(file->peeked + file->peeked_end, 1, step, file->stream);
         if (ferror(file->stream)) {

@@ -199,7 +199,7 @@ static uint32_t bins_of(const contents *c, uint32_t first_orbit)
     uint32_t last = 0;
     for (size_t i = 0; i < c->list->pages.count; i++) {
         const tpcd_listed_page *page = &c->list->pages.items[i];
-        if (page->size && page->orbit - first_orbit < TPCD_MOST_ORBITS)
+        if (page->size && page->orbit - first_orbit < TPCD_MAX_ORBITS)
             last = TPCD_MAX(last, page->orbit - first_orbit);
     }
     return TPCD_MIN(tpcd_bins_of_orbits(last + 1), (uint32_t)TPCD_MAX_BINS);

@@ -2,14 +2,14 @@
 
 #include <stdlib.h>
 
-enum { HEADER_ROOM_BYTES = 1024, LABELS_PER_DIGIT = 2, VALUE_BYTES = 4 };
+enum { HEADER_RESERVE_BYTES = 1024, LABELS_PER_DIGIT = 2, VALUE_BYTES = 4 };
 
 static_assert(LABELS_PER_DIGIT * sizeof(uint32_t) == sizeof(tpcd_digit),
               "labels are split into the same parts as their digits");
 
 typedef struct {
     const tpcd_header *header;
-    size_t room;
+    size_t capacity;
     tpcd_sink sink;
     tpcd_error *error;
 } encoder;
@@ -24,26 +24,26 @@ typedef struct {
 #define COLUMN(array, field)                                                                       \
     ((column){#field, array, offsetof(__typeof__(*(array)), field), sizeof *(array)})
 
-static uint32_t parts_for(size_t count, size_t most)
+static uint32_t parts_for(size_t count, size_t limit)
 {
-    return (uint32_t)TPCD_MAX((count + most - 1) / most, 1);
+    return (uint32_t)TPCD_MAX((count + limit - 1) / limit, 1);
 }
 
 static bool send_sector(const encoder *e, const char *type, int sector, const char *records,
                         size_t count)
 {
-    const size_t most = e->room / sizeof(tpcd_digit);
-    const uint32_t parts = parts_for(count, most);
+    const size_t limit = e->capacity / sizeof(tpcd_digit);
+    const uint32_t parts = parts_for(count, limit);
     bool sent = true;
     for (uint32_t part = 0; sent && part < parts; part++) {
-        const size_t first = part * most;
+        const size_t first = part * limit;
         tpcd_packet packet;
         tpcd_encode_header(&packet, type, e->header, part, parts);
         tpcd_packet_uint(&packet, "sector", (uint64_t)sector);
         if (e->header->triggered)
             tpcd_packet_float(&packet, "time0", e->header->time0);
         tpcd_packet_column(&packet, "data", count ? records + first * sizeof(tpcd_digit) : NULL,
-                           TPCD_MIN(most, count - first) * sizeof(tpcd_digit));
+                           TPCD_MIN(limit, count - first) * sizeof(tpcd_digit));
         sent = tpcd_packet_send(&packet, e->sink, e->error);
     }
     return sent;
@@ -52,14 +52,14 @@ static bool send_sector(const encoder *e, const char *type, int sector, const ch
 static bool send_table(const encoder *e, const char *type, const column *columns, size_t width,
                        size_t length)
 {
-    const size_t most = e->room / (width * VALUE_BYTES);
-    const uint32_t parts = parts_for(length, most);
-    char *values = calloc(TPCD_MIN(most, length) * width + 1, VALUE_BYTES);
+    const size_t limit = e->capacity / (width * VALUE_BYTES);
+    const uint32_t parts = parts_for(length, limit);
+    char *values = calloc(TPCD_MIN(limit, length) * width + 1, VALUE_BYTES);
     if (!values)
         return tpcd_fail(e->error, "out of memory for %zu %s", length, type);
     bool sent = true;
     for (uint32_t part = 0; sent && part < parts; part++) {
-        const size_t first = part * most, count = TPCD_MIN(most, length - first);
+        const size_t first = part * limit, count = TPCD_MIN(limit, length - first);
         tpcd_packet packet;
         tpcd_encode_header(&packet, type, e->header, part, parts);
         tpcd_packet_uint(&packet, "count", count);
@@ -99,7 +99,7 @@ static bool send_collisions(const encoder *e, const tpcd_sim_frame *frame)
 bool tpcd_encode_sim_frame(const tpcd_header *header, const tpcd_sim_frame *frame, int sectors,
                            bool truth, size_t part_bytes, tpcd_sink sink, tpcd_error *error)
 {
-    const encoder e = {header, part_bytes - HEADER_ROOM_BYTES, sink, error};
+    const encoder e = {header, part_bytes - HEADER_RESERVE_BYTES, sink, error};
     for (int s = 0; s < sectors; s++) {
         const size_t count = frame->digit_count[s];
         if (!send_sector(&e, "digits", s, (const char *)frame->digits[s], count) ||

@@ -5,12 +5,12 @@
 #include "core/model/calibration.h"
 
 /* More than the keys, `missing` and `conditions` of the largest detector take. */
-enum { HEADER_ROOM_BYTES = 7168 };
+enum { HEADER_RESERVE_BYTES = 7168 };
 
 typedef struct {
     const tpcd_header *header;
     const tpcd_config *config;
-    size_t room; /* bytes for one part's columns */
+    size_t capacity; /* bytes for one part's columns */
     tpcd_sink sink;
     tpcd_error *error;
     float row_x[TPCD_MAX_ROWS], row_pitch[TPCD_MAX_ROWS], pad_width[TPCD_MAX_ROWS];
@@ -109,8 +109,9 @@ static size_t bytes_per_item(const tpcd_column *columns, int column_count)
 
 static bool send_clusters(const encoder *e, const tpcd_clusters *clusters)
 {
-    const size_t most = e->room / bytes_per_item(tpcd_cluster_columns, TPCD_CLUSTER_COLUMN_COUNT);
-    const uint32_t parts = (uint32_t)TPCD_MAX((clusters->count + most - 1) / most, 1);
+    const size_t limit =
+        e->capacity / bytes_per_item(tpcd_cluster_columns, TPCD_CLUSTER_COLUMN_COUNT);
+    const uint32_t parts = (uint32_t)TPCD_MAX((clusters->count + limit - 1) / limit, 1);
     for (uint32_t part = 0; part < parts; part++) {
         tpcd_packet packet;
         start_result(&packet, e, "clusters", part, parts);
@@ -118,7 +119,7 @@ static bool send_clusters(const encoder *e, const tpcd_clusters *clusters)
         if (e->header->triggered)
             tpcd_packet_float(&packet, "time0", e->header->time0);
         add_table(&packet, "count", tpcd_cluster_columns, TPCD_CLUSTER_COLUMN_COUNT, clusters,
-                  part * most, TPCD_MIN(most, clusters->count - part * most));
+                  part * limit, TPCD_MIN(limit, clusters->count - part * limit));
         if (!tpcd_packet_send(&packet, e->sink, e->error))
             return false;
     }
@@ -163,7 +164,7 @@ static progress end_of_part(const encoder *e, const tpcd_result *result, progres
     const size_t collision = bytes_per_item(tpcd_collision_columns, TPCD_COLLISION_COLUMN_COUNT);
     const size_t trigger = bytes_per_item(tpcd_trigger_columns, TPCD_TRIGGER_COLUMN_COUNT);
     progress end = begin;
-    size_t left = e->room;
+    size_t left = e->capacity;
     for (; end.tracks < result->tracks.count; end.tracks++) {
         const size_t bytes = fixed + bytes_of_lists(&result->tracks, end.tracks);
         if (bytes > left && end.tracks > begin.tracks)
@@ -249,7 +250,7 @@ bool tpcd_encode_result(const tpcd_header *header, const tpcd_config *config,
     assert(part_bytes >= TPCD_LEAST_PART_BYTES);
     encoder e = {.header = header,
                  .config = config,
-                 .room = part_bytes - HEADER_ROOM_BYTES,
+                 .capacity = part_bytes - HEADER_RESERVE_BYTES,
                  .sink = sink,
                  .error = error};
     for (int row = 0; row < config->rows; row++) {

@@ -14,8 +14,8 @@ from . import _wire
 from ._errors import DeliveryError
 from ._link import STEP_MS, Link
 
-MOST_FRAMES = 256  # as many as a receipt has verdicts
-MOST_TIMEOUTS = 4  # of one frame; each is twice as long as the last
+MAX_FRAMES = 256  # as many as a receipt has verdicts
+MAX_TIMEOUTS = 4  # of one frame; each is twice as long as the last
 ARCHIVER_SILENCE_S = 3  # it speaks every second
 MIB = 2**20
 
@@ -106,7 +106,7 @@ class Keeper:
             frame.timeouts += 1
             if frame.id in self._archived:
                 self._settle(frame, Verdict.WHOLE)
-            elif frame.timeouts == MOST_TIMEOUTS:
+            elif frame.timeouts == MAX_TIMEOUTS:
                 self._settle(frame, Verdict.DROPPED)
             else:
                 frame.deal_again()
@@ -153,7 +153,7 @@ class Keeper:
                 f"run {frame.id[0]} frame {frame.id[1]} does not fit the"
                 f" {self._rules.keep_mib:g} MiB of keep"
             )
-        most = min(len(self._links) * self._rules.in_flight * self._rules.deal, MOST_FRAMES)
+        most = min(len(self._links) * self._rules.in_flight * self._rules.deal, MAX_FRAMES)
         while True:
             full = self._turn()
             if len(self._frames) < most and sum(f.size for f in self._frames) <= room:

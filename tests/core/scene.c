@@ -26,8 +26,8 @@ static void end_scene(void)
 
 scene *new_scene(void)
 {
-    static uint8_t bytes[3][MOST_CLUSTERS];
-    static float floats[6][MOST_CLUSTERS];
+    static uint8_t bytes[3][MAX_CLUSTERS];
+    static float floats[6][MAX_CLUSTERS];
     scene *s = &the_scene;
     end_scene();
     tpcd_config_preset(&s->config, "alice");
@@ -47,7 +47,7 @@ void add_cluster(scene *s, int sector, int row, double pad, double time, double 
 {
     tpcd_clusters *c = &s->clusters;
     const uint32_t i = c->count++;
-    ck_assert(i < MOST_CLUSTERS);
+    ck_assert(i < MAX_CLUSTERS);
     c->sector[i] = (uint8_t)sector;
     c->row[i] = (uint8_t)row;
     c->pad[i] = (float)(round(pad * 256) / 256);

@@ -8,7 +8,7 @@
 #include "core/pipeline/pipeline.h"
 #include "tests/suite.h"
 
-enum { SCENE_BINS = 600, MOST_CLUSTERS = 40000, SIGNAL_ADC = 110 };
+enum { SCENE_BINS = 600, MAX_CLUSTERS = 40000, SIGNAL_ADC = 110 };
 
 #define SECTOR_ANGLE (M_PI / 9)
 #define SCENE_TIME0 20.0

@@ -5,7 +5,7 @@
 
 #include "tests/fuzz/target.h"
 
-enum { MOST_EDITS = 4, LONGEST_MOVE = 16, HEAD_BYTES = 256 };
+enum { MAX_EDITS = 4, LONGEST_MOVE = 16, HEAD_BYTES = 256 };
 
 static size_t below(size_t limit)
 {
@@ -67,6 +67,6 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < files; i++)
         feed(argv[2 + i], 0);
     for (unsigned long i = 0; files > 0 && i < runs; i++)
-        feed(argv[2 + below(files)], 1 + below(MOST_EDITS));
+        feed(argv[2 + below(files)], 1 + below(MAX_EDITS));
     return 0;
 }

@@ -5,7 +5,7 @@
 
 #include "core/cpu/cpu.h"
 #include "core/pipeline/pipeline.h"
-#include "core/runtime/chores.h"
+#include "core/runtime/utility_kernels.h"
 #include "core/selftest/selftest.h"
 #include "gpu/gpu.h"
 #include "gpu/profile.h"

@@ -9,7 +9,7 @@
 #include "tests/gpu/strict/strict.h"
 #include "tests/suite.h"
 
-enum { MOST_BUFFERS = 4096, SCRATCH_BYTES_PER_ITEM = 12 };
+enum { MAX_BUFFERS = 4096, SCRATCH_BYTES_PER_ITEM = 12 };
 
 stand_in_state stand_in;
 
@@ -18,12 +18,12 @@ static tpcd_stream *queue;
 static struct {
     void *memory;
     size_t bytes;
-} buffers[MOST_BUFFERS];
+} buffers[MAX_BUFFERS];
 
-/* Few seats, so that frames that run together need several launches. */
+/* Few batch slots, so that frames that run together need several launches. */
 #define ENTRY(name, args, items_per_block)                                                         \
     {&strict_kernels[TPCD_KERNEL_##name], items_per_block, sizeof(args),                           \
-     TPCD_MIN(TPCD_GPU_SEATS(args), 2)},
+     TPCD_MIN(TPCD_GPU_BATCH_SLOTS(args), 2)},
 #define THREAD_ENTRY(name, args) ENTRY(name, args, TPCD_BLOCK_THREADS)
 #define BLOCK_ENTRY(name, args) ENTRY(name, args, 1)
 const tpcd_gpu_kernel tpcd_gpu_kernels[TPCD_KERNEL_COUNT] = {
@@ -84,7 +84,7 @@ static cudaError_t allocate(void **memory, tpcd_memory_kind kind, size_t bytes)
     if (stand_in.largest_bytes && bytes > stand_in.largest_bytes)
         return cudaErrorMemoryAllocation;
     int i = 0;
-    while (i < MOST_BUFFERS - 1 && buffers[i].memory)
+    while (i < MAX_BUFFERS - 1 && buffers[i].memory)
         i++;
     *memory = buffers[i].memory = device->ops->allocate(queue, kind, bytes);
     buffers[i].bytes = bytes;
@@ -95,7 +95,7 @@ static cudaError_t allocate(void **memory, tpcd_memory_kind kind, size_t bytes)
 static cudaError_t release(void *memory, tpcd_memory_kind kind)
 {
     int i = 0;
-    while (i < MOST_BUFFERS - 1 && buffers[i].memory != memory)
+    while (i < MAX_BUFFERS - 1 && buffers[i].memory != memory)
         i++;
     device->ops->release(queue, kind, memory, buffers[i].bytes);
     buffers[i].memory = NULL;
@@ -207,7 +207,7 @@ cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end)
 
 static bool is_in_a_buffer(const void *memory, size_t bytes)
 {
-    for (int i = 0; i < MOST_BUFFERS; i++) {
+    for (int i = 0; i < MAX_BUFFERS; i++) {
         const uintptr_t offset = (uintptr_t)memory - (uintptr_t)buffers[i].memory;
         if (buffers[i].memory && offset < buffers[i].bytes && bytes <= buffers[i].bytes - offset)
             return true;
@@ -242,17 +242,18 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
     const strict_kernel *kernel = func;
     const tpcd_kernel id = (tpcd_kernel)(kernel - strict_kernels);
     const uint32_t per_block = kernel->phase ? 1 : blockDim.x;
-    if (gridDim.y < 1 || gridDim.y > tpcd_gpu_kernels[id].seats)
+    if (gridDim.y < 1 || gridDim.y > tpcd_gpu_kernels[id].batch_slots)
         return cudaErrorInvalidConfiguration;
-    tpcd_part parts[TPCD_MOST_FRAMES_TOGETHER];
-    uint32_t most = 0;
+    tpcd_part parts[TPCD_MAX_FRAMES_TOGETHER];
+    uint32_t upper_bound = 0;
     for (unsigned i = 0; i < gridDim.y; i++) {
         parts[i] = (tpcd_part){(const char *)args[1] + i * kernel->args_bytes,
                                ((const tpcd_extent *)args[0])[i]};
-        most = TPCD_MAX(most, parts[i].extent.count.most);
+        upper_bound = TPCD_MAX(upper_bound, parts[i].extent.count.upper_bound);
     }
-    if (gridDim.x != (most + per_block - 1) / per_block || blockDim.x != TPCD_BLOCK_THREADS ||
-        gridDim.z * blockDim.y * blockDim.z != 1 || sharedMem != 0)
+    if (gridDim.x != (upper_bound + per_block - 1) / per_block ||
+        blockDim.x != TPCD_BLOCK_THREADS || gridDim.z * blockDim.y * blockDim.z != 1 ||
+        sharedMem != 0)
         return cudaErrorInvalidConfiguration;
     device->ops->launch(queue_of(stream), id, parts, (int)gridDim.y);
     return cudaSuccess;

@@ -5,10 +5,10 @@
 
 static void claim_clusters(tpcd_work *work, const tpcd_tracking *tracking)
 {
-    const uint32_t lists = tracking->legs.lists.count.most;
+    const uint32_t lists = tracking->legs.lists.count.upper_bound;
     const tpcd_claim_args args = {tracking->hits, tracking->legs, tracking->chains,
                                   TPCD_TAKE_ZEROED(work, scratch, uint32_t, lists)};
-    tpcd_zero(work, args.hits.owner, args.hits.count.most * sizeof *args.hits.owner);
+    tpcd_zero(work, args.hits.owner, args.hits.count.upper_bound * sizeof *args.hits.owner);
     tpcd_launch_on(work, TPCD_KERNEL_name_claimants, &args, args.chains.count);
     tpcd_launch_on(work, TPCD_KERNEL_claim_clusters, &args, args.legs.lists.count);
 }
@@ -16,7 +16,8 @@ static void claim_clusters(tpcd_work *work, const tpcd_tracking *tracking)
 void tpcd_attach(tpcd_work *work, const tpcd_tracking *tracking)
 {
     const tpcd_arena_mark mark = work->scratch.top;
-    const uint32_t clusters = tracking->hits.count.most, count = tracking->chains.count.most;
+    const uint32_t clusters = tracking->hits.count.upper_bound,
+                   count = tracking->chains.count.upper_bound;
     const size_t items = ((size_t)clusters + TPCD_CLUSTERS_PER_ITEM - 1) / TPCD_CLUSTERS_PER_ITEM;
     tpcd_settle_args args = {.tracks = tracking->columns, .hits = tracking->hits};
     tpcd_tracks *columns = &args.tracks, *host = &work->result->tracks;
@@ -26,18 +27,18 @@ void tpcd_attach(tpcd_work *work, const tpcd_tracking *tracking)
     args.place = tpcd_take_counts(work, items);
     tpcd_launch(work, TPCD_KERNEL_count_attached, &args, items);
     args.attached = tpcd_scan_counts(work, args.place, items);
-    args.key = TPCD_TAKE(work, scratch, uint64_t, args.attached.most);
-    columns->attached = TPCD_TAKE(work, kept, uint32_t, args.attached.most);
+    args.key = TPCD_TAKE(work, scratch, uint64_t, args.attached.upper_bound);
+    columns->attached = TPCD_TAKE(work, kept, uint32_t, args.attached.upper_bound);
     tpcd_launch(work, TPCD_KERNEL_settle_claims, &args, items);
     tpcd_sort(work, args.key, columns->attached, args.attached, tpcd_bits_below(count));
     tpcd_launch(work, TPCD_KERNEL_find_first_attached, &args,
-                args.attached.most ? (size_t)count + 1 : 0);
+                args.attached.upper_bound ? (size_t)count + 1 : 0);
 
 #define FETCH(name, items)                                                                         \
     host->name =                                                                                   \
         tpcd_fetch_result(work, TPCD_STAGE_attachment, columns->name, (items) * sizeof(uint32_t))
     FETCH(first_attached, (size_t)count + 1);
-    FETCH(attached, args.attached.most);
+    FETCH(attached, args.attached.upper_bound);
     FETCH(best_track, clusters);
     tpcd_add_to_counter(work, TPCD_COUNT_attached_clusters, args.attached);
     tpcd_arena_rewind(&work->scratch, mark);

@@ -13,7 +13,7 @@
 enum { TPCD_CLAIM_NEARBY, TPCD_CLAIM_REJECTED, TPCD_CLAIM_LATER_LEG, TPCD_CLAIM_FIRST_LEG };
 enum { TPCD_CLAIM_SHIFT = 30, TPCD_CLAIM_TRACKS = (1 << TPCD_CLAIM_SHIFT) - 1 };
 
-enum { TPCD_MOST_IN_TUBE = 64 }; /* hits looked at on one row, which bounds the time */
+enum { TPCD_MAX_IN_TUBE = 64 }; /* hits looked at on one row, which bounds the time */
 
 /* Codes wrap round after TPCD_MAX_PADS, so a window also covers the pads that far away. */
 TPCD_INLINE bool tpcd_is_alias(const tpcd_hits *h, uint32_t hit, float pad)

@@ -44,8 +44,8 @@ TPCD_FN void tpcd_claim_at_stops(tpcd_stops *q)
     for (int s = 0; s < q->count; s++) {
         const tpcd_run run = q->run[s];
         tpcd_range near = {*run.begin, *run.end};
-        if (near.end - near.begin > TPCD_MOST_IN_TUBE)
-            near = tpcd_cap_range(tpcd_narrow_run(h->code, near, run.probe), TPCD_MOST_IN_TUBE,
+        if (near.end - near.begin > TPCD_MAX_IN_TUBE)
+            near = tpcd_cap_range(tpcd_narrow_run(h->code, near, run.probe), TPCD_MAX_IN_TUBE,
                                   &h->counters[TPCD_COUNT_capped_tube_searches]);
         for (uint32_t i = near.begin; i < near.end; i += TPCD_WITHIN_HITS)
             for (uint32_t bits = tpcd_within(h->code + i, near.end - i, run.probe); bits;
@@ -91,7 +91,7 @@ TPCD_FN void tpcd_claim_on_arc(tpcd_stops *q, tpcd_spot from, tpcd_spot to, floa
                                bool long_way)
 {
     const tpcd_detector *d = q->hits->detector;
-    const float step_cm = d->row_pitch[from.row], most_steps = 1024, least_cm = 1e-3F;
+    const float step_cm = d->row_pitch[from.row], max_steps = 1024, least_cm = 1e-3F;
     const int around = d->config.sectors_per_side, first = from.sector / around * around;
     const int turn = (to.sector - from.sector + around) % around;
     const float dx = to.x * d->turn_cos[turn] - to.y * d->turn_sin[turn] - from.x;
@@ -101,8 +101,8 @@ TPCD_FN void tpcd_claim_on_arc(tpcd_stops *q, tpcd_spot from, tpcd_spot to, floa
     const float cosine = (long_way ? -1.0F : 1.0F) * sqrtf(1 - sine * sine),
                 half = tpcd_angle(sine, cosine);
     const float arc = fabsf(sine) > least_cm ? chord * half / sine : chord;
-    const int steps = (int)tpcd_clamp(arc / step_cm, 1, most_steps) + 1;
-    if (arc / step_cm > most_steps)
+    const int steps = (int)tpcd_clamp(arc / step_cm, 1, max_steps) + 1;
+    if (arc / step_cm > max_steps)
         tpcd_atomic_add(&q->hits->counters[TPCD_COUNT_capped_tube_steps], 1);
     const float step = arc / (float)steps, bend = half / (float)steps, bend2 = bend * bend;
     const float bend_cos = 1 - bend2 / 2, bend_sin = bend * (1 - bend2 / 6);
@@ -138,11 +138,11 @@ TPCD_FN void tpcd_claim_on_arc(tpcd_stops *q, tpcd_spot from, tpcd_spot to, floa
 /* Within a leg. `curvature` is for going outward. */
 TPCD_INLINE void tpcd_claim_in_gap(tpcd_stops *q, tpcd_spot from, tpcd_spot to, float curvature)
 {
-    const int most_straight_rows = 4;
+    const int max_straight_rows = 4;
     const tpcd_detector *d = q->hits->detector;
     if (tpcd_side_of(d, from.sector) != tpcd_side_of(d, to.sector))
         return;
-    if (from.sector != to.sector || to.row - from.row > most_straight_rows) {
+    if (from.sector != to.sector || to.row - from.row > max_straight_rows) {
         tpcd_claim_on_arc(q, from, to, curvature, false);
         return;
     }

@@ -3,7 +3,7 @@
 
 enum { PREFETCH_BYTES = 2048, WIDE_TIME_LIMIT = (1 << (TPCD_WORD_TIME_BITS + 8)) - 1 };
 
-static_assert(TPCD_CHUNK_MOST_DIGITS + TPCD_CHUNK_SLACK <= UINT16_MAX, "offsets are 16 bits wide");
+static_assert(TPCD_CHUNK_MAX_DIGITS + TPCD_CHUNK_SLACK <= UINT16_MAX, "offsets are 16 bits wide");
 static_assert(WIDE_TIME_LIMIT >= (int)TPCD_MAX_BINS, "a capped time is still out of range");
 
 /* Splits eight digits into words and rows, and returns their times from the chunk's first. */

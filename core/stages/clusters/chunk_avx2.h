@@ -7,7 +7,7 @@
 #include "core/stages/clusters/rules.h"
 
 enum {
-    TPCD_CHUNK_MOST_DIGITS = 1 << 15,
+    TPCD_CHUNK_MAX_DIGITS = 1 << 15,
     TPCD_CHUNK_SLACK = 8 * TPCD_MAX_ROWS, /* a row's last vector may reach beyond its digits */
     /* A digit's word is its charge : 14, pad : 8, and time from the chunk's first : 10. */
     TPCD_WORD_TIME_BITS = 10,
@@ -26,9 +26,9 @@ typedef struct {
 
 /* One thread's. */
 typedef struct {
-    uint32_t words[TPCD_CHUNK_MOST_DIGITS + 16];
-    uint8_t rows[TPCD_CHUNK_MOST_DIGITS + 48];
-    uint16_t run_starts[TPCD_CHUNK_MOST_DIGITS + 48];
+    uint32_t words[TPCD_CHUNK_MAX_DIGITS + 16];
+    uint8_t rows[TPCD_CHUNK_MAX_DIGITS + 48];
+    uint16_t run_starts[TPCD_CHUNK_MAX_DIGITS + 48];
 } tpcd_chunk_memory;
 
 /* Fills a chunk that has its two arrays. Keeps each row's order, caps charges, and leaves a time

@@ -60,7 +60,7 @@ static tpcd_digit_source upload_digits(tpcd_work *work)
 
 static tpcd_digit_source decode_pages(tpcd_work *work, tpcd_page_args *pages, tpcd_count digits)
 {
-    pages->digits = TPCD_TAKE(work, scratch, tpcd_digit, digits.most);
+    pages->digits = TPCD_TAKE(work, scratch, tpcd_digit, digits.upper_bound);
     tpcd_launch(work, TPCD_KERNEL_decode_pages, pages, pages->pages);
     return (tpcd_digit_source){pages->digits, pages->sector_begin, digits};
 }
@@ -71,12 +71,12 @@ void tpcd_release_pieces(const tpcd_frame *frame)
         frame->piece_done(&frame->pieces[i]);
 }
 
-/* Returns the most digits that there can be. */
+/* Returns an upper bound on the digits. */
 static size_t bucket_digits(tpcd_work *work, tpcd_bucket_args *args)
 {
     tpcd_page_args pages = tpcd_survey_pages(work);
     const tpcd_count in_pages = tpcd_scan_counts(work, pages.begin, pages.pages);
-    const size_t count = all_digits(work) + in_pages.most;
+    const size_t count = all_digits(work) + in_pages.upper_bound;
     const size_t rows = tpcd_all_rows(&work->detector), buckets = rows * args->slots;
     args->begin = tpcd_take_counts(work, buckets);
     args->noisy = TPCD_TAKE_ZEROED(work, scratch, uint32_t, rows * TPCD_PAD_WORDS);
@@ -94,7 +94,7 @@ static size_t bucket_digits(tpcd_work *work, tpcd_bucket_args *args)
     }
     tpcd_scan(work, args->begin, buckets);
     /* A frame that exceeds its forecast needs its digits again. */
-    if (!work->ledger.forecast && tpcd_wait(work))
+    if (!work->counts.forecast && tpcd_wait(work))
         tpcd_release_pieces(work->frame);
     for (size_t i = 0; i < TPCD_LENGTH(sources); i++) {
         args->source = sources[i];
@@ -109,13 +109,13 @@ static size_t bucket_digits(tpcd_work *work, tpcd_bucket_args *args)
     return count;
 }
 
-static void cluster_tiles(tpcd_work *work, tpcd_tile_args *args, uint32_t room)
+static void cluster_tiles(tpcd_work *work, tpcd_tile_args *args, uint32_t capacity)
 {
-    args->room = room;
+    args->capacity = capacity;
     args->found = TPCD_TAKE_ZEROED(work, scratch, uint32_t, 1);
-    args->key = TPCD_TAKE(work, scratch, uint64_t, room);
-    args->payload = TPCD_TAKE(work, scratch, uint64_t, room);
-    args->order = TPCD_TAKE(work, scratch, uint32_t, room);
+    args->key = TPCD_TAKE(work, scratch, uint64_t, capacity);
+    args->payload = TPCD_TAKE(work, scratch, uint64_t, capacity);
+    args->order = TPCD_TAKE(work, scratch, uint32_t, capacity);
     tpcd_launch(work, TPCD_KERNEL_cluster_tile, args,
                 (size_t)tpcd_all_rows(&work->detector) * args->tiles);
 }
@@ -133,14 +133,14 @@ static void find_with_kernels(tpcd_work *work)
     const tpcd_arena_mark mark = work->scratch.top;
     cluster_tiles(work, &args, tpcd_expect(work, (uint32_t)(digits / EXPECTED_DIGITS_PER_CLUSTER)));
     const tpcd_count found = tpcd_count_at(work, args.found, UINT32_MAX);
-    if (found.most > args.room) {
+    if (found.upper_bound > args.capacity) {
         tpcd_arena_rewind(&work->scratch, mark);
         tpcd_zero(work, work->counters + TPCD_COUNT_digits_repeated, sizeof *work->counters);
-        cluster_tiles(work, &args, found.most);
+        cluster_tiles(work, &args, found.upper_bound);
     }
     tpcd_sort(work, args.key, args.order, found,
               TPCD_KEY_ROW_SHIFT + tpcd_bits_below(tpcd_all_rows(&work->detector)));
-    tpcd_take_clusters(work, found.most);
+    tpcd_take_clusters(work, found.upper_bound);
     args.columns = work->clusters;
     tpcd_launch_on(work, TPCD_KERNEL_write_clusters, &args, found);
     work->cluster_count = found;
@@ -184,7 +184,8 @@ void tpcd_make_clusters(tpcd_work *work)
 
     const tpcd_clusters *c = &work->clusters;
 #define DIGEST_COLUMN(name)                                                                        \
-    tpcd_digest(work, TPCD_STAGE_clusters, c->name, work->cluster_count.most * sizeof *c->name);
+    tpcd_digest(work, TPCD_STAGE_clusters, c->name,                                                \
+                work->cluster_count.upper_bound * sizeof *c->name);
     TPCD_CLUSTER_COLUMNS(DIGEST_COLUMN)
 #undef DIGEST_COLUMN
 }

@@ -1,6 +1,6 @@
 #include "core/stages/clusters/digits_avx2.h"
 
-enum { PREFETCH_CHUNKS = 4, PREFETCH_MOST_WORDS = 256, CACHE_LINE_WORDS = 16 };
+enum { PREFETCH_CHUNKS = 4, PREFETCH_MAX_WORDS = 256, CACHE_LINE_WORDS = 16 };
 
 static_assert(TPCD_LINE_CELLS == 256 + 32, "cells are made by two shifts");
 
@@ -31,7 +31,7 @@ static void gather(tpcd_row_digits *r, const tpcd_chunk *chunks, size_t chunk_co
     r->count = 0;
     for (size_t i = 0; i < chunk_count; i++) {
         const tpcd_chunk *later = &chunks[TPCD_MIN(i + PREFETCH_CHUNKS, chunk_count - 1)];
-        const size_t ahead = TPCD_MIN((size_t)later->row[row].count, (size_t)PREFETCH_MOST_WORDS);
+        const size_t ahead = TPCD_MIN((size_t)later->row[row].count, (size_t)PREFETCH_MAX_WORDS);
         for (size_t k = 0; k < ahead; k += CACHE_LINE_WORDS)
             __builtin_prefetch(later->words + later->row[row].first + k);
         if (chunks[i].row[row].count)

@@ -8,7 +8,7 @@ enum {
 /* Whether some pad fires often enough that it could be noisy. */
 static bool any_pad_is_busy(const tpcd_row_digits *row, uint32_t window)
 {
-    uint16_t total[TPCD_MAX_PADS] = {0}, most = 0, most_in_all = 0;
+    uint16_t total[TPCD_MAX_PADS] = {0}, greatest = 0, greatest_in_all = 0;
     const size_t pads = ((size_t)row->pads + 15) / 16 * 16;
     tpcd_row_span left[TPCD_ROW_RUNS] = {tpcd_run_of(row, 0), tpcd_run_of(row, 1)};
     for (uint32_t time = 0; time < window; time += STRETCH_BINS) {
@@ -23,12 +23,12 @@ static bool any_pad_is_busy(const tpcd_row_digits *row, uint32_t window)
         }
         for (size_t pad = 0; pad < pads; pad++) {
             total[pad] += fired[pad];
-            most = TPCD_MAX(most, fired[pad]);
+            greatest = TPCD_MAX(greatest, fired[pad]);
         }
     }
     for (size_t pad = 0; pad < pads; pad++)
-        most_in_all = TPCD_MAX(most_in_all, total[pad]);
-    return most >= STRETCH_BINS || 2U * most_in_all >= window;
+        greatest_in_all = TPCD_MAX(greatest_in_all, total[pad]);
+    return greatest >= STRETCH_BINS || 2U * greatest_in_all >= window;
 }
 
 uint32_t tpcd_mask_noisy_pads_avx2(tpcd_row_finder *f, const tpcd_row_digits *row)

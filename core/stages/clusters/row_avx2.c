@@ -105,11 +105,11 @@ TPCD_INLINE uint32_t four_maxima(const uint16_t *charge, const uint32_t *cells)
 {
     const __m256i beside = load_around(charge, cells);
     const __m256i not_later = _mm256_max_epi16(load_around(charge - STRIDE, cells), beside);
-    const __m256i most = _mm256_max_epi16(
+    const __m256i greatest = _mm256_max_epi16(
         _mm256_add_epi16(not_later, _mm256_set1_epi64x(0x100000000)),
         _mm256_add_epi16(load_around(charge + STRIDE, cells), _mm256_set1_epi64x(0x100010000)));
     const __m256i own = _mm256_shufflehi_epi16(_mm256_shufflelo_epi16(beside, 0x55), 0x55);
-    const __m256i higher = _mm256_slli_epi64(_mm256_cmpgt_epi16(most, own), 16); /* of three */
+    const __m256i higher = _mm256_slli_epi64(_mm256_cmpgt_epi16(greatest, own), 16); /* of three */
     return (uint32_t)_mm256_movemask_pd(
         _mm256_castsi256_pd(_mm256_cmpeq_epi64(higher, _mm256_setzero_si256())));
 }

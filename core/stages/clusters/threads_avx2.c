@@ -12,9 +12,9 @@
 
 enum {
     CHUNK_DIGITS = 1 << 14,
-    CHUNK_PAGES = TPCD_CHUNK_MOST_DIGITS / TPCD_PAGE_MOST_DIGITS,
+    CHUNK_PAGES = TPCD_CHUNK_MAX_DIGITS / TPCD_PAGE_MAX_DIGITS,
     GROUP_CHUNKS_PER_THREAD = 16, /* enough to pay for starting the threads */
-    GROUP_MOST_OWN_SECTORS = 4,   /* more would cost a long frame much memory */
+    GROUP_MAX_OWN_SECTORS = 4,    /* more would cost a long frame much memory */
     ROWS_WRITTEN_TOGETHER = 16,
 };
 
@@ -31,11 +31,11 @@ typedef struct {
 typedef struct {
     tpcd_row_finder finder;
     tpcd_chunk_memory grouping;
-    tpcd_digit decoded[TPCD_CHUNK_MOST_DIGITS + TPCD_PAGE_SPARE_DIGITS];
+    tpcd_digit decoded[TPCD_CHUNK_MAX_DIGITS + TPCD_PAGE_SPARE_DIGITS];
     uint32_t tallies[TPCD_MAX_BINS];
     tpcd_row_digits row;
     tpcd_packed_cluster *clusters;
-    size_t room; /* of the row's arrays, in digits */
+    size_t capacity; /* of the row's arrays, in digits */
 } worker_memory;
 
 typedef struct {
@@ -45,7 +45,7 @@ typedef struct {
     worker_memory **workers; /* each NULL until it has a task */
     pthread_mutex_t lock;    /* for all that a task does to `work` */
     size_t first_chunk[TPCD_MAX_SECTORS + 1];
-    size_t clusters, room; /* in the columns */
+    size_t clusters, capacity; /* in the columns */
 
     uint32_t first_sector, end_sector; /* the group */
     chunk_source *sources;
@@ -71,7 +71,7 @@ static worker_memory *memory_of(finder *f, int worker)
         memset(&w->finder.maps, 0, sizeof w->finder.maps);
         w->row = (tpcd_row_digits){
             .detector = &f->work->detector, .bins = f->work->frame->bins, .tallies = w->tallies};
-        w->room = 0;
+        w->capacity = 0;
     }
     return f->workers[worker] = w;
 }
@@ -84,13 +84,13 @@ static size_t chunks_in(const tpcd_piece *piece)
 }
 
 /* Exact unless the chunk is of pages. */
-static size_t most_digits_in(chunk_source source)
+static size_t max_digits_in(chunk_source source)
 {
     const tpcd_piece *piece = source.piece;
     if (piece->encoding != TPCD_ENCODING_PAGES)
         return TPCD_MIN(piece->count - source.first, (size_t)CHUNK_DIGITS);
     return TPCD_MIN(piece->count / TPCD_PAGE_BYTES - source.first, (size_t)CHUNK_PAGES) *
-           TPCD_PAGE_MOST_DIGITS;
+           TPCD_PAGE_MAX_DIGITS;
 }
 
 static uint32_t decode_chunk(finder *f, chunk_source source, tpcd_digit *digits)
@@ -124,7 +124,7 @@ static void group_chunk(void *context, size_t index, int worker)
         paged ? (const void *)w->decoded
               : (const char *)source.piece->digits + source.first * sizeof(tpcd_digit);
     const uint32_t count =
-        paged ? decode_chunk(f, source, w->decoded) : (uint32_t)most_digits_in(source);
+        paged ? decode_chunk(f, source, w->decoded) : (uint32_t)max_digits_in(source);
     if (!count) {
         memset(chunk->row, 0, sizeof chunk->row);
         return;
@@ -134,15 +134,15 @@ static void group_chunk(void *context, size_t index, int worker)
         w->row.out_of_range += chunk->row[row].count;
 }
 
-static bool make_room_for_row(finder *f, worker_memory *w, size_t digits)
+static bool reserve_row(finder *f, worker_memory *w, size_t digits)
 {
-    if (digits <= w->room)
+    if (digits <= w->capacity)
         return true;
-    const size_t room = 2 * digits, column = room + (size_t)2 * TPCD_SPARE_DIGITS;
+    const size_t capacity = 2 * digits, column = capacity + (size_t)2 * TPCD_SPARE_DIGITS;
     uint32_t *memory = take(f, &f->work->stage, 4 * column * sizeof *memory);
-    w->clusters = take(f, &f->work->stage, room * sizeof *w->clusters);
-    w->room = memory && w->clusters ? room : 0;
-    if (!w->room)
+    w->clusters = take(f, &f->work->stage, capacity * sizeof *w->clusters);
+    w->capacity = memory && w->clusters ? capacity : 0;
+    if (!w->capacity)
         return false;
     memory += TPCD_SPARE_DIGITS;
     w->row.digits = (tpcd_digit_columns){memory, (tpcd_signal *)(memory + column)};
@@ -174,7 +174,7 @@ static void cluster_row(void *context, size_t index, int worker)
         digits += chunks[i].row[row].count;
     f->rows[index] = (row_result){0};
     worker_memory *w = digits ? memory_of(f, worker) : NULL;
-    if (!w || !make_room_for_row(f, w, digits))
+    if (!w || !reserve_row(f, w, digits))
         return;
     w->row.all_row = (uint32_t)(sector * (size_t)d->rows + row);
     w->row.pads = (uint32_t)d->pads[row];
@@ -229,16 +229,16 @@ static void write_rows(void *context, size_t index, int worker)
 
 /* The columns are taken for what the sectors so far promise, and move if that was too little.
  * Memory that is never written costs nothing. */
-static void make_room_for_clusters(finder *f, size_t count)
+static void reserve_clusters(finder *f, size_t count)
 {
     tpcd_work *work = f->work;
-    if (work->clusters.pad && count <= f->room)
+    if (work->clusters.pad && count <= f->capacity)
         return;
     const size_t done = f->first_chunk[f->end_sector], all = f->first_chunk[work->detector.sectors];
     const size_t likely = count + 3 * count * (all - done) / TPCD_MAX(2 * done, 1);
     const tpcd_clusters old = work->clusters;
-    f->room = TPCD_MAX(count, TPCD_MIN(likely, (size_t)TPCD_MAX_FRAME_CLUSTERS));
-    tpcd_take_clusters(work, f->room);
+    f->capacity = TPCD_MAX(count, TPCD_MIN(likely, (size_t)TPCD_MAX_FRAME_CLUSTERS));
+    tpcd_take_clusters(work, f->capacity);
     if (work->failed || !old.pad)
         return;
 #define MOVE(name) memcpy(work->clusters.name, old.name, f->clusters * sizeof *old.name);
@@ -247,14 +247,14 @@ static void make_room_for_clusters(finder *f, size_t count)
 }
 
 /* Taken in order, so that a thread writes the same memory in every group. */
-static void make_room_for_chunks(finder *f, size_t chunks)
+static void reserve_chunks(finder *f, size_t chunks)
 {
     for (size_t i = 0; !f->work->failed && i < chunks; i++) {
         tpcd_chunk *chunk = &f->chunks[i];
-        const size_t digits = most_digits_in(f->sources[i]);
-        const size_t room = digits + TPCD_MIN(8 * digits, (size_t)TPCD_CHUNK_SLACK);
-        chunk->words = tpcd_take(f->work, &f->work->scratch, room, sizeof *chunk->words + 1);
-        chunk->high_times = chunk->words ? (uint8_t *)(chunk->words + room) : NULL;
+        const size_t digits = max_digits_in(f->sources[i]);
+        const size_t capacity = digits + TPCD_MIN(8 * digits, (size_t)TPCD_CHUNK_SLACK);
+        chunk->words = tpcd_take(f->work, &f->work->scratch, capacity, sizeof *chunk->words + 1);
+        chunk->high_times = chunk->words ? (uint8_t *)(chunk->words + capacity) : NULL;
     }
 }
 
@@ -266,7 +266,7 @@ static size_t plan_group(finder *f)
     const size_t first = f->first_chunk[f->end_sector];
     const uint32_t threads = (uint32_t)tpcd_pool_threads(f->pool);
     const size_t enough = (size_t)threads * GROUP_CHUNKS_PER_THREAD;
-    const uint32_t least_end = f->end_sector + TPCD_MIN(threads, (uint32_t)GROUP_MOST_OWN_SECTORS);
+    const uint32_t least_end = f->end_sector + TPCD_MIN(threads, (uint32_t)GROUP_MAX_OWN_SECTORS);
     size_t next[TPCD_MAX_SECTORS];
     for (f->first_sector = f->end_sector;
          f->end_sector < (uint32_t)work->detector.sectors &&
@@ -293,7 +293,7 @@ static void cluster_group(finder *f)
     const size_t chunks = plan_group(f);
     const size_t rows = rows_in_group(f);
     f->rows = TPCD_TAKE(work, scratch, row_result, rows);
-    make_room_for_chunks(f, chunks);
+    reserve_chunks(f, chunks);
     if (!work->failed)
         tpcd_pool_run(f->pool, group_chunk, f, chunks);
     if (work->failed)
@@ -305,7 +305,7 @@ static void cluster_group(finder *f)
         f->rows[row].first = count;
         count += f->rows[row].count;
     }
-    make_room_for_clusters(f, count);
+    reserve_clusters(f, count);
     if (!work->failed)
         tpcd_pool_run(f->pool, write_rows, f, (rows - 1) / ROWS_WRITTEN_TOGETHER + 1);
     f->clusters = count;

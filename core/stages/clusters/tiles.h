@@ -16,8 +16,8 @@ enum {
 typedef struct {
     tpcd_bucket_args buckets;
     uint32_t tiles; /* in a row */
-    uint32_t room;
-    uint32_t *found;         /* counts on past `room`, so that the host can retry with enough */
+    uint32_t capacity;
+    uint32_t *found;         /* counts on past `capacity`, so that the host can retry with enough */
     uint64_t *key, *payload; /* in no fixed order, until the keys are sorted */
     uint32_t *order;         /* sorted along with the keys */
     tpcd_clusters columns;
@@ -157,7 +157,7 @@ TPCD_FN void tpcd_build_cluster(const tpcd_tile_args *a, const tpcd_tile *tile, 
     if (sums.q < tile->detector->least_qtot)
         return;
     const uint32_t place = tpcd_atomic_add(a->found, 1);
-    if (place < a->room) {
+    if (place < a->capacity) {
         const tpcd_packed_cluster packed =
             tpcd_pack_cluster(&sums, tile->all_row, tile->pads, pad, tile->first_time + line);
         a->key[place] = packed.key;

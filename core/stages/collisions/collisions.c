@@ -5,7 +5,7 @@
 
 static tpcd_vote_args cast_votes(tpcd_work *work, const tpcd_legs *legs, const tpcd_chains *chains)
 {
-    const uint32_t count = chains->count.most;
+    const uint32_t count = chains->count.upper_bound;
     const tpcd_vote_args args = {work->device_detector,
                                  *legs,
                                  *chains,
@@ -21,12 +21,12 @@ static tpcd_vote_args cast_votes(tpcd_work *work, const tpcd_legs *legs, const t
 
 static void write_collisions(tpcd_work *work, tpcd_collision_args *args)
 {
-    const uint32_t vertices = args->mixture.vertices.most;
+    const uint32_t vertices = args->mixture.vertices.upper_bound;
     args->is_collision = tpcd_take_counts(work, vertices);
     args->collision_of = TPCD_TAKE_ZEROED(work, scratch, int32_t, vertices);
     tpcd_launch_on(work, TPCD_KERNEL_flag_collisions, args, args->mixture.vertices);
     const tpcd_list chosen = tpcd_list_where(work, args->is_collision, vertices);
-    const uint32_t count = chosen.count.most;
+    const uint32_t count = chosen.count.upper_bound;
     work->collision_count = args->count = chosen.count;
     args->vertex_of = chosen.items;
     args->key = TPCD_TAKE(work, scratch, uint64_t, count);
@@ -40,7 +40,7 @@ static void write_collisions(tpcd_work *work, tpcd_collision_args *args)
 static void fetch_collisions(tpcd_work *work, const tpcd_collision_args *args)
 {
     tpcd_collisions *host = &work->result->collisions;
-    const size_t count = args->count.most;
+    const size_t count = args->count.upper_bound;
 #define FETCH_COLUMN(type, name, values)                                                           \
     host->name = tpcd_fetch_result(work, TPCD_STAGE_collisions, args->collisions.name,             \
                                    count * sizeof(type));

@@ -17,7 +17,7 @@ typedef struct {
     tpcd_vertex *refitted;
 } tpcd_mixture_args;
 
-enum { TPCD_MOST_VERTICES = 256 }; /* near one time, which bounds the work */
+enum { TPCD_MAX_VERTICES = 256 }; /* near one time, which bounds the work */
 
 #define TPCD_VERTEX_REACH_BINS 10.0F
 #define TPCD_TAIL_DEGREES 7.0F
@@ -93,7 +93,7 @@ TPCD_INLINE tpcd_range tpcd_vertices_near(const tpcd_mixture_args *a, float time
 {
     return tpcd_cap_range(
         tpcd_items_between(a->key, tpcd_counted(a->vertices), 0, time - reach, time + reach),
-        TPCD_MOST_VERTICES, &a->ballot.counters[TPCD_COUNT_capped_vertex_searches]);
+        TPCD_MAX_VERTICES, &a->ballot.counters[TPCD_COUNT_capped_vertex_searches]);
 }
 
 TPCD_INLINE tpcd_range tpcd_sources_of(const tpcd_mixture_args *a, const tpcd_vote *v)

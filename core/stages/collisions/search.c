@@ -17,7 +17,7 @@ static tpcd_pair_args find_peaks(tpcd_work *work, const tpcd_ballot *ballot)
     tpcd_launch(work, TPCD_KERNEL_flag_peaks, &args, cells);
     const tpcd_list peaks = tpcd_list_where(work, args.is_peak, cells);
     args.cell = peaks.items;
-    args.peak = TPCD_TAKE(work, scratch, tpcd_peak, peaks.count.most);
+    args.peak = TPCD_TAKE(work, scratch, tpcd_peak, peaks.count.upper_bound);
     tpcd_launch_on(work, TPCD_KERNEL_measure_peaks, &args, peaks.count);
     tpcd_launch_on(work, TPCD_KERNEL_find_edges, &args, peaks.count);
     return (tpcd_pair_args){.detector = work->device_detector,
@@ -26,7 +26,8 @@ static tpcd_pair_args find_peaks(tpcd_work *work, const tpcd_ballot *ballot)
                             .peaks = peaks.count,
                             .cells = args.cells,
                             .first_time = args.first_time,
-                            .choice = TPCD_TAKE(work, scratch, tpcd_choice, peaks.count.most)};
+                            .choice =
+                                TPCD_TAKE(work, scratch, tpcd_choice, peaks.count.upper_bound)};
 }
 
 /* A first pairing, which allows for a wrong drift velocity, measures it for the others. */
@@ -48,10 +49,10 @@ static void add_vertices(tpcd_work *work, const tpcd_pair_args *pairs, bool take
                                    takes_lone_peaks,
                                    mixture->vertex,
                                    mixture->vertices,
-                                   TPCD_TAKE(work, scratch, tpcd_vertex, count.most),
-                                   TPCD_TAKE(work, scratch, uint64_t, count.most),
-                                   TPCD_TAKE(work, scratch, uint32_t, count.most),
-                                   TPCD_TAKE(work, scratch, tpcd_vertex, count.most)};
+                                   TPCD_TAKE(work, scratch, tpcd_vertex, count.upper_bound),
+                                   TPCD_TAKE(work, scratch, uint64_t, count.upper_bound),
+                                   TPCD_TAKE(work, scratch, uint32_t, count.upper_bound),
+                                   TPCD_TAKE(work, scratch, tpcd_vertex, count.upper_bound)};
     tpcd_launch_on(work, TPCD_KERNEL_found_vertices, &args, count);
     tpcd_sort(work, args.key, args.order, count, TPCD_VERTEX_KEY_BITS);
     tpcd_launch_on(work, TPCD_KERNEL_sort_vertices, &args, count);
@@ -75,7 +76,7 @@ static void refit(tpcd_work *work, tpcd_mixture_args *mixture)
 
 void tpcd_search_vertices(tpcd_work *work, tpcd_mixture_args *mixture)
 {
-    const uint32_t votes = mixture->ballot.count.most;
+    const uint32_t votes = mixture->ballot.count.upper_bound;
     mixture->offset = TPCD_TAKE_ZEROED(work, kept, tpcd_offset, 1);
     mixture->ballot.unclaimed = TPCD_TAKE(work, scratch, float, votes);
     mixture->stray = TPCD_TAKE(work, scratch, float, votes);

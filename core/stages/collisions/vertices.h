@@ -38,10 +38,10 @@ enum { TPCD_VERTEX_KEY_BITS = TPCD_KEY_TIME_BITS + 1 };
  * comes from exits and is vague. */
 TPCD_INLINE bool tpcd_is_collision(const tpcd_vertex *v)
 {
-    const float least = 6.0F, per_track = 0.5F, most_tracks = 30, vague_bins2 = 0.12F;
+    const float least = 6.0F, per_track = 0.5F, max_tracks = 30, vague_bins2 = 0.12F;
     const float least_sure_tracks = v->time_variance > vague_bins2 ? 12 : 7;
     return v->timed && v->sure_tracks >= least_sure_tracks &&
-           v->evidence > least + per_track * TPCD_MIN(v->tracks[0], most_tracks);
+           v->evidence > least + per_track * TPCD_MIN(v->tracks[0], max_tracks);
 }
 
 TPCD_INLINE float tpcd_greatest_lead(const tpcd_detector *d)

@@ -124,7 +124,7 @@ typedef struct {
     uint32_t *counters;
 } tpcd_ballot;
 
-enum { TPCD_MOST_VOTES = 1 << 16 }; /* near one time, which bounds the work */
+enum { TPCD_MAX_VOTES = 1 << 16 }; /* near one time, which bounds the work */
 
 TPCD_INLINE tpcd_range tpcd_all_votes_near(const tpcd_ballot *b, uint32_t side, float time,
                                            float reach)
@@ -134,7 +134,7 @@ TPCD_INLINE tpcd_range tpcd_all_votes_near(const tpcd_ballot *b, uint32_t side, 
 
 TPCD_INLINE tpcd_range tpcd_votes_near(const tpcd_ballot *b, uint32_t side, float time, float reach)
 {
-    return tpcd_cap_range(tpcd_all_votes_near(b, side, time, reach), TPCD_MOST_VOTES,
+    return tpcd_cap_range(tpcd_all_votes_near(b, side, time, reach), TPCD_MAX_VOTES,
                           &b->counters[TPCD_COUNT_capped_vote_searches]);
 }
 

@@ -8,8 +8,8 @@ static void fit_lists(tpcd_work *work, tpcd_fit_args args, tpcd_list which)
 {
     const tpcd_arena_mark mark = work->scratch.top;
     const tpcd_batch_args batches = {args.hits, args.legs.lists, which.items,
-                                     TPCD_TAKE(work, scratch, uint64_t, which.count.most),
-                                     TPCD_TAKE(work, scratch, uint32_t, which.count.most)};
+                                     TPCD_TAKE(work, scratch, uint64_t, which.count.upper_bound),
+                                     TPCD_TAKE(work, scratch, uint32_t, which.count.upper_bound)};
     tpcd_launch_on(work, TPCD_KERNEL_key_lists, &batches, which.count);
     tpcd_sort(work, batches.key, batches.order, which.count, TPCD_BATCH_KEY_BITS);
     args.order = batches.order;
@@ -26,7 +26,7 @@ void tpcd_refit(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs, t
 
 tpcd_legs tpcd_fit_all(tpcd_work *work, const tpcd_hits *hits, const tpcd_hit_lists *lists)
 {
-    const tpcd_legs legs = {*lists, TPCD_TAKE(work, stage, tpcd_fit, lists->count.most),
+    const tpcd_legs legs = {*lists, TPCD_TAKE(work, stage, tpcd_fit, lists->count.upper_bound),
                             TPCD_TAKE(work, stage, uint8_t, tpcd_hit_room(lists))};
     tpcd_refit(work, hits, &legs, (tpcd_list){NULL, lists->count});
     return legs;
@@ -47,7 +47,7 @@ tpcd_tracks tpcd_take_tracks(tpcd_work *work, uint32_t count)
 void tpcd_update_fits(tpcd_work *work, const tpcd_tracking *tracking)
 {
     const tpcd_arena_mark mark = work->scratch.top;
-    const uint32_t lists = tracking->legs.lists.count.most;
+    const uint32_t lists = tracking->legs.lists.count.upper_bound;
     const tpcd_publish_args args = {.hits = tracking->hits,
                                     .legs = tracking->legs,
                                     .chains = tracking->chains,
@@ -64,10 +64,10 @@ static void mark_repeats(tpcd_work *work, const tpcd_tracking *tracking)
     const tpcd_count tracks = tracking->chains.count;
     tpcd_repeat_args args = {.legs = tracking->legs,
                              .chains = tracking->chains,
-                             .first_slot = tpcd_take_counts(work, tracks.most)};
+                             .first_slot = tpcd_take_counts(work, tracks.upper_bound)};
     tpcd_launch_on(work, TPCD_KERNEL_size_hit_sets, &args, tracks);
-    const tpcd_count slots = tpcd_scan_counts(work, args.first_slot, tracks.most);
-    args.slot = TPCD_TAKE(work, scratch, uint32_t, slots.most);
+    const tpcd_count slots = tpcd_scan_counts(work, args.first_slot, tracks.upper_bound);
+    args.slot = TPCD_TAKE(work, scratch, uint32_t, slots.upper_bound);
     tpcd_launch_on(work, TPCD_KERNEL_mark_repeats, &args, tracks);
     tpcd_arena_rewind(&work->scratch, mark);
 }
@@ -75,7 +75,7 @@ static void mark_repeats(tpcd_work *work, const tpcd_tracking *tracking)
 void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
 {
     const tpcd_arena_mark mark = work->scratch.top;
-    const uint32_t count = tracking->chains.count.most;
+    const uint32_t count = tracking->chains.count.upper_bound;
     tpcd_publish_args args = {.hits = tracking->hits,
                               .legs = tracking->legs,
                               .chains = tracking->chains,
@@ -87,11 +87,11 @@ void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
 
     tpcd_tracks *columns = &args.tracks;
     tpcd_launch_on(work, TPCD_KERNEL_count_track_clusters, &args, args.chains.count);
-    const size_t fitted = tpcd_scan_counts(work, columns->first_cluster, count).most;
+    const size_t fitted = tpcd_scan_counts(work, columns->first_cluster, count).upper_bound;
     const tpcd_count rejected = tpcd_scan_counts(work, columns->first_rejected, count);
     columns->cluster = TPCD_TAKE(work, kept, uint32_t, fitted);
     columns->leg = TPCD_TAKE(work, kept, uint8_t, fitted);
-    columns->rejected = TPCD_TAKE(work, kept, uint32_t, rejected.most);
+    columns->rejected = TPCD_TAKE(work, kept, uint32_t, rejected.upper_bound);
     tpcd_launch_on(work, TPCD_KERNEL_publish_tracks, &args, args.chains.count);
     tracking->columns = *columns;
     tpcd_add_to_counter(work, TPCD_COUNT_fit_outliers, rejected);
@@ -106,7 +106,7 @@ void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
     FETCH(first_rejected, (size_t)count + 1);
     FETCH(cluster, fitted);
     FETCH(leg, fitted);
-    FETCH(rejected, rejected.most);
+    FETCH(rejected, rejected.upper_bound);
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_book_time(work, TPCD_STAGE_fit);
 }

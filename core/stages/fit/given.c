@@ -3,7 +3,7 @@
 
 #include "core/stages/fit/fit.h"
 
-enum { FEWEST_CLUSTERS = 3, MOST_ON_A_ROW = 2 };
+enum { FEWEST_CLUSTERS = 3, MAX_ON_A_ROW = 2 };
 
 /* Clusters are ordered by sector first, so their positions alone do not give the order. */
 static void sort_by_row(const uint8_t *row, uint32_t *hit, uint32_t count)
@@ -22,10 +22,10 @@ static void sort_by_row(const uint8_t *row, uint32_t *hit, uint32_t count)
 static bool order_hits(tpcd_work *work, uint32_t number, uint32_t *hit, uint32_t count)
 {
     const tpcd_clusters *c = &work->result->clusters;
-    const uint32_t most = MOST_ON_A_ROW * (uint32_t)work->detector.rows;
-    if (count < FEWEST_CLUSTERS || count > most)
+    const uint32_t limit = MAX_ON_A_ROW * (uint32_t)work->detector.rows;
+    if (count < FEWEST_CLUSTERS || count > limit)
         TPCD_WORK_FAIL(work, "list %u has %u clusters; there can be %d to %u", number, count,
-                       FEWEST_CLUSTERS, most);
+                       FEWEST_CLUSTERS, limit);
     for (uint32_t i = 0; i < count && !work->failed; i++)
         if (hit[i] >= c->count)
             TPCD_WORK_FAIL(work, "list %u names cluster %u, and the frame has %u", number, hit[i],
@@ -36,10 +36,10 @@ static bool order_hits(tpcd_work *work, uint32_t number, uint32_t *hit, uint32_t
     for (uint32_t i = 1; i < count; i++) {
         if (hit[i] == hit[i - 1])
             TPCD_WORK_FAIL(work, "list %u names cluster %u twice", number, hit[i]);
-        if (i >= MOST_ON_A_ROW && c->row[hit[i]] == c->row[hit[i - MOST_ON_A_ROW]])
+        if (i >= MAX_ON_A_ROW && c->row[hit[i]] == c->row[hit[i - MAX_ON_A_ROW]])
             TPCD_WORK_FAIL(work,
                            "list %u has over %d clusters on row %d; give a looper's legs apart",
-                           number, MOST_ON_A_ROW, c->row[hit[i]]);
+                           number, MAX_ON_A_ROW, c->row[hit[i]]);
     }
     return !work->failed;
 }

@@ -36,7 +36,7 @@ TPCD_FN void tpcd_identify(tpcd_fitter *f, tpcd_identity *identity)
     const tpcd_track *t = &f->end[TPCD_INNER];
     const vf unit = tpcd_dedx_unit(d);
     const vf drift_at_zero = d->config.drift_length - (t->time - f->lists.time) * d->cm_per_bin;
-    for (int i = 0; i < f->most_rows; i++) {
+    for (int i = 0; i < f->max_rows; i++) {
         const tpcd_fit_row *row = &f->row[i];
         tpcd_sample *sample = &f->sample[i];
         const vm fitted = vi_ne(row->place & (TPCD_USES_FIRST | TPCD_USES_SECOND), vi_all(0));
@@ -45,9 +45,9 @@ TPCD_FN void tpcd_identify(tpcd_fitter *f, tpcd_identity *identity)
                             drift_at_zero - row->point.z * tpcd_side_sign(d, row->place >> 16),
                             unit);
     }
-    const vf points = tpcd_truncated_means(f->sample, f->most_rows, -1, identity->dedx[0]);
+    const vf points = tpcd_truncated_means(f->sample, f->max_rows, -1, identity->dedx[0]);
     for (int chamber = 0; chamber < TPCD_CHAMBERS; chamber++)
-        tpcd_truncated_means(f->sample, f->most_rows, chamber, identity->dedx[1 + chamber]);
+        tpcd_truncated_means(f->sample, f->max_rows, chamber, identity->dedx[1 + chamber]);
 
     /* The samples come from all along the track, so the momentum is that in its middle. */
     const float least_qpt = 1e-3F;

@@ -23,7 +23,7 @@ typedef struct {
     vi end_row[TPCD_ENDS];
     vf chi2;
     vi rows, points, tolerated; /* in the list, fitted, and out of the transport's reach */
-    int most_rows;
+    int max_rows;
     tpcd_fit_row row[TPCD_MAX_ROWS];
     tpcd_sample sample[TPCD_MAX_ROWS];
 } tpcd_fitter;
@@ -97,8 +97,8 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
     vm active = f->active;
     tpcd_placed_hit next = tpcd_list_entry(l, entry);
     f->rows = f->end_row[TPCD_OUTER] = vi_all(0);
-    for (f->most_rows = 0; f->most_rows < TPCD_MAX_ROWS && vm_any(active); f->most_rows++) {
-        if (f->most_rows % TPCD_STEPS_PER_MATERIAL == 0)
+    for (f->max_rows = 0; f->max_rows < TPCD_MAX_ROWS && vm_any(active); f->max_rows++) {
+        if (f->max_rows % TPCD_STEPS_PER_MATERIAL == 0)
             material = tpcd_fit_material(d, t, f->mass);
         if (TPCD_LANES > 1)
             tpcd_prefetch_entry(l, entry + rows_ahead, f->samples);
@@ -108,7 +108,7 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
         next = tpcd_list_entry(l, entry);
         const vi sector = hit.sector, row_number = hit.row;
         const vm reached = tpcd_fit_step(d, &t, &material, sector, hit.x, active);
-        tpcd_sample *sample = &f->sample[f->most_rows];
+        tpcd_sample *sample = &f->sample[f->max_rows];
         if (f->samples)
             *sample = tpcd_sample_of(l->hits, &hit);
 
@@ -133,7 +133,7 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
             {vf_select(reached, t.y, hit.point.y), vf_select(reached, t.z, hit.point.z),
              vf_select(reached, t.cyy, vf_all(unknown_cm2)),
              vf_select(reached, t.czz, vf_all(unknown_cm2))}};
-        f->row[f->most_rows] = row;
+        f->row[f->max_rows] = row;
 
         const tpcd_residual r = tpcd_residual_of(&t, hit.point);
         const vm taken = reached & vf_below(r.chi2_y + r.chi2_z, max_chi2);
@@ -163,7 +163,7 @@ TPCD_FN void tpcd_fit_inward(tpcd_fitter *f)
     tpcd_material material = tpcd_fit_material(d, t, f->mass);
     f->chi2 = vf_all(0);
     f->points = f->tolerated = f->end_row[TPCD_INNER] = vi_all(0);
-    for (int i = f->most_rows - 1; i >= 0; i--) {
+    for (int i = f->max_rows - 1; i >= 0; i--) {
         tpcd_fit_row *row = &f->row[i];
         if (i % TPCD_STEPS_PER_MATERIAL == 0)
             material = tpcd_fit_material(d, t, f->mass);

@@ -104,12 +104,12 @@ TPCD_FN void tpcd_write_legs(const tpcd_publish_args *a, uint32_t item)
 /* Takes the frame of the sector that holds the point. A state that cannot get there stays. */
 TPCD_FN void tpcd_move_to_reference(const tpcd_detector *d, tpcd_track *t, vf mass, vm wanted)
 {
-    const int most_sectors = 3;
+    const int max_sectors = 3;
     const tpcd_material material = tpcd_fit_material(d, *t, mass);
     const vf x = vf_all(d->config.reference_x);
     tpcd_track moved = *t;
     vi sector = t->sector;
-    for (int i = 0; i < most_sectors; i++) {
+    for (int i = 0; i < max_sectors; i++) {
         wanted = tpcd_move_to(d, &moved, &material, sector, x, TPCD_FIT_MAX_SNP, wanted);
         tpcd_copy_where(wanted & tpcd_is_sound(&moved), t, &moved);
         wanted = wanted & vf_gt(vf_abs(moved.y), x * d->edge_slope);

@@ -204,8 +204,8 @@ TPCD_FN tpcd_link_search tpcd_look_in_window(const tpcd_link_args *a, uint32_t i
         for (uint32_t j = tpcd_centre_cell(d, ray->centre_y - w.centre);
              j <= last_j && tpcd_shortlist_is_open(list); j++) {
             tpcd_range near = tpcd_group_between(&a->ends, i * TPCD_CENTRE_CELLS + j, w.from, w.to);
-            search.cut |= near.end - near.begin > TPCD_LOOP_MOST_CANDIDATES;
-            near.end = TPCD_MIN(near.end, near.begin + TPCD_LOOP_MOST_CANDIDATES);
+            search.cut |= near.end - near.begin > TPCD_LOOP_MAX_CANDIDATES;
+            near.end = TPCD_MIN(near.end, near.begin + TPCD_LOOP_MAX_CANDIDATES);
             search.rivals += tpcd_look_in_cell(a, item, w, near, list);
         }
     return search;

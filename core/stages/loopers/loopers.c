@@ -5,7 +5,7 @@
 
 static const uint32_t *link_legs(tpcd_work *work, const tpcd_legs *legs, tpcd_count count)
 {
-    const uint32_t ends = count.most;
+    const uint32_t ends = count.upper_bound;
     tpcd_link_args args = {
         .detector = work->device_detector,
         .legs = *legs,
@@ -35,7 +35,7 @@ static const uint32_t *link_legs(tpcd_work *work, const tpcd_legs *legs, tpcd_co
 tpcd_chains tpcd_make_tracks(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs)
 {
     const tpcd_arena_mark mark = work->scratch.top;
-    const uint32_t lists = legs->lists.count.most;
+    const uint32_t lists = legs->lists.count.upper_bound;
     const tpcd_count ends = tpcd_sum_of(work, legs->lists.count, legs->lists.count);
     tpcd_chain_args args = {.hits = *hits, .legs = *legs, .counters = work->counters};
     args.keeps_short = work->frame->given_tracks != NULL;
@@ -49,11 +49,12 @@ tpcd_chains tpcd_make_tracks(tpcd_work *work, const tpcd_hits *hits, const tpcd_
     const tpcd_list first = tpcd_list_in(work, &work->stage, args.is_first, lists);
     args.chains.first = first.items;
     args.chains.count = first.count;
-    args.key = TPCD_TAKE(work, scratch, uint64_t, first.count.most);
+    args.key = TPCD_TAKE(work, scratch, uint64_t, first.count.upper_bound);
     if (work->frame->clusters && !work->frame->given_tracks)
         args.own = TPCD_TAKE_ZEROED(work, scratch, uint32_t, 1);
     tpcd_launch_on(work, TPCD_KERNEL_key_tracks, &args, first.count);
-    args.chains.own = args.own ? tpcd_count_at(work, args.own, first.count.most) : first.count;
+    args.chains.own =
+        args.own ? tpcd_count_at(work, args.own, first.count.upper_bound) : first.count;
     tpcd_sort(work, args.key, first.items, first.count, TPCD_TRACK_KEY_BITS);
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_book_time(work, TPCD_STAGE_loopers);

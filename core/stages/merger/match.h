@@ -182,7 +182,7 @@ TPCD_INLINE vf tpcd_distance_from_helix(const tpcd_match_args *a, const tpcd_sta
 TPCD_INLINE tpcd_range tpcd_ends_to_search(const tpcd_match_args *a, int sector, float from,
                                            float time, float to)
 {
-    const uint32_t most = TPCD_MERGE_MOST_CANDIDATES;
+    const uint32_t most = TPCD_MERGE_MAX_CANDIDATES;
     tpcd_range near = tpcd_group_between(&a->ends, (uint32_t)sector, from, to);
     if (near.end - near.begin <= most)
         return near;

@@ -4,7 +4,7 @@
 
 static const uint64_t *choose_partners(tpcd_work *work, const tpcd_legs *legs)
 {
-    const uint32_t count = legs->lists.count.most;
+    const uint32_t count = legs->lists.count.upper_bound;
     const size_t groups = count ? (size_t)work->detector.sectors + 1 : 0;
     const tpcd_match_args args = {
         .detector = work->device_detector,
@@ -27,7 +27,7 @@ static const uint64_t *choose_partners(tpcd_work *work, const tpcd_legs *legs)
 
 static tpcd_list join_partners(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs)
 {
-    const uint32_t count = legs->lists.count.most;
+    const uint32_t count = legs->lists.count.upper_bound;
     tpcd_join_args args = {.hits = *hits, .legs = *legs, .counters = work->counters};
     args.best = choose_partners(work, legs);
     args.is_head = tpcd_take_counts(work, count);
@@ -48,5 +48,5 @@ void tpcd_merge(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs)
     tpcd_refit(work, hits, legs, joined);
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_digest(work, TPCD_STAGE_merge, legs->lists.list,
-                legs->lists.count.most * sizeof(tpcd_hit_list));
+                legs->lists.count.upper_bound * sizeof(tpcd_hit_list));
 }

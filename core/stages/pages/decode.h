@@ -49,7 +49,7 @@ TPCD_INLINE bool tpcd_read_descriptor(tpcd_page *page)
            (page->format < TPCD_FORMAT_CARDS || d[TPCD_DESCRIPTOR_MARK] == TPCD_PAGE_MARK) &&
            tpcd_load16(d + TPCD_DESCRIPTOR_UNIT) ==
                page->rdh.sector * TPCD_REGIONS + page->rdh.endpoint / 2 &&
-           tpcd_load16(d + TPCD_DESCRIPTOR_SAMPLES) <= TPCD_PAGE_MOST_DIGITS &&
+           tpcd_load16(d + TPCD_DESCRIPTOR_SAMPLES) <= TPCD_PAGE_MAX_DIGITS &&
            page->start >= TPCD_RDH_BYTES && page->start <= page->end;
 }
 
@@ -63,7 +63,7 @@ TPCD_INLINE tpcd_page tpcd_open_page(const tpcd_page_stream *stream, uint32_t in
     page.bytes = stream->bytes + (size_t)index * TPCD_PAGE_BYTES;
     page.rdh = tpcd_read_rdh(page.bytes);
     page.sound = page.rdh.valid && page.rdh.sector == stream->sector &&
-                 page.rdh.orbit - stream->first_orbit < TPCD_MOST_ORBITS &&
+                 page.rdh.orbit - stream->first_orbit < TPCD_MAX_ORBITS &&
                  (page.rdh.used_bytes == TPCD_RDH_BYTES || tpcd_read_descriptor(&page));
     return page;
 }
@@ -136,13 +136,13 @@ TPCD_INLINE bool tpcd_read_cut_block(tpcd_payload *p, const tpcd_page *next,
     const tpcd_remainder rest = {next->bytes + TPCD_RDH_BYTES, p->end};
     tpcd_payload joined = *p;
     joined.end += remainder_bytes;
-    if (!tpcd_read_dense_block(&joined, rest) || joined.count != p->room)
+    if (!tpcd_read_dense_block(&joined, rest) || joined.count != p->capacity)
         return false;
     p->count = joined.count;
     return true;
 }
 
-/* decode_avx2.c has forms of its own, which may write a few digits beyond the room. */
+/* decode_avx2.c has forms of its own, which may write a few digits beyond the capacity. */
 #ifndef TPCD_READ_WHOLE_DENSE_BLOCK
 #define TPCD_READ_ROWS tpcd_read_rows
 #define TPCD_READ_WHOLE_DENSE_BLOCK(p) tpcd_read_whole_dense_block(p)
@@ -166,11 +166,11 @@ TPCD_INLINE bool tpcd_read_payload(tpcd_payload *p, const tpcd_page *page)
     return true;
 }
 
-/* Writes at most `room` digits, of which the tally's count are good. Either `room` is
- * TPCD_PAGE_MOST_DIGITS, or it is the count from an earlier call and the tally is of no use.
+/* Writes at most `capacity` digits, of which the tally's count are good. Either `capacity` is
+ * TPCD_PAGE_MAX_DIGITS, or it is the count from an earlier call and the tally is of no use.
  * `digits` may be NULL. */
 TPCD_INLINE tpcd_page_tally tpcd_decode_page(const tpcd_page_stream *stream, uint32_t index,
-                                             tpcd_digit *digits, uint32_t room)
+                                             tpcd_digit *digits, uint32_t capacity)
 {
     const tpcd_page_kind kind = tpcd_kind_at(stream, index);
     if (kind != TPCD_PAGE_DIGITS) {
@@ -196,7 +196,7 @@ TPCD_INLINE tpcd_page_tally tpcd_decode_page(const tpcd_page_stream *stream, uin
                       stream->wiring,
                       digits,
                       0,
-                      TPCD_MIN(samples, room)};
+                      TPCD_MIN(samples, capacity)};
     const bool cut = page.flags & TPCD_PAGE_CONTINUES;
     const tpcd_page next = tpcd_open_neighbour(stream, index, 1);
     tally.lost += tpcd_ends_endpoint(&page, &next) && (cut || tpcd_leaves_orbit_open(&page));

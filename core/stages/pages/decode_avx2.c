@@ -4,15 +4,15 @@
 #include "core/base/picks_avx2.h"
 #include "core/stages/pages/formats.h"
 
-enum { MOST_GROUPS = 15 * TPCD_CARD_GROUPS, SPARE = 16 };
+enum { MAX_GROUPS = 15 * TPCD_CARD_GROUPS, SPARE = 16 };
 
 typedef struct {
-    uint8_t number[MOST_GROUPS + SPARE]; /* counted through the region's cards */
-    uint8_t fired[MOST_GROUPS + SPARE];
+    uint8_t number[MAX_GROUPS + SPARE]; /* counted through the region's cards */
+    uint8_t fired[MAX_GROUPS + SPARE];
     size_t count;
 } group_list;
 
-static_assert(TPCD_MOST_CARDS * TPCD_CARD_GROUPS <= UINT8_MAX, "a group's number is a byte");
+static_assert(TPCD_MAX_CARDS * TPCD_CARD_GROUPS <= UINT8_MAX, "a group's number is a byte");
 
 static inline __m128i load(const void *from)
 {
@@ -79,7 +79,7 @@ TPCD_INLINE void write_eight(tpcd_digit *digits, __m256i time, __m128i places,
 TPCD_INLINE bool read_dense_block(tpcd_payload *p)
 {
     group_list groups;
-    uint16_t places[8 * MOST_GROUPS + SPARE];
+    uint16_t places[8 * MAX_GROUPS + SPARE];
     const uint32_t head = tpcd_load16(p->bytes + p->at);
     p->at += 2;
     if (p->at > p->end || !list_groups(p, head & 15, &groups))
@@ -87,7 +87,7 @@ TPCD_INLINE bool read_dense_block(tpcd_payload *p)
     const uint32_t count = list_places(p, &groups, places);
     const uint8_t *samples = p->bytes + p->at;
     p->at += (12 * count + 7) / 8;
-    if (p->at > p->end || count > p->room - p->count)
+    if (p->at > p->end || count > p->capacity - p->count)
         return false;
     const __m256i time = _mm256_set1_epi64x(tpcd_time_of(p, head >> 4));
     for (size_t i = 0; i < count; i += 8)
@@ -116,5 +116,5 @@ TPCD_INLINE bool read_rows(tpcd_payload *p, uint32_t format, uint32_t crossing, 
 __attribute__((nonnull)) tpcd_page_tally tpcd_decode_page_avx2(const tpcd_page_stream *stream,
                                                                uint32_t index, tpcd_digit *digits)
 {
-    return tpcd_decode_page(stream, index, digits, TPCD_PAGE_MOST_DIGITS);
+    return tpcd_decode_page(stream, index, digits, TPCD_PAGE_MAX_DIGITS);
 }

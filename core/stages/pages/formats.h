@@ -19,7 +19,7 @@ typedef struct {
     uint32_t orbit_crossing; /* the orbit's first, from the frame's start */
     const tpcd_wiring *wiring;
     tpcd_digit *digits; /* NULL to check and count only */
-    uint32_t count, room;
+    uint32_t count, capacity;
 } tpcd_payload;
 
 TPCD_INLINE uint32_t tpcd_time_of(const tpcd_payload *p, uint32_t crossing)
@@ -53,7 +53,7 @@ TPCD_INLINE bool tpcd_read_row(tpcd_payload *p, uint32_t time, uint32_t row, uin
     const uint8_t *run = p->bytes + p->at + 1, *samples = p->bytes + first;
     const uint32_t count = run[2 * runs - 1];
     p->at = first + (count * bits + 7) / 8;
-    if (!count || p->at > p->end || count > p->room - p->count)
+    if (!count || p->at > p->end || count > p->capacity - p->count)
         return false;
     /* One loop over all runs, since their lengths would be mispredicted one by one. */
     bool sound = true;
@@ -124,7 +124,7 @@ TPCD_INLINE bool tpcd_place_channels(tpcd_payload *p, uint32_t time, uint32_t ca
     const uint32_t count =
         (uint32_t)(tpcd_popcount((uint32_t)fired.low) + tpcd_popcount((uint32_t)(fired.low >> 32)) +
                    tpcd_popcount(fired.high));
-    if (card < cards.first || card >= cards.end || count > p->room - p->count)
+    if (card < cards.first || card >= cards.end || count > p->capacity - p->count)
         return false;
     const uint16_t *place = p->wiring->place[p->endpoint / 2][card];
     TPCD_ROLLED

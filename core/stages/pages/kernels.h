@@ -44,7 +44,7 @@ TPCD_FN void tpcd_check_pages(const tpcd_page_args *a, uint32_t item)
     const tpcd_page_piece piece = tpcd_piece_of_page(a, item);
     const tpcd_page_stream stream = tpcd_stream_of_piece(a, piece);
     const tpcd_page_tally tally =
-        tpcd_decode_page(&stream, item - piece.first_page, NULL, TPCD_PAGE_MOST_DIGITS);
+        tpcd_decode_page(&stream, item - piece.first_page, NULL, TPCD_PAGE_MAX_DIGITS);
     tpcd_page_tally *sum = &a->tallies[piece.sector];
     a->begin[item] = tally.digits;
     tpcd_atomic_add(&sum->digits, tally.digits);

@@ -8,19 +8,19 @@
 enum {
     TPCD_PAGE_BYTES = 8192,
     TPCD_PAGE_WORD_BYTES = 16,
-    TPCD_PAGE_MOST_DIGITS = 8192, /* above what 10-bit samples, or a page and a cut block, hold */
+    TPCD_PAGE_MAX_DIGITS = 8192, /* above what 10-bit samples, or a page and a cut block, hold */
 
     TPCD_REGIONS = 10,
     TPCD_ENDPOINTS = 2 * TPCD_REGIONS,
     TPCD_PAGE_ROWS = 152,
     TPCD_PAGE_SECTORS = 36,
-    TPCD_MOST_CARDS = 20, /* in a region */
+    TPCD_MAX_CARDS = 20, /* in a region */
     TPCD_CARD_CHANNELS = 80,
     TPCD_CARD_GROUPS = TPCD_CARD_CHANNELS / 8,
 
     TPCD_ORBIT_CROSSINGS = 3564,
     TPCD_BIN_CROSSINGS = 8,
-    TPCD_MOST_ORBITS = TPCD_MAX_BINS * TPCD_BIN_CROSSINGS / TPCD_ORBIT_CROSSINGS + 1,
+    TPCD_MAX_ORBITS = TPCD_MAX_BINS * TPCD_BIN_CROSSINGS / TPCD_ORBIT_CROSSINGS + 1,
 };
 
 typedef enum {
@@ -95,7 +95,7 @@ enum {
 
 /* The pad of each channel, as row | pad << 8. It is the same in every sector. */
 typedef struct tpcd_wiring {
-    uint16_t place[TPCD_REGIONS][TPCD_MOST_CARDS][TPCD_CARD_CHANNELS];
+    uint16_t place[TPCD_REGIONS][TPCD_MAX_CARDS][TPCD_CARD_CHANNELS];
 } tpcd_wiring;
 
 typedef struct {

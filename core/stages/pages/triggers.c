@@ -4,8 +4,8 @@ enum { ORBIT_MARKS = 1 << TPCD_TRIGGER_CROSSING_BITS };
 
 typedef struct tpcd_trigger_marks {
     uint32_t first_orbit, count;
-    uint32_t orbits;                              /* that are cleared, and may have marks */
-    uint8_t kinds[TPCD_MOST_ORBITS][ORBIT_MARKS]; /* by orbit and crossing: a bit for each */
+    uint32_t orbits;                             /* that are cleared, and may have marks */
+    uint8_t kinds[TPCD_MAX_ORBITS][ORBIT_MARKS]; /* by orbit and crossing: a bit for each */
 } tpcd_trigger_marks;
 
 static void mark(tpcd_work *work, uint32_t first_orbit, uint32_t orbit, uint32_t entry)

@@ -94,14 +94,14 @@ TPCD_FN vm tpcd_cross_edge(const tpcd_detector *d, tpcd_track *t, const tpcd_mat
 
 /* Sets lanes off from their `best` track and row. They must have their `way` and `path`. */
 TPCD_FN void tpcd_set_off(const tpcd_detector *d, tpcd_follower *f, vm lanes, vf inflation,
-                          vi most_rows)
+                          vi max_rows)
 {
     tpcd_track start = f->best.track;
     tpcd_inflate(&start, inflation);
     tpcd_copy_where(lanes, &f->track, &start);
     tpcd_copy_where(lanes, &f->best.track, &start);
     f->row = vi_select(lanes, f->best.row, f->row);
-    f->rows_left = vi_select(lanes, most_rows, f->rows_left);
+    f->rows_left = vi_select(lanes, max_rows, f->rows_left);
     const vm others = vm_not(lanes);
     f->score = vf_where(others, f->score);
     f->hits = vi_where(others, f->hits);

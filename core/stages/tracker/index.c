@@ -26,7 +26,7 @@ static void span_times(const tpcd_frame *frame, float *first, float *last)
 tpcd_hits tpcd_make_hits(tpcd_work *work)
 {
     const tpcd_detector *d = &work->detector;
-    const uint32_t count = work->cluster_count.most, rows = tpcd_all_rows(d);
+    const uint32_t count = work->cluster_count.upper_bound, rows = tpcd_all_rows(d);
     const float least_sigma = LEAST_SIGMA_PADS * d->pad_width[0];
     tpcd_hits hits = {.detector = work->device_detector,
                       .clusters = work->clusters,

@@ -9,7 +9,7 @@ TPCD_FN tpcd_grid_shape tpcd_grid_shape_for(const tpcd_hits *h, uint32_t rows, u
 {
     const float hits_per_cell = 2;
     tpcd_grid_shape shape = {0, 1};
-    while (h->steps_per_bin < TPCD_MOST_STEPS_PER_CELL * shape.cells_per_bin &&
+    while (h->steps_per_bin < TPCD_MAX_STEPS_PER_CELL * shape.cells_per_bin &&
            (float)count < hits_per_cell * (float)rows * h->bins * shape.cells_per_bin)
         shape.cells_per_bin /= 2;
     shape.cells = count ? (uint32_t)(h->bins * shape.cells_per_bin) + 1 : 0;

@@ -124,7 +124,7 @@ TPCD_INLINE float tpcd_chain_kink(tpcd_chain *c, const uint32_t *weight, float l
 TPCD_FN float tpcd_reach_in_pile(const tpcd_seed_args *a, const tpcd_chain *c, uint32_t hit,
                                  float reach_cm)
 {
-    const uint32_t sample = 16, most_taken = 4;
+    const uint32_t sample = 16, max_taken = 4;
     const float thinned_per_pad = 3, neighbours_each_way = 6;
     const tpcd_hits *h = &a->hits;
     const uint32_t pads = (uint32_t)h->detector->pads[h->clusters.row[hit]];
@@ -140,8 +140,8 @@ TPCD_FN float tpcd_reach_in_pile(const tpcd_seed_args *a, const tpcd_chain *c, u
         taken += a->weight[i] != 0;
     const float per_pad = (float)(pile.end - pile.begin) / (float)pads,
                 excess = per_pad / thinned_per_pad;
-    const uint32_t stride = (uint32_t)tpcd_clamp(excess * excess + 1, 1, TPCD_MOST_STEPS);
-    if (taken > most_taken || (hit - pile.begin) % stride != 0)
+    const uint32_t stride = (uint32_t)tpcd_clamp(excess * excess + 1, 1, TPCD_MAX_STEPS);
+    if (taken > max_taken || (hit - pile.begin) % stride != 0)
         return 0;
     return TPCD_MIN(reach_cm, neighbours_each_way * c->pad_width[TPCD_SEED_MIDDLE] / per_pad);
 }

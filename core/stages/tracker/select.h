@@ -132,8 +132,8 @@ TPCD_FN tpcd_stretch *tpcd_survivor(const tpcd_segment_args *a, uint32_t item,
                                     const uint32_t **hits)
 {
     const tpcd_survivors *round = a->round;
-    for (; item >= round->count.most; round++)
-        item -= round->count.most;
+    for (; item >= round->count.upper_bound; round++)
+        item -= round->count.upper_bound;
     *hits = round->hit;
     return item < tpcd_counted(round->count) ? &round->stretch[item] : NULL;
 }

@@ -44,10 +44,10 @@ static tpcd_list find_start_hits(tpcd_work *work, tpcd_seed_args *args)
     args->first_item = tpcd_take_counts(work, rows);
     tpcd_launch(work, TPCD_KERNEL_count_seed_hits, args, rows);
     const tpcd_count items = tpcd_scan_counts(work, args->first_item, rows);
-    args->seed = TPCD_TAKE(work, scratch, tpcd_seed, items.most);
-    args->is_start = tpcd_take_counts(work, items.most);
+    args->seed = TPCD_TAKE(work, scratch, tpcd_seed, items.upper_bound);
+    args->is_start = tpcd_take_counts(work, items.upper_bound);
     tpcd_launch_on(work, TPCD_KERNEL_find_start_hits, args, items);
-    return tpcd_list_where(work, args->is_start, items.most);
+    return tpcd_list_where(work, args->is_start, items.upper_bound);
 }
 
 static void extrapolate(tpcd_work *work, const tpcd_tracklet_args *tracklets, size_t count)
@@ -64,7 +64,7 @@ static void extrapolate(tpcd_work *work, const tpcd_tracklet_args *tracklets, si
 static tpcd_survivors select_tracklets(tpcd_work *work, const tpcd_tracklet_args *tracklets,
                                        uint32_t *weight, tpcd_count made)
 {
-    const size_t count = made.most;
+    const size_t count = made.upper_bound;
     tpcd_select_args args = {.detector = work->device_detector,
                              .tracklet = tracklets->tracklet,
                              .path = tracklets->path,
@@ -77,8 +77,8 @@ static tpcd_survivors select_tracklets(tpcd_work *work, const tpcd_tracklet_args
     tpcd_launch_on(work, TPCD_KERNEL_select_tracklets, &args, made);
     const tpcd_count kept = tpcd_scan_counts(work, args.place, count);
     const tpcd_count hits = tpcd_scan_counts(work, args.first_hit, count);
-    args.kept = (tpcd_survivors){TPCD_TAKE(work, kept, tpcd_stretch, kept.most),
-                                 TPCD_TAKE(work, kept, uint32_t, hits.most), kept};
+    args.kept = (tpcd_survivors){TPCD_TAKE(work, kept, tpcd_stretch, kept.upper_bound),
+                                 TPCD_TAKE(work, kept, uint32_t, hits.upper_bound), kept};
     tpcd_launch_on(work, TPCD_KERNEL_keep_tracklets, &args, made);
     return args.kept;
 }
@@ -91,7 +91,7 @@ static tpcd_survivors run_round(tpcd_work *work, const tpcd_hits *hits, uint32_t
     tpcd_seed_args seeds = {
         .hits = *hits, .weight = weight, .round = lay_out_round(number, d->rows)};
     const tpcd_list starts = find_start_hits(work, &seeds);
-    const size_t count = starts.count.most;
+    const size_t count = starts.count.upper_bound;
     tpcd_add_to_counter(work, TPCD_COUNT_start_hits, starts.count);
 
     const tpcd_tracklet_args args = {
@@ -121,12 +121,12 @@ tpcd_hit_lists tpcd_find_segments(tpcd_work *work, const tpcd_hits *hits)
     const tpcd_arena_mark kept_mark =
         work->kept.top; /* the result will reuse the survivors' memory */
     uint32_t *weight = hits->owner;
-    tpcd_zero(work, weight, hits->count.most * sizeof *weight);
+    tpcd_zero(work, weight, hits->count.upper_bound * sizeof *weight);
     tpcd_segment_args args = {.hits = *hits, .weight = weight};
     size_t survivors = 0;
     for (uint32_t i = 0; i < TPCD_LENGTH(ROUNDS); i++) {
         args.round[i] = run_round(work, hits, weight, i);
-        survivors += args.round[i].count.most;
+        survivors += args.round[i].count.upper_bound;
     }
 
     tpcd_hit_lists *segments = &args.segments;
@@ -139,8 +139,8 @@ tpcd_hit_lists tpcd_find_segments(tpcd_work *work, const tpcd_hits *hits)
               TPCD_SURVIVOR_KEY_BITS);
     tpcd_launch(work, TPCD_KERNEL_select_segments, &args, survivors);
     segments->count = tpcd_scan_counts(work, args.place, survivors);
-    segments->hit_count = tpcd_scan_counts(work, args.first_hit, survivors).most;
-    segments->list = TPCD_TAKE(work, stage, tpcd_hit_list, segments->count.most);
+    segments->hit_count = tpcd_scan_counts(work, args.first_hit, survivors).upper_bound;
+    segments->list = TPCD_TAKE(work, stage, tpcd_hit_list, segments->count.upper_bound);
     segments->hit = TPCD_TAKE(work, stage, uint32_t, tpcd_hit_room(segments));
     tpcd_launch(work, TPCD_KERNEL_write_segments, &args, survivors);
     tpcd_arena_rewind(&work->scratch, mark);

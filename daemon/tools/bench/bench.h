@@ -50,7 +50,7 @@ bool tpcd_bench_latency(const tpcd_bench_frame *frame, const tpcd_settings_flags
 
 void tpcd_bench_print(const tpcd_bench_row *rows, size_t count, bool json);
 
-enum { TPCD_BENCH_MOST_REPEATS = 99 };
+enum { TPCD_BENCH_MAX_REPEATS = 99 };
 
 /* The position of the median. */
 int tpcd_bench_median(const double *values, int count);

@@ -10,7 +10,7 @@
 #include "daemon/base/log.h"
 #include "daemon/tools/bench/bench.h"
 
-enum { MOST_WORDS = 2 * TPCD_MAX_REPEATS + 32, NUMBER_CHARS = 32 };
+enum { MAX_WORDS = 2 * TPCD_MAX_REPEATS + 32, NUMBER_CHARS = 32 };
 
 /* In a forked child, which is to end with its parent even if that is killed. */
 static _Noreturn void become_command(const char *const *argv, int pipe_end, int stream,
@@ -26,7 +26,7 @@ static _Noreturn void become_command(const char *const *argv, int pipe_end, int 
 int tpcd_bench_spawn(const char *const *words, const tpcd_settings_flags *settings, int stream,
                      pid_t *child, tpcd_error *error)
 {
-    const char *argv[MOST_WORDS] = {"tpcd"}, **next = argv + 1;
+    const char *argv[MAX_WORDS] = {"tpcd"}, **next = argv + 1;
     while (*words)
         *next++ = *words++;
     if (settings->path) {

@@ -86,7 +86,7 @@ static bool time_frames(const tpcd_bench_frame *frame, const char *input, const 
          *sender = connect_to(context, ZMQ_PUSH, input);
     for (size_t i = 0; i < TPCD_LENGTH(topics); i++)
         zmq_setsockopt(subscriber, ZMQ_SUBSCRIBE, topics[i], strlen(topics[i]));
-    double seconds[TPCD_BENCH_MOST_REPEATS + 1] = {0};
+    double seconds[TPCD_BENCH_MAX_REPEATS + 1] = {0};
     bool done = zmq_poll(&(zmq_pollitem_t){.socket = subscriber, .events = ZMQ_POLLIN}, 1,
                          PATIENCE_MS) > 0 ||
                 tpcd_fail(error, "the node sent no status");

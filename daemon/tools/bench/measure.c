@@ -104,8 +104,8 @@ static bool run_frames(const tpcd_frame *frame, tpcd_pipeline *pipeline, tpcd_po
 {
     struct {
         double shared, stage[TPCD_STAGE_COUNT];
-    } runs[TPCD_BENCH_MOST_REPEATS] = {0};
-    double seconds[TPCD_BENCH_MOST_REPEATS] = {0};
+    } runs[TPCD_BENCH_MAX_REPEATS] = {0};
+    double seconds[TPCD_BENCH_MAX_REPEATS] = {0};
     tpcd_result result;
     if (!tpcd_pipeline_run(pipeline, frame, &result, error))
         return false;

@@ -70,16 +70,16 @@ static size_t first_hit_from(const result *r, const hit *from)
 static bool find_nearest(const result *mine, const result *other)
 {
     TPCD_ARRAY(uint32_t) votes = {0};
-    bool room = true;
-    for (size_t i = 0; room && i < mine->event->tracks.count; i++) {
+    bool fits = true;
+    for (size_t i = 0; fits && i < mine->event->tracks.count; i++) {
         const tpcd_event_track *t = &mine->event->tracks.items[i];
         votes.count = 0;
-        for (size_t k = 0; room && k < t->size; k++) {
+        for (size_t k = 0; fits && k < t->size; k++) {
             const hit h = hit_of(mine->event, t->first + k, i);
             const size_t before = votes.count;
             float least = SAME_CLUSTER_CELLS;
             const hit *o = other->hits + first_hit_from(other, &(hit){h.row, h.time - least, 0, 0});
-            for (; room && o < other->hits + other->hit_count && o->row == h.row &&
+            for (; fits && o < other->hits + other->hit_count && o->row == h.row &&
                    o->time <= h.time + least;
                  o++) {
                 const float distance = fmaxf(fabsf(o->time - h.time), fabsf(o->pad - h.pad));
@@ -87,15 +87,15 @@ static bool find_nearest(const result *mine, const result *other)
                     continue;
                 votes.count = distance < least ? before : votes.count;
                 least = distance;
-                room = TPCD_RESERVE(votes, 1);
-                if (room)
+                fits = TPCD_RESERVE(votes, 1);
+                if (fits)
                     votes.items[votes.count++] = o->track;
             }
         }
         mine->nearest[i].track = tpcd_commonest(votes.items, votes.count, &mine->nearest[i].shared);
     }
     free(votes.items);
-    return room;
+    return fits;
 }
 
 /* Partners choose each other, and one of them has half of its clusters on the other. */
@@ -147,7 +147,7 @@ static void add_tracks(tpcd_report *r, const tpcd_qa_cuts *cuts, const result *m
         if (partner)
             continue;
         ++*(piece ? &pieces : &alone);
-        if (r->unmatched.count == TPCD_QA_MOST_UNMATCHED)
+        if (r->unmatched.count == TPCD_QA_MAX_UNMATCHED)
             continue;
         if (TPCD_RESERVE(r->unmatched, 1))
             r->unmatched.items[r->unmatched.count++] = (tpcd_unmatched){other,

@@ -127,16 +127,16 @@ bool tpcd_match_event(tpcd_matching *m, const tpcd_event *event, tpcd_error *err
         tpcd_label_clusters(m->truth, event, frame->start),
         calloc(2 * event->members.count + event->tracks.count + 1, sizeof *f.votes),
         calloc(event->tracks.count + 1, sizeof *f.source)};
-    const bool room =
+    const bool fits =
         f.labels && f.votes && f.source && TPCD_RESERVE(m->published, event->collisions.count);
-    for (size_t i = 0; room && i < event->tracks.count; i++)
+    for (size_t i = 0; fits && i < event->tracks.count; i++)
         match_track(m, &f, i);
-    if (room)
+    if (fits)
         match_collisions(m, &f);
     free(f.labels);
     free(f.votes);
     free(f.source);
-    return room || tpcd_fail(error, "out of memory");
+    return fits || tpcd_fail(error, "out of memory");
 }
 
 void tpcd_matching_free(tpcd_matching *m)

@@ -94,7 +94,7 @@ void tpcd_report_free(tpcd_report *report)
     for (int figure = 0; figure < TPCD_FIGURE_COUNT; figure++) {
         free(report->all[figure].values.items);
         for (int axis = 0; axis < TPCD_QA_AXES; axis++)
-            for (int bin = 0; bin < TPCD_QA_MOST_BINS; bin++)
+            for (int bin = 0; bin < TPCD_QA_MAX_BINS; bin++)
                 free(report->by[figure][axis][bin].values.items);
     }
     for (int i = 0; i < TPCD_HISTOGRAM_COUNT; i++)

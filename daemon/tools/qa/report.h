@@ -5,7 +5,7 @@
 #include "core/base/array.h"
 #include "daemon/tools/qa/figures.h"
 
-enum { TPCD_QA_MOST_BINS = 16, TPCD_QA_MOST_UNMATCHED = 10000 };
+enum { TPCD_QA_MAX_BINS = 16, TPCD_QA_MAX_UNMATCHED = 10000 };
 
 typedef TPCD_ARRAY(float) tpcd_floats;
 
@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     const char *name, *label;
     int bins;
-    double edge[TPCD_QA_MOST_BINS + 1];
+    double edge[TPCD_QA_MAX_BINS + 1];
 } tpcd_axis_kind;
 
 typedef struct {
@@ -57,7 +57,7 @@ typedef struct {
 /* A zeroed one is empty. */
 typedef struct {
     tpcd_tally all[TPCD_FIGURE_COUNT];
-    tpcd_tally by[TPCD_FIGURE_COUNT][TPCD_QA_AXES][TPCD_QA_MOST_BINS];
+    tpcd_tally by[TPCD_FIGURE_COUNT][TPCD_QA_AXES][TPCD_QA_MAX_BINS];
     uint64_t *histogram[TPCD_HISTOGRAM_COUNT]; /* by y and x; NULL until it has an entry */
     uint64_t outside[TPCD_HISTOGRAM_COUNT];
     TPCD_ARRAY(tpcd_unmatched) unmatched;

@@ -6,12 +6,12 @@
 
 #include "tests/core/scene.h"
 
-enum { MOST_TASKS = 100 };
+enum { MAX_TASKS = 100 };
 
 typedef struct {
     size_t count;
     atomic_size_t done;
-    atomic_int runs[MOST_TASKS + 1];
+    atomic_int runs[MAX_TASKS + 1];
 } loop;
 
 /* The first task lasts until all others are done, so the rest of its part needs help. */
@@ -31,10 +31,10 @@ START_TEST(every_task_runs_once_while_one_thread_is_held_up)
     tpcd_pool *pool = tpcd_pool_create(_i, &error);
     ck_assert_ptr_nonnull(pool);
     size_t wrong = 0;
-    for (size_t count = 0; count <= MOST_TASKS; count++) {
+    for (size_t count = 0; count <= MAX_TASKS; count++) {
         loop l = {.count = count};
         tpcd_pool_run(pool, count_run, &l, count);
-        for (size_t i = 0; i <= MOST_TASKS; i++)
+        for (size_t i = 0; i <= MAX_TASKS; i++)
             wrong += l.runs[i] != (i < count);
     }
     tpcd_pool_destroy(pool);

@@ -137,8 +137,8 @@ START_TEST(a_third_cluster_on_a_row_is_counted_and_a_repeated_one_is_not)
 static void give_tracks(crowd *c, uint32_t times, double spacing_bins, uint32_t copies,
                         const int *rows, uint32_t length)
 {
-    enum { MOST_LISTS = 70000, MOST_ROWS = 4 };
-    static uint32_t first[MOST_LISTS + 1], cluster[MOST_LISTS * MOST_ROWS];
+    enum { MAX_LISTS = 70000, MAX_ROWS = 4 };
+    static uint32_t first[MAX_LISTS + 1], cluster[MAX_LISTS * MAX_ROWS];
     static tpcd_given_tracks given;
     given = (tpcd_given_tracks){times * copies, first, cluster};
     for (uint32_t i = 0; i < length * times; i++) {

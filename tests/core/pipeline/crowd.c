@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { MOST_CLUSTERS = 1600000, SIGNAL_ADC = 100, FIRST_BIN = 20 };
+enum { MAX_CLUSTERS = 1600000, SIGNAL_ADC = 100, FIRST_BIN = 20 };
 
 static uint64_t state;
 
@@ -14,8 +14,8 @@ static double uniform(void)
 
 crowd *new_crowd(void)
 {
-    static uint8_t bytes[2][MOST_CLUSTERS];
-    static float floats[4][MOST_CLUSTERS];
+    static uint8_t bytes[2][MAX_CLUSTERS];
+    static float floats[4][MAX_CLUSTERS];
     static crowd c;
     state = 1;
     tpcd_config_preset(&c.config, "alice");
@@ -36,7 +36,7 @@ void add_cluster(crowd *c, int sector, int row, double y, double time)
     tpcd_clusters *to = &c->clusters;
     if (pad < 0 || pad > r->pads - 1)
         return;
-    if (to->count == MOST_CLUSTERS)
+    if (to->count == MAX_CLUSTERS)
         ck_abort_msg("the crowd is too large");
     const uint32_t i = to->count++;
     to->sector[i] = (uint8_t)sector;

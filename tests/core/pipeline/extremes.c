@@ -11,7 +11,7 @@
 #include "tests/gpu/strict/strict.h"
 #include "tests/suite.h"
 
-enum { SEEDS = 24, MOST_CLUSTERS = 3000, FEW_ROWS = 620, KNOTS = 2 * 2 * 3 * 2 * 3 };
+enum { SEEDS = 24, MAX_CLUSTERS = 3000, FEW_ROWS = 620, KNOTS = 2 * 2 * 3 * 2 * 3 };
 
 static uint64_t state;
 static tpcd_config config;
@@ -86,7 +86,7 @@ static float maybe_odd(double usual, int rarity)
 
 static void add_cluster(int sector, int row, double pad, double time, int rarity)
 {
-    if (clusters.count == MOST_CLUSTERS)
+    if (clusters.count == MAX_CLUSTERS)
         return;
     const uint32_t i = clusters.count++;
     clusters.sector[i] = (uint8_t)sector;
@@ -142,8 +142,8 @@ static void add_track(double time0, int rarity, bool primary)
 
 static void choose_frame(void)
 {
-    static uint8_t bytes[3][MOST_CLUSTERS];
-    static float floats[6][MOST_CLUSTERS];
+    static uint8_t bytes[3][MAX_CLUSTERS];
+    static float floats[6][MAX_CLUSTERS];
     clusters = (tpcd_clusters){0,         bytes[0],  bytes[1],  floats[0], floats[1],
                                floats[2], floats[3], floats[4], floats[5], bytes[2]};
     /* The hits' grid grows with the rows times the span of time. */

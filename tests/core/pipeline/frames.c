@@ -92,8 +92,8 @@ static uint32_t summarise(const scene *s, int shift_bins, int turn, summary *to)
     return t->count;
 }
 
-enum { MOST_TRACKS = 2000 };
-static summary expected[MOST_TRACKS], found[MOST_TRACKS];
+enum { MAX_TRACKS = 2000 };
+static summary expected[MAX_TRACKS], found[MAX_TRACKS];
 
 START_TEST(a_collision_gives_the_same_tracks_turned_or_late_in_a_long_frame)
 {
@@ -106,7 +106,7 @@ START_TEST(a_collision_gives_the_same_tracks_turned_or_late_in_a_long_frame)
     scene *s = new_scene();
     collision c = simulate(s);
     place(s, &c, 0, 0, SCENE_BINS);
-    ck_assert(run(s)->count > 300 && s->result.tracks.count < MOST_TRACKS &&
+    ck_assert(run(s)->count > 300 && s->result.tracks.count < MAX_TRACKS &&
               s->result.collisions.count == 1);
     const uint32_t count = summarise(s, 0, 0, expected);
     for (size_t m = 0; m < TPCD_LENGTH(moves); m++) {

@@ -11,7 +11,7 @@ static const double WORK_SLACK = 2, MEMORY_SLACK = 1.2;
 extern const tpcd_cpu_kernel counted_kernels[TPCD_KERNEL_COUNT];
 
 static uint64_t blocks;
-static size_t bytes, most_bytes;
+static size_t bytes, max_bytes;
 static const tpcd_backend_ops *real_ops;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the compiler's name */
@@ -25,7 +25,7 @@ void __sanitizer_cov_trace_pc(void)
 static void *allocate(tpcd_stream *stream, tpcd_memory_kind kind, size_t size)
 {
     bytes += size;
-    most_bytes = TPCD_MAX(most_bytes, bytes);
+    max_bytes = TPCD_MAX(max_bytes, bytes);
     return real_ops->allocate(stream, kind, size);
 }
 
@@ -52,11 +52,11 @@ static cost cost_of(const crowd *c)
     cpu->ops = &counting;
     cpu->block_bytes = 0;
     tpcd_pipeline *pipeline = tpcd_pipeline_create(cpu, &c->config, &error);
-    blocks = most_bytes = 0;
+    blocks = max_bytes = 0;
     ck_assert_msg(tpcd_pipeline_run(pipeline, &c->frame, &result, &error), "%s", error.text);
     tpcd_pipeline_destroy(pipeline);
     real_ops->destroy(cpu);
-    return (cost){(double)blocks / c->clusters.count, (double)most_bytes / c->clusters.count,
+    return (cost){(double)blocks / c->clusters.count, (double)max_bytes / c->clusters.count,
                   result.tracks.count};
 }
 

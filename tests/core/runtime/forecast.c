@@ -1,12 +1,12 @@
 /* Frames that run on a forecast, alone and together, against the CPU's results. */
 #include "core/cpu/cpu.h"
-#include "core/runtime/chores.h"
+#include "core/runtime/utility_kernels.h"
 #include "core/selftest/selftest.h"
 #include "core/sim/sim.h"
 #include "tests/gpu/strict/strict.h"
 #include "tests/suite.h"
 
-enum { SECTORS = 12, ROWS = 40, BINS = 64, FRAMES = TPCD_MOST_FRAMES_TOGETHER };
+enum { SECTORS = 12, ROWS = 40, BINS = 64, FRAMES = TPCD_MAX_FRAMES_TOGETHER };
 
 typedef struct {
     tpcd_sim *sim;
@@ -121,7 +121,7 @@ static void halt_in_turn(tpcd_stream *stream, tpcd_kernel kernel, const tpcd_par
         return;
     }
     tpcd_note_args args = *(const tpcd_note_args *)parts->args;
-    args.terms[1] = tpcd_exactly(args.most + 1);
+    args.terms[1] = tpcd_exactly(args.upper_bound + 1);
     real_ops->launch(stream, kernel, &(tpcd_part){&args, parts->extent}, 1);
 }
 

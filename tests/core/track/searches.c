@@ -13,10 +13,10 @@ static uint32_t below(uint64_t *seed, uint32_t count)
 
 START_TEST(a_range_holds_the_first_items_between_its_times)
 {
-    enum { TRIALS = 2000, MOST_KEYS = 40, BINS = 8 };
-    uint64_t seed = 1, keys[MOST_KEYS];
+    enum { TRIALS = 2000, MAX_KEYS = 40, BINS = 8 };
+    uint64_t seed = 1, keys[MAX_KEYS];
     for (int trial = 0; trial < TRIALS; trial++) {
-        const uint32_t count = below(&seed, MOST_KEYS), most = below(&seed, MOST_KEYS);
+        const uint32_t count = below(&seed, MAX_KEYS), limit = below(&seed, MAX_KEYS);
         for (uint32_t i = 0; i < count; i++)
             keys[i] = (i ? keys[i - 1] : tpcd_time_key(0, 0)) + below(&seed, 3);
         const float from = (float)(uniform(&seed) * BINS - 1),
@@ -28,14 +28,14 @@ START_TEST(a_range_holds_the_first_items_between_its_times)
         }
         uint32_t cuts = 0;
         const tpcd_range range =
-            tpcd_cap_range(tpcd_items_between(keys, count, 0, from, to), most, &cuts);
-        ck_assert_uint_eq(cuts, within > most);
+            tpcd_cap_range(tpcd_items_between(keys, count, 0, from, to), limit, &cuts);
+        ck_assert_uint_eq(cuts, within > limit);
         ck_assert_uint_eq(range.begin, before);
-        ck_assert_uint_eq(range.end, before + TPCD_MIN(within, most));
+        ck_assert_uint_eq(range.end, before + TPCD_MIN(within, limit));
     }
 }
 
-enum { BINS = 100, ROOM = 1 << 15, MOST_ON_A_ROW = 3 * TPCD_BLOCK_HITS };
+enum { BINS = 100, ROOM = 1 << 15, MAX_ON_A_ROW = 3 * TPCD_BLOCK_HITS };
 
 /* Rows end anywhere in a block, and some rows and whole sectors are empty. */
 static tpcd_clusters scatter_clusters(const tpcd_detector *d, uint64_t seed)
@@ -44,9 +44,9 @@ static tpcd_clusters scatter_clusters(const tpcd_detector *d, uint64_t seed)
     static float time[ROOM], zeros[ROOM];
     uint32_t count = 0;
     for (uint32_t all_row = below(&seed, 3);
-         all_row < tpcd_all_rows(d) && count + MOST_ON_A_ROW + TPCD_SPARE_CLUSTERS < ROOM;
+         all_row < tpcd_all_rows(d) && count + MAX_ON_A_ROW + TPCD_SPARE_CLUSTERS < ROOM;
          all_row += below(&seed, 8) ? 1 : 1 + below(&seed, 2 * (uint32_t)d->rows)) {
-        const uint32_t hits = below(&seed, MOST_ON_A_ROW);
+        const uint32_t hits = below(&seed, MAX_ON_A_ROW);
         for (uint32_t i = 0; i < hits; i++, count++) {
             sector[count] = (uint8_t)(all_row / (uint32_t)d->rows);
             row[count] = (uint8_t)(all_row % (uint32_t)d->rows);

@@ -179,7 +179,7 @@ bool strict_job_run_slice(strict_job *job, const strict_memory *memory, tpcd_ran
         run_lap(job->target, job->last_lap);
         break;
     case STRICT_LAUNCH:
-        if (tpcd_items_in(job->extent) > job->extent.count.most)
+        if (tpcd_items_in(job->extent) > job->extent.count.upper_bound)
             return tpcd_fail(error, "%s: more items than the launch has room for", name_of(job));
         run_launch_slice(job, memory, random);
         return true;

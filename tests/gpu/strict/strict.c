@@ -234,7 +234,7 @@ static void launch_part(tpcd_stream *stream, tpcd_kernel id, tpcd_part part)
     const strict_kernel *kernel = &d->kernels[id];
     void *copy = memcpy(strict_calloc(1, kernel->args_bytes), part.args, kernel->args_bytes);
     submit(stream, (strict_job){.kind = STRICT_LAUNCH,
-                                .count = part.extent.count.most,
+                                .count = part.extent.count.upper_bound,
                                 .extent = part.extent,
                                 .kernel = kernel,
                                 .corrupt = kernel == d->corrupt,

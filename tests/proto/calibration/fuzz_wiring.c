@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(tpcd_wiring_read(table, &config, &draft, &error) || strstr(error.text, "line "));
     fclose(table);
     for (uint32_t region = 0; region < TPCD_REGIONS; region++) {
-        for (uint32_t i = 0; i < TPCD_MOST_CARDS * TPCD_CARD_CHANNELS; i++) {
+        for (uint32_t i = 0; i < TPCD_MAX_CARDS * TPCD_CARD_CHANNELS; i++) {
             const uint32_t card = i / TPCD_CARD_CHANNELS, channel = i % TPCD_CARD_CHANNELS;
             const uint16_t place = draft.wiring.place[region][card][channel];
             if (draft.channel_seen[region][card][channel])

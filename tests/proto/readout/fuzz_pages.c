@@ -5,12 +5,12 @@
 #include "core/stages/pages/pages.h"
 #include "tests/fuzz/target.h"
 
-enum { MOST_PAGES = 4 };
+enum { MAX_PAGES = 4 };
 
 static uint32_t spread(const uint8_t *data, size_t size, uint8_t *pages)
 {
     uint32_t count = 0;
-    for (size_t at = 0; count < MOST_PAGES && at + TPCD_RDH_BYTES <= size; count++) {
+    for (size_t at = 0; count < MAX_PAGES && at + TPCD_RDH_BYTES <= size; count++) {
         const size_t stated =
             TPCD_MAX(tpcd_load16(data + at + TPCD_RDH_USED), (uint32_t)TPCD_RDH_BYTES);
         const size_t bytes = TPCD_MIN(TPCD_MIN(stated, (size_t)TPCD_PAGE_BYTES), size - at);
@@ -23,9 +23,9 @@ static uint32_t spread(const uint8_t *data, size_t size, uint8_t *pages)
 /* As a GPU does it, counting and then writing into just that much room, and as a CPU does. */
 static void decode(const tpcd_page_stream *stream, uint32_t page)
 {
-    static tpcd_digit at_once[TPCD_PAGE_MOST_DIGITS + TPCD_PAGE_SPARE_DIGITS];
-    const tpcd_page_tally counted = tpcd_decode_page(stream, page, NULL, TPCD_PAGE_MOST_DIGITS);
-    tpcd_page_tally written = tpcd_decode_page(stream, page, at_once, TPCD_PAGE_MOST_DIGITS);
+    static tpcd_digit at_once[TPCD_PAGE_MAX_DIGITS + TPCD_PAGE_SPARE_DIGITS];
+    const tpcd_page_tally counted = tpcd_decode_page(stream, page, NULL, TPCD_PAGE_MAX_DIGITS);
+    tpcd_page_tally written = tpcd_decode_page(stream, page, at_once, TPCD_PAGE_MAX_DIGITS);
 #ifdef __x86_64__
     if (tpcd_cpu_widest_lanes() > 1)
         written = tpcd_decode_page_avx2(stream, page, at_once);
@@ -51,7 +51,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         tpcd_config_preset(&config, "alice");
         tpcd_make_up_wiring(&config, &wiring);
     }
-    static uint8_t pages[MOST_PAGES * TPCD_PAGE_BYTES];
+    static uint8_t pages[MAX_PAGES * TPCD_PAGE_BYTES];
     memset(pages, 0, sizeof pages);
     const uint32_t count = spread(data, size, pages);
     uint8_t *exact = malloc((size_t)count * TPCD_PAGE_BYTES + !count); /* for the sanitizer */

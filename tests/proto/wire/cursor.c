@@ -6,11 +6,11 @@ enum { SEEDS = 20, VALUES = 200, LONG_BYTES = 70000, KINDS = 10 };
 static const char body[LONG_BYTES] = "text";
 
 /* Packs one token of any kind and width, and returns what a reader should make of it. */
-static tpcd_token pack_any(msgpack_packer *packer, uint64_t *seed, uint32_t most_bytes)
+static tpcd_token pack_any(msgpack_packer *packer, uint64_t *seed, uint32_t max_bytes)
 {
     const uint64_t any_bits = random_bits(seed);
     const uint64_t bits = any_bits >> random_below(seed, 64);
-    const size_t size = bits % most_bytes;
+    const size_t size = bits % max_bytes;
     const int64_t negative = -1 - (int64_t)(bits >> 1);
     switch (random_below(seed, KINDS)) {
     case 0:
@@ -74,19 +74,19 @@ START_TEST(every_scalar_reads_as_it_was_packed)
 /* A stream's reader relies on this: asking for `wanted` bytes never takes the next message's. */
 START_TEST(a_walk_never_wants_more_than_the_value_has)
 {
-    enum { MOST_ITEMS = 20, MOST_BYTES = 300 };
+    enum { MAX_ITEMS = 20, MAX_BYTES = 300 };
     uint64_t seed = (uint64_t)_i;
     msgpack_sbuffer packed = {0};
     msgpack_packer packer = {&packed, msgpack_sbuffer_write};
     for (uint32_t pending = 1, made = 0; pending > 0; pending--, made++) {
-        const uint32_t items = random_below(&seed, MOST_ITEMS);
+        const uint32_t items = random_below(&seed, MAX_ITEMS);
         const uint32_t form = made < VALUES ? random_below(&seed, made ? 4 : 2) : 2;
         if (form == 0)
             msgpack_pack_array(&packer, items);
         else if (form == 1)
             msgpack_pack_map(&packer, items);
         else
-            pack_any(&packer, &seed, MOST_BYTES);
+            pack_any(&packer, &seed, MAX_BYTES);
         pending += form < 2 ? (form + 1) * items : 0;
     }
 

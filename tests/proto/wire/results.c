@@ -1,15 +1,15 @@
 /* Results, in however many parts, decode to what was encoded. */
 #include "tests/proto/samples.h"
 
-enum { SEEDS = 30, MOST_CLUSTERS = 3000, MOST_TRACKS = 300, MOST_ON_A_TRACK = 160 };
+enum { SEEDS = 30, MAX_CLUSTERS = 3000, MAX_TRACKS = 300, MAX_ON_A_TRACK = 160 };
 
 /* Every column is a window on this. */
-static uint32_t noise[MOST_TRACKS * MOST_ON_A_TRACK];
+static uint32_t noise[MAX_TRACKS * MAX_ON_A_TRACK];
 
 typedef struct {
     tpcd_header header;
     tpcd_result result;
-    uint32_t first_cluster[MOST_TRACKS + 1];
+    uint32_t first_cluster[MAX_TRACKS + 1];
     struct {
         uint32_t items, parts, declared_parts;
     } clusters, tracks;
@@ -34,14 +34,14 @@ static void fill(sample *s, uint64_t seed)
     if (empty)
         return;
     tpcd_tracks *tracks = &s->result.tracks;
-    s->result.clusters.count = random_below(&seed, MOST_CLUSTERS);
-    tracks->count = random_below(&seed, MOST_TRACKS);
+    s->result.clusters.count = random_below(&seed, MAX_CLUSTERS);
+    tracks->count = random_below(&seed, MAX_TRACKS);
     for (int c = 0; c < TPCD_CLUSTER_COLUMN_COUNT; c++)
         tpcd_column_set(&tpcd_cluster_columns[c], &s->result.clusters, noise + c);
     for (int c = 0; c < TPCD_TRACK_COLUMN_COUNT; c++)
         tpcd_column_set(&tpcd_track_columns[c], tracks, noise + c);
     for (uint32_t i = 0; i < tracks->count; i++)
-        s->first_cluster[i + 1] = s->first_cluster[i] + random_below(&seed, MOST_ON_A_TRACK);
+        s->first_cluster[i + 1] = s->first_cluster[i] + random_below(&seed, MAX_ON_A_TRACK);
     tracks->first_cluster = s->first_cluster;
     tracks->cluster = tracks->rejected = tracks->attached = tracks->best_track = noise;
     tracks->first_rejected = tracks->first_attached = s->first_cluster;

@@ -61,7 +61,7 @@ static void tear_down(void)
 void put_raw(int sector, int row, int pad, uint32_t time, int charge)
 {
     digit_list *list = &input[sector];
-    if (list->count == ROOM_DIGITS)
+    if (list->count == CAPACITY_DIGITS)
         ck_abort_msg("no room for more digits");
     list->digits[list->count++] = (tpcd_digit){time, (uint8_t)row, (uint8_t)pad, (uint16_t)charge};
 }

@@ -7,7 +7,7 @@
 #include "core/model/frame.h"
 #include "tests/suite.h"
 
-enum { SECTORS = 4, ROWS = 6, ROOM_DIGITS = 1 << 20 };
+enum { SECTORS = 4, ROWS = 6, CAPACITY_DIGITS = 1 << 20 };
 enum { PAD = 20, BIN = 30 }; /* a place on row 0, far from any edge */
 
 /* By row: 66, 138, 256, 7, 1 and 33 pads. */
@@ -15,7 +15,7 @@ extern tpcd_config config;
 extern uint32_t bins;
 
 typedef struct {
-    tpcd_digit digits[ROOM_DIGITS];
+    tpcd_digit digits[CAPACITY_DIGITS];
     size_t count;
 } digit_list;
 

@@ -192,10 +192,10 @@ static size_t cut(tpcd_piece *pieces, int parts)
 
 START_TEST(any_threads_order_and_pieces_give_the_same_bytes)
 {
-    enum { MOST_PARTS = 40 };
+    enum { MAX_PARTS = 40 };
     static const struct {
         int threads, lanes, parts;
-    } ways[] = {{2, 0, 1}, {1, 0, 3}, {3, 0, MOST_PARTS}, {7, 0, 2}, {3, 1, 5}};
+    } ways[] = {{2, 0, 1}, {1, 0, 3}, {3, 0, MAX_PARTS}, {7, 0, 2}, {3, 1, 5}};
     /* Enough digits for several groups of sectors, and clusters for a sort on several threads. */
     dice.state = 1;
     config.mask_noisy_pads = false;
@@ -205,7 +205,7 @@ START_TEST(any_threads_order_and_pieces_give_the_same_bytes)
     for (size_t i = 0; i < TPCD_LENGTH(ways); i++) {
         for (int sector = 0; i == 2 && sector < SECTORS; sector++)
             shuffle(&input[sector]);
-        tpcd_piece pieces[SECTORS * MOST_PARTS];
+        tpcd_piece pieces[SECTORS * MAX_PARTS];
         const tpcd_frame frame = {.bins = bins,
                                   .pieces = pieces,
                                   .piece_count = cut(pieces, ways[i].parts),

@@ -130,7 +130,7 @@ static tpcd_page_stream stream_of(int endpoint)
 
 static uint32_t digits_in(tpcd_page_stream stream, uint32_t page)
 {
-    return tpcd_decode_page(&stream, page, NULL, TPCD_PAGE_MOST_DIGITS).digits;
+    return tpcd_decode_page(&stream, page, NULL, TPCD_PAGE_MAX_DIGITS).digits;
 }
 
 static int by_cell(const void *left, const void *right)
@@ -141,14 +141,14 @@ static int by_cell(const void *left, const void *right)
 
 START_TEST(pages_hold_their_digits_and_give_the_same_result)
 {
-    static tpcd_digit decoded[ROOM + TPCD_PAGE_MOST_DIGITS];
+    static tpcd_digit decoded[ROOM + TPCD_PAGE_MAX_DIGITS];
     make_digits();
     encode(1 + _i);
     size_t count = 0;
     for (int endpoint = 0; endpoint < TPCD_ENDPOINTS; endpoint++) {
         const tpcd_page_stream stream = stream_of(endpoint);
         for (uint32_t page = 0; page < stream.pages; page++)
-            count += tpcd_decode_page(&stream, page, decoded + count, TPCD_PAGE_MOST_DIGITS).digits;
+            count += tpcd_decode_page(&stream, page, decoded + count, TPCD_PAGE_MAX_DIGITS).digits;
     }
     ck_assert_uint_eq(count, plain.count);
     qsort(decoded, count, sizeof *decoded, by_cell);

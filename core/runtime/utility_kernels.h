@@ -1,6 +1,6 @@
 /* The kernels that serve every stage. */
-#ifndef TPCD_CORE_RUNTIME_CHORES_H
-#define TPCD_CORE_RUNTIME_CHORES_H
+#ifndef TPCD_CORE_RUNTIME_UTILITY_KERNELS_H
+#define TPCD_CORE_RUNTIME_UTILITY_KERNELS_H
 
 #include "core/base/count.h"
 #include "core/runtime/kernel_list.h"
@@ -18,7 +18,7 @@ TPCD_FN void tpcd_list_flagged(const tpcd_list_args *a, uint32_t item)
 
 typedef struct {
     tpcd_count terms[2];
-    uint32_t most;
+    uint32_t upper_bound;
     uint32_t *sum, *halted;
 } tpcd_note_args;
 
@@ -27,7 +27,7 @@ TPCD_FN void tpcd_note_count(const tpcd_note_args *a, uint32_t item)
 {
     (void)item;
     *a->sum = tpcd_counted(a->terms[0]) + tpcd_counted(a->terms[1]);
-    *a->halted = *a->sum > a->most;
+    *a->halted = *a->sum > a->upper_bound;
 }
 
 typedef struct {
@@ -35,7 +35,7 @@ typedef struct {
     tpcd_extent used;
 } tpcd_pad_args;
 
-/* A sort covers all the room that was taken. It is stable, so these keys stay last. */
+/* A sort covers the whole capacity. It is stable, so these keys stay last. */
 TPCD_FN void tpcd_pad_keys(const tpcd_pad_args *a, uint32_t item)
 {
     if (item >= tpcd_items_in(a->used))

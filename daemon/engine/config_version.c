@@ -1,4 +1,4 @@
-#include "daemon/engine/edition.h"
+#include "daemon/engine/config_version.h"
 
 #include <stdlib.h>
 
@@ -16,40 +16,41 @@ static bool parse_keys(const tpcd_settings *settings, bool *sectors_off, tpcd_fr
            tpcd_fail(error, "reload.from: %s", cause.text);
 }
 
-bool tpcd_edition_check(const tpcd_settings *settings, tpcd_error *error)
+bool tpcd_config_version_check(const tpcd_settings *settings, tpcd_error *error)
 {
     bool sectors_off[TPCD_MAX_SECTORS];
     return parse_keys(settings, sectors_off, &(tpcd_frame_id){0}, error);
 }
 
-tpcd_edition *tpcd_edition_create(const tpcd_settings *settings, uint64_t number, tpcd_error *error)
+tpcd_config_version *tpcd_config_version_create(const tpcd_settings *settings, uint64_t number,
+                                                tpcd_error *error)
 {
-    tpcd_edition *edition = calloc(1, sizeof *edition);
-    if (!edition) {
+    tpcd_config_version *version = calloc(1, sizeof *version);
+    if (!version) {
         tpcd_fail(error, "out of memory");
         return NULL;
     }
-    edition->number = number;
-    edition->settings = *settings;
-    edition->holders = 1;
-    if (parse_keys(settings, edition->sectors_off, &edition->from, error))
-        return edition;
-    free(edition);
+    version->number = number;
+    version->settings = *settings;
+    version->holders = 1;
+    if (parse_keys(settings, version->sectors_off, &version->from, error))
+        return version;
+    free(version);
     return NULL;
 }
 
-tpcd_edition *tpcd_edition_hold(tpcd_edition *edition)
+tpcd_config_version *tpcd_config_version_hold(tpcd_config_version *version)
 {
-    if (edition)
-        edition->holders++;
-    return edition;
+    if (version)
+        version->holders++;
+    return version;
 }
 
-void tpcd_edition_release(tpcd_edition *edition)
+void tpcd_config_version_release(tpcd_config_version *version)
 {
-    if (!edition || --edition->holders > 0)
+    if (!version || --version->holders > 0)
         return;
-    if (edition->number > 0)
-        tpcd_settings_close_files(&edition->settings);
-    free(edition);
+    if (version->number > 0)
+        tpcd_settings_close_files(&version->settings);
+    free(version);
 }

@@ -1,7 +1,7 @@
 /* A frame's calls to its stream. They go there at once, or are recorded, so that several frames'
- * can be played side by side and share their launches. */
-#ifndef TPCD_CORE_RUNTIME_TAPE_H
-#define TPCD_CORE_RUNTIME_TAPE_H
+ * can be submitted side by side and share their launches. */
+#ifndef TPCD_CORE_RUNTIME_COMMAND_BUFFER_H
+#define TPCD_CORE_RUNTIME_COMMAND_BUFFER_H
 
 #include "core/model/frame.h"
 #include "core/runtime/backend.h"
@@ -35,16 +35,16 @@ typedef struct {
     tpcd_stream *stream;
     bool recording;
     tpcd_call *calls;
-    size_t played, count, room, launches_left;
-    tpcd_calls made; /* a shared launch counts on one of its tapes */
-} tpcd_tape;
+    size_t submitted, count, capacity, launches_left;
+    tpcd_calls made; /* a shared launch counts on one of its buffers */
+} tpcd_command_buffer;
 
 /* A launch's arguments are copied. */
-void tpcd_tape_add(tpcd_tape *tape, tpcd_call call);
+void tpcd_commands_add(tpcd_command_buffer *commands, tpcd_call call);
 
-/* Hands the recorded calls of some tapes to the stream that they all use. */
-void tpcd_tape_play(tpcd_tape *const *tapes, int count);
+/* Hands the recorded calls of some buffers to the stream that they all use. */
+void tpcd_commands_submit(tpcd_command_buffer *const *buffers, int count);
 
-void tpcd_tape_free(tpcd_tape *tape);
+void tpcd_commands_free(tpcd_command_buffer *commands);
 
 #endif
