@@ -21,7 +21,7 @@ typedef enum {
 #define TPCD_GREATEST_PAD_GAIN 8.0F
 #define TPCD_GREATEST_DISTORTION_CM 20.0F
 
-enum { TPCD_FIELD_TERMS = 10, TPCD_CHECKSUM_CHARS = 64 };
+enum { TPCD_FIELD_TERMS = 10 };
 
 /* (Bx, By, Bz) in units of field.bz. Each is a quadratic in global position, in metres, with the
  * terms of tpcd_field_terms. */

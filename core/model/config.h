@@ -9,8 +9,9 @@ TPCD_BEGIN_C
 enum {
     TPCD_MAX_SECTORS = 256,
     TPCD_MAX_ROWS = 256,
-    TPCD_MAX_PADS = 256,   /* in a row */
-    TPCD_MAX_BINS = 65536, /* in a frame: a float holds 1/256 bin exactly up to here */
+    TPCD_MAX_PADS = 256,      /* in a row */
+    TPCD_MAX_BINS = 65536,    /* in a frame: a float holds 1/256 bin exactly up to here */
+    TPCD_CHECKSUM_CHARS = 64, /* a SHA-256 in hexadecimal */
 };
 
 #define TPCD_NOMINAL_IONISATIONS_PER_CM 14.0F /* in Ne-CO₂-N₂ */
@@ -85,6 +86,8 @@ typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): in the key
     tpcd_row row[TPCD_MAX_ROWS];
     const struct tpcd_calibration *calibration; /* in host memory, borrowed; or NULL */
     const struct tpcd_wiring *wiring;           /* likewise */
+    /* Of all that results depend on, for them to state; set by whoever reads the files. */
+    char checksum[TPCD_CHECKSUM_CHARS + 1];
 } tpcd_config;
 
 /* The presets' names, ending with NULL. The first is the default. */

@@ -5,6 +5,7 @@
 
 #include "core/model/config.h"
 #include "core/model/frame.h"
+#include "core/model/result.h"
 #include "core/runtime/backend.h"
 
 TPCD_BEGIN_C

@@ -27,8 +27,8 @@ static void fetch_clusters(tpcd_work *work)
 {
     tpcd_clusters *to = &work->result->clusters;
     to->count = work->cluster_count.upper_bound;
-#define FETCH_COLUMN(name)                                                                         \
-    to->name = tpcd_fetch(work, work->clusters.name, to->count * sizeof *to->name);
+#define FETCH_COLUMN(type, name, values)                                                           \
+    to->name = tpcd_fetch(work, work->clusters.name, to->count * sizeof(type[values]));
     TPCD_CLUSTER_COLUMNS(FETCH_COLUMN)
 #undef FETCH_COLUMN
 }

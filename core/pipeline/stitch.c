@@ -13,7 +13,7 @@ uint32_t tpcd_stitch_margin_bins(const tpcd_config *config)
 
 void tpcd_free_clusters(tpcd_clusters *clusters)
 {
-#define FREE_COLUMN(name) free(clusters->name);
+#define FREE_COLUMN(type, name, values) free(clusters->name);
     TPCD_CLUSTER_COLUMNS(FREE_COLUMN)
     *clusters = (tpcd_clusters){0};
 }
@@ -22,8 +22,8 @@ static bool allocate(tpcd_clusters *c, uint64_t capacity, tpcd_error *error)
 {
     bool has_room = capacity < UINT32_MAX;
     *c = (tpcd_clusters){0};
-#define ALLOCATE_COLUMN(name)                                                                      \
-    has_room = has_room && (c->name = malloc((capacity + 1) * sizeof *c->name));
+#define ALLOCATE_COLUMN(type, name, values)                                                        \
+    has_room = has_room && (c->name = malloc((capacity + 1) * sizeof(type[values])));
     TPCD_CLUSTER_COLUMNS(ALLOCATE_COLUMN)
     if (!has_room)
         tpcd_free_clusters(c);
@@ -34,8 +34,9 @@ static bool allocate(tpcd_clusters *c, uint64_t capacity, tpcd_error *error)
 static void append(tpcd_clusters *to, const tpcd_stitch_part *part, uint32_t begin, uint32_t end)
 {
     const tpcd_clusters *from = part->clusters;
-#define COPY_COLUMN(name)                                                                          \
-    memcpy(to->name + to->count, from->name + begin, (end - begin) * sizeof *to->name);
+#define COPY_COLUMN(type, name, values)                                                            \
+    memcpy(to->name + (size_t)to->count * (values), from->name + (size_t)begin * (values),         \
+           (end - begin) * sizeof(type[values]));
     TPCD_CLUSTER_COLUMNS(COPY_COLUMN)
     for (size_t i = to->count; part->start && i < to->count + (end - begin); i++) {
         to->time[i] += (float)part->start;
@@ -137,7 +138,8 @@ void tpcd_keep_own_collisions(tpcd_result *result, uint32_t bins)
         const bool stays = c->tracks[i] || (c->time[i] >= 0 && c->time[i] < (float)bins);
 #define MOVE(type, name, values)                                                                   \
     if ((void *)c->name != (void *)c->tracks)                                                      \
-        c->name[kept] = c->name[i];
+        memmove(c->name + (size_t)kept * (values), c->name + (size_t)i * (values),                 \
+                sizeof(type[values]));
         TPCD_COLLISION_COLUMNS(MOVE)
         c->tracks[i] = kept;
         kept += stays;

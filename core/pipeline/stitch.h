@@ -4,7 +4,7 @@
 #ifndef TPCD_CORE_PIPELINE_STITCH_H
 #define TPCD_CORE_PIPELINE_STITCH_H
 
-#include "core/model/frame.h"
+#include "core/model/result.h"
 
 typedef struct {
     const tpcd_clusters *clusters; /* in output order */

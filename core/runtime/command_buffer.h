@@ -3,7 +3,7 @@
 #ifndef TPCD_CORE_RUNTIME_COMMAND_BUFFER_H
 #define TPCD_CORE_RUNTIME_COMMAND_BUFFER_H
 
-#include "core/model/frame.h"
+#include "core/model/result.h"
 #include "core/runtime/backend.h"
 
 typedef enum {

@@ -4,6 +4,7 @@
 #define TPCD_CORE_RUNTIME_FORECAST_H
 
 #include "core/model/frame.h"
+#include "core/model/result.h"
 
 enum {
     TPCD_MAX_STEPS_COUNTED = 96, /* in a frame */

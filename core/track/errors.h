@@ -3,7 +3,7 @@
 #ifndef TPCD_CORE_TRACK_ERRORS_H
 #define TPCD_CORE_TRACK_ERRORS_H
 
-#include "core/model/frame.h"
+#include "core/model/result.h"
 #include "core/track/cuts.h"
 #include "core/track/filter.h"
 

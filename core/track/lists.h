@@ -4,7 +4,7 @@
 #define TPCD_CORE_TRACK_LISTS_H
 
 #include "core/base/count.h"
-#include "core/model/frame.h"
+#include "core/model/result.h"
 #include "core/track/state.h"
 
 #define TPCD_NO_LIST UINT32_MAX

@@ -2,7 +2,7 @@
 #ifndef TPCD_DAEMON_ENGINE_RECENT_H
 #define TPCD_DAEMON_ENGINE_RECENT_H
 
-#include "core/model/frame.h"
+#include "core/model/result.h"
 
 enum { TPCD_RECENT_FRAMES = 1000 };
 

@@ -2,8 +2,8 @@
 #ifndef TPCD_PROTO_WIRE_MESSAGE_H
 #define TPCD_PROTO_WIRE_MESSAGE_H
 
-#include "core/model/config.h"
-#include "proto/wire/columns.h"
+#include "core/model/columns.h"
+#include "core/model/frame.h"
 #include "proto/wire/cursor.h"
 
 enum {
@@ -44,6 +44,7 @@ typedef enum {
     TPCD_MESSAGE_DROPPED,
 } tpcd_message_type;
 
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "columns go out as they lie in memory");
 static_assert(TPCD_TRACK_COLUMN_COUNT >= TPCD_CLUSTER_COLUMN_COUNT, "`column` holds either table");
 
 /* The pointers lead into the message's bytes, at any alignment. */

@@ -15,8 +15,8 @@ void tpcd_take_clusters(tpcd_work *work, size_t count)
         TPCD_WORK_FAIL(work, "the frame has %zu clusters, over the limit of %d", count,
                        TPCD_MAX_FRAME_CLUSTERS);
     tpcd_clusters *c = &work->clusters;
-#define TAKE_COLUMN(name)                                                                          \
-    c->name = tpcd_take(work, &work->kept, count + TPCD_SPARE_CLUSTERS, sizeof *c->name);
+#define TAKE_COLUMN(type, name, values)                                                            \
+    c->name = tpcd_take(work, &work->kept, count + TPCD_SPARE_CLUSTERS, sizeof(type[values]));
     TPCD_CLUSTER_COLUMNS(TAKE_COLUMN)
 #undef TAKE_COLUMN
     c->count = work->failed ? 0 : (uint32_t)count;
@@ -183,9 +183,9 @@ void tpcd_make_clusters(tpcd_work *work)
         work->cluster_count = tpcd_exactly(0);
 
     const tpcd_clusters *c = &work->clusters;
-#define DIGEST_COLUMN(name)                                                                        \
+#define DIGEST_COLUMN(type, name, values)                                                          \
     tpcd_digest(work, TPCD_STAGE_clusters, c->name,                                                \
-                work->cluster_count.upper_bound * sizeof *c->name);
+                work->cluster_count.upper_bound * sizeof(type[values]));
     TPCD_CLUSTER_COLUMNS(DIGEST_COLUMN)
 #undef DIGEST_COLUMN
 }

@@ -4,10 +4,6 @@
 
 #include "core/runtime/work.h"
 
-/* X(column) for each column of tpcd_clusters. */
-#define TPCD_CLUSTER_COLUMNS(X)                                                                    \
-    X(sector) X(row) X(pad) X(time) X(qmax) X(qtot) X(sigma_pad) X(sigma_time) X(flags)
-
 /* Columns have this many spare values at their end, for vector loads that look ahead. */
 enum { TPCD_SPARE_CLUSTERS = 32 };
 enum { TPCD_MAX_FRAME_CLUSTERS = 1000000000 }; /* gathers take signed 32-bit indices */

@@ -1,59 +1,12 @@
 /* Clusters that come as input: checked, put in order and uploaded. Those that are valid and in
  * order already, as results are, are checked and copied on all of a CPU back end's threads. */
-#include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
 #include "core/base/pool.h"
 #include "core/cpu/cpu.h"
+#include "core/model/given_clusters.h"
 #include "core/stages/clusters/clusters.h"
-
-typedef struct {
-    uint8_t sector, row, flags;
-    float pad, time, qmax, qtot, sigma_pad, sigma_time;
-} cluster;
-
-/* Adding 0 turns -0 into 0, so that values that compare equal have equal bytes. */
-static float value_at(const float *column, uint32_t i)
-{
-    return column ? column[i] + 0.0F : 0;
-}
-
-static cluster cluster_at(const tpcd_clusters *c, uint32_t i)
-{
-    return (cluster){c->sector[i],
-                     c->row[i],
-                     c->flags ? c->flags[i] : 0,
-                     value_at(c->pad, i),
-                     value_at(c->time, i),
-                     value_at(c->qmax, i),
-                     value_at(c->qtot, i),
-                     value_at(c->sigma_pad, i),
-                     value_at(c->sigma_time, i)};
-}
-
-/* Times may lie outside the frame, by up to the longest frame's length. */
-static bool is_valid(const tpcd_detector *d, const cluster *c)
-{
-    static const float pads_beyond_row = 8; /* corrected positions may leave the pads */
-    return c->sector < d->sectors && c->row < d->rows && c->pad >= -pads_beyond_row &&
-           c->pad <= (float)d->pads[c->row] + pads_beyond_row && c->time >= -TPCD_MAX_BINS &&
-           c->time <= 2 * TPCD_MAX_BINS && isfinite(c->qmax) && isfinite(c->qtot) &&
-           isfinite(c->sigma_pad) && isfinite(c->sigma_time);
-}
-
-static int compare(const void *left, const void *right)
-{
-    const cluster *a = left, *b = right;
-    int order = 0;
-#define THEN_BY(field) order = order ? order : (a->field > b->field) - (a->field < b->field);
-#define PLACE(X) X(sector) X(row) X(time)
-    PLACE(THEN_BY)
-    TPCD_CLUSTER_COLUMNS(THEN_BY)
-#undef PLACE
-#undef THEN_BY
-    return order;
-}
 
 enum { SLICE_CLUSTERS = 1 << 13 };
 
@@ -61,37 +14,6 @@ typedef struct {
     const tpcd_work *work;
     atomic_bool flawed; /* by something that only the general way mends */
 } adoption;
-
-static bool is_plain(const float *column, size_t first, size_t end)
-{
-    const uint32_t exponent = tpcd_float_bits(INFINITY), minus_zero = tpcd_float_bits(-0.0F);
-    uint32_t flaws = 0;
-    for (size_t i = first; i < end; i++) {
-        const uint32_t bits = tpcd_float_bits(column[i]);
-        flaws |= ((bits & exponent) == exponent) | (bits == minus_zero);
-    }
-    return !flaws;
-}
-
-static bool is_ready(const tpcd_detector *d, const tpcd_clusters *c, size_t first, size_t end)
-{
-    const float *const columns[] = {c->pad, c->time, c->qmax, c->qtot, c->sigma_pad, c->sigma_time};
-    for (size_t i = 0; i < TPCD_LENGTH(columns); i++)
-        if (columns[i] && !is_plain(columns[i], first, end))
-            return false;
-    for (size_t i = first; i < end; i++) {
-        const cluster place = {c->sector[i], c->row[i], 0, c->pad[i], c->time[i], 0, 0, 0, 0};
-        if (!is_valid(d, &place))
-            return false;
-        if (i == 0 || (c->sector[i - 1] == place.sector && c->row[i - 1] == place.row &&
-                       c->time[i - 1] < place.time))
-            continue;
-        const cluster before = cluster_at(c, (uint32_t)i - 1), whole = cluster_at(c, (uint32_t)i);
-        if (compare(&before, &whole) > 0)
-            return false;
-    }
-    return true;
-}
 
 static void copy_or_clear(void *to, const void *from, size_t first, size_t end, size_t size)
 {
@@ -108,11 +30,12 @@ static void adopt_slice(void *context, size_t index, int worker)
     const tpcd_clusters *given = a->work->frame->clusters, *to = &a->work->clusters;
     const size_t first = index * SLICE_CLUSTERS;
     const size_t end = TPCD_MIN(first + SLICE_CLUSTERS, (size_t)given->count);
-    if (a->flawed || !is_ready(&a->work->detector, given, first, end)) {
+    if (a->flawed || !tpcd_clusters_are_ready(&a->work->detector.config, given, first, end)) {
         a->flawed = true;
         return;
     }
-#define COPY_COLUMN(name) copy_or_clear(to->name, given->name, first, end, sizeof *to->name);
+#define COPY_COLUMN(type, name, values)                                                            \
+    copy_or_clear(to->name, given->name, first, end, sizeof(type[values]));
     TPCD_CLUSTER_COLUMNS(COPY_COLUMN)
 #undef COPY_COLUMN
 }
@@ -135,10 +58,10 @@ static bool adopt_as_they_are(tpcd_work *work)
                       ((size_t)given->count + SLICE_CLUSTERS - 1) / SLICE_CLUSTERS);
         return !a.flawed;
     }
-    if (!is_ready(&work->detector, given, 0, given->count))
+    if (!tpcd_clusters_are_ready(&work->detector.config, given, 0, given->count))
         return false;
-#define UPLOAD_COLUMN(name)                                                                        \
-    upload_or_clear(work, work->clusters.name, given->name, given->count * sizeof *given->name);
+#define UPLOAD_COLUMN(type, name, values)                                                          \
+    upload_or_clear(work, work->clusters.name, given->name, given->count * sizeof(type[values]));
     TPCD_CLUSTER_COLUMNS(UPLOAD_COLUMN)
 #undef UPLOAD_COLUMN
     return true;
@@ -147,26 +70,19 @@ static bool adopt_as_they_are(tpcd_work *work)
 static void sort_and_adopt(tpcd_work *work)
 {
     const tpcd_clusters *given = work->frame->clusters;
-    cluster *sorted = malloc(((size_t)given->count + 1) * sizeof *sorted);
-    float *column = malloc(((size_t)given->count + 1) * sizeof *column);
+    typedef union {
+        TPCD_CLUSTER_COLUMNS(TPCD_VALUES_FIELD)
+    } widest_column;
+    uint32_t count = 0;
+    tpcd_given_cluster *sorted = tpcd_order_clusters(&work->detector.config, given, &count);
+    widest_column *column = malloc(((size_t)count + 1) * sizeof *column);
     if (sorted && column) {
-        uint32_t count = 0;
-        bool in_order = true;
-        for (uint32_t i = 0; i < given->count; i++) {
-            sorted[count] = cluster_at(given, i);
-            if (is_valid(&work->detector, &sorted[count])) {
-                in_order = in_order && (!count || compare(&sorted[count - 1], &sorted[count]) <= 0);
-                count++;
-            }
-        }
         work->result->counter[TPCD_COUNT_clusters_invalid] = given->count - count;
-        if (!in_order)
-            qsort(sorted, count, sizeof *sorted, compare);
         work->cluster_count = tpcd_exactly(count);
 
-#define UPLOAD_COLUMN(name)                                                                        \
+#define UPLOAD_COLUMN(type, name, values)                                                          \
     for (size_t i = 0; i < count; i++)                                                             \
-        memcpy((char *)column + i * sizeof sorted->name, &sorted[i].name, sizeof sorted->name);    \
+        memcpy((char *)column + i * sizeof sorted->name, sorted[i].name, sizeof sorted->name);     \
     tpcd_upload(work, work->clusters.name, column, count * sizeof sorted->name);                   \
     tpcd_wait(work);
         TPCD_CLUSTER_COLUMNS(UPLOAD_COLUMN)

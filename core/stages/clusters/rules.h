@@ -8,6 +8,7 @@
 
 #include "core/model/detector.h"
 #include "core/model/frame.h"
+#include "core/model/result.h"
 
 enum {
     TPCD_MAX_CHARGE = 1024 * TPCD_CHARGE_UNIT - 1,

@@ -194,7 +194,7 @@ static void write_row(const finder *f, size_t index)
     const row_result result = f->rows[index];
     const size_t rows = (size_t)f->work->detector.rows;
     tpcd_clusters to = f->work->clusters;
-#define ADVANCE(name) to.name += result.first;
+#define ADVANCE(type, name, values) to.name += (size_t)result.first * (values);
     TPCD_CLUSTER_COLUMNS(ADVANCE)
 #undef ADVANCE
     memset(to.sector, (int)(f->first_sector + index / rows), result.count);
@@ -220,7 +220,8 @@ static void write_rows(void *context, size_t index, int worker)
     const size_t first = f->rows[begin].first;
     const size_t count = f->rows[end - 1].first + f->rows[end - 1].count - first;
     const tpcd_clusters *to = &f->work->clusters;
-#define POPULATE(name) tpcd_populate_pages(to->name + first, count * sizeof *to->name);
+#define POPULATE(type, name, values)                                                               \
+    tpcd_populate_pages(to->name + first * (values), count * sizeof(type[values]));
     TPCD_CLUSTER_COLUMNS(POPULATE)
 #undef POPULATE
     for (size_t row = begin; row < end; row++)
@@ -241,7 +242,8 @@ static void reserve_clusters(finder *f, size_t count)
     tpcd_take_clusters(work, f->capacity);
     if (work->failed || !old.pad)
         return;
-#define MOVE(name) memcpy(work->clusters.name, old.name, f->clusters * sizeof *old.name);
+#define MOVE(type, name, values)                                                                   \
+    memcpy(work->clusters.name, old.name, f->clusters * sizeof(type[values]));
     TPCD_CLUSTER_COLUMNS(MOVE)
 #undef MOVE
 }

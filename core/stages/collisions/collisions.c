@@ -32,7 +32,8 @@ static void write_collisions(tpcd_work *work, tpcd_collision_args *args)
     args->key = TPCD_TAKE(work, scratch, uint64_t, count);
     tpcd_launch_on(work, TPCD_KERNEL_key_collisions, args, chosen.count);
     tpcd_sort(work, args->key, args->vertex_of, chosen.count, TPCD_COLLISION_KEY_BITS);
-#define TAKE_COLUMN(type, name, values) args->collisions.name = TPCD_TAKE(work, kept, type, count);
+#define TAKE_COLUMN(type, name, values)                                                            \
+    args->collisions.name = TPCD_TAKE(work, kept, type, (size_t)count * (values));
     TPCD_COLLISION_COLUMNS(TAKE_COLUMN)
     tpcd_launch_on(work, TPCD_KERNEL_write_collisions, args, chosen.count);
 }
@@ -43,7 +44,7 @@ static void fetch_collisions(tpcd_work *work, const tpcd_collision_args *args)
     const size_t count = args->count.upper_bound;
 #define FETCH_COLUMN(type, name, values)                                                           \
     host->name = tpcd_fetch_result(work, TPCD_STAGE_collisions, args->collisions.name,             \
-                                   count * sizeof(type));
+                                   count * sizeof(type[values]));
     TPCD_COLLISION_COLUMNS(FETCH_COLUMN)
     if (args->mixture.offset)
         work->late.offset = tpcd_fetch(work, args->mixture.offset, sizeof(tpcd_offset));

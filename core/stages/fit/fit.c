@@ -38,9 +38,9 @@ tpcd_tracks tpcd_take_tracks(tpcd_work *work, uint32_t count)
 #define TAKE_COLUMN(type, name, values)                                                            \
     tracks.name = TPCD_TAKE(work, kept, type, (size_t)count * (values));
     TPCD_TRACK_COLUMNS(TAKE_COLUMN)
-    tracks.first_cluster = TPCD_TAKE_ZEROED(work, kept, uint32_t, (size_t)count + 1);
-    tracks.first_rejected = TPCD_TAKE_ZEROED(work, kept, uint32_t, (size_t)count + 1);
-    tracks.first_attached = TPCD_TAKE_ZEROED(work, kept, uint32_t, (size_t)count + 1);
+#define TAKE_OFFSETS(offsets, ...)                                                                 \
+    tracks.offsets = TPCD_TAKE_ZEROED(work, kept, uint32_t, (size_t)count + 1);
+    TPCD_TRACK_LISTS(TAKE_OFFSETS)
     return tracks;
 }
 
@@ -89,9 +89,12 @@ void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
     tpcd_launch_on(work, TPCD_KERNEL_count_track_clusters, &args, args.chains.count);
     const size_t fitted = tpcd_scan_counts(work, columns->first_cluster, count).upper_bound;
     const tpcd_count rejected = tpcd_scan_counts(work, columns->first_rejected, count);
-    columns->cluster = TPCD_TAKE(work, kept, uint32_t, fitted);
-    columns->leg = TPCD_TAKE(work, kept, uint8_t, fitted);
-    columns->rejected = TPCD_TAKE(work, kept, uint32_t, rejected.upper_bound);
+#define TAKE_FITTED(type, name, values)                                                            \
+    columns->name = TPCD_TAKE(work, kept, type, fitted * (values));
+#define TAKE_REJECTED(type, name, values)                                                          \
+    columns->name = TPCD_TAKE(work, kept, type, (size_t)rejected.upper_bound * (values));
+    TPCD_FITTED_COLUMNS(TAKE_FITTED)
+    TPCD_REJECTED_COLUMNS(TAKE_REJECTED)
     tpcd_launch_on(work, TPCD_KERNEL_publish_tracks, &args, args.chains.count);
     tracking->columns = *columns;
     tpcd_add_to_counter(work, TPCD_COUNT_fit_outliers, rejected);
@@ -104,9 +107,10 @@ void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
     TPCD_TRACK_COLUMNS(FETCH_COLUMN)
     FETCH(first_cluster, (size_t)count + 1);
     FETCH(first_rejected, (size_t)count + 1);
-    FETCH(cluster, fitted);
-    FETCH(leg, fitted);
-    FETCH(rejected, rejected.upper_bound);
+#define FETCH_FITTED(type, name, values) FETCH(name, fitted *(values));
+#define FETCH_REJECTED(type, name, values) FETCH(name, (size_t)rejected.upper_bound *(values));
+    TPCD_FITTED_COLUMNS(FETCH_FITTED)
+    TPCD_REJECTED_COLUMNS(FETCH_REJECTED)
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_book_time(work, TPCD_STAGE_fit);
 }

@@ -4,6 +4,7 @@
 #define TPCD_CORE_STAGES_PAGES_LAYOUT_H
 
 #include "core/model/frame.h"
+#include "core/model/result.h"
 
 enum {
     TPCD_PAGE_BYTES = 8192,

@@ -41,11 +41,7 @@ void tpcd_mark_triggers(tpcd_work *work, const tpcd_page_stream *stream, uint32_
 
 size_t tpcd_triggers_bytes(uint32_t count)
 {
-    size_t bytes = 0;
-#define ADD(type, name, values) bytes += count * sizeof(type);
-    TPCD_TRIGGER_COLUMNS(ADD)
-#undef ADD
-    return bytes;
+    return count * TPCD_ROW_BYTES(TPCD_TRIGGER_COLUMNS);
 }
 
 /* The columns are listed from the widest down, which keeps each aligned. */
@@ -54,7 +50,7 @@ static tpcd_triggers lay_out(void *memory, uint32_t count)
     tpcd_triggers triggers = {.count = count};
 #define PLACE(type, name, values)                                                                  \
     triggers.name = memory;                                                                        \
-    memory = triggers.name + count;
+    memory = triggers.name + (size_t)count * (values);
     TPCD_TRIGGER_COLUMNS(PLACE) /* NOLINT(clang-analyzer-deadcode.DeadStores) */
 #undef PLACE
     return triggers;

@@ -2,11 +2,11 @@
 #include <stdlib.h>
 
 #include "core/base/pool.h"
+#include "core/model/columns.h"
 #include "core/pipeline/pipeline.h"
 #include "core/track/lists.h"
 #include "daemon/base/log.h"
 #include "daemon/tools/bench/bench.h"
-#include "proto/wire/columns.h"
 
 enum { COPY_BYTES = 64 << 20, COPY_SLICES = 64, COPY_RUNS = 3, LINE_CHARS = 256 };
 

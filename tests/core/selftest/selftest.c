@@ -57,42 +57,46 @@ START_TEST(the_frames_launch_every_kernel_and_raise_the_counters)
     cpu->ops->destroy(cpu);
 }
 
-/* A cluster, a collision and a track that has both, with every value 0. */
+/* One row of every table and of every list, with every value 0. */
 #define VALUES(type, name, values) type name[values];
-typedef struct __attribute__((packed, aligned(4))) {
-    float pad, time, qmax, qtot, sigma_pad, sigma_time;
-    uint32_t first[3][2], cluster, rejected, attached, best_track;
-    struct {
+#define LIST_VALUES(offsets, COLUMNS, required)                                                    \
+    uint32_t offsets[2];                                                                           \
+    COLUMNS(VALUES)
+typedef struct __attribute__((packed)) {
+    struct __attribute__((packed)) {
+        TPCD_CLUSTER_COLUMNS(VALUES)
+    } cluster;
+    struct __attribute__((packed)) {
+        TPCD_TRACK_COLUMNS(VALUES)
+        TPCD_TRACK_LISTS(LIST_VALUES)
+        TPCD_ASSIGNMENT_COLUMNS(VALUES)
+    } track;
+    struct __attribute__((packed)) {
         TPCD_COLLISION_COLUMNS(VALUES)
     } collision;
     struct __attribute__((packed)) {
-        TPCD_TRACK_COLUMNS(VALUES)
-    } track;
-    uint8_t sector, row, flags, leg, spare[3];
+        TPCD_TRIGGER_COLUMNS(VALUES)
+    } trigger;
 } columns;
 
 /* The comparison reads bytes, so the columns need no alignment. */
 #define AT(field) ((void *)((char *)c + offsetof(columns, field)))
+#define CLUSTER_AT(type, name, values) .name = AT(cluster.name),
 #define TRACK_AT(type, name, values) .name = AT(track.name),
+#define LIST_AT(offsets, COLUMNS, required) .offsets = AT(track.offsets), COLUMNS(TRACK_AT)
 #define COLLISION_AT(type, name, values) .name = AT(collision.name),
+#define TRIGGER_AT(type, name, values) .name = AT(trigger.name),
+#define ONE_ENTRY(offsets, ...) c->track.offsets[1] ^= 1;
 
 static tpcd_result result_of(columns *c)
 {
-    for (int i = 0; i < 3; i++)
-        c->first[i][1] ^= 1;
-    return (tpcd_result){.clusters = {1, AT(sector), AT(row), AT(pad), AT(time), AT(qmax), AT(qtot),
-                                      AT(sigma_pad), AT(sigma_time), AT(flags)},
-                         .collisions = {.count = 1, TPCD_COLLISION_COLUMNS(COLLISION_AT)},
+    TPCD_TRACK_LISTS(ONE_ENTRY)
+    return (tpcd_result){.clusters = {.count = 1, TPCD_CLUSTER_COLUMNS(CLUSTER_AT)},
                          .tracks = {.count = 1,
-                                    .first_cluster = AT(first[0]),
-                                    .first_rejected = AT(first[1]),
-                                    .first_attached = AT(first[2]),
-                                    .cluster = AT(cluster),
-                                    .rejected = AT(rejected),
-                                    .attached = AT(attached),
-                                    .leg = AT(leg),
-                                    .best_track = AT(best_track),
-                                    TPCD_TRACK_COLUMNS(TRACK_AT)}};
+                                    TPCD_TRACK_COLUMNS(TRACK_AT) TPCD_TRACK_LISTS(LIST_AT)
+                                        TPCD_ASSIGNMENT_COLUMNS(TRACK_AT)},
+                         .collisions = {.count = 1, TPCD_COLLISION_COLUMNS(COLLISION_AT)},
+                         .triggers = {.count = 1, TPCD_TRIGGER_COLUMNS(TRIGGER_AT)}};
 }
 
 static void assert_differs(const tpcd_result *a, const tpcd_result *b, const char *cause)
@@ -108,10 +112,7 @@ START_TEST(a_difference_in_any_byte_of_any_column_is_found)
         columns plain = {0}, changed = {0};
         ((uint8_t *)&changed)[byte] = 0x80; /* which makes a float -0, among others */
         const tpcd_result a = result_of(&plain), b = result_of(&changed);
-        if (byte >= offsetof(columns, spare))
-            ck_assert(tpcd_same_results(&a, &b, &(tpcd_error){0}));
-        else
-            assert_differs(&a, &b, "of column");
+        assert_differs(&a, &b, "of column");
     }
 }
 

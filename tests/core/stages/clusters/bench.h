@@ -5,6 +5,7 @@
 
 #include "core/model/calibration.h"
 #include "core/model/frame.h"
+#include "core/model/result.h"
 #include "tests/suite.h"
 
 enum { SECTORS = 4, ROWS = 6, CAPACITY_DIGITS = 1 << 20 };

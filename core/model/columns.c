@@ -1,0 +1,130 @@
+#include "core/model/columns.h"
+
+/* clang-format off */
+#define COLUMN(table, name, field, values) \
+    {name, \
+     _Generic(*(table){0}.field, uint8_t: TPCD_U8, int16_t: TPCD_I16, int32_t: TPCD_I32, \
+              uint32_t: TPCD_U32, float: TPCD_F32), \
+     values, (values) * sizeof *(table){0}.field, offsetof(table, field)}
+#define CLUSTER(type, field, values) COLUMN(tpcd_clusters, #field, field, values),
+#define TRACK(type, field, values) COLUMN(tpcd_tracks, #field, field, values),
+#define COLLISION(type, field, values) COLUMN(tpcd_collisions, "collision_" #field, field, values),
+#define TRIGGER(type, field, values) COLUMN(tpcd_triggers, "trigger_" #field, field, values),
+#define GROUP(array, COLUMNS, required) \
+    {array, TPCD_COUNT_OF(COLUMNS), required, TPCD_ROW_BYTES(COLUMNS)}
+#define LIST(offsets, COLUMNS, required) \
+    {COLUMN(tpcd_tracks, #offsets, offsets, 1), GROUP(offsets##_entries, COLUMNS, required)},
+#define ENTRIES(offsets, COLUMNS, required) \
+    static const tpcd_column offsets##_entries[] = {COLUMNS(TRACK)};
+/* clang-format on */
+
+const tpcd_column tpcd_cluster_columns[] = {TPCD_CLUSTER_COLUMNS(CLUSTER)};
+const tpcd_column tpcd_track_columns[] = {TPCD_TRACK_COLUMNS(TRACK)};
+const tpcd_column tpcd_collision_columns[] = {TPCD_COLLISION_COLUMNS(COLLISION)};
+const tpcd_column tpcd_trigger_columns[] = {TPCD_TRIGGER_COLUMNS(TRIGGER)};
+static const tpcd_column assignment_columns[] = {TPCD_ASSIGNMENT_COLUMNS(TRACK)};
+TPCD_TRACK_LISTS(ENTRIES)
+
+const struct tpcd_schema tpcd_schema = {
+    .clusters =
+        GROUP(tpcd_cluster_columns, TPCD_CLUSTER_COLUMNS, TPCD_REQUIRED_CLUSTER_COLUMN_COUNT),
+    .tracks = GROUP(tpcd_track_columns, TPCD_TRACK_COLUMNS, TPCD_REQUIRED_TRACK_COLUMN_COUNT),
+    .assignment = GROUP(assignment_columns, TPCD_ASSIGNMENT_COLUMNS, 0),
+    .collisions =
+        GROUP(tpcd_collision_columns, TPCD_COLLISION_COLUMNS, TPCD_COLLISION_COLUMN_COUNT),
+    .triggers = GROUP(tpcd_trigger_columns, TPCD_TRIGGER_COLUMNS, TPCD_TRIGGER_COLUMN_COUNT),
+    .lists = {TPCD_TRACK_LISTS(LIST)},
+};
+
+uint8_t *tpcd_column_get(const tpcd_column *column, const void *table)
+{
+    uint8_t *values;
+    memcpy(&values, (const char *)table + column->pointer, sizeof values);
+    return values;
+}
+
+void tpcd_column_set(const tpcd_column *column, void *table, void *values)
+{
+    memcpy((char *)table + column->pointer, &values, sizeof values);
+}
+
+double tpcd_column_value(const tpcd_column *column, const uint8_t *data, size_t index)
+{
+    union {
+        uint8_t u8;
+        int16_t i16;
+        int32_t i32;
+        uint32_t u32;
+        float f32;
+    } value = {.u32 = 0};
+    const size_t size = column->bytes / column->values;
+    memcpy(&value, data + index * size, size);
+    switch (column->type) {
+    case TPCD_U8:
+        return value.u8;
+    case TPCD_I16:
+        return value.i16;
+    case TPCD_I32:
+        return value.i32;
+    case TPCD_U32:
+        return value.u32;
+    default:
+        return value.f32;
+    }
+}
+
+/* A walk over the columns that stops after `left` more. */
+typedef struct {
+    size_t left;
+    tpcd_result_column *found;
+} walk;
+
+static bool stops_in(walk *w, tpcd_columns columns, const char *name, tpcd_stage stage,
+                     const void *table, size_t rows)
+{
+    if (w->left >= (size_t)columns.count) {
+        w->left -= (size_t)columns.count;
+        return false;
+    }
+    const tpcd_column *column = &columns.column[w->left];
+    *w->found = (tpcd_result_column){column, name, stage, tpcd_column_get(column, table), rows};
+    return true;
+}
+
+static bool stops_in_list(walk *w, const tpcd_track_list *list, const tpcd_tracks *tracks)
+{
+    static const uint32_t no_tracks[] = {0}; /* a result without tracks may have no offsets */
+    const tpcd_stage stage = list->offsets.pointer == offsetof(tpcd_tracks, first_attached)
+                                 ? TPCD_STAGE_attachment
+                                 : TPCD_STAGE_fit;
+    const uint8_t *offsets =
+        tracks->count > 0 ? tpcd_column_get(&list->offsets, tracks) : (const uint8_t *)no_tracks;
+    if (stops_in(w, (tpcd_columns){.column = &list->offsets, .count = 1}, "tracks", stage, tracks,
+                 (size_t)tracks->count + 1)) {
+        w->found->data = offsets;
+        return true;
+    }
+    const size_t entries = (size_t)tpcd_column_value(&list->offsets, offsets, tracks->count);
+    return stops_in(w, list->entries, "tracks", stage, tracks, entries);
+}
+
+bool tpcd_result_column_at(const tpcd_result *result, size_t index, tpcd_result_column *found)
+{
+    const struct tpcd_schema *schema = &tpcd_schema;
+    const tpcd_clusters *clusters = &result->clusters;
+    const tpcd_tracks *tracks = &result->tracks;
+    walk w = {index, found};
+    if (stops_in(&w, schema->clusters, "clusters", TPCD_STAGE_clusters, clusters,
+                 clusters->count) ||
+        stops_in(&w, schema->triggers, "triggers", TPCD_STAGE_clusters, &result->triggers,
+                 result->triggers.count) ||
+        stops_in(&w, schema->tracks, "tracks", TPCD_STAGE_fit, tracks, tracks->count) ||
+        stops_in(&w, schema->collisions, "collisions", TPCD_STAGE_collisions, &result->collisions,
+                 result->collisions.count))
+        return true;
+    for (int i = 0; i < TPCD_TRACK_LIST_COUNT; i++)
+        if (stops_in_list(&w, &schema->lists[i], tracks))
+            return true;
+    return stops_in(&w, schema->assignment, "tracks", TPCD_STAGE_attachment, tracks,
+                    clusters->count);
+}

@@ -1,0 +1,70 @@
+/* core/model/schema.h as arrays, for code that loops over columns. */
+#ifndef TPCD_CORE_MODEL_COLUMNS_H
+#define TPCD_CORE_MODEL_COLUMNS_H
+
+#include "core/model/result.h"
+
+typedef enum { TPCD_U8, TPCD_I16, TPCD_I32, TPCD_U32, TPCD_F32 } tpcd_value_type;
+
+typedef struct {
+    const char *name; /* its key in a message */
+    tpcd_value_type type;
+    size_t values;  /* in a row */
+    size_t bytes;   /* of a row */
+    size_t pointer; /* offset in its table's struct, such as tpcd_clusters */
+} tpcd_column;
+
+/* Columns of one length. The required ones come first. */
+typedef struct {
+    const tpcd_column *column;
+    int count, required;
+    size_t row_bytes;
+} tpcd_columns;
+
+/* One of a track's lists of clusters. Its offsets are required if its first column is. */
+typedef struct {
+    tpcd_column offsets;
+    tpcd_columns entries;
+} tpcd_track_list;
+
+enum {
+    TPCD_CLUSTER_COLUMN_COUNT = TPCD_COUNT_OF(TPCD_CLUSTER_COLUMNS),
+    TPCD_REQUIRED_CLUSTER_COLUMN_COUNT = TPCD_COUNT_OF(TPCD_REQUIRED_CLUSTER_COLUMNS),
+    TPCD_TRACK_COLUMN_COUNT = TPCD_COUNT_OF(TPCD_TRACK_COLUMNS), /* with a row for each track */
+    TPCD_REQUIRED_TRACK_COLUMN_COUNT = TPCD_COUNT_OF(TPCD_REQUIRED_TRACK_COLUMNS),
+    TPCD_TRACK_LIST_COUNT = TPCD_COUNT_OF(TPCD_TRACK_LISTS),
+    TPCD_COLLISION_COLUMN_COUNT = TPCD_COUNT_OF(TPCD_COLLISION_COLUMNS),
+    TPCD_TRIGGER_COLUMN_COUNT = TPCD_COUNT_OF(TPCD_TRIGGER_COLUMNS),
+};
+
+extern const tpcd_column tpcd_cluster_columns[TPCD_CLUSTER_COLUMN_COUNT];
+extern const tpcd_column tpcd_track_columns[TPCD_TRACK_COLUMN_COUNT];
+extern const tpcd_column tpcd_collision_columns[TPCD_COLLISION_COLUMN_COUNT];
+extern const tpcd_column tpcd_trigger_columns[TPCD_TRIGGER_COLUMN_COUNT];
+
+extern const struct tpcd_schema {
+    tpcd_columns clusters, tracks, assignment, collisions, triggers;
+    tpcd_track_list lists[TPCD_TRACK_LIST_COUNT];
+} tpcd_schema;
+
+/* `table` is the struct that the column belongs to. */
+uint8_t *tpcd_column_get(const tpcd_column *column, const void *table);
+void tpcd_column_set(const tpcd_column *column, void *table, void *values);
+
+/* `data` may lie at any alignment. */
+double tpcd_column_value(const tpcd_column *column, const uint8_t *data, size_t index);
+
+/* A column of a result in host memory. */
+typedef struct {
+    const tpcd_column *column;
+    const char *table; /* "clusters", "tracks", "collisions" or "triggers" */
+    tpcd_stage stage;  /* the one that completes it */
+    const uint8_t *data;
+    size_t rows;
+} tpcd_result_column;
+
+/* Goes through all of a result's columns, each list's offsets before its entries. False after the
+ * last. */
+bool tpcd_result_column_at(const tpcd_result *result, size_t index, tpcd_result_column *found);
+
+#endif

@@ -1,0 +1,158 @@
+/* The one schema of the results' columns, and the tables that hold them. docs/messages.md says what
+ * each column means, and docs/development.md how to add one.
+ *
+ * A column is X(type, name, values in a row), and messages have them in this order. A reader
+ * refuses a table that lacks a required column. A new one is optional, since older files lack it.
+ *
+ * The Python package reads this file too, so a column's values are a number or a constant of the
+ * enum below, and its line holds nothing else. */
+#ifndef TPCD_CORE_MODEL_SCHEMA_H
+#define TPCD_CORE_MODEL_SCHEMA_H
+
+#include "core/base/portable.h"
+
+enum {
+    TPCD_COV_SIZE = 15, /* the lower triangle of a state's covariance */
+    TPCD_CHAMBERS = 4,
+};
+
+/* clang-format off */
+#define TPCD_REQUIRED_CLUSTER_COLUMNS(X) \
+    X(uint8_t, sector, 1) \
+    X(uint8_t, row, 1) \
+    X(float, pad, 1) \
+    X(float, time, 1) \
+    X(float, qmax, 1) \
+    X(float, qtot, 1)
+
+#define TPCD_OPTIONAL_CLUSTER_COLUMNS(X) \
+    X(float, sigma_pad, 1) \
+    X(float, sigma_time, 1) \
+    X(uint8_t, flags, 1)
+
+#define TPCD_REQUIRED_TRACK_COLUMNS(X) \
+    X(float, alpha, 1) \
+    X(float, x, 1) \
+    X(float, y, 1) \
+    X(float, z, 1) \
+    X(float, snp, 1) \
+    X(float, tgl, 1) \
+    X(float, qpt, 1) \
+    X(float, cov, TPCD_COV_SIZE) \
+    X(float, time0, 1) \
+    X(uint8_t, time0_source, 1) \
+    X(uint8_t, sides, 1) \
+    X(float, chi2, 1) \
+    X(int16_t, ndf, 1) \
+    X(float, dedx, 1)
+
+#define TPCD_OPTIONAL_TRACK_COLUMNS(X) \
+    X(float, sigma_time0, 1) \
+    X(int32_t, collision, 1) \
+    X(uint8_t, legs, 1) \
+    X(int32_t, species, 1) \
+    X(float, dedx_qmax, 1) \
+    X(float, dedx_chambers, TPCD_CHAMBERS) \
+    X(float, dedx_qmax_chambers, TPCD_CHAMBERS) \
+    X(float, outer_alpha, 1) \
+    X(float, outer_x, 1) \
+    X(float, outer_y, 1) \
+    X(float, outer_z, 1) \
+    X(float, outer_snp, 1) \
+    X(float, outer_tgl, 1) \
+    X(float, outer_qpt, 1) \
+    X(float, outer_cov, TPCD_COV_SIZE)
+
+/* A track's lists of clusters: X(offsets, columns, required). Track i has the entries from
+ * offsets[i] up to offsets[i + 1]. The first column has the clusters' positions in the frame, and
+ * the others are optional. */
+#define TPCD_TRACK_LISTS(X) \
+    X(first_cluster, TPCD_FITTED_COLUMNS, true) \
+    X(first_rejected, TPCD_REJECTED_COLUMNS, false) \
+    X(first_attached, TPCD_ATTACHED_COLUMNS, false)
+
+#define TPCD_FITTED_COLUMNS(X) \
+    X(uint32_t, cluster, 1) \
+    X(uint8_t, leg, 1)
+
+#define TPCD_REJECTED_COLUMNS(X) \
+    X(uint32_t, rejected, 1)
+
+#define TPCD_ATTACHED_COLUMNS(X) \
+    X(uint32_t, attached, 1)
+
+/* What tracking says of each cluster of the frame. They go with the tracks, and are optional. */
+#define TPCD_ASSIGNMENT_COLUMNS(X) \
+    X(uint32_t, best_track, 1)
+
+/* These two tables go with the tracks, under a prefix, and have all their columns or none. */
+#define TPCD_COLLISION_COLUMNS(X) \
+    X(float, time, 1) \
+    X(float, x, 1) \
+    X(float, y, 1) \
+    X(float, z, 1) \
+    X(float, sigma_time, 1) \
+    X(float, sigma_x, 1) \
+    X(float, sigma_y, 1) \
+    X(float, sigma_z, 1) \
+    X(uint32_t, tracks, 1)
+
+#define TPCD_TRIGGER_COLUMNS(X) \
+    X(float, time, 1) \
+    X(uint32_t, orbit, 1) \
+    X(int16_t, crossing, 1) \
+    X(uint8_t, kind, 1)
+/* clang-format on */
+
+#define TPCD_CLUSTER_COLUMNS(X) TPCD_REQUIRED_CLUSTER_COLUMNS(X) TPCD_OPTIONAL_CLUSTER_COLUMNS(X)
+#define TPCD_TRACK_COLUMNS(X) TPCD_REQUIRED_TRACK_COLUMNS(X) TPCD_OPTIONAL_TRACK_COLUMNS(X)
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): these are parts of declarations and of sums */
+#define TPCD_COLUMN_FIELD(type, name, values) type *name;
+#define TPCD_LIST_FIELDS(offsets, COLUMNS, required)                                               \
+    uint32_t *offsets;                                                                             \
+    COLUMNS(TPCD_COLUMN_FIELD)
+#define TPCD_PLUS_ONE(...) +1
+#define TPCD_PLUS_BYTES(type, name, values) +sizeof(type) * (values)
+#define TPCD_COUNT_OF(COLUMNS) (0 COLUMNS(TPCD_PLUS_ONE))
+#define TPCD_ROW_BYTES(COLUMNS) (0 COLUMNS(TPCD_PLUS_BYTES))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+enum {
+    TPCD_CLUSTER_SPLIT_PAD = 1,
+    TPCD_CLUSTER_SPLIT_TIME = 2,
+    TPCD_CLUSTER_EDGE = 4,
+    TPCD_CLUSTER_SINGLE = 8,
+    TPCD_CLUSTER_BORROWED = 16, /* from a neighbouring frame */
+};
+
+typedef struct {
+    uint32_t count;
+    TPCD_CLUSTER_COLUMNS(TPCD_COLUMN_FIELD)
+} tpcd_clusters;
+
+enum { TPCD_TIME0_ASSUMED, TPCD_TIME0_ELECTRODE, TPCD_TIME0_COLLISION, TPCD_TIME0_TRIGGER };
+
+#define TPCD_NO_TRACK UINT32_MAX /* in `best_track` */
+
+typedef struct {
+    uint32_t count;
+    TPCD_TRACK_COLUMNS(TPCD_COLUMN_FIELD)
+    TPCD_TRACK_LISTS(TPCD_LIST_FIELDS)
+    TPCD_ASSIGNMENT_COLUMNS(TPCD_COLUMN_FIELD)
+} tpcd_tracks;
+
+typedef struct {
+    uint32_t count;
+    TPCD_COLLISION_COLUMNS(TPCD_COLUMN_FIELD)
+    /* A full drift as these collisions show it, in bins, and one over its variance; 0 if none. */
+    float drift_bins, drift_weight;
+} tpcd_collisions;
+
+/* The valid entries of the raw pages' trigger words, each once. The columns are one block. */
+typedef struct {
+    uint32_t count;
+    TPCD_TRIGGER_COLUMNS(TPCD_COLUMN_FIELD)
+} tpcd_triggers;
+
+#endif
