@@ -13,7 +13,7 @@ static void set_sectors(tpcd_detector *d)
     const int per_side = d->config.sectors_per_side;
     const double turn = 2 * M_PI / per_side;
     d->has_neighbours = per_side >= 3;
-    d->edge_slope = d->has_neighbours ? (float)tan(turn / 2) : 1e6F;
+    d->boundary_slope = d->has_neighbours ? (float)tan(turn / 2) : 1e6F;
     for (int sector = 0; sector < d->sectors; sector++) {
         const double half_turns = (2 * (sector % per_side) + 1) / (double)per_side;
         /* The float nearest to π lies above it, outside (−π, π]. */

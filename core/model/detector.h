@@ -19,7 +19,7 @@ typedef struct {
     float delay_bins;        /* from a collision to its electrode time */
     float curvature_per_qpt; /* 1/cm per c/GeV; its sign is that of dφ/ds */
     float softness_per_qpt;  /* makes |q/pT| the same measure of curling at any field */
-    float edge_slope;        /* a sector spans |y| <= x * edge_slope */
+    float boundary_slope;    /* a sector spans |y| <= x * boundary_slope */
 
     /* What the cluster finder compares with, in a digit's units. */
     int peak_above, least_qtot, pedestal;

@@ -37,7 +37,7 @@ typedef struct {
     LANES(start_tracklets, tpcd_tracklet_args)                                                     \
     RANGE(make_tracklets, tpcd_tracklet_args)                                                      \
     RANGE(extrapolate, tpcd_extrapolation_args)                                                    \
-    ITEM(claim_hits, tpcd_select_args)                                                             \
+    ITEM(weigh_hits, tpcd_select_args)                                                             \
     ITEM(select_tracklets, tpcd_select_args)                                                       \
     ITEM(keep_tracklets, tpcd_select_args)                                                         \
     ITEM(key_survivors, tpcd_segment_args)                                                         \
@@ -47,8 +47,8 @@ typedef struct {
     ITEM(key_ends, tpcd_match_args)                                                                \
     ITEM(summarise_ends, tpcd_match_args)                                                          \
     LANES(match_ends, tpcd_match_args)                                                             \
-    ITEM(measure_chains, tpcd_join_args)                                                           \
-    ITEM(join_chains, tpcd_join_args)                                                              \
+    ITEM(size_merged_lists, tpcd_join_args)                                                        \
+    ITEM(join_segments, tpcd_join_args)                                                            \
     ITEM(key_lists, tpcd_batch_args)                                                               \
     LANES(fit_lists, tpcd_fit_args)                                                                \
     ITEM(size_hit_sets, tpcd_repeat_args)                                                          \

@@ -5,7 +5,7 @@ enum { ELECTRON = 11, PION = 211, KAON = 321, PROTON = 2212, SPECIES = 4 };
 /* pT is a ratio of two gamma variates: it rises as pT^(rise - 1), and falls as pT^-(fall + 1). */
 typedef struct {
     int32_t pdg;
-    double share, mean_pt;
+    double abundance, mean_pt;
     int rise, fall;
 } spectrum;
 
@@ -27,7 +27,8 @@ static const spectrum SECONDARIES[SPECIES] = {{PION, 0.55, 0.35, 2, 8},
                                               {KAON, 0.02, 0.55, 3, 8}};
 
 static const double SECONDARIES_PER_PRIMARY = 0.25, LOOPERS_PER_PRIMARY = 0.04;
-static const double SECONDARY_KINK = 0.25; /* RMS against the line from the vertex: phi and eta */
+static const double SECONDARY_DEFLECTION =
+    0.25; /* RMS against the line from the vertex: phi and eta */
 static const double LOOPER_LEAST_PT = 0.005, LOOPER_GREATEST_PT = 0.06, LOOPER_ETA_RMS = 0.4;
 
 static const double PP_DNDETA = 7;
@@ -113,7 +114,7 @@ static void draw_species(tpcd_sim_origin *origin, const spectrum *species, tpcd_
 {
     const spectrum *last = species + SPECIES - 1;
     double rest = tpcd_random_uniform(random);
-    while (species < last && (rest -= species->share) > 0)
+    while (species < last && (rest -= species->abundance) > 0)
         species++;
     const double above = tpcd_random_gamma(random, species->rise) / species->rise;
     const double below = tpcd_random_gamma(random, species->fall) / (species->fall - 1);
@@ -135,8 +136,8 @@ static void make_secondary(tpcd_sim_origin *origin, const tpcd_sim_model *model,
     static const double reach = 0.7; /* of the chamber's radius */
     draw_species(origin, SECONDARIES, random);
     move_out(model, origin, reach * model->last_radius * pow(tpcd_random_uniform(random), 2));
-    origin->phi += (float)(SECONDARY_KINK * tpcd_random_normal(random));
-    origin->eta += (float)(SECONDARY_KINK * tpcd_random_normal(random));
+    origin->phi += (float)(SECONDARY_DEFLECTION * tpcd_random_normal(random));
+    origin->eta += (float)(SECONDARY_DEFLECTION * tpcd_random_normal(random));
 }
 
 /* A soft electron, set free anywhere in the gas. */

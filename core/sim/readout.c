@@ -49,16 +49,16 @@ bool tpcd_sim_readout_init(tpcd_sim_readout *readout, const tpcd_sim_model *mode
     readout->live = calloc(words_of(model), sizeof *readout->live);
     readout->noisy = calloc(words_of(model), sizeof *readout->noisy);
     if (model->options.truth)
-        readout->shares = calloc(model->pads, sizeof *readout->shares);
+        readout->contributions = calloc(model->pads, sizeof *readout->contributions);
     return readout->pulse && readout->live && readout->noisy &&
-           (readout->shares || !model->options.truth) && take_flaws(readout, model, sector);
+           (readout->contributions || !model->options.truth) && take_flaws(readout, model, sector);
 }
 
 void tpcd_sim_readout_free(tpcd_sim_readout *readout)
 {
     free(readout->pad);
     free(readout->pulse);
-    free(readout->shares);
+    free(readout->contributions);
     free(readout->live);
     free(readout->noisy);
     free(readout->digits.items);
@@ -74,8 +74,8 @@ static void add_pulses(tpcd_sim_readout *readout, const tpcd_sim_model *model,
         const tpcd_sim_pulse pulse = hit.height * model->pulse[hit.shape];
         readout->pulse[hit.pad] += pulse;
         readout->live[hit.pad / WORD_BITS] |= (uint64_t)1 << hit.pad % WORD_BITS;
-        if (readout->shares)
-            tpcd_sim_shares_add(&readout->shares[hit.pad], hit.particle, pulse);
+        if (readout->contributions)
+            tpcd_sim_contributions_add(&readout->contributions[hit.pad], hit.particle, pulse);
     }
 }
 
@@ -91,7 +91,7 @@ static void label(tpcd_sim_readout *readout, uint32_t pad, bool live, size_t dig
 {
     uint32_t *labels = readout->labels.items + TPCD_SIM_LABELS * digit;
     if (live)
-        tpcd_sim_shares_take(&readout->shares[pad], readout->pulse[pad][0], labels);
+        tpcd_sim_contributions_take(&readout->contributions[pad], readout->pulse[pad][0], labels);
     else
         labels[0] = labels[1] = TPCD_SIM_NOBODY;
 }
@@ -119,7 +119,7 @@ static void digitise(tpcd_sim_readout *readout, const tpcd_sim_model *model, uin
         for (uint64_t left = live | readout->noisy[word]; left; left &= left - 1) {
             const uint32_t bit = (uint32_t)__builtin_ctzll(left), pad = word * WORD_BITS + bit;
             const bool is_live = live >> bit & 1;
-            if (readout->shares)
+            if (readout->contributions)
                 label(readout, pad, is_live, count);
             const tpcd_sim_pulse pulse = pulses[pad];
             pulses[pad] = tpcd_sim_next_bin(pulse);
@@ -152,7 +152,8 @@ bool tpcd_sim_sample(tpcd_sim_readout *readout, const tpcd_sim_model *model,
 {
     readout->labels.count = TPCD_SIM_LABELS * readout->digits.count;
     if (!TPCD_RESERVE(readout->digits, model->pads) ||
-        (readout->shares && !TPCD_RESERVE(readout->labels, TPCD_SIM_LABELS * (size_t)model->pads)))
+        (readout->contributions &&
+         !TPCD_RESERVE(readout->labels, TPCD_SIM_LABELS * (size_t)model->pads)))
         return false;
     add_pulses(readout, model, hits);
     mark_noisy_pads(readout, model);

@@ -4,8 +4,8 @@
 #ifndef TPCD_CORE_SIM_READOUT_H
 #define TPCD_CORE_SIM_READOUT_H
 
+#include "core/sim/contributions.h"
 #include "core/sim/drift.h"
-#include "core/sim/shares.h"
 
 typedef struct {
     float gain;
@@ -15,10 +15,10 @@ typedef struct {
 typedef struct {
     tpcd_sim_pad *pad; /* NULL if all are good and alike */
     tpcd_random random;
-    tpcd_sim_pulse *pulse;   /* per pad */
-    tpcd_sim_shares *shares; /* per pad, with truth only */
-    uint64_t *live, *noisy;  /* a bit per pad: it has a pulse; its noise passes the threshold */
-    uint64_t next_noisy;     /* counts pads on through the following bins */
+    tpcd_sim_pulse *pulse;                 /* per pad */
+    tpcd_sim_contributions *contributions; /* per pad, with truth only */
+    uint64_t *live, *noisy; /* a bit per pad: it has a pulse; its noise passes the threshold */
+    uint64_t next_noisy;    /* counts pads on through the following bins */
 
     /* Appended to; the caller may empty them. */
     TPCD_ARRAY(tpcd_digit) digits;

@@ -73,7 +73,7 @@ typedef struct {
     size_t collision_count;
 
     /* With truth only. Two ids a digit: the particles that give it over a tenth of its charge,
-     * the larger share first, else TPCD_SIM_NOBODY. */
+     * the larger contribution first, else TPCD_SIM_NOBODY. */
     const uint32_t *labels[TPCD_MAX_SECTORS];
     /* Those of this frame's collisions; the first frame also has those that drift into it. */
     const tpcd_sim_particle *particles;

@@ -47,7 +47,7 @@ TPCD_INLINE void tpcd_update(tpcd_track *t, const tpcd_residual *r, vm wanted)
 }
 
 /* χ² of the difference in (y, snp, qpt) between two states on one plane, by elimination. */
-TPCD_FN vf tpcd_bend_chi2(const tpcd_track *a, const tpcd_track *b)
+TPCD_FN vf tpcd_transverse_chi2(const tpcd_track *a, const tpcd_track *b)
 {
     const float least_variance = 1e-12F; /* with no field, qpt has none */
     const vf yy = a->cyy + b->cyy, ys = a->cys + b->cys, yq = a->cyq + b->cyq, dy = a->y - b->y;
@@ -59,7 +59,7 @@ TPCD_FN vf tpcd_bend_chi2(const tpcd_track *a, const tpcd_track *b)
 }
 
 /* The same for (z, tgl), given the difference in z. */
-TPCD_FN vf tpcd_dip_chi2(const tpcd_track *a, const tpcd_track *b, vf dz)
+TPCD_FN vf tpcd_longitudinal_chi2(const tpcd_track *a, const tpcd_track *b, vf dz)
 {
     const vf zz = a->czz + b->czz, zt = a->czt + b->czt, dt = a->tgl - b->tgl - zt / zz * dz;
     return dz * dz / zz + dt * dt / vf_abs(a->ctt + b->ctt - zt * zt / zz);

@@ -14,10 +14,10 @@
 #define TPCD_NO_HIT UINT32_MAX
 #define TPCD_STEPS_PER_PAD 256.0F
 #define TPCD_ALIAS_PADS (0.5F * (float)TPCD_MAX_PADS) /* any further, and a code has wrapped */
-#define TPCD_CODE_SLACK_STEPS 32.0F /* more than a code and a window can be off by rounding */
+#define TPCD_ROUNDING_SLACK_STEPS 32.0F /* more than a code and a window can be off by rounding */
 
 enum {
-    TPCD_VARIANCE_CODES = 32,
+    TPCD_VARIANCE_LEVELS = 32,
     TPCD_VARIANCE_STEP = (1 << 23) / 3, /* in a float's bits: three codes double the variance */
     TPCD_MAX_STEPS_PER_CELL = 1 << 14,  /* so that the times in a run do not wrap */
 };
@@ -37,7 +37,7 @@ typedef struct {
     const tpcd_detector *detector;
     tpcd_clusters clusters;
     tpcd_count count;
-    uint32_t *code;
+    uint32_t *packed;
     uint32_t *block;
     float steps_per_bin;
     int32_t least_variance; /* the float bits of code 0's */
@@ -83,22 +83,22 @@ TPCD_INLINE uint32_t tpcd_row_begin(const tpcd_hits *h, uint32_t all_row)
     return h->grid[(size_t)all_row * h->shape->cells];
 }
 
-TPCD_INLINE int32_t tpcd_pad_steps(uint32_t code, uint32_t from)
+TPCD_INLINE int32_t tpcd_pad_steps(uint32_t packed, uint32_t from)
 {
-    return (int16_t)((code >> 16) - (from >> 16));
+    return (int16_t)((packed >> 16) - (from >> 16));
 }
 
-TPCD_INLINE int32_t tpcd_time_steps(uint32_t code, uint32_t from)
+TPCD_INLINE int32_t tpcd_time_steps(uint32_t packed, uint32_t from)
 {
-    return (int16_t)(code - from);
+    return (int16_t)(packed - from);
 }
 
-TPCD_INLINE uint32_t tpcd_code_word(int32_t pad_steps, int32_t time_steps)
+TPCD_INLINE uint32_t tpcd_pack_steps(int32_t pad_steps, int32_t time_steps)
 {
     return (uint32_t)pad_steps << 16 | ((uint32_t)time_steps & 0xffff);
 }
 
-TPCD_INLINE vi tpcd_code_words(vi pad_steps, vi time_steps)
+TPCD_INLINE vi tpcd_pack_steps_in_lanes(vi pad_steps, vi time_steps)
 {
     return vi_shift_left(pad_steps, 16) | (time_steps & 0xffff);
 }
@@ -115,9 +115,9 @@ TPCD_INLINE vi tpcd_steps_of(vf steps)
     return vi_of(vf_clamp(steps, -TPCD_MAX_STEPS, TPCD_MAX_STEPS));
 }
 
-TPCD_INLINE vf tpcd_coded_variance(const tpcd_hits *h, vi half)
+TPCD_INLINE vf tpcd_unpack_variance(const tpcd_hits *h, vi half)
 {
-    return vf_from_bits((half & (TPCD_VARIANCE_CODES - 1)) * (int)TPCD_VARIANCE_STEP +
+    return vf_from_bits((half & (TPCD_VARIANCE_LEVELS - 1)) * (int)TPCD_VARIANCE_STEP +
                         h->least_variance);
 }
 
@@ -145,7 +145,7 @@ TPCD_INLINE tpcd_placed_hit tpcd_place_hit(const tpcd_hits *h, vi hit, vf time, 
     const float edge_pads = 1.5F;
     const tpcd_detector *d = h->detector;
     const vi place = tpcd_places_of(h, hit), row = place & 0xff, sector = place >> 8;
-    const vi code = vi_gather(h->code, hit);
+    const vi packed = vi_gather(h->packed, hit);
     const tpcd_row_lanes r = tpcd_rows_at(d, row);
     const vf sign = tpcd_side_sign(d, sector),
              pads = vf_gather(h->clusters.pad, hit) - r.middle_pad;
@@ -158,7 +158,8 @@ TPCD_INLINE tpcd_placed_hit tpcd_place_hit(const tpcd_hits *h, vi hit, vf time, 
                               vf_gt(vf_abs(pads), r.middle_pad - edge_pads),
                               {pads * (r.pad_width * sign),
                                (time - vf_gather(h->clusters.time, hit)) * (d->cm_per_bin * sign),
-                               tpcd_coded_variance(h, code >> 16), tpcd_coded_variance(h, code)}};
+                               tpcd_unpack_variance(h, packed >> 16),
+                               tpcd_unpack_variance(h, packed)}};
     if (corrected && d->correction) {
         const tpcd_shift shift = tpcd_correction_at(d, sector, row, placed.point.y, placed.point.z);
         placed.x = placed.x + shift.x;

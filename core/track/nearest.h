@@ -6,11 +6,11 @@
 #include "core/track/sorted.h"
 
 enum {
-    TPCD_WINDOW_EDGE = 127, /* a difference of one half width, once it is scaled */
-    TPCD_AT_WINDOW = TPCD_WINDOW_EDGE * TPCD_WINDOW_EDGE,
+    TPCD_WINDOW_RADIUS = 127, /* a difference of one half width, once it is scaled */
+    TPCD_WINDOW_RADIUS2 = TPCD_WINDOW_RADIUS * TPCD_WINDOW_RADIUS,
     TPCD_PLACE_BITS = 10,
-    TPCD_LONGEST_RUN = (1 << TPCD_PLACE_BITS) - 8, /* more is cut, which bounds the time */
-    TPCD_LONG_RUN = 64,                            /* more are first narrowed down */
+    TPCD_MAX_RANGE_HITS = (1 << TPCD_PLACE_BITS) - 8, /* more is cut, which bounds the time */
+    TPCD_LONG_RANGE_HITS = 64,                        /* more are first narrowed down */
     TPCD_WITHIN_HITS = 8,
 };
 
@@ -18,73 +18,78 @@ enum {
 typedef struct {
     uint32_t centre;
     uint32_t scale; /* in 1/32768 */
-} tpcd_probe;
+} tpcd_search_window;
 
 /* `half_width` is in a code's steps. */
 TPCD_INLINE vi tpcd_scales_for(vf half_width)
 {
-    return vi_of(vf_clamp((TPCD_WINDOW_EDGE * 32768.0F) / half_width, 1, INT16_MAX));
+    return vi_of(vf_clamp((TPCD_WINDOW_RADIUS * 32768.0F) / half_width, 1, INT16_MAX));
 }
 
 TPCD_INLINE uint32_t tpcd_scale_for(float half_width)
 {
-    return (uint32_t)(int32_t)tpcd_clamp((TPCD_WINDOW_EDGE * 32768.0F) / half_width, 1, INT16_MAX);
+    return (uint32_t)(int32_t)tpcd_clamp((TPCD_WINDOW_RADIUS * 32768.0F) / half_width, 1,
+                                         INT16_MAX);
 }
 
 /* Where in the grid the bounds of a window's run are. */
 typedef struct {
     const uint32_t *begin, *end;
-    tpcd_probe probe;
-} tpcd_run;
+    tpcd_search_window window;
+} tpcd_hit_range;
 
 /* `grid` is one row's. The time is `origin` + `lag`, in two parts to keep the precision. */
-TPCD_INLINE tpcd_run tpcd_run_around(const tpcd_hits *h, const uint32_t *grid, float pad,
-                                     float pads, float origin, float lag, float bins)
+TPCD_INLINE tpcd_hit_range tpcd_hit_range_around(const tpcd_hits *h, const uint32_t *grid,
+                                                 float pad, float pads, float origin, float lag,
+                                                 float bins)
 {
-    const float reach = bins + TPCD_CODE_SLACK_STEPS / h->steps_per_bin;
+    const float reach = bins + TPCD_ROUNDING_SLACK_STEPS / h->steps_per_bin;
     const int32_t time =
         tpcd_step_of(origin * h->steps_per_bin) + tpcd_step_of(lag * h->steps_per_bin);
-    const tpcd_run run = {grid + tpcd_cell_of(h, origin + lag - reach),
-                          grid + tpcd_cell_of(h, origin + lag + reach) + 1,
-                          {tpcd_code_word(tpcd_step_of(pad * TPCD_STEPS_PER_PAD), time),
-                           tpcd_scale_for(pads * TPCD_STEPS_PER_PAD) << 16 |
-                               tpcd_scale_for(bins * h->steps_per_bin)}};
-    return run;
+    const tpcd_hit_range range = {grid + tpcd_cell_of(h, origin + lag - reach),
+                                  grid + tpcd_cell_of(h, origin + lag + reach) + 1,
+                                  {tpcd_pack_steps(tpcd_step_of(pad * TPCD_STEPS_PER_PAD), time),
+                                   tpcd_scale_for(pads * TPCD_STEPS_PER_PAD) << 16 |
+                                       tpcd_scale_for(bins * h->steps_per_bin)}};
+    return range;
 }
 
 /* How many of the hits come before `steps` from the centre's time. */
-TPCD_INLINE uint32_t tpcd_hits_before(const uint32_t *code, uint32_t count, uint32_t centre,
+TPCD_INLINE uint32_t tpcd_hits_before(const uint32_t *packed, uint32_t count, uint32_t centre,
                                       int32_t steps)
 {
-    if (!count || tpcd_time_steps(code[0], centre) >= steps)
+    if (!count || tpcd_time_steps(packed[0], centre) >= steps)
         return 0;
-    if (tpcd_time_steps(code[count - 1], centre) < steps)
+    if (tpcd_time_steps(packed[count - 1], centre) < steps)
         return count;
     uint32_t low = 0;
     for (; count > 1; count -= count / 2)
-        low += count / 2 & tpcd_ones_if(tpcd_time_steps(code[low + count / 2], centre) < steps);
+        low += count / 2 & tpcd_ones_if(tpcd_time_steps(packed[low + count / 2], centre) < steps);
     return low + 1;
 }
 
 /* The grid's cells suit the frame's mean density, so in a burst most of a run lies outside the
  * window's time. This leaves those hits out. Codes are in order of time but for their low bits. */
-TPCD_FN tpcd_range tpcd_narrow_run(const uint32_t *code, tpcd_range run, tpcd_probe p)
+TPCD_FN tpcd_range tpcd_narrow_hit_range(const uint32_t *packed, tpcd_range range,
+                                         tpcd_search_window window)
 {
     const int32_t reach =
-        (int32_t)(TPCD_WINDOW_EDGE * 32768U / (p.scale & 0xffff)) + 2 * TPCD_VARIANCE_CODES;
-    run.begin += tpcd_hits_before(code + run.begin, run.end - run.begin, p.centre, -reach);
-    run.end = run.begin + tpcd_hits_before(code + run.begin, run.end - run.begin, p.centre, reach);
-    return run;
+        (int32_t)(TPCD_WINDOW_RADIUS * 32768U / (window.scale & 0xffff)) + 2 * TPCD_VARIANCE_LEVELS;
+    range.begin +=
+        tpcd_hits_before(packed + range.begin, range.end - range.begin, window.centre, -reach);
+    range.end = range.begin + tpcd_hits_before(packed + range.begin, range.end - range.begin,
+                                               window.centre, reach);
+    return range;
 }
 
 /* The part of a run that is searched. */
 TPCD_INLINE tpcd_range tpcd_hits_to_search(const tpcd_hits *h, uint32_t begin, uint32_t end,
-                                           tpcd_probe p)
+                                           tpcd_search_window window)
 {
-    const tpcd_range run = {begin, end};
-    if (__builtin_expect(end - begin <= TPCD_LONG_RUN, true))
-        return run;
-    return tpcd_cap_range(tpcd_narrow_run(h->code, run, p), TPCD_LONGEST_RUN,
+    const tpcd_range range = {begin, end};
+    if (__builtin_expect(end - begin <= TPCD_LONG_RANGE_HITS, true))
+        return range;
+    return tpcd_cap_range(tpcd_narrow_hit_range(h->packed, range, window), TPCD_MAX_RANGE_HITS,
                           &h->counters[TPCD_COUNT_capped_hit_searches]);
 }
 
@@ -95,18 +100,19 @@ TPCD_INLINE tpcd_range tpcd_hits_to_search(const tpcd_hits *h, uint32_t begin, u
 #if TPCD_LANES > 1 && defined(__AVX2__)
 #include <immintrin.h>
 
-TPCD_INLINE __m256i tpcd_distances(const uint32_t *code, tpcd_probe p)
+TPCD_INLINE __m256i tpcd_distances(const uint32_t *packed, tpcd_search_window window)
 {
-    const __m256i off = _mm256_sub_epi16(_mm256_loadu_si256((const __m256i *)code),
-                                         _mm256_set1_epi32((int)p.centre));
-    const __m256i scaled = _mm256_mulhrs_epi16(off, _mm256_set1_epi32((int)p.scale));
+    const __m256i off = _mm256_sub_epi16(_mm256_loadu_si256((const __m256i *)packed),
+                                         _mm256_set1_epi32((int)window.centre));
+    const __m256i scaled = _mm256_mulhrs_epi16(off, _mm256_set1_epi32((int)window.scale));
     return _mm256_madd_epi16(scaled, scaled);
 }
 
-TPCD_INLINE uint32_t tpcd_nearest_of_eight(const uint32_t *code, uint32_t count, tpcd_probe p)
+TPCD_INLINE uint32_t tpcd_nearest_of_eight(const uint32_t *packed, uint32_t count,
+                                           tpcd_search_window window)
 {
     static const int16_t beyond[16] = {0, 0, 0, 0, 0, 0, 0, 0, -1, -1, -1, -1, -1, -1, -1, -1};
-    const __m256i wide = tpcd_distances(code, p);
+    const __m256i wide = tpcd_distances(packed, window);
     const __m128i narrow =
         _mm_packus_epi32(_mm256_castsi256_si128(wide), _mm256_extracti128_si256(wide, 1));
     const __m128i mask = _mm_loadu_si128((const __m128i *)(beyond + 8 - TPCD_MIN(count, 8U)));
@@ -115,69 +121,71 @@ TPCD_INLINE uint32_t tpcd_nearest_of_eight(const uint32_t *code, uint32_t count,
     return (least & 0xffff) << TPCD_PLACE_BITS | least >> 16;
 }
 
-TPCD_FN uint32_t tpcd_nearest_of_many(const uint32_t *code, uint32_t count, tpcd_probe p)
+TPCD_FN uint32_t tpcd_nearest_of_many(const uint32_t *packed, uint32_t count,
+                                      tpcd_search_window window)
 {
     const uint32_t whole = count / 8 * 8;
     __m256i place = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), least = _mm256_set1_epi32(-1);
     for (uint32_t i = 0; i < whole; i += 8) {
         const __m256i distance =
-            _mm256_min_epu32(tpcd_distances(code + i, p), _mm256_set1_epi32(UINT16_MAX));
+            _mm256_min_epu32(tpcd_distances(packed + i, window), _mm256_set1_epi32(UINT16_MAX));
         least = _mm256_min_epu32(
             least, _mm256_or_si256(_mm256_slli_epi32(distance, TPCD_PLACE_BITS), place));
         place = _mm256_add_epi32(place, _mm256_set1_epi32(8));
     }
-    uint32_t each[8], best = tpcd_nearest_of_eight(code + whole, count - whole, p) + whole;
+    uint32_t each[8], best = tpcd_nearest_of_eight(packed + whole, count - whole, window) + whole;
     memcpy(each, &least, sizeof each);
     for (int i = 0; i < 8; i++)
         best = TPCD_MIN(best, each[i]);
     return best;
 }
 
-TPCD_INLINE uint32_t tpcd_nearest(const uint32_t *code, uint32_t count, tpcd_probe p)
+TPCD_INLINE uint32_t tpcd_nearest(const uint32_t *packed, uint32_t count, tpcd_search_window window)
 {
-    if (count > TPCD_LONG_RUN)
-        return tpcd_nearest_of_many(code, count, p);
-    uint32_t best = tpcd_nearest_of_eight(code, count, p);
+    if (count > TPCD_LONG_RANGE_HITS)
+        return tpcd_nearest_of_many(packed, count, window);
+    uint32_t best = tpcd_nearest_of_eight(packed, count, window);
     for (uint32_t i = 8; i < count; i += 8) {
-        const uint32_t next = tpcd_nearest_of_eight(code + i, count - i, p) + i;
+        const uint32_t next = tpcd_nearest_of_eight(packed + i, count - i, window) + i;
         best = TPCD_MIN(best, next);
     }
     return best;
 }
 
-TPCD_INLINE uint32_t tpcd_within(const uint32_t *code, uint32_t count, tpcd_probe p)
+TPCD_INLINE uint32_t tpcd_within(const uint32_t *packed, uint32_t count, tpcd_search_window window)
 {
     const __m256i inside =
-        _mm256_cmpgt_epi32(_mm256_set1_epi32(TPCD_AT_WINDOW), tpcd_distances(code, p));
+        _mm256_cmpgt_epi32(_mm256_set1_epi32(TPCD_WINDOW_RADIUS2), tpcd_distances(packed, window));
     return _bzhi_u32((uint32_t)_mm256_movemask_ps((__m256)inside), TPCD_MIN(count, 8U));
 }
 
 #else
 
-TPCD_INLINE uint32_t tpcd_distance(uint32_t code, tpcd_probe p)
+TPCD_INLINE uint32_t tpcd_distance(uint32_t packed, tpcd_search_window window)
 {
-    const int32_t dy = (tpcd_pad_steps(code, p.centre) * (int32_t)(p.scale >> 16) + 0x4000) >> 15;
+    const int32_t dy =
+        (tpcd_pad_steps(packed, window.centre) * (int32_t)(window.scale >> 16) + 0x4000) >> 15;
     const int32_t dz =
-        (tpcd_time_steps(code, p.centre) * (int32_t)(p.scale & 0xffff) + 0x4000) >> 15;
+        (tpcd_time_steps(packed, window.centre) * (int32_t)(window.scale & 0xffff) + 0x4000) >> 15;
     return (uint32_t)(dy * dy + dz * dz);
 }
 
-TPCD_INLINE uint32_t tpcd_nearest(const uint32_t *code, uint32_t count, tpcd_probe p)
+TPCD_INLINE uint32_t tpcd_nearest(const uint32_t *packed, uint32_t count, tpcd_search_window window)
 {
     uint32_t best = (uint32_t)UINT16_MAX << TPCD_PLACE_BITS;
     for (uint32_t i = 0; i < count; i++) {
-        const uint32_t distance = tpcd_distance(code[i], p);
+        const uint32_t distance = tpcd_distance(packed[i], window);
         const uint32_t next = TPCD_MIN(distance, (uint32_t)UINT16_MAX) << TPCD_PLACE_BITS | i;
         best = TPCD_MIN(best, next);
     }
     return best;
 }
 
-TPCD_INLINE uint32_t tpcd_within(const uint32_t *code, uint32_t count, tpcd_probe p)
+TPCD_INLINE uint32_t tpcd_within(const uint32_t *packed, uint32_t count, tpcd_search_window window)
 {
     uint32_t bits = 0;
     for (uint32_t i = 0; i < count && i < TPCD_WITHIN_HITS; i++)
-        bits |= (uint32_t)(tpcd_distance(code[i], p) < TPCD_AT_WINDOW) << i;
+        bits |= (uint32_t)(tpcd_distance(packed[i], window) < TPCD_WINDOW_RADIUS2) << i;
     return bits;
 }
 
@@ -194,36 +202,39 @@ enum { TPCD_FIRST_LOOK_HITS = 16 }; /* few runs are longer */
 #if defined(TPCD_WIDE)
 
 /* tpcd_nearest's value for each of TPCD_LANES hits from `place` in a run on. */
-TPCD_INLINE vi tpcd_look_along(const uint32_t *code, int32_t place, int32_t count, tpcd_probe p)
+TPCD_INLINE vi tpcd_look_along(const uint32_t *packed, int32_t place, int32_t count,
+                               tpcd_search_window window)
 {
     vm all;
-    vi codes;
-    memcpy(&codes, code + place, sizeof codes);
+    vi words;
+    memcpy(&words, packed + place, sizeof words);
     const vi places = vi_items(0, TPCD_LANES, &all) + place;
-    const tpcd_raw off = TPCD_WIDE(sub_epi16)((tpcd_raw)codes, (tpcd_raw)vi_all((int32_t)p.centre));
-    const tpcd_raw scaled = TPCD_WIDE(mulhrs_epi16)(off, (tpcd_raw)vi_all((int32_t)p.scale));
+    const tpcd_raw off =
+        TPCD_WIDE(sub_epi16)((tpcd_raw)words, (tpcd_raw)vi_all((int32_t)window.centre));
+    const tpcd_raw scaled = TPCD_WIDE(mulhrs_epi16)(off, (tpcd_raw)vi_all((int32_t)window.scale));
     const vi distance = vi_min((vi)TPCD_WIDE(madd_epi16)(scaled, scaled), vi_all(UINT16_MAX));
     return vi_select(vi_lt(places, vi_all(count)), distance << TPCD_PLACE_BITS | places,
                      vi_all(UINT16_MAX << TPCD_PLACE_BITS));
 }
 
 /* tpcd_nearest in each lane, with no branch for a run of the usual length. */
-TPCD_INLINE vi tpcd_nearest_in_each(const uint32_t *code, const tpcd_windows *w)
+TPCD_INLINE vi tpcd_nearest_in_each(const uint32_t *packed, const tpcd_windows *w)
 {
     vi seen[TPCD_LANES];
 #pragma GCC unroll 16
     TPCD_EACH_LANE (lane) {
-        const tpcd_probe p = {(uint32_t)w->centre[lane], (uint32_t)w->scale[lane]};
-        const uint32_t *run = code + (uint32_t)w->begin[lane];
-        seen[lane] = tpcd_look_along(run, 0, w->count[lane], p);
+        const tpcd_search_window window = {(uint32_t)w->centre[lane], (uint32_t)w->scale[lane]};
+        const uint32_t *range = packed + (uint32_t)w->begin[lane];
+        seen[lane] = tpcd_look_along(range, 0, w->count[lane], window);
         if (TPCD_LANES < TPCD_FIRST_LOOK_HITS)
-            seen[lane] = vi_min(seen[lane], tpcd_look_along(run, TPCD_LANES, w->count[lane], p));
+            seen[lane] =
+                vi_min(seen[lane], tpcd_look_along(range, TPCD_LANES, w->count[lane], window));
     }
     vi nearest = vi_least_of_each(seen);
     TPCD_EACH_LANE_OF (vi_lt(vi_all(TPCD_FIRST_LOOK_HITS), w->count), lane) {
-        const tpcd_probe p = {(uint32_t)w->centre[lane], (uint32_t)w->scale[lane]};
+        const tpcd_search_window window = {(uint32_t)w->centre[lane], (uint32_t)w->scale[lane]};
         const uint32_t best =
-            tpcd_nearest(code + (uint32_t)w->begin[lane], (uint32_t)w->count[lane], p);
+            tpcd_nearest(packed + (uint32_t)w->begin[lane], (uint32_t)w->count[lane], window);
         nearest = vi_select(vm_of_lane(lane), vi_all((int32_t)best), nearest);
     }
     return nearest;
@@ -231,21 +242,21 @@ TPCD_INLINE vi tpcd_nearest_in_each(const uint32_t *code, const tpcd_windows *w)
 
 #else
 
-TPCD_INLINE vi tpcd_nearest_in_each(const uint32_t *code, const tpcd_windows *w)
+TPCD_INLINE vi tpcd_nearest_in_each(const uint32_t *packed, const tpcd_windows *w)
 {
     vi nearest = vi_all(0);
     TPCD_EACH_LANE (lane) {
-        const tpcd_probe p = {(uint32_t)TPCD_LANE(w->centre, lane),
-                              (uint32_t)TPCD_LANE(w->scale, lane)};
-        TPCD_LANE(nearest, lane) = (int32_t)tpcd_nearest(code + TPCD_LANE(w->begin, lane),
-                                                         (uint32_t)TPCD_LANE(w->count, lane), p);
+        const tpcd_search_window window = {(uint32_t)TPCD_LANE(w->centre, lane),
+                                           (uint32_t)TPCD_LANE(w->scale, lane)};
+        TPCD_LANE(nearest, lane) = (int32_t)tpcd_nearest(
+            packed + TPCD_LANE(w->begin, lane), (uint32_t)TPCD_LANE(w->count, lane), window);
     }
     return nearest;
 }
 
 #endif
 
-TPCD_INLINE uint32_t tpcd_place_in_run(uint32_t nearest)
+TPCD_INLINE uint32_t tpcd_place_in_range(uint32_t nearest)
 {
     return nearest & ((1U << TPCD_PLACE_BITS) - 1);
 }

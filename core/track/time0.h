@@ -36,25 +36,28 @@ typedef struct {
     vf distance, arc;
     vf half_turn; /* its sine */
     vf lag;       /* of the electrode time that puts z = 0 there */
-} tpcd_way_back;
+} tpcd_beam_extrapolation;
 
-TPCD_FN tpcd_way_back tpcd_way_back_of(const tpcd_detector *d, const tpcd_track *t)
+TPCD_FN tpcd_beam_extrapolation tpcd_extrapolate_to_beam(const tpcd_detector *d,
+                                                         const tpcd_track *t)
 {
     const float least_cm = 1;
     const vf distance = vf_max(vf_sqrt(t->x * t->x + t->y * t->y), vf_all(least_cm));
     const vf half_turn = (t->snp * t->x - vf_cosine_of(t->snp) * t->y) / distance;
     const vf arc = distance * vf_arc_ratio(half_turn);
-    const tpcd_way_back way = {distance, arc, half_turn,
-                               tpcd_lag(d, t) +
-                                   tpcd_side_sign(d, t->sector) * t->tgl * arc / d->cm_per_bin};
-    return way;
+    const tpcd_beam_extrapolation to_beam = {distance, arc, half_turn,
+                                             tpcd_lag(d, t) + tpcd_side_sign(d, t->sector) *
+                                                                  t->tgl * arc / d->cm_per_bin};
+    return to_beam;
 }
 
-TPCD_INLINE vm tpcd_may_be_primary(const tpcd_detector *d, const tpcd_track *t, tpcd_way_back way)
+TPCD_INLINE vm tpcd_may_be_primary(const tpcd_detector *d, const tpcd_track *t,
+                                   tpcd_beam_extrapolation to_beam)
 {
     const float tolerance = 0.2F;
-    return vf_below(vf_abs(t->qpt * (0.5F * d->curvature_per_qpt) * way.distance - way.half_turn),
-                    tolerance);
+    return vf_below(
+        vf_abs(t->qpt * (0.5F * d->curvature_per_qpt) * to_beam.distance - to_beam.half_turn),
+        tolerance);
 }
 
 /* The time that makes the track point to z = 0 on the beam line. One that does not come from the
@@ -64,12 +67,12 @@ TPCD_FN vf tpcd_assumed_electrode_time(const tpcd_detector *d, const tpcd_track 
                                        vf far_x)
 {
     const float cone_slope = 0.521F;
-    const tpcd_way_back way = tpcd_way_back_of(d, inner);
+    const tpcd_beam_extrapolation to_beam = tpcd_extrapolate_to_beam(d, inner);
     const vf lag = tpcd_lag(d, inner), earliest = vf_min(lag, far_lag),
              latest = vf_max(lag, far_lag);
     const vf on_cone =
         latest + vf_select(vf_lt(lag, far_lag), far_x, inner->x) * (cone_slope / d->cm_per_bin);
-    const vf assumed = vf_select(tpcd_may_be_primary(d, inner, way), way.lag, on_cone);
+    const vf assumed = vf_select(tpcd_may_be_primary(d, inner, to_beam), to_beam.lag, on_cone);
     return inner->time +
            tpcd_whole_steps(vf_max(vf_min(assumed, earliest + d->drift_bins), latest));
 }

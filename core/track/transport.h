@@ -17,9 +17,10 @@ typedef struct {
     vf qpt_growth; /* along the flight */
 } tpcd_material;
 
-/* `mass` is in GeV. `loss_doubt` is the part of the energy loss over a metre that is unknown. */
+/* `mass` is in GeV. `loss_uncertainty` is the part of the energy loss over a metre that is unknown.
+ */
 TPCD_FN tpcd_material tpcd_material_for(const tpcd_detector *d, const tpcd_track *t, vf mass,
-                                        float loss_doubt)
+                                        float loss_uncertainty)
 {
     const float scattering_gev = 0.0141F, loss_gev_cm2_per_g = 0.153e-3F;
     const float ionisation_factor = 5940, plateau_beta_gamma = 3.5F;
@@ -41,7 +42,7 @@ TPCD_FN tpcd_material tpcd_material_for(const tpcd_detector *d, const tpcd_track
     const vf growth = vf_clamp(loss * vf_sqrt(energy2) / p2, 0, 0.005F) * t->qpt;
     const tpcd_material m = {
         angle2 * secant2, angle2 * secant2 * secant2,
-        vf_fma(angle2, vf_square(t->tgl * t->qpt), vf_square(growth * loss_doubt) * 100.0F),
+        vf_fma(angle2, vf_square(t->tgl * t->qpt), vf_square(growth * loss_uncertainty) * 100.0F),
         growth};
     return m;
 }

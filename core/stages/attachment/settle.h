@@ -48,11 +48,11 @@ TPCD_INLINE uint32_t tpcd_claim_from_beside(const tpcd_hits *h, uint32_t hit, ui
     const uint32_t reach = TPCD_WITHIN_HITS, count = tpcd_counted(h->count);
     const uint32_t begin = hit - TPCD_MIN(hit, reach), after = hit + 1;
     const float pads = TPCD_TUBE_CM / h->detector->pad_width[h->clusters.row[hit]];
-    const tpcd_probe probe = {h->code[hit],
-                              tpcd_scale_for(pads * TPCD_STEPS_PER_PAD) << 16 | time_scale};
+    const tpcd_search_window window = {
+        h->packed[hit], tpcd_scale_for(pads * TPCD_STEPS_PER_PAD) << 16 | time_scale};
     uint32_t best = 0;
-    for (uint32_t bits = tpcd_within(h->code + begin, hit - begin, probe) |
-                         tpcd_within(h->code + after, count - after, probe) << (after - begin);
+    for (uint32_t bits = tpcd_within(h->packed + begin, hit - begin, window) |
+                         tpcd_within(h->packed + after, count - after, window) << (after - begin);
          bits; bits &= bits - 1) {
         const uint32_t claim =
             tpcd_claim_beside(h, hit, begin + (uint32_t)tpcd_trailing_zeros(bits));
@@ -70,7 +70,7 @@ TPCD_INLINE bool tpcd_has_unseen_neighbours(const tpcd_hits *h, uint32_t hit, in
         const uint32_t other = beyond[i];
         if (other >= tpcd_counted(h->count))
             continue;
-        const int32_t steps = tpcd_time_steps(h->code[other], h->code[hit]);
+        const int32_t steps = tpcd_time_steps(h->packed[other], h->packed[hit]);
         if ((uint32_t)(steps + tube_steps) < 2 * (uint32_t)tube_steps &&
             c->row[other] == c->row[hit] && c->sector[other] == c->sector[hit] &&
             fabsf(c->time[other] - c->time[hit]) * h->detector->cm_per_bin < TPCD_TUBE_CM)
@@ -79,7 +79,7 @@ TPCD_INLINE bool tpcd_has_unseen_neighbours(const tpcd_hits *h, uint32_t hit, in
     return false;
 }
 
-/* Rules that out for most items at once, by the codes alone. */
+/* Rules that out for most items at once, by the packed hits alone. */
 TPCD_INLINE bool tpcd_may_have_unseen_neighbours(const tpcd_hits *h, uint32_t begin, uint32_t size,
                                                  int32_t tube_steps)
 {
@@ -87,7 +87,7 @@ TPCD_INLINE bool tpcd_may_have_unseen_neighbours(const tpcd_hits *h, uint32_t be
     const uint32_t end = TPCD_MIN(begin + size + apart, tpcd_counted(h->count));
     uint32_t close = 0;
     for (size_t i = TPCD_MAX(begin, apart); i < end; i++)
-        close |= (uint32_t)(tpcd_time_steps(h->code[i], h->code[i - apart]) + tube_steps) <=
+        close |= (uint32_t)(tpcd_time_steps(h->packed[i], h->packed[i - apart]) + tube_steps) <=
                  2 * (uint32_t)tube_steps;
     return close;
 }

@@ -30,7 +30,7 @@ typedef struct {
     const tpcd_hits *hits;
     uint32_t claim;
     int count;
-    tpcd_run run[TPCD_QUEUED_STOPS];
+    tpcd_hit_range range[TPCD_QUEUED_STOPS];
     float pad[TPCD_QUEUED_STOPS];
 } tpcd_stops;
 
@@ -38,17 +38,17 @@ TPCD_FN void tpcd_claim_at_stops(tpcd_stops *q)
 {
     const tpcd_hits *h = q->hits;
     for (int s = 0; s < q->count; s++) {
-        TPCD_PREFETCH(h->code, *q->run[s].begin);
-        TPCD_PREFETCH(h->code, *q->run[s].begin + TPCD_WITHIN_HITS - 1);
+        TPCD_PREFETCH(h->packed, *q->range[s].begin);
+        TPCD_PREFETCH(h->packed, *q->range[s].begin + TPCD_WITHIN_HITS - 1);
     }
     for (int s = 0; s < q->count; s++) {
-        const tpcd_run run = q->run[s];
-        tpcd_range near = {*run.begin, *run.end};
+        const tpcd_hit_range range = q->range[s];
+        tpcd_range near = {*range.begin, *range.end};
         if (near.end - near.begin > TPCD_MAX_IN_TUBE)
-            near = tpcd_cap_range(tpcd_narrow_run(h->code, near, run.probe), TPCD_MAX_IN_TUBE,
-                                  &h->counters[TPCD_COUNT_capped_tube_searches]);
+            near = tpcd_cap_range(tpcd_narrow_hit_range(h->packed, near, range.window),
+                                  TPCD_MAX_IN_TUBE, &h->counters[TPCD_COUNT_capped_tube_searches]);
         for (uint32_t i = near.begin; i < near.end; i += TPCD_WITHIN_HITS)
-            for (uint32_t bits = tpcd_within(h->code + i, near.end - i, run.probe); bits;
+            for (uint32_t bits = tpcd_within(h->packed + i, near.end - i, range.window); bits;
                  bits &= bits - 1) {
                 const uint32_t hit = i + (uint32_t)tpcd_trailing_zeros(bits);
                 if (!tpcd_is_alias(h, hit, q->pad[s]))
@@ -65,12 +65,12 @@ TPCD_INLINE void tpcd_claim_around(tpcd_stops *q, tpcd_spot spot, int row, float
     const tpcd_detector *d = h->detector;
     const float per_width = 1 / d->pad_width[row];
     const float pad = spot.y * tpcd_side_of(d, spot.sector) * per_width + d->middle_pad[row];
-    const tpcd_run run =
-        tpcd_run_around(h, h->grid + (size_t)(spot.sector * d->rows + row) * h->shape->cells, pad,
-                        tube * per_width, spot.time, lag, tube / d->cm_per_bin);
-    TPCD_PREFETCH(run.begin, 0);
+    const tpcd_hit_range range =
+        tpcd_hit_range_around(h, h->grid + (size_t)(spot.sector * d->rows + row) * h->shape->cells,
+                              pad, tube * per_width, spot.time, lag, tube / d->cm_per_bin);
+    TPCD_PREFETCH(range.begin, 0);
     q->pad[q->count] = pad;
-    q->run[q->count++] = run;
+    q->range[q->count++] = range;
     if (q->count == TPCD_QUEUED_STOPS)
         tpcd_claim_at_stops(q);
 }
@@ -122,7 +122,7 @@ TPCD_FN void tpcd_claim_on_arc(tpcd_stops *q, tpcd_spot from, tpcd_spot to, floa
         from.x += step * way_x;
         from.y += step * way_y;
         TPCD_TURN(way_x, way_y, bend_cos, bend_sin);
-        if (d->has_neighbours && fabsf(from.y) > from.x * d->edge_slope) {
+        if (d->has_neighbours && fabsf(from.y) > from.x * d->boundary_slope) {
             const int next = from.y > 0 ? 1 : around - 1;
             TPCD_TURN(from.x, from.y, d->turn_cos[next], -d->turn_sin[next]);
             TPCD_TURN(way_x, way_y, d->turn_cos[next], -d->turn_sin[next]);

@@ -79,9 +79,9 @@ TPCD_INLINE tpcd_five_cells tpcd_share_line(tpcd_sharing *s, tpcd_five_cells cha
     for (int i = -2; i <= 2; i++) {
         __m256i charge = charges.at[2 + i], sharers = marks.at[2 + i];
         if (i * i > 1 || bins * bins > 1) {
-            const __m256i unclaimed = _mm256_cmpgt_epi16(_mm256_set1_epi16(TPCD_INNER), sharers);
+            const __m256i not_near = _mm256_cmpgt_epi16(_mm256_set1_epi16(TPCD_INNER), sharers);
             charge =
-                _mm256_sign_epi16(charge, _mm256_and_si256(links.at[2 + tpcd_sign(i)], unclaimed));
+                _mm256_sign_epi16(charge, _mm256_and_si256(links.at[2 + tpcd_sign(i)], not_near));
         } else {
             sharers = _mm256_srli_epi16(sharers, TPCD_INNER_SHIFT);
         }

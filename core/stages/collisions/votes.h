@@ -63,7 +63,7 @@ TPCD_FN void tpcd_cast_votes(const tpcd_vote_args *a, uint32_t first, uint32_t c
         tpcd_load_lane(&t, lane, &fit->state[TPCD_INNER]);
         TPCD_LANE(angle2, lane) = fit->angle_variance * d->config.wall_thickness;
     }
-    const tpcd_way_back way = tpcd_way_back_of(d, &t);
+    const tpcd_beam_extrapolation way = tpcd_extrapolate_to_beam(d, &t);
     const vf secant2 = vf_fma(t.tgl, t.tgl, vf_all(1)), cosine = vf_cosine_of(t.snp), s = way.arc;
     const vf lever2 =
         angle2 * vf_sqrt(secant2) * vf_square(wall_share * d->row_x[0] * s / way.distance);

@@ -25,7 +25,7 @@ TPCD_INLINE void tpcd_prefetch_entry(const tpcd_list_lanes *l, vi entry, bool ch
     entry = vi_select(vi_lt(entry, l->end), entry, l->end - 1);
     TPCD_EACH_LANE (lane) {
         const uint32_t hit = l->hit[TPCD_LANE(entry, lane)];
-        TPCD_PREFETCH(l->hits->code, hit);
+        TPCD_PREFETCH(l->hits->packed, hit);
         TPCD_PREFETCH(l->hits->clusters.pad, hit);
         TPCD_PREFETCH(l->hits->clusters.time, hit);
         if (charges) {
@@ -124,10 +124,10 @@ TPCD_FN vi tpcd_join_double_row(const tpcd_list_lanes *l, const tpcd_track *t,
     const vm uses_second = doubled & agrees[1] & vi_eq(first->sector, second.sector);
     const vm uses_first = agrees[0] | vm_not(uses_second);
     *qtot = vf_where(uses_first, charge[0]) + vf_where(uses_second, charge[1]);
-    const vf share = charge[1] / *qtot;
+    const vf fraction = charge[1] / *qtot;
     tpcd_point *p = &first->point;
-    p->y = vf_select(uses_second, vf_fma(share, second.point.y - p->y, p->y), p->y);
-    p->z = vf_select(uses_second, vf_fma(share, second.point.z - p->z, p->z), p->z);
+    p->y = vf_select(uses_second, vf_fma(fraction, second.point.y - p->y, p->y), p->y);
+    p->z = vf_select(uses_second, vf_fma(fraction, second.point.z - p->z, p->z), p->z);
     p->vy = vf_select(uses_second, vf_max(p->vy, second.point.vy), p->vy);
     p->vz = vf_select(uses_second, vf_max(p->vz, second.point.vz), p->vz);
     return vi_where(uses_first, vi_all(TPCD_USES_FIRST)) |

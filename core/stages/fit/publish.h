@@ -112,7 +112,7 @@ TPCD_FN void tpcd_move_to_reference(const tpcd_detector *d, tpcd_track *t, vf ma
     for (int i = 0; i < max_sectors; i++) {
         wanted = tpcd_move_to(d, &moved, &material, sector, x, TPCD_FIT_MAX_SNP, wanted);
         tpcd_copy_where(wanted & tpcd_is_sound(&moved), t, &moved);
-        wanted = wanted & vf_gt(vf_abs(moved.y), x * d->edge_slope);
+        wanted = wanted & vf_gt(vf_abs(moved.y), x * d->boundary_slope);
         sector = tpcd_neighbour(d, moved.sector, vf_above(moved.y, 0));
     }
 }

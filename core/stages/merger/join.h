@@ -21,7 +21,7 @@ TPCD_FN uint32_t tpcd_linked_list(const uint64_t *best, uint32_t list, int end)
     return other == TPCD_NO_END ? TPCD_NO_LIST : other / TPCD_ENDS;
 }
 
-TPCD_FN void tpcd_measure_chains(const tpcd_join_args *a, uint32_t item)
+TPCD_FN void tpcd_size_merged_lists(const tpcd_join_args *a, uint32_t item)
 {
     if (tpcd_linked_list(a->best, item, TPCD_INNER) != TPCD_NO_LIST ||
         tpcd_linked_list(a->best, item, TPCD_OUTER) == TPCD_NO_LIST)
@@ -44,14 +44,14 @@ TPCD_FN void tpcd_count_link(const tpcd_join_args *a, uint32_t lower, uint32_t u
 }
 
 /* A chain's first crossing of the electrode fixes its time. */
-TPCD_FN void tpcd_fix_time(const tpcd_join_args *a, tpcd_hit_list *chain, uint32_t lower,
+TPCD_FN void tpcd_fix_time(const tpcd_join_args *a, tpcd_hit_list *merged, uint32_t lower,
                            uint32_t upper)
 {
     const tpcd_hit_list part = a->legs.lists.list[upper];
-    if (chain->source != TPCD_TIME0_ASSUMED || chain->sides == part.sides)
+    if (merged->source != TPCD_TIME0_ASSUMED || merged->sides == part.sides)
         return;
-    chain->source = TPCD_TIME0_ELECTRODE;
-    chain->time = part.time;
+    merged->source = TPCD_TIME0_ELECTRODE;
+    merged->time = part.time;
     if (part.source != TPCD_TIME0_ASSUMED)
         return;
     const tpcd_pairs pair = {{lower}, {upper}, 1};
@@ -60,7 +60,7 @@ TPCD_FN void tpcd_fix_time(const tpcd_join_args *a, tpcd_hit_list *chain, uint32
     tpcd_bring_together(a->hits.detector, &below, &above, vm_all(true));
     const vf time =
         below.time + tpcd_whole_steps(tpcd_crossing_lag(a->hits.detector, &below, &above));
-    chain->time = TPCD_LANE(time, 0);
+    merged->time = TPCD_LANE(time, 0);
 }
 
 /* Puts a hit in its place by row, unless it is there already or its row is full. */
@@ -81,30 +81,30 @@ TPCD_FN void tpcd_insert_hit(const tpcd_hits *h, uint32_t *hits, uint32_t *count
     hits[place] = hit;
 }
 
-TPCD_FN void tpcd_join_chain(const tpcd_join_args *a, uint32_t head)
+TPCD_FN void tpcd_join_from(const tpcd_join_args *a, uint32_t head)
 {
     const tpcd_hit_lists *lists = &a->legs.lists;
-    tpcd_hit_list chain = lists->list[head];
-    chain.begin = lists->hit_count + a->first_hit[head];
-    chain.count = 0;
+    tpcd_hit_list merged = lists->list[head];
+    merged.begin = lists->hit_count + a->first_hit[head];
+    merged.count = 0;
     for (uint32_t i = head, last = head; i != TPCD_NO_LIST;
          last = i, i = tpcd_linked_list(a->best, i, TPCD_OUTER)) {
         const tpcd_hit_list part = lists->list[i];
         if (i != head) {
             tpcd_count_link(a, last, i);
-            tpcd_fix_time(a, &chain, last, i);
-            chain.sides |= part.sides;
+            tpcd_fix_time(a, &merged, last, i);
+            merged.sides |= part.sides;
         }
         for (uint32_t entry = part.begin; entry < part.begin + part.count; entry++)
-            tpcd_insert_hit(&a->hits, lists->hit + chain.begin, &chain.count, lists->hit[entry]);
+            tpcd_insert_hit(&a->hits, lists->hit + merged.begin, &merged.count, lists->hit[entry]);
         lists->list[i].count = 0;
     }
-    lists->list[head] = chain;
+    lists->list[head] = merged;
 }
 
-TPCD_FN void tpcd_join_chains(const tpcd_join_args *a, uint32_t item)
+TPCD_FN void tpcd_join_segments(const tpcd_join_args *a, uint32_t item)
 {
-    tpcd_join_chain(a, a->heads[item]);
+    tpcd_join_from(a, a->heads[item]);
 }
 
 #endif

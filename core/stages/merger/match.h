@@ -123,7 +123,8 @@ TPCD_FN void tpcd_judge_pairs(const tpcd_match_args *a, tpcd_pairs *pairs)
     const vf beyond = vf_max(latest - tpcd_crossing_lag(d, &lower, &upper), vf_all(0));
     const vf dz = vf_select(crossing & vm_all(!a->triggered), 2.0F * beyond * d->cm_per_bin,
                             lower.z - upper.z + (upper.time - lower.time) * (sign * d->cm_per_bin));
-    const vf chi2 = tpcd_bend_chi2(&lower, &upper) + tpcd_dip_chi2(&lower, &upper, dz) +
+    const vf chi2 = tpcd_transverse_chi2(&lower, &upper) +
+                    tpcd_longitudinal_chi2(&lower, &upper, dz) +
                     vf_where(crossing, vf_all(TPCD_MERGE_CROSSING_CHI2));
     agree =
         agree & vf_below(chi2, d->config.merge_chi2) &

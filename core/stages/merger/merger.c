@@ -32,11 +32,11 @@ static tpcd_list join_partners(tpcd_work *work, const tpcd_hits *hits, const tpc
     args.best = choose_partners(work, legs);
     args.is_head = tpcd_take_counts(work, count);
     args.first_hit = tpcd_take_counts(work, count);
-    tpcd_launch_on(work, TPCD_KERNEL_measure_chains, &args, legs->lists.count);
+    tpcd_launch_on(work, TPCD_KERNEL_size_merged_lists, &args, legs->lists.count);
     const tpcd_list heads = tpcd_list_where(work, args.is_head, count);
     tpcd_scan(work, args.first_hit, count);
     args.heads = heads.items;
-    tpcd_launch_on(work, TPCD_KERNEL_join_chains, &args, heads.count);
+    tpcd_launch_on(work, TPCD_KERNEL_join_segments, &args, heads.count);
     return heads;
 }
 

@@ -22,8 +22,8 @@ typedef struct {
 } tpcd_extensions;
 
 /* Lanes that have come to their end store it, and take the next. False once all are idle. */
-TPCD_FN bool tpcd_tend_extensions(const tpcd_extrapolation_args *a, tpcd_follower *f,
-                                  tpcd_extensions *e, uint32_t *next, uint32_t last)
+TPCD_FN bool tpcd_refill_extension_lanes(const tpcd_extrapolation_args *a, tpcd_follower *f,
+                                         tpcd_extensions *e, uint32_t *next, uint32_t last)
 {
     const tpcd_detector *d = a->hits.detector;
     const vm idle = vm_not(f->active);
@@ -44,15 +44,15 @@ TPCD_FN bool tpcd_tend_extensions(const tpcd_extrapolation_args *a, tpcd_followe
         if (*next == last)
             break;
         const size_t which = e->end[lane] = a->ends[(*next)++], item = which / TPCD_ENDS;
-        const int way = which % TPCD_ENDS == TPCD_OUTER ? 1 : -1;
+        const int direction = which % TPCD_ENDS == TPCD_OUTER ? 1 : -1;
         tpcd_load_lane(&f->best.track, lane, &a->state[which]);
-        TPCD_LANE(f->way, lane) = way;
-        TPCD_LANE(f->best.row, lane) = a->tracklet[item].row[which % TPCD_ENDS] + way;
+        TPCD_LANE(f->direction, lane) = direction;
+        TPCD_LANE(f->best.row, lane) = a->tracklet[item].row[which % TPCD_ENDS] + direction;
         f->path[lane] = a->path + item * (size_t)d->rows;
         tpcd_prefetch_bytes(f->path[lane], (size_t)d->rows * sizeof *a->path);
         e->busy = e->busy | vm_of_lane(lane);
     }
-    tpcd_set_off(d, f, idle & e->busy, vf_all(TPCD_EXTENSION_INFLATION), vi_all(TPCD_MAX_ROWS));
+    tpcd_start_pass(d, f, idle & e->busy, vf_all(TPCD_EXTENSION_INFLATION), vi_all(TPCD_MAX_ROWS));
     return vm_any(e->busy);
 }
 
@@ -65,7 +65,7 @@ TPCD_FN void tpcd_extrapolate(const tpcd_extrapolation_args *a, uint32_t begin, 
     for (bool busy = true; busy; tpcd_follow(&a->hits, followers, true)) {
         busy = false;
         for (int i = 0; i < TPCD_FOLLOWERS; i++)
-            busy |= tpcd_tend_extensions(a, &followers[i], &extensions[i], &begin, end);
+            busy |= tpcd_refill_extension_lanes(a, &followers[i], &extensions[i], &begin, end);
     }
     for (const tpcd_extensions *e = extensions; e < extensions + TPCD_FOLLOWERS; e++) {
         if (!e->gained)

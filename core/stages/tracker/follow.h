@@ -27,7 +27,7 @@ typedef struct {
     tpcd_material material;
     tpcd_shift shift;
     vi row, rows_left;
-    vi way; /* 1 outward, -1 inward */
+    vi direction; /* 1 outward, -1 inward */
     vf score;
     vi hits;
     vm active;
@@ -40,7 +40,7 @@ typedef struct {
         vi row, hits;
         vf score;
     } best;
-    vm at_edge; /* reached the sector's edge */
+    vm at_boundary; /* reached the sector's edge */
 } tpcd_follower;
 
 /* Whether a track at `y`, as read out, must be expected to leave a hit. */
@@ -81,8 +81,8 @@ TPCD_INLINE void tpcd_take_shift(vm lanes, tpcd_shift *to, tpcd_shift from)
 }
 
 /* Takes the lanes that have left their sector to the same row of the next. */
-TPCD_FN vm tpcd_cross_edge(const tpcd_detector *d, tpcd_track *t, const tpcd_material *material,
-                           vi row, tpcd_shift *shift, vm outside)
+TPCD_FN vm tpcd_cross_boundary(const tpcd_detector *d, tpcd_track *t, const tpcd_material *material,
+                               vi row, tpcd_shift *shift, vm outside)
 {
     outside = tpcd_rotate(d, t, tpcd_neighbour(d, t->sector, vf_gt(t->y, shift->y)), outside);
     if (d->correction)
@@ -93,8 +93,8 @@ TPCD_FN vm tpcd_cross_edge(const tpcd_detector *d, tpcd_track *t, const tpcd_mat
 }
 
 /* Sets lanes off from their `best` track and row. They must have their `way` and `path`. */
-TPCD_FN void tpcd_set_off(const tpcd_detector *d, tpcd_follower *f, vm lanes, vf inflation,
-                          vi max_rows)
+TPCD_FN void tpcd_start_pass(const tpcd_detector *d, tpcd_follower *f, vm lanes, vf inflation,
+                             vi max_rows)
 {
     tpcd_track start = f->best.track;
     tpcd_inflate(&start, inflation);
@@ -107,7 +107,7 @@ TPCD_FN void tpcd_set_off(const tpcd_detector *d, tpcd_follower *f, vm lanes, vf
     f->hits = vi_where(others, f->hits);
     f->best.score = vf_where(others, f->best.score);
     f->best.hits = vi_where(others, f->best.hits);
-    f->at_edge = f->at_edge & others;
+    f->at_boundary = f->at_boundary & others;
     lanes = lanes & vi_lt(vi_all(-1), f->row) & vi_lt(f->row, vi_all(d->rows));
     f->active = f->active | lanes;
     if (d->correction) {
@@ -135,12 +135,12 @@ TPCD_INLINE void tpcd_open_windows(const tpcd_hits *h, const tpcd_track *t, vi r
     const vi pad = tpcd_steps_of(s->pad_steps);
     const vi time =
         tpcd_steps_of(t->time * h->steps_per_bin) + tpcd_steps_of(lag * h->steps_per_bin);
-    s->windows.centre = tpcd_code_words(pad, time);
-    s->windows.scale =
-        tpcd_code_words(tpcd_scales_for(y_window), tpcd_scales_for(bins * h->steps_per_bin));
+    s->windows.centre = tpcd_pack_steps_in_lanes(pad, time);
+    s->windows.scale = tpcd_pack_steps_in_lanes(tpcd_scales_for(y_window),
+                                                tpcd_scales_for(bins * h->steps_per_bin));
     s->cm_per_pad_step = sign * r->pad_width * (1 / TPCD_STEPS_PER_PAD);
     const vi row_cell = (t->sector * d->rows + row) * (int32_t)h->shape->cells;
-    const vf reach = bins + TPCD_CODE_SLACK_STEPS / h->steps_per_bin;
+    const vf reach = bins + TPCD_ROUNDING_SLACK_STEPS / h->steps_per_bin;
     s->first_cell = vi_where(active, row_cell + tpcd_cells_of(h, t->time + lag - reach));
     s->end_cell = vi_where(active, row_cell + tpcd_cells_of(h, t->time + lag + reach) + 1);
 }
@@ -157,11 +157,11 @@ TPCD_FN void tpcd_reach_rows(const tpcd_hits *h, tpcd_follower *f, bool crosses_
         f->shift = tpcd_shift_on_row(d, *t, row, f->shift, 1);
     vm active =
         tpcd_transport(d, t, &f->material, r.x + f->shift.x, TPCD_FOLLOW_MAX_SNP, f->active);
-    const vm outside = active & vf_gt(vf_abs(t->y - f->shift.y), r.x * d->edge_slope);
+    const vm outside = active & vf_gt(vf_abs(t->y - f->shift.y), r.x * d->boundary_slope);
     active = active & vm_not(outside);
-    f->at_edge = f->at_edge | outside;
+    f->at_boundary = f->at_boundary | outside;
     if (crosses_sectors && vm_any(outside))
-        active = active | tpcd_cross_edge(d, t, &f->material, row, &f->shift, outside);
+        active = active | tpcd_cross_boundary(d, t, &f->material, row, &f->shift, outside);
     f->active = active;
 
     s->vy = s->vz = vf_all(0);
@@ -174,42 +174,42 @@ TPCD_FN void tpcd_reach_rows(const tpcd_hits *h, tpcd_follower *f, bool crosses_
     vi_prefetch(h->grid, s->first_cell);
 }
 
-TPCD_INLINE void tpcd_shorten_run(const tpcd_hits *h, tpcd_windows *w, int lane)
+TPCD_INLINE void tpcd_shorten_hit_range(const tpcd_hits *h, tpcd_windows *w, int lane)
 {
     (void)lane;
-    const tpcd_probe probe = {(uint32_t)TPCD_LANE(w->centre, lane),
-                              (uint32_t)TPCD_LANE(w->scale, lane)};
+    const tpcd_search_window window = {(uint32_t)TPCD_LANE(w->centre, lane),
+                                       (uint32_t)TPCD_LANE(w->scale, lane)};
     const uint32_t begin = (uint32_t)TPCD_LANE(w->begin, lane);
-    const tpcd_range run =
-        tpcd_hits_to_search(h, begin, begin + (uint32_t)TPCD_LANE(w->count, lane), probe);
-    TPCD_LANE(w->begin, lane) = (int32_t)run.begin;
-    TPCD_LANE(w->count, lane) = (int32_t)(run.end - run.begin);
+    const tpcd_range range =
+        tpcd_hits_to_search(h, begin, begin + (uint32_t)TPCD_LANE(w->count, lane), window);
+    TPCD_LANE(w->begin, lane) = (int32_t)range.begin;
+    TPCD_LANE(w->count, lane) = (int32_t)(range.end - range.begin);
 }
 
 /* The second: looks their runs up. */
-TPCD_FN void tpcd_find_runs(const tpcd_hits *h, tpcd_search *s)
+TPCD_FN void tpcd_find_hit_ranges(const tpcd_hits *h, tpcd_search *s)
 {
     const vi begin = s->windows.begin = vi_gather(h->grid, s->first_cell);
     s->windows.count = vi_gather(h->grid, s->end_cell) - begin;
-    vi_prefetch(h->code, begin);
-    vi_prefetch(h->code + TPCD_FIRST_LOOK_HITS - 1, begin);
-    TPCD_EACH_LANE_OF (vi_lt(vi_all(TPCD_LONG_RUN), s->windows.count), lane)
-        tpcd_shorten_run(h, &s->windows, lane);
+    vi_prefetch(h->packed, begin);
+    vi_prefetch(h->packed + TPCD_FIRST_LOOK_HITS - 1, begin);
+    TPCD_EACH_LANE_OF (vi_lt(vi_all(TPCD_LONG_RANGE_HITS), s->windows.count), lane)
+        tpcd_shorten_hit_range(h, &s->windows, lane);
 }
 
 /* A hit, as far from the track as it is from the window's centre. */
 TPCD_INLINE tpcd_point tpcd_point_in_window(const tpcd_hits *h, const tpcd_track *t,
-                                            const tpcd_search *s, vi code)
+                                            const tpcd_search *s, vi packed)
 {
     const tpcd_detector *d = h->detector;
     const vi centre = s->windows.centre;
-    const vi pad_off = vi_shift_left((code >> 16) - (centre >> 16), 16) >> 16;
-    const vi time_off = vi_shift_left((code & 0xffff) - (centre & 0xffff), 16) >> 16;
+    const vi pad_off = vi_shift_left((packed >> 16) - (centre >> 16), 16) >> 16;
+    const vi time_off = vi_shift_left((packed & 0xffff) - (centre & 0xffff), 16) >> 16;
     const vf cm_per_time_step = tpcd_side_sign(d, t->sector) * (-d->cm_per_bin / h->steps_per_bin);
     const tpcd_point point = {vf_fma(vf_of(pad_off), s->cm_per_pad_step, t->y),
                               vf_fma(vf_of(time_off), cm_per_time_step, t->z),
-                              tpcd_coded_variance(h, code >> 16) + s->vy,
-                              tpcd_coded_variance(h, code) + s->vz};
+                              tpcd_unpack_variance(h, packed >> 16) + s->vy,
+                              tpcd_unpack_variance(h, packed) + s->vz};
     return point;
 }
 
@@ -225,13 +225,13 @@ TPCD_FN void tpcd_take_hits(const tpcd_hits *h, tpcd_follower *f)
 {
     tpcd_track *t = &f->track;
     const tpcd_search *s = &f->search;
-    const vi nearest = tpcd_nearest_in_each(h->code, &s->windows);
+    const vi nearest = tpcd_nearest_in_each(h->packed, &s->windows);
     const vi hit = s->windows.begin + (nearest & ((1 << TPCD_PLACE_BITS) - 1));
     const vf area = vf_sqrt((t->cyy + s->vy) * (t->czz + s->vz));
     const tpcd_residual residual =
-        tpcd_residual_of(t, tpcd_point_in_window(h, t, s, vi_gather(h->code, hit)));
+        tpcd_residual_of(t, tpcd_point_in_window(h, t, s, vi_gather(h->packed, hit)));
     const vf chi2 = residual.chi2_y + residual.chi2_z;
-    vm found = f->active & vi_lt(nearest, vi_all(TPCD_AT_WINDOW << TPCD_PLACE_BITS)) &
+    vm found = f->active & vi_lt(nearest, vi_all(TPCD_WINDOW_RADIUS2 << TPCD_PLACE_BITS)) &
                vf_below(chi2, h->detector->config.follow_chi2);
     if (h->has_long_rows)
         found = found & vm_not(tpcd_aliases(h, s, hit, found));
@@ -250,7 +250,7 @@ TPCD_FN void tpcd_take_hits(const tpcd_hits *h, tpcd_follower *f)
     f->best.hits = vi_select(best, f->hits, f->best.hits);
     f->best.score = vf_select(best, f->score, f->best.score);
 
-    f->row = f->row + f->way;
+    f->row = f->row + f->direction;
     f->rows_left = f->rows_left - 1;
     f->active = f->active & vf_gt(f->score + TPCD_SCORE_GIVE_UP, f->best.score) &
                 vi_lt(vi_all(0), f->rows_left) & vi_lt(vi_all(-1), f->row) &
@@ -274,7 +274,7 @@ TPCD_FN void tpcd_follow(const tpcd_hits *h, tpcd_follower *followers, bool cros
         }
         for (int i = 0; i < TPCD_FOLLOWERS; i++)
             if (busy[i])
-                tpcd_find_runs(h, &followers[i].search);
+                tpcd_find_hit_ranges(h, &followers[i].search);
         for (int i = 0; i < TPCD_FOLLOWERS; i++)
             if (busy[i])
                 tpcd_take_hits(h, &followers[i]);

@@ -24,13 +24,14 @@ TPCD_FN void tpcd_shape_grid(const tpcd_hits *h, uint32_t item)
 }
 
 /* The value nearest to `steps` whose low bits are the variance's code. */
-TPCD_INLINE vi tpcd_half_code(const tpcd_hits *h, vf steps, vf variance)
+TPCD_INLINE vi tpcd_pack_axis(const tpcd_hits *h, vf steps, vf variance)
 {
     const vf above_least = vf_of(vf_bits(vf_max(variance, vf_all(0))) - h->least_variance);
-    const vi code =
+    const vi packed =
         vi_of(vf_clamp(vf_fma(above_least, vf_all(1.0F / TPCD_VARIANCE_STEP), vf_all(0.5F)), 0,
-                       TPCD_VARIANCE_CODES - 1));
-    return ((tpcd_steps_of(steps) - code + TPCD_VARIANCE_CODES / 2) & -TPCD_VARIANCE_CODES) | code;
+                       TPCD_VARIANCE_LEVELS - 1));
+    return ((tpcd_steps_of(steps) - packed + TPCD_VARIANCE_LEVELS / 2) & -TPCD_VARIANCE_LEVELS) |
+           packed;
 }
 
 enum { TPCD_CROWD_HITS = 12 };
@@ -118,20 +119,20 @@ TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
     const vm edge = vi_ne(flags & (int)TPCD_CLUSTER_EDGE, zero);
     const tpcd_axis_errors y = {d->config.error_counting_y, TPCD_ERROR_WIDE_Y};
     const tpcd_axis_errors z = {d->config.error_counting_z, TPCD_ERROR_WIDE_Z};
-    const vi y_code = tpcd_half_code(
+    const vi packed_y = tpcd_pack_axis(
         h, vf_load(c->pad + first) * TPCD_STEPS_PER_PAD,
         crowding * tpcd_shape_variance(y, pad_width * pad, qtot,
                                        vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_PAD, zero)) +
             pad * pad * (TPCD_ERROR_FLOOR_Y + vf_where(edge, vf_all(TPCD_ERROR_EDGE))));
-    const vi z_code = tpcd_half_code(
+    const vi packed_z = tpcd_pack_axis(
         h, vf_load(c->time + first) * h->steps_per_bin,
         crowding * tpcd_shape_variance(z, time_width * d->cm_per_bin, qtot,
                                        vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_TIME, zero)) +
             d->cm_per_bin * d->cm_per_bin * TPCD_ERROR_FLOOR_Z);
     const vi cell = (sector * d->rows + row) * (int32_t)h->shape->cells +
                     tpcd_cells_of(h, vf_load(c->time + first));
-    const vi code = tpcd_code_words(y_code, z_code);
-    memcpy(h->code + first, &code, sizeof code); /* the column has spare room */
+    const vi packed = tpcd_pack_steps_in_lanes(packed_y, packed_z);
+    memcpy(h->packed + first, &packed, sizeof packed); /* the column has spare room */
     tpcd_fill_grid(h, first, live, cell);
     if (first % TPCD_BLOCK_HITS == 0)
         h->block[first / TPCD_BLOCK_HITS] = tpcd_block_word(h, first);

@@ -51,50 +51,51 @@ TPCD_FN void tpcd_count_seed_hits(const tpcd_seed_args *a, uint32_t index)
 typedef struct {
     const tpcd_hits *hits;
     const uint32_t *grid[TPCD_SEED_HITS];
-    uint32_t origin_code;
+    uint32_t origin_packed;
     float x[TPCD_SEED_HITS], pad_width[TPCD_SEED_HITS], middle_pad[TPCD_SEED_HITS];
     float u[TPCD_SEED_HITS], t[TPCD_SEED_HITS];
     float origin, origin_pad, bins_per_step, pitch, bins_per_cm, tolerance;
     tpcd_seed seed;
-} tpcd_chain;
+} tpcd_seed_candidate;
 
-TPCD_INLINE void tpcd_chain_set(tpcd_chain *c, int place, uint32_t hit)
+TPCD_INLINE void tpcd_set_seed_hit(tpcd_seed_candidate *c, int place, uint32_t hit)
 {
     c->seed.hit[place] = hit;
-    const uint32_t code = c->hits->code[hit];
-    const float pads = (float)tpcd_pad_steps(code, c->origin_code) * (1 / TPCD_STEPS_PER_PAD);
+    const uint32_t packed = c->hits->packed[hit];
+    const float pads = (float)tpcd_pad_steps(packed, c->origin_packed) * (1 / TPCD_STEPS_PER_PAD);
     c->u[place] = (c->origin_pad + pads - c->middle_pad[place]) * c->pad_width[place];
-    c->t[place] = (float)tpcd_time_steps(code, c->origin_code) * c->bins_per_step;
+    c->t[place] = (float)tpcd_time_steps(packed, c->origin_packed) * c->bins_per_step;
 }
 
 /* The hits of one of the chain's rows around (u, t), and a window of these half widths. */
-TPCD_INLINE tpcd_run tpcd_chain_run(const tpcd_chain *c, int place, float u, float t, float u_reach,
-                                    float t_reach)
+TPCD_INLINE tpcd_hit_range tpcd_seed_hit_range(const tpcd_seed_candidate *c, int place, float u,
+                                               float t, float u_reach, float t_reach)
 {
-    return tpcd_run_around(c->hits, c->grid[place], u / c->pad_width[place] + c->middle_pad[place],
-                           u_reach / c->pad_width[place], c->origin, t, t_reach);
+    return tpcd_hit_range_around(c->hits, c->grid[place],
+                                 u / c->pad_width[place] + c->middle_pad[place],
+                                 u_reach / c->pad_width[place], c->origin, t, t_reach);
 }
 
 /* Takes the hit nearest to the line from `from` through `through`. Returns its squared distance
  * in tolerances, which is over 1 if there is none. */
-TPCD_INLINE float tpcd_chain_extend(tpcd_chain *c, int from, int through, int place,
-                                    float u_tolerance, float t_tolerance)
+TPCD_INLINE float tpcd_extend_seed(tpcd_seed_candidate *c, int from, int through, int place,
+                                   float u_tolerance, float t_tolerance)
 {
     const float ahead = (c->x[place] - c->x[through]) / (c->x[through] - c->x[from]);
     const float u = c->u[through] + (c->u[through] - c->u[from]) * ahead;
     const float t = c->t[through] + (c->t[through] - c->t[from]) * ahead;
-    const tpcd_run run = tpcd_chain_run(c, place, u, t, u_tolerance, t_tolerance);
-    const tpcd_range near = tpcd_hits_to_search(c->hits, *run.begin, *run.end, run.probe);
+    const tpcd_hit_range range = tpcd_seed_hit_range(c, place, u, t, u_tolerance, t_tolerance);
+    const tpcd_range near = tpcd_hits_to_search(c->hits, *range.begin, *range.end, range.window);
     const uint32_t nearest =
-        tpcd_nearest(c->hits->code + near.begin, near.end - near.begin, run.probe);
-    const float distance = (float)(nearest >> TPCD_PLACE_BITS) / TPCD_AT_WINDOW;
+        tpcd_nearest(c->hits->packed + near.begin, near.end - near.begin, range.window);
+    const float distance = (float)(nearest >> TPCD_PLACE_BITS) / TPCD_WINDOW_RADIUS2;
     if (distance < 1)
-        tpcd_chain_set(c, place, near.begin + tpcd_place_in_run(nearest));
+        tpcd_set_seed_hit(c, place, near.begin + tpcd_place_in_range(nearest));
     return distance;
 }
 
 /* Completes a chain whose middle and upper neighbour are set. Returns its kink, or `limit`. */
-TPCD_INLINE float tpcd_chain_kink(tpcd_chain *c, const uint32_t *weight, float limit)
+TPCD_INLINE float tpcd_seed_residual(tpcd_seed_candidate *c, const uint32_t *weight, float limit)
 {
     const float floor_cm = 2 * c->hits->detector->config.error_floor;
     const float base = c->tolerance * c->tolerance + floor_cm * floor_cm;
@@ -103,13 +104,13 @@ TPCD_INLINE float tpcd_chain_kink(tpcd_chain *c, const uint32_t *weight, float l
     const float u_tolerance = sqrtf(base + by_u * by_u);
     const float t_tolerance = sqrtf(base * c->bins_per_cm * c->bins_per_cm + by_t * by_t);
 
-    const float below = tpcd_chain_extend(c, 3, 2, 1, u_tolerance, t_tolerance);
+    const float below = tpcd_extend_seed(c, 3, 2, 1, u_tolerance, t_tolerance);
     if (!(below < 1 && below < limit))
         return limit;
-    const float top = tpcd_chain_extend(c, 1, 3, 4, u_tolerance, t_tolerance);
+    const float top = tpcd_extend_seed(c, 1, 3, 4, u_tolerance, t_tolerance);
     if (!(top < 1))
         return limit;
-    const float bottom = tpcd_chain_extend(c, 3, 1, 0, u_tolerance, t_tolerance);
+    const float bottom = tpcd_extend_seed(c, 3, 1, 0, u_tolerance, t_tolerance);
     if (!(bottom < 1))
         return limit;
     const uint32_t *hit = c->seed.hit;
@@ -121,17 +122,17 @@ TPCD_INLINE float tpcd_chain_kink(tpcd_chain *c, const uint32_t *weight, float l
  * Its tracks cannot be told apart, so what an earlier round left of it would give only clones. And
  * each search reads all of it, so the higher it is, the fewer of its hits start a seed, and the
  * nearer they look. Returns how far across the row that is: `reach_cm` outside a pile, or 0. */
-TPCD_FN float tpcd_reach_in_pile(const tpcd_seed_args *a, const tpcd_chain *c, uint32_t hit,
-                                 float reach_cm)
+TPCD_FN float tpcd_reach_in_pile(const tpcd_seed_args *a, const tpcd_seed_candidate *c,
+                                 uint32_t hit, float reach_cm)
 {
     const uint32_t sample = 16, max_taken = 4;
     const float thinned_per_pad = 3, neighbours_each_way = 6;
     const tpcd_hits *h = &a->hits;
     const uint32_t pads = (uint32_t)h->detector->pads[h->clusters.row[hit]];
-    const tpcd_run run = tpcd_chain_run(c, TPCD_SEED_MIDDLE, 0, 0, 1, 1);
-    const tpcd_range cells = {*run.begin, *run.end};
-    const tpcd_range pile = tpcd_narrow_run(h->code, cells, run.probe);
-    if (pile.end - pile.begin <= TPCD_MAX(pads, (uint32_t)TPCD_LONG_RUN))
+    const tpcd_hit_range range = tpcd_seed_hit_range(c, TPCD_SEED_MIDDLE, 0, 0, 1, 1);
+    const tpcd_range cells = {*range.begin, *range.end};
+    const tpcd_range pile = tpcd_narrow_hit_range(h->packed, cells, range.window);
+    if (pile.end - pile.begin <= TPCD_MAX(pads, (uint32_t)TPCD_LONG_RANGE_HITS))
         return reach_cm;
     tpcd_atomic_add(&h->counters[TPCD_COUNT_capped_seed_hits], 1);
     const uint32_t first = TPCD_MIN(hit, pile.end - sample);
@@ -147,14 +148,15 @@ TPCD_FN float tpcd_reach_in_pile(const tpcd_seed_args *a, const tpcd_chain *c, u
 }
 
 /* Lists the free hits in a window, and returns their number. */
-TPCD_INLINE int tpcd_free_neighbours(const tpcd_seed_args *a, tpcd_run run, uint32_t *neighbour)
+TPCD_INLINE int tpcd_free_neighbours(const tpcd_seed_args *a, tpcd_hit_range range,
+                                     uint32_t *neighbour)
 {
     const tpcd_hits *h = &a->hits;
-    const tpcd_range near = tpcd_hits_to_search(h, *run.begin, *run.end, run.probe);
+    const tpcd_range near = tpcd_hits_to_search(h, *range.begin, *range.end, range.window);
     int count = 0;
     for (uint32_t i = near.begin; i < near.end; i += TPCD_WITHIN_HITS) {
         const int before = count;
-        for (uint32_t bits = tpcd_within(h->code + i, near.end - i, run.probe); bits;
+        for (uint32_t bits = tpcd_within(h->packed + i, near.end - i, range.window); bits;
              bits &= bits - 1) {
             neighbour[count] = i + (uint32_t)tpcd_trailing_zeros(bits);
             count += a->weight[neighbour[count]] == 0;
@@ -167,19 +169,19 @@ TPCD_INLINE int tpcd_free_neighbours(const tpcd_seed_args *a, tpcd_run run, uint
     return count;
 }
 
-TPCD_FN bool tpcd_find_chain(const tpcd_seed_args *a, uint32_t all_row, uint32_t hit,
-                             tpcd_seed *seed)
+TPCD_FN bool tpcd_find_seed(const tpcd_seed_args *a, uint32_t all_row, uint32_t hit,
+                            tpcd_seed *seed)
 {
     const tpcd_hits *h = &a->hits;
     const tpcd_detector *d = h->detector;
     const int row = h->clusters.row[hit];
-    tpcd_chain c;
+    tpcd_seed_candidate c;
     c.hits = h;
     c.origin = h->clusters.time[hit];
     c.origin_pad =
         (float)tpcd_step_of(h->clusters.pad[hit] * TPCD_STEPS_PER_PAD) / TPCD_STEPS_PER_PAD;
-    c.origin_code = tpcd_code_word(tpcd_step_of(c.origin_pad * TPCD_STEPS_PER_PAD),
-                                   tpcd_step_of(c.origin * h->steps_per_bin));
+    c.origin_packed = tpcd_pack_steps(tpcd_step_of(c.origin_pad * TPCD_STEPS_PER_PAD),
+                                      tpcd_step_of(c.origin * h->steps_per_bin));
     c.bins_per_step = 1 / h->steps_per_bin;
     c.pitch = d->row_pitch[row];
     c.bins_per_cm = 1 / d->cm_per_bin;
@@ -193,34 +195,34 @@ TPCD_FN bool tpcd_find_chain(const tpcd_seed_args *a, uint32_t all_row, uint32_t
         c.u[i] = c.t[i] = 0;
         c.seed.hit[i] = hit;
     }
-    tpcd_chain_set(&c, TPCD_SEED_MIDDLE, hit);
+    tpcd_set_seed_hit(&c, TPCD_SEED_MIDDLE, hit);
 
     const float dx = c.x[3] - c.x[2];
     const float to_corner = 1.2F; /* the window is an ellipse */
     const float u = c.u[2] * c.x[3] / c.x[2];
     const float u_reach = to_corner * (a->round.max_y_slope * dx + c.tolerance);
     const float t_reach = to_corner * (a->round.max_z_slope * dx + c.tolerance) * c.bins_per_cm;
-    tpcd_run run = tpcd_chain_run(&c, 3, u, 0, u_reach, t_reach);
-    if (*run.end - *run.begin > TPCD_LONG_RUN) {
+    tpcd_hit_range range = tpcd_seed_hit_range(&c, 3, u, 0, u_reach, t_reach);
+    if (*range.end - *range.begin > TPCD_LONG_RANGE_HITS) {
         const float reach = tpcd_reach_in_pile(a, &c, hit, u_reach);
         if (!(reach > 0))
             return false;
-        run = tpcd_chain_run(&c, 3, u, 0, reach, t_reach);
+        range = tpcd_seed_hit_range(&c, 3, u, 0, reach, t_reach);
     }
     uint32_t neighbour[TPCD_SEED_MAX_NEIGHBOURS + 2 * TPCD_WITHIN_HITS];
-    const int neighbours = tpcd_free_neighbours(a, run, neighbour);
+    const int neighbours = tpcd_free_neighbours(a, range, neighbour);
 
-    const float no_chain = 3;
-    float least = no_chain;
+    const float no_seed = 3;
+    float least = no_seed;
     for (int i = 0; i < neighbours; i++) {
-        tpcd_chain_set(&c, 3, neighbour[i]);
-        const float kink = tpcd_chain_kink(&c, a->weight, least);
-        if (kink < least) {
-            least = kink;
+        tpcd_set_seed_hit(&c, 3, neighbour[i]);
+        const float residual = tpcd_seed_residual(&c, a->weight, least);
+        if (residual < least) {
+            least = residual;
             *seed = c.seed;
         }
     }
-    return least < no_chain;
+    return least < no_seed;
 }
 
 TPCD_FN void tpcd_find_start_hits(const tpcd_seed_args *a, uint32_t first, uint32_t count)
@@ -239,7 +241,7 @@ TPCD_FN void tpcd_find_start_hits(const tpcd_seed_args *a, uint32_t first, uint3
             all_row = tpcd_seed_row(a, ++index);
         const uint32_t hit = tpcd_row_begin(&a->hits, all_row) + item - a->first_item[index];
         if (!a->weight[hit])
-            a->is_start[item] = tpcd_find_chain(a, all_row, hit, &a->seed[item]);
+            a->is_start[item] = tpcd_find_seed(a, all_row, hit, &a->seed[item]);
     }
 }
 

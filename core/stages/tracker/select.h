@@ -75,7 +75,7 @@ TPCD_INLINE uint32_t *tpcd_path_of(const tpcd_select_args *a, uint32_t item)
     return a->path + (size_t)item * (size_t)a->detector->rows;
 }
 
-TPCD_FN void tpcd_claim_hits(const tpcd_select_args *a, uint32_t item)
+TPCD_FN void tpcd_weigh_hits(const tpcd_select_args *a, uint32_t item)
 {
     const tpcd_tracklet *t = &a->tracklet[item];
     const uint32_t weight = tpcd_weight_of(t);

@@ -53,7 +53,7 @@ static tpcd_list find_start_hits(tpcd_work *work, tpcd_seed_args *args)
 static void extrapolate(tpcd_work *work, const tpcd_tracklet_args *tracklets, size_t count)
 {
     tpcd_book_time(work, TPCD_STAGE_sector_tracks);
-    const tpcd_list ends = tpcd_list_where(work, tracklets->at_edge, count * TPCD_ENDS);
+    const tpcd_list ends = tpcd_list_where(work, tracklets->at_boundary, count * TPCD_ENDS);
     const tpcd_extrapolation_args args = {tracklets->hits,     ends.items,      tracklets->state,
                                           tracklets->tracklet, tracklets->path, work->counters};
     tpcd_launch_on(work, TPCD_KERNEL_extrapolate, &args, ends.count);
@@ -73,7 +73,7 @@ static tpcd_survivors select_tracklets(tpcd_work *work, const tpcd_tracklet_args
                              .place = tpcd_take_counts(work, count),
                              .first_hit = tpcd_take_counts(work, count)};
     args.weight = weight;
-    tpcd_launch_on(work, TPCD_KERNEL_claim_hits, &args, made);
+    tpcd_launch_on(work, TPCD_KERNEL_weigh_hits, &args, made);
     tpcd_launch_on(work, TPCD_KERNEL_select_tracklets, &args, made);
     const tpcd_count kept = tpcd_scan_counts(work, args.place, count);
     const tpcd_count hits = tpcd_scan_counts(work, args.first_hit, count);
@@ -102,7 +102,7 @@ static tpcd_survivors run_round(tpcd_work *work, const tpcd_hits *hits, uint32_t
         .tracklet = TPCD_TAKE(work, scratch, tpcd_tracklet, count),
         .path = TPCD_TAKE(work, scratch, uint32_t, count * (size_t)d->rows),
         .state = TPCD_TAKE(work, scratch, tpcd_state, count * TPCD_ENDS),
-        .at_edge = tpcd_take_counts(work, count * TPCD_ENDS)};
+        .at_boundary = tpcd_take_counts(work, count * TPCD_ENDS)};
     tpcd_launch_on(work, TPCD_KERNEL_start_tracklets, &args, starts.count);
     tpcd_launch_on(work, TPCD_KERNEL_make_tracklets, &args, starts.count);
     /* Later rounds depend on the extrapolation too. */

@@ -20,9 +20,9 @@ typedef struct {
     const tpcd_seed *seed;
     const uint32_t *start; /* by tracklet: its place in `seed` */
     tpcd_tracklet *tracklet;
-    uint32_t *path;    /* by tracklet and row */
-    tpcd_state *state; /* by tracklet and end */
-    uint32_t *at_edge; /* by tracklet and end, zeroed */
+    uint32_t *path;        /* by tracklet and row */
+    tpcd_state *state;     /* by tracklet and end */
+    uint32_t *at_boundary; /* by tracklet and end, zeroed */
 } tpcd_tracklet_args;
 
 enum { TPCD_TIE_BREAK_BITS = 22 };
@@ -69,7 +69,7 @@ TPCD_FN vm tpcd_start_track(const tpcd_hits *h, const vi *hit, vm live, tpcd_tra
     const vf seed_time = vf_gather(h->clusters.time, hit[TPCD_SEED_MIDDLE]);
     live = tpcd_fit_seed(h, hit, seed_time, false, live, t);
     for (int i = 0; i < TPCD_PLACING_STEPS && tpcd_depends_on_z(d); i++) {
-        const vf lag = tpcd_way_back_of(d, t).lag + (t->time - seed_time);
+        const vf lag = tpcd_extrapolate_to_beam(d, t).lag + (t->time - seed_time);
         const vf time = h->triggered
                             ? vf_all(h->trigger_time)
                             : seed_time + tpcd_whole_steps(vf_clamp(lag, 0, d->drift_bins));
@@ -122,22 +122,22 @@ TPCD_FN void tpcd_store_end(const tpcd_tracklet_args *a, const tpcd_follower *f,
                             size_t item, int end, bool holds)
 {
     (void)lane;
-    uint32_t *at_edge = a->at_edge + item * TPCD_ENDS;
+    uint32_t *at_boundary = a->at_boundary + item * TPCD_ENDS;
     if (!holds) {
-        at_edge[TPCD_OUTER] = 0;
+        at_boundary[TPCD_OUTER] = 0;
         return;
     }
     a->tracklet[item].row[end] = TPCD_LANE(f->best.row, lane);
     if (end == TPCD_INNER)
         a->tracklet[item].own_score = TPCD_LANE(f->best.score, lane);
-    at_edge[end] = vm_lane(f->at_edge, lane);
-    if (at_edge[end])
+    at_boundary[end] = vm_lane(f->at_boundary, lane);
+    if (at_boundary[end])
         tpcd_store_lane(&a->state[item * TPCD_ENDS + (size_t)end], &f->best.track, lane);
 }
 
 /* Lanes whose pass is over turn round, or take the next tracklet. False once all are idle. */
-TPCD_FN bool tpcd_tend_tracklets(const tpcd_tracklet_args *a, tpcd_follower *f, tpcd_growth *g,
-                                 uint32_t *next, uint32_t end)
+TPCD_FN bool tpcd_refill_tracklet_lanes(const tpcd_tracklet_args *a, tpcd_follower *f,
+                                        tpcd_growth *g, uint32_t *next, uint32_t end)
 {
     const tpcd_detector *d = a->hits.detector;
     const vm idle = vm_not(f->active), outward = vi_eq(g->pass, vi_all(TPCD_OUTWARD_PASS));
@@ -164,10 +164,10 @@ TPCD_FN bool tpcd_tend_tracklets(const tpcd_tracklet_args *a, tpcd_follower *f, 
         tpcd_prefetch_bytes(f->path[lane], (size_t)d->rows * sizeof *a->path);
     }
     const vm busy = vi_ne(g->pass, vi_all(TPCD_NO_PASS));
-    f->way = vi_select(vi_eq(g->pass, vi_all(TPCD_OUTWARD_PASS)), vi_all(1), vi_all(-1));
-    tpcd_set_off(d, f, idle & busy,
-                 vf_select(turns, vf_all(TPCD_TRACKLET_TURN_INFLATION), vf_all(1)),
-                 vi_select(turns, vi_all(TPCD_MAX_ROWS), vi_all((int)TPCD_TRACKLET_FIRST_ROWS)));
+    f->direction = vi_select(vi_eq(g->pass, vi_all(TPCD_OUTWARD_PASS)), vi_all(1), vi_all(-1));
+    tpcd_start_pass(d, f, idle & busy,
+                    vf_select(turns, vf_all(TPCD_TRACKLET_TURN_INFLATION), vf_all(1)),
+                    vi_select(turns, vi_all(TPCD_MAX_ROWS), vi_all((int)TPCD_TRACKLET_FIRST_ROWS)));
     return vm_any(busy);
 }
 
@@ -180,7 +180,7 @@ TPCD_FN void tpcd_make_tracklets(const tpcd_tracklet_args *a, uint32_t begin, ui
     for (bool busy = true; busy; tpcd_follow(&a->hits, followers, false)) {
         busy = false;
         for (int i = 0; i < TPCD_FOLLOWERS; i++)
-            busy |= tpcd_tend_tracklets(a, &followers[i], &growth[i], &begin, end);
+            busy |= tpcd_refill_tracklet_lanes(a, &followers[i], &growth[i], &begin, end);
     }
 }
 

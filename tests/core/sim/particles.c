@@ -10,7 +10,7 @@ enum { TRUTH_ONLY_BINS = 21, SHOTS = 2000 };
 START_TEST(a_collision_has_the_species_and_spectra_of_its_system)
 {
     static const int codes[] = {211, 321, 2212, 11};
-    static const double shares[2][4] = {{0.83, 0.11, 0.05, 0.01}, {0.82, 0.13, 0.04, 0.01}};
+    static const double abundances[2][4] = {{0.83, 0.11, 0.05, 0.01}, {0.82, 0.13, 0.04, 0.01}};
     static const double mean_pts[2][3] = {{0.48, 0.80, 0.95}, {0.56, 0.92, 1.35}};
     const tpcd_config config = alice();
     tpcd_sim_options options = gun_options(NULL, 0);
@@ -40,7 +40,7 @@ START_TEST(a_collision_has_the_species_and_spectra_of_its_system)
     assert_within(secondaries / primaries, 0.25 + 0.04 * 1.84, 0.1);
     ck_assert_double_gt(loopers, 300);
     for (int i = 0; i < 4; i++)
-        assert_within(count[i] / primaries, shares[_i][i], 0.02 + 3 / sqrt(count[i]));
+        assert_within(count[i] / primaries, abundances[_i][i], 0.02 + 3 / sqrt(count[i]));
     for (int i = 0; i < 3; i++)
         assert_within(pt[i] / count[i], mean_pts[_i][i], 0.12);
     tpcd_sim_destroy(sim);

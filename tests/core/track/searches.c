@@ -66,7 +66,7 @@ static tpcd_clusters scatter_clusters(const tpcd_detector *d, uint64_t seed)
 
 START_TEST(the_index_gives_each_cell_its_first_hit_and_each_hit_its_row)
 {
-    static uint32_t code[ROOM], block[ROOM / TPCD_BLOCK_HITS];
+    static uint32_t packed[ROOM], block[ROOM / TPCD_BLOCK_HITS];
     tpcd_config config;
     tpcd_detector d;
     tpcd_config_preset(&config, "alice");
@@ -76,7 +76,7 @@ START_TEST(the_index_gives_each_cell_its_first_hit_and_each_hit_its_row)
     tpcd_hits h = {.detector = &d,
                    .clusters = c,
                    .count = tpcd_exactly(c.count),
-                   .code = code,
+                   .packed = packed,
                    .block = block,
                    .steps_per_bin = 256,
                    .shape = &shape,
