@@ -8,7 +8,6 @@
 #include "core/base/memory.h"
 #include "core/cpu/kernel_table.h"
 #include "core/cpu/primitives.h"
-#include "core/stages/clusters/clusters.h"
 
 enum {
     BLOCK_BYTES = 256 << 20, /* address space only: a page costs memory once it is written */
@@ -16,7 +15,6 @@ enum {
 
 typedef struct {
     tpcd_backend base;
-    tpcd_pool *pool;
     const tpcd_cpu_kernel *kernels;
 } cpu_backend;
 
@@ -33,7 +31,7 @@ static const cpu_backend *cpu_of(tpcd_stream *stream)
 
 static void destroy(tpcd_backend *backend)
 {
-    tpcd_pool_destroy(((cpu_backend *)backend)->pool);
+    tpcd_pool_destroy(backend->pool);
     free(backend);
 }
 
@@ -88,7 +86,7 @@ static void copy(tpcd_stream *stream, void *to, const void *from, size_t bytes)
 
 static void zero(tpcd_stream *stream, void *memory, size_t bytes)
 {
-    tpcd_cpu_zero(cpu_of(stream)->pool, memory, bytes);
+    tpcd_cpu_zero(cpu_of(stream)->base.pool, memory, bytes);
 }
 
 typedef struct {
@@ -109,11 +107,11 @@ static void launch_part(tpcd_stream *stream, tpcd_kernel kernel, const void *arg
 {
     const cpu_backend *cpu = cpu_of(stream);
     const tpcd_cpu_kernel *entry = &cpu->kernels[kernel];
-    const size_t threads = (size_t)tpcd_pool_threads(cpu->pool), least = entry->least_items;
+    const size_t threads = (size_t)tpcd_pool_threads(cpu->base.pool), least = entry->least_items;
     const size_t pieces = threads > 1 ? threads * entry->pieces_per_thread : 1;
     launching l = {entry, args, count, (count / pieces / least + 1) * least};
     if (!((cpu_stream *)stream)->out_of_memory)
-        tpcd_pool_run(cpu->pool, run_piece, &l, (count + l.piece_items - 1) / l.piece_items);
+        tpcd_pool_run(cpu->base.pool, run_piece, &l, (count + l.piece_items - 1) / l.piece_items);
 }
 
 static void launch(tpcd_stream *stream, tpcd_kernel kernel, const tpcd_part *parts, int count)
@@ -124,13 +122,13 @@ static void launch(tpcd_stream *stream, tpcd_kernel kernel, const tpcd_part *par
 
 static void scan(tpcd_stream *stream, uint32_t *values, uint32_t count)
 {
-    tpcd_cpu_scan(cpu_of(stream)->pool, values, count);
+    tpcd_cpu_scan(cpu_of(stream)->base.pool, values, count);
 }
 
 static void sort(tpcd_stream *stream, uint64_t *keys, uint32_t *values, uint32_t count,
                  int key_bits)
 {
-    if (!tpcd_cpu_sort(cpu_of(stream)->pool, keys, values, count, key_bits))
+    if (!tpcd_cpu_sort(cpu_of(stream)->base.pool, keys, values, count, key_bits))
         ((cpu_stream *)stream)->out_of_memory = true;
 }
 
@@ -185,10 +183,10 @@ tpcd_backend *tpcd_cpu_create_with(int threads, const tpcd_cpu_kernel *kernels, 
                                   .name = "cpu",
                                   .streams = 1,
                                   .host_is_device = true,
-                                  .block_bytes = SEPARATE_BUFFERS ? 0 : BLOCK_BYTES},
-                         .pool = tpcd_pool_create(threads, error),
+                                  .block_bytes = SEPARATE_BUFFERS ? 0 : BLOCK_BYTES,
+                                  .pool = tpcd_pool_create(threads, error)},
                          .kernels = kernels};
-    if (!cpu->pool) {
+    if (!cpu->base.pool) {
         free(cpu);
         return NULL;
     }
@@ -205,25 +203,17 @@ tpcd_backend *tpcd_cpu_create(int threads, int lanes, tpcd_error *error)
         return NULL;
     }
     const tpcd_cpu_kernel *kernels = tpcd_cpu_kernels_1;
-    void (*find_clusters)(tpcd_work *) = NULL;
 #ifdef __x86_64__
-    if (lanes > 1) {
+    if (lanes > 1)
         kernels = lanes == 16 ? tpcd_cpu_kernels_16 : tpcd_cpu_kernels_8;
-        find_clusters = tpcd_find_clusters_avx2;
-    }
 #endif
     tpcd_backend *backend = tpcd_cpu_create_with(threads, kernels, error);
     if (backend) {
-        backend->find_clusters = find_clusters;
+        backend->uses_avx2 = lanes > 1;
         (void)snprintf(backend->description, sizeof backend->description, "%d thread%s, %s",
                        threads, threads == 1 ? "" : "s",
                        lanes == 16 ? "16 lanes (AVX-512)"
                                    : (lanes == 8 ? "8 lanes (AVX2)" : "1 lane"));
     }
     return backend;
-}
-
-tpcd_pool *tpcd_cpu_pool(tpcd_backend *backend)
-{
-    return backend->ops == &cpu_ops ? ((cpu_backend *)backend)->pool : NULL;
 }

@@ -15,9 +15,6 @@ int tpcd_cpu_widest_lanes(void);
  * the widest; NULL if this CPU lacks it. */
 tpcd_backend *tpcd_cpu_create(int threads, int lanes, tpcd_error *error);
 
-/* The back end's threads, for the caller's own work between frames. NULL for other back ends. */
-struct tpcd_pool *tpcd_cpu_pool(tpcd_backend *backend);
-
 TPCD_END_C
 
 #endif

@@ -9,6 +9,7 @@
 
 #include "core/base/count.h"
 #include "core/base/error.h"
+#include "core/base/pool.h"
 #include "core/runtime/kernel_list.h"
 
 TPCD_BEGIN_C
@@ -59,8 +60,6 @@ typedef struct {
     bool (*wait)(tpcd_stream *stream, tpcd_error *error);
 } tpcd_backend_ops;
 
-struct tpcd_work;
-
 /* The first member of each back end's own struct. */
 struct tpcd_backend {
     const tpcd_backend_ops *ops;
@@ -70,8 +69,8 @@ struct tpcd_backend {
     bool host_is_device;   /* the host may read device memory, so results need no download */
     size_t block_bytes;    /* arenas allocate at least this much at once and keep it; with 0,
                               every buffer is allocated and released alone */
-    /* The cluster finder in a form shaped for this back end, or NULL for the kernels. */
-    void (*find_clusters)(struct tpcd_work *work);
+    tpcd_pool *pool; /* a CPU's threads, which the host's code may use between calls; else NULL */
+    bool uses_avx2;  /* so may that code */
 };
 
 TPCD_END_C

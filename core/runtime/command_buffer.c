@@ -2,19 +2,12 @@
 
 #include <stdlib.h>
 
-#include "core/pipeline/kernels.h"
+#include "core/runtime/utility_kernels.h"
 
 enum {
     FIRST_CAPACITY = 1024,
     LONGEST_SHARED_SCAN = 1 << 15, /* values; one block takes it */
 };
-
-static size_t args_bytes(tpcd_kernel kernel)
-{
-#define ARGS_BYTES(name, args_type) sizeof(args_type),
-    static const size_t bytes[] = {TPCD_KERNELS(ARGS_BYTES, ARGS_BYTES, ARGS_BYTES, ARGS_BYTES)};
-    return bytes[kernel];
-}
 
 static void make_call(tpcd_command_buffer *commands, const tpcd_call *call)
 {
@@ -59,7 +52,7 @@ static tpcd_call as_kernel(tpcd_call call, tpcd_word_args *args)
     if (!clears && !(call.kind == TPCD_CALL_SCAN && call.size <= LONGEST_SHARED_SCAN))
         return call;
     *args = (tpcd_word_args){call.target, (uint32_t)(clears ? call.size / word : call.size)};
-    return (tpcd_call){TPCD_CALL_LAUNCH, .source = args,
+    return (tpcd_call){TPCD_CALL_LAUNCH, .source = args, .size = sizeof *args,
                        .kernel = clears ? TPCD_KERNEL_clear_words : TPCD_KERNEL_scan_words,
                        .extent = {tpcd_exactly(clears ? args->count : 1), NULL}};
 }
@@ -75,10 +68,10 @@ static bool record(tpcd_command_buffer *commands, tpcd_call call)
         commands->capacity = capacity;
     }
     if (call.kind == TPCD_CALL_LAUNCH) {
-        void *args = malloc(args_bytes(call.kernel));
+        void *args = malloc(call.size);
         if (!args)
             return false;
-        call.source = memcpy(args, call.source, args_bytes(call.kernel));
+        call.source = memcpy(args, call.source, call.size);
         commands->launches_left++;
     }
     commands->calls[commands->count++] = call;

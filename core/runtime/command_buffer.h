@@ -22,7 +22,7 @@ typedef struct {
     tpcd_call_kind kind;
     void *target;
     const void *source; /* of a copy; a launch's arguments */
-    size_t size;        /* bytes, or values to scan or sort */
+    size_t size;        /* bytes, also of the arguments; or values to scan or sort */
     tpcd_kernel kernel;
     tpcd_extent extent;
     uint64_t *keys;

@@ -25,7 +25,7 @@ static tpcd_count take_step(tpcd_work *work, tpcd_count a, tpcd_count b, size_t 
         return tpcd_exactly(counts->count[step] = (uint32_t)upper_bound);
     const tpcd_note_args args = {
         {a, b}, (uint32_t)upper_bound, counts->device + step, counts->halted};
-    tpcd_launch(work, TPCD_KERNEL_note_count, &args, 1);
+    TPCD_LAUNCH(work, note_count, &args, 1);
     return (tpcd_count){args.sum, args.upper_bound};
 }
 
@@ -73,7 +73,7 @@ tpcd_list tpcd_list_in(tpcd_work *work, tpcd_arena *arena, uint32_t *flags, size
     const tpcd_count flagged = scan_up_to(work, flags, count, count);
     const tpcd_list_args args = {flags,
                                  tpcd_take(work, arena, flagged.upper_bound, sizeof(uint32_t))};
-    tpcd_launch(work, TPCD_KERNEL_list_flagged, &args, flagged.upper_bound ? count : 0);
+    TPCD_LAUNCH(work, list_flagged, &args, flagged.upper_bound ? count : 0);
     return (tpcd_list){args.list, work->failed ? tpcd_exactly(0) : flagged};
 }
 

@@ -97,4 +97,23 @@ typedef enum {
         TPCD_KERNEL_COUNT
 } tpcd_kernel;
 
+/* A kernel and its arguments. With their size, the runtime need not know their type. */
+typedef struct {
+    tpcd_kernel kernel;
+    const void *args;
+    size_t args_bytes;
+} tpcd_bound_kernel;
+
+/* These select on the type of the kernel's body, and so reject any other arguments. */
+/* clang-format off */
+#define TPCD_BIND(name, args)                                                                      \
+    ((tpcd_bound_kernel){TPCD_KERNEL_##name, args, _Generic(&tpcd_##name,                          \
+        void (*)(const __typeof__(*(args)) *, uint32_t): sizeof *(args),                           \
+        void (*)(const __typeof__(*(args)) *, uint32_t, uint32_t): sizeof *(args))})
+#define TPCD_BIND_BLOCK(name, args)                                                                \
+    ((tpcd_bound_kernel){TPCD_KERNEL_##name, args, _Generic(&tpcd_##name,                          \
+        void (*)(const __typeof__(*(args)) *, tpcd_##name##_shared *, tpcd_block_thread, int):     \
+            sizeof *(args))})
+/* clang-format on */
+
 #endif

@@ -46,28 +46,28 @@ static uint32_t as_items(tpcd_work *work, size_t count)
     return (uint32_t)count;
 }
 
-static void launch_over(tpcd_work *work, tpcd_kernel kernel, const void *args, tpcd_extent extent)
+static void launch_over(tpcd_work *work, tpcd_bound_kernel bound, tpcd_extent extent)
 {
     if (extent.count.upper_bound)
-        call(work,
-             (tpcd_call){TPCD_CALL_LAUNCH, .source = args, .kernel = kernel, .extent = extent});
+        call(work, (tpcd_call){TPCD_CALL_LAUNCH, .source = bound.args, .size = bound.args_bytes,
+                               .kernel = bound.kernel, .extent = extent});
 }
 
-void tpcd_launch_on(tpcd_work *work, tpcd_kernel kernel, const void *args, tpcd_count count)
+void tpcd_launch_on(tpcd_work *work, tpcd_bound_kernel bound, tpcd_count count)
 {
-    launch_over(work, kernel, args, (tpcd_extent){count, work->counts.halted});
+    launch_over(work, bound, (tpcd_extent){count, work->counts.halted});
 }
 
-void tpcd_launch(tpcd_work *work, tpcd_kernel kernel, const void *args, size_t count)
+void tpcd_launch(tpcd_work *work, tpcd_bound_kernel bound, size_t count)
 {
-    tpcd_launch_on(work, kernel, args, tpcd_exactly(as_items(work, count)));
+    tpcd_launch_on(work, bound, tpcd_exactly(as_items(work, count)));
 }
 
 void tpcd_sort(tpcd_work *work, uint64_t *keys, uint32_t *values, tpcd_count count, int key_bits)
 {
     const tpcd_pad_args args = {keys, UINT64_MAX >> (64 - key_bits), {count, work->counts.halted}};
     if (work->counts.forecast)
-        launch_over(work, TPCD_KERNEL_pad_keys, &args,
+        launch_over(work, TPCD_BIND(pad_keys, &args),
                     (tpcd_extent){tpcd_exactly(count.upper_bound), NULL});
     if (count.upper_bound)
         call(work, (tpcd_call){TPCD_CALL_SORT, values, .size = count.upper_bound, .keys = keys,

@@ -67,10 +67,18 @@ void *tpcd_take_zeroed(tpcd_work *work, tpcd_arena *arena, size_t count, size_t 
 
 void tpcd_zero(tpcd_work *work, void *device, size_t bytes);
 void tpcd_upload(tpcd_work *work, void *device, const void *host, size_t bytes);
-void tpcd_launch(tpcd_work *work, tpcd_kernel kernel, const void *args, size_t count);
-void tpcd_launch_on(tpcd_work *work, tpcd_kernel kernel, const void *args, tpcd_count count);
 void tpcd_sort(tpcd_work *work, uint64_t *keys, uint32_t *values, tpcd_count count, int key_bits);
 bool tpcd_wait(tpcd_work *work);
+
+/* Launches the kernel `name` over a number of items, over a tpcd_count of them, or over a number of
+ * blocks. None compiles unless `args` points to the type that the kernel's body takes. */
+#define TPCD_LAUNCH(work, name, args, items) tpcd_launch(work, TPCD_BIND(name, args), items)
+#define TPCD_LAUNCH_ON(work, name, args, count) tpcd_launch_on(work, TPCD_BIND(name, args), count)
+#define TPCD_LAUNCH_BLOCKS(work, name, args, blocks)                                               \
+    tpcd_launch(work, TPCD_BIND_BLOCK(name, args), blocks)
+
+void tpcd_launch(tpcd_work *work, tpcd_bound_kernel bound, size_t count);
+void tpcd_launch_on(tpcd_work *work, tpcd_bound_kernel bound, tpcd_count count);
 
 /* Device memory as the host can read it after the next wait: itself, or a copy. */
 void *tpcd_fetch(tpcd_work *work, void *device, size_t bytes);

@@ -9,8 +9,8 @@ static void claim_clusters(tpcd_work *work, const tpcd_tracking *tracking)
     const tpcd_claim_args args = {tracking->hits, tracking->legs, tracking->chains,
                                   TPCD_TAKE_ZEROED(work, scratch, uint32_t, lists)};
     tpcd_zero(work, args.hits.owner, args.hits.count.upper_bound * sizeof *args.hits.owner);
-    tpcd_launch_on(work, TPCD_KERNEL_name_claimants, &args, args.chains.count);
-    tpcd_launch_on(work, TPCD_KERNEL_claim_clusters, &args, args.legs.lists.count);
+    TPCD_LAUNCH_ON(work, name_claimants, &args, args.chains.count);
+    TPCD_LAUNCH_ON(work, claim_clusters, &args, args.legs.lists.count);
 }
 
 void tpcd_attach(tpcd_work *work, const tpcd_tracking *tracking)
@@ -25,13 +25,13 @@ void tpcd_attach(tpcd_work *work, const tpcd_tracking *tracking)
     claim_clusters(work, tracking);
 
     args.place = tpcd_take_counts(work, items);
-    tpcd_launch(work, TPCD_KERNEL_count_attached, &args, items);
+    TPCD_LAUNCH(work, count_attached, &args, items);
     args.attached = tpcd_scan_counts(work, args.place, items);
     args.key = TPCD_TAKE(work, scratch, uint64_t, args.attached.upper_bound);
     columns->attached = TPCD_TAKE(work, kept, uint32_t, args.attached.upper_bound);
-    tpcd_launch(work, TPCD_KERNEL_settle_claims, &args, items);
+    TPCD_LAUNCH(work, settle_claims, &args, items);
     tpcd_sort(work, args.key, columns->attached, args.attached, tpcd_bits_below(count));
-    tpcd_launch(work, TPCD_KERNEL_find_first_attached, &args,
+    TPCD_LAUNCH(work, find_first_attached, &args,
                 args.attached.upper_bound ? (size_t)count + 1 : 0);
 
 #define FETCH(name, items)                                                                         \

@@ -61,7 +61,7 @@ static tpcd_digit_source upload_digits(tpcd_work *work)
 static tpcd_digit_source decode_pages(tpcd_work *work, tpcd_page_args *pages, tpcd_count digits)
 {
     pages->digits = TPCD_TAKE(work, scratch, tpcd_digit, digits.upper_bound);
-    tpcd_launch(work, TPCD_KERNEL_decode_pages, pages, pages->pages);
+    TPCD_LAUNCH(work, decode_pages, pages, pages->pages);
     return (tpcd_digit_source){pages->digits, pages->sector_begin, digits};
 }
 
@@ -90,7 +90,7 @@ static size_t bucket_digits(tpcd_work *work, tpcd_bucket_args *args)
     sources[1] = decode_pages(work, &pages, in_pages);
     for (size_t i = 0; i < TPCD_LENGTH(sources); i++) {
         args->source = sources[i];
-        tpcd_launch_on(work, TPCD_KERNEL_count_digits, args, sources[i].count);
+        TPCD_LAUNCH_ON(work, count_digits, args, sources[i].count);
     }
     tpcd_scan(work, args->begin, buckets);
     /* A frame that exceeds its forecast needs its digits again. */
@@ -98,12 +98,12 @@ static size_t bucket_digits(tpcd_work *work, tpcd_bucket_args *args)
         tpcd_release_pieces(work->frame);
     for (size_t i = 0; i < TPCD_LENGTH(sources); i++) {
         args->source = sources[i];
-        tpcd_launch_on(work, TPCD_KERNEL_bucket_digits, args, sources[i].count);
+        TPCD_LAUNCH_ON(work, bucket_digits, args, sources[i].count);
     }
     tpcd_arena_rewind(&work->scratch, mark);
 
     if (work->detector.config.mask_noisy_pads)
-        tpcd_launch(work, TPCD_KERNEL_find_noisy_pads, args, rows * TPCD_PAD_WORDS);
+        TPCD_LAUNCH_BLOCKS(work, find_noisy_pads, args, rows * TPCD_PAD_WORDS);
     work->late.noisy_pads =
         tpcd_fetch(work, args->sector_noisy_pads, sizeof work->result->sector_noisy_pads);
     return count;
@@ -116,8 +116,8 @@ static void cluster_tiles(tpcd_work *work, tpcd_tile_args *args, uint32_t capaci
     args->key = TPCD_TAKE(work, scratch, uint64_t, capacity);
     args->payload = TPCD_TAKE(work, scratch, uint64_t, capacity);
     args->order = TPCD_TAKE(work, scratch, uint32_t, capacity);
-    tpcd_launch(work, TPCD_KERNEL_cluster_tile, args,
-                (size_t)tpcd_all_rows(&work->detector) * args->tiles);
+    TPCD_LAUNCH_BLOCKS(work, cluster_tile, args,
+                       (size_t)tpcd_all_rows(&work->detector) * args->tiles);
 }
 
 static void find_with_kernels(tpcd_work *work)
@@ -142,7 +142,7 @@ static void find_with_kernels(tpcd_work *work)
               TPCD_KEY_ROW_SHIFT + tpcd_bits_below(tpcd_all_rows(&work->detector)));
     tpcd_take_clusters(work, found.upper_bound);
     args.columns = work->clusters;
-    tpcd_launch_on(work, TPCD_KERNEL_write_clusters, &args, found);
+    TPCD_LAUNCH_ON(work, write_clusters, &args, found);
     work->cluster_count = found;
 }
 
@@ -174,8 +174,10 @@ void tpcd_make_clusters(tpcd_work *work)
         return;
     if (work->frame->clusters)
         tpcd_adopt_clusters(work);
-    else if (work->backend->find_clusters)
-        work->backend->find_clusters(work);
+#ifdef __x86_64__
+    else if (work->backend->uses_avx2)
+        tpcd_find_clusters_avx2(work);
+#endif
     else
         find_with_kernels(work);
     tpcd_arena_rewind(&work->scratch, mark);

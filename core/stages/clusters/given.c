@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "core/base/pool.h"
-#include "core/cpu/cpu.h"
 #include "core/model/given_clusters.h"
 #include "core/stages/clusters/clusters.h"
 
@@ -51,7 +50,7 @@ static void upload_or_clear(tpcd_work *work, void *device, const void *host, siz
 static bool adopt_as_they_are(tpcd_work *work)
 {
     const tpcd_clusters *given = work->frame->clusters;
-    tpcd_pool *pool = tpcd_cpu_pool(work->backend);
+    tpcd_pool *pool = work->backend->pool;
     if (pool) {
         adoption a = {work, false};
         tpcd_pool_run(pool, adopt_slice, &a,

@@ -5,7 +5,6 @@
 
 #include "core/base/memory.h"
 #include "core/base/pool.h"
-#include "core/cpu/cpu.h"
 #include "core/stages/clusters/clusters.h"
 #include "core/stages/clusters/row_avx2.h"
 #include "core/stages/pages/pages.h"
@@ -316,7 +315,7 @@ static void cluster_group(finder *f)
 void tpcd_find_clusters_avx2(tpcd_work *work)
 {
     finder f = {.work = work,
-                .pool = tpcd_cpu_pool(work->backend),
+                .pool = work->backend->pool,
                 .first_orbit = tpcd_first_orbit(work->frame),
                 .lock = PTHREAD_MUTEX_INITIALIZER};
     const size_t threads = (size_t)tpcd_pool_threads(f.pool);

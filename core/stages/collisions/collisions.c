@@ -13,9 +13,9 @@ static tpcd_vote_args cast_votes(tpcd_work *work, const tpcd_legs *legs, const t
                                  TPCD_TAKE(work, scratch, uint64_t, count),
                                  TPCD_TAKE(work, scratch, uint32_t, count),
                                  TPCD_TAKE(work, scratch, tpcd_vote, count)};
-    tpcd_launch_on(work, TPCD_KERNEL_cast_votes, &args, chains->count);
+    TPCD_LAUNCH_ON(work, cast_votes, &args, chains->count);
     tpcd_sort(work, args.key, args.order, chains->count, TPCD_VOTE_KEY_BITS);
-    tpcd_launch_on(work, TPCD_KERNEL_sort_votes, &args, chains->count);
+    TPCD_LAUNCH_ON(work, sort_votes, &args, chains->count);
     return args;
 }
 
@@ -24,18 +24,18 @@ static void write_collisions(tpcd_work *work, tpcd_collision_args *args)
     const uint32_t vertices = args->mixture.vertices.upper_bound;
     args->is_collision = tpcd_take_counts(work, vertices);
     args->collision_of = TPCD_TAKE_ZEROED(work, scratch, int32_t, vertices);
-    tpcd_launch_on(work, TPCD_KERNEL_flag_collisions, args, args->mixture.vertices);
+    TPCD_LAUNCH_ON(work, flag_collisions, args, args->mixture.vertices);
     const tpcd_list chosen = tpcd_list_where(work, args->is_collision, vertices);
     const uint32_t count = chosen.count.upper_bound;
     work->collision_count = args->count = chosen.count;
     args->vertex_of = chosen.items;
     args->key = TPCD_TAKE(work, scratch, uint64_t, count);
-    tpcd_launch_on(work, TPCD_KERNEL_key_collisions, args, chosen.count);
+    TPCD_LAUNCH_ON(work, key_collisions, args, chosen.count);
     tpcd_sort(work, args->key, args->vertex_of, chosen.count, TPCD_COLLISION_KEY_BITS);
 #define TAKE_COLUMN(type, name, values)                                                            \
     args->collisions.name = TPCD_TAKE(work, kept, type, (size_t)count * (values));
     TPCD_COLLISION_COLUMNS(TAKE_COLUMN)
-    tpcd_launch_on(work, TPCD_KERNEL_write_collisions, args, chosen.count);
+    TPCD_LAUNCH_ON(work, write_collisions, args, chosen.count);
 }
 
 static void fetch_collisions(tpcd_work *work, const tpcd_collision_args *args)
@@ -85,7 +85,7 @@ void tpcd_find_collisions(tpcd_work *work, const tpcd_legs *legs, const tpcd_cha
     if (tpcd_seeks_collisions(work))
         tpcd_search_vertices(work, &args.mixture);
     write_collisions(work, &args);
-    tpcd_launch_on(work, TPCD_KERNEL_join_collisions, &args, chains->count);
+    TPCD_LAUNCH_ON(work, join_collisions, &args, chains->count);
     fetch_collisions(work, &args);
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_book_time(work, TPCD_STAGE_collisions);

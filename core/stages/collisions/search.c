@@ -1,5 +1,8 @@
 #include "core/stages/collisions/search.h"
 
+#include "core/stages/collisions/offset.h"
+#include "core/stages/collisions/refit.h"
+
 /* Each round looks among the votes that the earlier ones left unexplained. */
 enum { ROUNDS = 3, REFITS = 3 };
 
@@ -13,13 +16,13 @@ static tpcd_pair_args find_peaks(tpcd_work *work, const tpcd_ballot *ballot)
     const size_t cells = (size_t)args.cells * TPCD_SIDES;
     args.density = TPCD_TAKE(work, scratch, float, cells);
     args.is_peak = tpcd_take_counts(work, cells);
-    tpcd_launch(work, TPCD_KERNEL_sum_votes, &args, cells);
-    tpcd_launch(work, TPCD_KERNEL_flag_peaks, &args, cells);
+    TPCD_LAUNCH(work, sum_votes, &args, cells);
+    TPCD_LAUNCH(work, flag_peaks, &args, cells);
     const tpcd_list peaks = tpcd_list_where(work, args.is_peak, cells);
     args.cell = peaks.items;
     args.peak = TPCD_TAKE(work, scratch, tpcd_peak, peaks.count.upper_bound);
-    tpcd_launch_on(work, TPCD_KERNEL_measure_peaks, &args, peaks.count);
-    tpcd_launch_on(work, TPCD_KERNEL_find_edges, &args, peaks.count);
+    TPCD_LAUNCH_ON(work, measure_peaks, &args, peaks.count);
+    TPCD_LAUNCH_ON(work, find_edges, &args, peaks.count);
     return (tpcd_pair_args){.detector = work->device_detector,
                             .peak = args.peak,
                             .cell = args.cell,
@@ -34,11 +37,11 @@ static tpcd_pair_args find_peaks(tpcd_work *work, const tpcd_ballot *ballot)
 static void pair_peaks(tpcd_work *work, tpcd_pair_args *args, bool first)
 {
     if (first) {
-        tpcd_launch_on(work, TPCD_KERNEL_choose_peaks, args, args->peaks);
-        tpcd_launch(work, TPCD_KERNEL_measure_offset, args, 1);
+        TPCD_LAUNCH_ON(work, choose_peaks, args, args->peaks);
+        TPCD_LAUNCH(work, measure_offset, args, 1);
     }
     args->offset_known = true;
-    tpcd_launch_on(work, TPCD_KERNEL_choose_peaks, args, args->peaks);
+    TPCD_LAUNCH_ON(work, choose_peaks, args, args->peaks);
 }
 
 static void add_vertices(tpcd_work *work, const tpcd_pair_args *pairs, bool takes_lone_peaks,
@@ -53,9 +56,9 @@ static void add_vertices(tpcd_work *work, const tpcd_pair_args *pairs, bool take
                                    TPCD_TAKE(work, scratch, uint64_t, count.upper_bound),
                                    TPCD_TAKE(work, scratch, uint32_t, count.upper_bound),
                                    TPCD_TAKE(work, scratch, tpcd_vertex, count.upper_bound)};
-    tpcd_launch_on(work, TPCD_KERNEL_found_vertices, &args, count);
+    TPCD_LAUNCH_ON(work, found_vertices, &args, count);
     tpcd_sort(work, args.key, args.order, count, TPCD_VERTEX_KEY_BITS);
-    tpcd_launch_on(work, TPCD_KERNEL_sort_vertices, &args, count);
+    TPCD_LAUNCH_ON(work, sort_vertices, &args, count);
     mixture->vertex = args.sorted;
     mixture->refitted = args.vertex;
     mixture->key = args.key;
@@ -66,12 +69,12 @@ static void refit(tpcd_work *work, tpcd_mixture_args *mixture)
 {
     for (int i = 0; i < REFITS; i++) {
         tpcd_vertex *spare = mixture->vertex;
-        tpcd_launch_on(work, TPCD_KERNEL_share_votes, mixture, mixture->ballot.count);
-        tpcd_launch_on(work, TPCD_KERNEL_refit_vertices, mixture, mixture->vertices);
+        TPCD_LAUNCH_ON(work, share_votes, mixture, mixture->ballot.count);
+        TPCD_LAUNCH_ON(work, refit_vertices, mixture, mixture->vertices);
         mixture->vertex = mixture->refitted;
         mixture->refitted = spare;
     }
-    tpcd_launch_on(work, TPCD_KERNEL_share_votes, mixture, mixture->ballot.count);
+    TPCD_LAUNCH_ON(work, share_votes, mixture, mixture->ballot.count);
 }
 
 void tpcd_search_vertices(tpcd_work *work, tpcd_mixture_args *mixture)
@@ -81,7 +84,7 @@ void tpcd_search_vertices(tpcd_work *work, tpcd_mixture_args *mixture)
     mixture->ballot.unclaimed = TPCD_TAKE(work, scratch, float, votes);
     mixture->stray = TPCD_TAKE(work, scratch, float, votes);
     mixture->total = TPCD_TAKE(work, scratch, float, votes);
-    tpcd_launch_on(work, TPCD_KERNEL_expect_strays, mixture, mixture->ballot.count);
+    TPCD_LAUNCH_ON(work, expect_strays, mixture, mixture->ballot.count);
     for (int round = 0; round < ROUNDS; round++) {
         tpcd_pair_args pairs = find_peaks(work, &mixture->ballot);
         pairs.offset = mixture->offset;

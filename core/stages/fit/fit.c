@@ -10,11 +10,11 @@ static void fit_lists(tpcd_work *work, tpcd_fit_args args, tpcd_list which)
     const tpcd_batch_args batches = {args.hits, args.legs.lists, which.items,
                                      TPCD_TAKE(work, scratch, uint64_t, which.count.upper_bound),
                                      TPCD_TAKE(work, scratch, uint32_t, which.count.upper_bound)};
-    tpcd_launch_on(work, TPCD_KERNEL_key_lists, &batches, which.count);
+    TPCD_LAUNCH_ON(work, key_lists, &batches, which.count);
     tpcd_sort(work, batches.key, batches.order, which.count, TPCD_BATCH_KEY_BITS);
     args.order = batches.order;
     args.counters = work->counters;
-    tpcd_launch_on(work, TPCD_KERNEL_fit_lists, &args, which.count);
+    TPCD_LAUNCH_ON(work, fit_lists, &args, which.count);
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_book_time(work, TPCD_STAGE_fit);
 }
@@ -52,7 +52,7 @@ void tpcd_update_fits(tpcd_work *work, const tpcd_tracking *tracking)
                                     .legs = tracking->legs,
                                     .chains = tracking->chains,
                                     .needs_refit = tpcd_take_counts(work, lists)};
-    tpcd_launch_on(work, TPCD_KERNEL_plan_refits, &args, tracking->chains.count);
+    TPCD_LAUNCH_ON(work, plan_refits, &args, tracking->chains.count);
     fit_lists(work, (tpcd_fit_args){.hits = args.hits, .legs = args.legs, .final = true},
               tpcd_list_where(work, args.needs_refit, lists));
     tpcd_arena_rewind(&work->scratch, mark);
@@ -65,10 +65,10 @@ static void mark_repeats(tpcd_work *work, const tpcd_tracking *tracking)
     tpcd_repeat_args args = {.legs = tracking->legs,
                              .chains = tracking->chains,
                              .first_slot = tpcd_take_counts(work, tracks.upper_bound)};
-    tpcd_launch_on(work, TPCD_KERNEL_size_hit_sets, &args, tracks);
+    TPCD_LAUNCH_ON(work, size_hit_sets, &args, tracks);
     const tpcd_count slots = tpcd_scan_counts(work, args.first_slot, tracks.upper_bound);
     args.slot = TPCD_TAKE(work, scratch, uint32_t, slots.upper_bound);
-    tpcd_launch_on(work, TPCD_KERNEL_mark_repeats, &args, tracks);
+    TPCD_LAUNCH_ON(work, mark_repeats, &args, tracks);
     tpcd_arena_rewind(&work->scratch, mark);
 }
 
@@ -86,7 +86,7 @@ void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
     mark_repeats(work, tracking);
 
     tpcd_tracks *columns = &args.tracks;
-    tpcd_launch_on(work, TPCD_KERNEL_count_track_clusters, &args, args.chains.count);
+    TPCD_LAUNCH_ON(work, count_track_clusters, &args, args.chains.count);
     const size_t fitted = tpcd_scan_counts(work, columns->first_cluster, count).upper_bound;
     const tpcd_count rejected = tpcd_scan_counts(work, columns->first_rejected, count);
 #define TAKE_FITTED(type, name, values)                                                            \
@@ -95,7 +95,7 @@ void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
     columns->name = TPCD_TAKE(work, kept, type, (size_t)rejected.upper_bound * (values));
     TPCD_FITTED_COLUMNS(TAKE_FITTED)
     TPCD_REJECTED_COLUMNS(TAKE_REJECTED)
-    tpcd_launch_on(work, TPCD_KERNEL_publish_tracks, &args, args.chains.count);
+    TPCD_LAUNCH_ON(work, publish_tracks, &args, args.chains.count);
     tracking->columns = *columns;
     tpcd_add_to_counter(work, TPCD_COUNT_fit_outliers, rejected);
 

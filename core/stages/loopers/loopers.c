@@ -19,14 +19,14 @@ static const uint32_t *link_legs(tpcd_work *work, const tpcd_legs *legs, tpcd_co
         .counters = work->counters,
         .seeks = TPCD_TAKE(work, scratch, bool, ends),
         .partner = TPCD_TAKE(work, scratch, uint32_t, ends)};
-    tpcd_launch_on(work, TPCD_KERNEL_key_rays, &args, count);
+    TPCD_LAUNCH_ON(work, key_rays, &args, count);
     tpcd_sort(work, args.ends.key, args.order, count, TPCD_RAY_KEY_BITS);
-    tpcd_launch(work, TPCD_KERNEL_index_groups, &args.ends, ends ? TPCD_NO_CENTRE + 1 : 0);
-    tpcd_launch_on(work, TPCD_KERNEL_make_rays, &args, count);
+    TPCD_LAUNCH(work, index_groups, &args.ends, ends ? TPCD_NO_CENTRE + 1 : 0);
+    TPCD_LAUNCH_ON(work, make_rays, &args, count);
     for (int round = 0; round < TPCD_LINK_ROUNDS; round++) {
         args.best = TPCD_TAKE_ZEROED(work, scratch, uint64_t, ends);
-        tpcd_launch_on(work, TPCD_KERNEL_match_rays, &args, count);
-        tpcd_launch_on(work, TPCD_KERNEL_settle_links, &args, count);
+        TPCD_LAUNCH_ON(work, match_rays, &args, count);
+        TPCD_LAUNCH_ON(work, settle_links, &args, count);
     }
     tpcd_digest(work, TPCD_STAGE_loopers, args.partner, ends * sizeof *args.partner);
     return args.partner;
@@ -44,7 +44,7 @@ tpcd_chains tpcd_make_tracks(tpcd_work *work, const tpcd_hits *hits, const tpcd_
         args.partner = link_legs(work, legs, ends);
     args.is_first = tpcd_take_counts(work, lists);
     args.chains.link = TPCD_TAKE(work, stage, tpcd_leg_link, lists);
-    tpcd_launch_on(work, TPCD_KERNEL_make_chains, &args, ends);
+    TPCD_LAUNCH_ON(work, make_chains, &args, ends);
 
     const tpcd_list first = tpcd_list_in(work, &work->stage, args.is_first, lists);
     args.chains.first = first.items;
@@ -52,7 +52,7 @@ tpcd_chains tpcd_make_tracks(tpcd_work *work, const tpcd_hits *hits, const tpcd_
     args.key = TPCD_TAKE(work, scratch, uint64_t, first.count.upper_bound);
     if (work->frame->clusters && !work->frame->given_tracks)
         args.own = TPCD_TAKE_ZEROED(work, scratch, uint32_t, 1);
-    tpcd_launch_on(work, TPCD_KERNEL_key_tracks, &args, first.count);
+    TPCD_LAUNCH_ON(work, key_tracks, &args, first.count);
     args.chains.own =
         args.own ? tpcd_count_at(work, args.own, first.count.upper_bound) : first.count;
     tpcd_sort(work, args.key, first.items, first.count, TPCD_TRACK_KEY_BITS);

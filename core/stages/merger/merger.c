@@ -17,11 +17,11 @@ static const uint64_t *choose_partners(tpcd_work *work, const tpcd_legs *legs)
         .point = TPCD_TAKE(work, scratch, float, (size_t)count *TPCD_END_POINT),
         .counters = work->counters,
         .best = TPCD_TAKE_ZEROED(work, scratch, uint64_t, (size_t)count * TPCD_ENDS)};
-    tpcd_launch_on(work, TPCD_KERNEL_key_ends, &args, legs->lists.count);
+    TPCD_LAUNCH_ON(work, key_ends, &args, legs->lists.count);
     tpcd_sort(work, args.ends.key, args.order, args.ends.count, TPCD_END_KEY_BITS);
-    tpcd_launch(work, TPCD_KERNEL_index_groups, &args.ends, groups);
-    tpcd_launch_on(work, TPCD_KERNEL_summarise_ends, &args, legs->lists.count);
-    tpcd_launch_on(work, TPCD_KERNEL_match_ends, &args, legs->lists.count);
+    TPCD_LAUNCH(work, index_groups, &args.ends, groups);
+    TPCD_LAUNCH_ON(work, summarise_ends, &args, legs->lists.count);
+    TPCD_LAUNCH_ON(work, match_ends, &args, legs->lists.count);
     return args.best;
 }
 
@@ -32,11 +32,11 @@ static tpcd_list join_partners(tpcd_work *work, const tpcd_hits *hits, const tpc
     args.best = choose_partners(work, legs);
     args.is_head = tpcd_take_counts(work, count);
     args.first_hit = tpcd_take_counts(work, count);
-    tpcd_launch_on(work, TPCD_KERNEL_size_merged_lists, &args, legs->lists.count);
+    TPCD_LAUNCH_ON(work, size_merged_lists, &args, legs->lists.count);
     const tpcd_list heads = tpcd_list_where(work, args.is_head, count);
     tpcd_scan(work, args.first_hit, count);
     args.heads = heads.items;
-    tpcd_launch_on(work, TPCD_KERNEL_join_segments, &args, heads.count);
+    TPCD_LAUNCH_ON(work, join_segments, &args, heads.count);
     return heads;
 }
 

@@ -107,9 +107,9 @@ tpcd_page_args tpcd_survey_pages(tpcd_work *work)
     upload_pages(work, &args);
     args.begin = tpcd_take_counts(work, args.pages);
     args.tallies = TPCD_TAKE_ZEROED(work, kept, tpcd_page_tally, sectors);
-    tpcd_launch(work, TPCD_KERNEL_check_pages, &args, args.pages);
+    TPCD_LAUNCH(work, check_pages, &args, args.pages);
     work->late.page_tallies = tpcd_fetch(work, args.tallies, sectors * sizeof *args.tallies);
     args.sector_begin = TPCD_TAKE(work, scratch, uint32_t, sectors);
-    tpcd_launch(work, TPCD_KERNEL_place_sectors, &args, sectors);
+    TPCD_LAUNCH(work, place_sectors, &args, sectors);
     return args;
 }

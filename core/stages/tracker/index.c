@@ -52,7 +52,7 @@ tpcd_hits tpcd_make_hits(tpcd_work *work)
     hits.grid = TPCD_TAKE(work, stage, uint32_t, (size_t)rows * cells + 1);
     hits.shape = TPCD_TAKE(work, stage, tpcd_grid_shape, 1);
     hits.owner = TPCD_TAKE(work, kept, uint32_t, count);
-    tpcd_launch(work, TPCD_KERNEL_shape_grid, &hits, 1);
-    tpcd_launch_on(work, TPCD_KERNEL_index_hits, &hits, hits.count);
+    TPCD_LAUNCH(work, shape_grid, &hits, 1);
+    TPCD_LAUNCH_ON(work, index_hits, &hits, hits.count);
     return hits;
 }

@@ -42,11 +42,11 @@ static tpcd_list find_start_hits(tpcd_work *work, tpcd_seed_args *args)
 {
     const size_t rows = (size_t)work->detector.sectors * (size_t)args->round.row_count;
     args->first_item = tpcd_take_counts(work, rows);
-    tpcd_launch(work, TPCD_KERNEL_count_seed_hits, args, rows);
+    TPCD_LAUNCH(work, count_seed_hits, args, rows);
     const tpcd_count items = tpcd_scan_counts(work, args->first_item, rows);
     args->seed = TPCD_TAKE(work, scratch, tpcd_seed, items.upper_bound);
     args->is_start = tpcd_take_counts(work, items.upper_bound);
-    tpcd_launch_on(work, TPCD_KERNEL_find_start_hits, args, items);
+    TPCD_LAUNCH_ON(work, find_start_hits, args, items);
     return tpcd_list_where(work, args->is_start, items.upper_bound);
 }
 
@@ -56,7 +56,7 @@ static void extrapolate(tpcd_work *work, const tpcd_tracklet_args *tracklets, si
     const tpcd_list ends = tpcd_list_where(work, tracklets->at_boundary, count * TPCD_ENDS);
     const tpcd_extrapolation_args args = {tracklets->hits,     ends.items,      tracklets->state,
                                           tracklets->tracklet, tracklets->path, work->counters};
-    tpcd_launch_on(work, TPCD_KERNEL_extrapolate, &args, ends.count);
+    TPCD_LAUNCH_ON(work, extrapolate, &args, ends.count);
     tpcd_add_to_counter(work, TPCD_COUNT_extrapolations_tried, ends.count);
     tpcd_book_time(work, TPCD_STAGE_extrapolation);
 }
@@ -73,13 +73,13 @@ static tpcd_survivors select_tracklets(tpcd_work *work, const tpcd_tracklet_args
                              .place = tpcd_take_counts(work, count),
                              .first_hit = tpcd_take_counts(work, count)};
     args.weight = weight;
-    tpcd_launch_on(work, TPCD_KERNEL_weigh_hits, &args, made);
-    tpcd_launch_on(work, TPCD_KERNEL_select_tracklets, &args, made);
+    TPCD_LAUNCH_ON(work, weigh_hits, &args, made);
+    TPCD_LAUNCH_ON(work, select_tracklets, &args, made);
     const tpcd_count kept = tpcd_scan_counts(work, args.place, count);
     const tpcd_count hits = tpcd_scan_counts(work, args.first_hit, count);
     args.kept = (tpcd_survivors){TPCD_TAKE(work, kept, tpcd_stretch, kept.upper_bound),
                                  TPCD_TAKE(work, kept, uint32_t, hits.upper_bound), kept};
-    tpcd_launch_on(work, TPCD_KERNEL_keep_tracklets, &args, made);
+    TPCD_LAUNCH_ON(work, keep_tracklets, &args, made);
     return args.kept;
 }
 
@@ -103,8 +103,8 @@ static tpcd_survivors run_round(tpcd_work *work, const tpcd_hits *hits, uint32_t
         .path = TPCD_TAKE(work, scratch, uint32_t, count * (size_t)d->rows),
         .state = TPCD_TAKE(work, scratch, tpcd_state, count * TPCD_ENDS),
         .at_boundary = tpcd_take_counts(work, count * TPCD_ENDS)};
-    tpcd_launch_on(work, TPCD_KERNEL_start_tracklets, &args, starts.count);
-    tpcd_launch_on(work, TPCD_KERNEL_make_tracklets, &args, starts.count);
+    TPCD_LAUNCH_ON(work, start_tracklets, &args, starts.count);
+    TPCD_LAUNCH_ON(work, make_tracklets, &args, starts.count);
     /* Later rounds depend on the extrapolation too. */
     tpcd_digest(work, number ? TPCD_STAGE_extrapolation : TPCD_STAGE_sector_tracks, args.tracklet,
                 count * sizeof *args.tracklet);
@@ -134,15 +134,15 @@ tpcd_hit_lists tpcd_find_segments(tpcd_work *work, const tpcd_hits *hits)
     args.first_hit = tpcd_take_counts(work, survivors);
     args.key = TPCD_TAKE(work, scratch, uint64_t, survivors);
     args.order = TPCD_TAKE(work, scratch, uint32_t, survivors);
-    tpcd_launch(work, TPCD_KERNEL_key_survivors, &args, survivors);
+    TPCD_LAUNCH(work, key_survivors, &args, survivors);
     tpcd_sort(work, args.key, args.order, tpcd_exactly((uint32_t)survivors),
               TPCD_SURVIVOR_KEY_BITS);
-    tpcd_launch(work, TPCD_KERNEL_select_segments, &args, survivors);
+    TPCD_LAUNCH(work, select_segments, &args, survivors);
     segments->count = tpcd_scan_counts(work, args.place, survivors);
     segments->hit_count = tpcd_scan_counts(work, args.first_hit, survivors).upper_bound;
     segments->list = TPCD_TAKE(work, stage, tpcd_hit_list, segments->count.upper_bound);
     segments->hit = TPCD_TAKE(work, stage, uint32_t, tpcd_hit_room(segments));
-    tpcd_launch(work, TPCD_KERNEL_write_segments, &args, survivors);
+    TPCD_LAUNCH(work, write_segments, &args, survivors);
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_arena_rewind(&work->kept, kept_mark);
     tpcd_digest(work, TPCD_STAGE_extrapolation, segments->hit,

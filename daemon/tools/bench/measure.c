@@ -139,11 +139,11 @@ bool tpcd_bench_measure(const tpcd_bench_frame *frame, const tpcd_config *config
     if (!backend)
         return false;
     memcpy(row->description, backend->description, sizeof row->description);
-    row->bytes_per_second = memory_bandwidth(tpcd_cpu_pool(backend));
+    row->bytes_per_second = memory_bandwidth(backend->pool);
     reset_peak_memory();
     tpcd_pipeline *pipeline = tpcd_pipeline_create(backend, config, error);
-    const bool done = pipeline && run_frames(&frame->frame, pipeline, tpcd_cpu_pool(backend),
-                                             repeats, row, error);
+    const bool done =
+        pipeline && run_frames(&frame->frame, pipeline, backend->pool, repeats, row, error);
     row->peak_bytes = peak_memory();
     tpcd_pipeline_destroy(pipeline);
     tpcd_backend_close(backend);
