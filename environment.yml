@@ -8,6 +8,7 @@ dependencies:
   - cmake>=3.20
   - make
   - pkg-config
+  - json-c
   - libmd
   - libmicrohttpd
   - libuv

@@ -1,6 +1,7 @@
 pkg_check_modules(UV REQUIRED IMPORTED_TARGET GLOBAL libuv>=1.42)
 pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET GLOBAL libzmq>=4.3.4)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET GLOBAL libxxhash>=0.8)
+pkg_check_modules(JSON REQUIRED IMPORTED_TARGET GLOBAL json-c>=0.14)
 
 # Objects, so that the tests can link the same program against another GPU back end.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
@@ -12,7 +13,8 @@ list(JOIN commands " " commands)
 file(CONFIGURE OUTPUT command_list.h CONTENT "#define TPCD_COMMANDS(X) ${commands}\n")
 target_include_directories(tpcd_daemon PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(tpcd_daemon PRIVATE TPCD_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tpcd_daemon PUBLIC tpcd_proto PkgConfig::UV PkgConfig::ZMQ PkgConfig::XXHASH)
+target_link_libraries(tpcd_daemon PUBLIC tpcd_proto PkgConfig::UV PkgConfig::ZMQ PkgConfig::XXHASH
+                                         PkgConfig::JSON)
 
 # What running as a service needs: metrics over HTTP, systemd's notifications, and `tpcd top`.
 pkg_check_modules(SERVICE REQUIRED IMPORTED_TARGET GLOBAL libmicrohttpd>=0.9.71 ncursesw)

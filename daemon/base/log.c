@@ -9,6 +9,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "daemon/base/json.h"
+#include "daemon/base/printable.h"
+
 enum {
     LINE_BYTES = 2048,
     /* A sender gone wrong must not fill the disk. A kind of line is one format string. */
@@ -40,41 +43,6 @@ static struct {
 
 static const char CLEAR_LINE[] = "\r\033[K";
 static _Atomic bool progress_shown;
-
-/* The length of the printable UTF-8 character at `text`, or 0. */
-static size_t printable_length(const uint8_t *text, size_t size)
-{
-    static const uint32_t least_code[] = {0, 0, 0xa0, 0x800, 0x10000};
-    if (text[0] < 0x80)
-        return text[0] >= ' ' && text[0] != 0x7f;
-    const size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
-    if (text[0] < 0xc0 || text[0] > 0xf4 || length > size)
-        return 0;
-    uint32_t code = text[0] & 0x7fU >> length;
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3fU);
-    }
-    const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= least_code[length] && code <= 0x10ffff && !surrogate ? length : 0;
-}
-
-void tpcd_print_escaped(FILE *file, const void *text, size_t size, bool json)
-{
-    const uint8_t *bytes = text;
-    fputs(json ? "\"" : "", file);
-    for (size_t at = 0, length; at < size; at += TPCD_MAX(length, 1)) {
-        length = printable_length(bytes + at, size - at);
-        if (length == 0)
-            fprintf(file, json ? "\\u%04x" : "\\x%02x", bytes[at]);
-        else if (json && (bytes[at] == '"' || bytes[at] == '\\'))
-            fprintf(file, "\\%c", bytes[at]);
-        else
-            fprintf(file, "%.*s", (int)length, (const char *)bytes + at);
-    }
-    fputs(json ? "\"" : "", file);
-}
 
 static bool stderr_is_journal(void)
 {
@@ -122,15 +90,29 @@ static uint64_t place_in_window(const char *format)
     return place;
 }
 
-static void begin_json(const log_level *level)
+static bool print_as_json(const log_level *level, const char *line)
 {
     struct timespec now;
     struct tm fields;
-    char date[32];
+    char time[64];
     clock_gettime(CLOCK_REALTIME, &now);
-    strftime(date, sizeof date, "%FT%T", gmtime_r(&now.tv_sec, &fields));
-    fprintf(stderr, "{\"time\":\"%s.%06ldZ\",\"level\":\"%s\",\"message\":", date,
-            now.tv_nsec / 1000, level->name);
+    const size_t length = strftime(time, sizeof time, "%FT%T", gmtime_r(&now.tv_sec, &fields));
+    snprintf(time + length, sizeof time - length, ".%06ldZ", now.tv_nsec / 1000);
+    tpcd_json *entry = tpcd_json_map();
+    tpcd_json_set(entry, "time", tpcd_json_text(time));
+    tpcd_json_set(entry, "level", tpcd_json_text(level->name));
+    tpcd_json_set(entry, "message", tpcd_json_text(line));
+    return tpcd_json_print_line(stderr, entry);
+}
+
+static void print_as_text(const log_level *level, const char *line)
+{
+    if (line_format == TPCD_LOG_JOURNAL)
+        fprintf(stderr, "<%d>", level->priority);
+    else
+        fprintf(stderr, "%stpcd: %s", progress_shown ? CLEAR_LINE : "", level->prefix);
+    tpcd_print_escaped(stderr, line, strlen(line));
+    fputc('\n', stderr);
 }
 
 static void log_line(const log_level *level, const char *format, va_list arguments)
@@ -144,14 +126,8 @@ static void log_line(const log_level *level, const char *format, va_list argumen
         snprintf(line + strlen(line), sizeof line - strlen(line),
                  " (for up to %d s, lines like this are only counted)", WINDOW_SECONDS);
     flockfile(stderr);
-    if (line_format == TPCD_LOG_JSON)
-        begin_json(level);
-    else if (line_format == TPCD_LOG_JOURNAL)
-        fprintf(stderr, "<%d>", level->priority);
-    else
-        fprintf(stderr, "%stpcd: %s", progress_shown ? CLEAR_LINE : "", level->prefix);
-    tpcd_print_escaped(stderr, line, strlen(line), line_format == TPCD_LOG_JSON);
-    fputs(line_format == TPCD_LOG_JSON ? "}\n" : "\n", stderr);
+    if (line_format != TPCD_LOG_JSON || !print_as_json(level, line)) /* text needs no memory */
+        print_as_text(level, line);
     progress_shown = false;
     funlockfile(stderr);
 }

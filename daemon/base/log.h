@@ -25,10 +25,6 @@ int tpcd_log_error(const char *format, ...) __attribute__((format(printf, 1, 2))
 /* A line that the next one overwrites, for terminals. "" clears it. */
 void tpcd_log_progress(const char *text);
 
-/* Control characters and bytes that are not UTF-8 become escapes. With `json` the text is also
- * quoted, and is a JSON string. */
-void tpcd_print_escaped(FILE *file, const void *text, size_t size, bool json);
-
 /* The exit status of a command whose result is on the standard output. */
 int tpcd_finish_stdout(void);
 

@@ -6,7 +6,6 @@
 
 #include "core/base/array.h"
 #include "daemon/base/log.h"
-#include "daemon/net/client_keys.h"
 #include "proto/calibration/wiring.h"
 
 typedef struct {
@@ -45,9 +44,6 @@ void tpcd_spare_setting_files(const tpcd_settings *settings)
 
 bool tpcd_may_write_opened(const struct stat *output, const char *name, tpcd_error *error)
 {
-    /* They are read only when a socket connects, which may be later. */
-    tpcd_spare(tpcd_client_key_file(), "the client's key file");
-    tpcd_spare(tpcd_server_key_file(), "the server's key file");
     for (const spared_file *f = spared.items; f && f < spared.items + spared.count; f++)
         if (f->device == output->st_dev && f->inode == output->st_ino)
             return tpcd_fail(error, "%s is %s; choose another output", name, f->role);

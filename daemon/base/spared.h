@@ -15,8 +15,7 @@ void tpcd_spare(const char *path, const char *role);
 /* The calibration, the wiring tables and the keys that the settings name. */
 void tpcd_spare_setting_files(const tpcd_settings *settings);
 
-/* These fail if the output is one of them, or one of the client's keys. "-" is the standard output.
- */
+/* These fail if the output is one of them. "-" is the standard output. */
 bool tpcd_may_write(const char *path, tpcd_error *error);
 bool tpcd_may_write_opened(const struct stat *output, const char *name, tpcd_error *error);
 

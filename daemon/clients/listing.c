@@ -2,8 +2,11 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
+#include "daemon/base/json.h"
 #include "daemon/base/log.h"
+#include "daemon/base/printable.h"
 #include "proto/wire/text.h"
 
 void tpcd_listing_begin(const tpcd_listing *listing)
@@ -17,14 +20,14 @@ void tpcd_listing_begin(const tpcd_listing *listing)
     puts(",clusters");
 }
 
-static void print_value(const tpcd_message *tracks, int column, size_t index, const char *absent)
+static void print_value(const tpcd_message *tracks, int column, size_t index)
 {
     const tpcd_column *kind = &tpcd_track_columns[column];
     const uint8_t *data = tracks->column[column];
     const double value = data ? tpcd_column_value(kind, data, index) : NAN;
     if (!isfinite(value))
-        fputs(absent, stdout);
-    else if (kind->type == TPCD_F32)
+        return;
+    if (kind->type == TPCD_F32)
         fputs(tpcd_decimal_of((float)value).text, stdout);
     else
         printf("%.0f", value);
@@ -38,42 +41,54 @@ static void print_csv(const tpcd_message *tracks, uint32_t track, uint64_t numbe
     for (int c = 0; c < TPCD_TRACK_COLUMN_COUNT; c++)
         if (tpcd_track_columns[c].values == 1) {
             putchar(',');
-            print_value(tracks, c, track, "");
+            print_value(tracks, c, track);
         }
     printf(",%u\n", tpcd_message_first_cluster(tracks, track + 1) -
                         tpcd_message_first_cluster(tracks, track));
 }
 
-static void print_missing(const tpcd_header *header, const char *separator)
+static void print_missing(const tpcd_header *header)
 {
     for (int sector = 0, printed = 0; sector < TPCD_MAX_SECTORS; sector++)
         if (header->missing[sector])
-            printf("%s%d", printed++ ? separator : "", sector);
+            printf("%s%d", printed++ ? " " : "", sector);
+}
+
+static tpcd_json *json_value(const tpcd_message *tracks, int column, size_t index)
+{
+    const tpcd_column *kind = &tpcd_track_columns[column];
+    const uint8_t *data = tracks->column[column];
+    const double value = data ? tpcd_column_value(kind, data, index) : NAN;
+    return kind->type == TPCD_F32 ? tpcd_json_float((float)value) : tpcd_json_number(value, 0);
 }
 
 static void print_json(const tpcd_message *tracks, uint32_t track, uint64_t number)
 {
     const tpcd_header *header = &tracks->header;
-    printf("{\"run\":%u,\"frame\":%" PRIu64 ",\"missing\":[", header->run, header->frame);
-    print_missing(header, ",");
-    printf("],\"track\":%" PRIu64, number);
+    tpcd_json *line = tpcd_json_map();
+    tpcd_json_set(line, "run", tpcd_json_count(header->run));
+    tpcd_json_set(line, "frame", tpcd_json_count(header->frame));
+    tpcd_json *list = tpcd_json_set(line, "missing", tpcd_json_list());
+    for (uint32_t sector = 0; sector < TPCD_MAX_SECTORS; sector++)
+        if (header->missing[sector])
+            tpcd_json_add(list, tpcd_json_count(sector));
+    tpcd_json_set(line, "track", tpcd_json_count(number));
     for (int c = 0; c < TPCD_TRACK_COLUMN_COUNT; c++) {
         const size_t values = tpcd_track_columns[c].values;
-        printf(",\"%s\":%s", tpcd_track_columns[c].name, values > 1 ? "[" : "");
-        for (size_t i = 0; i < values; i++) {
-            fputs(i ? "," : "", stdout);
-            print_value(tracks, c, track * values + i, "null");
-        }
-        fputs(values > 1 ? "]" : "", stdout);
+        list = tpcd_json_set(line, tpcd_track_columns[c].name,
+                             values > 1 ? tpcd_json_list() : json_value(tracks, c, track));
+        for (size_t i = 0; values > 1 && i < values; i++)
+            tpcd_json_add(list, json_value(tracks, c, track * values + i));
     }
-    fputs(",\"cluster\":[", stdout);
-    const uint32_t first = tpcd_message_first_cluster(tracks, track);
-    for (size_t i = first; i < tpcd_message_first_cluster(tracks, track + 1); i++) {
+    list = tpcd_json_set(line, "cluster", tpcd_json_list());
+    for (size_t i = tpcd_message_first_cluster(tracks, track);
+         i < tpcd_message_first_cluster(tracks, track + 1); i++) {
         uint32_t cluster;
         memcpy(&cluster, tracks->cluster + i * sizeof cluster, sizeof cluster);
-        printf("%s%u", i > first ? "," : "", cluster);
+        tpcd_json_add(list, tpcd_json_count(cluster));
     }
-    puts("]}");
+    if (!tpcd_json_print_line(stdout, line))
+        exit(tpcd_log_error("out of memory for a line of JSON"));
 }
 
 static void print_frame(const tpcd_listed_frame *frame, const tpcd_token *dropped_for)
@@ -90,11 +105,11 @@ static void print_frame(const tpcd_listed_frame *frame, const tpcd_token *droppe
         printf(", %" PRIu64 " collision%s", frame->collisions, frame->collisions == 1 ? "" : "s");
     if (tpcd_header_missing_count(header) > 0) {
         fputs(", missing sectors ", stdout);
-        print_missing(header, " ");
+        print_missing(header);
     }
     if (dropped_for) {
         fputs(", dropped: ", stdout);
-        tpcd_print_escaped(stdout, dropped_for->body, dropped_for->count, false);
+        tpcd_print_escaped(stdout, dropped_for->body, dropped_for->count);
     }
     putchar('\n');
 }

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/printable.h"
 
 enum { LABEL_WIDTH = 26, LEAST_COLUMN_WIDTH = 14, MAX_TEXT_BYTES = 512 };
 
@@ -71,7 +71,7 @@ static tpcd_token find_inside(const tpcd_bytes *reply, const tpcd_token *map, co
 static void print_text(FILE *file, const tpcd_token *text, size_t limit)
 {
     if (text->kind == TPCD_TOKEN_STR)
-        tpcd_print_escaped(file, text->body, TPCD_MIN(text->count, limit), false);
+        tpcd_print_escaped(file, text->body, TPCD_MIN(text->count, limit));
 }
 
 static void print_cell(FILE *file, const tpcd_bytes *reply, size_t row, int width)

@@ -83,8 +83,8 @@ static int run(int argc, char **argv)
     tpcd_settings_close_files(&settings);
     if (!done)
         return tpcd_log_error("%s", error.text);
-    tpcd_bench_print(rows, count, f.json);
-    return tpcd_finish_stdout();
+    return tpcd_bench_print(rows, count, f.json) ? tpcd_finish_stdout()
+                                                 : tpcd_log_error("out of memory for the report");
 }
 
 const tpcd_command tpcd_bench_command = {

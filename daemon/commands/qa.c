@@ -3,10 +3,10 @@
 #include "daemon/base/files.h"
 #include "daemon/base/spared.h"
 #include "daemon/commands/commands.h"
+#include "daemon/tools/html/page.h"
 #include "daemon/tools/qa/comparing.h"
 #include "daemon/tools/qa/matching.h"
 #include "daemon/tools/qa/printing.h"
-#include "daemon/tools/view/page.h"
 #include "qa_assets.h"
 
 typedef struct {
@@ -168,22 +168,22 @@ static bool write_page(const tpcd_report *report, const qa_flags *f, tpcd_error 
     snprintf(title, sizeof title, "%s%s%s", tpcd_inputs_name(f->input).text,
              f->against.count ? " against " : "",
              f->against.count ? tpcd_inputs_name(paths_of(&f->against)).text : "");
-    FILE *file = tpcd_page_open(f->html, title, plots_css, "", error);
-    if (!file)
-        return false;
-    tpcd_report_print_json(report, file);
-    return tpcd_page_close(file, f->html, (const char *const[]){plots_js, NULL}, error);
+    const tpcd_page page = {title, plots_css, "", tpcd_report_json(report),
+                            (const char *const[]){plots_js, NULL}};
+    return tpcd_page_write(&page, f->html, error);
 }
 
-static void print_report(const tpcd_report *report, const qa_flags *f)
+static bool print_report(const tpcd_report *report, const qa_flags *f, tpcd_error *error)
 {
     if (report->all[TPCD_FIGURE_frames_incomplete].sum > 0)
         tpcd_log_warning("frames with sectors missing are in these figures: %.0f",
                          report->all[TPCD_FIGURE_frames_incomplete].sum);
     if (f->json)
-        tpcd_report_print_json(report, stdout);
-    else if (!f->html || strcmp(f->html, "-") != 0)
+        return tpcd_json_print_line(stdout, tpcd_report_json(report)) ||
+               TPCD_FAIL_NO_MEMORY(error, "the report");
+    if (!f->html || strcmp(f->html, "-") != 0)
         tpcd_report_print_table(report, f->binned, stdout);
+    return true;
 }
 
 static int run(int argc, char **argv)
@@ -198,9 +198,8 @@ static int run(int argc, char **argv)
     review r = {0};
     const bool done = spares_inputs(&flags, &error) &&
                       judge(&r, &flags, &settings.config, &error) &&
-                      (!flags.html || write_page(&r.report, &flags, &error));
-    if (done)
-        print_report(&r.report, &flags);
+                      (!flags.html || write_page(&r.report, &flags, &error)) &&
+                      print_report(&r.report, &flags, &error);
     for (size_t i = 0; i < r.ahead.count; i++)
         tpcd_event_free(&r.ahead.items[i]);
     free(r.ahead.items);

@@ -89,6 +89,7 @@ static bool take(tail *t, size_t node, tpcd_bytes *bytes, const char *place, tpc
 
 static bool begin(tail *t, tpcd_error *error)
 {
+    tpcd_spare_client_keys();
     struct stat old;
     if (t->receipts_url && stat(t->recording_path, &old) == 0 && old.st_size > 0)
         return tpcd_fail(error, "%s exists, and may hold frames that were given receipts",

@@ -4,7 +4,7 @@
 #include "daemon/base/files.h"
 #include "daemon/base/spared.h"
 #include "daemon/commands/commands.h"
-#include "daemon/tools/view/page.h"
+#include "daemon/tools/html/page.h"
 #include "daemon/tools/view/scene.h"
 #include "view_assets.h"
 
@@ -72,12 +72,9 @@ static bool write_page(const view_flags *f, const tpcd_event *event, tpcd_scene 
                          "%zu clusters are over a page's limit of %d; choose a part of the "
                          "frame's %" PRIu64 " bins with --from-bin and --to-bin",
                          scene->clusters, MAX_CLUSTERS, event->address.bins);
-    FILE *file =
-        tpcd_page_open(f->output, tpcd_input_name(f->input), display_css, display_html, error);
-    if (!file)
-        return false;
-    tpcd_scene_write(scene, event, file);
-    return tpcd_page_close(file, f->output, scripts, error);
+    const tpcd_page page = {tpcd_input_name(f->input), display_css, display_html,
+                            tpcd_scene_json(scene, event), scripts};
+    return tpcd_page_write(&page, f->output, error);
 }
 
 static int run(int argc, char **argv)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <zmq.h>
 
+#include "daemon/base/spared.h"
 #include "proto/config/key_file.h"
 
 const char *tpcd_client_key_path, *tpcd_server_key_path;
@@ -19,9 +20,15 @@ const char *tpcd_client_key_file(void)
     return path_of(tpcd_client_key_path, "TPCD_KEY");
 }
 
-const char *tpcd_server_key_file(void)
+static const char *server_key_file(void)
 {
     return path_of(tpcd_server_key_path, "TPCD_SERVER_KEY");
+}
+
+void tpcd_spare_client_keys(void)
+{
+    tpcd_spare(tpcd_client_key_file(), "the client's key file");
+    tpcd_spare(server_key_file(), "the server's key file");
 }
 
 static bool set_key(void *socket, int option, const tpcd_curve_key *key)
@@ -32,7 +39,7 @@ static bool set_key(void *socket, int option, const tpcd_curve_key *key)
 bool tpcd_client_keys_apply(void *socket, size_t node, tpcd_error *error)
 {
     const char *own_path = tpcd_client_key_file();
-    const char *server_path = tpcd_server_key_file();
+    const char *server_path = server_key_file();
     if (!own_path && !server_path)
         return true;
     if (!own_path || !server_path)

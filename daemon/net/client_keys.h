@@ -16,7 +16,9 @@ extern const char *tpcd_client_key_path, *tpcd_server_key_path;
 
 /* From the flags or the environment; NULL for none. */
 const char *tpcd_client_key_file(void);
-const char *tpcd_server_key_file(void);
+
+/* Before an output is opened. The keys are read only when a socket connects, which may be later. */
+void tpcd_spare_client_keys(void);
 
 /* Before the socket connects to the client's `node`th node. */
 bool tpcd_client_keys_apply(void *socket, size_t node, tpcd_error *error);

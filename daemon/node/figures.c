@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "daemon/base/log.h"
+#include "daemon/base/printable.h"
 
 /* NULL if there is no memory. */
 static char *printable(const char *text)
@@ -13,7 +13,7 @@ static char *printable(const char *text)
     FILE *stream = open_memstream(&copy, &size);
     if (!stream)
         return NULL;
-    tpcd_print_escaped(stream, text, strlen(text), false);
+    tpcd_print_escaped(stream, text, strlen(text));
     fclose(stream);
     return copy;
 }
@@ -98,10 +98,11 @@ void tpcd_figures_info(tpcd_figures out, const char *const *keys, const char *co
     print_heading(out.metrics, (tpcd_figure){"info", TPCD_LEVEL, "What the node runs, as labels."});
     fputs("tpcd_info{", out.metrics);
     for (size_t i = 0; i < count; i++) {
-        /* Once it is printable, JSON's escapes are the ones that a label needs. */
         char *copy = printable(texts[i]);
-        fprintf(out.metrics, "%s%s=", i ? "," : "", keys[i]);
-        tpcd_print_escaped(out.metrics, copy, copy ? strlen(copy) : 0, true);
+        fprintf(out.metrics, "%s%s=\"", i ? "," : "", keys[i]);
+        for (const char *c = copy; c && *c; c++)
+            fprintf(out.metrics, *c == '"' || *c == '\\' ? "\\%c" : "%c", *c);
+        fputc('"', out.metrics);
         free(copy);
     }
     fputs("} 1\n", out.metrics);

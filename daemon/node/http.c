@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#include "daemon/base/json.h"
 #include "daemon/base/log.h"
 
 enum {
@@ -56,16 +57,17 @@ static unsigned print_health(const tpcd_stats *stats, FILE *page)
 {
     tpcd_snapshot now;
     tpcd_snapshot_take(&now, stats->inlet);
-    int raised = 0;
-    fputs("{\"alarms\":{", page);
+    bool healthy = true;
+    tpcd_json *health = tpcd_json_map(), *alarms = tpcd_json_set(health, "alarms", tpcd_json_map());
     for (int i = 0; i < TPCD_ALARM_COUNT; i++) {
         if (!*now.alarm[i].text)
             continue;
-        fprintf(page, "%s\"%s\":", raised++ ? "," : "", tpcd_alarm_names[i]);
-        tpcd_print_escaped(page, now.alarm[i].text, strlen(now.alarm[i].text), true);
+        tpcd_json_set(alarms, tpcd_alarm_names[i], tpcd_json_text(now.alarm[i].text));
+        healthy = false;
     }
-    fprintf(page, "},\"healthy\":%s}\n", raised ? "false" : "true");
-    return raised ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
+    tpcd_json_set(health, "healthy", tpcd_json_bool(healthy));
+    return tpcd_json_print_line(page, health) && healthy ? MHD_HTTP_OK
+                                                         : MHD_HTTP_SERVICE_UNAVAILABLE;
 }
 
 /* Returns the status. */

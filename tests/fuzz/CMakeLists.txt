@@ -16,7 +16,8 @@ foreach(source IN LISTS targets)
 endforeach()
 
 set(daemon ${PROJECT_SOURCE_DIR}/daemon)
-target_sources(fuzz_stats PRIVATE ${daemon}/base/log.c ${daemon}/clients/node_table.c
-                                  ${daemon}/clients/stats_text.c)
+target_sources(fuzz_stats PRIVATE ${daemon}/base/json.c ${daemon}/base/printable.c
+                                  ${daemon}/clients/node_table.c ${daemon}/clients/stats_text.c)
+target_link_libraries(fuzz_stats PRIVATE PkgConfig::JSON)
 target_sources(fuzz_share PRIVATE ${daemon}/engine/share.c)
 target_sources(fuzz_receipts PRIVATE ${daemon}/clients/receipt.c)

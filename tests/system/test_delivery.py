@@ -1,5 +1,6 @@
 """Nothing vanishes between a sender and a subscriber while every program succeeds."""
 
+import json
 import os
 import resource
 import signal
@@ -212,7 +213,7 @@ def test_names_and_ipv6_addresses_work_on_both_ends(tpcd, start_node, host):
     ports = [url.rpartition(":")[2] for url in (node.input, node.stats_url)]
     tpcd("replay", "-", "--to", f"tcp://{host}:{ports[0]}", input=pack(empty_frame()))
     node.wait_for(frames_done=1)
-    assert b'"frames_done": 1' in tpcd("stats", f"tcp://{host}:{ports[1]}", "--json").stdout
+    assert json.loads(tpcd("stats", f"tcp://{host}:{ports[1]}", "--json").stdout)["frames_done"]
 
 
 def test_a_recording_outlives_the_reader_of_the_listing(tpcd, results_file, tmp_path):

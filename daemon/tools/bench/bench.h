@@ -48,7 +48,8 @@ bool tpcd_bench_measure(const tpcd_bench_frame *frame, const tpcd_config *config
 bool tpcd_bench_latency(const tpcd_bench_frame *frame, const tpcd_settings_flags *settings,
                         int repeats, tpcd_bench_row *row, tpcd_error *error);
 
-void tpcd_bench_print(const tpcd_bench_row *rows, size_t count, bool json);
+/* False if memory is short. */
+bool tpcd_bench_print(const tpcd_bench_row *rows, size_t count, bool json);
 
 enum { TPCD_BENCH_MAX_REPEATS = 99 };
 

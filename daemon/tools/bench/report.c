@@ -1,8 +1,11 @@
 #include <inttypes.h>
+#include <math.h>
 
 #include "core/pipeline/pipeline.h"
-#include "daemon/base/log.h"
+#include "daemon/base/json.h"
 #include "daemon/tools/bench/bench.h"
+
+enum { JSON_DIGITS = 10 };
 
 static const double MILLION = 1e6, BILLION = 1e9, MIB = 1 << 20;
 
@@ -13,40 +16,39 @@ static double serial_share(const tpcd_bench_row *r)
            (r->unshared_seconds + (r->seconds - r->unshared_seconds) * (double)r->flags.threads);
 }
 
-static void print_number(const char *key, double value, bool known)
+static void set_number(tpcd_json *map, const char *key, double value, bool known)
 {
-    printf(", \"%s\": ", key);
-    if (known)
-        printf("%.10g", value);
-    else
-        fputs("null", stdout);
+    tpcd_json_set(map, key, known ? tpcd_json_number(value, JSON_DIGITS) : NULL);
 }
 
-static void print_json(const tpcd_bench_row *r)
+static tpcd_json *json_of(const tpcd_bench_row *r)
 {
     const bool cpu = r->flags.backend == TPCD_BACKEND_CPU;
-    printf("{\"backend\": \"%s\", \"device\": ", cpu ? "cpu" : "cuda");
-    tpcd_print_escaped(stdout, r->description, strlen(r->description), true);
-    print_number("lanes", tpcd_lane_choices[r->flags.lanes], cpu);
-    print_number("threads", (double)r->flags.threads, cpu);
-    print_number("seconds", r->seconds, true);
-    print_number("digits_per_second", (double)r->digits / r->seconds, true);
-    print_number("clusters_per_second", (double)r->clusters / r->seconds, true);
-    print_number("tracks_per_second", (double)r->tracks / r->seconds, true);
-    print_number("peak_bytes", r->peak_bytes, r->peak_bytes > 0);
-    print_number("latency_seconds", r->latency_seconds, r->latency_seconds > 0);
-    print_number("serial_share", r->unshared_seconds > 0 ? serial_share(r) : 0,
-                 r->unshared_seconds > 0);
-    print_number("memory_bytes_per_second", r->bytes_per_second, r->bytes_per_second > 0);
-    print_number("launches", (double)r->launches, true);
-    print_number("waits", (double)r->waits, true);
-    print_number("uploaded_bytes", (double)r->uploaded_bytes, true);
-    print_number("downloaded_bytes", (double)r->downloaded_bytes, true);
-    fputs(", \"stages\": {", stdout);
-    for (tpcd_stage s = 0; s < TPCD_STAGE_COUNT; s++)
-        printf("%s\"%s\": {\"seconds\": %.6g, \"least_bytes\": %.0f}", s ? ", " : "",
-               tpcd_stage_name(s), r->stage_seconds[s], r->stage_bytes[s]);
-    fputs("}}", stdout);
+    tpcd_json *run = tpcd_json_map();
+    tpcd_json_set(run, "backend", tpcd_json_text(cpu ? "cpu" : "cuda"));
+    tpcd_json_set(run, "device", tpcd_json_text(r->description));
+    set_number(run, "lanes", tpcd_lane_choices[r->flags.lanes], cpu);
+    set_number(run, "threads", (double)r->flags.threads, cpu);
+    set_number(run, "seconds", r->seconds, true);
+    set_number(run, "digits_per_second", (double)r->digits / r->seconds, true);
+    set_number(run, "clusters_per_second", (double)r->clusters / r->seconds, true);
+    set_number(run, "tracks_per_second", (double)r->tracks / r->seconds, true);
+    set_number(run, "peak_bytes", r->peak_bytes, r->peak_bytes > 0);
+    set_number(run, "latency_seconds", r->latency_seconds, r->latency_seconds > 0);
+    set_number(run, "serial_share", r->unshared_seconds > 0 ? serial_share(r) : 0,
+               r->unshared_seconds > 0);
+    set_number(run, "memory_bytes_per_second", r->bytes_per_second, r->bytes_per_second > 0);
+    set_number(run, "launches", (double)r->launches, true);
+    set_number(run, "waits", (double)r->waits, true);
+    set_number(run, "uploaded_bytes", (double)r->uploaded_bytes, true);
+    set_number(run, "downloaded_bytes", (double)r->downloaded_bytes, true);
+    tpcd_json *stages = tpcd_json_set(run, "stages", tpcd_json_map());
+    for (tpcd_stage s = 0; s < TPCD_STAGE_COUNT; s++) {
+        tpcd_json *stage = tpcd_json_set(stages, tpcd_stage_name(s), tpcd_json_map());
+        set_number(stage, "seconds", r->stage_seconds[s], true);
+        set_number(stage, "least_bytes", rint(r->stage_bytes[s]), true);
+    }
+    return run;
 }
 
 static void print_table(const tpcd_bench_row *r)
@@ -70,18 +72,21 @@ static void print_table(const tpcd_bench_row *r)
                r->stage_seconds[s] > 0 ? r->stage_bytes[s] / r->stage_seconds[s] / BILLION : 0);
 }
 
-void tpcd_bench_print(const tpcd_bench_row *rows, size_t count, bool json)
+bool tpcd_bench_print(const tpcd_bench_row *rows, size_t count, bool json)
 {
-    if (json)
-        printf("{\"digits\": %" PRIu64 ", \"clusters\": %" PRIu64 ", \"tracks\": %" PRIu64
-               ", \"runs\": [\n",
-               rows->digits, rows->clusters, rows->tracks);
-    else
+    if (!json) {
         printf("A frame of %" PRIu64 " digits, %" PRIu64 " clusters and %" PRIu64 " tracks\n",
                rows->digits, rows->clusters, rows->tracks);
-    for (size_t i = 0; i < count; i++) {
-        (json ? print_json : print_table)(&rows[i]);
-        if (json)
-            puts(i + 1 < count ? "," : "\n]}");
+        for (size_t i = 0; i < count; i++)
+            print_table(&rows[i]);
+        return true;
     }
+    tpcd_json *top = tpcd_json_map();
+    tpcd_json_set(top, "digits", tpcd_json_count(rows->digits));
+    tpcd_json_set(top, "clusters", tpcd_json_count(rows->clusters));
+    tpcd_json_set(top, "tracks", tpcd_json_count(rows->tracks));
+    tpcd_json *runs = tpcd_json_set(top, "runs", tpcd_json_list());
+    for (size_t i = 0; i < count; i++)
+        tpcd_json_add(runs, json_of(&rows[i]));
+    return tpcd_json_print_line(stdout, top);
 }

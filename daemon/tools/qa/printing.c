@@ -1,11 +1,10 @@
 #include "daemon/tools/qa/printing.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
-#include "daemon/tools/view/page.h"
-
-enum { LISTED_UNMATCHED = 10, NAME_WIDTH = 26 };
+enum { LISTED_UNMATCHED = 10, NAME_WIDTH = 26, FIGURE_DIGITS = 7, SCALE_DIGITS = 9 };
 
 static double overall(const tpcd_report *report, int figure)
 {
@@ -80,108 +79,105 @@ void tpcd_report_print_table(const tpcd_report *report, bool binned, FILE *file)
     print_unmatched(report, true, file);
 }
 
-static void json_figures(const tpcd_report *report, FILE *file)
+static tpcd_json *figure(double value)
 {
-    static const char *const maps[] = {"figures", "samples", "meanings"};
-    for (size_t map = 0; map < TPCD_LENGTH(maps); map++) {
-        const char *comma = "";
-        fprintf(file, "\"%s\":{", maps[map]);
-        for (int f = 0; f < TPCD_FIGURE_COUNT; f++) {
-            const double value = overall(report, f);
-            if (isnan(value) || (map == 1 && tpcd_figure_kinds[f].reduction == TPCD_QA_SUM))
-                continue;
-            fprintf(file, "%s\"%s\":", comma, tpcd_figure_kinds[f].name);
-            if (map == 2)
-                fprintf(file, "\"%s\"", tpcd_figure_kinds[f].meaning);
-            else
-                tpcd_json_number(file, map == 0 ? value : (double)report->all[f].count);
-            comma = ",";
-        }
-        fputs("},\n", file);
+    return tpcd_json_number(value, FIGURE_DIGITS);
+}
+
+static void add_figures(const tpcd_report *report, tpcd_json *top)
+{
+    tpcd_json *figures = tpcd_json_set(top, "figures", tpcd_json_map());
+    tpcd_json *samples = tpcd_json_set(top, "samples", tpcd_json_map());
+    tpcd_json *meanings = tpcd_json_set(top, "meanings", tpcd_json_map());
+    for (int f = 0; f < TPCD_FIGURE_COUNT; f++) {
+        const tpcd_figure_kind *kind = &tpcd_figure_kinds[f];
+        if (isnan(overall(report, f)))
+            continue;
+        tpcd_json_set(figures, kind->name, figure(overall(report, f)));
+        if (kind->reduction != TPCD_QA_SUM)
+            tpcd_json_set(samples, kind->name, tpcd_json_count(report->all[f].count));
+        tpcd_json_set(meanings, kind->name, tpcd_json_text(kind->meaning));
     }
 }
 
-static void json_axis(const tpcd_report *report, int axis, FILE *file)
+static tpcd_json *json_axis(const tpcd_report *report, int axis)
 {
     const tpcd_axis_kind *kind = &tpcd_axis_kinds[axis];
-    fprintf(file, "\"%s\":{\"label\":\"%s\",\"edges\":[", kind->name, kind->label);
+    tpcd_json *map = tpcd_json_map();
+    tpcd_json_set(map, "label", tpcd_json_text(kind->label));
+    tpcd_json *edges = tpcd_json_set(map, "edges", tpcd_json_list());
     for (int bin = 0; bin <= kind->bins; bin++)
-        fprintf(file, "%s%g", bin ? "," : "", kind->edge[bin]);
-    for (int samples = 0; samples < 2; samples++) {
-        const char *comma = "";
-        fputs(samples ? "},\"samples\":{" : "],\"figures\":{", file);
-        for (int f = 0; f < TPCD_FIGURE_COUNT; f++) {
-            if (!has_bins(report, f, axis))
-                continue;
-            fprintf(file, "%s\"%s\":", comma, tpcd_figure_kinds[f].name);
-            for (int bin = 0; bin < kind->bins; bin++) {
-                const tpcd_tally *tally = &report->by[f][axis][bin];
-                fputc(bin ? ',' : '[', file);
-                tpcd_json_number(file,
-                                 samples ? (double)tally->count
-                                         : tpcd_tally_value(tally, tpcd_figure_kinds[f].reduction));
-            }
-            fputc(']', file);
-            comma = ",";
+        tpcd_json_add(edges, tpcd_json_number(kind->edge[bin], FLT_DIG));
+    tpcd_json *figures = tpcd_json_set(map, "figures", tpcd_json_map());
+    tpcd_json *samples = tpcd_json_set(map, "samples", tpcd_json_map());
+    for (int f = 0; f < TPCD_FIGURE_COUNT; f++) {
+        if (!has_bins(report, f, axis))
+            continue;
+        tpcd_json *values = tpcd_json_set(figures, tpcd_figure_kinds[f].name, tpcd_json_list());
+        tpcd_json *counts = tpcd_json_set(samples, tpcd_figure_kinds[f].name, tpcd_json_list());
+        for (int bin = 0; bin < kind->bins; bin++) {
+            const tpcd_tally *tally = &report->by[f][axis][bin];
+            tpcd_json_add(values, figure(tpcd_tally_value(tally, tpcd_figure_kinds[f].reduction)));
+            tpcd_json_add(counts, tpcd_json_count(tally->count));
         }
     }
-    fputs("}}", file);
+    return map;
 }
 
-static void json_scale(const char *key, const tpcd_scale *scale, FILE *file)
+static void add_scale(tpcd_json *histogram, const char *key, const tpcd_scale *scale)
 {
-    if (scale->label)
-        fprintf(file, "\"%s\":{\"label\":\"%s\",\"bins\":%d,\"from\":%.9g,\"to\":%.9g,\"log\":%s},",
-                key, scale->label, scale->bins, scale->from, scale->to,
-                scale->logarithmic ? "true" : "false");
+    if (!scale->label)
+        return;
+    tpcd_json *map = tpcd_json_set(histogram, key, tpcd_json_map());
+    tpcd_json_set(map, "label", tpcd_json_text(scale->label));
+    tpcd_json_set(map, "bins", tpcd_json_count((uint64_t)scale->bins));
+    tpcd_json_set(map, "from", tpcd_json_number(scale->from, SCALE_DIGITS));
+    tpcd_json_set(map, "to", tpcd_json_number(scale->to, SCALE_DIGITS));
+    tpcd_json_set(map, "log", tpcd_json_bool(scale->logarithmic));
 }
 
-static void json_histograms(const tpcd_report *report, FILE *file)
+static tpcd_json *json_histogram(const tpcd_report *report, int h)
 {
-    const char *comma = "";
-    fputs("\"histograms\":{", file);
-    for (int h = 0; h < TPCD_HISTOGRAM_COUNT; h++) {
-        const tpcd_histogram_kind *kind = &tpcd_histogram_kinds[h];
-        if (!report->histogram[h])
-            continue;
-        fprintf(file, "%s\"%s\":{", comma, kind->name);
-        json_scale("x", &kind->x, file);
-        json_scale("y", &kind->y, file);
-        fprintf(file, "\"outside\":%" PRIu64 ",\"counts\":[", report->outside[h]);
-        for (int i = 0; i < kind->x.bins * kind->y.bins; i++)
-            fprintf(file, "%s%" PRIu64, i ? "," : "", report->histogram[h][i]);
-        fputs("]}", file);
-        comma = ",\n";
-    }
-    fputs("},\n", file);
+    const tpcd_histogram_kind *kind = &tpcd_histogram_kinds[h];
+    tpcd_json *map = tpcd_json_map();
+    add_scale(map, "x", &kind->x);
+    add_scale(map, "y", &kind->y);
+    tpcd_json_set(map, "outside", tpcd_json_count(report->outside[h]));
+    tpcd_json *counts = tpcd_json_set(map, "counts", tpcd_json_list());
+    for (int i = 0; i < kind->x.bins * kind->y.bins; i++)
+        tpcd_json_add(counts, tpcd_json_count(report->histogram[h][i]));
+    return map;
 }
 
-static void json_unmatched(const tpcd_unmatched *u, FILE *file)
+static tpcd_json *json_unmatched(const tpcd_unmatched *u)
 {
-    fprintf(file,
-            "{\"other\":%s,\"piece\":%s,\"run\":%" PRIu64 ",\"frame\":%" PRIu64
-            ",\"track\":%" PRIu64 ",\"clusters\":%" PRIu64 ",\"eta\":%.4f,\"phi\":%.4f,\"pt\":",
-            u->other ? "true" : "false", u->piece ? "true" : "false", u->run, u->frame, u->track,
-            u->clusters, u->eta, u->phi);
-    tpcd_json_number(file, u->pt);
-    fputc('}', file);
+    tpcd_json *map = tpcd_json_map();
+    tpcd_json_set(map, "other", tpcd_json_bool(u->other));
+    tpcd_json_set(map, "piece", tpcd_json_bool(u->piece));
+    tpcd_json_set(map, "run", tpcd_json_count(u->run));
+    tpcd_json_set(map, "frame", tpcd_json_count(u->frame));
+    tpcd_json_set(map, "track", tpcd_json_count(u->track));
+    tpcd_json_set(map, "clusters", tpcd_json_count(u->clusters));
+    tpcd_json_set(map, "eta", figure(u->eta));
+    tpcd_json_set(map, "phi", figure(u->phi));
+    tpcd_json_set(map, "pt", figure(u->pt));
+    return map;
 }
 
-void tpcd_report_print_json(const tpcd_report *report, FILE *file)
+tpcd_json *tpcd_report_json(const tpcd_report *report)
 {
-    fputs("{\"version\":1,\n", file);
-    json_figures(report, file);
-    fputs("\"by\":{", file);
-    for (int axis = 0; axis < TPCD_QA_AXES; axis++) {
-        fputs(axis ? ",\n" : "", file);
-        json_axis(report, axis, file);
-    }
-    fputs("},\n", file);
-    json_histograms(report, file);
-    fputs("\"unmatched\":[", file);
-    for (size_t i = 0; i < report->unmatched.count; i++) {
-        fputs(i ? ",\n" : "", file);
-        json_unmatched(&report->unmatched.items[i], file);
-    }
-    fputs("]}\n", file);
+    tpcd_json *top = tpcd_json_map();
+    tpcd_json_set(top, "version", tpcd_json_count(1));
+    add_figures(report, top);
+    tpcd_json *by = tpcd_json_set(top, "by", tpcd_json_map());
+    for (int axis = 0; axis < TPCD_QA_AXES; axis++)
+        tpcd_json_set(by, tpcd_axis_kinds[axis].name, json_axis(report, axis));
+    tpcd_json *histograms = tpcd_json_set(top, "histograms", tpcd_json_map());
+    for (int h = 0; h < TPCD_HISTOGRAM_COUNT; h++)
+        if (report->histogram[h])
+            tpcd_json_set(histograms, tpcd_histogram_kinds[h].name, json_histogram(report, h));
+    tpcd_json *unmatched = tpcd_json_set(top, "unmatched", tpcd_json_list());
+    for (size_t i = 0; i < report->unmatched.count; i++)
+        tpcd_json_add(unmatched, json_unmatched(&report->unmatched.items[i]));
+    return top;
 }

@@ -4,10 +4,11 @@
 
 #include <stdio.h>
 
+#include "daemon/base/json.h"
 #include "daemon/tools/qa/report.h"
 
 /* With `binned`, the figures by pT, eta and so on follow. */
 void tpcd_report_print_table(const tpcd_report *report, bool binned, FILE *file);
-void tpcd_report_print_json(const tpcd_report *report, FILE *file);
+tpcd_json *tpcd_report_json(const tpcd_report *report);
 
 #endif

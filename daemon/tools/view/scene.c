@@ -3,11 +3,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "daemon/tools/view/page.h"
+enum { VALUE_DIGITS = 7, DETECTOR_DIGITS = 9 };
 
 /* Writes base64 as the bytes come. */
 typedef struct {
-    FILE *file;
+    char *text; /* NULL if there was no memory */
+    size_t length;
     uint32_t bits;
     int held; /* of those */
 } encoder;
@@ -15,27 +16,28 @@ typedef struct {
 static const char DIGITS[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 enum { DIGIT_BITS = 6, DIGIT_MASK = 63 };
 
-static encoder open_column(FILE *file, const char *name)
+static encoder open_column(size_t bytes)
 {
-    fprintf(file, ",\n\"%s\":\"", name);
-    return (encoder){.file = file};
+    return (encoder){.text = malloc(bytes * 8 / DIGIT_BITS + 1)};
 }
 
 static void encode(encoder *e, const void *data, size_t size)
 {
-    for (size_t i = 0; i < size; i++) {
+    for (size_t i = 0; e->text && i < size; i++) {
         e->bits = e->bits << 8 | ((const uint8_t *)data)[i];
         for (e->held += 8; e->held >= DIGIT_BITS; e->held -= DIGIT_BITS)
-            putc_unlocked(DIGITS[e->bits >> (e->held - DIGIT_BITS) & DIGIT_MASK], e->file);
+            e->text[e->length++] = DIGITS[e->bits >> (e->held - DIGIT_BITS) & DIGIT_MASK];
     }
 }
 
 /* A browser's atob needs no padding. */
-static void close_column(const encoder *e)
+static tpcd_json *close_column(encoder *e)
 {
     if (e->held)
-        fputc(DIGITS[e->bits << (DIGIT_BITS - e->held) & DIGIT_MASK], e->file);
-    fputc('"', e->file);
+        e->text[e->length++] = DIGITS[e->bits << (DIGIT_BITS - e->held) & DIGIT_MASK];
+    tpcd_json *column = tpcd_json_bytes(e->text, e->length);
+    free(e->text);
+    return column;
 }
 
 bool tpcd_scene_select(tpcd_scene *s, const tpcd_event *event, double from, double to)
@@ -66,79 +68,78 @@ void tpcd_scene_free(tpcd_scene *scene)
     free(scene->track);
 }
 
-static void write_numbers(FILE *file, bool first, const double *values, size_t count)
+static void add_numbers(tpcd_json *lists, const double *values, size_t count)
 {
-    fputs(first ? "" : ",\n", file);
-    for (size_t i = 0; i < count; i++) {
-        fputc(i ? ',' : '[', file);
-        tpcd_json_number(file, values[i]);
-    }
-    fputc(']', file);
+    tpcd_json *list = tpcd_json_add(lists, tpcd_json_list());
+    for (size_t i = 0; i < count; i++)
+        tpcd_json_add(list, tpcd_json_number(values[i], VALUE_DIGITS));
 }
 
-static void write_detector(const tpcd_conditions *d, FILE *file)
+static void add_detector(const tpcd_conditions *d, tpcd_json *top)
 {
-    fprintf(file,
-            "\"sides\":%d,\"sectorsPerSide\":%d,\"driftLength\":%.9g,\"cmPerBin\":%.9g,"
-            "\"delayBins\":%.9g,\n\"rows\":[",
-            d->sides, d->sectors_per_side, d->drift_length, d->cm_per_bin, d->delay_bins);
+    tpcd_json_set(top, "sides", tpcd_json_count((uint64_t)d->sides));
+    tpcd_json_set(top, "sectorsPerSide", tpcd_json_count((uint64_t)d->sectors_per_side));
+    tpcd_json_set(top, "driftLength", tpcd_json_number(d->drift_length, DETECTOR_DIGITS));
+    tpcd_json_set(top, "cmPerBin", tpcd_json_number(d->cm_per_bin, DETECTOR_DIGITS));
+    tpcd_json_set(top, "delayBins", tpcd_json_number(d->delay_bins, DETECTOR_DIGITS));
+    tpcd_json *rows = tpcd_json_set(top, "rows", tpcd_json_list());
     for (const tpcd_row *r = d->row; r < d->row + d->rows; r++) {
         const double values[] = {r->x, r->pitch, r->pad_width, r->pads};
-        write_numbers(file, r == d->row, values, TPCD_LENGTH(values));
+        add_numbers(rows, values, TPCD_LENGTH(values));
     }
-    fputc(']', file);
 }
 
-static void write_clusters(const tpcd_scene *s, const tpcd_event *event, FILE *file)
+static void add_clusters(const tpcd_scene *s, const tpcd_event *event, tpcd_json *top)
 {
 #define FIELD(name) TPCD_FIELD(tpcd_event_cluster, "", name, true)
     static const tpcd_field fields[] = {FIELD(sector), FIELD(row), FIELD(pad), FIELD(time)};
     for (const tpcd_field *f = fields; f < fields + TPCD_LENGTH(fields); f++) {
-        encoder e = open_column(file, f->name);
+        encoder e = open_column(s->clusters * f->bytes);
         for (size_t i = 0; i < event->clusters.count; i++)
             if (s->cluster[i])
                 encode(&e, (const char *)&event->clusters.items[i] + f->offset, f->bytes);
-        close_column(&e);
+        tpcd_json_set(top, f->name, close_column(&e));
     }
 }
 
 /* model.js names the values, in this order. */
-static void write_tracks(const tpcd_scene *s, const tpcd_event *event, FILE *file)
+static void add_tracks(const tpcd_scene *s, const tpcd_event *event, tpcd_json *top)
 {
-    encoder e = open_column(file, "members");
+    encoder e = open_column(event->members.count * sizeof(uint32_t));
+    tpcd_json *tracks = tpcd_json_set(top, "tracks", tpcd_json_list());
     for (size_t i = 0; i < event->tracks.count; i++) {
         const tpcd_event_track *t = &event->tracks.items[i];
-        for (size_t k = 0; s->track[i] && k < t->size; k++)
+        if (!s->track[i])
+            continue;
+        for (size_t k = 0; k < t->size; k++)
             encode(&e, &(uint32_t){s->cluster[event->members.items[t->first + k]] - 1},
                    sizeof(uint32_t));
-    }
-    close_column(&e);
-    fputs(",\n\"tracks\":[", file);
-    for (size_t i = 0, written = 0; i < event->tracks.count; i++) {
-        const tpcd_event_track *t = &event->tracks.items[i];
         /* clang-format off */
         const double values[] = {
             (double)i, (double)t->size, t->qpt, t->tgl, tpcd_event_track_phi(t), t->chi2, t->ndf,
             t->dedx, t->species, t->time0, t->sigma_time0, t->time0_source, t->collision, t->legs};
         /* clang-format on */
-        if (s->track[i])
-            write_numbers(file, written++ == 0, values, TPCD_LENGTH(values));
+        add_numbers(tracks, values, TPCD_LENGTH(values));
     }
-    fputs("],\n\"collisions\":[", file);
+    tpcd_json_set(top, "members", close_column(&e));
+    tpcd_json *collisions = tpcd_json_set(top, "collisions", tpcd_json_list());
     for (size_t i = 0; i < event->collisions.count; i++) {
         const tpcd_event_collision *c = &event->collisions.items[i];
         const double values[] = {c->time, c->x, c->y, c->z, c->tracks};
-        write_numbers(file, i == 0, values, TPCD_LENGTH(values));
+        add_numbers(collisions, values, TPCD_LENGTH(values));
     }
-    fputc(']', file);
 }
 
-void tpcd_scene_write(const tpcd_scene *scene, const tpcd_event *event, FILE *file)
+tpcd_json *tpcd_scene_json(const tpcd_scene *scene, const tpcd_event *event)
 {
-    fprintf(file, "{\"run\":%" PRIu64 ",\"frame\":\"%" PRIu64 "\",\"missingSectors\":%d,",
-            event->address.run, event->address.frame, event->missing_sectors);
-    write_detector(&event->conditions, file);
-    write_clusters(scene, event, file);
-    write_tracks(scene, event, file);
-    fputs("}\n", file);
+    char frame[32]; /* as text, since JavaScript's numbers cannot hold all of 64 bits */
+    snprintf(frame, sizeof frame, "%" PRIu64, event->address.frame);
+    tpcd_json *top = tpcd_json_map();
+    tpcd_json_set(top, "run", tpcd_json_count(event->address.run));
+    tpcd_json_set(top, "frame", tpcd_json_text(frame));
+    tpcd_json_set(top, "missingSectors", tpcd_json_count((uint64_t)event->missing_sectors));
+    add_detector(&event->conditions, top);
+    add_clusters(scene, event, top);
+    add_tracks(scene, event, top);
+    return top;
 }

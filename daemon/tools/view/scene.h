@@ -2,8 +2,7 @@
 #ifndef TPCD_DAEMON_TOOLS_VIEW_SCENE_H
 #define TPCD_DAEMON_TOOLS_VIEW_SCENE_H
 
-#include <stdio.h>
-
+#include "daemon/base/json.h"
 #include "daemon/tools/qa/events.h"
 
 /* What goes into the page: the clusters between two times, and whole tracks that have one. */
@@ -15,7 +14,7 @@ typedef struct {
 
 /* False if memory is short. Free the scene in either case. */
 bool tpcd_scene_select(tpcd_scene *scene, const tpcd_event *event, double from, double to);
-void tpcd_scene_write(const tpcd_scene *scene, const tpcd_event *event, FILE *file);
+tpcd_json *tpcd_scene_json(const tpcd_scene *scene, const tpcd_event *event);
 void tpcd_scene_free(tpcd_scene *scene);
 
 #endif
