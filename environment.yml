@@ -5,6 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - c-compiler
+  - cxx-compiler # for nvcc
   - cmake>=3.20
   - make
   - pkg-config

@@ -22,7 +22,7 @@ static void make_root(void)
 {
     cpu_set_t cpus;
     const char *folder = getenv("TMPDIR");
-    (void)snprintf(root, sizeof root, "%s/tpcd-host-XXXXXX", folder ? folder : "/tmp");
+    (void)snprintf(root, sizeof root, "%s/tpcd-host-XXXXXX", folder ? folder : P_tmpdir);
     ck_assert(mkdtemp(root) && sched_getaffinity(0, sizeof cpus, &cpus) == 0);
     machine_cpus = CPU_COUNT(&cpus);
     machine_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
