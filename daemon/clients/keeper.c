@@ -45,7 +45,7 @@ struct tpcd_keeper {
     kept_frame frame[MAX_FRAMES];
     size_t count; /* oldest first */
     uint64_t bytes;
-    bool ending;
+    bool ending, archiver_was_away;
     tpcd_receipt latest;
     double last_receipt, last_verdict, last_turn;
     uint64_t verdicts[TPCD_VERDICT_COUNT], frames_resent, frames_given_up;
@@ -148,7 +148,12 @@ static void recall_overdue(tpcd_keeper *keeper)
 {
     const double now = tpcd_seconds(), step = fmin(now - keeper->last_turn, 1);
     keeper->last_turn = now;
-    if (now - keeper->last_receipt > ARCHIVER_SILENCE_SECONDS)
+    const bool away = now - keeper->last_receipt > ARCHIVER_SILENCE_SECONDS;
+    if (away && !keeper->archiver_was_away)
+        tpcd_log_warning("the archiver at %s is silent; %zu frames wait for it",
+                         keeper->options.archiver_url, keeper->count);
+    keeper->archiver_was_away = away;
+    if (away)
         return;
     for (size_t i = keeper->count; i-- > 0;) {
         kept_frame *frame = &keeper->frame[i];

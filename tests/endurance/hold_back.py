@@ -43,7 +43,8 @@ with open_rig() as rig:
         waited = sender.poll() is None
         if case == "kept":
             tail.send_signal(signal.SIGCONT)
-        (tail if case == "kept" else rig.spawn(tail, stdout=DEVNULL)).wait(PATIENCE_S)
+        archiver = tail if case == "kept" else rig.spawn(tail, stdout=DEVNULL)
+        assert archiver.wait(PATIENCE_S) == 0, log.read_text()
         whole = [
             m["frame"] for m in of_type(unpack(archive.read_bytes()), "tracks") if not m["missing"]
         ]

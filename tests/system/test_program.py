@@ -115,6 +115,19 @@ def test_the_manual_has_every_key_with_its_default(tpcd):
     assert listed == {**defaults, "detector.regions": "see below", "detector.pads": "see below"}
 
 
+def test_one_page_has_every_key_with_its_range(tpcd):
+    page = (ROOT / "docs" / "configuration.md").read_text()
+    listed = dict(re.findall(r"^\| `(\w+\.\w+)` \| .*? \|(.*?)\|", page, re.MULTILINE))
+    printed = tpcd("config").stdout
+    assert listed.keys() == keys_of(printed).keys()
+    comments = re.findall(r"^# (.*)\n\w+ =", printed.decode(), re.MULTILINE)
+    number = r"(-?\d[\d.e+-]*)"
+    for key, comment in zip(keys_of(printed), comments, strict=True):
+        stated = [re.search(rf"[(|] ?{number} to {number}", t) for t in (f"|{listed[key]}", comment)]
+        ours, programs = ([float(x) for x in found.groups()] if found else [] for found in stated)
+        assert ours == programs, key
+
+
 def test_without_a_gpu_auto_uses_the_cpu_and_cuda_fails(tpcd, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     done = tpcd.reco(empty_frame(), "--backend", "auto", "--quiet")

@@ -300,6 +300,8 @@ def test_the_wrong_files_are_refused(tpcd, files, results, tmp_path):
 
 
 def test_the_manual_defines_every_figure():
-    names = re.findall(r"X\((\w+), [A-Z]+,", (ROOT / "daemon" / "tools" / "qa" / "figures.h").read_text())
+    names = re.findall(
+        r"X\((\w+), [A-Z]+,", (ROOT / "daemon" / "tools" / "qa" / "figures.h").read_text()
+    )
     assert len(names) > 50
     assert [name for name in names if f"`{name}`" not in manual()] == []
