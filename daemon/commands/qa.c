@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "daemon/base/files.h"
+#include "daemon/base/result_files.h"
 #include "daemon/base/spared.h"
 #include "daemon/commands/commands.h"
 #include "daemon/tools/html/page.h"
@@ -22,7 +22,7 @@ typedef struct {
     tpcd_report report;
     tpcd_truth truth;
     tpcd_matching matching;
-    tpcd_events *here, *there;
+    tpcd_result_files here, there;
     bool there_ended;
     TPCD_ARRAY(tpcd_event) ahead; /* the other file's frames that have had no counterpart yet */
 } review;
@@ -78,7 +78,8 @@ static bool compare(review *r, const tpcd_qa_cuts *cuts, const tpcd_event *event
         if (i == r->ahead.count) {
             if (!TPCD_RESERVE(r->ahead, 1))
                 return tpcd_fail(error, "out of memory");
-            const tpcd_reader_status status = tpcd_events_next(r->there, &r->ahead.items[i], error);
+            const tpcd_reader_status status =
+                tpcd_result_files_next(&r->there, &r->ahead.items[i], error);
             if (status == TPCD_READER_FAILED) {
                 tpcd_event_free(&r->ahead.items[i]);
                 return false;
@@ -108,13 +109,13 @@ static bool read_frames(review *r, qa_flags *f, tpcd_error *error)
 {
     for (;;) {
         tpcd_event event;
-        const tpcd_reader_status status = tpcd_events_next(r->here, &event, error);
+        const tpcd_reader_status status = tpcd_result_files_next(&r->here, &event, error);
         bool good = status == TPCD_READER_MESSAGE;
         if (good) {
             tpcd_qa_complete_cuts(&f->cuts, &event.conditions);
             tpcd_qa_describe(&r->report, &f->cuts, &event);
             good = (!f->truth.count || tpcd_match_event(&r->matching, &event, error)) &&
-                   (!r->there || compare(r, &f->cuts, &event, error));
+                   (!r->there.messages || compare(r, &f->cuts, &event, error));
         }
         tpcd_event_free(&event);
         if (!good)
@@ -126,23 +127,22 @@ static bool judge(review *r, qa_flags *f, const tpcd_config *config, tpcd_error 
 {
     tpcd_report *report = &r->report;
     r->matching = (tpcd_matching){.truth = &r->truth, .cuts = &f->cuts, .report = report};
-    r->here = tpcd_events_open(f->input, config, error);
-    if (r->here && f->against.count)
-        r->there = tpcd_events_open(paths_of(&f->against), config, error);
-    if (!r->here || (f->against.count && !r->there) ||
+    if (!tpcd_result_files_open(&r->here, f->input, config, error) ||
+        (f->against.count &&
+         !tpcd_result_files_open(&r->there, paths_of(&f->against), config, error)) ||
         (f->truth.count && !tpcd_truth_read(&r->truth, &f->truth, error)) ||
-        !read_frames(r, f, error) || (r->there && !compare(r, &f->cuts, NULL, error)))
+        !read_frames(r, f, error) || (r->there.messages && !compare(r, &f->cuts, NULL, error)))
         return false;
     const uint64_t frames = report->all[TPCD_FIGURE_frames].count;
     if (frames == 0)
         return tpcd_fail(error, "%s has no frame with `clusters` and `tracks`",
                          tpcd_inputs_name(f->input).text);
-    if (r->there && report->all[TPCD_FIGURE_other_tracks].count == 0)
+    if (r->there.messages && report->all[TPCD_FIGURE_other_tracks].count == 0)
         return tpcd_fail(error, "%s and %s have no run and frame in common",
                          tpcd_inputs_name(f->input).text,
                          tpcd_inputs_name(paths_of(&f->against)).text);
-    tpcd_report_add(report, TPCD_FIGURE_frames_unusable, (double)tpcd_events_unusable(r->here),
-                    NULL);
+    tpcd_report_add(report, TPCD_FIGURE_frames_unusable,
+                    (double)tpcd_results_reader_unusable(&r->here.results), NULL);
     if (f->truth.count) {
         tpcd_report_add(report, TPCD_FIGURE_frames_unmatched,
                         (double)(r->truth.frames.count - frames), NULL);
@@ -203,8 +203,8 @@ static int run(int argc, char **argv)
     for (size_t i = 0; i < r.ahead.count; i++)
         tpcd_event_free(&r.ahead.items[i]);
     free(r.ahead.items);
-    tpcd_events_close(r.here);
-    tpcd_events_close(r.there);
+    tpcd_result_files_close(&r.here);
+    tpcd_result_files_close(&r.there);
     tpcd_matching_free(&r.matching);
     tpcd_truth_free(&r.truth);
     tpcd_report_free(&r.report);

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "daemon/base/files.h"
+#include "daemon/base/result_files.h"
 #include "daemon/base/spared.h"
 #include "daemon/commands/commands.h"
 #include "daemon/tools/html/page.h"
@@ -44,15 +44,15 @@ static void parse_flags(view_flags *f, int argc, char **argv)
 static bool find_frame(const view_flags *f, const tpcd_config *config, tpcd_event *event,
                        tpcd_error *error)
 {
-    tpcd_events *events = tpcd_events_open((tpcd_paths){&f->input, 1}, config, error);
-    if (!events)
+    tpcd_result_files files;
+    if (!tpcd_result_files_open(&files, (tpcd_paths){&f->input, 1}, config, error))
         return false;
     tpcd_reader_status status;
-    while ((status = tpcd_events_next(events, event, error)) == TPCD_READER_MESSAGE &&
+    while ((status = tpcd_result_files_next(&files, event, error)) == TPCD_READER_MESSAGE &&
            ((f->frame != ANY && f->frame != event->address.frame) ||
             (f->run != ANY && f->run != event->address.run)))
         tpcd_event_free(event);
-    tpcd_events_close(events);
+    tpcd_result_files_close(&files);
     if (status == TPCD_READER_END)
         return tpcd_fail(error, "%s has no %sframe with `clusters` and `tracks`",
                          tpcd_input_name(f->input),

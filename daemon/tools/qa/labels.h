@@ -2,8 +2,8 @@
 #ifndef TPCD_DAEMON_TOOLS_QA_LABELS_H
 #define TPCD_DAEMON_TOOLS_QA_LABELS_H
 
-#include "daemon/tools/qa/events.h"
 #include "daemon/tools/qa/truth.h"
+#include "proto/frames/results_reader.h"
 
 typedef struct {
     uint32_t id[2]; /* or TPCD_QA_NOBODY */

@@ -106,7 +106,7 @@ static bool begin(tpcd_matching *m, const tpcd_conditions *conditions)
 
 bool tpcd_match_event(tpcd_matching *m, const tpcd_event *event, tpcd_error *error)
 {
-    const tpcd_address *at = &event->address;
+    const tpcd_frame_address *at = &event->address;
     const tpcd_true_frame *frame = tpcd_truth_frame(m->truth, at->frame);
     if (!frame || at->run != m->truth->run || at->bins != frame->bins)
         return tpcd_fail(error,

@@ -2,8 +2,8 @@
 #ifndef TPCD_DAEMON_TOOLS_QA_PLAIN_H
 #define TPCD_DAEMON_TOOLS_QA_PLAIN_H
 
-#include "daemon/tools/qa/events.h"
 #include "daemon/tools/qa/report.h"
+#include "proto/frames/results_reader.h"
 
 /* What counts. docs/qa.md has the defaults. */
 typedef struct {

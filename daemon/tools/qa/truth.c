@@ -28,9 +28,9 @@ static const tpcd_field collision_fields[] = {COLLISION(id), COLLISION(time), CO
 static const tpcd_true_particle no_particle = {
     .first_time = NAN, .last_time = NAN, .collision = TPCD_QA_NOBODY};
 static const tpcd_true_collision no_collision = {0};
-static const tpcd_record_type particle_type = {"count", particle_fields, &no_particle,
+static const tpcd_record_type particle_type = {"count", particle_fields, NULL, &no_particle,
                                                sizeof no_particle};
-static const tpcd_record_type collision_type = {"count", collision_fields, &no_collision,
+static const tpcd_record_type collision_type = {"count", collision_fields, NULL, &no_collision,
                                                 sizeof no_collision};
 
 static int by_id(const void *a, const void *b)
@@ -51,7 +51,7 @@ static int by_place(const void *left, const void *right)
                                                 : ORDER(a->address.part, b->address.part);
 }
 
-static bool note_frame(tpcd_truth *t, const tpcd_address *address, tpcd_error *error)
+static bool note_frame(tpcd_truth *t, const tpcd_frame_address *address, tpcd_error *error)
 {
     if (t->frames.count && address->run != t->run)
         return tpcd_fail(error, "the truth has runs %" PRIu64 " and %" PRIu64 "; give one", t->run,
@@ -71,7 +71,7 @@ static bool note_frame(tpcd_truth *t, const tpcd_address *address, tpcd_error *e
     return true;
 }
 
-static bool add_block(tpcd_truth *t, const tpcd_bytes *bytes, const tpcd_address *address,
+static bool add_block(tpcd_truth *t, const tpcd_bytes *bytes, const tpcd_frame_address *address,
                       bool labels, tpcd_error *error)
 {
     tpcd_true_block block = {.address = *address};
@@ -94,7 +94,7 @@ static bool add_block(tpcd_truth *t, const tpcd_bytes *bytes, const tpcd_address
 static bool add_message(tpcd_truth *t, const tpcd_bytes *bytes, tpcd_error *error)
 {
     tpcd_token type;
-    tpcd_address address;
+    tpcd_frame_address address;
     if (!tpcd_bytes_key(bytes, "type", &type))
         return tpcd_fail(error, "no `type` key");
     const bool labels = tpcd_token_is(&type, "truth_labels"),
@@ -129,7 +129,7 @@ static bool read_file(tpcd_truth *t, tpcd_reader *reader, const char *path, tpcd
             return status == TPCD_READER_END;
         t->held.items[t->held.count++] = bytes;
         if (!add_message(t, bytes, error))
-            return tpcd_fail_at(error, path, offset);
+            return tpcd_fail_at(error, (tpcd_origin){tpcd_input_name(path), offset});
     }
 }
 

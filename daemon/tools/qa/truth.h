@@ -3,7 +3,8 @@
 #define TPCD_DAEMON_TOOLS_QA_TRUTH_H
 
 #include "daemon/base/options.h"
-#include "daemon/tools/qa/records.h"
+#include "proto/frames/records.h"
+#include "proto/readout/reader.h"
 
 #define TPCD_QA_NOBODY UINT32_MAX
 
@@ -32,7 +33,7 @@ typedef struct {
 
 /* One message of digits, with its labels. Both lie at any alignment. */
 typedef struct {
-    tpcd_address address;
+    tpcd_frame_address address;
     uint64_t sector;
     size_t count;
     const uint8_t *digits, *labels;

@@ -3,7 +3,7 @@
 #define TPCD_DAEMON_TOOLS_VIEW_SCENE_H
 
 #include "daemon/base/json.h"
-#include "daemon/tools/qa/events.h"
+#include "proto/frames/results_reader.h"
 
 /* What goes into the page: the clusters between two times, and whole tracks that have one. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "daemon/tools/qa/conditions.h"
+#include "proto/frames/conditions.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* The detector as a result's `conditions` describe it. */
-#ifndef TPCD_DAEMON_TOOLS_QA_CONDITIONS_H
-#define TPCD_DAEMON_TOOLS_QA_CONDITIONS_H
+#ifndef TPCD_PROTO_FRAMES_CONDITIONS_H
+#define TPCD_PROTO_FRAMES_CONDITIONS_H
 
-#include "daemon/tools/qa/records.h"
+#include "proto/frames/records.h"
 
 typedef struct {
     int sides, sectors_per_side, rows;

@@ -1,8 +1,6 @@
-#include "daemon/tools/qa/records.h"
+#include "proto/frames/records.h"
 
 #include <inttypes.h>
-
-#include "daemon/base/files.h"
 
 bool tpcd_bytes_key(const tpcd_bytes *bytes, const char *key, tpcd_token *value)
 {
@@ -34,11 +32,11 @@ bool tpcd_bytes_column(const tpcd_bytes *bytes, const char *key, uint64_t size,
     return true;
 }
 
-bool tpcd_bytes_address(const tpcd_bytes *bytes, tpcd_address *a, tpcd_error *error)
+bool tpcd_bytes_address(const tpcd_bytes *bytes, tpcd_frame_address *a, tpcd_error *error)
 {
     tpcd_token value;
     uint64_t version = 0;
-    *a = (tpcd_address){.parts = 1};
+    *a = (tpcd_frame_address){.parts = 1};
     if (!tpcd_bytes_uint(bytes, "version", UINT64_MAX, &version, error))
         return false;
     if (version != TPCD_FORMAT_VERSION)
@@ -54,6 +52,14 @@ bool tpcd_bytes_address(const tpcd_bytes *bytes, tpcd_address *a, tpcd_error *er
         return tpcd_fail(error, "`%s` is 0", a->bins ? "parts" : "bins");
     return !tpcd_bytes_key(bytes, "part", &value) ||
            tpcd_bytes_uint(bytes, "part", a->parts - 1, &a->part, error);
+}
+
+static bool is_required(const tpcd_record_type *type, const tpcd_field *field)
+{
+    for (const char *const *name = type->needed; name && *name; name++)
+        if (strcmp(*name, field->name) == 0)
+            return true;
+    return field->required;
 }
 
 bool tpcd_append_records(const tpcd_bytes *bytes, const tpcd_record_type *type, void *items,
@@ -73,7 +79,7 @@ bool tpcd_append_records(const tpcd_bytes *bytes, const tpcd_record_type *type, 
         memcpy(records + i * type->bytes, type->absent, type->bytes);
     for (const tpcd_field *f = type->fields; f->name; f++) {
         tpcd_token value;
-        if (!f->required && !tpcd_bytes_key(bytes, f->name, &value))
+        if (!is_required(type, f) && !tpcd_bytes_key(bytes, f->name, &value))
             continue;
         if (!tpcd_bytes_column(bytes, f->name, more * f->bytes, &column, error))
             return false;
@@ -85,9 +91,9 @@ bool tpcd_append_records(const tpcd_bytes *bytes, const tpcd_record_type *type, 
     return true;
 }
 
-bool tpcd_fail_at(tpcd_error *error, const char *path, uint64_t offset)
+bool tpcd_fail_at(tpcd_error *error, tpcd_origin origin)
 {
     const tpcd_error cause = *error;
-    return tpcd_fail(error, "%s: the message at byte %" PRIu64 ": %s", tpcd_input_name(path),
-                     offset, cause.text);
+    return tpcd_fail(error, "%s: the message at byte %" PRIu64 ": %s", origin.name, origin.offset,
+                     cause.text);
 }

@@ -1,81 +1,48 @@
-#include "daemon/tools/qa/events.h"
+#include "proto/frames/results_reader.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
-#include "daemon/base/files.h"
-
 enum { CLUSTERS, TRACKS, KINDS };
 
-typedef struct {
+typedef struct tpcd_result_piece {
     tpcd_bytes *bytes;
-    const char *path;
-    uint64_t offset;
-    tpcd_address address;
+    tpcd_origin origin;
+    tpcd_frame_address address;
     int kind;
 } piece;
 
-struct tpcd_events {
-    const tpcd_config *fallback;
-    tpcd_reader *reader;
-    TPCD_ARRAY(piece) waiting;
-    size_t dropped;
-};
+#define CLUSTER(type, name, values) TPCD_FIELD(tpcd_event_cluster, "", name, false),
+#define TRACK(type, name, values) TPCD_FIELD(tpcd_event_track, "", name, false),
+#define COLLISION(type, name, values) TPCD_FIELD(tpcd_event_collision, "collision_", name, false),
+static const tpcd_field cluster_fields[] = {TPCD_CLUSTER_COLUMNS(CLUSTER){0}};
+static const tpcd_field track_fields[] = {TPCD_TRACK_COLUMNS(TRACK){0}};
+static const tpcd_field collision_fields[] = {TPCD_COLLISION_COLUMNS(COLLISION){0}};
 
-#define CLUSTER(field, required) TPCD_FIELD(tpcd_event_cluster, "", field, required)
-#define TRACK(field, required) TPCD_FIELD(tpcd_event_track, "", field, required)
-#define COLLISION(field, required) TPCD_FIELD(tpcd_event_collision, "collision_", field, required)
-
-/* clang-format off */
-static const tpcd_field cluster_fields[] = {
-    CLUSTER(pad, true), CLUSTER(time, true), CLUSTER(sector, true), CLUSTER(row, true),
-    CLUSTER(qtot, false), CLUSTER(flags, false), {0}};
-static const tpcd_field track_fields[] = {
-    TRACK(alpha, true), TRACK(x, true), TRACK(y, true), TRACK(z, true), TRACK(snp, true),
-    TRACK(tgl, true), TRACK(qpt, true), TRACK(time0, true), TRACK(cov, false), TRACK(chi2, false),
-    TRACK(ndf, false), TRACK(dedx, false), TRACK(sigma_time0, false), TRACK(collision, false),
-    TRACK(species, false), TRACK(time0_source, false), TRACK(legs, false), {0}};
-static const tpcd_field collision_fields[] = {
-    COLLISION(time, true), COLLISION(z, true), COLLISION(x, false), COLLISION(y, false),
-    COLLISION(sigma_time, false), COLLISION(sigma_z, false), COLLISION(tracks, false), {0}};
-/* clang-format on */
+/* Fewer than the format requires, so that other programs' results can be judged. */
+static const char *const cluster_needs[] = {"sector", "row", "pad", "time", NULL};
+static const char *const track_needs[] = {"alpha", "x",   "y",     "z", "snp",
+                                          "tgl",   "qpt", "time0", NULL};
+static const char *const collision_needs[] = {"collision_time", "collision_z", NULL};
 
 static const tpcd_event_cluster no_cluster = {0};
 static const tpcd_event_track no_track = {
     .sigma_time0 = NAN, .collision = -1, .species = -1, .time0_source = UINT8_MAX, .legs = 1};
 static const tpcd_event_collision no_collision = {0};
 
-static const tpcd_record_type cluster_type = {"count", cluster_fields, &no_cluster,
+static const tpcd_record_type cluster_type = {"count", cluster_fields, cluster_needs, &no_cluster,
                                               sizeof no_cluster};
-static const tpcd_record_type track_type = {"count", track_fields, &no_track, sizeof no_track};
-static const tpcd_record_type collision_type = {"collisions", collision_fields, &no_collision,
-                                                sizeof no_collision};
+static const tpcd_record_type track_type = {"count", track_fields, track_needs, &no_track,
+                                            sizeof no_track};
+static const tpcd_record_type collision_type = {"collisions", collision_fields, collision_needs,
+                                                &no_collision, sizeof no_collision};
 
-tpcd_events *tpcd_events_open(tpcd_paths paths, const tpcd_config *fallback, tpcd_error *error)
+void tpcd_results_reader_free(tpcd_results_reader *reader)
 {
-    tpcd_events *events = calloc(1, sizeof *events);
-    if (!events) {
-        tpcd_fail(error, "out of memory");
-        return NULL;
-    }
-    events->fallback = fallback;
-    events->reader = tpcd_inputs_open(paths, NULL, error);
-    if (events->reader)
-        return events;
-    free(events);
-    return NULL;
-}
-
-void tpcd_events_close(tpcd_events *events)
-{
-    if (!events)
-        return;
-    for (size_t i = 0; i < events->waiting.count; i++)
-        events->waiting.items[i].bytes->release(events->waiting.items[i].bytes);
-    free(events->waiting.items);
-    tpcd_reader_close(events->reader);
-    free(events);
+    for (size_t i = 0; i < reader->waiting.count; i++)
+        reader->waiting.items[i].bytes->release(reader->waiting.items[i].bytes);
+    free(reader->waiting.items);
 }
 
 void tpcd_event_free(tpcd_event *event)
@@ -155,12 +122,12 @@ static bool check_event(const tpcd_event *e, tpcd_error *error)
     return true;
 }
 
-static bool same_frame(const tpcd_address *a, const tpcd_address *b)
+static bool same_frame(const tpcd_frame_address *a, const tpcd_frame_address *b)
 {
     return a->run == b->run && a->frame == b->frame;
 }
 
-static bool add_piece(const tpcd_events *events, const piece *p, tpcd_event *event,
+static bool add_piece(const tpcd_results_reader *reader, const piece *p, tpcd_event *event,
                       tpcd_error *error)
 {
     tpcd_token missing;
@@ -170,7 +137,7 @@ static bool add_piece(const tpcd_events *events, const piece *p, tpcd_event *eve
         return TPCD_APPEND_RECORDS(p->bytes, &cluster_type, event->clusters, error);
     return append_tracks(p->bytes, event, error) &&
            (p->address.part > 0 ||
-            tpcd_conditions_read(p->bytes, events->fallback, &event->conditions, error));
+            tpcd_conditions_read(p->bytes, reader->fallback, &event->conditions, error));
 }
 
 static int by_kind_and_part(const void *left, const void *right)
@@ -179,37 +146,36 @@ static int by_kind_and_part(const void *left, const void *right)
     return a->kind != b->kind ? a->kind - b->kind : (int)a->address.part - (int)b->address.part;
 }
 
-static bool join_frame(tpcd_events *events, tpcd_event *event, tpcd_error *error)
+static bool join_frame(tpcd_results_reader *reader, const char *name, tpcd_event *event,
+                       tpcd_error *error)
 {
     bool joined = true;
     size_t kept = 0;
-    qsort(events->waiting.items, events->waiting.count, sizeof(piece), by_kind_and_part);
-    for (size_t i = 0; i < events->waiting.count; i++) {
-        const piece p = events->waiting.items[i];
+    qsort(reader->waiting.items, reader->waiting.count, sizeof(piece), by_kind_and_part);
+    for (size_t i = 0; i < reader->waiting.count; i++) {
+        const piece p = reader->waiting.items[i];
         if (!same_frame(&p.address, &event->address)) {
-            events->waiting.items[kept++] = p;
+            reader->waiting.items[kept++] = p;
             continue;
         }
-        joined = joined &&
-                 (add_piece(events, &p, event, error) || tpcd_fail_at(error, p.path, p.offset));
+        joined = joined && (add_piece(reader, &p, event, error) || tpcd_fail_at(error, p.origin));
         p.bytes->release(p.bytes);
     }
-    events->waiting.count = kept;
+    reader->waiting.count = kept;
     tpcd_error cause;
-    return joined && (check_event(event, &cause) ||
-                      tpcd_fail(error, "%s: frame %" PRIu64 ": %s",
-                                tpcd_input_name(tpcd_reader_path(events->reader)),
-                                event->address.frame, cause.text));
+    return joined &&
+           (check_event(event, &cause) ||
+            tpcd_fail(error, "%s: frame %" PRIu64 ": %s", name, event->address.frame, cause.text));
 }
 
 /* Tells whether the piece completes its frame. */
-static bool admit(tpcd_events *events, piece *p, bool *complete, tpcd_error *error)
+static bool admit(tpcd_results_reader *reader, piece *p, bool *complete, tpcd_error *error)
 {
     if (!tpcd_bytes_address(p->bytes, &p->address, error))
         return false;
     uint64_t have[KINDS] = {0, 0}, need[KINDS] = {1, 1};
-    for (size_t i = 0; i < events->waiting.count; i++) {
-        const piece *q = &events->waiting.items[i];
+    for (size_t i = 0; i < reader->waiting.count; i++) {
+        const piece *q = &reader->waiting.items[i];
         if (!same_frame(&p->address, &q->address))
             continue;
         if (q->kind == p->kind &&
@@ -222,50 +188,39 @@ static bool admit(tpcd_events *events, piece *p, bool *complete, tpcd_error *err
     have[p->kind]++;
     need[p->kind] = p->address.parts;
     *complete = have[CLUSTERS] == need[CLUSTERS] && have[TRACKS] == need[TRACKS];
-    if (!TPCD_RESERVE(events->waiting, 1))
+    if (!TPCD_RESERVE(reader->waiting, 1))
         return tpcd_fail(error, "out of memory");
-    events->waiting.items[events->waiting.count++] = *p;
+    reader->waiting.items[reader->waiting.count++] = *p;
     return true;
 }
 
-tpcd_reader_status tpcd_events_next(tpcd_events *events, tpcd_event *event, tpcd_error *error)
+bool tpcd_results_reader_add(tpcd_results_reader *reader, tpcd_bytes *bytes, tpcd_origin origin,
+                             tpcd_event *event, bool *complete, tpcd_error *error)
 {
-    memset(event, 0, sizeof *event);
-    for (bool complete = false; !complete;) {
-        piece p = {0};
-        tpcd_error cause;
-        const tpcd_reader_status status = tpcd_reader_next(events->reader, &p.bytes, &cause);
-        p.path = tpcd_reader_path(events->reader);
-        p.offset = tpcd_reader_last_offset(events->reader);
-        if (status == TPCD_READER_FAILED)
-            tpcd_fail(error, "%s: %s", tpcd_input_name(p.path), cause.text);
-        if (status != TPCD_READER_MESSAGE)
-            return status;
-        tpcd_token type;
-        const bool typed = tpcd_bytes_key(p.bytes, "type", &type);
-        if (typed && !tpcd_token_is(&type, "clusters") && !tpcd_token_is(&type, "tracks")) {
-            events->dropped += tpcd_token_is(&type, "dropped");
-            p.bytes->release(p.bytes);
-            continue;
-        }
-        p.kind = typed && tpcd_token_is(&type, "tracks") ? TRACKS : CLUSTERS;
-        if (!(typed ? admit(events, &p, &complete, error) : tpcd_fail(error, "no `type` key"))) {
-            p.bytes->release(p.bytes);
-            tpcd_fail_at(error, p.path, p.offset);
-            return TPCD_READER_FAILED;
-        }
-        event->address = p.address;
+    *complete = false;
+    tpcd_token type;
+    const bool typed = tpcd_bytes_key(bytes, "type", &type);
+    if (typed && !tpcd_token_is(&type, "clusters") && !tpcd_token_is(&type, "tracks")) {
+        reader->dropped += tpcd_token_is(&type, "dropped");
+        bytes->release(bytes);
+        return true;
     }
-    return join_frame(events, event, error) ? TPCD_READER_MESSAGE : TPCD_READER_FAILED;
+    piece p = {bytes, origin, .kind = typed && tpcd_token_is(&type, "tracks") ? TRACKS : CLUSTERS};
+    if (!(typed ? admit(reader, &p, complete, error) : tpcd_fail(error, "no `type` key"))) {
+        bytes->release(bytes);
+        return tpcd_fail_at(error, origin);
+    }
+    event->address = p.address;
+    return !*complete || join_frame(reader, origin.name, event, error);
 }
 
-size_t tpcd_events_unusable(const tpcd_events *events)
+size_t tpcd_results_reader_unusable(const tpcd_results_reader *reader)
 {
-    size_t frames = events->dropped;
-    for (size_t i = 0; i < events->waiting.count; i++) {
+    size_t frames = reader->dropped;
+    for (size_t i = 0; i < reader->waiting.count; i++) {
         size_t first = 0;
         while (
-            !same_frame(&events->waiting.items[first].address, &events->waiting.items[i].address))
+            !same_frame(&reader->waiting.items[first].address, &reader->waiting.items[i].address))
             first++;
         frames += first == i;
     }
