@@ -1,12 +1,13 @@
-/* The distortion map as kernels read it: for each row, a grid over y and |z| as read out. */
+/* Corrects positions for drift distortions. For each row the map is a grid over y and |z| as they
+ * are read out, and is interpolated bilinearly. */
 #ifndef TPCD_CORE_TRACK_CORRECTION_H
 #define TPCD_CORE_TRACK_CORRECTION_H
 
 #include "core/track/state.h"
 
 enum {
-    TPCD_CORRECTION_ACROSS = 9,
-    TPCD_CORRECTION_ALONG = 17,
+    TPCD_CORRECTION_ACROSS = 9, /* knots in y */
+    TPCD_CORRECTION_ALONG = 17, /* knots in z */
     TPCD_CORRECTION_KNOTS = TPCD_CORRECTION_ACROSS * TPCD_CORRECTION_ALONG,
 };
 

@@ -2,14 +2,7 @@
 #ifndef TPCD_CORE_TRACK_CUTS_H
 #define TPCD_CORE_TRACK_CUTS_H
 
-/* Cluster errors, besides those that are configured */
-#define TPCD_ERROR_WIDE_Y 0.35F /* 1/cm², times the width's fourth power */
-#define TPCD_ERROR_WIDE_Z 0.16F
-#define TPCD_ERROR_FLOOR_Y 0.01F    /* in squared pads */
-#define TPCD_ERROR_FLOOR_Z 0.003F   /* in squared bins */
-#define TPCD_ERROR_CROWDING_CM 3.5F /* times the root of the hits for each cm², as a share */
-#define TPCD_ERROR_SPLIT 0.12F      /* times the squared width */
-#define TPCD_ERROR_EDGE 0.1F        /* in squared pads */
+enum { TPCD_STEPS_PER_MATERIAL = 16 };
 
 /* Seeds */
 #define TPCD_SEED_SLOPE_TOLERANCE 0.9F /* added in quadrature, in row pitches per unit of slope */

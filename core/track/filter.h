@@ -1,4 +1,4 @@
-/* The Kalman filter's update, and the distance between two states. */
+/* The Kalman filter's update, the χ² between two states, and the check of a fit's result. */
 #ifndef TPCD_CORE_TRACK_FILTER_H
 #define TPCD_CORE_TRACK_FILTER_H
 
@@ -23,12 +23,14 @@ TPCD_INLINE tpcd_residual tpcd_residual_of(const tpcd_track *t, tpcd_point p)
     return r;
 }
 
+/* For each block, with the gain K = C Hᵀ / (H C Hᵀ + σ²): state += K residual, and C -= K H C. */
 TPCD_INLINE void tpcd_update(tpcd_track *t, const tpcd_residual *r, vm wanted)
 {
     const vf wy = vf_where(wanted, r->y_weight), dy = vf_where(wanted, r->dy);
     const vf gain_y = t->cyy * wy, gain_s = t->cys * wy, gain_q = t->cyq * wy;
     t->y = vf_fma(gain_y, dy, t->y);
-    t->snp = vf_clamp(vf_fma(gain_s, dy, t->snp), -TPCD_MAX_SNP, TPCD_MAX_SNP);
+    t->snp = vf_clamp(vf_fma(gain_s, dy, t->snp), -tpcd_track_parameters.max_snp,
+                      tpcd_track_parameters.max_snp);
     t->qpt = vf_fma(gain_q, dy, t->qpt);
     t->cqq = vf_fma(-gain_q, t->cyq, t->cqq);
     t->csq = vf_fma(-gain_s, t->cyq, t->csq);
@@ -46,7 +48,8 @@ TPCD_INLINE void tpcd_update(tpcd_track *t, const tpcd_residual *r, vm wanted)
     t->czz = vf_fma(-gain_z, t->czz, t->czz);
 }
 
-/* χ² of the difference in (y, snp, qpt) between two states on one plane, by elimination. */
+/* Δᵀ (Ca + Cb)⁻¹ Δ for the difference Δ in (y, snp, qpt) between two states on one plane, by
+ * Gaussian elimination. */
 TPCD_FN vf tpcd_transverse_chi2(const tpcd_track *a, const tpcd_track *b)
 {
     const float least_variance = 1e-12F; /* with no field, qpt has none */
@@ -68,12 +71,16 @@ TPCD_FN vf tpcd_longitudinal_chi2(const tpcd_track *a, const tpcd_track *b, vf d
 /* Whether the state is finite and its covariance plausible. */
 TPCD_FN vm tpcd_is_sound(const tpcd_track *t)
 {
-    const float far_cm = 1e5F, position_cm2 = 16, angle = 4, greatest_qpt = 1e3F, steepest = 1e3F;
+    const float far_cm = tpcd_track_parameters.max_position_cm;
+    const float steepest = tpcd_track_parameters.max_tgl;
+    const float greatest_qpt = tpcd_track_parameters.max_qpt;
+    const float position_cm2 = tpcd_track_parameters.max_position_variance_cm2;
+    const float angle = tpcd_track_parameters.max_angle_variance;
     return vf_below(vf_abs(t->y), far_cm) & vf_below(vf_abs(t->z), far_cm) &
-           vf_below(vf_abs(t->snp), TPCD_MAX_SNP) & vf_below(vf_abs(t->tgl), steepest) &
-           vf_below(vf_abs(t->qpt), greatest_qpt) & vf_above(t->cyy, 0) &
-           vf_below(t->cyy, position_cm2) & vf_above(t->czz, 0) & vf_below(t->czz, position_cm2) &
-           vf_below(t->css, angle) & vf_below(t->ctt, angle) &
+           vf_below(vf_abs(t->snp), tpcd_track_parameters.max_snp) &
+           vf_below(vf_abs(t->tgl), steepest) & vf_below(vf_abs(t->qpt), greatest_qpt) &
+           vf_above(t->cyy, 0) & vf_below(t->cyy, position_cm2) & vf_above(t->czz, 0) &
+           vf_below(t->czz, position_cm2) & vf_below(t->css, angle) & vf_below(t->ctt, angle) &
            vf_below(t->cqq, greatest_qpt * greatest_qpt) & vm_not(vf_below(t->cqq, 0)) &
            vf_lt(vf_square(t->cys), t->cyy * t->css) & vf_lt(vf_square(t->czt), t->czz * t->ctt) &
            vm_not(vf_gt(vf_square(t->cyq), t->cyy * t->cqq)) &

@@ -1,9 +1,15 @@
-/* Clusters as tracking sees them. They are already ordered by row and time, so the grid is one
- * table of offsets, and the hits near a point are a short run.
+/* A *hit* is a cluster as tracking sees it: a position with its variances. Clusters are sorted by
+ * sector, row and time, so the hits near a point are a short range of successive indices. The
+ * *grid* finds that range: it divides each row into cells of time, and holds each cell's first hit.
  *
- * Searches are bound by memory, so they read one word a hit, its *code*: the pad in the high half
- * and the time in the low, both in fine steps and wrapping round. Only differences from a nearby
- * point mean anything. The five lowest bits of each half also give the variance on that axis. */
+ * Searches spend their time waiting for memory, so they read only 32 bits a hit, the *packed hit*:
+ *
+ *   bits 31 to 16:  pad  × TPCD_STEPS_PER_PAD, modulo 2¹⁶
+ *   bits 15 to 0:   time × steps_per_bin,      modulo 2¹⁶
+ *
+ * Since the values wrap round, only a difference from a nearby point has a meaning. Each half is
+ * moved by up to 16 steps so that its five lowest bits give the variance on that axis, as a level
+ * on a logarithmic scale. The fit takes the exact positions from the clusters. */
 #ifndef TPCD_CORE_TRACK_HITS_H
 #define TPCD_CORE_TRACK_HITS_H
 
@@ -13,21 +19,27 @@
 
 #define TPCD_NO_HIT UINT32_MAX
 #define TPCD_STEPS_PER_PAD 256.0F
-#define TPCD_ALIAS_PADS (0.5F * (float)TPCD_MAX_PADS) /* any further, and a code has wrapped */
-#define TPCD_ROUNDING_SLACK_STEPS 32.0F /* more than a code and a window can be off by rounding */
+/* A difference in pads that is greater than this has wrapped round in a packed hit. */
+#define TPCD_ALIAS_PADS (0.5F * (float)TPCD_MAX_PADS)
+/* More than the rounding of a packed hit and of a search window can add up to. */
+#define TPCD_ROUNDING_SLACK_STEPS 32.0F
 
 enum {
     TPCD_VARIANCE_LEVELS = 32,
-    TPCD_VARIANCE_STEP = (1 << 23) / 3, /* in a float's bits: three codes double the variance */
-    TPCD_MAX_STEPS_PER_CELL = 1 << 14,  /* so that the times in a run do not wrap */
+    TPCD_VARIANCE_STEP = (1 << 23) / 3, /* in a float's bits: three levels double a variance */
+    TPCD_MAX_STEPS_PER_CELL = 1 << 14,  /* so that the times in a hit range do not wrap */
 };
 
-/* A track's hits lie far apart, so each column that it reads costs a wait. A word for a block of
- * hits spares two of them: it has the first hit's row and sector, a byte each, and above them how
- * many hits are on that row. The others are on the next, unless the block is mixed. */
+/* A track's hits lie far apart in memory, so every column that is read costs a cache miss. To spare
+ * the row and sector columns, a small table has one word for each *block* of 64 successive hits:
+ *
+ *   (hits on the first hit's row) << 16 | its sector << 8 | its row
+ *
+ * The block's other hits are on the next row. Where that is not so the word is TPCD_MIXED_BLOCK,
+ * and the columns are read after all. */
 enum { TPCD_BLOCK_SHIFT = 6, TPCD_BLOCK_HITS = 1 << TPCD_BLOCK_SHIFT, TPCD_MIXED_BLOCK = 0 };
 
-/* It follows the number of hits, so a kernel chooses it. */
+/* The size of the cells depends on the number of hits, which on a GPU only a kernel knows. */
 typedef struct {
     uint32_t cells; /* in a row; 0 with no hits */
     float cells_per_bin;
@@ -37,20 +49,20 @@ typedef struct {
     const tpcd_detector *detector;
     tpcd_clusters clusters;
     tpcd_count count;
-    uint32_t *packed;
-    uint32_t *block;
+    uint32_t *packed; /* by hit */
+    uint32_t *block;  /* by block of hits */
     float steps_per_bin;
-    int32_t least_variance; /* the float bits of code 0's */
+    int32_t least_variance; /* the variance of level 0, as the bits of a float */
 
-    uint32_t *grid; /* by row of the detector and cell of time: its first hit; and the count last */
+    uint32_t *grid; /* by row of the detector and cell: its first hit; then the number of hits */
     tpcd_grid_shape *shape;
-    float first_time, bins; /* that it spans */
+    float first_time, bins; /* the stretch of time that the grid covers */
 
     uint32_t *owner; /* by hit: first the tracker's weights, and in the end `best_track` */
     uint32_t *counters;
-    bool has_long_rows; /* on which a window can reach round to the pads at the other end */
+    bool has_long_rows; /* so long that a window at one end wraps round to the other */
     bool triggered;
-    float trigger_time; /* as an electrode time */
+    float trigger_time; /* as an electrode time; see time0.h */
 } tpcd_hits;
 
 typedef struct {
@@ -83,6 +95,7 @@ TPCD_INLINE uint32_t tpcd_row_begin(const tpcd_hits *h, uint32_t all_row)
     return h->grid[(size_t)all_row * h->shape->cells];
 }
 
+/* The signed distance from one packed position to another, along each axis. */
 TPCD_INLINE int32_t tpcd_pad_steps(uint32_t packed, uint32_t from)
 {
     return (int16_t)((packed >> 16) - (from >> 16));
@@ -105,6 +118,7 @@ TPCD_INLINE vi tpcd_pack_steps_in_lanes(vi pad_steps, vi time_steps)
 
 #define TPCD_MAX_STEPS 1e9F
 
+/* Whole steps, clamped so that the conversion is defined. */
 TPCD_INLINE int32_t tpcd_step_of(float steps)
 {
     return (int32_t)tpcd_clamp(steps, -TPCD_MAX_STEPS, TPCD_MAX_STEPS);
@@ -115,13 +129,14 @@ TPCD_INLINE vi tpcd_steps_of(vf steps)
     return vi_of(vf_clamp(steps, -TPCD_MAX_STEPS, TPCD_MAX_STEPS));
 }
 
+/* In cm². Only the five lowest bits of `half` are read. */
 TPCD_INLINE vf tpcd_unpack_variance(const tpcd_hits *h, vi half)
 {
     return vf_from_bits((half & (TPCD_VARIANCE_LEVELS - 1)) * (int)TPCD_VARIANCE_STEP +
                         h->least_variance);
 }
 
-/* The hits' rows, and their sectors in the byte above. */
+/* Returns each hit's sector << 8 | row. */
 TPCD_INLINE vi tpcd_places_of(const tpcd_hits *h, vi hit)
 {
     const vi block = vi_gather(h->block, hit >> TPCD_BLOCK_SHIFT);
@@ -134,15 +149,15 @@ TPCD_INLINE vi tpcd_places_of(const tpcd_hits *h, vi hit)
 typedef struct {
     vi hit, sector, row;
     vf x, pitch, pad_width;
-    vm at_edge;
+    vm at_edge;       /* on the outermost pads of its row */
     tpcd_point point; /* with the cluster's own variances */
 } tpcd_placed_hit;
 
-/* A hit's exact position for a track whose z counts from `time`. If that is the electrode time,
- * the hit can be corrected for distortions. */
+/* A hit's exact position, with z = 0 for a signal that arrives at `time`. It may be `corrected` for
+ * distortions only if that is the electrode time, since the map needs the true z. */
 TPCD_INLINE tpcd_placed_hit tpcd_place_hit(const tpcd_hits *h, vi hit, vf time, bool corrected)
 {
-    const float edge_pads = 1.5F;
+    const float edge_pads = tpcd_track_parameters.edge_pads;
     const tpcd_detector *d = h->detector;
     const vi place = tpcd_places_of(h, hit), row = place & 0xff, sector = place >> 8;
     const vi packed = vi_gather(h->packed, hit);

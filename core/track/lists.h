@@ -1,5 +1,6 @@
-/* Legs as lists of hits, which is what the tracker and the merger make and the fit takes. A leg is
- * a stretch of a track along which x rises; only a looper has several. */
+/* What the stages from the tracker on hand to each other: lists of hits, their fits, and the links
+ * between them. Each list is a *leg*, a stretch of a track along which x rises. A track is a
+ * *chain* of legs; only a looper has more than one. */
 #ifndef TPCD_CORE_TRACK_LISTS_H
 #define TPCD_CORE_TRACK_LISTS_H
 
@@ -12,8 +13,8 @@
 enum { TPCD_SIDE_A = 1, TPCD_SIDE_C = 2, TPCD_BOTH_SIDES = 3 };
 
 typedef struct {
-    uint32_t begin, count; /* in the hits: by rising row, with at most two on one */
-    float time;            /* the electrode time, or while that is assumed any time nearby */
+    uint32_t begin, count; /* in `hit`, by rising row, with at most two on a row */
+    float time;            /* the electrode time; any time nearby if the source is "assumed" */
     uint8_t source;        /* of that time: a TPCD_TIME0 value */
     uint8_t sides;         /* as published */
     uint16_t species;      /* a tpcd_species, whose mass the fit takes */
@@ -42,19 +43,20 @@ typedef struct {
     int32_t points; /* rows that were fitted; 0 if the fit failed */
     int32_t hits;   /* on those rows */
 
-    int32_t species;      /* the likeliest; what follows is for its mass */
-    float angle_variance; /* by scattering, for each radiation length */
+    int32_t species;      /* the likeliest; the next two values are for its mass */
+    float angle_variance; /* of the scattering angle, in rad² per radiation length */
     float loss;           /* the momentum's relative change for each cm of transverse path */
     float dedx[TPCD_CHARGES][1 + TPCD_CHAMBERS]; /* overall, then by chamber */
 } tpcd_fit;
 
+/* What the fit made of a hit. A repeated hit is also on an earlier leg of the same track. */
 typedef enum { TPCD_HIT_REJECTED, TPCD_HIT_FITTED, TPCD_HIT_REPEATED } tpcd_hit_fate;
 
 /* The lists with their fits. */
 typedef struct {
     tpcd_hit_lists lists;
     tpcd_fit *fit; /* by list */
-    uint8_t *fate; /* beside the hits: a tpcd_hit_fate. Repeated ones are on an earlier leg too. */
+    uint8_t *fate; /* parallel to `lists.hit`: a tpcd_hit_fate */
 } tpcd_legs;
 
 TPCD_INLINE bool tpcd_is_fitted(const tpcd_legs *legs, uint32_t list)

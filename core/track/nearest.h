@@ -1,4 +1,8 @@
-/* Searches a run of successive hits by their codes, in 16-bit integers. */
+/* Finds the hits in an elliptical search window, in 16-bit integers on the packed hits of hits.h.
+ * The grid gives a *hit range*: the successive hits of a row that may lie in the window's time. For
+ * each of them, with a and b the window's half widths,
+ *
+ *   distance² = TPCD_WINDOW_RADIUS² ((Δpad / a)² + (Δtime / b)²) */
 #ifndef TPCD_CORE_TRACK_NEAREST_H
 #define TPCD_CORE_TRACK_NEAREST_H
 
@@ -6,21 +10,21 @@
 #include "core/track/sorted.h"
 
 enum {
-    TPCD_WINDOW_RADIUS = 127, /* a difference of one half width, once it is scaled */
+    TPCD_WINDOW_RADIUS = 127, /* one half width, after scaling */
     TPCD_WINDOW_RADIUS2 = TPCD_WINDOW_RADIUS * TPCD_WINDOW_RADIUS,
-    TPCD_PLACE_BITS = 10,
-    TPCD_MAX_RANGE_HITS = (1 << TPCD_PLACE_BITS) - 8, /* more is cut, which bounds the time */
-    TPCD_LONG_RANGE_HITS = 64,                        /* more are first narrowed down */
-    TPCD_WITHIN_HITS = 8,
+    TPCD_PLACE_BITS = 10,                             /* for a hit's place in its range */
+    TPCD_MAX_RANGE_HITS = (1 << TPCD_PLACE_BITS) - 8, /* more are cut, which bounds the work */
+    TPCD_LONG_RANGE_HITS = 64,                        /* a longer range is narrowed first */
+    TPCD_WITHIN_HITS = 8,                             /* that tpcd_within tests at once */
 };
 
-/* An elliptical window. Both words have the pad's value in the high half, and the time's below. */
+/* Both words have the pad's value in the high half, and the time's in the low half. */
 typedef struct {
     uint32_t centre;
-    uint32_t scale; /* in 1/32768 */
+    uint32_t scale; /* TPCD_WINDOW_RADIUS over the half width, in 1/32768 */
 } tpcd_search_window;
 
-/* `half_width` is in a code's steps. */
+/* `half_width` is in the steps of a packed hit. */
 TPCD_INLINE vi tpcd_scales_for(vf half_width)
 {
     return vi_of(vf_clamp((TPCD_WINDOW_RADIUS * 32768.0F) / half_width, 1, INT16_MAX));
@@ -32,13 +36,14 @@ TPCD_INLINE uint32_t tpcd_scale_for(float half_width)
                                          INT16_MAX);
 }
 
-/* Where in the grid the bounds of a window's run are. */
+/* The hits from *begin to *end. These point into the grid, so that they can be prefetched. */
 typedef struct {
     const uint32_t *begin, *end;
     tpcd_search_window window;
 } tpcd_hit_range;
 
-/* `grid` is one row's. The time is `origin` + `lag`, in two parts to keep the precision. */
+/* The window of half widths `pads` and `bins` around a point, and its hit range. `grid` is one
+ * row's. The time is `origin` + `lag`, in two parts to keep the precision. */
 TPCD_INLINE tpcd_hit_range tpcd_hit_range_around(const tpcd_hits *h, const uint32_t *grid,
                                                  float pad, float pads, float origin, float lag,
                                                  float bins)
@@ -68,8 +73,9 @@ TPCD_INLINE uint32_t tpcd_hits_before(const uint32_t *packed, uint32_t count, ui
     return low + 1;
 }
 
-/* The grid's cells suit the frame's mean density, so in a burst most of a run lies outside the
- * window's time. This leaves those hits out. Codes are in order of time but for their low bits. */
+/* The grid's cells suit the frame's mean density, so in a burst most of a range lies outside the
+ * window's time. This leaves those hits out, by bisection. Packed times are in order but for their
+ * variance bits, for which the reach has a margin. */
 TPCD_FN tpcd_range tpcd_narrow_hit_range(const uint32_t *packed, tpcd_range range,
                                          tpcd_search_window window)
 {
@@ -82,7 +88,7 @@ TPCD_FN tpcd_range tpcd_narrow_hit_range(const uint32_t *packed, tpcd_range rang
     return range;
 }
 
-/* The part of a run that is searched. */
+/* The part of a hit range that is searched. */
 TPCD_INLINE tpcd_range tpcd_hits_to_search(const tpcd_hits *h, uint32_t begin, uint32_t end,
                                            tpcd_search_window window)
 {
@@ -93,9 +99,12 @@ TPCD_INLINE tpcd_range tpcd_hits_to_search(const tpcd_hits *h, uint32_t begin, u
                           &h->counters[TPCD_COUNT_capped_hit_searches]);
 }
 
-/* tpcd_nearest gives the least squared distance, up to 65535, above that hit's place in the run; of
- * equals the first. tpcd_within gives a bit for each of the run's first hits that is in the window.
- */
+/* Two searches, which give the same values with and without AVX2:
+ *
+ * tpcd_nearest returns min(distance², 65535) << TPCD_PLACE_BITS | place, for the nearest hit and
+ * its place in the range. Of equally near hits it takes the first.
+ *
+ * tpcd_within sets bit i if hit i is in the window, for the first TPCD_WITHIN_HITS hits. */
 
 #if TPCD_LANES > 1 && defined(__AVX2__)
 #include <immintrin.h>
@@ -193,15 +202,15 @@ TPCD_INLINE uint32_t tpcd_within(const uint32_t *packed, uint32_t count, tpcd_se
 
 /* One window a lane. */
 typedef struct {
-    vi begin, count; /* of its run */
+    vi begin, count; /* of its hit range */
     vi centre, scale;
 } tpcd_windows;
 
-enum { TPCD_FIRST_LOOK_HITS = 16 }; /* few runs are longer */
+enum { TPCD_FIRST_LOOK_HITS = 16 }; /* few ranges are longer */
 
 #if defined(TPCD_WIDE)
 
-/* tpcd_nearest's value for each of TPCD_LANES hits from `place` in a run on. */
+/* tpcd_nearest's value for each of TPCD_LANES hits from `place` in a range on. */
 TPCD_INLINE vi tpcd_look_along(const uint32_t *packed, int32_t place, int32_t count,
                                tpcd_search_window window)
 {
@@ -217,7 +226,7 @@ TPCD_INLINE vi tpcd_look_along(const uint32_t *packed, int32_t place, int32_t co
                      vi_all(UINT16_MAX << TPCD_PLACE_BITS));
 }
 
-/* tpcd_nearest in each lane, with no branch for a run of the usual length. */
+/* tpcd_nearest in each lane, with no branch for a range of the usual length. */
 TPCD_INLINE vi tpcd_nearest_in_each(const uint32_t *packed, const tpcd_windows *w)
 {
     vi seen[TPCD_LANES];

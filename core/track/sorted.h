@@ -1,11 +1,12 @@
-/* Lists that are sorted by a group and a time, and how to find a place in them. */
+/* Finds the items of a group, such as a sector, between two times. Items are sorted by a key that
+ * has the group above the time, and searched by bisection. */
 #ifndef TPCD_CORE_TRACK_SORTED_H
 #define TPCD_CORE_TRACK_SORTED_H
 
 #include "core/base/count.h"
 #include "core/model/config.h"
 
-/* Keys have a quarter bin's resolution, from one longest frame before the start on. */
+/* A key's time is in quarter bins, and counts from TPCD_MAX_BINS before the frame's start. */
 enum { TPCD_KEY_STEPS_PER_BIN = 4, TPCD_KEY_TIME_BITS = 20 };
 
 TPCD_INLINE uint64_t tpcd_time_key(uint32_t group, float time)
@@ -48,7 +49,7 @@ TPCD_INLINE tpcd_range tpcd_items_between(const uint64_t *keys, uint32_t count, 
     return range;
 }
 
-/* The range's first `upper_bound` items, which bounds the work on it. A cut is counted. */
+/* The range's first `limit` items, which bounds the work on it. A cut is counted. */
 TPCD_INLINE tpcd_range tpcd_cap_range(tpcd_range range, uint32_t limit, uint32_t *counter)
 {
     if (range.end - range.begin > limit) {

@@ -1,13 +1,17 @@
-/* A track's state on a plane of constant x in a sector's frame, stored and in lanes.
+/* A track's state on a plane of constant x in a sector's frame: tpcd_state stores one, and
+ * tpcd_track holds one in each lane.
  *
- * (y, snp, qpt) and (z, tgl) are independent blocks. With no trigger the true z is unknown, so z
- * counts from the place of a cluster that arrives at `time`; floats then stay small however late
- * in the frame the track lies. */
+ * y and z are in cm, snp is the sine of the direction's azimuth, tgl the tangent of the dip angle,
+ * and qpt is q/pT in c/GeV. (y, snp, qpt) and (z, tgl) are independent blocks.
+ *
+ * Without a trigger the true z is unknown, so z = 0 is the place whose signal arrives at `time`, in
+ * bins. This also keeps the floats small, however late in the frame the track lies. */
 #ifndef TPCD_CORE_TRACK_STATE_H
 #define TPCD_CORE_TRACK_STATE_H
 
 #include "core/base/lanes.h"
 #include "core/model/detector.h"
+#include "core/track/parameters.h"
 
 /* cAB is the covariance of A and B, with s for snp, t for tgl and q for qpt. */
 #define TPCD_COVARIANCES(X) X(cyy) X(cys) X(css) X(cyq) X(csq) X(cqq) X(czz) X(czt) X(ctt)
@@ -62,7 +66,7 @@ TPCD_INLINE void tpcd_copy_where(vm mask, tpcd_track *to, const tpcd_track *from
     to->sector = vi_select(mask, from->sector, to->sector);
 }
 
-/* Weakens what the state knows, so that a new pass can use the same clusters again. */
+/* Scales the covariance up, so that a new pass can use the same clusters again. */
 TPCD_INLINE void tpcd_inflate(tpcd_track *t, vf factor)
 {
 #define TPCD_SCALE(name) t->name = t->name * factor;

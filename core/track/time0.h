@@ -1,12 +1,15 @@
-/* Places a track along z. What is sought is its *electrode time*: when a signal from the central
- * electrode would arrive, which is the collision's time plus the delays and a full drift. */
+/* Places a track along z. The unknown is its *electrode time* T, at which a signal from the central
+ * electrode would arrive: the collision's time plus the delays and a full drift. A cluster that
+ * arrives at time t then lies at
+ *
+ *   z = side (T - t) cm_per_bin,   with side = 1 on side A and -1 on side C.
+ *
+ * A *lag* is a time in bins after a state's own `time`. */
 #ifndef TPCD_CORE_TRACK_TIME0_H
 #define TPCD_CORE_TRACK_TIME0_H
 
 #include "core/base/maths.h"
 #include "core/track/state.h"
-
-enum { TPCD_PLACING_STEPS = 2 }; /* the time and the correction for distortions need each other */
 
 /* Times are multiples of this, so that their differences are exact anywhere in a frame. */
 #define TPCD_TIME_STEP_BINS (1.0F / 256)
@@ -24,18 +27,19 @@ TPCD_INLINE vf tpcd_lag(const tpcd_detector *d, const tpcd_track *t)
     return t->z * tpcd_side_sign(d, t->sector) * (-1 / d->cm_per_bin);
 }
 
-/* Makes z count from another time. */
+/* Moves the origin of z to the place whose signal arrives at `time`. */
 TPCD_INLINE void tpcd_count_from(const tpcd_detector *d, tpcd_track *t, vf time)
 {
     t->z = vf_fma(tpcd_side_sign(d, t->sector) * d->cm_per_bin, time - t->time, t->z);
     t->time = time;
 }
 
-/* The way back to the beam line, on the circle through it that touches the track. */
+/* A track's extrapolation to the beam line, along the circle that passes through the beam line and
+ * is tangent to the track. That is exact for a primary, and needs no measured curvature. */
 typedef struct {
-    vf distance, arc;
-    vf half_turn; /* its sine */
-    vf lag;       /* of the electrode time that puts z = 0 there */
+    vf distance, arc; /* transverse, in cm: straight, and along the circle */
+    vf half_turn;     /* the sine of half the angle turned on the way */
+    vf lag;           /* of the electrode time that puts z = 0 on the beam line */
 } tpcd_beam_extrapolation;
 
 TPCD_FN tpcd_beam_extrapolation tpcd_extrapolate_to_beam(const tpcd_detector *d,
@@ -51,22 +55,23 @@ TPCD_FN tpcd_beam_extrapolation tpcd_extrapolate_to_beam(const tpcd_detector *d,
     return to_beam;
 }
 
+/* Whether the measured curvature κ agrees with that circle, on which half_turn = κ distance / 2. */
 TPCD_INLINE vm tpcd_may_be_primary(const tpcd_detector *d, const tpcd_track *t,
                                    tpcd_beam_extrapolation to_beam)
 {
-    const float tolerance = 0.2F;
+    const float tolerance = tpcd_track_parameters.primary_max_sine;
     return vf_below(
         vf_abs(t->qpt * (0.5F * d->curvature_per_qpt) * to_beam.distance - to_beam.half_turn),
         tolerance);
 }
 
-/* The time that makes the track point to z = 0 on the beam line. One that does not come from the
- * beam line gets its later end put on a cone through the middle of the drift volume. Both ends
- * stay within that volume. `far_lag` and `far_x` are those of the other end. */
+/* The electrode time that makes the track point to z = 0 on the beam line. A track that does not
+ * come from the beam line gets its later end put on a cone through the middle of the drift volume.
+ * Both ends stay within that volume. `far_lag` and `far_x` are those of the outer end. */
 TPCD_FN vf tpcd_assumed_electrode_time(const tpcd_detector *d, const tpcd_track *inner, vf far_lag,
                                        vf far_x)
 {
-    const float cone_slope = 0.521F;
+    const float cone_slope = tpcd_track_parameters.secondary_cone_slope;
     const tpcd_beam_extrapolation to_beam = tpcd_extrapolate_to_beam(d, inner);
     const vf lag = tpcd_lag(d, inner), earliest = vf_min(lag, far_lag),
              latest = vf_max(lag, far_lag);

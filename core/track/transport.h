@@ -5,45 +5,47 @@
 
 #include "core/track/field.h"
 
-#define TPCD_MAX_SNP 0.999F
-
-enum { TPCD_STEPS_PER_MATERIAL = 16 }; /* the momentum is learnt on the way */
-
 /* What the gas does to a track for each cm of its path in the transverse plane. */
 typedef struct {
     vf snp_variance; /* at snp = 0 */
     vf tgl_variance;
     vf qpt_variance;
-    vf qpt_growth; /* along the flight */
+    vf qpt_growth; /* the change of qpt by energy loss, along the flight */
 } tpcd_material;
 
-/* `mass` is in GeV. `loss_uncertainty` is the part of the energy loss over a metre that is unknown.
- */
+/* Multiple scattering and Bethe-Bloch energy loss over a path l, in a gas of density ρ:
+ *
+ *   θ² = (scattering_gev / βp)² l / X₀
+ *   ΔE = loss_gev_cm2_per_g ρ l (ln(ionisation_factor βγ min(βγ, plateau_beta_gamma)) / β² - 1)
+ *
+ * `mass` is in GeV. `loss_uncertainty` is the relative uncertainty of ΔE over a metre. */
 TPCD_FN tpcd_material tpcd_material_for(const tpcd_detector *d, const tpcd_track *t, vf mass,
                                         float loss_uncertainty)
 {
-    const float scattering_gev = 0.0141F, loss_gev_cm2_per_g = 0.153e-3F;
-    const float ionisation_factor = 5940, plateau_beta_gamma = 3.5F;
-    const float unbent_qpt = 2, least_qpt = 0.01F, greatest_qpt = 100, least_beta2 = 0.02F;
-
-    const vf qpt =
-        d->has_field ? vf_clamp(vf_abs(t->qpt), least_qpt, greatest_qpt) : vf_all(unbent_qpt);
+    const float scattering_gev = tpcd_track_parameters.scattering_gev;
+    const vf qpt = d->has_field ? vf_clamp(vf_abs(t->qpt), tpcd_track_parameters.material_min_qpt,
+                                           tpcd_track_parameters.material_max_qpt)
+                                : vf_all(tpcd_track_parameters.no_field_qpt);
     const vf secant2 = vf_fma(t->tgl, t->tgl, vf_all(1)), secant = vf_sqrt(secant2);
     const vf p2 = secant2 / (qpt * qpt), energy2 = p2 + mass * mass;
-    const vf beta2 = vf_clamp(p2 / energy2, least_beta2, 1);
+    const vf beta2 = vf_clamp(p2 / energy2, tpcd_track_parameters.material_min_beta2, 1);
     const vf angle2 =
         secant * (scattering_gev * scattering_gev / d->config.radiation_length) / (beta2 * p2);
 
-    const vf beta_gamma = vf_clamp(vf_sqrt(p2) / mass, 0.1F, 1e4F);
+    const vf beta_gamma =
+        vf_clamp(vf_sqrt(p2) / mass, tpcd_track_parameters.material_min_beta_gamma,
+                 tpcd_track_parameters.material_max_beta_gamma);
     const vf logarithm =
-        vf_log(ionisation_factor * beta_gamma * vf_min(beta_gamma, vf_all(plateau_beta_gamma)));
-    const vf loss =
-        secant * (loss_gev_cm2_per_g * d->config.gas_density) * (logarithm / beta2 - 1.0F);
-    const vf growth = vf_clamp(loss * vf_sqrt(energy2) / p2, 0, 0.005F) * t->qpt;
-    const tpcd_material m = {
-        angle2 * secant2, angle2 * secant2 * secant2,
-        vf_fma(angle2, vf_square(t->tgl * t->qpt), vf_square(growth * loss_uncertainty) * 100.0F),
-        growth};
+        vf_log(tpcd_track_parameters.ionisation_factor * beta_gamma *
+               vf_min(beta_gamma, vf_all(tpcd_track_parameters.plateau_beta_gamma)));
+    const vf loss = secant * (tpcd_track_parameters.loss_gev_cm2_per_g * d->config.gas_density) *
+                    (logarithm / beta2 - 1.0F);
+    const vf growth =
+        vf_clamp(loss * vf_sqrt(energy2) / p2, 0, tpcd_track_parameters.max_loss_per_cm) * t->qpt;
+    const vf loss_variance =
+        vf_square(growth * loss_uncertainty) * tpcd_track_parameters.loss_correlation_cm;
+    const tpcd_material m = {angle2 * secant2, angle2 * secant2 * secant2,
+                             vf_fma(angle2, vf_square(t->tgl * t->qpt), loss_variance), growth};
     return m;
 }
 
@@ -53,7 +55,11 @@ TPCD_INLINE tpcd_material tpcd_vacuum(void)
     return none;
 }
 
-/* Fails where |snp| would pass `max_snp` on the way to the plane `x`. */
+/* Moves along the helix to the plane `x`. With s = sin φ, c = cos φ and the curvature κ:
+ *
+ *   s₁ = s₀ + κ Δx      Δy = Δx (s₀ + s₁) / (c₀ + c₁)      Δz = tgl arc
+ *
+ * Fails where |snp| would pass `max_snp` on the way. */
 TPCD_INLINE vm tpcd_transport(const tpcd_detector *d, tpcd_track *t, const tpcd_material *m, vf x,
                               float max_snp, vm wanted)
 {
@@ -95,13 +101,13 @@ TPCD_INLINE vm tpcd_transport(const tpcd_detector *d, tpcd_track *t, const tpcd_
     t->ctt = t->ctt + tt_noise;
     if (d->has_field_map) {
         tpcd_track bent = *t; /* so that the caller's state can stay in registers */
-        tpcd_bend_by_map(d, &bent, arc, TPCD_MAX_SNP);
+        tpcd_bend_by_map(d, &bent, arc, tpcd_track_parameters.max_snp);
         *t = bent;
     }
     return moved;
 }
 
-/* How many sectors' turn leads from one frame to the other, from 0 up. Sides do not matter. */
+/* By how many sectors one frame is rotated from the other, from 0 up. Sides do not matter. */
 TPCD_INLINE vi tpcd_turn_between(const tpcd_detector *d, vi from, vi to)
 {
     const vi around = vi_all(d->config.sectors_per_side);
@@ -127,7 +133,8 @@ TPCD_FN vm tpcd_rotate(const tpcd_detector *d, tpcd_track *t, vi sector, vm want
     const vf cos_turn = vf_gather(d->turn_cos, turn), sin_turn = vf_gather(d->turn_sin, turn);
     const vf c0 = vf_cosine_of(t->snp);
     const vf s1 = t->snp * cos_turn - c0 * sin_turn, c1 = c0 * cos_turn + t->snp * sin_turn;
-    const vm turned = wanted & vf_above(c1, 0) & vf_below(vf_abs(s1), TPCD_MAX_SNP);
+    const vm turned =
+        wanted & vf_above(c1, 0) & vf_below(vf_abs(s1), tpcd_track_parameters.max_snp);
 
     /* A track displaced by dy slides by -dy sin(turn) / c1 along itself to reach the new plane. */
     const vf y_y = c0 / c1, s_s = c1 / c0, s_y = -sin_turn * t->qpt * d->curvature_per_qpt;

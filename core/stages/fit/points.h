@@ -84,7 +84,9 @@ TPCD_FN void tpcd_place_lists(tpcd_list_lanes *l, vm assumed)
 {
     const tpcd_detector *d = l->hits->detector;
     l->placed = false;
-    for (int i = 0; i < TPCD_PLACING_STEPS && tpcd_depends_on_z(d) && vm_any(assumed); i++) {
+    for (int i = 0;
+         i < tpcd_track_parameters.placing_iterations && tpcd_depends_on_z(d) && vm_any(assumed);
+         i++) {
         tpcd_track t;
         tpcd_three_point_state(l, &t);
         const tpcd_placed_hit last = tpcd_list_entry(l, l->end - 1);

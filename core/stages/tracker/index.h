@@ -51,7 +51,7 @@ TPCD_INLINE vf tpcd_crowding(const tpcd_hits *h, uint32_t first, vi item, vi row
     const vf bins = vf_max(vf_load(c->time + ahead) - vf_load(c->time + first), vf_all(least_bins));
     const vf width = (2.0F * r.middle_pad + 1.0F) * r.pad_width;
     return 1.0F +
-           TPCD_ERROR_CROWDING_CM *
+           tpcd_track_parameters.error_crowding_cm *
                vf_sqrt(vf_where(same_row, (TPCD_CROWD_HITS / d->cm_per_bin) / (bins * width)));
 }
 
@@ -117,18 +117,22 @@ TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
     const vf pad = r.pad_width;
     const vf crowding = tpcd_crowding(h, first, item, row, sector, r);
     const vm edge = vi_ne(flags & (int)TPCD_CLUSTER_EDGE, zero);
-    const tpcd_axis_errors y = {d->config.error_counting_y, TPCD_ERROR_WIDE_Y};
-    const tpcd_axis_errors z = {d->config.error_counting_z, TPCD_ERROR_WIDE_Z};
+    const tpcd_axis_errors y = {d->config.error_counting_y,
+                                tpcd_track_parameters.error_wide_y_per_cm2};
+    const tpcd_axis_errors z = {d->config.error_counting_z,
+                                tpcd_track_parameters.error_wide_z_per_cm2};
     const vi packed_y = tpcd_pack_axis(
         h, vf_load(c->pad + first) * TPCD_STEPS_PER_PAD,
         crowding * tpcd_shape_variance(y, pad_width * pad, qtot,
                                        vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_PAD, zero)) +
-            pad * pad * (TPCD_ERROR_FLOOR_Y + vf_where(edge, vf_all(TPCD_ERROR_EDGE))));
+            pad * pad *
+                (tpcd_track_parameters.error_floor_pads2 +
+                 vf_where(edge, vf_all(tpcd_track_parameters.error_edge_pads2))));
     const vi packed_z = tpcd_pack_axis(
         h, vf_load(c->time + first) * h->steps_per_bin,
         crowding * tpcd_shape_variance(z, time_width * d->cm_per_bin, qtot,
                                        vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_TIME, zero)) +
-            d->cm_per_bin * d->cm_per_bin * TPCD_ERROR_FLOOR_Z);
+            d->cm_per_bin * d->cm_per_bin * tpcd_track_parameters.error_floor_bins2);
     const vi cell = (sector * d->rows + row) * (int32_t)h->shape->cells +
                     tpcd_cells_of(h, vf_load(c->time + first));
     const vi packed = tpcd_pack_steps_in_lanes(packed_y, packed_z);

@@ -46,7 +46,8 @@ TPCD_FN vm tpcd_fit_seed(const tpcd_hits *h, const vi *hit, vf time, bool correc
     t->x = at[top].x;
     t->y = at[top].point.y;
     t->z = at[top].point.z;
-    t->snp = vf_clamp(dy * per_chord, -TPCD_MAX_SNP, TPCD_MAX_SNP);
+    t->snp =
+        vf_clamp(dy * per_chord, -tpcd_track_parameters.max_snp, tpcd_track_parameters.max_snp);
     t->tgl = (at[top].point.z - at[0].point.z) * per_chord;
     t->time = time;
     t->sector = at[top].sector;
@@ -68,7 +69,7 @@ TPCD_FN vm tpcd_start_track(const tpcd_hits *h, const vi *hit, vm live, tpcd_tra
     const tpcd_detector *d = h->detector;
     const vf seed_time = vf_gather(h->clusters.time, hit[TPCD_SEED_MIDDLE]);
     live = tpcd_fit_seed(h, hit, seed_time, false, live, t);
-    for (int i = 0; i < TPCD_PLACING_STEPS && tpcd_depends_on_z(d); i++) {
+    for (int i = 0; i < tpcd_track_parameters.placing_iterations && tpcd_depends_on_z(d); i++) {
         const vf lag = tpcd_extrapolate_to_beam(d, t).lag + (t->time - seed_time);
         const vf time = h->triggered
                             ? vf_all(h->trigger_time)

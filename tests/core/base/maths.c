@@ -66,7 +66,7 @@ START_TEST(a_move_is_the_exact_helix_and_carries_the_covariance)
         const float x = 130 + 40 * (float)uniform(&seed);
         exact_move(&d, t.x, turn, x, p);
         exact_move(&d, t.x, turn, x, near);
-        ck_assert(tpcd_move_to(&d, &t, &vacuum, i % 2, x, TPCD_MAX_SNP, true));
+        ck_assert(tpcd_move_to(&d, &t, &vacuum, i % 2, x, tpcd_track_parameters.max_snp, true));
         const double moved_y = (near[0] - p[0]) / small, moved_s = (near[2] - p[2]) / small;
         ck_assert_double_eq_tol(t.y, p[0], 1e-4);
         ck_assert_double_eq_tol(t.z, p[1], 2e-4);
@@ -83,7 +83,7 @@ START_TEST(a_move_beyond_the_turning_point_fails_and_changes_nothing)
     const tpcd_detector d = alice();
     const tpcd_material vacuum = tpcd_vacuum();
     tpcd_track t = {.x = 100, .y = 3, .snp = 0.9F, .qpt = 20, .cyy = 1, .css = 1};
-    ck_assert(!tpcd_transport(&d, &t, &vacuum, 200, TPCD_MAX_SNP, true));
+    ck_assert(!tpcd_transport(&d, &t, &vacuum, 200, tpcd_track_parameters.max_snp, true));
     ck_assert(t.x == 100 && t.y == 3 && t.snp == 0.9F && t.cyy == 1);
 }
 
@@ -97,7 +97,7 @@ START_TEST(the_filter_gives_the_least_squares_line)
     double w = 0, wx = 0, wxx = 0, wz = 0, wxz = 0;
     for (int x = 1 - POINTS; x <= 0; x++) {
         const tpcd_point p = {0, (float)(0.3 * x + gauss(&seed)), 1, 0.5F + (float)uniform(&seed)};
-        tpcd_transport(&d, &t, &vacuum, (float)x, TPCD_MAX_SNP, true);
+        tpcd_transport(&d, &t, &vacuum, (float)x, tpcd_track_parameters.max_snp, true);
         const tpcd_residual r = tpcd_residual_of(&t, p);
         tpcd_update(&t, &r, true);
         const double weight = 1 / p.vz;
@@ -134,7 +134,7 @@ START_TEST(a_field_map_bends_as_the_lorentz_force_does)
         }
     }
     for (int x = 86; x <= 240; x++)
-        tpcd_transport(&d, &t, &vacuum, (float)x, TPCD_MAX_SNP, true);
+        tpcd_transport(&d, &t, &vacuum, (float)x, tpcd_track_parameters.max_snp, true);
     ck_assert_double_eq_tol(t.y, r[1] * cos(alpha) - r[0] * sin(alpha), 5e-3);
     ck_assert_double_eq_tol(t.z, r[2], 5e-3);
     ck_assert_double_eq_tol(t.tgl, p[2] / hypot(p[0], p[1]), 1e-4);
