@@ -2,8 +2,6 @@
 #ifndef TPCD_CORE_TRACK_CUTS_H
 #define TPCD_CORE_TRACK_CUTS_H
 
-enum { TPCD_STEPS_PER_MATERIAL = 16 };
-
 /* Seeds */
 #define TPCD_SEED_SLOPE_TOLERANCE 0.9F /* added in quadrature, in row pitches per unit of slope */
 #define TPCD_SEED_MAX_TAKEN 1.0F       /* of its hits that a tracklet holds already */
@@ -40,13 +38,6 @@ enum { TPCD_STEPS_PER_MATERIAL = 16 };
 #define TPCD_MERGE_CHI2_PER_CM 0.2F     /* of the gap, in choosing between partners */
 #define TPCD_MERGE_INFLATION 2.0F
 #define TPCD_MERGE_MAX_VARIANCE_CM2 2.0F
-
-/* Fit */
-#define TPCD_FIT_LOSS_DOUBT 0.3F
-#define TPCD_FIT_MAX_SNP 0.98F
-#define TPCD_FIT_TURN_INFLATION 64.0F
-#define TPCD_FIT_COARSE_CHI2 25.0F
-#define TPCD_FIT_DOUBLE_ROW_CHI2 20.0F
 
 /* Loopers */
 #define TPCD_LOOP_MAX_TURNS 1.6F       /* that may be missing between two legs */

@@ -1,4 +1,5 @@
-/* Stage 5: fits lists of hits, places them along z, and measures their energy loss. */
+/* The fit's kernel: fits lists of hits, places them along z, and measures their dE/dx. A fit that
+ * fails is tried once more without cuts. */
 #ifndef TPCD_CORE_STAGES_FIT_LISTS_H
 #define TPCD_CORE_STAGES_FIT_LISTS_H
 
@@ -8,8 +9,8 @@ typedef struct {
     tpcd_hits hits;
     tpcd_legs legs;
     const uint32_t *order; /* the lists to fit */
-    bool
-        final; /* dE/dx and species stay, and so does the whole of the last fit if this one fails */
+    /* A refit of finished tracks. It keeps dE/dx and species, and the old fit if it fails. */
+    bool final;
     uint32_t *counters;
 } tpcd_fit_args;
 
@@ -19,6 +20,8 @@ typedef struct {
     vf angle_variance, loss;
 } tpcd_identity;
 
+/* Makes both ends' z count from the electrode time, which the fit improves where it is
+ * `assumed`. */
 TPCD_FN void tpcd_place_ends(tpcd_fitter *f, vm assumed)
 {
     const tpcd_detector *d = f->lists.hits->detector;
@@ -30,6 +33,7 @@ TPCD_FN void tpcd_place_ends(tpcd_fitter *f, vm assumed)
         tpcd_count_from(d, &f->end[end], time);
 }
 
+/* Measures dE/dx on the fitted rows, chooses the species, and notes what material does to it. */
 TPCD_FN void tpcd_identify(tpcd_fitter *f, tpcd_identity *identity)
 {
     const tpcd_detector *d = f->lists.hits->detector;
@@ -147,7 +151,8 @@ TPCD_FN void tpcd_fit_lists(const tpcd_fit_args *a, uint32_t first, uint32_t cou
     }
 }
 
-/* Keys that bring lists of like length, in one part of the frame, into one batch. */
+/* Lanes work best on lists of similar length whose hits are close in memory. So lists are sorted by
+ * sector, then by period of TPCD_BATCH_BINS, then by length. */
 typedef struct {
     tpcd_hits hits;
     tpcd_hit_lists lists;

@@ -1,5 +1,6 @@
-/* The fit goes outward, then inward. The outward pass records what it predicts at each
- * row, so that the inward pass can judge a hit by the hits on both sides of it. */
+/* The Kalman fit's two passes, outward and then inward. The outward pass records its prediction at
+ * each row. The inward pass can then judge a hit against the hits on both sides of it, which finds
+ * outliers better than either prediction alone. */
 #ifndef TPCD_CORE_STAGES_FIT_PASSES_H
 #define TPCD_CORE_STAGES_FIT_PASSES_H
 
@@ -8,30 +9,31 @@
 
 typedef struct {
     vf x;
-    vf per_path; /* 1/cm, across the row */
+    vf per_path; /* 1 / the track's path across the row, in 1/cm */
     vi place;    /* a byte each for sector, row and TPCD_USES flags; 0 past the end */
-    tpcd_point point, predicted;
+    tpcd_point point, predicted; /* measured, and as the outward pass expected it */
 } tpcd_fit_row;
 
 typedef struct {
     tpcd_list_lanes lists;
     vf mass;
     vm active;
-    bool cuts, samples;
+    bool cuts, samples; /* whether outliers are rejected, and whether dE/dx is measured */
 
     tpcd_track end[TPCD_ENDS];
     vi end_row[TPCD_ENDS];
     vf chi2;
-    vi rows, points, tolerated; /* in the list, fitted, and out of the transport's reach */
-    int max_rows;
+    vi rows, points, tolerated; /* counts of rows: in the list, fitted, and too steep to reach */
+    int max_rows;               /* of any lane */
     tpcd_fit_row row[TPCD_MAX_ROWS];
     tpcd_sample sample[TPCD_MAX_ROWS];
 } tpcd_fitter;
 
 TPCD_INLINE tpcd_material tpcd_fit_material(const tpcd_detector *d, tpcd_track now, vf mass)
 {
-    return d->config.fit_material ? tpcd_material_for(d, &now, mass, TPCD_FIT_LOSS_DOUBT)
-                                  : tpcd_vacuum();
+    return d->config.fit_material
+               ? tpcd_material_for(d, &now, mass, tpcd_fit_parameters.loss_uncertainty)
+               : tpcd_vacuum();
 }
 
 /* Adds the configured errors for crossing the central electrode. */
@@ -69,13 +71,14 @@ TPCD_INLINE vm tpcd_fit_step(const tpcd_detector *d, tpcd_track *t, const tpcd_m
         wanted = (wanted & vm_not(elsewhere)) | turns;
         *t = turned;
     }
-    return tpcd_transport(d, t, material, x, TPCD_FIT_MAX_SNP, wanted);
+    return tpcd_transport(d, t, material, x, tpcd_fit_parameters.max_snp, wanted);
 }
 
 /* Edge clusters have lost charge, and give no sample. */
 TPCD_INLINE tpcd_sample tpcd_sample_of(const tpcd_hits *h, const tpcd_placed_hit *hit)
 {
-    const vf narrowness = vf_sqrt(vf_sqrt(TPCD_QMAX_PAD_WIDTH_CM / hit->pad_width));
+    const vf narrowness =
+        vf_sqrt(vf_sqrt(tpcd_fit_parameters.nominal_pad_width_cm / hit->pad_width));
     const tpcd_sample sample = {
         {tpcd_charge_of(h->clusters.qtot, hit->hit),
          tpcd_charge_of(h->clusters.qmax, hit->hit) * narrowness},
@@ -89,7 +92,7 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
     const int rows_ahead = 3;
     const tpcd_list_lanes *l = &f->lists;
     const tpcd_detector *d = l->hits->detector;
-    const float max_chi2 = f->cuts ? TPCD_FIT_COARSE_CHI2 : INFINITY;
+    const float max_chi2 = f->cuts ? tpcd_fit_parameters.outward_max_chi2 : INFINITY;
     tpcd_three_point_state(l, &f->end[TPCD_OUTER]);
     tpcd_track t = f->end[TPCD_OUTER];
     tpcd_material material = tpcd_vacuum();
@@ -98,7 +101,7 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
     tpcd_placed_hit next = tpcd_list_entry(l, entry);
     f->rows = f->end_row[TPCD_OUTER] = vi_all(0);
     for (f->max_rows = 0; f->max_rows < TPCD_MAX_ROWS && vm_any(active); f->max_rows++) {
-        if (f->max_rows % TPCD_STEPS_PER_MATERIAL == 0)
+        if (f->max_rows % tpcd_fit_parameters.rows_per_material == 0)
             material = tpcd_fit_material(d, t, f->mass);
         if (TPCD_LANES > 1)
             tpcd_prefetch_entry(l, entry + rows_ahead, f->samples);
@@ -145,7 +148,9 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
     }
 }
 
-/* χ² of a value against the mean of two predictions. */
+/* χ² of a value against the weighted mean of two independent predictions a and b:
+ *
+ *   mean = (a Vb + b Va) / (Va + Vb)      χ² = (value - mean)² / (V + Va Vb / (Va + Vb)) */
 TPCD_INLINE vf tpcd_interpolated_chi2(vf value, vf variance, vf a, vf a_variance, vf b,
                                       vf b_variance)
 {
@@ -159,13 +164,13 @@ TPCD_FN void tpcd_fit_inward(tpcd_fitter *f)
     const tpcd_detector *d = f->lists.hits->detector;
     const float max_chi2 = f->cuts ? d->config.outlier_chi2 : INFINITY;
     tpcd_track t = f->end[TPCD_INNER] = f->end[TPCD_OUTER];
-    tpcd_inflate(&t, vf_all(TPCD_FIT_TURN_INFLATION));
+    tpcd_inflate(&t, vf_all(tpcd_fit_parameters.turn_inflation));
     tpcd_material material = tpcd_fit_material(d, t, f->mass);
     f->chi2 = vf_all(0);
     f->points = f->tolerated = f->end_row[TPCD_INNER] = vi_all(0);
     for (int i = f->max_rows - 1; i >= 0; i--) {
         tpcd_fit_row *row = &f->row[i];
-        if (i % TPCD_STEPS_PER_MATERIAL == 0)
+        if (i % tpcd_fit_parameters.rows_per_material == 0)
             material = tpcd_fit_material(d, t, f->mass);
         const vm active = vi_lt(vi_all(i), f->rows);
         const vm reached = tpcd_fit_step(d, &t, &material, row->place >> 16, row->x, active);
@@ -184,10 +189,11 @@ TPCD_FN void tpcd_fit_inward(tpcd_fitter *f)
     }
 }
 
-/* The numerical checks, and whether enough of the list was fitted. */
+/* Both end states must be sound. The fitted rows must outnumber the rejected ones, and also those
+ * that were too steep to reach. */
 TPCD_FN vm tpcd_fit_holds(const tpcd_fitter *f)
 {
-    const int fewest_points = 3;
+    const int fewest_points = tpcd_fit_parameters.min_points;
     const float greatest_chi2 = 1e9F;
     return tpcd_is_sound(&f->end[TPCD_INNER]) & tpcd_is_sound(&f->end[TPCD_OUTER]) &
            vf_below(f->chi2, greatest_chi2) & vi_lt(vi_all(fewest_points - 1), f->points) &

@@ -1,8 +1,9 @@
-/* Reads lists of hits row by row, one list a lane, as the points that the fit filters. */
+/* Turns lists of hits into what the Kalman fit needs: one measured point for each row, and a first
+ * state. Each lane has its own list. */
 #ifndef TPCD_CORE_STAGES_FIT_POINTS_H
 #define TPCD_CORE_STAGES_FIT_POINTS_H
 
-#include "core/track/cuts.h"
+#include "core/stages/fit/parameters.h"
 #include "core/track/hits.h"
 #include "core/track/lists.h"
 #include "core/track/time0.h"
@@ -12,7 +13,7 @@ typedef struct {
     const uint32_t *hit;
     vi begin, end;
     vf time;
-    bool placed; /* whether `time` is the electrode's */
+    bool placed; /* whether `time` is the electrode time, so that z is the true one */
 } tpcd_list_lanes;
 
 TPCD_INLINE tpcd_placed_hit tpcd_list_entry(const tpcd_list_lanes *l, vi entry)
@@ -35,11 +36,12 @@ TPCD_INLINE void tpcd_prefetch_entry(const tpcd_list_lanes *l, vi entry, bool ch
     }
 }
 
-/* The state at the first hit, from the helix through the first, the middle and the last. */
+/* The state at the first hit, from the helix through the first, the middle and the last. A circle
+ * through the corners of a triangle with sides a, b and c has the curvature 4 area / (a b c). */
 TPCD_FN void tpcd_three_point_state(const tpcd_list_lanes *l, tpcd_track *t)
 {
-    const float position_cm2 = 1, angle = 0.05F, curvature_per_cm = 0.003F, least_cm2 = 1e-4F;
-    const float greatest_curvature_per_cm = 0.5F;
+    const float least_cm2 = 1e-4F;
+    const float greatest_curvature_per_cm = tpcd_fit_parameters.start_max_curvature_per_cm;
     const tpcd_detector *d = l->hits->detector;
     const tpcd_placed_hit first = tpcd_list_entry(l, l->begin);
     const vi others[2] = {l->begin + ((l->end - l->begin) >> 1), l->end - 1};
@@ -68,18 +70,21 @@ TPCD_FN void tpcd_three_point_state(const tpcd_list_lanes *l, tpcd_track *t)
     t->y = first.point.y;
     t->z = first.point.z;
     t->snp = vf_clamp((dy[0] * vf_cosine_of(half_turn) - dx[0] * half_turn) / near,
-                      -TPCD_FOLLOW_MAX_SNP, TPCD_FOLLOW_MAX_SNP);
+                      -tpcd_fit_parameters.max_snp, tpcd_fit_parameters.max_snp);
     t->tgl =
         dz / (near * vf_arc_ratio(half_turn) + between * vf_arc_ratio(0.5F * curvature * between));
     t->qpt = curvature * qpt_per_curvature;
     t->time = l->time;
     t->sector = first.sector;
-    t->cyy = t->czz = vf_all(position_cm2);
-    t->css = t->ctt = vf_all(angle * angle);
-    t->cqq = vf_square(vf_all(curvature_per_cm * qpt_per_curvature)) + vf_square(t->qpt * 0.2F);
+    t->cyy = t->czz = vf_all(tpcd_fit_parameters.start_position_variance_cm2);
+    t->css = t->ctt = vf_square(vf_all(tpcd_fit_parameters.start_angle_sigma));
+    t->cqq =
+        vf_square(vf_all(tpcd_fit_parameters.start_curvature_sigma_per_cm * qpt_per_curvature)) +
+        vf_square(t->qpt * tpcd_fit_parameters.start_qpt_relative_sigma);
 }
 
-/* Gives the lanes whose time is `assumed` an electrode time, good enough for the calibration. */
+/* Distortions and the field map need the true z. Lanes whose time is `assumed` get a rough
+ * electrode time for that, from the helix through three hits. */
 TPCD_FN void tpcd_place_lists(tpcd_list_lanes *l, vm assumed)
 {
     const tpcd_detector *d = l->hits->detector;
@@ -97,7 +102,7 @@ TPCD_FN void tpcd_place_lists(tpcd_list_lanes *l, vm assumed)
     l->placed = true;
 }
 
-/* Which of a row's hits its point stands for, and how many the row has. */
+/* Flags: which of a row's hits make up its point, and whether the row has two. */
 enum { TPCD_USES_FIRST = 1, TPCD_USES_SECOND = 2, TPCD_HAS_SECOND = 4 };
 
 /* Given clusters may have any finite charge. */
@@ -120,7 +125,7 @@ TPCD_FN vi tpcd_join_double_row(const tpcd_list_lanes *l, const tpcd_track *t,
         tpcd_point point = both[i]->point;
         tpcd_add_track_variance(l->hits->detector, t, first->pitch, &point.vy, &point.vz);
         const tpcd_residual r = tpcd_residual_of(t, point);
-        agrees[i] = vf_below(vf_max(r.chi2_y, r.chi2_z), TPCD_FIT_DOUBLE_ROW_CHI2);
+        agrees[i] = vf_below(vf_max(r.chi2_y, r.chi2_z), tpcd_fit_parameters.double_row_max_chi2);
         charge[i] = tpcd_charge_of(l->hits->clusters.qtot, both[i]->hit);
     }
     const vm uses_second = doubled & agrees[1] & vi_eq(first->sector, second.sector);

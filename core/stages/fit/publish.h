@@ -1,4 +1,4 @@
-/* Turns chains of fitted legs into the published columns. */
+/* Writes the result's columns from the tracks, each a chain of fitted legs. */
 #ifndef TPCD_CORE_STAGES_FIT_PUBLISH_H
 #define TPCD_CORE_STAGES_FIT_PUBLISH_H
 
@@ -14,10 +14,11 @@ typedef struct {
     uint32_t *counters;
 } tpcd_publish_args;
 
-/* A first leg is fitted again if its species makes a difference, or its new place along z. */
+/* A track's first leg is fitted again if its species is not the pion that was assumed, or if its
+ * time has changed and the calibration depends on z. */
 TPCD_FN void tpcd_plan_refits(const tpcd_publish_args *a, uint32_t item)
 {
-    const float same_time_bins = 0.5F;
+    const float same_time_bins = tpcd_fit_parameters.refit_above_shift_bins;
     const tpcd_detector *d = a->hits.detector;
     const uint32_t index = a->chains.first[item];
     tpcd_hit_list *list = &a->legs.lists.list[index];
@@ -30,7 +31,8 @@ TPCD_FN void tpcd_plan_refits(const tpcd_publish_args *a, uint32_t item)
     a->needs_refit[index] = other_mass || moved;
 }
 
-/* Only a later leg can have repeats, so the first one's fit has the counts. */
+/* The number of a leg's hits with that fate. A first leg has no repeated hits, so there the fit's
+ * own count serves. */
 TPCD_INLINE uint32_t tpcd_count_fate(const tpcd_legs *legs, uint32_t index, bool first,
                                      uint8_t fate)
 {
@@ -101,16 +103,16 @@ TPCD_FN void tpcd_write_legs(const tpcd_publish_args *a, uint32_t item)
     to->ndf[item] = (int16_t)TPCD_MIN(ndf, INT16_MAX);
 }
 
-/* Takes the frame of the sector that holds the point. A state that cannot get there stays. */
+/* Moves a state to the reference x, in the frame of the sector in which it arrives there. A state
+ * that cannot get there stays where it is. */
 TPCD_FN void tpcd_move_to_reference(const tpcd_detector *d, tpcd_track *t, vf mass, vm wanted)
 {
-    const int max_sectors = 3;
     const tpcd_material material = tpcd_fit_material(d, *t, mass);
     const vf x = vf_all(d->config.reference_x);
     tpcd_track moved = *t;
     vi sector = t->sector;
-    for (int i = 0; i < max_sectors; i++) {
-        wanted = tpcd_move_to(d, &moved, &material, sector, x, TPCD_FIT_MAX_SNP, wanted);
+    for (int i = 0; i < tpcd_fit_parameters.reference_max_sectors; i++) {
+        wanted = tpcd_move_to(d, &moved, &material, sector, x, tpcd_fit_parameters.max_snp, wanted);
         tpcd_copy_where(wanted & tpcd_is_sound(&moved), t, &moved);
         wanted = wanted & vf_gt(vf_abs(moved.y), x * d->boundary_slope);
         sector = tpcd_neighbour(d, moved.sector, vf_above(moved.y, 0));

@@ -1,7 +1,9 @@
-/* Finds the hits of a looper that an earlier leg has too, by a hash set of each looper's hits. */
+/* Two legs of a looper can hold the same hit, which the track must list only once. This marks the
+ * later ones, with a hash set for each looper. */
 #ifndef TPCD_CORE_STAGES_FIT_REPEATS_H
 #define TPCD_CORE_STAGES_FIT_REPEATS_H
 
+#include "core/stages/fit/parameters.h"
 #include "core/track/lists.h"
 
 typedef struct {
@@ -11,16 +13,14 @@ typedef struct {
     uint32_t *slot;       /* 1 + a hit, or 0 */
 } tpcd_repeat_args;
 
-enum { TPCD_SLOTS_PER_HIT = 3 };
-
-/* The last leg's hits are only looked up. */
+/* The last leg's hits are only looked up, so they need no slots. */
 TPCD_FN void tpcd_size_hit_sets(const tpcd_repeat_args *a, uint32_t item)
 {
     uint32_t hits = 0;
     for (uint32_t leg = a->chains.first[item]; a->chains.link[leg].next != TPCD_NO_LIST;
          leg = a->chains.link[leg].next)
         hits += a->legs.lists.list[leg].count;
-    a->first_slot[item] = hits * TPCD_SLOTS_PER_HIT;
+    a->first_slot[item] = hits * tpcd_fit_parameters.hash_slots_per_hit;
 }
 
 /* The slot that holds the hit, or else the empty one that would. */

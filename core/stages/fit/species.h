@@ -1,11 +1,13 @@
-/* The likeliest species for a momentum and an energy loss. */
+/* Particle identification: chooses the species whose Bethe-Bloch band best fits a track's momentum
+ * and dE/dx. The fit then uses its mass for scattering and energy loss. */
 #ifndef TPCD_CORE_STAGES_FIT_SPECIES_H
 #define TPCD_CORE_STAGES_FIT_SPECIES_H
 
 #include "core/base/maths.h"
+#include "core/stages/fit/parameters.h"
 
-/* X(name, PDG code, mass over charge in GeV, charge, how rare as -2 ln of its share). A track
- * without a measurement is fitted as a pion. */
+/* X(name, PDG code, mass over charge in GeV, charge, rarity). The rarity is a prior, -2 ln of the
+ * abundance relative to pions (empirical). A track without a measurement is fitted as a pion. */
 #define TPCD_SPECIES(X)                                                                            \
     X(unknown, 0, 0.13957F, 1, 0)                                                                  \
     X(pion, 211, 0.13957F, 1, 0)                                                                   \
@@ -22,9 +24,6 @@ typedef enum {
     TPCD_SPECIES(TPCD_SPECIES_ID)
 #undef TPCD_SPECIES_ID
 } tpcd_species;
-
-#define TPCD_MIP_DEDX 50.0F
-#define TPCD_DEDX_RESPONSE 1.08F /* a truncated mean rises as this power of the ionisation */
 
 TPCD_FN int32_t tpcd_pdg_code(int species)
 {
@@ -44,31 +43,41 @@ TPCD_FN vf tpcd_mass_of(vi species)
     return found;
 }
 
-/* The logarithm of the ionisation in units of a minimum-ionising particle's, by ALEPH's form of
- * the Bethe-Bloch curve with the parameters of Ne-CO₂-N₂. */
+/* ln f, where f is the ionisation in units of a minimum-ionising particle's, in ALEPH's form:
+ *
+ *   f = p1 (p2 - β^p4 - ln(p3 + (βγ)^-p5)) / β^p4 */
 TPCD_FN vf tpcd_log_ionisation(vf beta_gamma)
 {
-    const float p1 = 0.0820172F, p2 = 9.94795F, p3 = 8.97292e-5F, p4 = 2.05873F, p5 = 1.65272F;
-    const vf held = vf_clamp(beta_gamma, 0.05F, 1e4F), log_beta_gamma = vf_log(held);
+    const float p1 = tpcd_fit_parameters.aleph_p1, p2 = tpcd_fit_parameters.aleph_p2;
+    const float p3 = tpcd_fit_parameters.aleph_p3, p4 = tpcd_fit_parameters.aleph_p4;
+    const float p5 = tpcd_fit_parameters.aleph_p5;
+    const vf held = vf_clamp(beta_gamma, tpcd_fit_parameters.min_beta_gamma,
+                             tpcd_fit_parameters.max_beta_gamma);
+    const vf log_beta_gamma = vf_log(held);
     const vf log_power = p4 * (log_beta_gamma - 0.5F * vf_log(vf_fma(held, held, vf_all(1))));
     return vf_log(p1 * (p2 - vf_exp(log_power) - vf_log(p3 + vf_exp(-p5 * log_beta_gamma)))) -
            log_power;
 }
 
-/* `rigidity` is the momentum over the charge. Rare species need the better match. */
+/* `rigidity` is the momentum over the charge z. The species with the least cost wins:
+ *
+ *   cost = (ln(dedx / mip_dedx) - dedx_exponent ln(z² f))² / σ² + rarity */
 TPCD_FN vi tpcd_likeliest_species(vf rigidity, vf dedx, vf points)
 {
-    const float width_of_one_point = 0.6F, least_width = 0.04F;
-    const float width_per_log = 0.06F, least_dedx = 1;
-    const vf measured = vf_log(vf_max(dedx, vf_all(least_dedx)) / TPCD_MIP_DEDX);
+    const float width_of_one_point = tpcd_fit_parameters.band_sigma_of_one_point;
+    const float least_width = tpcd_fit_parameters.band_sigma_floor;
+    const float width_per_log = tpcd_fit_parameters.band_sigma_per_log;
+    const float least_dedx = tpcd_fit_parameters.species_min_dedx;
+    const vf measured = vf_log(vf_max(dedx, vf_all(least_dedx)) / tpcd_fit_parameters.mip_dedx);
     const vf variance = width_of_one_point * width_of_one_point / vf_max(points, vf_all(1)) +
                         least_width * least_width + vf_square(width_per_log * measured);
     vi best = vi_all(TPCD_SPECIES_unknown);
     vf least = vf_all(INFINITY);
 #define TPCD_TRY(name, code, mass, charge, rarity)                                                 \
     if (code) {                                                                                    \
-        const vf expected = TPCD_DEDX_RESPONSE * (tpcd_log_ionisation(rigidity / (mass)) +         \
-                                                  2 * TPCD_LN_2 * ((charge)-1));                   \
+        const vf expected =                                                                        \
+            tpcd_fit_parameters.dedx_exponent *                                                    \
+            (tpcd_log_ionisation(rigidity / (mass)) + 2 * TPCD_LN_2 * ((charge)-1));               \
         const vf cost = vf_square(measured - expected) / variance + (float)(rarity);               \
         best = vi_select(vf_lt(cost, least), vi_all(TPCD_SPECIES_##name), best);                   \
         least = vf_min(cost, least);                                                               \

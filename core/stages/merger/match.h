@@ -3,6 +3,7 @@
 #ifndef TPCD_CORE_STAGES_MERGER_MATCH_H
 #define TPCD_CORE_STAGES_MERGER_MATCH_H
 
+#include "core/stages/fit/parameters.h"
 #include "core/track/bids.h"
 #include "core/track/cuts.h"
 #include "core/track/filter.h"
@@ -86,8 +87,8 @@ TPCD_FN vm tpcd_bring_together(const tpcd_detector *d, tpcd_track *lower, tpcd_t
     wanted = (wanted & vm_not(elsewhere)) | tpcd_rotate(d, lower, upper->sector, elsewhere);
     lower->sector = sector; /* its side still says what its z means */
     const vf x = 0.5F * (lower->x + upper->x);
-    return tpcd_transport(d, lower, &below, x, TPCD_FIT_MAX_SNP, wanted) &
-           tpcd_transport(d, upper, &above, x, TPCD_FIT_MAX_SNP, wanted);
+    return tpcd_transport(d, lower, &below, x, tpcd_fit_parameters.max_snp, wanted) &
+           tpcd_transport(d, upper, &above, x, tpcd_fit_parameters.max_snp, wanted);
 }
 
 /* The electrode time, in bins after the first state's, if two states on one plane cross it. */
