@@ -4,6 +4,7 @@
 #define TPCD_CORE_STAGES_MERGER_MATCH_H
 
 #include "core/stages/fit/parameters.h"
+#include "core/stages/tracker/parameters.h"
 #include "core/track/bids.h"
 #include "core/track/cuts.h"
 #include "core/track/filter.h"
@@ -79,9 +80,11 @@ TPCD_FN vm tpcd_bring_together(const tpcd_detector *d, tpcd_track *lower, tpcd_t
                                vm wanted)
 {
     const tpcd_material below =
-        tpcd_material_for(d, lower, vf_all(TPCD_FOLLOW_MASS_GEV), TPCD_FOLLOW_LOSS_DOUBT);
+        tpcd_material_for(d, lower, vf_all(tpcd_tracker_parameters.follow_mass_gev),
+                          tpcd_tracker_parameters.follow_loss_uncertainty);
     const tpcd_material above =
-        tpcd_material_for(d, upper, vf_all(TPCD_FOLLOW_MASS_GEV), TPCD_FOLLOW_LOSS_DOUBT);
+        tpcd_material_for(d, upper, vf_all(tpcd_tracker_parameters.follow_mass_gev),
+                          tpcd_tracker_parameters.follow_loss_uncertainty);
     const vi sector = lower->sector;
     const vm elsewhere = wanted & vi_ne(tpcd_turn_between(d, sector, upper->sector), vi_all(0));
     wanted = (wanted & vm_not(elsewhere)) | tpcd_rotate(d, lower, upper->sector, elsewhere);

@@ -1,5 +1,6 @@
-/* Stage 3: a tracklet that ran into its sector's edge is followed on, inward or outward, through
- * as many neighbouring sectors as it crosses. What it finds joins its path without any matching. */
+/* Extrapolation: a tracklet that ran into its sector's boundary is followed on, inward or outward,
+ * through as many sectors as it crosses. The hits of this *extension* join its path without any
+ * matching. */
 #ifndef TPCD_CORE_STAGES_TRACKER_EXTRAPOLATE_H
 #define TPCD_CORE_STAGES_TRACKER_EXTRAPOLATE_H
 
@@ -14,7 +15,7 @@ typedef struct {
     uint32_t *counters;
 } tpcd_extrapolation_args;
 
-/* What a follower's lanes are at, and have found so far. */
+/* Which end each of a follower's lanes is extending, and the totals for the counters. */
 typedef struct {
     vm busy;
     uint32_t end[TPCD_LANES];
@@ -29,7 +30,8 @@ TPCD_FN bool tpcd_refill_extension_lanes(const tpcd_extrapolation_args *a, tpcd_
     const vm idle = vm_not(f->active);
     if (!vm_any(idle))
         return true;
-    const vm extended = idle & e->busy & vf_above(f->best.score, TPCD_EXTENSION_LEAST_SCORE) &
+    const vm extended = idle & e->busy &
+                        vf_above(f->best.score, tpcd_tracker_parameters.extension_min_score) &
                         tpcd_is_sound(&f->best.track);
     TPCD_EACH_LANE_OF (extended, lane) {
         tpcd_tracklet *tracklet = &a->tracklet[e->end[lane] / TPCD_ENDS];
@@ -52,7 +54,8 @@ TPCD_FN bool tpcd_refill_extension_lanes(const tpcd_extrapolation_args *a, tpcd_
         tpcd_prefetch_bytes(f->path[lane], (size_t)d->rows * sizeof *a->path);
         e->busy = e->busy | vm_of_lane(lane);
     }
-    tpcd_start_pass(d, f, idle & e->busy, vf_all(TPCD_EXTENSION_INFLATION), vi_all(TPCD_MAX_ROWS));
+    tpcd_start_pass(d, f, idle & e->busy, vf_all(tpcd_tracker_parameters.extension_inflation),
+                    vi_all(TPCD_MAX_ROWS));
     return vm_any(e->busy);
 }
 

@@ -1,31 +1,36 @@
-/* Follows tracks from row to row, filtering in the nearest hit that fits. Each lane has its own
- * row and direction. Hits raise a score and misses lower it; a track ends at its highest.
+/* Track following: a Kalman filter steps from row to row, and takes the nearest hit in its window
+ * if that passes a χ² cut. Each lane has its own track, row and direction. A score says where the
+ * track ends, which is where the score was highest. Each row adds to it
  *
- * Tracks differ in length, so after every few rows the caller gives idle lanes new ones. And a
- * step has three parts, which several followers take in turn while their hits are fetched. */
+ *   with a hit:  score_hit - score_per_chi2 χ² - min(score_per_cm2 σy σz, score_max_area_cost)
+ *   at a hole:   -score_hole, or -score_blind_hole where no hit could be expected
+ *
+ * Tracks differ in length, so after every few rows the caller gives idle lanes new ones. A step
+ * waits for memory twice, for the grid and for the hits. It is therefore split into three parts,
+ * and several *followers* take turns, each working while the others' data are fetched. */
 #ifndef TPCD_CORE_STAGES_TRACKER_FOLLOW_H
 #define TPCD_CORE_STAGES_TRACKER_FOLLOW_H
 
-#include "core/track/cuts.h"
+#include "core/stages/tracker/parameters.h"
 #include "core/track/nearest.h"
 
-enum { TPCD_FOLLOWERS = TPCD_LANES > 1 ? 3 : 1, TPCD_ROWS_AT_A_GO = 8 };
+enum { TPCD_FOLLOWERS = TPCD_LANES > 1 ? 3 : 1 };
 
-/* What a step's parts hand on. */
+/* What one part of a step hands to the next. */
 typedef struct {
     vi first_cell, end_cell;
     tpcd_windows windows;
     vf pad_steps;       /* of the window's centre, without wrapping */
-    vf vy, vz;          /* the track's share of a hit's variances */
+    vf vy, vz;          /* what the track's angles add to a hit's variances */
     vf cm_per_pad_step; /* with the side's sign */
     vm over_pads;
 } tpcd_search;
 
-/* It starts zeroed. */
+/* A track in each lane, and its progress. It must start as zeros. */
 typedef struct {
     tpcd_track track;
     tpcd_material material;
-    tpcd_shift shift;
+    tpcd_shift shift; /* the distortion at its row */
     vi row, rows_left;
     vi direction; /* 1 outward, -1 inward */
     vf score;
@@ -34,13 +39,13 @@ typedef struct {
     uint32_t *path[TPCD_LANES]; /* by row: gets the hit or TPCD_NO_HIT, also past the end */
     tpcd_search search;
 
-    /* The last hit that counts, or the start if its score is 0. */
+    /* The state at the hit with the highest score, or at the start while that score is 0. */
     struct {
         tpcd_track track;
         vi row, hits;
         vf score;
     } best;
-    vm at_boundary; /* reached the sector's edge */
+    vm at_boundary; /* has reached its sector's boundary */
 } tpcd_follower;
 
 /* Whether a track at `y`, as read out, must be expected to leave a hit. */
@@ -57,8 +62,9 @@ TPCD_INLINE vm tpcd_over_live_pads(const tpcd_detector *d, vi sector, vi row,
     return inside & vi_eq(word >> (pad & 31) & 1, vi_all(0));
 }
 
-/* The correction where the track is read out on a row of its sector. The map is indexed by the
- * answer, so `guess` is improved step by step. */
+/* The distortion where the track crosses a row of its sector. The map is indexed by the position as
+ * read out, which is the true one minus that distortion. So `guess` is improved by fixed-point
+ * iteration. */
 TPCD_FN tpcd_shift tpcd_shift_on_row(const tpcd_detector *d, tpcd_track t, vi row, tpcd_shift guess,
                                      int steps)
 {
@@ -70,8 +76,6 @@ TPCD_FN tpcd_shift tpcd_shift_on_row(const tpcd_detector *d, tpcd_track t, vi ro
     }
     return guess;
 }
-
-enum { TPCD_SHIFT_STEPS_FROM_NOTHING = 4 };
 
 TPCD_INLINE void tpcd_take_shift(vm lanes, tpcd_shift *to, tpcd_shift from)
 {
@@ -86,13 +90,15 @@ TPCD_FN vm tpcd_cross_boundary(const tpcd_detector *d, tpcd_track *t, const tpcd
 {
     outside = tpcd_rotate(d, t, tpcd_neighbour(d, t->sector, vf_gt(t->y, shift->y)), outside);
     if (d->correction)
-        tpcd_take_shift(outside, shift,
-                        tpcd_shift_on_row(d, *t, row, *shift, TPCD_SHIFT_STEPS_FROM_NOTHING));
-    return tpcd_transport(d, t, material, vf_gather(d->row_x, row) + shift->x, TPCD_FOLLOW_MAX_SNP,
-                          outside);
+        tpcd_take_shift(
+            outside, shift,
+            tpcd_shift_on_row(d, *t, row, *shift, tpcd_tracker_parameters.distortion_iterations));
+    return tpcd_transport(d, t, material, vf_gather(d->row_x, row) + shift->x,
+                          tpcd_tracker_parameters.follow_max_snp, outside);
 }
 
-/* Sets lanes off from their `best` track and row. They must have their `way` and `path`. */
+/* Starts lanes from their `best` track and row, with a score of 0. Their `direction` and `path`
+ * must be set. */
 TPCD_FN void tpcd_start_pass(const tpcd_detector *d, tpcd_follower *f, vm lanes, vf inflation,
                              vi max_rows)
 {
@@ -114,7 +120,7 @@ TPCD_FN void tpcd_start_pass(const tpcd_detector *d, tpcd_follower *f, vm lanes,
         const tpcd_shift none = {vf_all(0), vf_all(0), vf_all(0)};
         tpcd_take_shift(lanes, &f->shift,
                         tpcd_shift_on_row(d, start, vi_where(lanes, f->row), none,
-                                          TPCD_SHIFT_STEPS_FROM_NOTHING - 1));
+                                          tpcd_tracker_parameters.distortion_iterations - 1));
     }
 }
 
@@ -124,8 +130,10 @@ TPCD_INLINE void tpcd_open_windows(const tpcd_hits *h, const tpcd_track *t, vi r
                                    tpcd_search *s)
 {
     const tpcd_detector *d = h->detector;
-    const float sigmas2 = TPCD_FOLLOW_WINDOW_SIGMAS * TPCD_FOLLOW_WINDOW_SIGMAS;
-    const float widest2 = TPCD_FOLLOW_MAX_WINDOW_CM * TPCD_FOLLOW_MAX_WINDOW_CM;
+    const float sigmas2 =
+        tpcd_tracker_parameters.window_sigmas * tpcd_tracker_parameters.window_sigmas;
+    const float widest2 =
+        tpcd_tracker_parameters.window_max_cm * tpcd_tracker_parameters.window_max_cm;
     const float bins_per_cm = 1 / d->cm_per_bin;
     const vf sign = tpcd_side_sign(d, t->sector), steps_per_cm = TPCD_STEPS_PER_PAD / r->pad_width;
     const vf y_window = vf_sqrt(vf_clamp(sought.vy * sigmas2, 0, widest2)) * steps_per_cm;
@@ -145,7 +153,7 @@ TPCD_INLINE void tpcd_open_windows(const tpcd_hits *h, const tpcd_track *t, vi r
     s->end_cell = vi_where(active, row_cell + tpcd_cells_of(h, t->time + lag + reach) + 1);
 }
 
-/* The first part: moves the tracks to their rows. */
+/* The first part of a step: moves the tracks to their rows, and opens their search windows. */
 TPCD_FN void tpcd_reach_rows(const tpcd_hits *h, tpcd_follower *f, bool crosses_sectors)
 {
     const tpcd_detector *d = h->detector;
@@ -155,8 +163,8 @@ TPCD_FN void tpcd_reach_rows(const tpcd_hits *h, tpcd_follower *f, bool crosses_
     const tpcd_row_lanes r = tpcd_rows_at(d, row);
     if (d->correction)
         f->shift = tpcd_shift_on_row(d, *t, row, f->shift, 1);
-    vm active =
-        tpcd_transport(d, t, &f->material, r.x + f->shift.x, TPCD_FOLLOW_MAX_SNP, f->active);
+    vm active = tpcd_transport(d, t, &f->material, r.x + f->shift.x,
+                               tpcd_tracker_parameters.follow_max_snp, f->active);
     const vm outside = active & vf_gt(vf_abs(t->y - f->shift.y), r.x * d->boundary_slope);
     active = active & vm_not(outside);
     f->at_boundary = f->at_boundary | outside;
@@ -167,8 +175,8 @@ TPCD_FN void tpcd_reach_rows(const tpcd_hits *h, tpcd_follower *f, bool crosses_
     s->vy = s->vz = vf_all(0);
     tpcd_add_track_variance(d, t, r.pitch, &s->vy, &s->vz);
     const tpcd_point sought = {t->y - f->shift.y, t->z - f->shift.z,
-                               t->cyy + s->vy + TPCD_FOLLOW_TYPICAL_VARIANCE_CM2,
-                               t->czz + s->vz + TPCD_FOLLOW_TYPICAL_VARIANCE_CM2};
+                               t->cyy + s->vy + tpcd_tracker_parameters.window_hit_variance_cm2,
+                               t->czz + s->vz + tpcd_tracker_parameters.window_hit_variance_cm2};
     s->over_pads = tpcd_over_live_pads(d, t->sector, row, &r, sought.y);
     tpcd_open_windows(h, t, row, &r, sought, active, s);
     vi_prefetch(h->grid, s->first_cell);
@@ -186,7 +194,7 @@ TPCD_INLINE void tpcd_shorten_hit_range(const tpcd_hits *h, tpcd_windows *w, int
     TPCD_LANE(w->count, lane) = (int32_t)(range.end - range.begin);
 }
 
-/* The second: looks their runs up. */
+/* The second part: reads each window's hit range from the grid. */
 TPCD_FN void tpcd_find_hit_ranges(const tpcd_hits *h, tpcd_search *s)
 {
     const vi begin = s->windows.begin = vi_gather(h->grid, s->first_cell);
@@ -197,7 +205,8 @@ TPCD_FN void tpcd_find_hit_ranges(const tpcd_hits *h, tpcd_search *s)
         tpcd_shorten_hit_range(h, &s->windows, lane);
 }
 
-/* A hit, as far from the track as it is from the window's centre. */
+/* A packed hit as a measurement: the track's position plus the hit's offset from the window's
+ * centre. The distortion cancels in that offset. */
 TPCD_INLINE tpcd_point tpcd_point_in_window(const tpcd_hits *h, const tpcd_track *t,
                                             const tpcd_search *s, vi packed)
 {
@@ -213,14 +222,15 @@ TPCD_INLINE tpcd_point tpcd_point_in_window(const tpcd_hits *h, const tpcd_track
     return point;
 }
 
-/* The lanes whose hit lies at the row's other end, and is in the window only as codes wrap. */
+/* The lanes whose hit lies at the row's other end, and seems to be in the window only because
+ * packed pads wrap round. */
 TPCD_INLINE vm tpcd_aliases(const tpcd_hits *h, const tpcd_search *s, vi hit, vm lanes)
 {
     const vf pad = vf_gather(h->clusters.pad, vi_where(lanes, hit));
     return vf_gt(vf_abs(pad - s->pad_steps * (1 / TPCD_STEPS_PER_PAD)), vf_all(TPCD_ALIAS_PADS));
 }
 
-/* The third: filters in the row's hit where there is one that fits, and keeps the score. */
+/* The third part: filters in the nearest hit if it passes the χ² cut, and updates the score. */
 TPCD_FN void tpcd_take_hits(const tpcd_hits *h, tpcd_follower *f)
 {
     tpcd_track *t = &f->track;
@@ -238,10 +248,12 @@ TPCD_FN void tpcd_take_hits(const tpcd_hits *h, tpcd_follower *f)
     tpcd_update(t, &residual, found);
     vi_scatter_each(f->path, f->row, vi_select(found, hit, vi_all(-1)), f->active);
 
-    const vf gain = TPCD_SCORE_HIT - chi2 * TPCD_SCORE_PER_CHI2 -
-                    vf_min(area * TPCD_SCORE_PER_AREA, vf_all(TPCD_SCORE_HIT * 0.5F));
-    const vf loss =
-        vf_select(s->over_pads, vf_all(-TPCD_SCORE_MISS), vf_all(-TPCD_SCORE_BLIND_MISS));
+    const vf gain = tpcd_tracker_parameters.score_hit -
+                    chi2 * tpcd_tracker_parameters.score_per_chi2 -
+                    vf_min(area * tpcd_tracker_parameters.score_per_cm2,
+                           vf_all(tpcd_tracker_parameters.score_max_area_cost));
+    const vf loss = vf_select(s->over_pads, vf_all(-tpcd_tracker_parameters.score_hole),
+                              vf_all(-tpcd_tracker_parameters.score_blind_hole));
     f->score = f->score + vf_select(found, gain, loss);
     f->hits = f->hits + vi_count(found);
     const vm best = found & vf_gt(f->score, f->best.score);
@@ -252,21 +264,21 @@ TPCD_FN void tpcd_take_hits(const tpcd_hits *h, tpcd_follower *f)
 
     f->row = f->row + f->direction;
     f->rows_left = f->rows_left - 1;
-    f->active = f->active & vf_gt(f->score + TPCD_SCORE_GIVE_UP, f->best.score) &
+    f->active = f->active & vf_gt(f->score + tpcd_tracker_parameters.score_give_up, f->best.score) &
                 vi_lt(vi_all(0), f->rows_left) & vi_lt(vi_all(-1), f->row) &
                 vi_lt(f->row, vi_all(h->detector->rows));
 }
 
-/* Takes all active lanes up to TPCD_ROWS_AT_A_GO rows on. */
+/* Moves all active lanes on by up to `rows_per_refill` rows. */
 TPCD_FN void tpcd_follow(const tpcd_hits *h, tpcd_follower *followers, bool crosses_sectors)
 {
     bool busy[TPCD_FOLLOWERS];
     for (int i = 0; i < TPCD_FOLLOWERS; i++)
         if (vm_any(followers[i].active))
-            followers[i].material =
-                tpcd_material_for(h->detector, &followers[i].track, vf_all(TPCD_FOLLOW_MASS_GEV),
-                                  TPCD_FOLLOW_LOSS_DOUBT);
-    for (int step = 0; step < TPCD_ROWS_AT_A_GO; step++) {
+            followers[i].material = tpcd_material_for(
+                h->detector, &followers[i].track, vf_all(tpcd_tracker_parameters.follow_mass_gev),
+                tpcd_tracker_parameters.follow_loss_uncertainty);
+    for (int step = 0; step < tpcd_tracker_parameters.rows_per_refill; step++) {
         for (int i = 0; i < TPCD_FOLLOWERS; i++) {
             busy[i] = vm_any(followers[i].active);
             if (busy[i])

@@ -3,12 +3,6 @@
 #include "core/stages/clusters/clusters.h"
 #include "core/stages/tracker/tracker.h"
 
-enum { FINEST_STEPS_PER_BIN = 256 };
-
-static const float LEAST_WRAP_CM = 100;   /* of a code's time */
-static const float LEAST_PAD_GAP_CM = 25; /* from a row's end round to its start, in codes */
-static const float LEAST_SIGMA_PADS = 0.05F;
-
 /* Given clusters may lie outside the frame. */
 static void span_times(const tpcd_frame *frame, float *first, float *last)
 {
@@ -27,21 +21,21 @@ tpcd_hits tpcd_make_hits(tpcd_work *work)
 {
     const tpcd_detector *d = &work->detector;
     const uint32_t count = work->cluster_count.upper_bound, rows = tpcd_all_rows(d);
-    const float least_sigma = LEAST_SIGMA_PADS * d->pad_width[0];
+    const float least_sigma = tpcd_tracker_parameters.min_sigma_pads * d->pad_width[0];
     tpcd_hits hits = {.detector = work->device_detector,
                       .clusters = work->clusters,
                       .count = work->cluster_count,
-                      .steps_per_bin = FINEST_STEPS_PER_BIN,
+                      .steps_per_bin = tpcd_tracker_parameters.max_steps_per_bin,
                       .least_variance = (int32_t)tpcd_float_bits(least_sigma * least_sigma),
                       .counters = work->counters,
                       .triggered = work->frame->triggered,
                       .trigger_time = work->frame->time0 + d->delay_bins};
-    while (hits.steps_per_bin > 1 &&
-           (UINT16_MAX + 1) / hits.steps_per_bin * d->cm_per_bin < LEAST_WRAP_CM)
+    while (hits.steps_per_bin > 1 && (UINT16_MAX + 1) / hits.steps_per_bin * d->cm_per_bin <
+                                         tpcd_tracker_parameters.min_time_wrap_cm)
         hits.steps_per_bin /= 2;
     for (int row = 0; row < d->rows; row++)
-        hits.has_long_rows |=
-            (float)(TPCD_MAX_PADS - d->pads[row]) * d->pad_width[row] < LEAST_PAD_GAP_CM;
+        hits.has_long_rows |= (float)(TPCD_MAX_PADS - d->pads[row]) * d->pad_width[row] <
+                              tpcd_tracker_parameters.min_pad_wrap_gap_cm;
     float last_time;
     span_times(work->frame, &hits.first_time, &last_time);
     hits.bins = last_time - hits.first_time;

@@ -1,13 +1,16 @@
-/* Makes the hits' codes and their grid. */
+/* Prepares the clusters for the searches: works out their variances, and makes the packed hits, the
+ * grid and the block words that core/track/hits.h describes. */
 #ifndef TPCD_CORE_STAGES_TRACKER_INDEX_H
 #define TPCD_CORE_STAGES_TRACKER_INDEX_H
 
+#include "core/stages/tracker/parameters.h"
 #include "core/track/hits.h"
 
-/* The grid is no coarser for more hits. */
+/* Widens the cells from one bin until they hold enough hits. More hits never give fewer cells, so
+ * an upper bound on the hits gives one on the grid's size. */
 TPCD_FN tpcd_grid_shape tpcd_grid_shape_for(const tpcd_hits *h, uint32_t rows, uint32_t count)
 {
-    const float hits_per_cell = 2;
+    const float hits_per_cell = tpcd_tracker_parameters.grid_hits_per_cell;
     tpcd_grid_shape shape = {0, 1};
     while (h->steps_per_bin < TPCD_MAX_STEPS_PER_CELL * shape.cells_per_bin &&
            (float)count < hits_per_cell * (float)rows * h->bins * shape.cells_per_bin)
@@ -16,43 +19,43 @@ TPCD_FN tpcd_grid_shape tpcd_grid_shape_for(const tpcd_hits *h, uint32_t rows, u
     return shape;
 }
 
-/* One item. */
+/* Launched with a single item. */
 TPCD_FN void tpcd_shape_grid(const tpcd_hits *h, uint32_t item)
 {
     *h->shape = tpcd_grid_shape_for(h, tpcd_all_rows(h->detector), tpcd_counted(h->count));
     h->grid[item] = 0;
 }
 
-/* The value nearest to `steps` whose low bits are the variance's code. */
+/* Half of a packed hit: the integer nearest to `steps` whose low bits are the variance's level. A
+ * float's bits grow about as its logarithm, which gives the level without a call to log. */
 TPCD_INLINE vi tpcd_pack_axis(const tpcd_hits *h, vf steps, vf variance)
 {
     const vf above_least = vf_of(vf_bits(vf_max(variance, vf_all(0))) - h->least_variance);
-    const vi packed =
+    const vi level =
         vi_of(vf_clamp(vf_fma(above_least, vf_all(1.0F / TPCD_VARIANCE_STEP), vf_all(0.5F)), 0,
                        TPCD_VARIANCE_LEVELS - 1));
-    return ((tpcd_steps_of(steps) - packed + TPCD_VARIANCE_LEVELS / 2) & -TPCD_VARIANCE_LEVELS) |
-           packed;
+    return ((tpcd_steps_of(steps) - level + TPCD_VARIANCE_LEVELS / 2) & -TPCD_VARIANCE_LEVELS) |
+           level;
 }
 
-enum { TPCD_CROWD_HITS = 12 };
-
-/* Among many hits, some hold a part of another that no flag shows. The hits for each cm² come from
- * how soon the next few on the row follow. */
+/* The factor 1 + crowding √ρ on a hit's variance. Among many hits, some hold a part of another's
+ * charge that no flag shows. ρ, in hits per cm², comes from the time that the row's next
+ * `density_hits` hits span. */
 TPCD_INLINE vf tpcd_crowding(const tpcd_hits *h, uint32_t first, vi item, vi row, vi sector,
                              tpcd_row_lanes r)
 {
     const float least_bins = 1;
+    const int hits = tpcd_tracker_parameters.density_hits;
     const tpcd_detector *d = h->detector;
     const tpcd_clusters *c = &h->clusters;
-    const size_t ahead = (size_t)first + TPCD_CROWD_HITS;
-    const vm same_row =
-        vi_lt(item + (int)TPCD_CROWD_HITS, vi_all((int32_t)tpcd_counted(h->count))) &
-        vi_eq(vi_load_bytes(c->row + ahead), row) & vi_eq(vi_load_bytes(c->sector + ahead), sector);
+    const size_t ahead = (size_t)first + (size_t)hits;
+    const vm same_row = vi_lt(item + hits, vi_all((int32_t)tpcd_counted(h->count))) &
+                        vi_eq(vi_load_bytes(c->row + ahead), row) &
+                        vi_eq(vi_load_bytes(c->sector + ahead), sector);
     const vf bins = vf_max(vf_load(c->time + ahead) - vf_load(c->time + first), vf_all(least_bins));
     const vf width = (2.0F * r.middle_pad + 1.0F) * r.pad_width;
-    return 1.0F +
-           tpcd_track_parameters.error_crowding_cm *
-               vf_sqrt(vf_where(same_row, (TPCD_CROWD_HITS / d->cm_per_bin) / (bins * width)));
+    return 1.0F + tpcd_track_parameters.error_crowding_cm *
+                      vf_sqrt(vf_where(same_row, ((float)hits / d->cm_per_bin) / (bins * width)));
 }
 
 TPCD_INLINE uint32_t tpcd_cell_of_hit(const tpcd_hits *h, uint32_t hit)
@@ -62,8 +65,8 @@ TPCD_INLINE uint32_t tpcd_cell_of_hit(const tpcd_hits *h, uint32_t hit)
            tpcd_cell_of(h, c->time[hit]);
 }
 
-/* These hits fill the cells after the last earlier hit's, up to their own last. A cell's first hit
- * comes after all those that lie in earlier cells. */
+/* Fills the grid's cells from just after the previous hit's cell up to that of this batch's last
+ * hit, so every cell has one writer. A cell's entry is the number of hits in earlier cells. */
 TPCD_INLINE void tpcd_fill_grid(const tpcd_hits *h, uint32_t first, vm live, vi cell)
 {
     const uint32_t lanes = (uint32_t)tpcd_popcount(vm_bits(live));
@@ -94,10 +97,11 @@ TPCD_FN uint32_t tpcd_block_word(const tpcd_hits *h, uint32_t first)
     return on_first_row << 16 | (uint32_t)*sector << 8 | *row;
 }
 
-/* Codes the hits, and fills the grid. */
+/* Packs a batch of hits, and fills their part of the grid. */
 TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
 {
-    const float typical_width = 0.5F, least_charge = 6, greatest_charge = 1e4F;
+    const float typical_width = tpcd_tracker_parameters.default_width;
+    const float max_width = tpcd_tracker_parameters.max_width;
     const tpcd_detector *d = h->detector;
     const tpcd_clusters *c = &h->clusters;
     vm live;
@@ -105,14 +109,15 @@ TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
     const vi row = vi_where(live, vi_load_bytes(c->row + first)),
              sector = vi_where(live, vi_load_bytes(c->sector + first));
     const vi flags = vi_load_bytes(c->flags + first), zero = vi_all(0);
-    const vf qtot = vf_clamp(vf_load(c->qtot + first), least_charge, greatest_charge);
+    const vf qtot = vf_clamp(vf_load(c->qtot + first), tpcd_tracker_parameters.min_qtot,
+                             tpcd_tracker_parameters.max_qtot);
     vf pad_width = vf_load(c->sigma_pad + first), time_width = vf_load(c->sigma_time + first);
 
     /* Given clusters may come without widths. */
     const vm unknown =
         vi_eq(flags & (int)TPCD_CLUSTER_SINGLE, zero) & vm_not(vf_above(pad_width + time_width, 0));
-    pad_width = vf_select(unknown, vf_all(typical_width), vf_clamp(pad_width, 0, 4));
-    time_width = vf_select(unknown, vf_all(typical_width), vf_clamp(time_width, 0, 4));
+    pad_width = vf_select(unknown, vf_all(typical_width), vf_clamp(pad_width, 0, max_width));
+    time_width = vf_select(unknown, vf_all(typical_width), vf_clamp(time_width, 0, max_width));
     const tpcd_row_lanes r = tpcd_rows_at(d, row);
     const vf pad = r.pad_width;
     const vf crowding = tpcd_crowding(h, first, item, row, sector, r);
@@ -136,7 +141,7 @@ TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
     const vi cell = (sector * d->rows + row) * (int32_t)h->shape->cells +
                     tpcd_cells_of(h, vf_load(c->time + first));
     const vi packed = tpcd_pack_steps_in_lanes(packed_y, packed_z);
-    memcpy(h->packed + first, &packed, sizeof packed); /* the column has spare room */
+    memcpy(h->packed + first, &packed, sizeof packed); /* the column has spare places at its end */
     tpcd_fill_grid(h, first, live, cell);
     if (first % TPCD_BLOCK_HITS == 0)
         h->block[first / TPCD_BLOCK_HITS] = tpcd_block_word(h, first);

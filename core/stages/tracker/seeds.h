@@ -1,22 +1,24 @@
-/* Neighbours and start hits. A free hit on a seed row looks for the straightest chain of five
- * through it: each neighbour on the row above predicts the other three, which are looked up. */
+/* Finds seeds: five hits on evenly spaced rows that lie nearly on a straight line. They are
+ * numbered 0 to 4 outward. Each free hit on one of the round's seed rows is tried as hit 2, and
+ * each free *neighbour* in a wide window as hit 3. The other three are then looked up near a
+ * straight line:
+ *
+ *   hit 1 from hits 3 and 2,   hit 4 from 1 and 3,   hit 0 from 3 and 1.
+ *
+ * The *seed residual* is the sum of their three squared distances from those predictions, in units
+ * of the tolerance. The neighbour with the least one wins, and hit 2 becomes a *start hit*. */
 #ifndef TPCD_CORE_STAGES_TRACKER_SEEDS_H
 #define TPCD_CORE_STAGES_TRACKER_SEEDS_H
 
-#include "core/track/cuts.h"
+#include "core/stages/tracker/parameters.h"
 #include "core/track/nearest.h"
 
-enum {
-    TPCD_SEED_HITS = 5,
-    TPCD_SEED_MIDDLE = TPCD_SEED_HITS / 2,
-    TPCD_SEED_MAX_NEIGHBOURS = 40,
-    TPCD_MAX_SEED_ROWS = 16,
-};
+enum { TPCD_SEED_MIDDLE = TPCD_SEED_HITS / 2, TPCD_MAX_SEED_ROWS = 16 };
 
 typedef struct {
-    int32_t row_count, row[TPCD_MAX_SEED_ROWS]; /* of the chains' middles */
+    int32_t row_count, row[TPCD_MAX_SEED_ROWS]; /* of the seeds' middle hits */
     int32_t step;                               /* rows from one hit to the next */
-    float max_y_slope;                          /* from the direction away from the beam */
+    float max_y_slope;                          /* dy/dx against the radial direction */
     float max_z_slope;
     uint32_t number;
 } tpcd_round;
@@ -47,7 +49,8 @@ TPCD_FN void tpcd_count_seed_hits(const tpcd_seed_args *a, uint32_t index)
         tpcd_row_begin(&a->hits, all_row + 1) - tpcd_row_begin(&a->hits, all_row);
 }
 
-/* A chain in the making. u is y without the side's sign, and t counts from the middle hit. */
+/* A seed in the making. u is the position along the row in cm, toward higher pads, and t is the
+ * time in bins after `origin`, the middle hit's. */
 typedef struct {
     const tpcd_hits *hits;
     const uint32_t *grid[TPCD_SEED_HITS];
@@ -67,7 +70,7 @@ TPCD_INLINE void tpcd_set_seed_hit(tpcd_seed_candidate *c, int place, uint32_t h
     c->t[place] = (float)tpcd_time_steps(packed, c->origin_packed) * c->bins_per_step;
 }
 
-/* The hits of one of the chain's rows around (u, t), and a window of these half widths. */
+/* The window of these half widths around (u, t) on one of the seed's rows, and its hit range. */
 TPCD_INLINE tpcd_hit_range tpcd_seed_hit_range(const tpcd_seed_candidate *c, int place, float u,
                                                float t, float u_reach, float t_reach)
 {
@@ -94,12 +97,15 @@ TPCD_INLINE float tpcd_extend_seed(tpcd_seed_candidate *c, int from, int through
     return distance;
 }
 
-/* Completes a chain whose middle and upper neighbour are set. Returns its kink, or `limit`. */
+/* Completes a seed whose hits 2 and 3 are set. Returns its residual, or `limit` if it fails. The
+ * tolerance grows with the seed's slope, since a steep track leaves wide clusters. */
 TPCD_INLINE float tpcd_seed_residual(tpcd_seed_candidate *c, const uint32_t *weight, float limit)
 {
-    const float floor_cm = 2 * c->hits->detector->config.error_floor;
+    const float floor_cm =
+        tpcd_tracker_parameters.seed_floor_sigmas * c->hits->detector->config.error_floor;
     const float base = c->tolerance * c->tolerance + floor_cm * floor_cm;
-    const float per_rise = TPCD_SEED_SLOPE_TOLERANCE * c->pitch / (c->x[3] - c->x[2]);
+    const float per_rise =
+        tpcd_tracker_parameters.seed_slope_tolerance * c->pitch / (c->x[3] - c->x[2]);
     const float by_u = (c->u[3] - c->u[2]) * per_rise, by_t = c->t[3] * per_rise;
     const float u_tolerance = sqrtf(base + by_u * by_u);
     const float t_tolerance = sqrtf(base * c->bins_per_cm * c->bins_per_cm + by_t * by_t);
@@ -115,18 +121,21 @@ TPCD_INLINE float tpcd_seed_residual(tpcd_seed_candidate *c, const uint32_t *wei
         return limit;
     const uint32_t *hit = c->seed.hit;
     const int taken = (weight[hit[0]] != 0) + (weight[hit[1]] != 0) + (weight[hit[4]] != 0);
-    return (float)taken > TPCD_SEED_MAX_TAKEN ? limit : below + top + bottom;
+    return taken > tpcd_tracker_parameters.seed_max_taken_hits ? limit : below + top + bottom;
 }
 
-/* A *pile* has more hits within a bin of one time than its row has pads, which no digits can give.
- * Its tracks cannot be told apart, so what an earlier round left of it would give only clones. And
- * each search reads all of it, so the higher it is, the fewer of its hits start a seed, and the
- * nearer they look. Returns how far across the row that is: `reach_cm` outside a pile, or 0. */
+/* Bounds the work in a *pile*: more hits within a bin of one time than the row has pads. Digits
+ * cannot give that, but given clusters can. A pile's tracks cannot be told apart, so once an
+ * earlier round has taken part of it, the rest would give only clones. And every search reads the
+ * whole pile, so the higher it is, the fewer of its hits start a seed, and the narrower their
+ * window.
+ *
+ * Returns the window's half width along the row: `reach_cm` outside a pile, and 0 for no seed. */
 TPCD_FN float tpcd_reach_in_pile(const tpcd_seed_args *a, const tpcd_seed_candidate *c,
                                  uint32_t hit, float reach_cm)
 {
-    const uint32_t sample = 16, max_taken = 4;
-    const float thinned_per_pad = 3, neighbours_each_way = 6;
+    const uint32_t sample = tpcd_tracker_parameters.pile_sample_hits;
+    const float neighbours_each_way = tpcd_tracker_parameters.pile_neighbours_each_way;
     const tpcd_hits *h = &a->hits;
     const uint32_t pads = (uint32_t)h->detector->pads[h->clusters.row[hit]];
     const tpcd_hit_range range = tpcd_seed_hit_range(c, TPCD_SEED_MIDDLE, 0, 0, 1, 1);
@@ -140,9 +149,9 @@ TPCD_FN float tpcd_reach_in_pile(const tpcd_seed_args *a, const tpcd_seed_candid
     for (uint32_t i = first; i < first + sample; i++)
         taken += a->weight[i] != 0;
     const float per_pad = (float)(pile.end - pile.begin) / (float)pads,
-                excess = per_pad / thinned_per_pad;
+                excess = per_pad / tpcd_tracker_parameters.pile_thinning_hits_per_pad;
     const uint32_t stride = (uint32_t)tpcd_clamp(excess * excess + 1, 1, TPCD_MAX_STEPS);
-    if (taken > max_taken || (hit - pile.begin) % stride != 0)
+    if (taken > tpcd_tracker_parameters.pile_max_taken_hits || (hit - pile.begin) % stride != 0)
         return 0;
     return TPCD_MIN(reach_cm, neighbours_each_way * c->pad_width[TPCD_SEED_MIDDLE] / per_pad);
 }
@@ -198,10 +207,10 @@ TPCD_FN bool tpcd_find_seed(const tpcd_seed_args *a, uint32_t all_row, uint32_t 
     tpcd_set_seed_hit(&c, TPCD_SEED_MIDDLE, hit);
 
     const float dx = c.x[3] - c.x[2];
-    const float to_corner = 1.2F; /* the window is an ellipse */
+    const float margin = tpcd_tracker_parameters.seed_window_margin;
     const float u = c.u[2] * c.x[3] / c.x[2];
-    const float u_reach = to_corner * (a->round.max_y_slope * dx + c.tolerance);
-    const float t_reach = to_corner * (a->round.max_z_slope * dx + c.tolerance) * c.bins_per_cm;
+    const float u_reach = margin * (a->round.max_y_slope * dx + c.tolerance);
+    const float t_reach = margin * (a->round.max_z_slope * dx + c.tolerance) * c.bins_per_cm;
     tpcd_hit_range range = tpcd_seed_hit_range(&c, 3, u, 0, u_reach, t_reach);
     if (*range.end - *range.begin > TPCD_LONG_RANGE_HITS) {
         const float reach = tpcd_reach_in_pile(a, &c, hit, u_reach);
@@ -212,7 +221,7 @@ TPCD_FN bool tpcd_find_seed(const tpcd_seed_args *a, uint32_t all_row, uint32_t 
     uint32_t neighbour[TPCD_SEED_MAX_NEIGHBOURS + 2 * TPCD_WITHIN_HITS];
     const int neighbours = tpcd_free_neighbours(a, range, neighbour);
 
-    const float no_seed = 3;
+    const float no_seed = 3; /* each of the three distances is below 1 */
     float least = no_seed;
     for (int i = 0; i < neighbours; i++) {
         tpcd_set_seed_hit(&c, 3, neighbour[i]);
@@ -225,6 +234,7 @@ TPCD_FN bool tpcd_find_seed(const tpcd_seed_args *a, uint32_t all_row, uint32_t 
     return least < no_seed;
 }
 
+/* An item is a hit on one of the round's seed rows. */
 TPCD_FN void tpcd_find_start_hits(const tpcd_seed_args *a, uint32_t first, uint32_t count)
 {
     uint32_t index = 0, high = (uint32_t)(a->hits.detector->sectors * a->round.row_count);

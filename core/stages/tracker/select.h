@@ -1,5 +1,10 @@
-/* The selection that kills clones. Every hit records the greatest weight among the tracklets that
- * hold it, and a tracklet keeps the stretch in which it owns most, if that is enough. */
+/* Removes clones, since several seeds can grow into the same track. A tracklet's *weight* is its
+ * score, with a tie break in the low bits. Every hit records the greatest weight among the
+ * tracklets that hold it; that tracklet *owns* the hit, and to the others it is *foreign*.
+ *
+ * Each tracklet keeps its best stretch of hits, if that has enough owned and few foreign ones. This
+ * is done after every round, and for all survivors once more at the end. What is left are the
+ * *segments*. */
 #ifndef TPCD_CORE_STAGES_TRACKER_SELECT_H
 #define TPCD_CORE_STAGES_TRACKER_SELECT_H
 
@@ -17,8 +22,8 @@ typedef struct {
 TPCD_FN uint32_t tpcd_weight_of(const tpcd_tracklet *t)
 {
     const float score = t->own_score + t->score[TPCD_INNER] + t->score[TPCD_OUTER];
-    const uint32_t quality =
-        (uint32_t)tpcd_clamp(2 * score, 1, (1 << (32 - TPCD_TIE_BREAK_BITS)) - 1);
+    const uint32_t quality = (uint32_t)tpcd_clamp(tpcd_tracker_parameters.weight_per_score * score,
+                                                  1, (1 << (32 - TPCD_TIE_BREAK_BITS)) - 1);
     return quality << TPCD_TIE_BREAK_BITS | t->tie_break;
 }
 
@@ -28,7 +33,8 @@ TPCD_INLINE void tpcd_prefetch_weights(tpcd_stretch s, const uint32_t *hits, con
         TPCD_PREFETCH(weight, hits[i]);
 }
 
-/* The stretch with the most owned hits over foreign ones. */
+/* The stretch with the greatest number of owned minus foreign hits, by Kadane's algorithm. Its
+ * count is 0 if it fails the cuts. */
 TPCD_FN tpcd_stretch tpcd_best_stretch(const tpcd_detector *d, tpcd_stretch whole,
                                        const uint32_t *hits, const uint32_t *weight)
 {
@@ -45,8 +51,9 @@ TPCD_FN tpcd_stretch tpcd_best_stretch(const tpcd_detector *d, tpcd_stretch whol
         worth = TPCD_MAX(worth, 0);
     }
     const float foreign = (float)((int32_t)best.count - best_worth) / 2;
-    if ((float)best.count - foreign < TPCD_MIN(TPCD_SELECT_LEAST_OWNED, (float)d->min_clusters) ||
-        foreign > TPCD_SELECT_MAX_FOREIGN * (float)best.count)
+    if ((float)best.count - foreign <
+            TPCD_MIN(tpcd_tracker_parameters.select_min_owned_hits, (float)d->min_clusters) ||
+        foreign > tpcd_tracker_parameters.select_max_foreign_fraction * (float)best.count)
         best.count = 0;
     return best;
 }
@@ -61,12 +68,12 @@ typedef struct {
 typedef struct {
     const tpcd_detector *detector;
     const tpcd_tracklet *tracklet;
-    uint32_t *path;        /* by tracklet and row, until each is closed up to its start */
+    uint32_t *path;        /* by tracklet and row; tpcd_weigh_hits removes the holes */
     uint32_t *weight;      /* by hit */
     uint32_t *length;      /* by tracklet: its hits */
     tpcd_stretch *stretch; /* by tracklet, in its own path */
-    uint32_t *place,
-        *first_hit; /* by tracklet: whether it survives and with how many, then offsets */
+    uint32_t *place;       /* by tracklet: 1 if it survives, then offsets */
+    uint32_t *first_hit;   /* by tracklet: the hits that it keeps, then offsets */
     tpcd_survivors kept;
 } tpcd_select_args;
 
@@ -75,6 +82,7 @@ TPCD_INLINE uint32_t *tpcd_path_of(const tpcd_select_args *a, uint32_t item)
     return a->path + (size_t)item * (size_t)a->detector->rows;
 }
 
+/* Moves a tracklet's hits to the start of its path, and raises their weights to its own. */
 TPCD_FN void tpcd_weigh_hits(const tpcd_select_args *a, uint32_t item)
 {
     const tpcd_tracklet *t = &a->tracklet[item];
@@ -127,7 +135,8 @@ typedef struct {
     tpcd_hit_lists segments;
 } tpcd_segment_args;
 
-/* Each round has as many items as it can have survivors. NULL for those that it does not use. */
+/* Items count through all rounds, each with its upper bound on survivors. Returns NULL for an item
+ * beyond a round's actual number. */
 TPCD_FN tpcd_stretch *tpcd_survivor(const tpcd_segment_args *a, uint32_t item,
                                     const uint32_t **hits)
 {

@@ -3,27 +3,12 @@
 #include "core/stages/tracker/extrapolate.h"
 #include "core/stages/tracker/select.h"
 
-/* Seed rows lie at first, first + spacing and so on, in parts of the detector's rows. */
-typedef struct {
-    float first, spacing;
-    int step;
-    float max_y_slope, max_z_slope;
-} round_plan;
-
-/* Outer rows come first, since hits are sparse there. The late rounds have few hits left to look
- * at, so they can afford many rows and steep tracks. */
-static const round_plan ROUNDS[] = {
-    {0.88F, 1, 2, 0.8F, 1.5F},     {0.70F, 1, 2, 0.8F, 1.8F},     {0.52F, 1, 2, 1.0F, 2.2F},
-    {0.34F, 1, 2, 1.0F, 2.5F},     {0.18F, 1, 2, 1.0F, 2.8F},     {0.60F, 0.35F, 2, 1.2F, 2.5F},
-    {0.06F, 0.38F, 2, 1.2F, 2.8F}, {0.26F, 0.25F, 1, 2.0F, 3.5F}, {0.12F, 0.27F, 1, 2.0F, 3.5F},
-    {0.03F, 0.19F, 2, 1.5F, 3.0F},
-};
-
-static_assert(TPCD_LENGTH(ROUNDS) <= TPCD_MAX_ROUNDS, "the tie break has four bits for the round");
+static_assert(TPCD_LENGTH(tpcd_tracker_rounds) <= TPCD_MAX_ROUNDS,
+              "the tie break has four bits for the round");
 
 static tpcd_round lay_out_round(uint32_t number, int rows)
 {
-    const round_plan *plan = &ROUNDS[number];
+    const tpcd_round_plan *plan = &tpcd_tracker_rounds[number];
     tpcd_round round = {.step = plan->step,
                         .max_y_slope = plan->max_y_slope,
                         .max_z_slope = plan->max_z_slope,
@@ -124,7 +109,7 @@ tpcd_hit_lists tpcd_find_segments(tpcd_work *work, const tpcd_hits *hits)
     tpcd_zero(work, weight, hits->count.upper_bound * sizeof *weight);
     tpcd_segment_args args = {.hits = *hits, .weight = weight};
     size_t survivors = 0;
-    for (uint32_t i = 0; i < TPCD_LENGTH(ROUNDS); i++) {
+    for (uint32_t i = 0; i < TPCD_LENGTH(tpcd_tracker_rounds); i++) {
         args.round[i] = run_round(work, hits, weight, i);
         survivors += args.round[i].count.upper_bound;
     }

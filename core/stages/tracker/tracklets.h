@@ -1,5 +1,6 @@
-/* Grows each seed into a tracklet within its sector: a little way inward to learn the helix, out
- * to the end, and back in to the other end. Each pass picks its hits anew. */
+/* Grows each seed into a *tracklet*, a track candidate within one sector, in three passes: a little
+ * way inward to learn the helix, out to the track's end, and back in to the other end. Each pass
+ * picks its hits anew. A tracklet's *path* holds its hit on each row. */
 #ifndef TPCD_CORE_STAGES_TRACKER_TRACKLETS_H
 #define TPCD_CORE_STAGES_TRACKER_TRACKLETS_H
 
@@ -8,10 +9,10 @@
 #include "core/track/time0.h"
 
 typedef struct {
-    int32_t row[TPCD_ENDS]; /* its path holds between these */
+    int32_t row[TPCD_ENDS]; /* the first and last valid rows of its path */
     float score[TPCD_ENDS]; /* gained by extrapolating each end */
     float own_score;        /* 0 if it failed */
-    uint32_t tie_break;     /* tells it from tracklets of equal score that share its hits */
+    uint32_t tie_break;     /* decides between tracklets of equal score that want the same hit */
 } tpcd_tracklet;
 
 typedef struct {
@@ -27,11 +28,12 @@ typedef struct {
 
 enum { TPCD_TIE_BREAK_BITS = 22 };
 
-/* The state at the seed's lowest hit, from a filter down the chain. */
+/* The state at the seed's innermost hit, from a Kalman filter through its hits without material. */
 TPCD_FN vm tpcd_fit_seed(const tpcd_hits *h, const vi *hit, vf time, bool corrected, vm live,
                          tpcd_track *t)
 {
-    const float position_cm2 = 1, angle = 0.1F, curvature_per_cm = 0.01F, least_cm = 0.01F;
+    const float least_cm = 0.01F;
+    const float curvature_per_cm = tpcd_tracker_parameters.seed_curvature_sigma_per_cm;
     const tpcd_detector *d = h->detector;
     const tpcd_material vacuum = tpcd_vacuum();
     tpcd_placed_hit at[TPCD_SEED_HITS];
@@ -51,11 +53,11 @@ TPCD_FN vm tpcd_fit_seed(const tpcd_hits *h, const vi *hit, vf time, bool correc
     t->tgl = (at[top].point.z - at[0].point.z) * per_chord;
     t->time = time;
     t->sector = at[top].sector;
-    t->cyy = t->czz = vf_all(position_cm2);
-    t->css = t->ctt = vf_all(angle);
+    t->cyy = t->czz = vf_all(tpcd_tracker_parameters.seed_position_variance_cm2);
+    t->css = t->ctt = vf_all(tpcd_tracker_parameters.seed_angle_variance);
     t->cqq = vf_all(qpt_range * qpt_range);
     for (int i = top; i >= 0; i--) {
-        live = tpcd_transport(d, t, &vacuum, at[i].x, TPCD_FOLLOW_MAX_SNP, live);
+        live = tpcd_transport(d, t, &vacuum, at[i].x, tpcd_tracker_parameters.follow_max_snp, live);
         tpcd_add_track_variance(d, t, at[i].pitch, &at[i].point.vy, &at[i].point.vz);
         const tpcd_residual residual = tpcd_residual_of(t, at[i].point);
         tpcd_update(t, &residual, live);
@@ -63,7 +65,8 @@ TPCD_FN vm tpcd_fit_seed(const tpcd_hits *h, const vi *hit, vf time, bool correc
     return live;
 }
 
-/* Where the calibration depends on z, a seed is taken to come from the middle of the beam line. */
+/* Fits a seed. Where the calibration depends on z, it is fitted again at the z that the trigger
+ * gives, or else as if it came from z = 0 on the beam line. */
 TPCD_FN vm tpcd_start_track(const tpcd_hits *h, const vi *hit, vm live, tpcd_track *t)
 {
     const tpcd_detector *d = h->detector;
@@ -79,8 +82,8 @@ TPCD_FN vm tpcd_start_track(const tpcd_hits *h, const vi *hit, vm live, tpcd_tra
     return live;
 }
 
-/* Leaves each tracklet's first state as its inner one, and its first row. One that cannot start
- * gets no row. */
+/* Stores each seed's state and row as its tracklet's inner ones. The row is -1 if the fit
+ * failed. */
 TPCD_FN void tpcd_start_tracklets(const tpcd_tracklet_args *a, uint32_t first, uint32_t count)
 {
     const tpcd_hits *h = &a->hits;
@@ -95,7 +98,8 @@ TPCD_FN void tpcd_start_tracklets(const tpcd_tracklet_args *a, uint32_t first, u
     const vm starts = tpcd_start_track(h, hit, live, &t);
     const vi first_row = vi_select(starts, vi_gather_bytes(h->clusters.row, hit[0]), vi_all(-1));
 
-    /* Made of the seed's place in its row, so that it is the same in any sector and at any time. */
+    /* The earlier round wins, then the outer row, then the earlier hit on that row. None of these
+     * changes if the same collision lies in another sector or at another time. */
     const vi middle = hit[TPCD_SEED_MIDDLE], row = vi_gather_bytes(h->clusters.row, middle);
     const vi all_row = vi_gather_bytes(h->clusters.sector, middle) * h->detector->rows + row;
     const vi place = middle - vi_gather(h->grid, all_row * (int32_t)h->shape->cells);
@@ -112,7 +116,7 @@ TPCD_FN void tpcd_start_tracklets(const tpcd_tracklet_args *a, uint32_t first, u
 
 enum { TPCD_NO_PASS, TPCD_FIRST_PASS, TPCD_OUTWARD_PASS, TPCD_INWARD_PASS };
 
-/* What a follower's lanes are at. */
+/* Which tracklet each of a follower's lanes is growing, and in which pass. */
 typedef struct {
     vi pass;
     uint32_t item[TPCD_LANES];
@@ -144,8 +148,8 @@ TPCD_FN bool tpcd_refill_tracklet_lanes(const tpcd_tracklet_args *a, tpcd_follow
     const vm idle = vm_not(f->active), outward = vi_eq(g->pass, vi_all(TPCD_OUTWARD_PASS));
     if (!vm_any(idle))
         return true;
-    const vm holds =
-        vf_above(f->best.score, TPCD_TRACKLET_LEAST_SCORE) & tpcd_is_sound(&f->best.track);
+    const vm holds = vf_above(f->best.score, tpcd_tracker_parameters.tracklet_min_score) &
+                     tpcd_is_sound(&f->best.track);
     TPCD_EACH_LANE_OF (idle &vi_lt(vi_all(TPCD_FIRST_PASS), g->pass), lane)
         tpcd_store_end(a, f, lane, g->item[lane], vm_lane(outward, lane) ? TPCD_OUTER : TPCD_INNER,
                        vm_lane(holds, lane));
@@ -166,9 +170,10 @@ TPCD_FN bool tpcd_refill_tracklet_lanes(const tpcd_tracklet_args *a, tpcd_follow
     }
     const vm busy = vi_ne(g->pass, vi_all(TPCD_NO_PASS));
     f->direction = vi_select(vi_eq(g->pass, vi_all(TPCD_OUTWARD_PASS)), vi_all(1), vi_all(-1));
-    tpcd_start_pass(d, f, idle & busy,
-                    vf_select(turns, vf_all(TPCD_TRACKLET_TURN_INFLATION), vf_all(1)),
-                    vi_select(turns, vi_all(TPCD_MAX_ROWS), vi_all((int)TPCD_TRACKLET_FIRST_ROWS)));
+    tpcd_start_pass(
+        d, f, idle & busy,
+        vf_select(turns, vf_all(tpcd_tracker_parameters.turn_inflation), vf_all(1)),
+        vi_select(turns, vi_all(TPCD_MAX_ROWS), vi_all(tpcd_tracker_parameters.first_pass_rows)));
     return vm_any(busy);
 }
 
