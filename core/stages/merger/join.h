@@ -1,4 +1,6 @@
-/* Stage 4, second half: ends that chose each other are linked, and each chain becomes one list. */
+/* Joins the segments that match.h has paired. Ends that chose each other are linked, and each
+ * sequence of linked segments becomes one merged list of hits. Its innermost segment is its
+ * *head*. */
 #ifndef TPCD_CORE_STAGES_MERGER_JOIN_H
 #define TPCD_CORE_STAGES_MERGER_JOIN_H
 
@@ -9,9 +11,9 @@ typedef struct {
     tpcd_hits hits;
     tpcd_legs legs;
     const uint64_t *best;
-    uint32_t *is_head;     /* by list: whether a chain starts with it */
-    uint32_t *first_hit;   /* by list: its chain's hits, then their offset after the present hits */
-    const uint32_t *heads; /* by chain */
+    uint32_t *is_head;     /* by list: whether it is a head */
+    uint32_t *first_hit;   /* by head: its number of hits, then their offset after the old hits */
+    const uint32_t *heads; /* by merged list */
     uint32_t *counters;
 } tpcd_join_args;
 
@@ -43,7 +45,7 @@ TPCD_FN void tpcd_count_link(const tpcd_join_args *a, uint32_t lower, uint32_t u
     tpcd_atomic_add(&a->counters[kind], 1);
 }
 
-/* A chain's first crossing of the electrode fixes its time. */
+/* A merged list's first crossing of the electrode fixes its time, if that was only assumed. */
 TPCD_FN void tpcd_fix_time(const tpcd_join_args *a, tpcd_hit_list *merged, uint32_t lower,
                            uint32_t upper)
 {
@@ -81,6 +83,7 @@ TPCD_FN void tpcd_insert_hit(const tpcd_hits *h, uint32_t *hits, uint32_t *count
     hits[place] = hit;
 }
 
+/* Replaces the head by the merged list, and empties the other segments. */
 TPCD_FN void tpcd_join_from(const tpcd_join_args *a, uint32_t head)
 {
     const tpcd_hit_lists *lists = &a->legs.lists;

@@ -1,26 +1,34 @@
-/* Stage 4, first half: each outer end looks among the inner ends near it in time, in its own and
- * the adjacent sectors on both sides. Every end records its best partner. */
+/* Finds the segments that are pieces of one track. Each segment's outer end looks among the inner
+ * ends near it in time, in its own and the adjacent sectors on both sides. Those that pass a quick
+ * comparison of tgl and qpt are brought to a common plane, and compared by χ² in all five
+ * parameters. Every end records its best partner; join.h then joins them.
+ *
+ * Of a pair, the *lower* segment is the one on the inner rows, and the *upper* one continues it. */
 #ifndef TPCD_CORE_STAGES_MERGER_MATCH_H
 #define TPCD_CORE_STAGES_MERGER_MATCH_H
 
 #include "core/stages/fit/parameters.h"
+#include "core/stages/merger/parameters.h"
 #include "core/stages/tracker/parameters.h"
 #include "core/track/bids.h"
-#include "core/track/cuts.h"
 #include "core/track/filter.h"
 #include "core/track/shortlist.h"
 #include "core/track/sorted.h"
 #include "core/track/time0.h"
 
-/* What a quick look at an end needs, in fours. A room is its share of the squared difference
- * allowed. */
-enum { TPCD_END_TGL, TPCD_END_TGL_ROOM, TPCD_END_QPT, TPCD_END_QPT_ROOM, TPCD_END_ROWS };
+/* What the quick comparison needs of an end, in two groups of four floats, which one gather reads.
+ * The second group has the segment's inner and outer row. Two ends pass if Δtgl² and Δqpt² are each
+ * within the sum of their two limits:
+ *
+ *   for tgl:  quick_sigmas2 σ² + quick_tgl_slack² (1 + tgl²)
+ *   for qpt:  quick_sigmas2 σ² + quick_qpt_slack² qpt² */
+enum { TPCD_END_TGL, TPCD_END_TGL_LIMIT2, TPCD_END_QPT, TPCD_END_QPT_LIMIT2, TPCD_END_ROWS };
 
 typedef struct {
     float value[2 * TPCD_END_ROWS];
 } tpcd_end_summary;
 
-/* Where an end is. Its signal arrives at the sum of the last two. */
+/* An end's position. Its signal arrives at TIME + LAG, in bins. */
 enum { TPCD_END_X, TPCD_END_Y, TPCD_END_TIME, TPCD_END_LAG, TPCD_END_POINT };
 
 typedef struct {
@@ -35,14 +43,15 @@ typedef struct {
     bool triggered;
 } tpcd_match_args;
 
-enum { TPCD_MERGE_END_ROWS = 4, TPCD_END_KEY_BITS = TPCD_KEY_TIME_BITS + 9 };
+enum { TPCD_END_KEY_BITS = TPCD_KEY_TIME_BITS + 9 };
 
 /* An end on the first rows continues nothing, and is sorted behind all sectors. */
 TPCD_FN void tpcd_key_ends(const tpcd_match_args *a, uint32_t item)
 {
     const tpcd_fit *fit = &a->legs.fit[item];
     const tpcd_state *inner = &fit->state[TPCD_INNER];
-    const bool open = tpcd_is_fitted(&a->legs, item) && fit->row[TPCD_INNER] >= TPCD_MERGE_END_ROWS;
+    const bool open = tpcd_is_fitted(&a->legs, item) &&
+                      fit->row[TPCD_INNER] >= tpcd_merger_parameters.min_free_rows;
     a->ends.key[item] = tpcd_time_key((uint32_t)(open ? inner->sector : TPCD_MAX_SECTORS),
                                       tpcd_state_arrival(a->detector, inner));
     a->order[item] = item;
@@ -50,7 +59,9 @@ TPCD_FN void tpcd_key_ends(const tpcd_match_args *a, uint32_t item)
 
 TPCD_INLINE tpcd_end_summary tpcd_summary_of(const tpcd_fit *fit, int end)
 {
-    const float tgl_slack = 0.014F, qpt_slack = 0.07F, sigmas2 = 25;
+    const float tgl_slack = tpcd_merger_parameters.quick_tgl_slack;
+    const float qpt_slack = tpcd_merger_parameters.quick_qpt_slack;
+    const float sigmas2 = tpcd_merger_parameters.quick_sigmas2;
     const tpcd_state *s = &fit->state[end];
     const tpcd_end_summary summary = {
         {s->tgl, sigmas2 * s->ctt + tgl_slack * tgl_slack * (1 + s->tgl * s->tgl), s->qpt,
@@ -75,7 +86,7 @@ typedef struct {
     int count;
 } tpcd_pairs;
 
-/* Takes an outer and an inner end to the plane half way between them, in the second's frame. */
+/* Moves an outer and an inner end to the plane half way between them, in the frame of `upper`. */
 TPCD_FN vm tpcd_bring_together(const tpcd_detector *d, tpcd_track *lower, tpcd_track *upper,
                                vm wanted)
 {
@@ -94,7 +105,9 @@ TPCD_FN vm tpcd_bring_together(const tpcd_detector *d, tpcd_track *lower, tpcd_t
            tpcd_transport(d, upper, &above, x, tpcd_fit_parameters.max_snp, wanted);
 }
 
-/* The electrode time, in bins after the first state's, if two states on one plane cross it. */
+/* The electrode time T, in bins after a's `time`, if two states on one plane are one track on
+ * opposite sides. Their z, T - ta on side A and tb - T on side C, are equal for T = (ta + tb) / 2,
+ * where ta and tb are the times at which their signals arrive. */
 TPCD_INLINE vf tpcd_crossing_lag(const tpcd_detector *d, const tpcd_track *a, const tpcd_track *b)
 {
     return 0.5F * (tpcd_lag(d, a) + tpcd_lag(d, b) + (b->time - a->time));
@@ -110,6 +123,7 @@ TPCD_FN void tpcd_load_pairs(const tpcd_legs *legs, const tpcd_pairs *pairs, tpc
     }
 }
 
+/* Compares a batch of pairs in full, and bids for those that pass. */
 TPCD_FN void tpcd_judge_pairs(const tpcd_match_args *a, tpcd_pairs *pairs)
 {
     const tpcd_detector *d = a->detector;
@@ -117,11 +131,12 @@ TPCD_FN void tpcd_judge_pairs(const tpcd_match_args *a, tpcd_pairs *pairs)
     tpcd_load_pairs(&a->legs, pairs, &lower, &upper);
     const vf gap = vf_abs(upper.x - lower.x);
     const vf latest = vf_max(tpcd_lag(d, &lower), tpcd_lag(d, &upper) + (upper.time - lower.time));
-    tpcd_inflate(&lower, vf_all(TPCD_MERGE_INFLATION));
-    tpcd_inflate(&upper, vf_all(TPCD_MERGE_INFLATION));
+    tpcd_inflate(&lower, vf_all(tpcd_merger_parameters.inflation));
+    tpcd_inflate(&upper, vf_all(tpcd_merger_parameters.inflation));
     vm agree = tpcd_bring_together(d, &lower, &upper, vm_all(true));
 
-    /* Across the electrode any two z can be made to agree, but no cluster may lie beyond it. */
+    /* Across the electrode, and with no trigger, some electrode time makes any two z agree. What is
+     * left to test is that this time puts neither end beyond the electrode. */
     const vf sign = tpcd_side_sign(d, lower.sector);
     const vm crossing = vf_below(sign * tpcd_side_sign(d, upper.sector), 0);
     const vf beyond = vf_max(latest - tpcd_crossing_lag(d, &lower, &upper), vf_all(0));
@@ -129,11 +144,11 @@ TPCD_FN void tpcd_judge_pairs(const tpcd_match_args *a, tpcd_pairs *pairs)
                             lower.z - upper.z + (upper.time - lower.time) * (sign * d->cm_per_bin));
     const vf chi2 = tpcd_transverse_chi2(&lower, &upper) +
                     tpcd_longitudinal_chi2(&lower, &upper, dz) +
-                    vf_where(crossing, vf_all(TPCD_MERGE_CROSSING_CHI2));
-    agree =
-        agree & vf_below(chi2, d->config.merge_chi2) &
-        vf_below(vf_max(lower.cyy + upper.cyy, lower.czz + upper.czz), TPCD_MERGE_MAX_VARIANCE_CM2);
-    const vf cost = vf_abs(vf_fma(gap, vf_all(TPCD_MERGE_CHI2_PER_CM), chi2));
+                    vf_where(crossing, vf_all(tpcd_merger_parameters.crossing_chi2));
+    agree = agree & vf_below(chi2, d->config.merge_chi2) &
+            vf_below(vf_max(lower.cyy + upper.cyy, lower.czz + upper.czz),
+                     tpcd_merger_parameters.max_variance_cm2);
+    const vf cost = vf_abs(vf_fma(gap, vf_all(tpcd_merger_parameters.chi2_per_cm), chi2));
     TPCD_EACH_LANE (lane)
         if (lane < pairs->count && vm_lane(agree, lane))
             tpcd_bid(a->best, pairs->lower[lane] * TPCD_ENDS + TPCD_OUTER,
@@ -141,15 +156,17 @@ TPCD_FN void tpcd_judge_pairs(const tpcd_match_args *a, tpcd_pairs *pairs)
     pairs->count = 0;
 }
 
-/* Rows must rise from one part to the next at both ends, so no chain can close on itself. */
+/* The quick comparison. Both the inner and the outer row must also rise from one segment to the
+ * next, so that links can never form a cycle. */
 TPCD_INLINE vm tpcd_may_continue(const float *lower, const tpcd_end_summary *ends, vi item)
 {
     vf upper[2 * TPCD_END_ROWS];
     vf_gather_four(ends->value, item * 2, upper);
     const vf dt = lower[TPCD_END_TGL] - upper[TPCD_END_TGL],
              dq = lower[TPCD_END_QPT] - upper[TPCD_END_QPT];
-    const vm alike = vf_lt(dt * dt, lower[TPCD_END_TGL_ROOM] + upper[TPCD_END_TGL_ROOM]) &
-                     vm_not(vf_gt(dq * dq, lower[TPCD_END_QPT_ROOM] + upper[TPCD_END_QPT_ROOM]));
+    const vm alike =
+        vf_lt(dt * dt, lower[TPCD_END_TGL_LIMIT2] + upper[TPCD_END_TGL_LIMIT2]) &
+        vm_not(vf_gt(dq * dq, lower[TPCD_END_QPT_LIMIT2] + upper[TPCD_END_QPT_LIMIT2]));
     if (!vm_any(alike))
         return alike;
     vf_gather_four(ends->value, item * 2 + 1, upper + TPCD_END_ROWS);
@@ -157,11 +174,12 @@ TPCD_INLINE vm tpcd_may_continue(const float *lower, const tpcd_end_summary *end
            vf_above(upper[TPCD_END_ROWS + TPCD_OUTER], lower[TPCD_END_ROWS + TPCD_OUTER]);
 }
 
-/* Roughly how far a sector's inner ends lie from an outer end's helix, as a square in cm². */
+/* The rough squared distance, in cm², of a sector's inner ends from an outer end's helix. It only
+ * ranks the candidates when there are too many. */
 TPCD_INLINE vf tpcd_distance_from_helix(const tpcd_match_args *a, const tpcd_state *s, int sector,
                                         vi item)
 {
-    const float cm2_per_cm_of_gap = 0.01F;
+    const float cm2_per_cm_of_gap = tpcd_merger_parameters.rank_cm2_per_cm;
     const tpcd_detector *d = a->detector;
     const int around = d->config.sectors_per_side;
     const int turn = (sector % around - s->sector % around + around) % around;
@@ -187,19 +205,20 @@ TPCD_INLINE vf tpcd_distance_from_helix(const tpcd_match_args *a, const tpcd_sta
 TPCD_INLINE tpcd_range tpcd_ends_to_search(const tpcd_match_args *a, int sector, float from,
                                            float time, float to)
 {
-    const uint32_t most = TPCD_MERGE_MAX_CANDIDATES;
+    const uint32_t limit = tpcd_merger_parameters.max_ends_per_sector;
     tpcd_range near = tpcd_group_between(&a->ends, (uint32_t)sector, from, to);
-    if (near.end - near.begin <= most)
+    if (near.end - near.begin <= limit)
         return near;
     const uint32_t before = tpcd_first_at_least(a->ends.key + near.begin, near.end - near.begin,
                                                 tpcd_time_key((uint32_t)sector, time));
-    near.begin = TPCD_MIN(near.begin + before - TPCD_MIN(before, most / 2), near.end - most);
-    near.end = near.begin + most;
+    near.begin = TPCD_MIN(near.begin + before - TPCD_MIN(before, limit / 2), near.end - limit);
+    near.end = near.begin + limit;
     tpcd_atomic_add(&a->counters[TPCD_COUNT_capped_merge_searches], 1);
     return near;
 }
 
-/* Where an outer end looks on one side: in its own sector's place, and the two adjacent. */
+/* Where an outer end looks on one side: in the sector at its own azimuth, and the two next to
+ * it. */
 typedef struct {
     int count, sector[3];
     tpcd_range ends[3];
@@ -262,15 +281,16 @@ TPCD_FN void tpcd_pair_on_side(const tpcd_match_args *a, uint32_t lower, int sid
 
 TPCD_FN void tpcd_pair_outer_end(const tpcd_match_args *a, uint32_t lower, tpcd_pairs *pairs)
 {
-    const float slack_bins = 4;
+    const float slack_bins = tpcd_merger_parameters.time_slack_bins;
     const tpcd_detector *d = a->detector;
     const tpcd_state *s = &a->legs.fit[lower].state[TPCD_OUTER];
     const int side = s->sector / d->config.sectors_per_side;
     const float time = tpcd_state_arrival(d, s),
                 bins_per_cm = (side ? s->tgl : -s->tgl) / d->cm_per_bin;
-    const float ahead = bins_per_cm * TPCD_MERGE_MAX_GAP_CM,
-                behind = -bins_per_cm * TPCD_MERGE_MAX_OVERLAP_CM;
-    const float reach = fabsf(bins_per_cm) * TPCD_MERGE_MAX_CROSSING_GAP_CM + slack_bins;
+    const float ahead = bins_per_cm * tpcd_merger_parameters.max_gap_cm,
+                behind = -bins_per_cm * tpcd_merger_parameters.max_overlap_cm;
+    const float reach =
+        fabsf(bins_per_cm) * tpcd_merger_parameters.max_crossing_gap_cm + slack_bins;
     tpcd_pair_on_side(a, lower, side, time + TPCD_MIN(ahead, behind) - slack_bins,
                       time + TPCD_MAX(ahead, behind) + slack_bins, pairs);
     if (d->config.merge_electrode && d->config.sides > 1 &&
@@ -284,7 +304,8 @@ TPCD_FN void tpcd_match_ends(const tpcd_match_args *a, uint32_t first, uint32_t 
     pairs.count = 0;
     for (uint32_t item = first; item < count && item - first < TPCD_LANES; item++)
         if (tpcd_is_fitted(&a->legs, item) &&
-            a->legs.fit[item].row[TPCD_OUTER] < a->detector->rows - TPCD_MERGE_END_ROWS)
+            a->legs.fit[item].row[TPCD_OUTER] <
+                a->detector->rows - tpcd_merger_parameters.min_free_rows)
             tpcd_pair_outer_end(a, item, &pairs);
     if (pairs.count)
         tpcd_judge_pairs(a, &pairs);
