@@ -1,4 +1,5 @@
-/* Kernels that check a frame's digits, group them by row and time slot, and find noisy pads. */
+/* Digits come in any order, and a tile needs those of one row and time. These kernels check them,
+ * sort them into *buckets*, one for each row and *slot* of 8 time bins, and find the noisy pads. */
 #ifndef TPCD_CORE_STAGES_CLUSTERS_BUCKETS_H
 #define TPCD_CORE_STAGES_CLUSTERS_BUCKETS_H
 
@@ -91,7 +92,7 @@ TPCD_FN void tpcd_note_fired(const tpcd_bucket_args *a, tpcd_find_noisy_pads_sha
                 continue;
             tpcd_atomic_or(&s->fired[slot * TPCD_SLOT_BINS / 32][digit.pad % 32],
                            1U << digit.low_time % 32);
-            if (digit.charge >= TPCD_SATURATED_CHARGE)
+            if (digit.charge >= tpcd_cluster_parameters.saturated_charge)
                 tpcd_atomic_or(&s->saturated, 1U << digit.pad % 32);
         }
     }

@@ -1,21 +1,18 @@
 #include "core/stages/clusters/masks_avx2.h"
 
-enum {
-    /* A run that makes a pad noisy covers one of the window's stretches of this length. */
-    STRETCH_BINS = TPCD_NOISY_RUN_BINS / 2,
-};
-
 /* Whether some pad fires often enough that it could be noisy. */
 static bool any_pad_is_busy(const tpcd_row_digits *row, uint32_t window)
 {
+    /* A run of bins that makes a pad noisy covers one whole stretch of half its length. */
+    const uint32_t stretch_bins = (uint32_t)tpcd_cluster_parameters.noisy_run_bins / 2;
     uint16_t total[TPCD_MAX_PADS] = {0}, greatest = 0, greatest_in_all = 0;
     const size_t pads = ((size_t)row->pads + 15) / 16 * 16;
     tpcd_row_span left[TPCD_ROW_RUNS] = {tpcd_run_of(row, 0), tpcd_run_of(row, 1)};
-    for (uint32_t time = 0; time < window; time += STRETCH_BINS) {
+    for (uint32_t time = 0; time < window; time += stretch_bins) {
         uint16_t fired[TPCD_MAX_PADS] = {0};
         for (int run = 0; run < TPCD_ROW_RUNS; run++) {
             const size_t end = tpcd_first_at(row->digits.cell, left[run],
-                                             (int)TPCD_MIN(time + STRETCH_BINS, window));
+                                             (int)TPCD_MIN(time + stretch_bins, window));
 #pragma GCC unroll 8
             for (size_t i = left[run].first; i < end; i++)
                 fired[row->digits.signal[i].pad]++;
@@ -28,7 +25,7 @@ static bool any_pad_is_busy(const tpcd_row_digits *row, uint32_t window)
     }
     for (size_t pad = 0; pad < pads; pad++)
         greatest_in_all = TPCD_MAX(greatest_in_all, total[pad]);
-    return greatest >= STRETCH_BINS || 2U * greatest_in_all >= window;
+    return greatest >= stretch_bins || 2U * greatest_in_all >= window;
 }
 
 uint32_t tpcd_mask_noisy_pads_avx2(tpcd_row_finder *f, const tpcd_row_digits *row)
@@ -44,7 +41,7 @@ uint32_t tpcd_mask_noisy_pads_avx2(tpcd_row_finder *f, const tpcd_row_digits *ro
             continue;
         const tpcd_signal signal = row->digits.signal[i];
         f->fired[time / 32][signal.pad] |= 1U << time % 32;
-        saturated[signal.pad] |= signal.charge >= TPCD_SATURATED_CHARGE;
+        saturated[signal.pad] |= signal.charge >= tpcd_cluster_parameters.saturated_charge;
     }
     uint32_t noisy = 0;
     for (uint32_t pad = 0; pad < row->pads; pad++) {

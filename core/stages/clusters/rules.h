@@ -1,6 +1,6 @@
-/* The cluster finder's rules for one pad, one cell or one peak, which both of its forms share.
- * A row is an image: `cell` points into it, one step is a pad and `stride` steps are a time bin.
- * Charges are integers in 1/16 ADC count. */
+/* The cluster finder's rules for one pad, one cell or one peak. Its two forms, tiles.h and
+ * row_avx2.c, both use them. A row is an image of pad against time: `cell` points into it, one step
+ * is a pad and `stride` steps are a time bin. Charges are integers in 1/16 ADC count. */
 #ifndef TPCD_CORE_STAGES_CLUSTERS_RULES_H
 #define TPCD_CORE_STAGES_CLUSTERS_RULES_H
 
@@ -9,27 +9,13 @@
 #include "core/model/detector.h"
 #include "core/model/frame.h"
 #include "core/model/result.h"
+#include "core/stages/clusters/parameters.h"
 
 enum {
     TPCD_MAX_CHARGE = 1024 * TPCD_CHARGE_UNIT - 1,
-    /* A cluster sums cells 2 away, which are shared by peaks 2 further, whose rivals lie 3
-     * further, and are peaks by cells 1 further. */
-    TPCD_HALO_BINS = 8,
-
-    TPCD_NOISY_WINDOW_BINS = 4000, /* pads are judged on the frame's start */
     TPCD_NOISY_WINDOW_WORDS = TPCD_NOISY_WINDOW_BINS / 32,
-    TPCD_NOISY_RUN_BINS = 200,
-    TPCD_NOISY_LEAST_BINS = 32, /* or an ordinary pulse would fill half of a very short frame */
-    TPCD_SATURATED_CHARGE = 700 * TPCD_CHARGE_UNIT,
-
-    TPCD_RIVAL_PADS = 2,
-    TPCD_RIVAL_BINS = 3,
-    TPCD_VALLEY_DEPTH = 10 * TPCD_CHARGE_UNIT,
-    TPCD_VALLEY_DEPTH_IN_255THS = 76,
-
-    TPCD_EDGE_PADS = 2,
-    TPCD_POSITION_UNIT = 256, /* of a cluster's position in a pad or a bin */
-    TPCD_WIDTH_UNIT = 64,
+    TPCD_POSITION_UNIT = 256, /* steps of a cluster's position in a pad or a bin */
+    TPCD_WIDTH_UNIT = 64,     /* the same for its widths */
 };
 
 TPCD_FN bool tpcd_digit_in_range(const tpcd_detector *d, uint32_t bins, tpcd_digit digit)
@@ -69,11 +55,11 @@ TPCD_FN bool tpcd_pad_is_noisy(const uint32_t *fired, int stride, uint32_t bins)
         const uint32_t silent = ~*fired;
         total += tpcd_popcount(*fired);
         run += silent ? tpcd_trailing_zeros(silent) : 32;
-        if (run >= TPCD_NOISY_RUN_BINS)
+        if (run >= tpcd_cluster_parameters.noisy_run_bins)
             return true;
         run = silent ? tpcd_leading_zeros(silent) : run;
     }
-    return total >= TPCD_NOISY_LEAST_BINS &&
+    return total >= tpcd_cluster_parameters.noisy_min_bins &&
            2 * (uint32_t)total >= TPCD_MIN(bins, (uint32_t)TPCD_NOISY_WINDOW_BINS);
 }
 
@@ -93,10 +79,12 @@ TPCD_FN int tpcd_sign(int value)
 TPCD_FN bool tpcd_is_valley(int peak, int between)
 {
     const int depth = peak - between;
-    return (depth > TPCD_VALLEY_DEPTH) & (depth * 255 > peak * TPCD_VALLEY_DEPTH_IN_255THS);
+    return (depth > tpcd_cluster_parameters.valley_depth) &
+           (depth * 255 > peak * tpcd_cluster_parameters.valley_depth_255ths);
 }
 
-/* Whether a valley parts the peak from a higher one at (pads, bins) from it. */
+/* Whether a valley parts the peak from its rival at (pads, bins) from it. The valley is the next
+ * cell toward the rival, or for a rival 3 bins away also the cell one bin beyond that. */
 TPCD_FN bool tpcd_parted_from(const uint16_t *peak, ptrdiff_t stride, int pads, int bins)
 {
     const ptrdiff_t onward = tpcd_sign(bins) * stride;
@@ -106,7 +94,8 @@ TPCD_FN bool tpcd_parted_from(const uint16_t *peak, ptrdiff_t stride, int pads, 
     return tpcd_is_valley(*peak, TPCD_MIN(*between, *second));
 }
 
-/* Sums over a cluster's cells, at i pads and j bins from its peak. */
+/* The moments of a cluster's charge: Σq, Σq i, Σq j, Σq i² and Σq j² over its cells, which lie i
+ * pads and j bins from its peak. */
 typedef struct {
     int32_t q, qi, qj, qii;
     int32_t qjj, split_pad, split_time; /* the last two are 0 or not */
@@ -121,7 +110,8 @@ typedef struct {
 
 enum { TPCD_KEY_PAD_SHIFT = 6, TPCD_KEY_TIME_SHIFT = 22, TPCD_KEY_ROW_SHIFT = 46 };
 
-/* Rounds an offset of -2 to 2 cells, by way of a positive number. */
+/* Rounds an offset of -2 to 2 cells to fixed point. It is made positive first, since a conversion
+ * to int rounds toward zero. */
 TPCD_INLINE int tpcd_fixed_offset(float cells)
 {
     return (int)(cells * (float)TPCD_POSITION_UNIT + (2.0F * TPCD_POSITION_UNIT + 0.5F)) -
@@ -130,7 +120,7 @@ TPCD_INLINE int tpcd_fixed_offset(float cells)
 
 TPCD_INLINE uint32_t tpcd_fixed_width(float mean, float mean_square)
 {
-    /* Held at 0 by its bits, since a choice between floats keeps compilers from vectorising. */
+    /* A negative variance becomes 0 by its sign bit: a comparison would prevent vectorising. */
     const uint32_t bits = tpcd_float_bits(mean_square - mean * mean);
     const float variance = tpcd_bits_float(bits & ((bits >> 31) - 1));
     return (uint32_t)(int)(sqrtf(variance) * (float)TPCD_WIDTH_UNIT + 0.5F);
@@ -141,8 +131,8 @@ TPCD_INLINE tpcd_packed_cluster tpcd_pack_cluster(const tpcd_cluster_sums *s, ui
 {
     const float per_charge = 1.0F / (float)s->q;
     const float mean_i = (float)s->qi * per_charge, mean_j = (float)s->qj * per_charge;
-    const int low_edge = peak_pad < TPCD_EDGE_PADS;
-    const int high_edge = peak_pad >= pads_in_row - TPCD_EDGE_PADS;
+    const int low_edge = peak_pad < tpcd_cluster_parameters.edge_pads;
+    const int high_edge = peak_pad >= pads_in_row - tpcd_cluster_parameters.edge_pads;
 
     /* At an edge the charge beyond the row is lost, which pulls the mean inward. */
     int pad_offset = tpcd_fixed_offset(mean_i);

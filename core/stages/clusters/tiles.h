@@ -1,5 +1,6 @@
-/* The cluster finder as kernels. A block holds one row's stretch of time in shared memory, and
- * takes it through peaks, noise suppression, deconvolution and building. */
+/* The cluster finder as kernels. A block holds a *tile* in shared memory: one row's image over a
+ * stretch of time, with a halo at each end and a *line* of cells for each time bin. Its phases find
+ * the peaks, drop those that are noise, and build a cluster from each survivor. */
 #ifndef TPCD_CORE_STAGES_CLUSTERS_TILES_H
 #define TPCD_CORE_STAGES_CLUSTERS_TILES_H
 
@@ -85,6 +86,7 @@ TPCD_FN bool tpcd_line_inside(int line, int depth)
     return line >= depth && line < TPCD_TILE_LINES - depth;
 }
 
+/* Noise suppression: a peak survives if a valley parts it from each of its rivals. */
 TPCD_FN bool tpcd_survives(const tpcd_tile *tile, int cell)
 {
     const uint16_t *charge = &tile->s->charge[cell];
@@ -100,8 +102,8 @@ TPCD_FN bool tpcd_survives(const tpcd_tile *tile, int cell)
     return true;
 }
 
-/* The peaks that share a cell: those in its inner ring, or else the ones in its outer ring that
- * charge connects it to. */
+/* The number of peaks that share a cell's charge: those among its 8 neighbours, which makes it
+ * `near`, or else those in the rest of its 5×5 that a cell with charge connects it to. */
 TPCD_FN int tpcd_sharing_peaks(const tpcd_tile *tile, int cell, int pad, bool *near)
 {
     int inner = 0, outer = 0;

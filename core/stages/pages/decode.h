@@ -1,6 +1,7 @@
-/* Decodes one page, whatever its bytes are. It looks at its two neighbours for lost pages and for
- * the rest of a cut block, but depends on no other's decoding, so all pages can go at once. Pages
- * of other kinds are counted, and are nobody's neighbours. */
+/* Decodes one of ALICE's raw pages, and is safe for any bytes. It reads the headers of the pages
+ * before and after, to count lost pages and to finish a block that is cut at the page's end. It
+ * needs no other page's result, so all pages can be decoded in parallel. Pages without digits, of
+ * the kinds in kinds.h, are counted and skipped, also in the search for those neighbours. */
 #ifndef TPCD_CORE_STAGES_PAGES_DECODE_H
 #define TPCD_CORE_STAGES_PAGES_DECODE_H
 
@@ -23,7 +24,7 @@ typedef struct tpcd_page_tally {
 typedef struct {
     const uint8_t *bytes, *descriptor;
     tpcd_rdh rdh;
-    bool present, sound;    /* the latter of its header and its descriptor */
+    bool present, sound;    /* sound: its header and descriptor are valid */
     uint32_t format, flags; /* 0 on an empty page */
     uint32_t start, end;    /* of the records or blocks that start here */
 } tpcd_page;
@@ -99,7 +100,8 @@ TPCD_INLINE bool tpcd_ends_endpoint(const tpcd_page *page, const tpcd_page *neig
            (neighbour->sound && neighbour->rdh.endpoint != page->rdh.endpoint);
 }
 
-/* How many pages the counters miss just before this one; 1 where only the loss is certain. */
+/* The number of pages lost just before this one, by the headers' counters. It is 1 where a loss is
+ * certain but its size is not. */
 TPCD_INLINE uint32_t tpcd_lost_before(const tpcd_page_stream *stream, const tpcd_page *page,
                                       uint32_t index)
 {
@@ -148,7 +150,7 @@ TPCD_INLINE bool tpcd_read_cut_block(tpcd_payload *p, const tpcd_page *next,
 #define TPCD_READ_WHOLE_DENSE_BLOCK(p) tpcd_read_whole_dense_block(p)
 #endif
 
-/* All but a cut block. */
+/* Reads everything but a block that is cut at the page's end. False if the page is damaged. */
 TPCD_INLINE bool tpcd_read_payload(tpcd_payload *p, const tpcd_page *page)
 {
     const uint32_t crossing = tpcd_load16(page->descriptor + TPCD_DESCRIPTOR_CROSSING);

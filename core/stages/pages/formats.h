@@ -1,5 +1,5 @@
-/* The payload of one page, in each format. Nothing is read or written before it is known to fit.
- * A function that returns false has met something that cannot be. */
+/* Reads the payload of one page, in each of the four formats. Every read and write is checked
+ * against its bounds first. A function returns false if the bytes break the format. */
 #ifndef TPCD_CORE_STAGES_PAGES_FORMATS_H
 #define TPCD_CORE_STAGES_PAGES_FORMATS_H
 

@@ -1,5 +1,6 @@
-/* Where things lie in ALICE's zero-suppressed pages, and which endpoint reads which pads.
- * docs/pages.md describes the formats. Integers are little-endian, like every supported machine. */
+/* Where things lie in ALICE's zero-suppressed pages, and which endpoint reads which pads. ALICE's
+ * readout fixes these numbers, so this stage has no parameters. docs/pages.md describes the
+ * formats. Integers are little-endian, like every supported machine. */
 #ifndef TPCD_CORE_STAGES_PAGES_LAYOUT_H
 #define TPCD_CORE_STAGES_PAGES_LAYOUT_H
 
