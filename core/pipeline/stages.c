@@ -4,8 +4,6 @@
 
 #include "core/pipeline/stitch.h"
 #include "core/stages/attachment/attachment.h"
-#include "core/stages/clusters/clusters.h"
-#include "core/stages/collisions/collisions.h"
 #include "core/stages/loopers/loopers.h"
 #include "core/stages/merger/merger.h"
 #include "core/stages/tracker/tracker.h"
@@ -23,75 +21,88 @@ static void check_frame(tpcd_work *work)
         TPCD_WORK_FAIL(work, "the pipeline's last configuration failed");
 }
 
-static void fetch_clusters(tpcd_work *work)
+static void queue_tracks(tpcd_batch_slot *slot, const tpcd_device_clusters *clusters)
 {
-    tpcd_clusters *to = &work->result->clusters;
-    to->count = work->cluster_count.upper_bound;
-#define FETCH_COLUMN(type, name, values)                                                           \
-    to->name = tpcd_fetch(work, work->clusters.name, to->count * sizeof(type[values]));
-    TPCD_CLUSTER_COLUMNS(FETCH_COLUMN)
-#undef FETCH_COLUMN
-}
-
-static void make_tracks(tpcd_work *work)
-{
+    tpcd_work *work = &slot->work;
+    tpcd_result *result = &slot->run->result;
     const bool given = work->frame->given_tracks != NULL;
-    tpcd_tracking t = {.hits = tpcd_make_hits(work)};
-    const tpcd_hit_lists segments = (given ? tpcd_adopt_lists : tpcd_find_segments)(work, &t.hits);
+    tpcd_tracking t = {.hits = tpcd_make_hits(work, clusters)};
+    const tpcd_hit_lists segments = given ? tpcd_adopt_lists(work, &t.hits, &result->clusters)
+                                          : tpcd_find_segments(work, &t.hits);
     t.legs = tpcd_fit_all(work, &t.hits, &segments);
     if (!given)
         tpcd_merge(work, &t.hits, &t.legs);
-    t.chains = tpcd_make_tracks(work, &t.hits, &t.legs);
+    t.chains = tpcd_make_tracks(work, &t.hits, &t.legs, clusters->may_be_borrowed);
     t.columns = tpcd_take_tracks(work, t.chains.count.upper_bound);
-    tpcd_find_collisions(work, &t.legs, &t.chains, &t.columns);
-    /* Those votes came from hits corrected as if each vertex were at z = 0. */
+    slot->collisions = tpcd_find_collisions(work, &t.legs, &t.chains, &t.columns);
+    /* Those estimates came from hits corrected as if each vertex were at z = 0. */
     if (work->detector.correction && tpcd_seeks_collisions(work)) {
         tpcd_update_fits(work, &t);
-        tpcd_find_collisions(work, &t.legs, &t.chains, &t.columns);
+        slot->collisions = tpcd_find_collisions(work, &t.legs, &t.chains, &t.columns);
     }
-    work->all_tracks = t.chains.count;
-    work->own_tracks = t.chains.count = t.chains.own;
-    tpcd_finish_fit(work, &t);
-    tpcd_attach(work, &t);
+    slot->all_tracks = t.chains.count;
+    slot->own_tracks = t.chains.count = t.chains.own;
+    result->tracks = tpcd_finish_fit(work, &t);
+    const tpcd_attachment attachment = tpcd_attach(work, &t);
+    result->tracks.first_attached = attachment.first_attached;
+    result->tracks.attached = attachment.attached;
+    result->tracks.best_track = attachment.best_track;
     if (given)
-        work->result->given_list =
+        result->given_list =
             tpcd_fetch(work, t.chains.first, t.chains.count.upper_bound * sizeof(uint32_t));
 }
 
-void tpcd_queue_frame(tpcd_work *work, const tpcd_forecast *forecast)
+void tpcd_queue_frame(tpcd_batch_slot *slot, const tpcd_forecast *forecast)
 {
-    *work->result = (tpcd_result){0};
-    work->clusters = (tpcd_clusters){0};
-    work->cluster_count = work->all_tracks = work->own_tracks = work->collision_count =
-        tpcd_exactly(0);
-    memset(&work->late, 0, sizeof work->late);
-    work->failed = false;
+    tpcd_work *work = &slot->work;
+    tpcd_frame_run *run = slot->run;
+    run->result = (tpcd_result){0};
+    tpcd_begin_work(work, &run->frame);
     check_frame(work);
-    if (work->keeps_time)
-        tpcd_commands_add(&work->commands, (tpcd_call){.kind = TPCD_CALL_LAP});
-    tpcd_open_counts(work, forecast);
-    work->counters = TPCD_TAKE_ZEROED(work, kept, uint32_t, TPCD_COUNTER_COUNT);
-
-    tpcd_make_clusters(work);
-    fetch_clusters(work);
+    tpcd_open_counts(work, forecast, tpcd_input_bytes(work->frame));
+    tpcd_make_clusters(work, slot->wiring, &slot->clustering);
+    run->result.clusters = tpcd_fetch_clusters(work, &slot->clustering.clusters);
     tpcd_book_time(work, TPCD_STAGE_clusters);
     if (!work->frame->clusters_only)
-        make_tracks(work);
-    work->late.counters = tpcd_fetch(work, work->counters, TPCD_COUNTER_COUNT * sizeof(uint32_t));
+        queue_tracks(slot, &slot->clustering.clusters);
     tpcd_fetch_counts(work);
 }
 
-void tpcd_finish_frame(tpcd_work *work)
+static void finish_clusters(tpcd_batch_slot *slot)
 {
-    tpcd_result *result = work->result;
+    tpcd_result *result = &slot->run->result;
+    tpcd_clustering *clustering = &slot->clustering;
+    tpcd_finish_clusters(&slot->work, clustering);
+    result->clusters.count = tpcd_value_of(&slot->work, clustering->clusters.count);
+    result->triggers = clustering->triggers;
+    memcpy(result->damaged, clustering->pages.damaged, sizeof result->damaged);
+    memcpy(result->sector_digits, clustering->sector_digits, sizeof result->sector_digits);
+    memcpy(result->sector_noisy_pads, clustering->sector_noisy_pads,
+           sizeof result->sector_noisy_pads);
+}
+
+static void finish_tracks(tpcd_batch_slot *slot)
+{
+    tpcd_work *work = &slot->work;
+    tpcd_result *result = &slot->run->result;
+    result->collisions = tpcd_finish_collisions(work, &slot->collisions);
+    result->tracks.count = tpcd_value_of(work, slot->own_tracks);
+    if (result->tracks.count < tpcd_value_of(work, slot->all_tracks))
+        tpcd_keep_own_collisions(result, work->frame->bins);
+    work->measured.counter[TPCD_COUNT_collisions] = result->collisions.count;
+}
+
+void tpcd_finish_frame(tpcd_batch_slot *slot)
+{
+    tpcd_work *work = &slot->work;
+    tpcd_result *result = &slot->run->result;
     tpcd_close_counts(work);
     if (work->failed)
         return;
-    for (int i = 0; i < TPCD_COUNTER_COUNT; i++)
-        result->counter[i] += work->late.counters[i];
-    tpcd_finish_clusters(work);
-    tpcd_finish_collisions(work);
-    result->tracks.count = tpcd_value_of(work, work->own_tracks);
-    if (result->tracks.count < tpcd_value_of(work, work->all_tracks))
-        tpcd_keep_own_collisions(result, work->frame->bins);
+    finish_clusters(slot);
+    if (!work->frame->clusters_only)
+        finish_tracks(slot);
+    memcpy(result->counter, work->measured.counter, sizeof result->counter);
+    memcpy(result->seconds, work->measured.seconds, sizeof result->seconds);
+    memcpy(result->digest, work->measured.digest, sizeof result->digest);
 }

@@ -2,13 +2,25 @@
 #ifndef TPCD_CORE_PIPELINE_STAGES_H
 #define TPCD_CORE_PIPELINE_STAGES_H
 
-#include "core/runtime/work.h"
+#include "core/pipeline/pipeline.h"
+#include "core/stages/clusters/clusters.h"
+#include "core/stages/collisions/collisions.h"
 
-/* Makes all the calls for work->frame, whose arenas must be empty. With no forecast it waits for
+/* One frame of a batch, with what its stages have returned and only a wait completes. */
+typedef struct {
+    tpcd_work work;
+    const tpcd_wiring *wiring; /* device, or NULL */
+    tpcd_frame_run *run;
+    tpcd_clustering clustering;
+    tpcd_found_collisions collisions;
+    tpcd_count all_tracks, own_tracks;
+} tpcd_batch_slot;
+
+/* Makes all the calls for the slot's run, whose arenas must be empty. With no forecast it waits for
  * each count on the way. */
-void tpcd_queue_frame(tpcd_work *work, const tpcd_forecast *forecast);
+void tpcd_queue_frame(tpcd_batch_slot *slot, const tpcd_forecast *forecast);
 
-/* After a wait: completes work->result. */
-void tpcd_finish_frame(tpcd_work *work);
+/* After a wait: completes the run's result. */
+void tpcd_finish_frame(tpcd_batch_slot *slot);
 
 #endif

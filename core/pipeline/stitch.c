@@ -148,5 +148,5 @@ void tpcd_keep_own_collisions(tpcd_result *result, uint32_t bins)
         if (named[i] >= 0)
             named[i] = (int32_t)c->tracks[named[i]];
     count_tracks(c, &result->tracks);
-    result->counter[TPCD_COUNT_collisions] = c->count = kept;
+    c->count = kept;
 }

@@ -2,27 +2,38 @@
 #include "core/runtime/utility_kernels.h"
 #include "core/runtime/work.h"
 
-void tpcd_open_counts(tpcd_work *work, const tpcd_forecast *forecast)
+static size_t forecast_steps(const tpcd_device_counts *counts)
+{
+    return counts->forecast->per_byte.count;
+}
+
+void tpcd_open_counts(tpcd_work *work, const tpcd_forecast *forecast, size_t input_bytes)
 {
     tpcd_device_counts *counts = &work->counts;
-    *counts =
-        (tpcd_device_counts){.forecast = forecast, .input_bytes = tpcd_input_bytes(work->frame)};
-    if (forecast)
-        counts->device = TPCD_TAKE_ZEROED(work, kept, uint32_t, TPCD_MAX_STEPS_COUNTED + 1);
-    if (counts->device)
-        counts->halted = counts->device + TPCD_MAX_STEPS_COUNTED;
+    counts->forecast = forecast;
+    counts->input_bytes = input_bytes;
+    counts->device =
+        forecast ? TPCD_TAKE_ZEROED(work, kept, uint32_t, forecast_steps(counts) + 1) : NULL;
+    counts->halted = counts->device ? counts->device + forecast_steps(counts) : NULL;
+    work->counters = TPCD_TAKE_ZEROED(work, kept, uint32_t, TPCD_COUNTER_COUNT);
 }
 
 static tpcd_count take_step(tpcd_work *work, tpcd_count a, tpcd_count b, size_t upper_bound)
 {
     tpcd_device_counts *counts = &work->counts;
-    if (counts->steps == TPCD_MAX_STEPS_COUNTED - 1 || upper_bound > UINT32_MAX)
-        TPCD_WORK_FAIL(work, "the frame has more to count than the device counts hold");
+    const size_t step = counts->values.count;
+    if (upper_bound > UINT32_MAX)
+        TPCD_WORK_FAIL(work, "the frame is too large: a step has %zu items, over 2^32",
+                       upper_bound);
+    if (counts->forecast && step == forecast_steps(counts))
+        TPCD_WORK_FAIL(work, "the frame has more steps than its forecast");
+    if (!TPCD_RESERVE(counts->values, 1))
+        TPCD_WORK_FAIL_AS(work, TPCD_ERROR_NO_MEMORY, "out of memory for a frame's counts");
     if (work->failed)
         return tpcd_exactly(0);
-    const int step = counts->steps++;
+    counts->values.items[counts->values.count++] = (uint32_t)upper_bound;
     if (!counts->forecast || !upper_bound)
-        return tpcd_exactly(counts->count[step] = (uint32_t)upper_bound);
+        return tpcd_exactly((uint32_t)upper_bound);
     const tpcd_note_args args = {
         {a, b}, (uint32_t)upper_bound, counts->device + step, counts->halted};
     TPCD_LAUNCH(work, note_count, &args, 1);
@@ -32,9 +43,9 @@ static tpcd_count take_step(tpcd_work *work, tpcd_count a, tpcd_count b, size_t 
 uint32_t tpcd_expect(const tpcd_work *work, uint32_t guess)
 {
     const tpcd_device_counts *counts = &work->counts;
-    return counts->forecast
-               ? tpcd_forecast_upper_bound(counts->forecast, counts->input_bytes, counts->steps)
-               : guess;
+    return counts->forecast ? tpcd_forecast_upper_bound(counts->forecast, counts->input_bytes,
+                                                        counts->values.count)
+                            : guess;
 }
 
 tpcd_count tpcd_count_at(tpcd_work *work, uint32_t *device, size_t limit)
@@ -79,35 +90,43 @@ tpcd_list tpcd_list_in(tpcd_work *work, tpcd_arena *arena, uint32_t *flags, size
 
 void tpcd_add_to_counter(tpcd_work *work, tpcd_counter counter, tpcd_count count)
 {
-    uint64_t *total = &work->result->counter[counter];
-    if (count.actual)
-        work->counts.total[count.actual - work->counts.device] = total;
+    tpcd_device_counts *counts = &work->counts;
+    if (TPCD_RESERVE(counts->pending, 1))
+        counts->pending.items[counts->pending.count++] = (tpcd_pending_count){counter, count};
     else
-        *total += count.upper_bound;
+        TPCD_WORK_FAIL_AS(work, TPCD_ERROR_NO_MEMORY, "out of memory for a frame's counts");
 }
 
 void tpcd_fetch_counts(tpcd_work *work)
 {
-    if (work->counts.forecast)
-        work->late.counts =
-            tpcd_fetch(work, work->counts.device, (TPCD_MAX_STEPS_COUNTED + 1) * sizeof(uint32_t));
+    tpcd_device_counts *counts = &work->counts;
+    work->fetched_counters =
+        tpcd_fetch(work, work->counters, TPCD_COUNTER_COUNT * sizeof(uint32_t));
+    if (counts->forecast)
+        counts->fetched =
+            tpcd_fetch(work, counts->device, (forecast_steps(counts) + 1) * sizeof(uint32_t));
 }
 
+/* Another frame may have taught the forecast more steps by now, so its length is not asked. */
 void tpcd_close_counts(tpcd_work *work)
 {
     tpcd_device_counts *counts = &work->counts;
-    if (work->failed || !counts->forecast)
-        return;
-    if (work->late.counts[TPCD_MAX_STEPS_COUNTED])
+    if (!work->failed && counts->forecast && counts->fetched[counts->halted - counts->device])
         TPCD_WORK_FAIL(work, "the frame exceeded its forecast");
-    memcpy(counts->count, work->late.counts, sizeof counts->count);
-    for (int step = 0; step < counts->steps; step++)
-        if (counts->total[step])
-            *counts->total[step] += counts->count[step];
+    if (work->failed)
+        return;
+    for (size_t step = 0; counts->forecast && step < counts->values.count; step++)
+        counts->values.items[step] = counts->fetched[step];
+    for (size_t i = 0; i < counts->pending.count; i++) {
+        const tpcd_pending_count pending = counts->pending.items[i];
+        work->measured.counter[pending.counter] += tpcd_value_of(work, pending.count);
+    }
+    for (int i = 0; i < TPCD_COUNTER_COUNT; i++)
+        work->measured.counter[i] += work->fetched_counters[i];
 }
 
 uint32_t tpcd_value_of(const tpcd_work *work, tpcd_count count)
 {
-    return count.actual ? work->counts.count[count.actual - work->counts.device]
-                        : count.upper_bound;
+    const tpcd_device_counts *counts = &work->counts;
+    return count.actual ? counts->values.items[count.actual - counts->device] : count.upper_bound;
 }

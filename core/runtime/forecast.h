@@ -3,27 +3,22 @@
 #ifndef TPCD_CORE_RUNTIME_FORECAST_H
 #define TPCD_CORE_RUNTIME_FORECAST_H
 
-#include "core/model/frame.h"
-#include "core/model/result.h"
+#include "core/base/array.h"
 
-enum {
-    TPCD_MAX_STEPS_COUNTED = 96, /* in a frame */
-    TPCD_ROUTES = 32,
-};
-
-/* Frames on one route through the stages count the same things in the same order. */
+/* For frames that count the same things in the same order. Starts as zeros, which knows nothing. */
 typedef struct {
     bool known;
-    float per_byte[TPCD_MAX_STEPS_COUNTED]; /* by step: the greatest of late, for each byte of input
-                                             */
+    TPCD_ARRAY(float) per_byte; /* by step: the greatest of late, for each byte of input */
 } tpcd_forecast;
 
-/* Which of TPCD_ROUTES. */
-int tpcd_route_of(const tpcd_frame *frame);
+/* 0 for a step that no frame has taken. */
+uint32_t tpcd_forecast_upper_bound(const tpcd_forecast *forecast, size_t input_bytes, size_t step);
 
-uint32_t tpcd_forecast_upper_bound(const tpcd_forecast *forecast, size_t input_bytes, int step);
-
+/* Learns nothing if memory is short. */
 void tpcd_forecast_learn(tpcd_forecast *forecast, size_t input_bytes, const uint32_t *counts,
-                         int steps);
+                         size_t steps);
+
+/* Frees its memory, and leaves it as it started. */
+void tpcd_forecast_forget(tpcd_forecast *forecast);
 
 #endif

@@ -1,6 +1,55 @@
 #include "core/runtime/work.h"
 
+#include <stdlib.h>
+
 #include "core/runtime/utility_kernels.h"
+
+void tpcd_work_init(tpcd_work *work, tpcd_backend *backend, tpcd_stream *stream, size_t block_bytes)
+{
+    *work = (tpcd_work){.backend = backend, .commands = {.backend = backend, .stream = stream}};
+    const tpcd_arena empty = {.commands = &work->commands, .block_bytes = block_bytes};
+    work->lasting = work->kept = work->stage = work->scratch = work->host = empty;
+    work->host.kind = TPCD_MEMORY_HOST;
+}
+
+static void each_frame_arena(tpcd_work *work, void (*act)(tpcd_arena *))
+{
+    act(&work->kept);
+    act(&work->stage);
+    act(&work->scratch);
+    act(&work->host);
+}
+
+void tpcd_work_release_memory(tpcd_work *work)
+{
+    each_frame_arena(work, tpcd_arena_free);
+}
+
+void tpcd_work_reset_memory(tpcd_work *work)
+{
+    each_frame_arena(work, tpcd_arena_reset);
+}
+
+void tpcd_work_free(tpcd_work *work)
+{
+    tpcd_work_release_memory(work);
+    tpcd_arena_free(&work->lasting);
+    tpcd_commands_free(&work->commands);
+    free(work->counts.values.items);
+    free(work->counts.pending.items);
+}
+
+void tpcd_begin_work(tpcd_work *work, const tpcd_frame *frame)
+{
+    work->frame = frame;
+    work->measured = (tpcd_measurements){0};
+    work->failed = false;
+    work->counts.forecast = NULL;
+    work->counts.halted = NULL;
+    work->counts.values.count = work->counts.pending.count = 0;
+    if (work->keeps_time)
+        tpcd_commands_add(&work->commands, (tpcd_call){.kind = TPCD_CALL_LAP});
+}
 
 void *tpcd_take(tpcd_work *work, tpcd_arena *arena, size_t count, size_t size)
 {
@@ -118,10 +167,10 @@ void tpcd_digest(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes)
     const uint8_t *data = tpcd_fetch(work, device, bytes);
     if (!tpcd_wait(work) || !data)
         return;
-    uint64_t digest = work->result->digest[stage] + bytes;
+    uint64_t digest = work->measured.digest[stage] + bytes;
     for (size_t i = 0; i < bytes; i++)
         digest = (digest ^ data[i]) * fnv_prime;
-    work->result->digest[stage] = digest;
+    work->measured.digest[stage] = digest;
 }
 
 void *tpcd_fetch_result(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes)
@@ -133,7 +182,7 @@ void *tpcd_fetch_result(tpcd_work *work, tpcd_stage stage, void *device, size_t 
 void tpcd_book_time(tpcd_work *work, tpcd_stage stage)
 {
     if (work->keeps_time)
-        call(work, (tpcd_call){TPCD_CALL_LAP, .target = &work->result->seconds[stage]});
+        call(work, (tpcd_call){TPCD_CALL_LAP, .target = &work->measured.seconds[stage]});
 }
 
 int tpcd_bits_below(uint64_t count)

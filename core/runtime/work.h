@@ -1,4 +1,5 @@
-/* One frame in progress: its stream, its memory, and the calls that stages make.
+/* One frame in progress: its stream, its memory, and the calls that stages make. It holds no
+ * stage's result: a stage takes and returns structs of its own.
  *
  * After a failure every call does nothing, memory comes back NULL and counts come back 0. So a
  * stage checks `failed` only before the host touches memory that it took.
@@ -8,18 +9,33 @@
 #define TPCD_CORE_RUNTIME_WORK_H
 
 #include "core/model/detector.h"
+#include "core/model/frame.h"
+#include "core/model/result.h"
 #include "core/runtime/arena.h"
 #include "core/runtime/forecast.h"
+
+/* A count that is to be added to a counter, once the host knows it. */
+typedef struct {
+    tpcd_counter counter;
+    tpcd_count count;
+} tpcd_pending_count;
 
 /* The frame's counts so far, by step. */
 typedef struct {
     const tpcd_forecast *forecast; /* or NULL: the host waits for each */
     size_t input_bytes;
-    int steps;
-    uint32_t count[TPCD_MAX_STEPS_COUNTED];  /* on a forecast, only once the frame is done */
-    uint64_t *total[TPCD_MAX_STEPS_COUNTED]; /* optional: what it is then added to */
-    uint32_t *device, *halted;               /* on a forecast; the flag follows the counts */
+    TPCD_ARRAY(uint32_t) values; /* on a forecast, known only once the frame is done */
+    TPCD_ARRAY(tpcd_pending_count) pending;
+    uint32_t *device, *halted; /* on a forecast: a word for each of its steps, and then the flag */
+    const uint32_t *fetched;   /* their copy */
 } tpcd_device_counts;
+
+/* What any stage may add to, as in tpcd_result. */
+typedef struct {
+    uint64_t counter[TPCD_COUNTER_COUNT];
+    double seconds[TPCD_STAGE_COUNT];
+    uint64_t digest[TPCD_STAGE_COUNT];
+} tpcd_measurements;
 
 typedef struct tpcd_work {
     tpcd_backend *backend;
@@ -31,23 +47,13 @@ typedef struct tpcd_work {
     tpcd_arena host;    /* lasts until the next frame */
     tpcd_detector detector;
     const tpcd_detector *device_detector;
-    const struct tpcd_wiring *wiring; /* device, or NULL */
     bool keeps_digests, keeps_time;
 
     const tpcd_frame *frame;
-    tpcd_result *result;
     tpcd_device_counts counts;
-    uint32_t *counters;     /* device: by tpcd_counter; added to the result's at the end */
-    tpcd_clusters clusters; /* device; their `count` is the capacity */
-    tpcd_count cluster_count, collision_count, all_tracks, own_tracks;
-
-    /* Fetched, or NULL; to be read once the frame is done. */
-    struct {
-        const uint32_t *counters, *counts, *noisy_pads;
-        const struct tpcd_page_tally *page_tallies;
-        const struct tpcd_offset *offset;
-        struct tpcd_trigger_marks *trigger_marks; /* made on the host */
-    } late;
+    tpcd_measurements measured;
+    uint32_t *counters; /* device: by tpcd_counter; added to the measured ones at the end */
+    const uint32_t *fetched_counters;
 
     bool failed;
     tpcd_error error;
@@ -57,6 +63,22 @@ typedef struct tpcd_work {
 #define TPCD_WORK_FAIL_AS(work, code, ...)                                                         \
     ((void)((work)->failed = (work)->failed || !tpcd_fail_as(&(work)->error, code, __VA_ARGS__)))
 #define TPCD_WORK_FAIL(work, ...) TPCD_WORK_FAIL_AS(work, TPCD_ERROR_OTHER, __VA_ARGS__)
+
+/* The arenas grow by at least `block_bytes`. The struct must not move afterwards. */
+void tpcd_work_init(tpcd_work *work, tpcd_backend *backend, tpcd_stream *stream,
+                    size_t block_bytes);
+void tpcd_work_free(tpcd_work *work);
+/* Between frames: these empty, and free, all arenas but the lasting one. */
+void tpcd_work_reset_memory(tpcd_work *work);
+void tpcd_work_release_memory(tpcd_work *work);
+
+/* A frame goes through these four in turn, with the stages' calls after the second, and a wait
+ * after the third. With no forecast the host waits for each count on the way. The last fails a
+ * frame that exceeded its forecast. */
+void tpcd_begin_work(tpcd_work *work, const tpcd_frame *frame);
+void tpcd_open_counts(tpcd_work *work, const tpcd_forecast *forecast, size_t input_bytes);
+void tpcd_fetch_counts(tpcd_work *work);
+void tpcd_close_counts(tpcd_work *work);
 
 void *tpcd_take(tpcd_work *work, tpcd_arena *arena, size_t count, size_t size);
 void *tpcd_take_zeroed(tpcd_work *work, tpcd_arena *arena, size_t count, size_t size);
@@ -122,15 +144,10 @@ tpcd_list tpcd_list_in(tpcd_work *work, tpcd_arena *arena, uint32_t *flags, size
 /* The next step's upper bound; with no forecast, the `guess`. */
 uint32_t tpcd_expect(const tpcd_work *work, uint32_t guess);
 
-/* Adds a count to one of the result's counters, by the frame's end. Once for each count. */
+/* Adds a count to a counter, by the frame's end. */
 void tpcd_add_to_counter(tpcd_work *work, tpcd_counter counter, tpcd_count count);
 
-/* Before a frame's first step, and after its last. */
-void tpcd_open_counts(tpcd_work *work, const tpcd_forecast *forecast);
-void tpcd_fetch_counts(tpcd_work *work);
-/* After the frame's last wait. Fails the frame if it exceeded its forecast. */
-void tpcd_close_counts(tpcd_work *work);
-/* After that. */
+/* Once the counts are closed. */
 uint32_t tpcd_value_of(const tpcd_work *work, tpcd_count count);
 
 #endif

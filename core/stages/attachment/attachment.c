@@ -13,14 +13,14 @@ static void claim_clusters(tpcd_work *work, const tpcd_tracking *tracking)
     TPCD_LAUNCH_ON(work, claim_clusters, &args, args.legs.lists.count);
 }
 
-void tpcd_attach(tpcd_work *work, const tpcd_tracking *tracking)
+tpcd_attachment tpcd_attach(tpcd_work *work, const tpcd_tracking *tracking)
 {
     const tpcd_arena_mark mark = work->scratch.top;
     const uint32_t clusters = tracking->hits.count.upper_bound,
                    count = tracking->chains.count.upper_bound;
     const size_t items = ((size_t)clusters + TPCD_CLUSTERS_PER_ITEM - 1) / TPCD_CLUSTERS_PER_ITEM;
     tpcd_settle_args args = {.tracks = tracking->columns, .hits = tracking->hits};
-    tpcd_tracks *columns = &args.tracks, *host = &work->result->tracks;
+    tpcd_tracks *columns = &args.tracks;
     columns->best_track = args.hits.owner;
     claim_clusters(work, tracking);
 
@@ -34,8 +34,9 @@ void tpcd_attach(tpcd_work *work, const tpcd_tracking *tracking)
     TPCD_LAUNCH(work, find_first_attached, &args,
                 args.attached.upper_bound ? (size_t)count + 1 : 0);
 
+    tpcd_attachment host;
 #define FETCH(name, items)                                                                         \
-    host->name =                                                                                   \
+    host.name =                                                                                    \
         tpcd_fetch_result(work, TPCD_STAGE_attachment, columns->name, (items) * sizeof(uint32_t))
     FETCH(first_attached, (size_t)count + 1);
     FETCH(attached, args.attached.upper_bound);
@@ -43,4 +44,5 @@ void tpcd_attach(tpcd_work *work, const tpcd_tracking *tracking)
     tpcd_add_to_counter(work, TPCD_COUNT_attached_clusters, args.attached);
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_book_time(work, TPCD_STAGE_attachment);
+    return host;
 }

@@ -4,7 +4,11 @@
 
 #include "core/stages/fit/fit.h"
 
-/* Fills the result's attached clusters, and each cluster's best track. */
-void tpcd_attach(tpcd_work *work, const tpcd_tracking *tracking);
+/* Fetched columns, as in tpcd_tracks. */
+typedef struct {
+    uint32_t *first_attached, *attached, *best_track;
+} tpcd_attachment;
+
+tpcd_attachment tpcd_attach(tpcd_work *work, const tpcd_tracking *tracking);
 
 #endif

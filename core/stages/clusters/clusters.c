@@ -1,7 +1,6 @@
 #include "core/stages/clusters/clusters.h"
 
 #include "core/stages/clusters/tiles.h"
-#include "core/stages/pages/pages.h"
 
 /* Offsets are 32 bits wide, and loops step past their end. */
 static const uint64_t MAX_DIGITS = 4000000000;
@@ -9,32 +8,43 @@ static const uint64_t MAX_DIGITS = 4000000000;
 /* Collisions give 7 to 11; noise alone gives 1, but few clusters. */
 enum { EXPECTED_DIGITS_PER_CLUSTER = 5 };
 
-void tpcd_take_clusters(tpcd_work *work, size_t count)
+tpcd_clusters tpcd_take_clusters(tpcd_work *work, size_t capacity)
 {
-    if (count > TPCD_MAX_FRAME_CLUSTERS)
-        TPCD_WORK_FAIL(work, "the frame has %zu clusters, over the limit of %d", count,
+    if (capacity > TPCD_MAX_FRAME_CLUSTERS)
+        TPCD_WORK_FAIL(work, "the frame has %zu clusters, over the limit of %d", capacity,
                        TPCD_MAX_FRAME_CLUSTERS);
-    tpcd_clusters *c = &work->clusters;
+    tpcd_clusters c;
 #define TAKE_COLUMN(type, name, values)                                                            \
-    c->name = tpcd_take(work, &work->kept, count + TPCD_SPARE_CLUSTERS, sizeof(type[values]));
+    c.name = tpcd_take(work, &work->kept, capacity + TPCD_SPARE_CLUSTERS, sizeof(type[values]));
     TPCD_CLUSTER_COLUMNS(TAKE_COLUMN)
 #undef TAKE_COLUMN
-    c->count = work->failed ? 0 : (uint32_t)count;
+    c.count = work->failed ? 0 : (uint32_t)capacity;
+    return c;
 }
 
-static uint64_t all_digits(const tpcd_work *work)
+tpcd_clusters tpcd_fetch_clusters(tpcd_work *work, const tpcd_device_clusters *clusters)
+{
+    tpcd_clusters host = {.count = clusters->count.upper_bound};
+#define FETCH_COLUMN(type, name, values)                                                           \
+    host.name = tpcd_fetch(work, clusters->columns.name, host.count * sizeof(type[values]));
+    TPCD_CLUSTER_COLUMNS(FETCH_COLUMN)
+#undef FETCH_COLUMN
+    return host;
+}
+
+static uint64_t all_digits(const tpcd_clustering *clustering)
 {
     uint64_t digits = 0;
-    for (int sector = 0; sector < work->detector.sectors; sector++)
-        digits += work->result->sector_digits[sector];
+    for (int sector = 0; sector < TPCD_MAX_SECTORS; sector++)
+        digits += clustering->sector_digits[sector];
     return digits;
 }
 
 /* Puts all sectors' plain digits side by side, so that one launch covers the frame. */
-static tpcd_digit_source upload_digits(tpcd_work *work)
+static tpcd_digit_source upload_digits(tpcd_work *work, const tpcd_clustering *clustering)
 {
     const tpcd_frame *frame = work->frame;
-    const size_t sectors = (size_t)work->detector.sectors, count = all_digits(work);
+    const size_t sectors = (size_t)work->detector.sectors, count = all_digits(clustering);
     uint32_t *begin = TPCD_TAKE(work, host, uint32_t, sectors + 1);
     uint32_t *device_begin = TPCD_TAKE(work, scratch, uint32_t, sectors + 1);
     tpcd_digit *digits = TPCD_TAKE(work, scratch, tpcd_digit, count);
@@ -44,7 +54,7 @@ static tpcd_digit_source upload_digits(tpcd_work *work)
     begin[0] = 0;
     for (size_t sector = 0; sector < sectors; sector++) {
         next[sector] = begin[sector];
-        begin[sector + 1] = begin[sector] + work->result->sector_digits[sector];
+        begin[sector + 1] = begin[sector] + clustering->sector_digits[sector];
     }
     for (size_t i = 0; i < frame->piece_count; i++) {
         const tpcd_piece *piece = &frame->pieces[i];
@@ -72,11 +82,11 @@ void tpcd_release_pieces(const tpcd_frame *frame)
 }
 
 /* Returns an upper bound on the digits. */
-static size_t bucket_digits(tpcd_work *work, tpcd_bucket_args *args)
+static size_t bucket_digits(tpcd_work *work, tpcd_clustering *clustering, tpcd_bucket_args *args)
 {
-    tpcd_page_args pages = tpcd_survey_pages(work);
+    tpcd_page_args pages = tpcd_survey_pages(work, &clustering->pages);
     const tpcd_count in_pages = tpcd_scan_counts(work, pages.begin, pages.pages);
-    const size_t count = all_digits(work) + in_pages.upper_bound;
+    const size_t count = all_digits(clustering) + in_pages.upper_bound;
     const size_t rows = tpcd_all_rows(&work->detector), buckets = rows * args->slots;
     args->begin = tpcd_take_counts(work, buckets);
     args->noisy = TPCD_TAKE_ZEROED(work, scratch, uint32_t, rows * TPCD_PAD_WORDS);
@@ -86,7 +96,7 @@ static size_t bucket_digits(tpcd_work *work, tpcd_bucket_args *args)
     const tpcd_arena_mark mark = work->scratch.top;
     args->filled = tpcd_take_counts(work, buckets);
     tpcd_digit_source sources[2];
-    sources[0] = upload_digits(work);
+    sources[0] = upload_digits(work, clustering);
     sources[1] = decode_pages(work, &pages, in_pages);
     for (size_t i = 0; i < TPCD_LENGTH(sources); i++) {
         args->source = sources[i];
@@ -104,8 +114,8 @@ static size_t bucket_digits(tpcd_work *work, tpcd_bucket_args *args)
 
     if (work->detector.config.mask_noisy_pads)
         TPCD_LAUNCH_BLOCKS(work, find_noisy_pads, args, rows * TPCD_PAD_WORDS);
-    work->late.noisy_pads =
-        tpcd_fetch(work, args->sector_noisy_pads, sizeof work->result->sector_noisy_pads);
+    clustering->fetched_noisy_pads =
+        tpcd_fetch(work, args->sector_noisy_pads, sizeof clustering->sector_noisy_pads);
     return count;
 }
 
@@ -120,7 +130,7 @@ static void cluster_tiles(tpcd_work *work, tpcd_tile_args *args, uint32_t capaci
                        (size_t)tpcd_all_rows(&work->detector) * args->tiles);
 }
 
-static void find_with_kernels(tpcd_work *work)
+static void find_with_kernels(tpcd_work *work, tpcd_clustering *clustering)
 {
     const uint32_t bins = work->frame->bins, slots = (bins + TPCD_SLOT_BINS - 1) / TPCD_SLOT_BINS;
     tpcd_tile_args args = {.buckets = {.detector = work->device_detector,
@@ -128,7 +138,7 @@ static void find_with_kernels(tpcd_work *work)
                                        .slots = slots,
                                        .counters = work->counters},
                            .tiles = (slots + TPCD_TILE_SLOTS - 1) / TPCD_TILE_SLOTS};
-    const size_t digits = bucket_digits(work, &args.buckets);
+    const size_t digits = bucket_digits(work, clustering, &args.buckets);
 
     const tpcd_arena_mark mark = work->scratch.top;
     cluster_tiles(work, &args, tpcd_expect(work, (uint32_t)(digits / EXPECTED_DIGITS_PER_CLUSTER)));
@@ -140,14 +150,14 @@ static void find_with_kernels(tpcd_work *work)
     }
     tpcd_sort(work, args.key, args.order, found,
               TPCD_KEY_ROW_SHIFT + tpcd_bits_below(tpcd_all_rows(&work->detector)));
-    tpcd_take_clusters(work, found.upper_bound);
-    args.columns = work->clusters;
+    args.columns = tpcd_take_clusters(work, found.upper_bound);
     TPCD_LAUNCH_ON(work, write_clusters, &args, found);
-    work->cluster_count = found;
+    clustering->clusters.columns = args.columns;
+    clustering->clusters.count = found;
 }
 
 /* Counts the plain digits. Pages are held to the same limit, since no byte holds two digits. */
-static void admit_pieces(tpcd_work *work)
+static void admit_pieces(tpcd_work *work, tpcd_clustering *clustering)
 {
     uint64_t digits = 0;
     for (size_t i = 0; i < work->frame->piece_count; i++) {
@@ -156,9 +166,9 @@ static void admit_pieces(tpcd_work *work)
             TPCD_WORK_FAIL(work, "digits of sector %u, in a detector with %d sectors",
                            piece->sector, work->detector.sectors);
         else if (piece->encoding == TPCD_ENCODING_PAGES)
-            tpcd_admit_pages(work, piece);
+            tpcd_admit_pages(work, &clustering->pages, piece);
         else
-            work->result->sector_digits[piece->sector] += (uint32_t)piece->count;
+            clustering->sector_digits[piece->sector] += (uint32_t)piece->count;
         digits += piece->count;
     }
     if (digits > MAX_DIGITS)
@@ -166,43 +176,42 @@ static void admit_pieces(tpcd_work *work)
                        (unsigned long long)digits, (unsigned long long)MAX_DIGITS);
 }
 
-void tpcd_make_clusters(tpcd_work *work)
+void tpcd_make_clusters(tpcd_work *work, const tpcd_wiring *wiring, tpcd_clustering *clustering)
 {
     const tpcd_arena_mark mark = work->scratch.top;
-    admit_pieces(work);
+    tpcd_device_clusters *clusters = &clustering->clusters;
+    *clustering =
+        (tpcd_clustering){.clusters.last_time = (float)work->frame->bins, .pages.wiring = wiring};
+    admit_pieces(work, clustering);
     if (work->failed)
         return;
     if (work->frame->clusters)
-        tpcd_adopt_clusters(work);
+        *clusters = tpcd_adopt_clusters(work, work->frame->clusters);
 #ifdef __x86_64__
     else if (work->backend->uses_avx2)
-        tpcd_find_clusters_avx2(work);
+        tpcd_find_clusters_avx2(work, clustering);
 #endif
     else
-        find_with_kernels(work);
+        find_with_kernels(work, clustering);
     tpcd_arena_rewind(&work->scratch, mark);
     if (work->failed)
-        work->cluster_count = tpcd_exactly(0);
+        clusters->count = tpcd_exactly(0);
 
-    const tpcd_clusters *c = &work->clusters;
 #define DIGEST_COLUMN(type, name, values)                                                          \
-    tpcd_digest(work, TPCD_STAGE_clusters, c->name,                                                \
-                work->cluster_count.upper_bound * sizeof(type[values]));
+    tpcd_digest(work, TPCD_STAGE_clusters, clusters->columns.name,                                 \
+                clusters->count.upper_bound * sizeof(type[values]));
     TPCD_CLUSTER_COLUMNS(DIGEST_COLUMN)
 #undef DIGEST_COLUMN
 }
 
-void tpcd_finish_clusters(tpcd_work *work)
+void tpcd_finish_clusters(tpcd_work *work, tpcd_clustering *clustering)
 {
-    tpcd_result *result = work->result;
-    for (uint32_t sector = 0; sector < (uint32_t)work->detector.sectors; sector++) {
-        if (work->late.page_tallies)
-            tpcd_book_pages(work, sector, work->late.page_tallies[sector]);
-        if (work->late.noisy_pads)
-            result->sector_noisy_pads[sector] = work->late.noisy_pads[sector];
-        result->counter[TPCD_COUNT_noisy_pads] += result->sector_noisy_pads[sector];
+    clustering->triggers = tpcd_finish_decoding(work, &clustering->pages);
+    for (int sector = 0; sector < work->detector.sectors; sector++) {
+        clustering->sector_digits[sector] += clustering->pages.sector_digits[sector];
+        if (clustering->fetched_noisy_pads)
+            clustering->sector_noisy_pads[sector] = clustering->fetched_noisy_pads[sector];
+        work->measured.counter[TPCD_COUNT_noisy_pads] += clustering->sector_noisy_pads[sector];
     }
-    tpcd_list_triggers(work);
-    result->counter[TPCD_COUNT_digits] = all_digits(work);
-    result->clusters.count = tpcd_value_of(work, work->cluster_count);
+    work->measured.counter[TPCD_COUNT_digits] = all_digits(clustering);
 }

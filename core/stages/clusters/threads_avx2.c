@@ -39,10 +39,11 @@ typedef struct {
 
 typedef struct {
     tpcd_work *work;
+    tpcd_clustering *clustering;
     tpcd_pool *pool;
     uint32_t first_orbit;
     worker_memory **workers; /* each NULL until it has a task */
-    pthread_mutex_t lock;    /* for all that a task does to `work` */
+    pthread_mutex_t lock;    /* for all that a task does to the first two */
     size_t first_chunk[TPCD_MAX_SECTORS + 1];
     size_t clusters, capacity; /* in the columns */
 
@@ -94,17 +95,18 @@ static size_t max_digits_in(chunk_source source)
 
 static uint32_t decode_chunk(finder *f, chunk_source source, tpcd_digit *digits)
 {
+    tpcd_page_decoder *decoder = &f->clustering->pages;
     const tpcd_page_stream stream = {source.piece->digits,
                                      (uint32_t)(source.piece->count / TPCD_PAGE_BYTES),
-                                     source.piece->sector, f->first_orbit, f->work->wiring};
+                                     source.piece->sector, f->first_orbit, decoder->wiring};
     const uint32_t end = TPCD_MIN((uint32_t)source.first + CHUNK_PAGES, stream.pages);
     uint32_t count = 0;
     for (uint32_t page = (uint32_t)source.first; page < end; page++) {
         const tpcd_page_tally tally = tpcd_decode_page_avx2(&stream, page, digits + count);
         count += tally.digits;
         pthread_mutex_lock(&f->lock);
-        tpcd_book_pages(f->work, stream.sector, tally);
-        tpcd_mark_triggers(f->work, &stream, page);
+        tpcd_book_pages(f->work, decoder, stream.sector, tally);
+        tpcd_mark_triggers(f->work, &decoder->trigger_marks, &stream, page);
         pthread_mutex_unlock(&f->lock);
     }
     return count;
@@ -181,7 +183,7 @@ static void cluster_row(void *context, size_t index, int worker)
     const tpcd_row_outcome found = tpcd_cluster_row_avx2(&w->finder, &w->row, w->clusters);
 
     if (found.noisy_pads)
-        tpcd_atomic_add(&f->work->result->sector_noisy_pads[sector], found.noisy_pads);
+        tpcd_atomic_add(&f->clustering->sector_noisy_pads[sector], found.noisy_pads);
     tpcd_packed_cluster *kept = take(f, &f->work->scratch, found.count * sizeof *kept);
     if (kept)
         f->rows[index] =
@@ -192,7 +194,7 @@ static void write_row(const finder *f, size_t index)
 {
     const row_result result = f->rows[index];
     const size_t rows = (size_t)f->work->detector.rows;
-    tpcd_clusters to = f->work->clusters;
+    tpcd_clusters to = f->clustering->clusters.columns;
 #define ADVANCE(type, name, values) to.name += (size_t)result.first * (values);
     TPCD_CLUSTER_COLUMNS(ADVANCE)
 #undef ADVANCE
@@ -218,7 +220,7 @@ static void write_rows(void *context, size_t index, int worker)
     const size_t end = TPCD_MIN(begin + ROWS_WRITTEN_TOGETHER, rows_in_group(f));
     const size_t first = f->rows[begin].first;
     const size_t count = f->rows[end - 1].first + f->rows[end - 1].count - first;
-    const tpcd_clusters *to = &f->work->clusters;
+    const tpcd_clusters *to = &f->clustering->clusters.columns;
 #define POPULATE(type, name, values)                                                               \
     tpcd_populate_pages(to->name + first * (values), count * sizeof(type[values]));
     TPCD_CLUSTER_COLUMNS(POPULATE)
@@ -232,17 +234,18 @@ static void write_rows(void *context, size_t index, int worker)
 static void reserve_clusters(finder *f, size_t count)
 {
     tpcd_work *work = f->work;
-    if (work->clusters.pad && count <= f->capacity)
+    tpcd_clusters *columns = &f->clustering->clusters.columns;
+    if (columns->pad && count <= f->capacity)
         return;
     const size_t done = f->first_chunk[f->end_sector], all = f->first_chunk[work->detector.sectors];
     const size_t likely = count + 3 * count * (all - done) / TPCD_MAX(2 * done, 1);
-    const tpcd_clusters old = work->clusters;
+    const tpcd_clusters old = *columns;
     f->capacity = TPCD_MAX(count, TPCD_MIN(likely, (size_t)TPCD_MAX_FRAME_CLUSTERS));
-    tpcd_take_clusters(work, f->capacity);
+    *columns = tpcd_take_clusters(work, f->capacity);
     if (work->failed || !old.pad)
         return;
 #define MOVE(type, name, values)                                                                   \
-    memcpy(work->clusters.name, old.name, f->clusters * sizeof(type[values]));
+    memcpy(columns->name, old.name, f->clusters * sizeof(type[values]));
     TPCD_CLUSTER_COLUMNS(MOVE)
 #undef MOVE
 }
@@ -312,9 +315,10 @@ static void cluster_group(finder *f)
     f->clusters = count;
 }
 
-void tpcd_find_clusters_avx2(tpcd_work *work)
+void tpcd_find_clusters_avx2(tpcd_work *work, tpcd_clustering *clustering)
 {
     finder f = {.work = work,
+                .clustering = clustering,
                 .pool = work->backend->pool,
                 .first_orbit = tpcd_first_orbit(work->frame),
                 .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -330,12 +334,12 @@ void tpcd_find_clusters_avx2(tpcd_work *work)
         cluster_group(&f);
         tpcd_arena_rewind(&work->scratch, mark);
     }
-    work->cluster_count = tpcd_exactly((uint32_t)f.clusters);
+    clustering->clusters.count = tpcd_exactly((uint32_t)f.clusters);
     for (size_t i = 0; !work->failed && i < threads; i++) {
         const tpcd_row_digits row = f.workers[i] ? f.workers[i]->row : (tpcd_row_digits){0};
-        work->result->counter[TPCD_COUNT_digits_out_of_range] += row.out_of_range;
-        work->result->counter[TPCD_COUNT_digits_on_dead_pads] += row.on_dead_pads;
-        work->result->counter[TPCD_COUNT_digits_repeated] += row.repeated;
+        work->measured.counter[TPCD_COUNT_digits_out_of_range] += row.out_of_range;
+        work->measured.counter[TPCD_COUNT_digits_on_dead_pads] += row.on_dead_pads;
+        work->measured.counter[TPCD_COUNT_digits_repeated] += row.repeated;
     }
     tpcd_arena_rewind(&work->stage, stage_mark);
 }

@@ -27,7 +27,7 @@ static void write_collisions(tpcd_work *work, tpcd_collision_args *args)
     TPCD_LAUNCH_ON(work, flag_collisions, args, args->mixture.vertices);
     const tpcd_list chosen = tpcd_list_where(work, args->is_collision, vertices);
     const uint32_t count = chosen.count.upper_bound;
-    work->collision_count = args->count = chosen.count;
+    args->count = chosen.count;
     args->vertex_of = chosen.items;
     args->key = TPCD_TAKE(work, scratch, uint64_t, count);
     TPCD_LAUNCH_ON(work, key_collisions, args, chosen.count);
@@ -38,28 +38,29 @@ static void write_collisions(tpcd_work *work, tpcd_collision_args *args)
     TPCD_LAUNCH_ON(work, write_collisions, args, chosen.count);
 }
 
-static void fetch_collisions(tpcd_work *work, const tpcd_collision_args *args)
+static tpcd_found_collisions fetch_collisions(tpcd_work *work, const tpcd_collision_args *args)
 {
-    tpcd_collisions *host = &work->result->collisions;
+    tpcd_found_collisions found = {.count = args->count};
     const size_t count = args->count.upper_bound;
 #define FETCH_COLUMN(type, name, values)                                                           \
-    host->name = tpcd_fetch_result(work, TPCD_STAGE_collisions, args->collisions.name,             \
-                                   count * sizeof(type[values]));
+    found.columns.name = tpcd_fetch_result(work, TPCD_STAGE_collisions, args->collisions.name,     \
+                                           count * sizeof(type[values]));
     TPCD_COLLISION_COLUMNS(FETCH_COLUMN)
     if (args->mixture.offset)
-        work->late.offset = tpcd_fetch(work, args->mixture.offset, sizeof(tpcd_offset));
+        found.offset = tpcd_fetch(work, args->mixture.offset, sizeof(tpcd_offset));
+    return found;
 }
 
-void tpcd_finish_collisions(tpcd_work *work)
+tpcd_collisions tpcd_finish_collisions(const tpcd_work *work, const tpcd_found_collisions *found)
 {
-    tpcd_collisions *host = &work->result->collisions;
-    const tpcd_offset *offset = work->late.offset;
-    host->count = tpcd_value_of(work, work->collision_count);
-    work->result->counter[TPCD_COUNT_collisions] = host->count;
+    tpcd_collisions host = found->columns;
+    const tpcd_offset *offset = found->offset;
+    host.count = tpcd_value_of(work, found->count);
     if (offset && offset->weight > 0) {
-        host->drift_bins = work->detector.drift_bins - offset->measured;
-        host->drift_weight = offset->weight;
+        host.drift_bins = work->detector.drift_bins - offset->measured;
+        host.drift_weight = offset->weight;
     }
+    return host;
 }
 
 bool tpcd_seeks_collisions(const tpcd_work *work)
@@ -67,8 +68,8 @@ bool tpcd_seeks_collisions(const tpcd_work *work)
     return work->detector.config.find_collisions && !work->frame->triggered;
 }
 
-void tpcd_find_collisions(tpcd_work *work, const tpcd_legs *legs, const tpcd_chains *chains,
-                          const tpcd_tracks *tracks)
+tpcd_found_collisions tpcd_find_collisions(tpcd_work *work, const tpcd_legs *legs,
+                                           const tpcd_chains *chains, const tpcd_tracks *tracks)
 {
     const tpcd_arena_mark mark = work->scratch.top;
     const tpcd_vote_args votes = cast_votes(work, legs, chains);
@@ -86,7 +87,8 @@ void tpcd_find_collisions(tpcd_work *work, const tpcd_legs *legs, const tpcd_cha
         tpcd_search_vertices(work, &args.mixture);
     write_collisions(work, &args);
     TPCD_LAUNCH_ON(work, join_collisions, &args, chains->count);
-    fetch_collisions(work, &args);
+    const tpcd_found_collisions found = fetch_collisions(work, &args);
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_book_time(work, TPCD_STAGE_collisions);
+    return found;
 }

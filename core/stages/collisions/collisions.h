@@ -5,15 +5,22 @@
 #include "core/runtime/work.h"
 #include "core/track/lists.h"
 
-/* Fills the result's collisions, and the device columns `collision` and `sigma_time0`. The first
+/* Fetched, and so to be read once the frame is done. */
+typedef struct {
+    tpcd_collisions columns;
+    tpcd_count count;
+    const struct tpcd_offset *offset; /* or NULL */
+} tpcd_found_collisions;
+
+/* Also fills the device columns `collision` and `sigma_time0`. The first
  * legs' lists of a collision's tracks get its time. */
-void tpcd_find_collisions(tpcd_work *work, const tpcd_legs *legs, const tpcd_chains *chains,
-                          const tpcd_tracks *tracks);
+tpcd_found_collisions tpcd_find_collisions(tpcd_work *work, const tpcd_legs *legs,
+                                           const tpcd_chains *chains, const tpcd_tracks *tracks);
 
 /* False if the configuration or a trigger leaves nothing to look for. */
 bool tpcd_seeks_collisions(const tpcd_work *work);
 
-/* Once the frame is done: the stage's counts in the result. */
-void tpcd_finish_collisions(tpcd_work *work);
+/* Once the frame is done: the table with its count and the drift that it measures. */
+tpcd_collisions tpcd_finish_collisions(const tpcd_work *work, const tpcd_found_collisions *found);
 
 #endif

@@ -72,7 +72,7 @@ static void mark_repeats(tpcd_work *work, const tpcd_tracking *tracking)
     tpcd_arena_rewind(&work->scratch, mark);
 }
 
-void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
+tpcd_tracks tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
 {
     const tpcd_arena_mark mark = work->scratch.top;
     const uint32_t count = tracking->chains.count.upper_bound;
@@ -99,10 +99,9 @@ void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
     tracking->columns = *columns;
     tpcd_add_to_counter(work, TPCD_COUNT_fit_outliers, rejected);
 
-    tpcd_tracks *host = &work->result->tracks;
+    tpcd_tracks host = {0};
 #define FETCH(name, items)                                                                         \
-    host->name =                                                                                   \
-        tpcd_fetch_result(work, TPCD_STAGE_fit, columns->name, (items) * sizeof *host->name)
+    host.name = tpcd_fetch_result(work, TPCD_STAGE_fit, columns->name, (items) * sizeof *host.name)
 #define FETCH_COLUMN(type, name, values) FETCH(name, (size_t)count *(values));
     TPCD_TRACK_COLUMNS(FETCH_COLUMN)
     FETCH(first_cluster, (size_t)count + 1);
@@ -113,4 +112,5 @@ void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
     TPCD_REJECTED_COLUMNS(FETCH_REJECTED)
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_book_time(work, TPCD_STAGE_fit);
+    return host;
 }

@@ -14,8 +14,9 @@ typedef struct {
     tpcd_tracks columns;
 } tpcd_tracking;
 
-/* The frame's given tracks, in the stage arena. */
-tpcd_hit_lists tpcd_adopt_lists(tpcd_work *work, const tpcd_hits *hits);
+/* The frame's given tracks, in the stage arena. `fetched` are the hits' clusters. */
+tpcd_hit_lists tpcd_adopt_lists(tpcd_work *work, const tpcd_hits *hits,
+                                const tpcd_clusters *fetched);
 
 /* Fits every list. The result lies in the stage arena. */
 tpcd_legs tpcd_fit_all(tpcd_work *work, const tpcd_hits *hits, const tpcd_hit_lists *lists);
@@ -29,7 +30,8 @@ tpcd_tracks tpcd_take_tracks(tpcd_work *work, uint32_t count);
 /* Fits again the tracks whose species or new time makes a difference. */
 void tpcd_update_fits(tpcd_work *work, const tpcd_tracking *tracking);
 
-/* Fits tracks with their species and time, and fills the columns that come from the fit. */
-void tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking);
+/* Fits tracks with their species and time, and fills the columns that come from the fit. Returns
+ * those, fetched. */
+tpcd_tracks tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking);
 
 #endif

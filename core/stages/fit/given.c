@@ -19,9 +19,9 @@ static void sort_by_row(const uint8_t *row, uint32_t *hit, uint32_t count)
     }
 }
 
-static bool order_hits(tpcd_work *work, uint32_t number, uint32_t *hit, uint32_t count)
+static bool order_hits(tpcd_work *work, const tpcd_clusters *c, uint32_t number, uint32_t *hit,
+                       uint32_t count)
 {
-    const tpcd_clusters *c = &work->result->clusters;
     const uint32_t limit = MAX_ON_A_ROW * (uint32_t)work->detector.rows;
     if (count < FEWEST_CLUSTERS || count > limit)
         TPCD_WORK_FAIL(work, "list %u has %u clusters; there can be %d to %u", number, count,
@@ -45,10 +45,9 @@ static bool order_hits(tpcd_work *work, uint32_t number, uint32_t *hit, uint32_t
 }
 
 /* The electrode lies between the first two successive hits that differ in side. */
-static tpcd_hit_list describe(const tpcd_work *work, const tpcd_hits *hits, const uint32_t *hit,
-                              uint32_t begin, uint32_t end)
+static tpcd_hit_list describe(const tpcd_work *work, const tpcd_clusters *c, const tpcd_hits *hits,
+                              const uint32_t *hit, uint32_t begin, uint32_t end)
 {
-    const tpcd_clusters *c = &work->result->clusters;
     tpcd_hit_list list = {.begin = begin, .count = end - begin, .time = c->time[hit[begin]]};
     for (uint32_t i = begin; i < end && list.sides != TPCD_BOTH_SIDES; i++) {
         list.sides |=
@@ -65,7 +64,8 @@ static tpcd_hit_list describe(const tpcd_work *work, const tpcd_hits *hits, cons
     return list;
 }
 
-tpcd_hit_lists tpcd_adopt_lists(tpcd_work *work, const tpcd_hits *hits)
+tpcd_hit_lists tpcd_adopt_lists(tpcd_work *work, const tpcd_hits *hits,
+                                const tpcd_clusters *fetched)
 {
     const tpcd_given_tracks *given = work->frame->given_tracks;
     const uint32_t *first = given->first_cluster;
@@ -80,9 +80,9 @@ tpcd_hit_lists tpcd_adopt_lists(tpcd_work *work, const tpcd_hits *hits)
         return (tpcd_hit_lists){0};
     memcpy(hit, given->cluster, lists.hit_count * sizeof *hit);
     for (uint32_t i = 0; i < given->count; i++) {
-        if (!order_hits(work, i, hit + first[i], first[i + 1] - first[i]))
+        if (!order_hits(work, fetched, i, hit + first[i], first[i + 1] - first[i]))
             return (tpcd_hit_lists){0};
-        list[i] = describe(work, hits, hit, first[i], first[i + 1]);
+        list[i] = describe(work, fetched, hits, hit, first[i], first[i + 1]);
     }
     lists.hit = TPCD_TAKE(work, stage, uint32_t, lists.hit_count);
     lists.list = TPCD_TAKE(work, stage, tpcd_hit_list, given->count);

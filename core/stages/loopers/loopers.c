@@ -32,7 +32,8 @@ static const uint32_t *link_legs(tpcd_work *work, const tpcd_legs *legs, tpcd_co
     return args.partner;
 }
 
-tpcd_chains tpcd_make_tracks(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs)
+tpcd_chains tpcd_make_tracks(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs,
+                             bool may_be_borrowed)
 {
     const tpcd_arena_mark mark = work->scratch.top;
     const uint32_t lists = legs->lists.count.upper_bound;
@@ -50,7 +51,7 @@ tpcd_chains tpcd_make_tracks(tpcd_work *work, const tpcd_hits *hits, const tpcd_
     args.chains.first = first.items;
     args.chains.count = first.count;
     args.key = TPCD_TAKE(work, scratch, uint64_t, first.count.upper_bound);
-    if (work->frame->clusters && !work->frame->given_tracks)
+    if (may_be_borrowed && !work->frame->given_tracks)
         args.own = TPCD_TAKE_ZEROED(work, scratch, uint32_t, 1);
     TPCD_LAUNCH_ON(work, key_tracks, &args, first.count);
     args.chains.own =

@@ -6,7 +6,9 @@
 #include "core/track/hits.h"
 #include "core/track/lists.h"
 
-/* Joins loopers' legs, and lists the tracks that are long enough, in the stage arena. */
-tpcd_chains tpcd_make_tracks(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs);
+/* Joins loopers' legs, and lists the tracks that are long enough, in the stage arena. Where hits
+ * `may_be_borrowed` from other frames, it counts the tracks that are this frame's own. */
+tpcd_chains tpcd_make_tracks(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs,
+                             bool may_be_borrowed);
 
 #endif

@@ -1,11 +1,11 @@
 #include "core/stages/pages/pages.h"
 
-void tpcd_upload_wiring(tpcd_work *work, const tpcd_config *config)
+const tpcd_wiring *tpcd_upload_wiring(tpcd_work *work, const tpcd_config *config)
 {
     tpcd_wiring *wiring = config->wiring ? TPCD_TAKE(work, lasting, tpcd_wiring, 1) : NULL;
     if (wiring)
         tpcd_upload(work, wiring, config->wiring, sizeof *wiring);
-    work->wiring = wiring;
+    return wiring;
 }
 
 static uint32_t whole_pages(const tpcd_piece *piece)
@@ -13,14 +13,14 @@ static uint32_t whole_pages(const tpcd_piece *piece)
     return piece->encoding == TPCD_ENCODING_PAGES ? (uint32_t)(piece->count / TPCD_PAGE_BYTES) : 0;
 }
 
-void tpcd_admit_pages(tpcd_work *work, const tpcd_piece *piece)
+void tpcd_admit_pages(tpcd_work *work, tpcd_page_decoder *decoder, const tpcd_piece *piece)
 {
     if (work->detector.rows != TPCD_PAGE_ROWS)
         TPCD_WORK_FAIL(work, "raw pages are for ALICE's %d rows, and the detector has %d",
                        TPCD_PAGE_ROWS, work->detector.rows);
     const uint32_t stumps = piece->count % TPCD_PAGE_BYTES != 0;
-    work->result->counter[TPCD_COUNT_pages] += whole_pages(piece) + stumps;
-    tpcd_book_pages(work, piece->sector, (tpcd_page_tally){.damaged = stumps});
+    work->measured.counter[TPCD_COUNT_pages] += whole_pages(piece) + stumps;
+    tpcd_book_pages(work, decoder, piece->sector, (tpcd_page_tally){.damaged = stumps});
 }
 
 /* Of the piece's first page that is not to be skipped. */
@@ -49,22 +49,23 @@ uint32_t tpcd_first_orbit(const tpcd_frame *frame)
     return leader;
 }
 
-void tpcd_book_pages(tpcd_work *work, uint32_t sector, tpcd_page_tally tally)
+void tpcd_book_pages(tpcd_work *work, tpcd_page_decoder *decoder, uint32_t sector,
+                     tpcd_page_tally tally)
 {
-    tpcd_result *result = work->result;
-    result->sector_digits[sector] += tally.digits;
-    result->counter[TPCD_COUNT_pages_damaged] += tally.damaged;
-    result->counter[TPCD_COUNT_pages_lost] += tally.lost;
-    result->counter[TPCD_COUNT_page_blocks_lost] += tally.blocks_lost;
+    uint64_t *counter = work->measured.counter;
+    decoder->sector_digits[sector] += tally.digits;
+    counter[TPCD_COUNT_pages_damaged] += tally.damaged;
+    counter[TPCD_COUNT_pages_lost] += tally.lost;
+    counter[TPCD_COUNT_page_blocks_lost] += tally.blocks_lost;
     for (int kind = 0; kind < TPCD_SKIPPED_PAGE_KINDS; kind++)
-        result->counter[TPCD_COUNT_pages_idc + kind] += tally.skipped[kind];
-    result->damaged[sector] |= tally.damaged || tally.lost || tally.blocks_lost;
+        counter[TPCD_COUNT_pages_idc + kind] += tally.skipped[kind];
+    decoder->damaged[sector] |= tally.damaged || tally.lost || tally.blocks_lost;
     if (tally.unwired)
         TPCD_WORK_FAIL(work, "raw pages of format 3 or 4 need the wiring tables: set "
                              "readout.wiring to the folder with TABLE-IROC.txt");
 }
 
-static void upload_pages(tpcd_work *work, tpcd_page_args *args)
+static void upload_pages(tpcd_work *work, tpcd_page_decoder *decoder, tpcd_page_args *args)
 {
     const tpcd_frame *frame = work->frame;
     tpcd_page_piece *pieces = TPCD_TAKE(work, host, tpcd_page_piece, args->piece_count);
@@ -85,7 +86,7 @@ static void upload_pages(tpcd_work *work, tpcd_page_args *args)
             const tpcd_page_stream stream = {piece->digits, whole_pages(piece), sector,
                                              args->first_orbit, NULL};
             for (uint32_t page = 0; page < stream.pages; page++)
-                tpcd_mark_triggers(work, &stream, page);
+                tpcd_mark_triggers(work, &decoder->trigger_marks, &stream, page);
         }
     }
     tpcd_upload(work, device_pieces, pieces, count * sizeof *pieces);
@@ -93,23 +94,30 @@ static void upload_pages(tpcd_work *work, tpcd_page_args *args)
     args->pieces = device_pieces;
 }
 
-tpcd_page_args tpcd_survey_pages(tpcd_work *work)
+tpcd_page_args tpcd_survey_pages(tpcd_work *work, tpcd_page_decoder *decoder)
 {
     const tpcd_frame *frame = work->frame;
     const uint32_t sectors = (uint32_t)work->detector.sectors;
-    tpcd_page_args args = {.first_orbit = tpcd_first_orbit(frame), .wiring = work->wiring};
+    tpcd_page_args args = {.first_orbit = tpcd_first_orbit(frame), .wiring = decoder->wiring};
     for (size_t i = 0; i < frame->piece_count; i++) {
         args.pages += whole_pages(&frame->pieces[i]);
         args.piece_count += whole_pages(&frame->pieces[i]) > 0;
     }
     if (!args.pages)
         return args;
-    upload_pages(work, &args);
+    upload_pages(work, decoder, &args);
     args.begin = tpcd_take_counts(work, args.pages);
     args.tallies = TPCD_TAKE_ZEROED(work, kept, tpcd_page_tally, sectors);
     TPCD_LAUNCH(work, check_pages, &args, args.pages);
-    work->late.page_tallies = tpcd_fetch(work, args.tallies, sectors * sizeof *args.tallies);
+    decoder->fetched_tallies = tpcd_fetch(work, args.tallies, sectors * sizeof *args.tallies);
     args.sector_begin = TPCD_TAKE(work, scratch, uint32_t, sectors);
     TPCD_LAUNCH(work, place_sectors, &args, sectors);
     return args;
+}
+
+tpcd_triggers tpcd_finish_decoding(tpcd_work *work, tpcd_page_decoder *decoder)
+{
+    for (int sector = 0; decoder->fetched_tallies && sector < work->detector.sectors; sector++)
+        tpcd_book_pages(work, decoder, (uint32_t)sector, decoder->fetched_tallies[sector]);
+    return tpcd_list_triggers(work, decoder->trigger_marks);
 }

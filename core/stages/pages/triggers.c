@@ -2,17 +2,18 @@
 
 enum { ORBIT_MARKS = 1 << TPCD_TRIGGER_CROSSING_BITS };
 
-typedef struct tpcd_trigger_marks {
+struct tpcd_trigger_marks {
     uint32_t first_orbit, count;
     uint32_t orbits;                             /* that are cleared, and may have marks */
     uint8_t kinds[TPCD_MAX_ORBITS][ORBIT_MARKS]; /* by orbit and crossing: a bit for each */
-} tpcd_trigger_marks;
+};
 
-static void mark(tpcd_work *work, uint32_t first_orbit, uint32_t orbit, uint32_t entry)
+static void mark(tpcd_work *work, tpcd_trigger_marks **all, uint32_t first_orbit, uint32_t orbit,
+                 uint32_t entry)
 {
-    tpcd_trigger_marks *marks = work->late.trigger_marks;
+    tpcd_trigger_marks *marks = *all;
     if (!marks) {
-        marks = work->late.trigger_marks = TPCD_TAKE(work, host, tpcd_trigger_marks, 1);
+        marks = *all = TPCD_TAKE(work, host, tpcd_trigger_marks, 1);
         if (!marks)
             return;
         marks->first_orbit = first_orbit;
@@ -26,7 +27,8 @@ static void mark(tpcd_work *work, uint32_t first_orbit, uint32_t orbit, uint32_t
     *kinds |= (uint8_t)bit;
 }
 
-void tpcd_mark_triggers(tpcd_work *work, const tpcd_page_stream *stream, uint32_t index)
+void tpcd_mark_triggers(tpcd_work *work, tpcd_trigger_marks **marks, const tpcd_page_stream *stream,
+                        uint32_t index)
 {
     const tpcd_page page = tpcd_open_page(stream, index);
     if (!page.sound || !(page.flags & TPCD_PAGE_HAS_TRIGGER) ||
@@ -35,7 +37,7 @@ void tpcd_mark_triggers(tpcd_work *work, const tpcd_page_stream *stream, uint32_
     for (size_t i = 0; i < TPCD_TRIGGER_ENTRIES; i++) {
         const uint32_t entry = tpcd_load16(page.bytes + page.end + i * sizeof(uint16_t));
         if (entry & TPCD_TRIGGER_VALID)
-            mark(work, stream->first_orbit, page.rdh.orbit - stream->first_orbit, entry);
+            mark(work, marks, stream->first_orbit, page.rdh.orbit - stream->first_orbit, entry);
     }
 }
 
@@ -63,15 +65,14 @@ tpcd_triggers tpcd_copy_triggers(const tpcd_triggers *from, void *memory)
     return lay_out(memory, from->count);
 }
 
-void tpcd_list_triggers(tpcd_work *work)
+tpcd_triggers tpcd_list_triggers(tpcd_work *work, const tpcd_trigger_marks *marks)
 {
-    const tpcd_trigger_marks *marks = work->late.trigger_marks;
     void *memory =
         marks ? tpcd_take(work, &work->host, tpcd_triggers_bytes(marks->count), 1) : NULL;
     if (!memory)
-        return;
-    const tpcd_triggers to = work->result->triggers = lay_out(memory, marks->count);
-    work->result->counter[TPCD_COUNT_triggers] = to.count;
+        return (tpcd_triggers){0};
+    const tpcd_triggers to = lay_out(memory, marks->count);
+    work->measured.counter[TPCD_COUNT_triggers] = to.count;
     for (uint32_t at = 0, i = 0; i < to.count; at++) {
         const uint32_t orbit = at / ORBIT_MARKS, crossing = at % ORBIT_MARKS;
         for (uint32_t kinds = marks->kinds[orbit][crossing]; kinds; kinds &= kinds - 1, i++) {
@@ -81,4 +82,5 @@ void tpcd_list_triggers(tpcd_work *work)
             to.kind[i] = (uint8_t)tpcd_trailing_zeros(kinds);
         }
     }
+    return to;
 }

@@ -6,11 +6,15 @@
 #include "core/runtime/work.h"
 #include "core/stages/pages/decode.h"
 
-/* Marks the page's valid entries, if it has any. One thread at a time. */
-void tpcd_mark_triggers(tpcd_work *work, const tpcd_page_stream *stream, uint32_t index);
+typedef struct tpcd_trigger_marks tpcd_trigger_marks;
 
-/* Once all pages are marked: fills in the result's triggers. */
-void tpcd_list_triggers(tpcd_work *work);
+/* Marks the page's valid entries, if it has any. `*marks` starts as NULL, and comes from the host
+ * arena. One thread at a time. */
+void tpcd_mark_triggers(tpcd_work *work, tpcd_trigger_marks **marks, const tpcd_page_stream *stream,
+                        uint32_t index);
+
+/* Once all pages are marked. The columns lie in the host arena. */
+tpcd_triggers tpcd_list_triggers(tpcd_work *work, const tpcd_trigger_marks *marks);
 
 /* For a copy that outlasts the pipeline's result. `memory` is aligned as from malloc. */
 size_t tpcd_triggers_bytes(uint32_t count);

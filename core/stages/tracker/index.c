@@ -1,30 +1,15 @@
 #include "core/stages/tracker/index.h"
 
-#include "core/stages/clusters/clusters.h"
 #include "core/stages/tracker/tracker.h"
 
-/* Given clusters may lie outside the frame. */
-static void span_times(const tpcd_frame *frame, float *first, float *last)
-{
-    *first = 0;
-    *last = (float)frame->bins;
-    for (uint32_t i = 0; frame->clusters && i < frame->clusters->count; i++) {
-        const float time = frame->clusters->time[i];
-        if (time < *first && time >= -TPCD_MAX_BINS)
-            *first = floorf(time);
-        if (time > *last && time <= 2 * TPCD_MAX_BINS)
-            *last = time;
-    }
-}
-
-tpcd_hits tpcd_make_hits(tpcd_work *work)
+tpcd_hits tpcd_make_hits(tpcd_work *work, const tpcd_device_clusters *clusters)
 {
     const tpcd_detector *d = &work->detector;
-    const uint32_t count = work->cluster_count.upper_bound, rows = tpcd_all_rows(d);
+    const uint32_t count = clusters->count.upper_bound, rows = tpcd_all_rows(d);
     const float least_sigma = tpcd_tracker_parameters.min_sigma_pads * d->pad_width[0];
     tpcd_hits hits = {.detector = work->device_detector,
-                      .clusters = work->clusters,
-                      .count = work->cluster_count,
+                      .clusters = clusters->columns,
+                      .count = clusters->count,
                       .steps_per_bin = tpcd_tracker_parameters.max_steps_per_bin,
                       .least_variance = (int32_t)tpcd_float_bits(least_sigma * least_sigma),
                       .counters = work->counters,
@@ -36,9 +21,8 @@ tpcd_hits tpcd_make_hits(tpcd_work *work)
     for (int row = 0; row < d->rows; row++)
         hits.has_long_rows |= (float)(TPCD_MAX_PADS - d->pads[row]) * d->pad_width[row] <
                               tpcd_tracker_parameters.min_pad_wrap_gap_cm;
-    float last_time;
-    span_times(work->frame, &hits.first_time, &last_time);
-    hits.bins = last_time - hits.first_time;
+    hits.first_time = clusters->first_time;
+    hits.bins = clusters->last_time - hits.first_time;
     const uint32_t cells = tpcd_grid_shape_for(&hits, rows, count).cells;
 
     hits.packed = TPCD_TAKE(work, stage, uint32_t, (size_t)count + TPCD_SPARE_CLUSTERS);

@@ -3,12 +3,12 @@
 #ifndef TPCD_CORE_STAGES_TRACKER_TRACKER_H
 #define TPCD_CORE_STAGES_TRACKER_TRACKER_H
 
-#include "core/runtime/work.h"
+#include "core/stages/clusters/clusters.h"
 #include "core/track/hits.h"
 #include "core/track/lists.h"
 
 /* Both results lie in the stage arena. */
-tpcd_hits tpcd_make_hits(tpcd_work *work);
+tpcd_hits tpcd_make_hits(tpcd_work *work, const tpcd_device_clusters *clusters);
 tpcd_hit_lists tpcd_find_segments(tpcd_work *work, const tpcd_hits *hits);
 
 #endif

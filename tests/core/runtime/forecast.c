@@ -1,6 +1,7 @@
 /* Frames that run on a forecast, alone and together, against the CPU's results. */
 #include "core/cpu/cpu.h"
 #include "core/runtime/utility_kernels.h"
+#include "core/runtime/work.h"
 #include "core/selftest/selftest.h"
 #include "core/sim/sim.h"
 #include "tests/gpu/strict/strict.h"
@@ -182,12 +183,54 @@ START_TEST(frames_together_do_not_disturb_each_other)
     ck_assert(!runs[broken].done && strstr(runs[broken].error.text, "0 time bins"));
 }
 
+/* Step i counts i on the device. Returns their sum, or 0 if the frame failed. */
+static uint64_t count_steps(tpcd_work *work, const tpcd_forecast *forecast, uint32_t steps)
+{
+    tpcd_work_reset_memory(work);
+    tpcd_begin_work(work, &(tpcd_frame){0});
+    tpcd_open_counts(work, forecast, 0);
+    uint32_t *host = TPCD_TAKE(work, host, uint32_t, steps);
+    uint32_t *device = TPCD_TAKE(work, kept, uint32_t, steps);
+    for (uint32_t i = 0; i < steps; i++)
+        host[i] = i;
+    tpcd_upload(work, device, host, steps * sizeof *host);
+    for (uint32_t i = 0; i < steps; i++)
+        tpcd_add_to_counter(work, TPCD_COUNT_segments, tpcd_count_at(work, device + i, UINT32_MAX));
+    tpcd_fetch_counts(work);
+    tpcd_wait(work);
+    tpcd_close_counts(work);
+    return work->failed ? 0 : work->measured.counter[TPCD_COUNT_segments];
+}
+
+START_TEST(a_frame_can_take_any_number_of_counts)
+{
+    static const uint32_t steps[] = {10, 300};
+    static tpcd_work work;
+    tpcd_forecast forecast = {0};
+    tpcd_stream *stream = strict->ops->open_stream(strict, &error);
+    tpcd_work_init(&work, strict, stream, 1 << 20);
+    for (size_t i = 0; i < TPCD_LENGTH(steps); i++) {
+        const uint64_t sum = steps[i] * (steps[i] - 1) / 2;
+        ck_assert_uint_eq(count_steps(&work, &forecast, steps[i]), 0);
+        ck_assert_ptr_nonnull(strstr(work.error.text, "more steps than its forecast"));
+        ck_assert_uint_eq(count_steps(&work, NULL, steps[i]), sum);
+        tpcd_forecast_learn(&forecast, 0, work.counts.values.items, work.counts.values.count);
+        const uint64_t waits = work.commands.made.waits;
+        ck_assert_uint_eq(count_steps(&work, &forecast, steps[i]), sum);
+        ck_assert_uint_eq(work.commands.made.waits, waits + 1);
+    }
+    tpcd_forecast_forget(&forecast);
+    tpcd_work_free(&work);
+    strict->ops->close_stream(stream);
+}
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, open_all, close_all);
     tcase_add_test(tests, the_host_waits_once_for_a_frame_like_the_last);
     tcase_add_loop_test(tests, a_frame_that_exceeds_its_forecast_runs_again_and_raises_it, 0, 2);
     tcase_add_test(tests, a_frame_can_halt_at_any_step);
+    tcase_add_test(tests, a_frame_can_take_any_number_of_counts);
     tcase_add_test(tests, frames_together_share_their_launches);
     tcase_add_loop_test(tests, frames_together_do_not_disturb_each_other, 0, 2);
 }
