@@ -56,9 +56,9 @@ typedef struct {
     ITEM(count_track_clusters, tpcd_publish_args)                                                  \
     LANES(publish_tracks, tpcd_publish_args)                                                       \
     ITEM(plan_refits, tpcd_publish_args)                                                           \
-    ITEM(key_rays, tpcd_link_args)                                                                 \
-    ITEM(make_rays, tpcd_link_args)                                                                \
-    ITEM(match_rays, tpcd_link_args)                                                               \
+    ITEM(key_end_helices, tpcd_link_args)                                                          \
+    ITEM(make_end_helices, tpcd_link_args)                                                         \
+    ITEM(match_leg_ends, tpcd_link_args)                                                           \
     ITEM(settle_links, tpcd_link_args)                                                             \
     ITEM(make_chains, tpcd_chain_args)                                                             \
     ITEM(key_tracks, tpcd_chain_args)                                                              \

@@ -1,9 +1,10 @@
-/* Turns linked legs into tracks: finds which way each chain was flown, numbers its legs, and gives
- * it one time. A leg without links is a chain of one. */
+/* Turns linked legs into tracks. A *chain* is the legs of one track; a leg without links is a chain
+ * of one. Links have no direction, so this decides from which end a chain was flown, numbers its
+ * legs in that order, and takes its time from a crossing of the electrode if it has one. */
 #ifndef TPCD_CORE_STAGES_LOOPERS_CHAINS_H
 #define TPCD_CORE_STAGES_LOOPERS_CHAINS_H
 
-#include "core/stages/loopers/rays.h"
+#include "core/stages/loopers/connection.h"
 #include "core/track/bids.h"
 #include "core/track/hits.h"
 #include "core/track/time0.h"
@@ -14,9 +15,9 @@ typedef struct {
     const uint32_t *partner; /* by end, or NULL where loopers are not joined */
     uint32_t *is_first;      /* by list, zeroed: whether a track starts with it */
     tpcd_chains chains;
-    uint64_t *key; /* by track */
-    uint32_t *own; /* counts this frame's tracks; NULL if no cluster can be borrowed */
-    bool keeps_short;
+    uint64_t *key;    /* by track */
+    uint32_t *own;    /* counts this frame's tracks; NULL if no cluster can be borrowed */
+    bool keeps_short; /* whether to keep tracks that have too few clusters */
     uint32_t *counters;
 } tpcd_chain_args;
 
@@ -25,29 +26,36 @@ TPCD_INLINE uint32_t tpcd_partner_of(const tpcd_chain_args *a, uint32_t end)
     return a->partner ? a->partner[end] : TPCD_NO_END;
 }
 
-/* A soft track turns back before it has crossed many rows. */
-TPCD_FN int tpcd_fewest_clusters(const tpcd_detector *d, float qpt)
+/* The fewest clusters for a track. One of low pT needs fewer, as it turns back after few rows. */
+TPCD_FN int tpcd_min_clusters_at(const tpcd_detector *d, float qpt)
 {
-    const float softness = fabsf(qpt) * d->softness_per_qpt, soft = 5, softer = 10;
-    const int share = softness > softer ? 3 : (softness > soft ? 2 : 1);
-    return (d->min_clusters + share - 1) / share;
+    const float softness = fabsf(qpt) * d->softness_per_qpt;
+    const int divisor = softness > tpcd_looper_parameters.third_clusters_above_qpt  ? 3
+                        : softness > tpcd_looper_parameters.half_clusters_above_qpt ? 2
+                                                                                    : 1;
+    return (d->min_clusters + divisor - 1) / divisor;
 }
 
-/* How much speaks for a chain's having started at this free end rather than the other, as a sum of
- * logarithms of odds: particles lose momentum, most fly away from the electrode, and outward. */
-TPCD_FN float tpcd_start_evidence(const tpcd_chain_args *a, uint32_t end, uint32_t other_end)
+/* The log odds that the particle started at `end` of its chain rather than at `other_end`. The
+ * three terms say that most particles start outward, that all lose momentum, and that most fly away
+ * from the electrode. */
+TPCD_FN float tpcd_start_log_odds(const tpcd_chain_args *a, uint32_t end, uint32_t other_end)
 {
-    const float outward = 3, away_per_tgl = 30, away = 3, loss = 4;
+    const float max_loss = tpcd_looper_parameters.direction_max_loss_sigmas;
+    const float max_away = tpcd_looper_parameters.direction_max_away;
     const tpcd_state *s = &a->legs.fit[end / TPCD_ENDS].state[end % TPCD_ENDS];
     const tpcd_state *other = &a->legs.fit[other_end / TPCD_ENDS].state[other_end % TPCD_ENDS];
     const float side = tpcd_side_of(a->hits.detector, s->sector);
     const bool inner = end % TPCD_ENDS == TPCD_INNER;
-    const float softer = (fabsf(other->qpt) - fabsf(s->qpt)) / sqrtf(s->cqq + other->cqq);
-    return (inner ? outward : 0) + tpcd_clamp(softer, -loss, loss) +
-           tpcd_clamp((inner ? side : -side) * s->tgl * away_per_tgl, -away, away) / 2;
+    const float loss_sigmas = (fabsf(other->qpt) - fabsf(s->qpt)) / sqrtf(s->cqq + other->cqq);
+    const float away =
+        (inner ? side : -side) * s->tgl * tpcd_looper_parameters.direction_away_per_tgl;
+    return (inner ? tpcd_looper_parameters.direction_outward : 0) +
+           tpcd_clamp(loss_sigmas, -max_loss, max_loss) + tpcd_clamp(away, -max_away, max_away);
 }
 
-/* The first crossing of the electrode, in or between legs, fixes the time of the first leg. */
+/* The particle leaves a leg by the end `left` and enters the next by `entered`. Its first crossing
+ * of the electrode, within a leg or between two, gives the first leg its time. */
 TPCD_FN void tpcd_fix_chain_time(const tpcd_chain_args *a, tpcd_hit_list *first, uint32_t left,
                                  uint32_t entered)
 {
@@ -59,13 +67,15 @@ TPCD_FN void tpcd_fix_chain_time(const tpcd_chain_args *a, tpcd_hit_list *first,
     first->time = next.time;
     if (next.source != TPCD_TIME0_ASSUMED)
         return;
-    const tpcd_ray from = tpcd_ray_of(d, &a->legs, left), to = tpcd_ray_of(d, &a->legs, entered);
-    const vf lag = tpcd_whole_steps(
-        vf_all(tpcd_bridge_crossing(d, &from, tpcd_bridge_between(d, &from, &to))));
+    const tpcd_end_helix from = tpcd_end_helix_of(d, &a->legs, left),
+                         to = tpcd_end_helix_of(d, &a->legs, entered);
+    const vf lag =
+        tpcd_whole_steps(vf_all(tpcd_electrode_lag_of(d, &from, tpcd_connect_ends(d, &from, &to))));
     first->time = from.time + TPCD_LANE(lag, 0);
 }
 
-/* Links the legs from `start` on. Returns their number. */
+/* Writes each leg's place in the chain that begins at the end `start`. Returns the number of legs.
+ * `end ^ 1` is the other end of the same leg. */
 TPCD_FN uint32_t tpcd_lay_out_chain(const tpcd_chain_args *a, uint32_t start)
 {
     const tpcd_detector *d = a->hits.detector;
@@ -75,11 +85,12 @@ TPCD_FN uint32_t tpcd_lay_out_chain(const tpcd_chain_args *a, uint32_t start)
         tpcd_leg_link link = {TPCD_NO_LIST, 0, (uint8_t)TPCD_MIN(number, UINT8_MAX - 1U),
                               entered % TPCD_ENDS == TPCD_OUTER};
         if (next != TPCD_NO_END) {
-            const tpcd_ray from = tpcd_ray_of(d, &a->legs, left),
-                           to = tpcd_ray_of(d, &a->legs, next);
+            const tpcd_end_helix from = tpcd_end_helix_of(d, &a->legs, left),
+                                 to = tpcd_end_helix_of(d, &a->legs, next);
             link.next = next / TPCD_ENDS;
-            link.turns = tpcd_bridge_between(d, &from, &to).turn / (2 * TPCD_PI);
-            /* Pieces of one leg, which the merger missed, keep its number. */
+            link.turns = tpcd_connect_ends(d, &from, &to).turn / (2 * TPCD_PI);
+            /* An outer end that meets an inner one within half a turn continues the same leg: the
+             * merger missed that piece, and it keeps the leg's number. */
             number += next % TPCD_ENDS == left % TPCD_ENDS || link.turns > 0.5F;
             tpcd_fix_chain_time(a, &a->legs.lists.list[start / TPCD_ENDS], left, next);
         }
@@ -89,7 +100,7 @@ TPCD_FN uint32_t tpcd_lay_out_chain(const tpcd_chain_args *a, uint32_t start)
     return legs;
 }
 
-/* Each chain is handled from the lower-numbered of its two free ends. */
+/* An item is a leg's end. Each chain is handled from the lower-numbered of its two free ends. */
 TPCD_FN void tpcd_make_chains(const tpcd_chain_args *a, uint32_t item)
 {
     if (tpcd_partner_of(a, item) != TPCD_NO_END || !tpcd_is_fitted(&a->legs, item / TPCD_ENDS))
@@ -103,10 +114,10 @@ TPCD_FN void tpcd_make_chains(const tpcd_chain_args *a, uint32_t item)
     if (far < item)
         return;
     const bool reversed =
-        far != (item ^ 1) && tpcd_start_evidence(a, far, item) > tpcd_start_evidence(a, item, far);
+        far != (item ^ 1) && tpcd_start_log_odds(a, far, item) > tpcd_start_log_odds(a, item, far);
     const uint32_t start = reversed ? far : item;
     if (!a->keeps_short &&
-        hits < tpcd_fewest_clusters(a->hits.detector,
+        hits < tpcd_min_clusters_at(a->hits.detector,
                                     a->legs.fit[start / TPCD_ENDS].state[TPCD_INNER].qpt))
         return;
     a->is_first[start / TPCD_ENDS] = 1;
@@ -115,7 +126,8 @@ TPCD_FN void tpcd_make_chains(const tpcd_chain_args *a, uint32_t item)
         tpcd_atomic_add(&a->counters[TPCD_COUNT_merges_of_legs], legs - 1);
 }
 
-/* Judged by the legs' ends, which is as good as all hits, and the same in both frames. */
+/* With stitching, a track is published by the frame that holds its latest cluster. Only the legs'
+ * end clusters are looked at, which gives the same answer in both frames. */
 TPCD_FN bool tpcd_latest_is_borrowed(const tpcd_chain_args *a, uint32_t first)
 {
     const tpcd_clusters *c = &a->hits.clusters;
@@ -130,7 +142,7 @@ TPCD_FN bool tpcd_latest_is_borrowed(const tpcd_chain_args *a, uint32_t first)
     return c->flags[latest] & TPCD_CLUSTER_BORROWED;
 }
 
-/* Tracks are published by falling pT. */
+/* Tracks are sorted by falling pT, and those that a neighbouring frame publishes come last. */
 TPCD_FN void tpcd_key_tracks(const tpcd_chain_args *a, uint32_t item)
 {
     const uint32_t first = a->chains.first[item];

@@ -12,20 +12,20 @@ static const uint32_t *link_legs(tpcd_work *work, const tpcd_legs *legs, tpcd_co
         .triggered = work->frame->triggered,
         .ends = {TPCD_TAKE(work, scratch, uint64_t, ends),
                  TPCD_TAKE(work, scratch, uint32_t, TPCD_NO_CENTRE + 1), count},
-        .order = TPCD_TAKE(work, scratch, uint32_t, ends),
-        .ray = TPCD_TAKE(work, scratch, tpcd_ray, ends),
-        .summary = TPCD_TAKE(work, scratch, float, (size_t)ends *TPCD_RAY_SUMMARY),
-        .details = TPCD_TAKE(work, scratch, float, (size_t)ends *TPCD_RAY_DETAILS),
+        .end_of = TPCD_TAKE(work, scratch, uint32_t, ends),
+        .helix = TPCD_TAKE(work, scratch, tpcd_end_helix, ends),
+        .summary = TPCD_TAKE(work, scratch, float, (size_t)ends *TPCD_HELIX_SUMMARY),
+        .details = TPCD_TAKE(work, scratch, float, (size_t)ends *TPCD_HELIX_DETAILS),
         .counters = work->counters,
         .seeks = TPCD_TAKE(work, scratch, bool, ends),
         .partner = TPCD_TAKE(work, scratch, uint32_t, ends)};
-    TPCD_LAUNCH_ON(work, key_rays, &args, count);
-    tpcd_sort(work, args.ends.key, args.order, count, TPCD_RAY_KEY_BITS);
+    TPCD_LAUNCH_ON(work, key_end_helices, &args, count);
+    tpcd_sort(work, args.ends.key, args.end_of, count, TPCD_HELIX_KEY_BITS);
     TPCD_LAUNCH(work, index_groups, &args.ends, ends ? TPCD_NO_CENTRE + 1 : 0);
-    TPCD_LAUNCH_ON(work, make_rays, &args, count);
-    for (int round = 0; round < TPCD_LINK_ROUNDS; round++) {
+    TPCD_LAUNCH_ON(work, make_end_helices, &args, count);
+    for (int round = 0; round < tpcd_looper_parameters.link_rounds; round++) {
         args.best = TPCD_TAKE_ZEROED(work, scratch, uint64_t, ends);
-        TPCD_LAUNCH_ON(work, match_rays, &args, count);
+        TPCD_LAUNCH_ON(work, match_leg_ends, &args, count);
         TPCD_LAUNCH_ON(work, settle_links, &args, count);
     }
     tpcd_digest(work, TPCD_STAGE_loopers, args.partner, ends * sizeof *args.partner);

@@ -1,0 +1,69 @@
+/* To link two legs of a looper, each must say where its particle goes on. An *end helix* is the
+ * helix that continues a leg beyond one of its ends, directed away from the leg and given in global
+ * coordinates, so that legs of any sectors can be compared.
+ *
+ * Two end helices that face each other across a gap describe one path in opposite directions. They
+ * have the same centre, and opposite curvature and tgl. See docs/loopers.md. */
+#ifndef TPCD_CORE_STAGES_LOOPERS_END_HELIX_H
+#define TPCD_CORE_STAGES_LOOPERS_END_HELIX_H
+
+#include "core/base/maths.h"
+#include "core/stages/loopers/parameters.h"
+#include "core/track/lists.h"
+
+typedef struct {
+    float curvature;          /* 1/cm, positive if it turns anticlockwise; 0 if it cannot loop */
+    float centre_x, centre_y; /* cm */
+    float x, y;               /* cm: the leg's end */
+    float tgl;                /* dz/ds, away from the leg */
+    float time, lag;          /* bins: the end's signal arrives at their sum */
+    float side;               /* 1 on side A, -1 on side C */
+    float mean_lag;           /* bins: the mean of both ends' lags, which puts legs in order */
+    bool faces_electrode;     /* whether this is the end whose signal arrives later */
+    float phi_variance;       /* rad² */
+    float curvature_variance; /* relative */
+    float z_variance, tgl_variance;
+    float angle_variance, loss; /* as in tpcd_fit */
+} tpcd_end_helix;
+
+/* `end` is list * TPCD_ENDS + TPCD_INNER or TPCD_OUTER. The result is all zero if the leg has no
+ * fit, or if its circle leaves the detector, so that the particle cannot come back. */
+TPCD_FN tpcd_end_helix tpcd_end_helix_of(const tpcd_detector *d, const tpcd_legs *legs,
+                                         uint32_t end)
+{
+    tpcd_end_helix helix;
+    memset(&helix, 0, sizeof helix);
+    const tpcd_fit *fit = &legs->fit[end / TPCD_ENDS];
+    const tpcd_state *s = &fit->state[end % TPCD_ENDS], *other = &fit->state[!(end % TPCD_ENDS)];
+    const float max_radius = d->row_x[d->rows - 1] + tpcd_looper_parameters.helix_beyond_rows_cm;
+    const float curvature = s->qpt * d->curvature_per_qpt;
+    if (!tpcd_is_fitted(legs, end / TPCD_ENDS) || !(fabsf(curvature) * max_radius > 1))
+        return helix;
+    /* Every leg is fitted as if it led outward, so at the inner end the direction is reversed. */
+    const float cosine = sqrtf(1 - s->snp * s->snp), sense = end % TPCD_ENDS == TPCD_OUTER ? 1 : -1;
+    const float centre_x = s->x - s->snp / curvature, centre_y = s->y + cosine / curvature;
+    const float alpha_cos = d->alpha_cos[s->sector], alpha_sin = d->alpha_sin[s->sector];
+    if (sqrtf(centre_x * centre_x + centre_y * centre_y) + 1 / fabsf(curvature) > max_radius)
+        return helix;
+    helix.curvature = sense * curvature;
+    helix.centre_x = centre_x * alpha_cos - centre_y * alpha_sin;
+    helix.centre_y = centre_x * alpha_sin + centre_y * alpha_cos;
+    helix.x = s->x * alpha_cos - s->y * alpha_sin;
+    helix.y = s->x * alpha_sin + s->y * alpha_cos;
+    helix.tgl = sense * s->tgl;
+    helix.side = tpcd_side_of(d, s->sector);
+    helix.time = s->time;
+    helix.lag = -helix.side * s->z / d->cm_per_bin;
+    helix.mean_lag = -helix.side * 0.5F * (s->z + other->z) / d->cm_per_bin;
+    helix.faces_electrode = legs->lists.list[end / TPCD_ENDS].sides != TPCD_BOTH_SIDES &&
+                            sense * helix.side * (s->tgl + other->tgl) < 0;
+    helix.phi_variance = s->css / (cosine * cosine);
+    helix.curvature_variance = s->cqq / (s->qpt * s->qpt);
+    helix.z_variance = s->czz;
+    helix.tgl_variance = s->ctt;
+    helix.angle_variance = fit->angle_variance;
+    helix.loss = fit->loss;
+    return helix;
+}
+
+#endif
