@@ -21,7 +21,7 @@ typedef struct {
 } tpcd_hit_list;
 
 /* A merged list takes the place of its first part and empties the others. Its hits are appended,
- * so `hit` has room for as many again. */
+ * so `hit` has twice the capacity of `hit_count`. */
 typedef struct {
     tpcd_hit_list *list;
     uint32_t *hit;

@@ -5,6 +5,8 @@
 
 #include "core/base/portable.h"
 
+enum { TPCD_SLOTS_PER_HIT = 3 }; /* of the hash set for a looper's repeated hits (bound) */
+
 TPCD_PARAMETERS struct {
     float start_position_variance_cm2, start_angle_sigma, start_curvature_sigma_per_cm;
     float start_qpt_relative_sigma, start_max_curvature_per_cm;
@@ -15,7 +17,6 @@ TPCD_PARAMETERS struct {
     int min_points;
     float refit_above_shift_bins;
     int reference_max_sectors;
-    uint32_t hash_slots_per_hit;
 
     float mip_dedx, nominal_gain, mip_qtot_per_cm, mip_qmax_per_cm, nominal_pad_width_cm;
     float qtot_under_threshold, dedx_exponent, dedx_kept_fraction, dedx_min_points;
@@ -42,7 +43,6 @@ TPCD_PARAMETERS struct {
     .min_points = 3,                /* the fewest that fix a helix (derived) */
     .refit_above_shift_bins = 0.5F, /* of a track's time, if the calibration depends on z */
     .reference_max_sectors = 3,     /* tried on the way to the reference plane (ALICE) */
-    .hash_slots_per_hit = 3,        /* in the search for a looper's repeated hits (bound) */
 
     /* dE/dx (empirical, unless marked). The charges are in ADC counts. */
     .mip_dedx = 50,               /* the value for a minimum-ionising particle (ALICE) */

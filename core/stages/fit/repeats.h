@@ -20,7 +20,7 @@ TPCD_FN void tpcd_size_hit_sets(const tpcd_repeat_args *a, uint32_t item)
     for (uint32_t leg = a->chains.first[item]; a->chains.link[leg].next != TPCD_NO_LIST;
          leg = a->chains.link[leg].next)
         hits += a->legs.lists.list[leg].count;
-    a->first_slot[item] = hits * tpcd_fit_parameters.hash_slots_per_hit;
+    a->first_slot[item] = hits * TPCD_SLOTS_PER_HIT;
 }
 
 /* The slot that holds the hit, or else the empty one that would. */

@@ -41,7 +41,7 @@ START_TEST(a_hit_of_an_earlier_leg_is_marked_as_repeated)
 {
     enum { LEGS = 3, LENGTH = 3, HITS = LEGS * LENGTH };
     uint32_t hit[HITS] = {0, 1, 2, 2, 3, 4, 0, 4, 5}, first = 0, first_slot[2] = {0};
-    uint32_t slot[HITS * tpcd_fit_parameters.hash_slots_per_hit];
+    uint32_t slot[HITS * TPCD_SLOTS_PER_HIT];
     uint8_t fate[HITS] = {0};
     tpcd_hit_list list[LEGS];
     tpcd_leg_link link[LEGS];
