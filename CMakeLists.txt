@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20...3.25)
-project(tpcd VERSION 0.1.0 LANGUAGES C)
+project(tpcd VERSION 0.2.0 LANGUAGES C)
 
 option(TPCD_CUDA "Build the CUDA back end where nvcc is found" ON)
 option(TPCD_PROGRAM "Build the tpcd program and not libtpcd alone; needs libuv and ZeroMQ" ON)

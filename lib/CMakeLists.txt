@@ -18,6 +18,11 @@ target_link_libraries(tpcd_library PRIVATE tpcd_proto)
 # A wheel holds no links, so there the library has one plain name.
 if(SKBUILD)
   install(TARGETS tpcd_library LIBRARY DESTINATION tpcd COMPONENT python)
+  # What the package reads from the sources in a checkout, it gets as a module when installed.
+  set(built ${CMAKE_CURRENT_BINARY_DIR}/_built.py)
+  add_custom_target(tpcd_python_facts ALL
+                    COMMAND ${Python_EXECUTABLE} -I ${PROJECT_SOURCE_DIR}/python/tpcd/_core.py ${built})
+  install(FILES ${built} DESTINATION tpcd COMPONENT python)
   return()
 endif()
 

@@ -1,7 +1,8 @@
 /* Every kind of input is put as a decoded message, so that a frame follows the rules of `reco`. */
 #include <inttypes.h>
-#include <math.h>
+#include <stdlib.h>
 
+#include "core/model/given_clusters.h"
 #include "lib/instance.h"
 
 static_assert(sizeof(tpcd_reco_digit) == sizeof(tpcd_digit), "the public digit is the core's");
@@ -30,14 +31,7 @@ static bool has_begun(tpcd_reco *reco)
 
 bool tpcd_reco_set_trigger(tpcd_reco *reco, float time0)
 {
-    if (!has_begun(reco))
-        return false;
-    if (!(fabsf(time0) <= TPCD_MAX_BINS))
-        return tpcd_fail(&reco->error, "time0 is not a number from -%d to %d", TPCD_MAX_BINS,
-                         TPCD_MAX_BINS);
-    reco->next.triggered = true;
-    reco->next.time0 = time0 + 0.0F; /* −0 and 0 must give the same bytes */
-    return true;
+    return has_begun(reco) && tpcd_header_set_trigger(&reco->next, time0, &reco->error);
 }
 
 bool tpcd_reco_set_first_orbit(tpcd_reco *reco, uint64_t first_orbit)
@@ -57,20 +51,20 @@ static void leave_to_owner(tpcd_bytes *bytes)
 static bool add(tpcd_reco *reco, const tpcd_message *message)
 {
     static tpcd_bytes borrowed = {.release = leave_to_owner};
-    if (message->type == TPCD_MESSAGE_DIGITS && message->sector < TPCD_MAX_SECTORS &&
-        reco->sectors_off[message->sector])
-        return true;
     tpcd_assembly *assembly = reco->assembly;
-    if (!assembly)
+    if (!assembly) {
         assembly = tpcd_assembly_create(message, tpcd_config_sectors(&reco->settings.config));
-    if (!assembly)
-        return TPCD_FAIL_NO_MEMORY(&reco->error, "a frame");
-    const bool added = tpcd_assembly_add(assembly, message, &borrowed, &reco->error);
+        if (!assembly)
+            return TPCD_FAIL_NO_MEMORY(&reco->error, "a frame");
+        tpcd_assembly_switch_off(assembly, reco->sectors_off);
+    }
+    const bool skipped = tpcd_assembly_spurns(assembly, message);
+    const bool added = !skipped && tpcd_assembly_add(assembly, message, &borrowed, &reco->error);
     if (added)
         reco->assembly = assembly;
     else if (assembly != reco->assembly)
         tpcd_assembly_destroy(assembly);
-    return added;
+    return added || skipped;
 }
 
 static bool add_piece(tpcd_reco *reco, tpcd_piece piece, uint32_t parts)
@@ -112,28 +106,61 @@ bool tpcd_reco_add_pages(tpcd_reco *reco, uint32_t sector, uint32_t part, uint32
     return add_piece(reco, piece, parts);
 }
 
-bool tpcd_reco_add_clusters(tpcd_reco *reco, size_t count, const char *const *names,
-                            const void *const *columns)
+/* Puts named columns in the schema's order. */
+static bool find_columns(tpcd_reco *reco, size_t count, const char *const *names,
+                         const void *const *columns, const uint8_t **found)
 {
-    if (!has_begun(reco))
-        return false;
     if (count > UINT32_MAX)
         return tpcd_fail(&reco->error, "%zu clusters, over the limit of %u", count, UINT32_MAX);
-    tpcd_message message = {
-        .type = TPCD_MESSAGE_CLUSTERS, .header = reco->next, .parts = 1, .count = (uint32_t)count};
     for (size_t i = 0; names[i]; i++) {
         int c = 0;
         while (c < TPCD_CLUSTER_COLUMN_COUNT && strcmp(names[i], tpcd_cluster_columns[c].name) != 0)
             c++;
         if (c == TPCD_CLUSTER_COLUMN_COUNT)
             return tpcd_fail(&reco->error, "clusters have no column \"%.100s\"", names[i]);
-        message.column[c] = columns[i];
+        found[c] = columns[i];
     }
     for (int c = 0; count > 0 && c < TPCD_REQUIRED_CLUSTER_COLUMN_COUNT; c++)
-        if (!message.column[c])
+        if (!found[c])
             return tpcd_fail(&reco->error, "the clusters lack the column `%s`",
                              tpcd_cluster_columns[c].name);
-    return add(reco, &message);
+    return true;
+}
+
+bool tpcd_reco_add_clusters(tpcd_reco *reco, size_t count, const char *const *names,
+                            const void *const *columns)
+{
+    tpcd_message message = {
+        .type = TPCD_MESSAGE_CLUSTERS, .header = reco->next, .parts = 1, .count = (uint32_t)count};
+    return has_begun(reco) && find_columns(reco, count, names, columns, message.column) &&
+           add(reco, &message);
+}
+
+bool tpcd_reco_place_clusters(tpcd_reco *reco, size_t count, const char *const *names,
+                              const void *const *columns, uint32_t *positions)
+{
+    const uint8_t *found[TPCD_CLUSTER_COLUMN_COUNT] = {0};
+    if (!find_columns(reco, count, names, columns, found))
+        return false;
+    if (count > 0 && !positions)
+        return tpcd_fail(&reco->error, "`positions` is NULL");
+    tpcd_clusters given = {.count = (uint32_t)count};
+    for (int c = 0; c < TPCD_CLUSTER_COLUMN_COUNT; c++) {
+        const tpcd_column *column = &tpcd_cluster_columns[c];
+        if ((uintptr_t)found[c] % (column->bytes / column->values) != 0)
+            return tpcd_fail(&reco->error, "the column `%s` is not aligned", column->name);
+        tpcd_column_set(column, &given, (void *)found[c]);
+    }
+    uint32_t valid;
+    tpcd_given_cluster *ordered = tpcd_order_clusters(&reco->settings.config, &given, &valid);
+    if (!ordered)
+        return TPCD_FAIL_NO_MEMORY(&reco->error, "ordering %zu clusters", count);
+    for (size_t i = 0; i < count; i++)
+        positions[i] = TPCD_RECO_DROPPED;
+    for (uint32_t i = 0; i < valid; i++)
+        positions[ordered[i].given_at] = i;
+    free(ordered);
+    return true;
 }
 
 bool tpcd_reco_add_message(tpcd_reco *reco, const void *message, size_t bytes)

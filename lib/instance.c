@@ -32,10 +32,8 @@ static bool start(tpcd_reco *reco, int threads)
 {
     if (threads < 0 || threads > TPCD_MAX_THREADS)
         return tpcd_fail(&reco->error, "threads is %d, outside 0 to %d", threads, TPCD_MAX_THREADS);
-    tpcd_error cause;
-    if (!tpcd_sectors_parse(reco->settings.node.sectors_off.text, (int)tpcd_reco_sectors(reco),
-                            reco->sectors_off, &cause))
-        return tpcd_fail(&reco->error, "readout.sectors_off: %s", cause.text);
+    if (!tpcd_settings_sectors_off(&reco->settings, reco->sectors_off, &reco->error))
+        return false;
     threads = threads ? threads : tpcd_host_cpus("");
     reco->backend = tpcd_cpu_create(TPCD_MIN(threads, TPCD_MAX_THREADS), 0, &reco->error);
     if (reco->backend)

@@ -7,68 +7,37 @@ typedef struct {
     tpcd_reco_column column;
 } named_column;
 
-static named_column column_of(const tpcd_column *column, const void *table, size_t count)
+static named_column column_of(const tpcd_result_column *found)
 {
     static const tpcd_reco_type types[] = {[TPCD_U8] = TPCD_RECO_U8,
                                            [TPCD_I16] = TPCD_RECO_I16,
                                            [TPCD_I32] = TPCD_RECO_I32,
                                            [TPCD_U32] = TPCD_RECO_U32,
                                            [TPCD_F32] = TPCD_RECO_F32};
+    const tpcd_column *column = found->column;
     return (named_column){column->name,
-                          {tpcd_column_get(column, table), count, column->values,
-                           count * column->bytes, types[column->type]}};
+                          {found->data, found->rows, column->values, found->rows * column->bytes,
+                           types[column->type]}};
 }
 
-static named_column positions(const char *name, const uint32_t *values, size_t count)
+/* Only a refit has it, so no message does. */
+static named_column given_list(const tpcd_result *result)
 {
-    return (named_column){name, {values, count, 1, count * sizeof *values, TPCD_RECO_U32}};
-}
-
-static named_column offsets(const char *name, const uint32_t *first, size_t tracks)
-{
-    static const uint32_t none[] = {0};
-    return positions(name, tracks > 0 ? first : none, tracks + 1);
-}
-
-static size_t entries(const uint32_t *first, size_t tracks)
-{
-    return tracks > 0 ? first[tracks] : 0;
-}
-
-static named_column list_column(const tpcd_result *result, size_t index)
-{
-    const tpcd_tracks *t = &result->tracks;
-    const size_t fitted = entries(t->first_cluster, t->count);
-    const named_column lists[] = {
-        offsets("first_cluster", t->first_cluster, t->count),
-        positions("cluster", t->cluster, fitted),
-        {"leg", {t->leg, fitted, 1, fitted, TPCD_RECO_U8}},
-        offsets("first_rejected", t->first_rejected, t->count),
-        positions("rejected", t->rejected, entries(t->first_rejected, t->count)),
-        offsets("first_attached", t->first_attached, t->count),
-        positions("attached", t->attached, entries(t->first_attached, t->count)),
-        positions("best_track", t->best_track, result->clusters.count),
-        positions("given_list", result->given_list, result->given_list ? t->count : 0),
-    };
-    return index < TPCD_LENGTH(lists) ? lists[index] : (named_column){0};
+    const size_t count = result->given_list ? result->tracks.count : 0;
+    return (named_column){"given_list",
+                          {result->given_list, count, 1, count * sizeof(uint32_t), TPCD_RECO_U32}};
 }
 
 /* Has no name after the last. */
 static named_column column_at(const tpcd_result *result, const char *table, size_t index)
 {
-    if (strcmp(table, "clusters") == 0 && index < TPCD_CLUSTER_COLUMN_COUNT)
-        return column_of(&tpcd_cluster_columns[index], &result->clusters, result->clusters.count);
-    if (strcmp(table, "triggers") == 0 && index < TPCD_TRIGGER_COLUMN_COUNT)
-        return column_of(&tpcd_trigger_columns[index], &result->triggers, result->triggers.count);
-    if (strcmp(table, "tracks") != 0)
-        return (named_column){0};
-    if (index < TPCD_TRACK_COLUMN_COUNT)
-        return column_of(&tpcd_track_columns[index], &result->tracks, result->tracks.count);
-    index -= TPCD_TRACK_COLUMN_COUNT;
-    if (index < TPCD_COLLISION_COLUMN_COUNT)
-        return column_of(&tpcd_collision_columns[index], &result->collisions,
-                         result->collisions.count);
-    return list_column(result, index - TPCD_COLLISION_COLUMN_COUNT);
+    tpcd_result_column found;
+    for (size_t i = 0; tpcd_result_column_at(result, i, &found); i++) {
+        const char *its_table = strcmp(found.table, "collisions") == 0 ? "tracks" : found.table;
+        if (strcmp(its_table, table) == 0 && index-- == 0)
+            return column_of(&found);
+    }
+    return index == 0 && strcmp(table, "tracks") == 0 ? given_list(result) : (named_column){0};
 }
 
 const char *tpcd_reco_column_name(const char *table, size_t index)

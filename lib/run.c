@@ -4,14 +4,11 @@
 
 static bool run(tpcd_reco *reco, tpcd_frame *frame, const tpcd_given_tracks *lists)
 {
-    frame->has_first_orbit = reco->header.has_first_orbit;
-    frame->first_orbit = reco->header.first_orbit;
-    frame->triggered = reco->header.triggered;
-    frame->time0 = reco->header.time0;
+    tpcd_header_describe_frame(&reco->header, frame);
     frame->given_tracks = lists;
     reco->has_result = tpcd_pipeline_run(reco->pipeline, frame, &reco->result, &reco->error);
-    for (int sector = 0; reco->has_result && sector < TPCD_MAX_SECTORS; sector++)
-        reco->header.missing[sector] |= reco->result.damaged[sector];
+    if (reco->has_result)
+        tpcd_header_add_damage(&reco->header, &reco->result);
     return reco->has_result;
 }
 
@@ -63,7 +60,7 @@ static bool run_last_clusters(tpcd_reco *reco, const tpcd_given_tracks *lists)
         tpcd_column_set(column, &clusters, copy);
         copied = copied && copy;
     }
-    tpcd_frame frame = {.bins = reco->header.bins, .clusters = &clusters};
+    tpcd_frame frame = {.clusters = &clusters};
     const bool done = copied ? run(reco, &frame, lists)
                              : TPCD_FAIL_NO_MEMORY(&reco->error, "%u clusters", clusters.count);
     for (int c = 0; c < TPCD_CLUSTER_COLUMN_COUNT; c++)

@@ -87,6 +87,13 @@ TPCD_API bool tpcd_reco_run(tpcd_reco *reco);
 TPCD_API bool tpcd_reco_refit(tpcd_reco *reco, size_t count, const uint32_t *first_cluster,
                               const uint32_t *cluster);
 
+/* Where each of these clusters would stand among a result's, for lists to refit: sets `count`
+ * positions, with TPCD_RECO_DROPPED for one that is not valid. The columns are as for
+ * tpcd_reco_add_clusters, but aligned. It changes neither the frame nor the result. */
+#define TPCD_RECO_DROPPED UINT32_MAX
+TPCD_API bool tpcd_reco_place_clusters(tpcd_reco *reco, size_t count, const char *const *names,
+                                       const void *const *columns, uint32_t *positions);
+
 /* The result. `table` is "clusters" or "tracks", and has the columns of that message; or
  * "triggers", for the `trigger_` columns. */
 

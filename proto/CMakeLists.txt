@@ -3,5 +3,7 @@ pkg_check_modules(MD REQUIRED IMPORTED_TARGET GLOBAL libmd)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(tpcd_proto STATIC ${sources})
+set_source_files_properties(wire/results.c PROPERTIES COMPILE_DEFINITIONS
+                            TPCD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tpcd_proto PUBLIC tpcd_core PkgConfig::MSGPACK
                       PRIVATE PkgConfig::MD tpcd_csv tpcd_ini)

@@ -23,7 +23,7 @@ static bool allocate(tpcd_clusters *c, uint64_t capacity, tpcd_error *error)
     bool has_room = capacity < UINT32_MAX;
     *c = (tpcd_clusters){0};
 #define ALLOCATE_COLUMN(type, name, values)                                                        \
-    has_room = has_room && (c->name = malloc((capacity + 1) * sizeof(type[values])));
+    has_room = has_room && (c->name = malloc((capacity + 1) * sizeof(type) * (values)));
     TPCD_CLUSTER_COLUMNS(ALLOCATE_COLUMN)
     if (!has_room)
         tpcd_free_clusters(c);
@@ -36,7 +36,7 @@ static void append(tpcd_clusters *to, const tpcd_stitch_part *part, uint32_t beg
     const tpcd_clusters *from = part->clusters;
 #define COPY_COLUMN(type, name, values)                                                            \
     memcpy(to->name + (size_t)to->count * (values), from->name + (size_t)begin * (values),         \
-           (end - begin) * sizeof(type[values]));
+           (end - begin) * sizeof(type) * (values));
     TPCD_CLUSTER_COLUMNS(COPY_COLUMN)
     for (size_t i = to->count; part->start && i < to->count + (end - begin); i++) {
         to->time[i] += (float)part->start;
@@ -139,7 +139,7 @@ void tpcd_keep_own_collisions(tpcd_result *result, uint32_t bins)
 #define MOVE(type, name, values)                                                                   \
     if ((void *)c->name != (void *)c->tracks)                                                      \
         memmove(c->name + (size_t)kept * (values), c->name + (size_t)i * (values),                 \
-                sizeof(type[values]));
+                sizeof(type) * (values));
         TPCD_COLLISION_COLUMNS(MOVE)
         c->tracks[i] = kept;
         kept += stays;

@@ -3,6 +3,7 @@
 #include "daemon/commands/commands.h"
 #include "daemon/engine/backends.h"
 #include "gpu/gpu.h"
+#include "proto/config/checksum.h"
 #include "proto/wire/results.h"
 
 /* Takes over `tested`; if that is NULL, `absence` says why. False only for a difference. */
@@ -35,7 +36,10 @@ static bool write_result(void *context, const tpcd_config *config, const tpcd_fr
                                 .bins = frame->bins,
                                 .triggered = frame->triggered,
                                 .time0 = frame->time0};
-    return tpcd_encode_result(&header, config, result, TPCD_GREATEST_PART_BYTES, file->sink, error);
+    tpcd_config stated = *config;
+    tpcd_config_set_checksum(&stated, NULL, false);
+    return tpcd_encode_result(&header, &stated, result, TPCD_GREATEST_PART_BYTES, file->sink,
+                              error);
 }
 
 /* Takes over `reference`, and returns the exit status. */

@@ -6,12 +6,9 @@ static bool parse_keys(const tpcd_settings *settings, bool *sectors_off, tpcd_fr
                        tpcd_error *error)
 {
     const tpcd_node_settings *node = &settings->node;
-    const int sectors = tpcd_config_sectors(&settings->config);
     tpcd_error cause;
-    if (!tpcd_sectors_parse(node->sectors_off.text, sectors, sectors_off, &cause))
-        return tpcd_fail(error, "readout.sectors_off: %s", cause.text);
-    if (!memchr(sectors_off, false, (size_t)sectors))
-        return tpcd_fail(error, "readout.sectors_off: no sector is left");
+    if (!tpcd_settings_sectors_off(settings, sectors_off, error))
+        return false;
     return !*node->reload_from.text || tpcd_frame_id_parse(node->reload_from.text, from, &cause) ||
            tpcd_fail(error, "reload.from: %s", cause.text);
 }

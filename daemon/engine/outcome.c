@@ -32,10 +32,11 @@ void tpcd_outcome_describe(tpcd_outcome *o, const tpcd_assembly *frame)
     o->header = *tpcd_assembly_header(frame);
     o->input_bytes = tpcd_assembly_bytes(frame);
     o->shortfall = tpcd_assembly_shortfall(frame);
-    for (int sector = 0; o->done && sector < TPCD_MAX_SECTORS; sector++) {
-        o->header.missing[sector] |= o->result.damaged[sector];
+    if (!o->done)
+        return;
+    tpcd_header_add_damage(&o->header, &o->result);
+    for (int sector = 0; sector < TPCD_MAX_SECTORS; sector++)
         o->lacking += o->header.missing[sector] && !tpcd_assembly_is_off(frame, sector);
-    }
 }
 
 void tpcd_outcome_send_notice(const tpcd_outcome *o, tpcd_sink sink)

@@ -1,5 +1,6 @@
 #include "proto/calibration/calibration.h"
 #include "proto/calibration/wiring.h"
+#include "proto/config/checksum.h"
 
 static void warn_of_idle_files(tpcd_settings *settings)
 {
@@ -23,9 +24,13 @@ static void warn_of_idle_files(tpcd_settings *settings)
 
 bool tpcd_settings_open_files(tpcd_settings *settings, tpcd_error *error)
 {
+    bool sectors_off[TPCD_MAX_SECTORS];
+    if (!tpcd_settings_sectors_off(settings, sectors_off, error))
+        return false;
     if (tpcd_calibration_open(&settings->files, &settings->config, error) &&
         tpcd_wiring_open(settings->files.wiring.text, &settings->config, error)) {
         warn_of_idle_files(settings);
+        tpcd_config_set_checksum(&settings->config, sectors_off, settings->node.stitch);
         return true;
     }
     tpcd_settings_close_files(settings);

@@ -8,6 +8,7 @@
 #include "proto/config/ini_file.h"
 #include "proto/config/row_table.h"
 #include "proto/config/typed_text.h"
+#include "proto/frames/frame_names.h"
 #include "proto/wire/text.h"
 
 typedef enum {
@@ -290,6 +291,17 @@ bool tpcd_settings_load(tpcd_settings *settings, const char *path, const char *c
     for (int k = 0; k < KEY_COUNT; k++)
         free(chosen.value[k]);
     return valid;
+}
+
+bool tpcd_settings_sectors_off(const tpcd_settings *settings, bool off[TPCD_MAX_SECTORS],
+                               tpcd_error *error)
+{
+    const int sectors = tpcd_config_sectors(&settings->config);
+    tpcd_error cause;
+    if (!tpcd_sectors_parse(settings->node.sectors_off.text, sectors, off, &cause))
+        return tpcd_fail(error, "readout.sectors_off: %s", cause.text);
+    return memchr(off, false, (size_t)sectors) ||
+           tpcd_fail(error, "readout.sectors_off: no sector is left");
 }
 
 /* Nothing is reloadable by omission: a node's key is so only if it is named here. The pipeline is

@@ -34,8 +34,12 @@ typedef struct {
 bool tpcd_settings_load(tpcd_settings *settings, const char *path, const char *const *overrides,
                         size_t override_count, tpcd_error *error);
 
-/* Reads the files that the settings name, and points the configuration to their contents until
- * they are closed. A failure leaves nothing to close. */
+/* Those of readout.sectors_off, which must leave one on. */
+bool tpcd_settings_sectors_off(const tpcd_settings *settings, bool off[TPCD_MAX_SECTORS],
+                               tpcd_error *error);
+
+/* Reads the files that the settings name, points the configuration to their contents until they
+ * are closed, and sets its checksum. A failure leaves nothing to close. */
 bool tpcd_settings_open_files(tpcd_settings *settings, tpcd_error *error);
 void tpcd_settings_close_files(tpcd_settings *settings);
 

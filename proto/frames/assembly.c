@@ -338,12 +338,8 @@ bool tpcd_assembly_input(tpcd_assembly *assembly, tpcd_frame *frame, tpcd_error 
 {
     assert(assembly->held_count > 0);
     qsort(assembly->held, assembly->held_count, sizeof *assembly->held, by_sector_and_part);
-    const tpcd_header *header = &assembly->header;
-    *frame = (tpcd_frame){.bins = header->bins,
-                          .has_first_orbit = header->has_first_orbit,
-                          .first_orbit = header->first_orbit,
-                          .triggered = header->triggered,
-                          .time0 = header->time0};
+    *frame = (tpcd_frame){0};
+    tpcd_header_describe_frame(&assembly->header, frame);
     return assembly->type == TPCD_MESSAGE_DIGITS ? list_pieces(assembly, frame, error)
                                                  : join_clusters(assembly, frame, error);
 }

@@ -179,17 +179,21 @@ static bool get_header(const fields *all, tpcd_message *message)
            (!find(all, "part") || get_u32(all, "part", 0, message->parts - 1, &message->part));
 }
 
+bool tpcd_header_set_trigger(tpcd_header *header, double time0, tpcd_error *error)
+{
+    if (!(fabs(time0) <= TPCD_MAX_BINS))
+        return tpcd_fail(error, "`time0` is not a number from -%d to %d", TPCD_MAX_BINS,
+                         TPCD_MAX_BINS);
+    header->triggered = true;
+    header->time0 = (float)time0 + 0.0F; /* −0 and 0 must give the same bytes */
+    return true;
+}
+
 static bool get_trigger(const fields *all, tpcd_header *header)
 {
     const tpcd_token *time0 = find(all, "time0");
-    if (!time0)
-        return true;
-    if (!tpcd_token_is_number(time0) || !(fabs(time0->number) <= TPCD_MAX_BINS))
-        return tpcd_fail(all->error, "`time0` is not a number from -%d to %d", TPCD_MAX_BINS,
-                         TPCD_MAX_BINS);
-    header->triggered = true;
-    header->time0 = (float)time0->number + 0.0F; /* −0 and 0 must give the same bytes */
-    return true;
+    return !time0 || tpcd_header_set_trigger(
+                         header, tpcd_token_is_number(time0) ? time0->number : NAN, all->error);
 }
 
 static bool get_missing(const fields *all, tpcd_header *header)
@@ -241,13 +245,13 @@ static bool get_digits(const fields *all, tpcd_message *message)
     return true;
 }
 
-static bool get_table(const fields *all, const tpcd_column *columns, int count, int required,
-                      tpcd_message *message)
+static bool get_table(const fields *all, tpcd_columns table, tpcd_message *message)
 {
+    const tpcd_column *columns = table.column;
     bool valid =
         get_missing(all, &message->header) && get_u32(all, "count", 0, UINT32_MAX, &message->count);
-    for (int i = 0; valid && i < count; i++)
-        if (i < required || find(all, columns[i].name))
+    for (int i = 0; valid && i < table.count; i++)
+        if (i < table.required || find(all, columns[i].name))
             valid = get_column(all, columns[i].name, (uint64_t)message->count * columns[i].bytes,
                                &message->column[i]);
     return valid;
@@ -275,14 +279,12 @@ static bool get_clusters(const fields *all, tpcd_message *message)
 {
     message->header.stated_rows = stated_rows(all);
     return within_limit(all, "count", TPCD_MAX_CLUSTERS) && get_trigger(all, &message->header) &&
-           get_table(all, tpcd_cluster_columns, TPCD_CLUSTER_COLUMN_COUNT,
-                     TPCD_REQUIRED_CLUSTER_COLUMN_COUNT, message);
+           get_table(all, tpcd_schema.clusters, message);
 }
 
 static bool get_tracks(const fields *all, tpcd_message *message)
 {
-    if (!get_table(all, tpcd_track_columns, TPCD_TRACK_COLUMN_COUNT,
-                   TPCD_REQUIRED_TRACK_COLUMN_COUNT, message) ||
+    if (!get_table(all, tpcd_schema.tracks, message) ||
         !get_column(all, "first_cluster", (message->count + UINT64_C(1)) * sizeof(uint32_t),
                     &message->first_cluster))
         return false;
@@ -375,4 +377,19 @@ int tpcd_header_missing_count(const tpcd_header *header)
     for (int sector = 0; sector < TPCD_MAX_SECTORS; sector++)
         count += header->missing[sector];
     return count;
+}
+
+void tpcd_header_add_damage(tpcd_header *header, const tpcd_result *result)
+{
+    for (int sector = 0; sector < TPCD_MAX_SECTORS; sector++)
+        header->missing[sector] |= result->damaged[sector];
+}
+
+void tpcd_header_describe_frame(const tpcd_header *header, tpcd_frame *frame)
+{
+    frame->bins = header->bins;
+    frame->has_first_orbit = header->has_first_orbit;
+    frame->first_orbit = header->first_orbit;
+    frame->triggered = header->triggered;
+    frame->time0 = header->time0;
 }

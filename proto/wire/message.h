@@ -83,5 +83,10 @@ bool tpcd_message_find_frame(const tpcd_bytes *bytes, uint64_t *frame, size_t *s
 uint32_t tpcd_message_first_cluster(const tpcd_message *message, uint32_t track);
 
 int tpcd_header_missing_count(const tpcd_header *header);
+bool tpcd_header_set_trigger(tpcd_header *header, double time0, tpcd_error *error);
+/* A sector whose input could not all be read counts as missing. */
+void tpcd_header_add_damage(tpcd_header *header, const tpcd_result *result);
+/* Sets what reconstruction needs of the header, and leaves the frame's data as they are. */
+void tpcd_header_describe_frame(const tpcd_header *header, tpcd_frame *frame);
 
 #endif

@@ -75,6 +75,8 @@ static void add_conditions(tpcd_packet *packet, const encoder *e)
     tpcd_packet_column(packet, "row_pitch", e->row_pitch, rows * sizeof(float));
     tpcd_packet_column(packet, "pad_width", e->pad_width, rows * sizeof(float));
     tpcd_packet_column(packet, "pads", e->pads, rows * sizeof(uint16_t));
+    tpcd_packet_string(packet, "tpcd_version", TPCD_VERSION);
+    tpcd_packet_string(packet, "config_checksum", config->checksum);
     tpcd_packet_close_map(packet);
 }
 
@@ -89,28 +91,26 @@ static void start_result(tpcd_packet *packet, const encoder *e, const char *type
     add_conditions(packet, e);
 }
 
-static void add_table(tpcd_packet *packet, const char *count_key, const tpcd_column *columns,
-                      int column_count, const void *table, size_t first, size_t count)
+/* `count` rows from `first` on. */
+static void add_columns(tpcd_packet *packet, const tpcd_column *columns, int column_count,
+                        const void *table, size_t first, size_t count)
 {
-    tpcd_packet_uint(packet, count_key, count);
     for (const tpcd_column *c = columns; c < columns + column_count; c++)
         tpcd_packet_column(packet, c->name,
                            count ? tpcd_column_get(c, table) + first * c->bytes : NULL,
                            count * c->bytes);
 }
 
-static size_t bytes_per_item(const tpcd_column *columns, int column_count)
+static void add_table(tpcd_packet *packet, const char *count_key, tpcd_columns columns,
+                      const void *table, size_t first, size_t count)
 {
-    size_t bytes = columns[0].bytes;
-    for (int i = 1; i < column_count; i++)
-        bytes += columns[i].bytes;
-    return bytes;
+    tpcd_packet_uint(packet, count_key, count);
+    add_columns(packet, columns.column, columns.count, table, first, count);
 }
 
 static bool send_clusters(const encoder *e, const tpcd_clusters *clusters)
 {
-    const size_t limit =
-        e->capacity / bytes_per_item(tpcd_cluster_columns, TPCD_CLUSTER_COLUMN_COUNT);
+    const size_t limit = e->capacity / tpcd_schema.clusters.row_bytes;
     const uint32_t parts = (uint32_t)TPCD_MAX((clusters->count + limit - 1) / limit, 1);
     for (uint32_t part = 0; part < parts; part++) {
         tpcd_packet packet;
@@ -118,8 +118,8 @@ static bool send_clusters(const encoder *e, const tpcd_clusters *clusters)
         /* So that the clusters, given as input, lead to the same tracks. */
         if (e->header->triggered)
             tpcd_packet_float(&packet, "time0", e->header->time0);
-        add_table(&packet, "count", tpcd_cluster_columns, TPCD_CLUSTER_COLUMN_COUNT, clusters,
-                  part * limit, TPCD_MIN(limit, clusters->count - part * limit));
+        add_table(&packet, "count", tpcd_schema.clusters, clusters, part * limit,
+                  TPCD_MIN(limit, clusters->count - part * limit));
         if (!tpcd_packet_send(&packet, e->sink, e->error))
             return false;
     }
@@ -127,98 +127,100 @@ static bool send_clusters(const encoder *e, const tpcd_clusters *clusters)
 }
 
 /* How far the parts of `tracks` have come. They carry tracks, then collisions, then triggers, then
- * `best_track`. */
+ * the clusters' assignment to tracks. */
 typedef struct {
     uint32_t tracks, collisions, triggers, clusters;
 } progress;
 
-typedef struct {
-    const char *first_name, *name;
-    const uint32_t *first, *items;
-} cluster_list;
-
-enum { FITTED, REJECTED, ATTACHED, CLUSTER_LISTS };
-
-static cluster_list list_of(const tpcd_tracks *t, int which)
+static const uint32_t *offsets_of(const tpcd_track_list *list, const tpcd_tracks *tracks)
 {
-    const cluster_list lists[] = {{"first_cluster", "cluster", t->first_cluster, t->cluster},
-                                  {"first_rejected", "rejected", t->first_rejected, t->rejected},
-                                  {"first_attached", "attached", t->first_attached, t->attached}};
-    return lists[which];
+    return (const void *)tpcd_column_get(&list->offsets, tracks);
 }
 
-static size_t bytes_of_lists(const tpcd_tracks *tracks, uint32_t track)
+static size_t bytes_of_track(const tpcd_tracks *tracks, uint32_t track)
 {
-    size_t bytes = tracks->first_cluster[track + 1] - tracks->first_cluster[track]; /* `leg` */
-    for (int i = 0; i < CLUSTER_LISTS; i++) {
-        const uint32_t *first = list_of(tracks, i).first + track;
-        bytes += (first[1] - first[0] + (size_t)1) * sizeof *first;
+    size_t bytes = tpcd_schema.tracks.row_bytes;
+    for (int i = 0; i < TPCD_TRACK_LIST_COUNT; i++) {
+        const tpcd_track_list *list = &tpcd_schema.lists[i];
+        const uint32_t *first = offsets_of(list, tracks) + track;
+        bytes += list->offsets.bytes + (first[1] - first[0]) * list->entries.row_bytes;
     }
     return bytes;
+}
+
+/* How many of `rows` fit in the bytes that are `left`, which they then take. */
+static uint32_t take_rows(tpcd_columns columns, uint32_t rows, size_t *left)
+{
+    const size_t taken = TPCD_MIN(rows, *left / columns.row_bytes);
+    *left -= taken * columns.row_bytes;
+    return (uint32_t)taken;
 }
 
 /* A part takes one track at least, so that the split always ends. */
 static progress end_of_part(const encoder *e, const tpcd_result *result, progress begin)
 {
-    const size_t fixed = bytes_per_item(tpcd_track_columns, TPCD_TRACK_COLUMN_COUNT);
-    const size_t collision = bytes_per_item(tpcd_collision_columns, TPCD_COLLISION_COLUMN_COUNT);
-    const size_t trigger = bytes_per_item(tpcd_trigger_columns, TPCD_TRIGGER_COLUMN_COUNT);
     progress end = begin;
     size_t left = e->capacity;
     for (; end.tracks < result->tracks.count; end.tracks++) {
-        const size_t bytes = fixed + bytes_of_lists(&result->tracks, end.tracks);
+        const size_t bytes = bytes_of_track(&result->tracks, end.tracks);
         if (bytes > left && end.tracks > begin.tracks)
             return end;
         left -= TPCD_MIN(bytes, left);
     }
     end.collisions +=
-        (uint32_t)TPCD_MIN(result->collisions.count - begin.collisions, left / collision);
-    left -= (end.collisions - begin.collisions) * collision;
-    end.triggers += (uint32_t)TPCD_MIN(result->triggers.count - begin.triggers, left / trigger);
-    left -= (end.triggers - begin.triggers) * trigger;
+        take_rows(tpcd_schema.collisions, result->collisions.count - begin.collisions, &left);
+    end.triggers += take_rows(tpcd_schema.triggers, result->triggers.count - begin.triggers, &left);
     end.clusters +=
-        (uint32_t)TPCD_MIN(result->clusters.count - begin.clusters, left / sizeof(uint32_t));
+        take_rows(tpcd_schema.assignment, result->clusters.count - begin.clusters, &left);
     return end;
 }
 
-/* Each part's offsets count in its own lists. `offsets` has room for count + 1. */
-static void add_list(tpcd_packet *packet, cluster_list list, uint32_t first, uint32_t count,
-                     uint32_t *offsets)
+/* Each part's offsets count in its own lists, so they are made anew in `memory`, which has room for
+ * count + 1 of each list. The lists' further columns follow them all. */
+static void add_lists(tpcd_packet *packet, const tpcd_tracks *tracks, uint32_t first,
+                      uint32_t count, uint32_t *memory)
 {
-    offsets[0] = 0;
-    for (size_t i = 1; i <= count; i++)
-        offsets[i] = list.first[first + i] - list.first[first];
-    tpcd_packet_column(packet, list.first_name, offsets, (count + (size_t)1) * sizeof *offsets);
-    tpcd_packet_column(packet, list.name, offsets[count] ? list.items + list.first[first] : NULL,
-                       offsets[count] * sizeof *list.items);
+    uint32_t first_entry[TPCD_TRACK_LIST_COUNT], entries[TPCD_TRACK_LIST_COUNT];
+    for (int i = 0; i < TPCD_TRACK_LIST_COUNT; i++) {
+        const tpcd_track_list *list = &tpcd_schema.lists[i];
+        const uint32_t *in_frame = offsets_of(list, tracks);
+        uint32_t *offsets = memory + (size_t)i * (count + (size_t)1);
+        first_entry[i] = count ? in_frame[first] : 0;
+        offsets[0] = 0;
+        for (size_t k = 1; k <= count; k++)
+            offsets[k] = in_frame[first + k] - first_entry[i];
+        entries[i] = offsets[count];
+        tpcd_packet_column(packet, list->offsets.name, offsets,
+                           (count + (size_t)1) * sizeof *offsets);
+        add_columns(packet, list->entries.column, 1, tracks, first_entry[i], entries[i]);
+    }
+    for (int i = 0; i < TPCD_TRACK_LIST_COUNT; i++) {
+        const tpcd_columns columns = tpcd_schema.lists[i].entries;
+        add_columns(packet, columns.column + 1, columns.count - 1, tracks, first_entry[i],
+                    entries[i]);
+    }
 }
 
 static bool send_track_part(const encoder *e, const tpcd_result *result, progress begin,
                             progress end, uint32_t part, uint32_t parts)
 {
     const tpcd_tracks *tracks = &result->tracks;
-    const uint32_t count = end.tracks - begin.tracks, clusters = end.clusters - begin.clusters;
-    uint32_t *offsets = calloc(count + (size_t)1, CLUSTER_LISTS * sizeof *offsets);
+    const uint32_t count = end.tracks - begin.tracks;
+    uint32_t *offsets = calloc(count + (size_t)1, TPCD_TRACK_LIST_COUNT * sizeof *offsets);
     if (!offsets)
         return tpcd_fail(e->error, "out of memory for a part of %u tracks", count);
     tpcd_packet packet;
     start_result(&packet, e, "tracks", part, parts);
-    add_table(&packet, "count", tpcd_track_columns, TPCD_TRACK_COLUMN_COUNT, tracks, begin.tracks,
-              count);
-    for (int i = 0; i < CLUSTER_LISTS; i++)
-        add_list(&packet, list_of(tracks, i), begin.tracks, count,
-                 offsets + (size_t)i * (count + (size_t)1));
-    tpcd_packet_column(&packet, "leg",
-                       offsets[count] ? tracks->leg + tracks->first_cluster[begin.tracks] : NULL,
-                       offsets[count]);
-    add_table(&packet, "collisions", tpcd_collision_columns, TPCD_COLLISION_COLUMN_COUNT,
-              &result->collisions, begin.collisions, end.collisions - begin.collisions);
+    add_table(&packet, "count", tpcd_schema.tracks, tracks, begin.tracks, count);
+    add_lists(&packet, tracks, begin.tracks, count, offsets);
+    add_table(&packet, "collisions", tpcd_schema.collisions, &result->collisions, begin.collisions,
+              end.collisions - begin.collisions);
     /* Absent if there are none, so that such pages give the bytes of their plain digits. */
     if (result->triggers.count > 0)
-        add_table(&packet, "triggers", tpcd_trigger_columns, TPCD_TRIGGER_COLUMN_COUNT,
-                  &result->triggers, begin.triggers, end.triggers - begin.triggers);
-    tpcd_packet_column(&packet, "best_track", clusters ? tracks->best_track + begin.clusters : NULL,
-                       clusters * sizeof *tracks->best_track);
+        add_table(&packet, "triggers", tpcd_schema.triggers, &result->triggers, begin.triggers,
+                  end.triggers - begin.triggers);
+    add_columns(&packet, tpcd_schema.assignment.column, tpcd_schema.assignment.count, tracks,
+                begin.clusters, end.clusters - begin.clusters);
     const bool sent = tpcd_packet_send(&packet, e->sink, e->error);
     free(offsets);
     return sent;

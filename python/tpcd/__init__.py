@@ -5,6 +5,7 @@ docs/python.md is the manual. Units are cm, GeV/c, kG, radians, time bins and AD
 
 from . import calibration
 from ._conditions import Conditions
+from ._core import FACTS as _FACTS
 from ._digits import CHARGE_UNIT, DIGIT, NO_LABEL, Digits
 from ._errors import AbsentError, DeliveryError, Error, FormatError
 from ._export import export
@@ -17,6 +18,8 @@ from ._rows import columns
 from ._send import send
 from ._tables import Clusters, Collisions, Triggers, TrueCollisions, TrueParticles
 from ._tracks import NO_TRACK, Tracks
+
+__version__ = _FACTS["version"]
 
 __all__ = [
     "CHARGE_UNIT",

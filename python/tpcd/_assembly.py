@@ -9,6 +9,7 @@ import numpy as np
 
 from ._arrays import viewed, whole_number
 from ._conditions import MAX_SECTORS, Conditions
+from ._core import NUMBERS
 from ._digits import ALICE_SECTORS, DIGIT, LABELS_PER_DIGIT, MAX_BINS, PAGES, PLAIN, Digits, Piece
 from ._errors import FormatError
 from ._frame import MAX_U32, MAX_U64, Frame
@@ -17,7 +18,7 @@ from ._tables import Clusters, Collisions, Triggers, TrueCollisions, TrueParticl
 from ._tracks import Tracks
 from ._wire import VERSION, Message
 
-MAX_PARTS = 65536
+MAX_PARTS = NUMBERS["MAX_PARTS"]
 # For each type of message, the frame's tables that it carries. The first is always there.
 TABLES: dict[str, dict[str, type[Table]]] = {
     "truth_particles": {"true_particles": TrueParticles},

@@ -36,6 +36,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "set_first_orbit": (c.c_bool, _pointer, c.c_uint64),
     "run": (c.c_bool, _pointer),
     "refit": (c.c_bool, _pointer, _size, _pointer, _pointer),
+    "place_clusters": (c.c_bool, _pointer, _size, _pointer, _pointer, _pointer),
     "get_column": (c.c_bool, _pointer, _text, _text, _pointer),
     "get_counter": (c.c_bool, _pointer, _text, _pointer),
     "counter_name": (_text, _size),
@@ -52,6 +53,7 @@ def library() -> c.CDLL:
     except OSError as cause:
         raise Error(f"cannot load libtpcd: {cause}") from None
     for name, (returns, *parameters) in _SIGNATURES.items():
-        function = getattr(loaded, f"tpcd_reco_{name}")
+        if (function := getattr(loaded, f"tpcd_reco_{name}", None)) is None:
+            raise Error(f"{path} is older than this package: it lacks tpcd_reco_{name}")
         function.restype, function.argtypes = returns, parameters
     return loaded

@@ -1,4 +1,4 @@
-"""The geometry, field and drift that a result was made with."""
+"""The geometry, field and drift that a result was made with, and what made it."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._arrays import Array, Floats, bytes_of, converted, viewed, whole_number
+from ._core import NUMBERS
 from ._errors import FormatError
 
-MAX_SECTORS = MAX_ROWS = 256
+MAX_SECTORS, MAX_ROWS = NUMBERS["MAX_SECTORS"], NUMBERS["MAX_ROWS"]
 ROW_COLUMNS = {"row_x": "<f4", "row_pitch": "<f4", "pad_width": "<f4", "pads": "<u2"}
 
 
@@ -34,6 +35,14 @@ class Conditions(Mapping[str, Any]):
         self.row_pitch: NDArray[np.float32] = self._by_row("row_pitch")
         self.pad_width: NDArray[np.float32] = self._by_row("pad_width")
         self.pads: NDArray[np.uint16] = self._by_row("pads")
+        self.tpcd_version = self._text("tpcd_version")  # both are None in files of release 0.1
+        self.config_checksum = self._text("config_checksum")
+
+    def _text(self, key: str) -> str | None:
+        value = self._values.get(key)
+        if value is not None and not isinstance(value, str):
+            raise FormatError(f"`{key}` of the conditions is {value!r:.60}, not a string")
+        return value
 
     def _number(self, key: str, default: float | None = None) -> float:
         value = self._values.get(key, default)

@@ -9,14 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._arrays import Array, converted, joined, whole_number
 from ._conditions import MAX_SECTORS
+from ._core import FACTS, NUMBERS
 from ._errors import AbsentError, FormatError
 
 DIGIT = np.dtype([("time", "<u4"), ("row", "u1"), ("pad", "u1"), ("charge", "<u2")])
-CHARGE_UNIT = 16  # of a record's `charge` in one ADC count
+CHARGE_UNIT = NUMBERS["CHARGE_UNIT"]  # of a record's `charge` in one ADC count
 NO_LABEL = 2**32 - 1
 LABELS_PER_DIGIT = 2
-MAX_BINS = 65536
-ALICE_SECTORS = 36
+MAX_BINS = NUMBERS["MAX_BINS"]
+ALICE_SECTORS = FACTS["defaults"]["detector.sides"] * FACTS["defaults"]["detector.sectors_per_side"]
 PIECE_DIGITS = 2**24
 PLAIN, PAGES = "plain", "o2-zs"
 

@@ -9,8 +9,9 @@ from ._assembly import TABLES
 from ._digits import PLAIN
 from ._errors import FormatError
 from ._frame import Frame
+from ._schema import TRACKS_TO_WRITE
 from ._table import Table
-from ._tracks import COV_SIZE, Tracks
+from ._tracks import Tracks
 from ._wire import VERSION, Message
 
 PART_BYTES = 2**29  # a part's mean size: half of the format's limit
@@ -64,9 +65,7 @@ def _completed_tracks(frame: Frame) -> Tracks:
     tracks = frame.tracks
     if "clusters" in frame:
         frame._check_links()
-    zeros = np.zeros(len(tracks))
-    absent = {name: zeros for name in ("time0_source", "chi2", "ndf", "dedx")}
-    absent["cov"] = np.zeros((len(tracks), COV_SIZE))
+    absent = {name: column.zeros(len(tracks)) for name, column in TRACKS_TO_WRITE.items()}
     if "sides" not in tracks:
         absent["sides"] = _sides(frame)
     return Tracks(**(absent | tracks._columns))

@@ -107,7 +107,7 @@ class Frame:
     def triggers(self) -> Triggers:
         """Empty for a result whose input had none."""
         if "tracks" in self and "triggers" not in self:
-            return Triggers(time=[], orbit=[], crossing=[], kind=[])
+            return Triggers._empty()
         return self._get("triggers", Triggers)
 
     @property

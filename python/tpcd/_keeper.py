@@ -11,10 +11,11 @@ import numpy as np
 import zmq
 
 from . import _wire
+from ._core import NUMBERS
 from ._errors import DeliveryError
 from ._link import STEP_MS, Link
 
-MAX_FRAMES = 256  # as many as a receipt has verdicts
+MAX_FRAMES = NUMBERS["RECEIPT_VERDICTS"]  # as many as a receipt has verdicts
 MAX_TIMEOUTS = 4  # of one frame; each is twice as long as the last
 ARCHIVER_SILENCE_S = 3  # it speaks every second
 MIB = 2**20

@@ -5,7 +5,8 @@ import itertools
 import os
 import threading
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -25,9 +26,9 @@ from ._tables import Clusters
 Settings = Mapping[str, bool | int | float | PathName]
 
 ERROR_BYTES = 512
-MAX_THREADS = 1024
+MAX_INT = 2**31 - 1
+DROPPED = 2**32 - 1  # in place of a position
 LOSS_COUNTERS = ("digits_out_of_range", "digits_repeated", "clusters_invalid")
-CLUSTER_ORDER = ("sector", "row", "time", "pad", "qmax", "qtot", "sigma_pad", "sigma_time", "flags")
 
 
 def _c_text(text: PathName) -> bytes:
@@ -35,14 +36,6 @@ def _c_text(text: PathName) -> bytes:
     if b"\0" in encoded:
         raise Error(f"{text!r} has a NUL character")
     return encoded
-
-
-def _places_in_result(clusters: Clusters) -> Array:
-    """The library puts given clusters in order, and takes positions in that order."""
-    keys = [clusters[name] for name in reversed(CLUSTER_ORDER) if name in clusters]
-    places = np.empty(len(clusters), np.uint32)
-    places[np.lexsort(keys)] = np.arange(len(clusters))
-    return places
 
 
 class Reconstructor:
@@ -66,7 +59,7 @@ class Reconstructor:
         self._handle = self._library.tpcd_reco_create(
             None if config is None else _c_text(config),
             (ctypes.c_char_p * (len(texts) + 1))(*texts),
-            whole_number("threads", threads, 0, MAX_THREADS),
+            whole_number("threads", threads, 0, MAX_INT),
             error,
             len(error),
         )
@@ -95,8 +88,8 @@ class Reconstructor:
     @property
     def conditions(self) -> Conditions:
         """Those that its results state."""
-        nothing = Clusters(sector=[], row=[], pad=[], time=[], qmax=[], qtot=[])
-        conditions = self._process_frame(Frame(bins=1, clusters=nothing), None)[0].conditions
+        nothing = Frame(bins=1, clusters=Clusters._empty())
+        conditions = self._process_frame(nothing, None)[0].conditions
         assert conditions is not None
         return conditions
 
@@ -115,27 +108,42 @@ class Reconstructor:
         legs = [converted("lists", leg, np.uint32) for leg in lists]
         if any(leg.ndim != 1 for leg in legs):
             raise FormatError("`lists` must hold a list of clusters for each track")
-        places = _places_in_result(frame.clusters)
+        places = self._places_in_result(frame.clusters)
+        if (places == DROPPED).any():
+            raise FormatError("some clusters lie outside the detector, so positions do not hold")
         for number, leg in enumerate(legs):
             if (leg >= len(places)).any():
                 raise FormatError(f"list {number} names cluster {leg.max()}, of only {len(places)}")
         result, self.counters = self._process_frame(frame, [places[leg] for leg in legs])
-        if self.counters["clusters_invalid"]:
-            raise FormatError("some clusters lie outside the detector, so positions do not hold")
         return result
 
     def _call(self, name: str, *arguments: Any) -> None:
         if not getattr(self._library, f"tpcd_reco_{name}")(self._handle, *arguments):
             raise Error(self._library.tpcd_reco_error(self._handle).decode(errors="replace"))
 
-    def _process_frame(
-        self, frame: Frame, legs: list[Array] | None
-    ) -> tuple[Frame, dict[str, int]]:
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
         if self._process != os.getpid():
             raise Error("a Reconstructor's threads do not survive a fork: make one in the child")
         with self._lock:
             if self._handle is None:
                 raise Error("the Reconstructor is closed")
+            yield
+
+    def _places_in_result(self, clusters: Clusters) -> Array:
+        """The library puts given clusters in order, and takes positions in that order."""
+        columns = [np.require(clusters[name], requirements=("C", "A")) for name in clusters]
+        names = (ctypes.c_char_p * (len(columns) + 1))(*(name.encode() for name in clusters))
+        pointers = (ctypes.c_void_p * len(columns))(*(values.ctypes.data for values in columns))
+        places = np.empty(len(clusters), np.uint32)
+        with self._turn():
+            self._call("place_clusters", len(places), names, pointers, places.ctypes.data)
+        return places
+
+    def _process_frame(
+        self, frame: Frame, legs: list[Array] | None
+    ) -> tuple[Frame, dict[str, int]]:
+        with self._turn():
             self._call("begin", frame.run, frame.number, frame.bins)
             borrowed = []
             if legs is None and ("digits" in frame or "clusters" not in frame):

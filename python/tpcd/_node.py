@@ -7,12 +7,13 @@ import zmq
 
 from . import _wire
 from ._assembly import Assembler
+from ._core import TEXTS
 from ._errors import Error
 from ._frame import Frame
 from ._sockets import KeyFile, Keys, await_event, connect, new_context
 
-OUTPUT_URL = "tcp://127.0.0.1:5551"
-STATS_URL = "tcp://127.0.0.1:5552"
+OUTPUT_URL = TEXTS["DEFAULT_OUTPUT"]
+STATS_URL = TEXTS["DEFAULT_STATS"]
 LIVE_WINDOW = 16  # a frame whose `tracks` were lost comes out after so many later ones
 QUEUED_MESSAGES = 16
 

@@ -8,6 +8,7 @@ from typing import Any
 import zmq
 
 from . import _wire
+from ._core import TEXTS
 from ._encoding import digit_messages, each, table_messages
 from ._errors import Error
 from ._frame import Frame
@@ -15,7 +16,7 @@ from ._keeper import Keeper, Kept, Rules
 from ._link import STEP_MS, Link
 from ._sockets import MS_PER_S, KeyFile, Keys, await_event, connect, new_context
 
-INPUT_URL = "tcp://127.0.0.1:5550"
+INPUT_URL = TEXTS["DEFAULT_INPUT"]
 STRAGGLER_S = 2  # for the other nodes, once one is there
 
 

@@ -1,8 +1,8 @@
 """Named columns of one length, and their form in messages."""
 
 import copy
-from collections.abc import Iterator, KeysView, Sequence
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from collections.abc import Iterator, KeysView, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,6 +24,9 @@ class Column(Generic[Value]):
     ) -> None:
         self.dtype, self.width, self.required, self.by_item = dtype, width, required, by_item
 
+    def zeros(self, count: int) -> NDArray[Value]:
+        return np.zeros((count, self.width) if self.width > 1 else count, self.dtype)
+
     def __set_name__(self, table: type["Table"], name: str) -> None:
         self.name = name
         table._schema = {**table._schema, name: self}
@@ -41,6 +44,18 @@ class Table:
     _count_key: ClassVar[str] = "count"
     _prefix: ClassVar[str] = ""  # of its columns' keys in a message
     _conditions: Conditions | None = None
+
+    def __init_subclass__(cls, columns: Mapping[str, Column[Any]] | None = None) -> None:
+        """Takes the columns that its body does not declare."""
+        for name, column in (columns or {}).items():
+            if hasattr(cls, name):
+                raise TypeError(f"the column `{name}` would hide {cls.__name__}.{name}")
+            setattr(cls, name, column)
+            column.__set_name__(cls, name)
+
+    if TYPE_CHECKING:  # a type checker cannot see those
+
+        def __getattr__(self, name: str) -> Array: ...
 
     def __init__(self, **columns: ArrayLike) -> None:
         if unknown := sorted(columns.keys() - self._schema.keys()):
@@ -62,7 +77,7 @@ class Table:
         count = next(iter(self._columns.values())).size
         for name, values in self._columns.items():
             column = self._schema[name]
-            length = count if column.by_item else values.size
+            length = count if column.by_item else values.size // column.width
             shape = (length, column.width) if column.width > 1 else (length,)
             if values.shape != shape:
                 raise FormatError(f"`{name}` has the shape {values.shape}, not {shape}")
@@ -109,6 +124,11 @@ class Table:
         table._columns = columns
         table._check()
         return table
+
+    @classmethod
+    def _empty(cls) -> Self:
+        required = {name: c for name, c in cls._schema.items() if c.required}
+        return cls._of({name: column.zeros(0) for name, column in required.items()})
 
     @classmethod
     def _decoded(cls, message: Message) -> Self:

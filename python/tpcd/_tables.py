@@ -3,22 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import _schema
 from ._arrays import Floats
 from ._table import Column, Table
 
 
-class Clusters(Table):
+class Clusters(Table, columns=_schema.CLUSTERS):
     """A frame's clusters."""
-
-    sector = Column(np.uint8, required=True)
-    row = Column(np.uint8, required=True)
-    pad = Column(np.float32, required=True)
-    time = Column(np.float32, required=True)
-    qmax = Column(np.float32, required=True)
-    qtot = Column(np.float32, required=True)
-    sigma_pad = Column(np.float32)
-    sigma_time = Column(np.float32)
-    flags = Column(np.uint8)
 
     def positions(self, time0: ArrayLike) -> Floats:
         """Global (x, y, z) as read out, for one collision time or one for each cluster."""
@@ -26,33 +17,18 @@ class Clusters(Table):
         return conditions.positions(self.sector, self.row, self.pad, self.time, time0)
 
 
-class Collisions(Table):
+class Collisions(Table, columns=_schema.COLLISIONS):
     """The collisions that were found in a frame, in order of time."""
 
     _count_key = "collisions"
     _prefix = "collision_"
 
-    time = Column(np.float32, required=True)
-    x = Column(np.float32, required=True)
-    y = Column(np.float32, required=True)
-    z = Column(np.float32, required=True)
-    sigma_time = Column(np.float32, required=True)
-    sigma_x = Column(np.float32, required=True)
-    sigma_y = Column(np.float32, required=True)
-    sigma_z = Column(np.float32, required=True)
-    tracks = Column(np.uint32, required=True)
 
-
-class Triggers(Table):
+class Triggers(Table, columns=_schema.TRIGGERS):
     """The valid entries of the trigger words in a frame's raw pages, in order of time."""
 
     _count_key = "triggers"
     _prefix = "trigger_"
-
-    time = Column(np.float32, required=True)
-    orbit = Column(np.uint32, required=True)
-    crossing = Column(np.int16, required=True)
-    kind = Column(np.uint8, required=True)
 
 
 class TrueParticles(Table):

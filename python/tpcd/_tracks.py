@@ -1,69 +1,32 @@
 """A frame's tracks, and what follows from their states."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _helix
+from . import _helix, _schema
 from ._arrays import Array, Floats, joined
 from ._errors import FormatError
 from ._helix import State
+from ._schema import LISTS
 from ._table import Column, Table
 
 NO_TRACK = 2**32 - 1
-COV_SIZE = 15
-CHAMBERS = 4
-# Each column of offsets, and the columns that it leads into.
-LISTS = {
-    "first_cluster": ("cluster", "leg"),
-    "first_rejected": ("rejected",),
-    "first_attached": ("attached",),
-}
+STATE = ("alpha", "x", "y", "z", "snp", "tgl", "qpt")
 
 
-class Tracks(Table):
+def _columns() -> dict[str, Column[Any]]:
+    """Of those with a row for each track, the kinematics need only the state and its time."""
+    columns = _schema.TRACKS | {"given_list": Column(np.uint32)} | _schema.TRACK_LISTS
+    for name in (*STATE, "time0"):
+        columns[name].required = True
+    return columns
+
+
+class Tracks(Table, columns=_columns()):
     """The columns of a `tracks` message, as docs/messages.md defines them."""
-
-    alpha = Column(np.float32, required=True)
-    x = Column(np.float32, required=True)
-    y = Column(np.float32, required=True)
-    z = Column(np.float32, required=True)
-    snp = Column(np.float32, required=True)
-    tgl = Column(np.float32, required=True)
-    qpt = Column(np.float32, required=True)
-    cov = Column(np.float32, COV_SIZE)
-    time0 = Column(np.float32, required=True)
-    time0_source = Column(np.uint8)
-    sides = Column(np.uint8)
-    chi2 = Column(np.float32)
-    ndf = Column(np.int16)
-    dedx = Column(np.float32)
-    sigma_time0 = Column(np.float32)
-    collision = Column(np.int32)
-    legs = Column(np.uint8)
-    species = Column(np.int32)
-    dedx_qmax = Column(np.float32)
-    dedx_chambers = Column(np.float32, CHAMBERS)
-    dedx_qmax_chambers = Column(np.float32, CHAMBERS)
-    outer_alpha = Column(np.float32)
-    outer_x = Column(np.float32)
-    outer_y = Column(np.float32)
-    outer_z = Column(np.float32)
-    outer_snp = Column(np.float32)
-    outer_tgl = Column(np.float32)
-    outer_qpt = Column(np.float32)
-    outer_cov = Column(np.float32, COV_SIZE)
-    given_list = Column(np.uint32)
-    first_cluster = Column(np.uint32, required=True, by_item=False)
-    cluster = Column(np.uint32, required=True, by_item=False)
-    leg = Column(np.uint8, by_item=False)
-    first_rejected = Column(np.uint32, by_item=False)
-    rejected = Column(np.uint32, by_item=False)
-    first_attached = Column(np.uint32, by_item=False)
-    attached = Column(np.uint32, by_item=False)
-    best_track = Column(np.uint32, by_item=False)
 
     @property
     def pt(self) -> Floats:
@@ -125,8 +88,7 @@ class Tracks(Table):
         return _helix.at_radius(start, self._known_conditions().bz, radius)
 
     def _state(self, prefix: str) -> State:
-        names = ("alpha", "x", "y", "z", "snp", "tgl", "qpt")
-        alpha, x, y, z, snp, tgl, qpt = (self[prefix + name].astype(float) for name in names)
+        alpha, x, y, z, snp, tgl, qpt = (self[prefix + name].astype(float) for name in STATE)
         cos, sin = np.cos(alpha), np.sin(alpha)
         phi = _helix.wrapped(alpha + np.arcsin(snp))
         return State(x * cos - y * sin, x * sin + y * cos, z, phi, tgl, qpt)

@@ -5,11 +5,12 @@ from typing import IO, Any
 
 import msgpack
 
+from ._core import NUMBERS
 from ._errors import FormatError
 
 Message = dict[str, Any]
 
-VERSION = 1
+VERSION = NUMBERS["FORMAT_VERSION"]
 MAX_MESSAGE_BYTES = 2**31 - 1
 MAX_VALUE_BYTES = 2**24  # of anything but a column; it also bounds what a false count allocates
 FIRST_WINDOW_BYTES = 64

@@ -221,6 +221,34 @@ START_TEST(says_why_a_call_fails_and_goes_on)
 }
 END_TEST
 
+START_TEST(given_clusters_are_placed_as_a_result_orders_them)
+{
+    const uint8_t sector[] = {1, 0, 99, 0, 0}, row[] = {0, 5, 0, 5, 5};
+    const float pad[] = {1, 9, 1, 8, 1}, time[] = {1, 2, 1, 2, 3}, charge[] = {9, 9, 9, 9, 9};
+    const char *const names[] = {"time", "pad", "sector", "row", "qmax", "qtot", NULL};
+    const void *columns[] = {time, pad, sector, row, charge, charge};
+    const uint32_t expected[] = {3, 1, TPCD_RECO_DROPPED, 0, 2};
+    uint32_t positions[5];
+    tpcd_reco *reco = tpcd_reco_create(NULL, NULL, 1, NULL, 0);
+    ck_assert(tpcd_reco_place_clusters(reco, 5, names, columns, positions));
+    ck_assert_mem_eq(positions, expected, sizeof expected);
+
+    tpcd_reco_column ordered;
+    ck_assert(tpcd_reco_begin(reco, 1, 0, 9) && tpcd_reco_add_clusters(reco, 5, names, columns) &&
+              tpcd_reco_run(reco) && tpcd_reco_get_column(reco, "clusters", "pad", &ordered));
+    ck_assert_uint_eq(ordered.count, 4);
+    for (int i = 0; i < 5; i++)
+        ck_assert(positions[i] == TPCD_RECO_DROPPED ||
+                  ((const float *)ordered.values)[positions[i]] == pad[i]);
+
+    EXPECT_FAILURE(reco, tpcd_reco_place_clusters(reco, 5, names + 1, columns + 1, positions),
+                   "lack the column `time`");
+    columns[0] = (const char *)time + 1;
+    EXPECT_FAILURE(reco, tpcd_reco_place_clusters(reco, 4, names, columns, positions),
+                   "`time` is not aligned");
+    tpcd_reco_destroy(reco);
+}
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, finds_tracks_and_describes_their_columns);
@@ -229,4 +257,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, instances_on_two_threads_keep_their_own_configuration);
     tcase_add_test(tests, marks_missing_sectors_and_counts_what_it_drops);
     tcase_add_test(tests, says_why_a_call_fails_and_goes_on);
+    tcase_add_test(tests, given_clusters_are_placed_as_a_result_orders_them);
 }

@@ -15,12 +15,13 @@ from support import BUILD, ROOT, run
 CLEAN = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "TPCD_LIBRARY")}
 
 USE = """
-import sys
+import importlib.metadata, sys
 import numpy as np, pyarrow.parquet as pq, tpcd, uproot
 
 assert tpcd.__file__.startswith(sys.prefix) and f"{sys.prefix}/" in tpcd._binding.library()._name
 frame = tpcd.reconstruct(next(tpcd.read(sys.argv[1])))
 assert frame.tracks.cov.tobytes() == next(tpcd.read(sys.argv[2])).tracks.cov.tobytes()
+assert tpcd.__version__ == importlib.metadata.version("tpcd") == frame.conditions.tpcd_version
 tpcd.export(frame, "a.parquet")
 tpcd.export(frame, "a.root")
 parquet, root = pq.read_table("a.parquet"), uproot.open("a.root")["tracks"].arrays(library="np")

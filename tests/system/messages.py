@@ -73,6 +73,11 @@ def without(message, *keys):
     return {key: value for key, value in message.items() if key not in keys}
 
 
+def but_checksum(results):
+    """Their bytes without the one value that differs wherever the configuration does."""
+    return results.replace(unpack(results)[0]["conditions"]["config_checksum"].encode(), b"")
+
+
 def digits(sector, frame=0, cells=(), **keys):
     """`cells` are (time, row, pad, charge in 1/16 count)."""
     header = {"type": "digits", "version": 1, "run": 1, "frame": frame, "bins": 100}

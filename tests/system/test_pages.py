@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from harness import ROOT
-from messages import DIGIT, column, digits, empty_frame, of_type, pack, unpack
+from messages import DIGIT, but_checksum, column, digits, empty_frame, of_type, pack, unpack
 from raw_pages import dense_block, dense_page, pads_of, split_pages, used_part, write_wiring
 
 # A folder with plain.tpc.xz, zs1.tpc.xz to zs4.tpc.xz and wiring/, all made by O2.
@@ -50,12 +50,13 @@ def test_pages_give_the_bytes_of_plain_digits(tpcd, coarse, expected, wired, num
     keys = wired if number > 2 else []
     messages = to_pages(tpcd, coarse, "--format", number, *keys)
     assert [(m["part"], m["parts"]) for m in messages] == [(i, 20) for i in range(20)] * 36
-    assert tpcd.reco(messages, *keys).stdout == expected
+    assert but_checksum(tpcd.reco(messages, *keys).stdout) == but_checksum(expected)
 
 
 def test_the_strict_back_end_agrees(tpcd, tpcd_strict, coarse, expected, wired):
     messages = to_pages(tpcd, coarse, "--format", 4, *wired)
-    assert tpcd_strict.reco(messages, "--backend", "cuda", *wired).stdout == expected
+    output = tpcd_strict.reco(messages, "--backend", "cuda", *wired).stdout
+    assert but_checksum(output) == but_checksum(expected)
 
 
 @pytest.mark.parametrize("packed", [False, True])
@@ -104,7 +105,7 @@ def test_a_block_may_be_cut_at_any_byte(tpcd, wired):
         plain += [digits(0, cut, cells), *empty_frame(cut)[1:]]
     output = tpcd.reco(paged, *wired).stdout
     assert of_type(unpack(output), "clusters")[0]["count"] == 12
-    assert output == tpcd.reco(plain).stdout
+    assert output == tpcd.reco(plain, *wired).stdout
 
 
 def test_a_stored_dump_with_a_sector_in_each_format_still_reads(tpcd, wired):

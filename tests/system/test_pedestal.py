@@ -1,6 +1,6 @@
 import pytest
 
-from messages import column, digits, unpack
+from messages import but_checksum, column, digits, unpack
 
 CHAMBER = ["--set=detector.sides=1", "--set=detector.sectors_per_side=1"]
 PEDESTAL = "--set=readout.pedestal=40.5"
@@ -18,4 +18,5 @@ def test_the_simulators_pedestal_comes_off_again(tpcd):
     beam = ["sim", "--system", "beam", "--gain", 1000, "--bins", 540, "-o", "-", *CHAMBER]
     plain, raised = tpcd(*beam).stdout, tpcd(*beam, PEDESTAL).stdout
     assert plain != raised
-    assert tpcd.reco([raised], *CHAMBER, PEDESTAL).stdout == tpcd.reco([plain], *CHAMBER).stdout
+    lowered = tpcd.reco([raised], *CHAMBER, PEDESTAL).stdout
+    assert but_checksum(lowered) == but_checksum(tpcd.reco([plain], *CHAMBER).stdout)

@@ -123,7 +123,9 @@ def test_one_page_has_every_key_with_its_range(tpcd):
     comments = re.findall(r"^# (.*)\n\w+ =", printed.decode(), re.MULTILINE)
     number = r"(-?\d[\d.e+-]*)"
     for key, comment in zip(keys_of(printed), comments, strict=True):
-        stated = [re.search(rf"[(|] ?{number} to {number}", t) for t in (f"|{listed[key]}", comment)]
+        stated = [
+            re.search(rf"[(|] ?{number} to {number}", t) for t in (f"|{listed[key]}", comment)
+        ]
         ours, programs = ([float(x) for x in found.groups()] if found else [] for found in stated)
         assert ours == programs, key
 

@@ -15,7 +15,7 @@ tpcd_clusters tpcd_take_clusters(tpcd_work *work, size_t capacity)
                        TPCD_MAX_FRAME_CLUSTERS);
     tpcd_clusters c;
 #define TAKE_COLUMN(type, name, values)                                                            \
-    c.name = tpcd_take(work, &work->kept, capacity + TPCD_SPARE_CLUSTERS, sizeof(type[values]));
+    c.name = tpcd_take(work, &work->kept, capacity + TPCD_SPARE_CLUSTERS, sizeof(type) * (values));
     TPCD_CLUSTER_COLUMNS(TAKE_COLUMN)
 #undef TAKE_COLUMN
     c.count = work->failed ? 0 : (uint32_t)capacity;
@@ -26,7 +26,7 @@ tpcd_clusters tpcd_fetch_clusters(tpcd_work *work, const tpcd_device_clusters *c
 {
     tpcd_clusters host = {.count = clusters->count.upper_bound};
 #define FETCH_COLUMN(type, name, values)                                                           \
-    host.name = tpcd_fetch(work, clusters->columns.name, host.count * sizeof(type[values]));
+    host.name = tpcd_fetch(work, clusters->columns.name, host.count * sizeof(type) * (values));
     TPCD_CLUSTER_COLUMNS(FETCH_COLUMN)
 #undef FETCH_COLUMN
     return host;
@@ -199,7 +199,7 @@ void tpcd_make_clusters(tpcd_work *work, const tpcd_wiring *wiring, tpcd_cluster
 
 #define DIGEST_COLUMN(type, name, values)                                                          \
     tpcd_digest(work, TPCD_STAGE_clusters, clusters->columns.name,                                 \
-                clusters->count.upper_bound * sizeof(type[values]));
+                clusters->count.upper_bound * sizeof(type) * (values));
     TPCD_CLUSTER_COLUMNS(DIGEST_COLUMN)
 #undef DIGEST_COLUMN
 }

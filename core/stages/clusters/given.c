@@ -36,7 +36,7 @@ static void adopt_slice(void *context, size_t index, int worker)
         return;
     }
 #define COPY_COLUMN(type, name, values)                                                            \
-    copy_or_clear(to->name, given->name, first, end, sizeof(type[values]));
+    copy_or_clear(to->name, given->name, first, end, sizeof(type) * (values));
     TPCD_CLUSTER_COLUMNS(COPY_COLUMN)
 #undef COPY_COLUMN
 }
@@ -61,7 +61,7 @@ static bool adopt_as_they_are(tpcd_work *work, const tpcd_clusters *given, const
     if (!tpcd_clusters_are_ready(&work->detector.config, given, 0, given->count))
         return false;
 #define UPLOAD_COLUMN(type, name, values)                                                          \
-    upload_or_clear(work, to->name, given->name, given->count * sizeof(type[values]));
+    upload_or_clear(work, to->name, given->name, given->count * sizeof(type) * (values));
     TPCD_CLUSTER_COLUMNS(UPLOAD_COLUMN)
 #undef UPLOAD_COLUMN
     return true;

@@ -222,7 +222,7 @@ static void write_rows(void *context, size_t index, int worker)
     const size_t count = f->rows[end - 1].first + f->rows[end - 1].count - first;
     const tpcd_clusters *to = &f->clustering->clusters.columns;
 #define POPULATE(type, name, values)                                                               \
-    tpcd_populate_pages(to->name + first * (values), count * sizeof(type[values]));
+    tpcd_populate_pages(to->name + first * (values), count * sizeof(type) * (values));
     TPCD_CLUSTER_COLUMNS(POPULATE)
 #undef POPULATE
     for (size_t row = begin; row < end; row++)
@@ -245,7 +245,7 @@ static void reserve_clusters(finder *f, size_t count)
     if (work->failed || !old.pad)
         return;
 #define MOVE(type, name, values)                                                                   \
-    memcpy(columns->name, old.name, f->clusters * sizeof(type[values]));
+    memcpy(columns->name, old.name, f->clusters * sizeof(type) * (values));
     TPCD_CLUSTER_COLUMNS(MOVE)
 #undef MOVE
 }

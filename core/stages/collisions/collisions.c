@@ -44,7 +44,7 @@ static tpcd_found_collisions fetch_collisions(tpcd_work *work, const tpcd_collis
     const size_t count = args->count.upper_bound;
 #define FETCH_COLUMN(type, name, values)                                                           \
     found.columns.name = tpcd_fetch_result(work, TPCD_STAGE_collisions, args->collisions.name,     \
-                                           count * sizeof(type[values]));
+                                           count * sizeof(type) * (values));
     TPCD_COLLISION_COLUMNS(FETCH_COLUMN)
     if (args->mixture.offset)
         found.offset = tpcd_fetch(work, args->mixture.offset, sizeof(tpcd_offset));

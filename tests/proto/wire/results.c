@@ -1,4 +1,5 @@
 /* Results, in however many parts, decode to what was encoded. */
+#include "core/model/calibration.h"
 #include "tests/proto/samples.h"
 
 enum { SEEDS = 30, MAX_CLUSTERS = 3000, MAX_TRACKS = 300, MAX_ON_A_TRACK = 160 };
@@ -97,7 +98,11 @@ static bool check_part(void *context, const tpcd_outgoing *part, tpcd_error *err
 
 static bool encode(const sample *s, tpcd_sink sink, tpcd_error *error)
 {
-    const tpcd_config largest = {.rows = TPCD_MAX_ROWS};
+    tpcd_calibration calibration = {0};
+    tpcd_config largest = {.rows = TPCD_MAX_ROWS, .calibration = &calibration};
+    memset(largest.checksum, 'f', TPCD_CHECKSUM_CHARS);
+    for (int part = 0; part < TPCD_CALIBRATION_PARTS; part++)
+        memset(calibration.checksum[part], 'f', TPCD_CHECKSUM_CHARS);
     return tpcd_encode_result(&s->header, &largest, &s->result, TPCD_LEAST_PART_BYTES, sink, error);
 }
 

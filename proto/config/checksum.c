@@ -1,0 +1,60 @@
+/* A SHA-256 over each key's name and its value as a little-endian double, which holds any of them
+ * exactly. No struct's layout and no text of libc's goes in, so it is the same on every machine. */
+#include "proto/config/checksum.h"
+
+#include <sha2.h>
+
+#include "core/model/calibration.h"
+#include "core/stages/pages/layout.h"
+
+static void add_text(SHA2_CTX *sum, const char *text)
+{
+    SHA256Update(sum, (const uint8_t *)text, strlen(text) + 1);
+}
+
+static void add_number(SHA2_CTX *sum, const char *key, double value)
+{
+    static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values go in as they lie in memory");
+    value += 0.0; /* −0 is 0 */
+    add_text(sum, key);
+    SHA256Update(sum, (const uint8_t *)&value, sizeof value);
+}
+
+/* Reconstruction reads none of these. Where the diffusion sets the defaults of the errors, it
+ * counts through them. Any other key of TPCD_CONFIG_KEYS counts, and so does a new one. */
+static bool is_for_simulator(size_t field)
+{
+    return field == offsetof(tpcd_config, digit_threshold) ||
+           field == offsetof(tpcd_config, diffusion_across) ||
+           field == offsetof(tpcd_config, diffusion_along);
+}
+
+static void add_key(SHA2_CTX *sum, size_t field, const char *key, double value)
+{
+    if (!is_for_simulator(field))
+        add_number(sum, key, value);
+}
+
+void tpcd_config_set_checksum(tpcd_config *config, const bool *sectors_off, bool stitch)
+{
+    SHA2_CTX sum;
+    SHA256Init(&sum);
+#define ADD_KEY(type, field, key, ...)                                                             \
+    add_key(&sum, offsetof(tpcd_config, field), key, config->field);
+    TPCD_CONFIG_KEYS(ADD_KEY)
+    for (const tpcd_row *row = config->row; row < config->row + config->rows; row++) {
+        add_number(&sum, "row_x", row->x);
+        add_number(&sum, "row_pitch", row->pitch);
+        add_number(&sum, "pad_width", row->pad_width);
+        add_number(&sum, "pads", row->pads);
+    }
+    for (int sector = 0; sectors_off && sector < tpcd_config_sectors(config); sector++)
+        if (sectors_off[sector])
+            add_number(&sum, "readout.sectors_off", sector);
+    add_number(&sum, "frames.stitch", stitch);
+    for (int part = 0; part < TPCD_CALIBRATION_PARTS; part++)
+        add_text(&sum, config->calibration ? config->calibration->checksum[part] : "");
+    if (config->wiring)
+        SHA256Update(&sum, (const uint8_t *)config->wiring->place, sizeof config->wiring->place);
+    SHA256End(&sum, config->checksum);
+}
