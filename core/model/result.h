@@ -57,7 +57,7 @@ typedef enum {
     X(capped_merge_rows, "clusters left out of a joined segment, as the third on a row")           \
     X(capped_leg_searches, "searches for a looper's next leg that had too many ends")              \
     X(capped_leg_pairs, "ends that were compared only with the nearest legs")                      \
-    X(capped_vote_searches, "searches for a collision's tracks that had too many")                 \
+    X(capped_estimate_searches, "searches for a collision's tracks that had too many")             \
     X(capped_vertex_searches, "searches for a track's collision that had too many")                \
     X(capped_tube_searches, "rows on which a track claimed among only some clusters")              \
     X(capped_tube_steps, "gaps that were walked in steps longer than a row")                       \

@@ -8,7 +8,7 @@
 #include "core/stages/attachment/claims.h"
 #include "core/stages/attachment/settle.h"
 #include "core/stages/clusters/tiles.h"
-#include "core/stages/collisions/offset.h"
+#include "core/stages/collisions/drift_offset.h"
 #include "core/stages/collisions/publish.h"
 #include "core/stages/collisions/refit.h"
 #include "core/stages/fit/lists.h"

@@ -62,18 +62,18 @@ typedef struct {
     ITEM(settle_links, tpcd_link_args)                                                             \
     ITEM(make_chains, tpcd_chain_args)                                                             \
     ITEM(key_tracks, tpcd_chain_args)                                                              \
-    LANES(cast_votes, tpcd_vote_args)                                                              \
-    ITEM(sort_votes, tpcd_vote_args)                                                               \
-    ITEM(sum_votes, tpcd_peak_args)                                                                \
+    LANES(estimate_t0, tpcd_estimate_args)                                                         \
+    ITEM(sort_estimates, tpcd_estimate_args)                                                       \
+    ITEM(sum_estimates, tpcd_peak_args)                                                            \
     ITEM(flag_peaks, tpcd_peak_args)                                                               \
     ITEM(measure_peaks, tpcd_peak_args)                                                            \
-    ITEM(find_edges, tpcd_peak_args)                                                               \
+    ITEM(measure_exit_times, tpcd_peak_args)                                                       \
     ITEM(choose_peaks, tpcd_pair_args)                                                             \
-    ITEM(measure_offset, tpcd_pair_args)                                                           \
-    ITEM(found_vertices, tpcd_vertex_args)                                                         \
+    ITEM(measure_drift_offset, tpcd_pair_args)                                                     \
+    ITEM(make_vertices, tpcd_vertex_args)                                                          \
     ITEM(sort_vertices, tpcd_vertex_args)                                                          \
-    ITEM(expect_strays, tpcd_mixture_args)                                                         \
-    ITEM(share_votes, tpcd_mixture_args)                                                           \
+    ITEM(estimate_background, tpcd_mixture_args)                                                   \
+    ITEM(sum_mixture, tpcd_mixture_args)                                                           \
     ITEM(refit_vertices, tpcd_mixture_args)                                                        \
     ITEM(flag_collisions, tpcd_collision_args)                                                     \
     ITEM(key_collisions, tpcd_collision_args)                                                      \

@@ -3,19 +3,20 @@
 #include "core/stages/collisions/publish.h"
 #include "core/stages/collisions/search.h"
 
-static tpcd_vote_args cast_votes(tpcd_work *work, const tpcd_legs *legs, const tpcd_chains *chains)
+static tpcd_estimate_args estimate_t0(tpcd_work *work, const tpcd_legs *legs,
+                                      const tpcd_chains *chains)
 {
     const uint32_t count = chains->count.upper_bound;
-    const tpcd_vote_args args = {work->device_detector,
-                                 *legs,
-                                 *chains,
-                                 TPCD_TAKE(work, scratch, tpcd_vote, count),
-                                 TPCD_TAKE(work, scratch, uint64_t, count),
-                                 TPCD_TAKE(work, scratch, uint32_t, count),
-                                 TPCD_TAKE(work, scratch, tpcd_vote, count)};
-    TPCD_LAUNCH_ON(work, cast_votes, &args, chains->count);
-    tpcd_sort(work, args.key, args.order, chains->count, TPCD_VOTE_KEY_BITS);
-    TPCD_LAUNCH_ON(work, sort_votes, &args, chains->count);
+    const tpcd_estimate_args args = {work->device_detector,
+                                     *legs,
+                                     *chains,
+                                     TPCD_TAKE(work, scratch, tpcd_t0_estimate, count),
+                                     TPCD_TAKE(work, scratch, uint64_t, count),
+                                     TPCD_TAKE(work, scratch, uint32_t, count),
+                                     TPCD_TAKE(work, scratch, tpcd_t0_estimate, count)};
+    TPCD_LAUNCH_ON(work, estimate_t0, &args, chains->count);
+    tpcd_sort(work, args.key, args.order, chains->count, TPCD_ESTIMATE_KEY_BITS);
+    TPCD_LAUNCH_ON(work, sort_estimates, &args, chains->count);
     return args;
 }
 
@@ -47,14 +48,14 @@ static tpcd_found_collisions fetch_collisions(tpcd_work *work, const tpcd_collis
                                            count * sizeof(type) * (values));
     TPCD_COLLISION_COLUMNS(FETCH_COLUMN)
     if (args->mixture.offset)
-        found.offset = tpcd_fetch(work, args->mixture.offset, sizeof(tpcd_offset));
+        found.offset = tpcd_fetch(work, args->mixture.offset, sizeof(tpcd_drift_offset));
     return found;
 }
 
 tpcd_collisions tpcd_finish_collisions(const tpcd_work *work, const tpcd_found_collisions *found)
 {
     tpcd_collisions host = found->columns;
-    const tpcd_offset *offset = found->offset;
+    const tpcd_drift_offset *offset = found->offset;
     host.count = tpcd_value_of(work, found->count);
     if (offset && offset->weight > 0) {
         host.drift_bins = work->detector.drift_bins - offset->measured;
@@ -72,13 +73,13 @@ tpcd_found_collisions tpcd_find_collisions(tpcd_work *work, const tpcd_legs *leg
                                            const tpcd_chains *chains, const tpcd_tracks *tracks)
 {
     const tpcd_arena_mark mark = work->scratch.top;
-    const tpcd_vote_args votes = cast_votes(work, legs, chains);
+    const tpcd_estimate_args estimates = estimate_t0(work, legs, chains);
     tpcd_collision_args args = {.mixture = {.detector = work->device_detector,
-                                            .ballot = {.key = votes.key,
-                                                       .vote = votes.sorted,
-                                                       .count = chains->count,
-                                                       .counters = work->counters}},
-                                .track_of = votes.order,
+                                            .estimates = {.key = estimates.key,
+                                                          .estimate = estimates.sorted,
+                                                          .count = chains->count,
+                                                          .counters = work->counters}},
+                                .track_of = estimates.order,
                                 .legs = *legs,
                                 .chains = *chains,
                                 .track_collision = tracks->collision,

@@ -9,7 +9,7 @@
 typedef struct {
     tpcd_collisions columns;
     tpcd_count count;
-    const struct tpcd_offset *offset; /* or NULL */
+    const struct tpcd_drift_offset *offset; /* or NULL */
 } tpcd_found_collisions;
 
 /* Also fills the device columns `collision` and `sigma_time0`. The first

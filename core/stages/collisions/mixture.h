@@ -1,5 +1,9 @@
-/* Shares each vote among the vertices that may have made it, by its time and its exit. Densities
- * are in votes for each bin, and for each bin of the exit if there is one. */
+/* The peaks of nearby collisions overlap, so a track cannot simply go to the nearest. The estimates
+ * are described as a mixture of the vertices and a background, and fitted by expectation and
+ * maximisation. This file has the model and the expectation step; refit.h has the other step.
+ *
+ * A component's density at a track is a density in the t0 estimate, in tracks per bin, times one in
+ * the exit time, per bin. The second factor is 1 for a track without an exit time. */
 #ifndef TPCD_CORE_STAGES_COLLISIONS_MIXTURE_H
 #define TPCD_CORE_STAGES_COLLISIONS_MIXTURE_H
 
@@ -7,128 +11,150 @@
 
 typedef struct {
     const tpcd_detector *detector;
-    tpcd_ballot ballot;
-    tpcd_offset *offset;
-    float *stray; /* by vote: the density of those that come from no vertex */
-    float *total; /* by vote: that and the vertices' */
+    tpcd_sorted_estimates estimates;
+    tpcd_drift_offset *offset;
+    float *background; /* by estimate: the tracks per bin there that come from no vertex */
+    float *total;      /* by estimate: the sum of all components' densities */
     tpcd_vertex *vertex;
-    const uint64_t *key; /* beside them: their times when they were sorted */
+    const uint64_t *key; /* by vertex: its time when the vertices were sorted */
     tpcd_count vertices;
     tpcd_vertex *refitted;
 } tpcd_mixture_args;
 
-enum { TPCD_MAX_VERTICES = 256 }; /* near one time, which bounds the work */
+/* Empirical. It is no parameter, because tpcd_student_t has its exponent and height built in. */
+#define TPCD_STUDENT_DEGREES 7.0F
 
-#define TPCD_VERTEX_REACH_BINS 10.0F
-#define TPCD_TAIL_DEGREES 7.0F
-
-/* Student's t of TPCD_TAIL_DEGREES. */
-TPCD_INLINE float tpcd_tailed_density(float off, float variance)
+/* Student's t density of scale σ: Γ(4) / (Γ(3.5) √(7π) σ) × (1 + r² / (7σ²))⁻⁴. */
+TPCD_INLINE float tpcd_student_t(float residual, float variance)
 {
-    const float height = 0.385F, fall = 1 / (1 + off * off / (TPCD_TAIL_DEGREES * variance));
+    const float height = 0.385F;
+    const float fall = 1 / (1 + residual * residual / (TPCD_STUDENT_DEGREES * variance));
     return height / sqrtf(variance) * (fall * fall) * (fall * fall);
 }
 
-/* The exits of tracks that end before the end plate are late, by about any factor alike. */
-TPCD_INLINE float tpcd_wrong_exit_density(float late, float blur)
+/* The density of wrong exit times, most of which come from tracks that were lost before the end
+ * plate and so are late. It falls as 1 / |residual|: every order of magnitude is equally likely. */
+TPCD_INLINE float tpcd_wrong_exit_density(float residual, float core_bins)
 {
-    const float late_share = 0.06F, early_share = 0.004F;
-    return (late > 0 ? late_share : early_share) / (fabsf(late) + blur);
+    const float late = tpcd_collision_parameters.exit_late_tail;
+    const float early = tpcd_collision_parameters.exit_early_tail;
+    return (residual > 0 ? late : early) / (fabsf(residual) + core_bins);
 }
 
-#define TPCD_TRUE_EXIT_SHARE 0.72F
-
-TPCD_INLINE float tpcd_true_exit_density(float late)
+/* The density of right exit times is a triweight. Its variance is a ninth of its squared half
+ * width, so the χ² is scaled to give it exit_variance_bins2. */
+TPCD_INLINE float tpcd_true_exit_density(float residual)
 {
-    const float height = 0.273F, bell_variance_bins2 = 0.75F * TPCD_EXIT_VARIANCE_BINS2;
-    return TPCD_TRUE_EXIT_SHARE * height * tpcd_bell(late * late / bell_variance_bins2);
+    const float scale_bins2 = 9 / tpcd_collision_parameters.triweight_max_chi2 *
+                              tpcd_collision_parameters.exit_variance_bins2;
+    const float height = tpcd_collision_parameters.exit_true_fraction *
+                         tpcd_collision_parameters.exit_true_height_per_bin;
+    return height * tpcd_triweight(residual * residual / scale_bins2);
 }
 
-TPCD_INLINE bool tpcd_has_exit(const tpcd_vote *v)
+TPCD_INLINE bool tpcd_has_exit(const tpcd_t0_estimate *e)
 {
-    return v->exit_lag > TPCD_NO_EXIT;
+    return e->exit_lag > TPCD_NO_EXIT;
 }
 
-TPCD_INLINE float tpcd_vote_off(const tpcd_vote *v, const tpcd_vertex *x)
+/* The estimate minus the vertex's peak on its side, in bins. */
+TPCD_INLINE float tpcd_estimate_residual(const tpcd_t0_estimate *e, const tpcd_vertex *v)
 {
-    return v->time - x->origin + v->lag - (x->time + (v->side ? x->lead : -x->lead));
+    return e->time - v->origin + e->lag - (v->time + (e->side ? v->z_bins : -v->z_bins));
 }
 
-TPCD_INLINE float tpcd_exit_off(const tpcd_mixture_args *a, const tpcd_vote *v,
-                                const tpcd_vertex *x)
+/* The exit time minus the vertex's T, in bins. A crossing of the electrode has no drift offset. */
+TPCD_INLINE float tpcd_exit_residual(const tpcd_mixture_args *a, const tpcd_t0_estimate *e,
+                                     const tpcd_vertex *v)
 {
-    return v->time - x->origin + v->exit_lag - x->time - (v->crosses ? 0 : a->offset->bins);
+    return e->time - v->origin + e->exit_lag - v->time - (e->crosses ? 0 : a->offset->bins);
 }
 
-/* The density of a vote's exit if it comes from a collision at any z. */
-TPCD_FN float tpcd_untimed_exit_density(const tpcd_mixture_args *a, const tpcd_vote *v)
+/* The density of a track's exit time if its collision's z is unknown. The exit time then differs
+ * from the track's own estimate by z / v, which is as widely spread as the luminous region. */
+TPCD_FN float tpcd_untimed_exit_density(const tpcd_mixture_args *a, const tpcd_t0_estimate *e)
 {
-    const float beam = a->detector->config.vertex_sigma_z / a->detector->cm_per_bin;
-    const float late = v->exit_lag - v->lag - a->offset->bins;
-    const float variance = beam * beam + v->variance + TPCD_EXIT_VARIANCE_BINS2;
-    if (!tpcd_has_exit(v))
+    const float beam_bins = a->detector->config.vertex_sigma_z / a->detector->cm_per_bin;
+    const float residual = e->exit_lag - e->lag - a->offset->bins;
+    const float variance =
+        beam_bins * beam_bins + e->variance + tpcd_collision_parameters.exit_variance_bins2;
+    if (!tpcd_has_exit(e))
         return 1;
-    return TPCD_TRUE_EXIT_SHARE * tpcd_tailed_density(late, variance) +
-           tpcd_wrong_exit_density(late, sqrtf(variance));
+    return tpcd_collision_parameters.exit_true_fraction * tpcd_student_t(residual, variance) +
+           tpcd_wrong_exit_density(residual, sqrtf(variance));
 }
 
-TPCD_FN float tpcd_exit_density(const tpcd_mixture_args *a, const tpcd_vote *v,
-                                const tpcd_vertex *x)
+/* The density of a track's exit time if it comes from this vertex. */
+TPCD_FN float tpcd_exit_density(const tpcd_mixture_args *a, const tpcd_t0_estimate *e,
+                                const tpcd_vertex *v)
 {
-    const float blur_bins = 2, crossing_bins2 = 0.2F;
-    if (!x->timed || !tpcd_has_exit(v))
-        return tpcd_untimed_exit_density(a, v);
-    const float late = tpcd_exit_off(a, v, x);
-    if (v->crosses)
-        return tpcd_tailed_density(late, crossing_bins2);
-    return tpcd_true_exit_density(late) + tpcd_wrong_exit_density(late, blur_bins);
+    if (!v->timed || !tpcd_has_exit(e))
+        return tpcd_untimed_exit_density(a, e);
+    const float residual = tpcd_exit_residual(a, e, v);
+    if (e->crosses)
+        return tpcd_student_t(residual, tpcd_collision_parameters.exit_crossing_bins2);
+    return tpcd_true_exit_density(residual) +
+           tpcd_wrong_exit_density(residual, tpcd_collision_parameters.exit_tail_core_bins);
 }
 
-TPCD_INLINE float tpcd_time_density(const tpcd_vote *v, const tpcd_vertex *x)
+/* The tracks per bin that this vertex is expected to give at the estimate. */
+TPCD_INLINE float tpcd_estimate_density(const tpcd_t0_estimate *e, const tpcd_vertex *v)
 {
-    return x->tracks[v->side] * tpcd_tailed_density(tpcd_vote_off(v, x), v->variance);
+    return v->tracks[e->side] * tpcd_student_t(tpcd_estimate_residual(e, v), e->variance);
 }
 
-TPCD_INLINE tpcd_range tpcd_vertices_near(const tpcd_mixture_args *a, float time, float reach)
+/* The vertices whose T lies within `window` bins of a time. */
+TPCD_INLINE tpcd_range tpcd_vertices_near(const tpcd_mixture_args *a, float time, float window)
 {
     return tpcd_cap_range(
-        tpcd_items_between(a->key, tpcd_counted(a->vertices), 0, time - reach, time + reach),
-        TPCD_MAX_VERTICES, &a->ballot.counters[TPCD_COUNT_capped_vertex_searches]);
+        tpcd_items_between(a->key, tpcd_counted(a->vertices), 0, time - window, time + window),
+        tpcd_collision_parameters.max_vertices_near,
+        &a->estimates.counters[TPCD_COUNT_capped_vertex_searches]);
 }
 
-TPCD_INLINE tpcd_range tpcd_sources_of(const tpcd_mixture_args *a, const tpcd_vote *v)
+/* The vertices that an estimate may have come from. */
+TPCD_INLINE tpcd_range tpcd_possible_vertices(const tpcd_mixture_args *a, const tpcd_t0_estimate *e)
 {
-    return tpcd_vertices_near(a, v->time + v->lag,
-                              tpcd_greatest_lead(a->detector) + 2 * TPCD_VERTEX_REACH_BINS);
+    return tpcd_vertices_near(a, e->time + e->lag,
+                              tpcd_max_z_bins(a->detector) +
+                                  2 * tpcd_collision_parameters.fit_window_bins);
 }
 
-/* Stray votes are a share of those nearby, which are secondaries and poor fits, and of those far
- * around, which come from collisions too small for a peak. Only many small ones make the latter. */
-TPCD_FN void tpcd_expect_strays(const tpcd_mixture_args *a, uint32_t item)
+/* The background at an estimate has two parts. Secondaries and poor fits lie near their collision,
+ * so they are a fraction of the estimates in a narrow window. Collisions too small for a peak lie
+ * anywhere, so they are a fraction of those in a wide one. The estimate starts as unexplained. */
+TPCD_FN void tpcd_estimate_background(const tpcd_mixture_args *a, uint32_t item)
 {
-    const float near_bins = 16, near_share = 0.02F, far_bins = 128, far_share = 0.12F;
-    const float greatest_far_density = 1.5F;
-    const tpcd_vote *v = &a->ballot.vote[item];
-    const tpcd_range near = tpcd_all_votes_near(&a->ballot, v->side, v->time + v->lag, near_bins),
-                     far = tpcd_all_votes_near(&a->ballot, v->side, v->time + v->lag, far_bins);
-    a->ballot.unclaimed[item] = 1;
-    a->stray[item] =
-        near_share * (float)(near.end - near.begin + 1) / (2 * near_bins) +
-        far_share * TPCD_MIN((float)(far.end - far.begin) / (2 * far_bins), greatest_far_density);
+    const float near_bins = tpcd_collision_parameters.background_near_bins;
+    const float far_bins = tpcd_collision_parameters.background_far_bins;
+    const float max_far_density = tpcd_collision_parameters.background_far_max_per_bin;
+    const tpcd_t0_estimate *e = &a->estimates.estimate[item];
+    const float time = e->time + e->lag;
+    const tpcd_range near = tpcd_all_estimates_near(&a->estimates, e->side, time, near_bins),
+                     far = tpcd_all_estimates_near(&a->estimates, e->side, time, far_bins);
+    const float near_count = (float)(near.end - near.begin + 1);
+    const float far_density = (float)(far.end - far.begin) / (2 * far_bins);
+    a->estimates.unexplained[item] = 1;
+    a->background[item] =
+        tpcd_collision_parameters.background_near_fraction * near_count / (2 * near_bins) +
+        tpcd_collision_parameters.background_far_fraction * TPCD_MIN(far_density, max_far_density);
 }
 
-TPCD_FN void tpcd_share_votes(const tpcd_mixture_args *a, uint32_t item)
+/* The expectation step. The probability that an estimate comes from a component is that component's
+ * density over `total`. Vertices that are not collisions leave it unexplained, as the background
+ * does. */
+TPCD_FN void tpcd_sum_mixture(const tpcd_mixture_args *a, uint32_t item)
 {
-    const tpcd_vote *v = &a->ballot.vote[item];
-    if (!(v->variance > 0))
+    const tpcd_t0_estimate *e = &a->estimates.estimate[item];
+    if (!(e->variance > 0))
         return;
-    const tpcd_range near = tpcd_sources_of(a, v);
-    float claimed = 0, unclaimed = a->stray[item] * tpcd_untimed_exit_density(a, v);
-    for (const tpcd_vertex *x = a->vertex + near.begin; x < a->vertex + near.end; x++)
-        *(tpcd_is_collision(x) ? &claimed : &unclaimed) +=
-            tpcd_time_density(v, x) * tpcd_exit_density(a, v, x);
-    a->total[item] = claimed + unclaimed;
-    a->ballot.unclaimed[item] = unclaimed / (claimed + unclaimed);
+    const tpcd_range near = tpcd_possible_vertices(a, e);
+    float explained = 0, unexplained = a->background[item] * tpcd_untimed_exit_density(a, e);
+    for (const tpcd_vertex *v = a->vertex + near.begin; v < a->vertex + near.end; v++)
+        *(tpcd_is_collision(v) ? &explained : &unexplained) +=
+            tpcd_estimate_density(e, v) * tpcd_exit_density(a, e, v);
+    a->total[item] = explained + unexplained;
+    a->estimates.unexplained[item] = unexplained / (explained + unexplained);
 }
 
 #endif

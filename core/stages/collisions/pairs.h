@@ -1,38 +1,42 @@
-/* Pairs a peak of side A with one of side C, if their edges lie half way between them. */
+/* A collision makes a peak at T - z/v on side A and one at T + z/v on side C, which together give
+ * T and z precisely. Where collisions are frequent, a peak has several possible partners. This
+ * picks the one for which both peaks' exit times lie half way between the two, at T. */
 #ifndef TPCD_CORE_STAGES_COLLISIONS_PAIRS_H
 #define TPCD_CORE_STAGES_COLLISIONS_PAIRS_H
 
-#include "core/stages/collisions/edges.h"
+#include "core/stages/collisions/exits.h"
 
 #define TPCD_NO_PEAK UINT32_MAX
 
 typedef struct {
-    uint32_t partner;
-    float odds; /* the logarithm of those for this pair against chance */
-} tpcd_choice;
+    uint32_t partner; /* a peak of the other side, or TPCD_NO_PEAK */
+    float log_odds;   /* for this pair against a chance one */
+} tpcd_peak_choice;
 
-/* By how much exits are late, in bins, where the drift velocity is off. */
-typedef struct tpcd_offset {
-    float measured, weight;
-    float bins, variance; /* as used: with little evidence the configured velocity stands */
-} tpcd_offset;
+/* The configured time of a full drift minus the true one, in bins. Exit times at the end plate are
+ * late by so much. drift_offset.h measures it. */
+typedef struct tpcd_drift_offset {
+    float measured, weight; /* the weight is one over the variance */
+    float bins, variance;   /* as used: drawn toward 0 where few pairs measure it */
+} tpcd_drift_offset;
 
 typedef struct {
     const tpcd_detector *detector;
     const tpcd_peak *peak; /* by side and time */
     const uint32_t *cell;  /* by peak */
     tpcd_count peaks;
-    uint32_t cells;
-    float first_time;
-    tpcd_offset *offset;
+    uint32_t cells;   /* as in tpcd_peak_args */
+    float first_time; /* likewise */
+    tpcd_drift_offset *offset;
     bool offset_known;
-    tpcd_choice *choice; /* by peak */
+    tpcd_peak_choice *choice; /* by peak */
 } tpcd_pair_args;
 
-#define TPCD_PAIR_MAX_Z_SIGMAS 4.5F
-#define TPCD_PAIR_LEAST_ODDS 2.0F
-#define TPCD_PAIR_LEAST_LEAD 2.0F /* over the second choice */
-#define TPCD_DRIFT_DOUBT 0.02F    /* of the configured drift velocity */
+/* The greatest |z| / v of a vertex. */
+TPCD_INLINE float tpcd_max_z_bins(const tpcd_detector *d)
+{
+    return tpcd_collision_parameters.max_z_sigmas * d->config.vertex_sigma_z / d->cm_per_bin;
+}
 
 /* The peaks of one side between two times. */
 TPCD_FN tpcd_range tpcd_peaks_between(const tpcd_pair_args *a, uint32_t side, float from, float to)
@@ -57,70 +61,82 @@ TPCD_FN tpcd_range tpcd_peaks_between(const tpcd_pair_args *a, uint32_t side, fl
     return range;
 }
 
-/* The logarithm of the odds that an edge `off` from its place belongs there. */
-TPCD_FN float tpcd_edge_odds(const tpcd_peak *peak, float off, float variance)
+/* The log odds that a peak's exit time, at `residual` from a prediction of that `variance`, agrees
+ * with it: a Gaussian against a flat distribution. An exit time from few tracks may be false, so it
+ * says less for a pair and less against it. */
+TPCD_FN float tpcd_exit_log_odds(const tpcd_peak *peak, float residual, float variance)
 {
-    const float chance_bins = 60, per_track = 2.0F, least = -12;
-    if (!(peak->edge_tracks > 0))
+    const float per_track = tpcd_collision_parameters.pair_log_odds_per_exit;
+    const float min_log_odds = tpcd_collision_parameters.pair_min_exit_log_odds;
+    if (!(peak->exit_tracks > 0))
         return 0;
-    variance += peak->edge_variance;
-    const float odds =
-        tpcd_log(chance_bins / sqrtf(2 * TPCD_PI * variance)) - 0.5F * off * off / variance;
-    return TPCD_MAX(odds - per_track / TPCD_MAX(peak->edge_tracks, 1),
-                    TPCD_MAX(-per_track * peak->edge_tracks, least));
+    variance += peak->exit_variance;
+    const float log_odds =
+        tpcd_log(tpcd_collision_parameters.pair_chance_bins / sqrtf(2 * TPCD_PI * variance)) -
+        0.5F * residual * residual / variance;
+    return TPCD_MAX(log_odds - per_track / TPCD_MAX(peak->exit_tracks, 1),
+                    TPCD_MAX(-per_track * peak->exit_tracks, min_log_odds));
 }
 
-/* The mean of two peaks, counted from the first's origin. */
+/* The mean of two peaks' times, counted from the first's origin. */
 TPCD_INLINE float tpcd_pair_time(const tpcd_peak *p, const tpcd_peak *q)
 {
     return 0.5F * (q->origin - p->origin + q->time + p->time);
 }
 
-TPCD_FN float tpcd_pair_odds(const tpcd_pair_args *a, const tpcd_peak *p, const tpcd_peak *q)
+/* The log odds that `p` on side A and `q` on side C are one collision: its z should lie in the
+ * luminous region, the peaks should be of like size, and their exit times at their mean. */
+TPCD_FN float tpcd_pair_log_odds(const tpcd_pair_args *a, const tpcd_peak *p, const tpcd_peak *q)
 {
-    const float asymmetry = 0.1F, worst_size_chi2 = 12;
+    const float asymmetry = tpcd_collision_parameters.pair_size_asymmetry;
+    const float max_size_chi2 = tpcd_collision_parameters.pair_max_size_chi2;
     const tpcd_detector *d = a->detector;
     const float time = tpcd_pair_time(p, q),
                 z_sigmas = (time - p->time) * d->cm_per_bin / d->config.vertex_sigma_z;
-    const float both = p->tracks + q->tracks + 1, unequal = p->tracks - q->tracks;
-    const float size_chi2 = unequal * unequal / (both + asymmetry * asymmetry * both * both);
-    const float p_off = p->edge - time, q_off = q->origin - p->origin + q->edge - time;
-    const float prior = -0.5F * (z_sigmas * z_sigmas + TPCD_MIN(size_chi2, worst_size_chi2));
+    const float both = p->tracks + q->tracks + 1, excess = p->tracks - q->tracks;
+    const float size_chi2 = excess * excess / (both + asymmetry * asymmetry * both * both);
+    const float p_residual = p->exit_time - time;
+    const float q_residual = q->origin - p->origin + q->exit_time - time;
+    const float prior = -0.5F * (z_sigmas * z_sigmas + TPCD_MIN(size_chi2, max_size_chi2));
     if (a->offset_known) {
         const float variance = 0.25F * (p->variance + q->variance) + a->offset->variance;
-        return prior + tpcd_edge_odds(p, p_off - a->offset->bins, variance) +
-               tpcd_edge_odds(q, q_off - a->offset->bins, variance);
+        return prior + tpcd_exit_log_odds(p, p_residual - a->offset->bins, variance) +
+               tpcd_exit_log_odds(q, q_residual - a->offset->bins, variance);
     }
-    const float doubt = TPCD_DRIFT_DOUBT * d->drift_bins;
-    if (!(p->edge_tracks > 0 && q->edge_tracks > 0))
+    /* An unknown drift offset shifts both exit times alike. They must then agree closely with each
+     * other, but only loosely with the pair's time. */
+    const float offset_sigma = tpcd_collision_parameters.drift_uncertainty * d->drift_bins;
+    if (!(p->exit_tracks > 0 && q->exit_tracks > 0))
         return 0;
-    return prior + tpcd_edge_odds(p, p_off - q_off, q->edge_variance) +
-           tpcd_edge_odds(q, q_off, doubt * doubt);
+    return prior + tpcd_exit_log_odds(p, p_residual - q_residual, q->exit_variance) +
+           tpcd_exit_log_odds(q, q_residual, offset_sigma * offset_sigma);
 }
 
+/* An item is a peak. It chooses its likeliest partner, unless a second one is nearly as likely. */
 TPCD_FN void tpcd_choose_peaks(const tpcd_pair_args *a, uint32_t item)
 {
-    const tpcd_detector *d = a->detector;
     const tpcd_peak *p = &a->peak[item];
-    const float reach = 2 * TPCD_PAIR_MAX_Z_SIGMAS * d->config.vertex_sigma_z / d->cm_per_bin;
-    const tpcd_range near = tpcd_peaks_between(a, !p->side, p->origin - reach, p->origin + reach);
-    tpcd_choice best = {TPCD_NO_PEAK, 0};
+    const float window = 2 * tpcd_max_z_bins(a->detector);
+    const tpcd_range near = tpcd_peaks_between(a, !p->side, p->origin - window, p->origin + window);
+    tpcd_peak_choice best = {TPCD_NO_PEAK, 0};
     float second = 0;
     for (uint32_t i = near.begin; i < near.end; i++) {
-        /* Side A first, so that both peaks find the same odds. */
-        const float odds =
-            p->side ? tpcd_pair_odds(a, &a->peak[i], p) : tpcd_pair_odds(a, p, &a->peak[i]);
-        second = TPCD_MAX(second, TPCD_MIN(odds, best.odds));
-        if (odds > best.odds) {
+        /* Side A goes first, so that both peaks compute the same bits. */
+        const float log_odds =
+            p->side ? tpcd_pair_log_odds(a, &a->peak[i], p) : tpcd_pair_log_odds(a, p, &a->peak[i]);
+        second = TPCD_MAX(second, TPCD_MIN(log_odds, best.log_odds));
+        if (log_odds > best.log_odds) {
             best.partner = i;
-            best.odds = odds;
+            best.log_odds = log_odds;
         }
     }
-    if (best.odds < TPCD_PAIR_LEAST_ODDS || best.odds < second + TPCD_PAIR_LEAST_LEAD)
+    if (best.log_odds < tpcd_collision_parameters.pair_min_log_odds ||
+        best.log_odds < second + tpcd_collision_parameters.pair_min_margin)
         best.partner = TPCD_NO_PEAK;
     a->choice[item] = best;
 }
 
+/* Two peaks are a pair if each chose the other. */
 TPCD_INLINE bool tpcd_is_paired(const tpcd_pair_args *a, uint32_t peak)
 {
     return a->choice[peak].partner != TPCD_NO_PEAK &&

@@ -1,4 +1,6 @@
-/* Writes the collisions' columns, and gives their tracks their time. */
+/* Turns the finished mixture into results: the collisions' columns in order of time, and for each
+ * track its collision, its time and that time's error. It also runs where no collisions are sought,
+ * since every track needs the error. */
 #ifndef TPCD_CORE_STAGES_COLLISIONS_PUBLISH_H
 #define TPCD_CORE_STAGES_COLLISIONS_PUBLISH_H
 
@@ -13,7 +15,7 @@ typedef struct {
     tpcd_count count;
     tpcd_collisions collisions;
 
-    const uint32_t *track_of; /* by vote */
+    const uint32_t *track_of; /* by estimate */
     tpcd_legs legs;
     tpcd_chains chains;
     int32_t *track_collision;
@@ -25,6 +27,7 @@ TPCD_FN void tpcd_flag_collisions(const tpcd_collision_args *a, uint32_t item)
     a->is_collision[item] = tpcd_is_collision(&a->mixture.vertex[item]);
 }
 
+/* The vertex's T, as a multiple of TPCD_TIME_STEP_BINS. */
 TPCD_INLINE float tpcd_vertex_time(const tpcd_vertex *v)
 {
     const vf lag = tpcd_whole_steps(vf_all(v->time));
@@ -33,106 +36,123 @@ TPCD_INLINE float tpcd_vertex_time(const tpcd_vertex *v)
 
 enum { TPCD_COLLISION_KEY_BITS = 27 };
 
+/* The key is T in steps, from one longest frame before the start to three after it. */
 TPCD_FN void tpcd_key_collisions(const tpcd_collision_args *a, uint32_t item)
 {
-    const float before = TPCD_MAX_BINS,
-                steps =
-                    tpcd_vertex_time(&a->mixture.vertex[a->vertex_of[item]]) / TPCD_TIME_STEP_BINS;
-    const float reach = before / TPCD_TIME_STEP_BINS;
-    a->key[item] = (uint32_t)((int32_t)tpcd_clamp(steps, -reach, 3 * reach) + (int32_t)reach);
+    const float frame_steps = (float)TPCD_MAX_BINS / TPCD_TIME_STEP_BINS;
+    const float steps =
+        tpcd_vertex_time(&a->mixture.vertex[a->vertex_of[item]]) / TPCD_TIME_STEP_BINS;
+    a->key[item] = (uint32_t)((int32_t)tpcd_clamp(steps, -frame_steps, 3 * frame_steps) +
+                              (int32_t)frame_steps);
 }
 
-/* The fit's variance of z is too wide for a collision that stands alone, and too narrow where they
- * are so frequent that others hide in its peaks. Both terms are measured on simulated data. */
-TPCD_FN float tpcd_lead_variance_scale(const tpcd_collision_args *a, uint32_t item)
+/* The fit's variance of z is too large for a collision that stands alone, and too small where
+ * collisions are so frequent that others hide in its peaks. The factor that corrects it is
+ * z_variance_scale_alone + (z_crowded_spacing_bins / the local spacing of collisions)². */
+TPCD_FN float tpcd_z_variance_scale(const tpcd_collision_args *a, uint32_t item)
 {
-    const uint32_t neighbours = 16; /* each way */
-    const float alone = 0.65F, crowded_spacing_bins = 22, least_span_bins = 100, greatest = 2;
+    const uint32_t neighbours = tpcd_collision_parameters.z_spacing_neighbours;
+    const float min_span = tpcd_collision_parameters.z_spacing_min_span_bins;
+    const float max_scale = tpcd_collision_parameters.z_max_variance_scale;
     const uint32_t first = item - TPCD_MIN(item, neighbours);
     const uint32_t last = TPCD_MIN(item + neighbours, tpcd_counted(a->count) - 1);
     const float span = tpcd_vertex_time(&a->mixture.vertex[a->vertex_of[last]]) -
                        tpcd_vertex_time(&a->mixture.vertex[a->vertex_of[first]]);
-    const float crowding =
-        crowded_spacing_bins * (float)(last - first) / TPCD_MAX(span, least_span_bins);
-    return TPCD_MIN(alone + crowding * crowding, greatest);
+    const float crowding = tpcd_collision_parameters.z_crowded_spacing_bins *
+                           (float)(last - first) / TPCD_MAX(span, min_span);
+    const float scale = tpcd_collision_parameters.z_variance_scale_alone + crowding * crowding;
+    return TPCD_MIN(scale, max_scale);
 }
 
 TPCD_FN void tpcd_write_collisions(const tpcd_collision_args *a, uint32_t item)
 {
-    const float beam_weight_per_cm2 = 1;        /* keeps x and y finite with few tracks */
-    const float delay_variance_bins2 = 4.5e-4F; /* a pulse's centre depends a little on its size */
+    const float prior = tpcd_collision_parameters.xy_prior_per_cm2;
     const tpcd_detector *d = a->mixture.detector;
     const tpcd_vertex *v = &a->mixture.vertex[a->vertex_of[item]];
-    const float *s = v->sums, xx = s[0] + beam_weight_per_cm2, yy = s[2] + beam_weight_per_cm2;
-    const float determinant = TPCD_MAX(xx * yy - s[1] * s[1], beam_weight_per_cm2);
+    const float *s = v->xy_sums;
+    const float xx = s[TPCD_SUM_XX] + prior, xy = s[TPCD_SUM_XY], yy = s[TPCD_SUM_YY] + prior;
+    const float determinant = TPCD_MAX(xx * yy - xy * xy, prior * prior);
     const tpcd_collisions *to = &a->collisions;
     a->collision_of[a->vertex_of[item]] = (int32_t)item + 1;
     to->time[item] = tpcd_vertex_time(v) - d->delay_bins;
-    to->sigma_time[item] = sqrtf(v->time_variance + delay_variance_bins2);
-    to->z[item] = v->lead * d->cm_per_bin;
-    to->sigma_z[item] = sqrtf(v->lead_variance * tpcd_lead_variance_scale(a, item)) * d->cm_per_bin;
-    to->x[item] = (yy * s[3] - s[1] * s[4]) / determinant;
-    to->y[item] = (xx * s[4] - s[1] * s[3]) / determinant;
+    to->sigma_time[item] =
+        sqrtf(v->time_variance + tpcd_collision_parameters.shaping_variance_bins2);
+    to->z[item] = v->z_bins * d->cm_per_bin;
+    to->sigma_z[item] = sqrtf(v->z_variance * tpcd_z_variance_scale(a, item)) * d->cm_per_bin;
+    to->x[item] = (yy * s[TPCD_SUM_X] - xy * s[TPCD_SUM_Y]) / determinant;
+    to->y[item] = (xx * s[TPCD_SUM_Y] - xy * s[TPCD_SUM_X]) / determinant;
     to->sigma_x[item] = sqrtf(yy / determinant);
     to->sigma_y[item] = sqrtf(xx / determinant);
     to->tracks[item] = 0;
 }
 
-/* Where collisions are frequent, a side with more tracks than the other often hides a second one
- * in its peak. Its size is bounded by the strays of so many bins, which are few where they are
- * rare. */
-TPCD_FN float tpcd_hidden_density(const tpcd_mixture_args *m, uint32_t vote, const tpcd_vertex *x)
+/* Where collisions are frequent, a vertex with more tracks on one side than on the other often has
+ * a second collision hidden in that side's peak. This is the density of such a collision's tracks.
+ * Their number is a fraction of the excess, limited in proportion to the background, so that it is
+ * small where collisions are rare. */
+TPCD_FN float tpcd_hidden_density(const tpcd_mixture_args *m, uint32_t estimate,
+                                  const tpcd_vertex *v)
 {
-    const float hidden_share = 0.25F, bound_bins = 30.0F;
-    const tpcd_vote *v = &m->ballot.vote[vote];
-    const float tracks = tpcd_clamp(hidden_share * (v->side ? -x->surplus : x->surplus), 0,
-                                    bound_bins * m->stray[vote]);
-    return tracks * tpcd_tailed_density(tpcd_vote_off(v, x), v->variance) *
-           tpcd_untimed_exit_density(m, v);
+    const tpcd_t0_estimate *e = &m->estimates.estimate[estimate];
+    const float excess = e->side ? -v->side_excess : v->side_excess;
+    const float tracks =
+        tpcd_clamp(tpcd_collision_parameters.hidden_fraction * excess, 0,
+                   tpcd_collision_parameters.hidden_max_bins * m->background[estimate]);
+    return tracks * tpcd_student_t(tpcd_estimate_residual(e, v), e->variance) *
+           tpcd_untimed_exit_density(m, e);
 }
 
-/* The collision that explains a vote far better than all else together, or -1. */
-TPCD_FN int32_t tpcd_collision_for(const tpcd_collision_args *a, uint32_t vote)
+/* The collision that an estimate comes from with more than clear_probability, or -1. */
+TPCD_FN int32_t tpcd_collision_for(const tpcd_collision_args *a, uint32_t estimate)
 {
     const tpcd_mixture_args *m = &a->mixture;
-    const tpcd_vote *v = &m->ballot.vote[vote];
-    const tpcd_range near = tpcd_sources_of(m, v);
+    const tpcd_t0_estimate *e = &m->estimates.estimate[estimate];
+    const tpcd_range near = tpcd_possible_vertices(m, e);
     for (uint32_t i = near.begin; i < near.end; i++) {
-        const tpcd_vertex *x = &m->vertex[i];
+        const tpcd_vertex *v = &m->vertex[i];
         if (a->collision_of[i] &&
-            tpcd_time_density(v, x) * tpcd_exit_density(m, v, x) >
-                TPCD_SURE_SHARE * (m->total[vote] + tpcd_hidden_density(m, vote, x)))
+            tpcd_estimate_density(e, v) * tpcd_exit_density(m, e, v) >
+                tpcd_collision_parameters.clear_probability *
+                    (m->total[estimate] + tpcd_hidden_density(m, estimate, v)))
             return a->collision_of[i] - 1;
     }
     return -1;
 }
 
-/* The error of a time that no collision confirms. */
+/* The error of a track's time, in bins, if it has no collision. An assumed time is spread evenly
+ * over the range that keeps the track inside the drift volume. For a track that points to the beam
+ * line, whose estimate has `variance`, the luminous region may limit it further. */
 TPCD_FN float tpcd_own_time_sigma(const tpcd_collision_args *a, uint32_t track, float variance)
 {
-    const float crossing_cm = 0.15F, uniform = 0.288675F, least_bins = 0.5F;
+    const float uniform_rms = 0.288675F; /* 1 / √12 */
+    const float min_sigma = tpcd_collision_parameters.min_time_sigma_bins;
     const tpcd_detector *d = a->mixture.detector;
     const tpcd_fit *fit = &a->legs.fit[a->chains.first[track]];
     const uint8_t source = a->legs.lists.list[a->chains.first[track]].source;
     if (source != TPCD_TIME0_ASSUMED)
-        return source == TPCD_TIME0_TRIGGER ? 0 : crossing_cm / d->cm_per_bin;
+        return source == TPCD_TIME0_TRIGGER
+                   ? 0
+                   : tpcd_collision_parameters.crossing_sigma_cm / d->cm_per_bin;
     const float span = fabsf(fit->state[TPCD_OUTER].z - fit->state[TPCD_INNER].z) / d->cm_per_bin;
-    const float slack = TPCD_MAX(uniform * (d->drift_bins - span), least_bins);
-    const float beam = d->config.vertex_sigma_z / d->cm_per_bin;
-    return variance > 0 ? TPCD_MIN(sqrtf(beam * beam + variance), slack) : slack;
+    const float in_volume = TPCD_MAX(uniform_rms * (d->drift_bins - span), min_sigma);
+    const float beam_bins = d->config.vertex_sigma_z / d->cm_per_bin;
+    return variance > 0 ? TPCD_MIN(sqrtf(beam_bins * beam_bins + variance), in_volume) : in_volume;
 }
 
+/* An item is a sorted estimate. Its track takes the collision's time, unless that contradicts the
+ * track's own crossing of the electrode, or puts one of its ends outside the drift volume. */
 TPCD_FN void tpcd_join_collisions(const tpcd_collision_args *a, uint32_t item)
 {
-    const float slack_bins = 4;
+    const float slack_bins = tpcd_collision_parameters.join_slack_bins;
     const tpcd_detector *d = a->mixture.detector;
     const uint32_t track = a->track_of[item];
-    const float variance = a->mixture.ballot.vote[item].variance;
+    const float variance = a->mixture.estimates.estimate[item].variance;
     tpcd_hit_list *list = &a->legs.lists.list[a->chains.first[track]];
     const tpcd_fit *fit = &a->legs.fit[a->chains.first[track]];
     const int32_t collision =
         tpcd_counted(a->count) && variance > 0 ? tpcd_collision_for(a, item) : -1;
-    if (list->source == TPCD_TIME0_COLLISION) /* by an earlier search */
+    /* With a distortion map the stage runs twice, and the second run decides anew. */
+    if (list->source == TPCD_TIME0_COLLISION)
         list->source = list->sides == TPCD_BOTH_SIDES ? TPCD_TIME0_ELECTRODE : TPCD_TIME0_ASSUMED;
     a->track_collision[track] = -1;
     a->sigma_time0[track] = tpcd_own_time_sigma(a, track, variance);
@@ -141,9 +161,10 @@ TPCD_FN void tpcd_join_collisions(const tpcd_collision_args *a, uint32_t item)
     const float time = tpcd_vertex_time(&a->mixture.vertex[a->vertex_of[collision]]);
     if (list->source == TPCD_TIME0_ELECTRODE && fabsf(time - list->time) > slack_bins)
         return;
+    const float max_drift_bins = d->drift_bins * (1 + tpcd_collision_parameters.drift_uncertainty);
     for (int end = 0; end < TPCD_ENDS; end++) {
-        const float depth = time - tpcd_state_arrival(d, &fit->state[end]);
-        if (depth < -slack_bins || depth > d->drift_bins * (1 + TPCD_DRIFT_DOUBT) + slack_bins)
+        const float from_electrode = time - tpcd_state_arrival(d, &fit->state[end]);
+        if (from_electrode < -slack_bins || from_electrode > max_drift_bins + slack_bins)
             return;
     }
     list->time = time;

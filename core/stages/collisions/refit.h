@@ -1,130 +1,150 @@
-/* Fits each vertex to its shares of the votes, and weighs the evidence for its time. */
+/* The maximisation step of the mixture in mixture.h. Each timed vertex is fitted to the estimates
+ * around it, each weighted by the probability that it comes from this vertex. The same sums give
+ * the evidence for the vertex's time, and its x and y. */
 #ifndef TPCD_CORE_STAGES_COLLISIONS_REFIT_H
 #define TPCD_CORE_STAGES_COLLISIONS_REFIT_H
 
 #include "core/stages/collisions/mixture.h"
 
-/* A weighted mean of residuals, with the weight that is left where its votes are shared. */
+/* Sums for a mean of residuals r, which have weights w and belong to it with probabilities p. */
 typedef struct {
-    float sum, weight, own_weight;
-} tpcd_shared_mean;
+    float sum;        /* Σ p w r */
+    float weight;     /* Σ p w */
+    float own_weight; /* Σ p² w, which is less where other components compete for the tracks */
+} tpcd_residual_mean;
 
-TPCD_INLINE void tpcd_add_share(tpcd_shared_mean *mean, float share, float weight, float off)
+TPCD_INLINE void tpcd_add_residual(tpcd_residual_mean *mean, float probability, float weight,
+                                   float residual)
 {
-    mean->sum += share * weight * off;
-    mean->weight += share * weight;
-    mean->own_weight += share * share * weight;
+    mean->sum += probability * weight * residual;
+    mean->weight += probability * weight;
+    mean->own_weight += probability * probability * weight;
 }
 
-/* One over its variance. A peak that is mostly another's is drawn to that one's centre. */
-TPCD_FN float tpcd_mean_weight(const tpcd_shared_mean *mean, float least_variance)
+/* One over the mean's variance. A peak that overlaps another is pulled toward that one's centre, so
+ * the variance includes a bias that grows with the overlap, 1 - Σ p² w / Σ p w. */
+TPCD_FN float tpcd_mean_weight(const tpcd_residual_mean *mean, float floor_bins2)
 {
-    const float drawn_bins = 0.5F, tails = 1.2F, least_weight = 1e-4F;
-    if (!(mean->own_weight > least_weight))
-        return least_weight;
-    const float foreign = 1 - mean->own_weight / mean->weight;
-    const float doubt = drawn_bins * foreign * foreign;
-    return 1 / (tails / mean->own_weight + doubt * doubt + least_variance);
+    const float epsilon = 1e-4F; /* the weight of an empty mean, which keeps divisions finite */
+    if (!(mean->own_weight > epsilon))
+        return epsilon;
+    const float overlap = 1 - mean->own_weight / mean->weight;
+    const float bias = tpcd_collision_parameters.fit_overlap_bias_bins * overlap * overlap;
+    return 1 / (tpcd_collision_parameters.fit_variance_scale / mean->own_weight + bias * bias +
+                floor_bins2);
 }
 
-TPCD_INLINE float tpcd_mean_value(const tpcd_shared_mean *mean)
+TPCD_INLINE float tpcd_mean_value(const tpcd_residual_mean *mean)
 {
-    const float damping = 1e-2F;
-    return mean->sum / (mean->weight + damping);
+    return mean->sum / (mean->weight + tpcd_collision_parameters.fit_damping_per_bins2);
 }
 
 typedef struct {
-    tpcd_shared_mean side[TPCD_SIDES], exits;
+    tpcd_residual_mean side[TPCD_SIDES], exits;
     float tracks[TPCD_SIDES];
-    float sure_tracks, evidence;
-    float sums[5];
+    float clear_tracks, evidence;
+    float xy_sums[TPCD_XY_SUMS];
 } tpcd_vertex_sums;
 
-TPCD_FN void tpcd_add_vote(const tpcd_mixture_args *a, const tpcd_vertex *x, uint32_t vote,
-                           tpcd_vertex_sums *s)
+TPCD_FN void tpcd_add_estimate(const tpcd_mixture_args *a, const tpcd_vertex *v, uint32_t estimate,
+                               tpcd_vertex_sums *s)
 {
-    const float least_ratio = 1e-4F;
-    const tpcd_vote *v = &a->ballot.vote[vote];
-    const float by_time = tpcd_time_density(v, x) / a->total[vote], off = tpcd_vote_off(v, x);
-    const float by_exit = tpcd_exit_density(a, v, x), share = TPCD_MIN(by_time * by_exit, 1);
-    const float weight = (TPCD_TAIL_DEGREES + 1) / (TPCD_TAIL_DEGREES * v->variance + off * off);
-    s->tracks[v->side] += share;
-    s->sure_tracks += share > TPCD_SURE_SHARE ? 1.0F : 0;
-    tpcd_add_share(&s->side[v->side], share, weight, off);
-    const float terms[] = {v->normal_x * v->normal_x, v->normal_x * v->normal_y,
-                           v->normal_y * v->normal_y, -v->normal_x * v->miss,
-                           -v->normal_y * v->miss};
+    const float min_ratio = tpcd_collision_parameters.fit_min_likelihood_ratio;
+    const tpcd_t0_estimate *e = &a->estimates.estimate[estimate];
+    const float by_time = tpcd_estimate_density(e, v) / a->total[estimate];
+    const float residual = tpcd_estimate_residual(e, v);
+    const float by_exit = tpcd_exit_density(a, e, v), probability = TPCD_MIN(by_time * by_exit, 1);
+    /* With this weight, least squares maximise the likelihood of Student's t. */
+    const float weight =
+        (TPCD_STUDENT_DEGREES + 1) / (TPCD_STUDENT_DEGREES * e->variance + residual * residual);
+    s->tracks[e->side] += probability;
+    s->clear_tracks += probability > tpcd_collision_parameters.clear_probability ? 1.0F : 0;
+    tpcd_add_residual(&s->side[e->side], probability, weight, residual);
+    /* The track's DCA to a point (x, y) is dca + normal_x x + normal_y y. */
+    const float terms[TPCD_XY_SUMS] = {e->normal_x * e->normal_x, e->normal_x * e->normal_y,
+                                       e->normal_y * e->normal_y, -e->normal_x * e->dca,
+                                       -e->normal_y * e->dca};
     for (size_t k = 0; k < TPCD_LENGTH(terms); k++)
-        s->sums[k] += share / v->miss_variance * terms[k];
-    if (!tpcd_has_exit(v))
+        s->xy_sums[k] += probability / e->dca_variance * terms[k];
+    if (!tpcd_has_exit(e))
         return;
-    /* Against the same vertex at an unknown time. */
-    s->evidence -=
-        tpcd_log(TPCD_MAX(1 - share + by_time * tpcd_untimed_exit_density(a, v), least_ratio));
-    const float late = tpcd_exit_off(a, v, x);
-    if (!v->crosses)
-        tpcd_add_share(&s->exits, share * (tpcd_true_exit_density(late) / by_exit),
-                       1 / TPCD_EXIT_VARIANCE_BINS2, late);
+    /* The track's likelihood if this vertex were untimed, over its likelihood as it is. */
+    const float ratio = 1 - probability + by_time * tpcd_untimed_exit_density(a, e);
+    s->evidence -= tpcd_log(TPCD_MAX(ratio, min_ratio));
+    /* An exit time enters the mean only as far as it is a right one. */
+    const float exit_residual = tpcd_exit_residual(a, e, v);
+    if (!e->crosses)
+        tpcd_add_residual(&s->exits,
+                          probability * (tpcd_true_exit_density(exit_residual) / by_exit),
+                          1 / tpcd_collision_parameters.exit_variance_bins2, exit_residual);
 }
 
-/* Both sides' peaks can each found the same collision, and a large one's tails a small one. */
-TPCD_FN bool tpcd_is_echo(const tpcd_mixture_args *a, uint32_t item)
+/* A vertex is a duplicate if a larger one lies close to it in both T and z. That happens when each
+ * of a collision's two peaks makes a vertex, or when the tail of a large peak makes a small one. */
+TPCD_FN bool tpcd_is_duplicate_vertex(const tpcd_mixture_args *a, uint32_t item)
 {
-    const float same_bins = 2.5F, tail_bins = 6.0F, tail_share = 0.05F;
-    const tpcd_vertex *x = &a->vertex[item];
-    const tpcd_range near = tpcd_vertices_near(a, x->origin + x->time, 2 * tail_bins);
+    const float same_bins = tpcd_collision_parameters.duplicate_bins;
+    const float tail_bins = tpcd_collision_parameters.duplicate_tail_bins;
+    const float tail_fraction = tpcd_collision_parameters.duplicate_tail_fraction;
+    const tpcd_vertex *v = &a->vertex[item];
+    const tpcd_range near = tpcd_vertices_near(a, v->origin + v->time, 2 * tail_bins);
     for (uint32_t i = near.begin; i < near.end; i++) {
-        const tpcd_vertex *y = &a->vertex[i];
-        const float reach = x->tracks[0] < tail_share * y->tracks[0] ? tail_bins : same_bins;
+        const tpcd_vertex *other = &a->vertex[i];
+        const float limit = v->tracks[0] < tail_fraction * other->tracks[0] ? tail_bins : same_bins;
         const bool larger =
-            y->tracks[0] > x->tracks[0] || (y->tracks[0] == x->tracks[0] && i < item);
-        if (y->timed && larger && fabsf(y->origin - x->origin + y->time - x->time) < reach &&
-            fabsf(y->lead - x->lead) < reach)
+            other->tracks[0] > v->tracks[0] || (other->tracks[0] == v->tracks[0] && i < item);
+        if (other->timed && larger &&
+            fabsf(other->origin - v->origin + other->time - v->time) < limit &&
+            fabsf(other->z_bins - v->z_bins) < limit)
             return true;
     }
     return false;
 }
 
-/* Side A measures time − lead, side C time + lead, and the exits the time. */
-TPCD_FN void tpcd_move_vertex(const tpcd_mixture_args *a, const tpcd_vertex_sums *s, tpcd_vertex *x)
+/* Least squares for two unknowns from three means. Side A measures T - z/v, side C T + z/v, and the
+ * exit times measure T. */
+TPCD_FN void tpcd_move_vertex(const tpcd_mixture_args *a, const tpcd_vertex_sums *s, tpcd_vertex *v)
 {
-    const float side_floor_bins2 = 5e-5F, exit_floor_bins2 = 0.03F;
-    const float wa = tpcd_mean_weight(&s->side[0], side_floor_bins2),
-                wc = tpcd_mean_weight(&s->side[1], side_floor_bins2),
-                we = tpcd_mean_weight(&s->exits, exit_floor_bins2 + a->offset->variance);
+    const float side_floor = tpcd_collision_parameters.fit_side_floor_bins2;
+    const float exit_floor = tpcd_collision_parameters.fit_exit_floor_bins2 + a->offset->variance;
+    const float wa = tpcd_mean_weight(&s->side[0], side_floor),
+                wc = tpcd_mean_weight(&s->side[1], side_floor),
+                we = tpcd_mean_weight(&s->exits, exit_floor);
     const float on_a = tpcd_mean_value(&s->side[0]), on_c = tpcd_mean_value(&s->side[1]);
-    const float pair = 4 * wa * wc / (wa + wc);
+    const float pair = 4 * wa * wc / (wa + wc); /* the weight of (on_a + on_c) / 2 */
     const float step =
         (0.5F * (on_a + on_c) * pair + tpcd_mean_value(&s->exits) * we) / (pair + we);
-    x->time += step;
-    x->lead += (wa * (step - on_a) + wc * (on_c - step)) / (wa + wc);
-    x->time_variance = 1 / (pair + we);
-    x->lead_variance = (1 + we / (wa + wc)) / (pair + we);
+    v->time += step;
+    v->z_bins += (wa * (step - on_a) + wc * (on_c - step)) / (wa + wc);
+    v->time_variance = 1 / (pair + we);
+    v->z_variance = (1 + we / (wa + wc)) / (pair + we);
 }
 
 TPCD_FN void tpcd_refit_vertices(const tpcd_mixture_args *a, uint32_t item)
 {
-    tpcd_vertex x = a->vertex[item];
-    if (x.timed && tpcd_is_echo(a, item))
-        memset(&x, 0, sizeof x);
-    if (x.timed) {
+    tpcd_vertex v = a->vertex[item];
+    if (v.timed && tpcd_is_duplicate_vertex(a, item))
+        memset(&v, 0, sizeof v);
+    if (v.timed) {
         tpcd_vertex_sums s;
         memset(&s, 0, sizeof s);
         for (uint32_t side = 0; side < TPCD_SIDES; side++) {
-            const float peak = x.origin + x.time + (side ? x.lead : -x.lead);
-            const tpcd_range near = tpcd_votes_near(&a->ballot, side, peak, TPCD_VERTEX_REACH_BINS);
+            const float peak = v.origin + v.time + (side ? v.z_bins : -v.z_bins);
+            const tpcd_range near = tpcd_estimates_near(&a->estimates, side, peak,
+                                                        tpcd_collision_parameters.fit_window_bins);
             for (uint32_t i = near.begin; i < near.end; i++)
-                tpcd_add_vote(a, &x, i, &s);
+                tpcd_add_estimate(a, &v, i, &s);
         }
-        tpcd_move_vertex(a, &s, &x);
-        /* Equal sides tell how much of a shared peak is this one's. */
-        x.tracks[0] = x.tracks[1] = (s.tracks[0] + s.tracks[1]) / (float)a->detector->config.sides;
-        x.surplus = a->detector->config.sides == TPCD_SIDES ? s.tracks[0] - s.tracks[1] : 0;
-        x.sure_tracks = s.sure_tracks;
-        x.evidence = s.evidence;
-        memcpy(x.sums, s.sums, sizeof x.sums);
+        tpcd_move_vertex(a, &s, &v);
+        /* A collision is taken to send as many tracks to each side. Where two collisions have one
+         * peak in common, their peaks on the other side then say how to divide it. */
+        v.tracks[0] = v.tracks[1] = (s.tracks[0] + s.tracks[1]) / (float)a->detector->config.sides;
+        v.side_excess = a->detector->config.sides == TPCD_SIDES ? s.tracks[0] - s.tracks[1] : 0;
+        v.clear_tracks = s.clear_tracks;
+        v.evidence = s.evidence;
+        memcpy(v.xy_sums, s.xy_sums, sizeof v.xy_sums);
     }
-    a->refitted[item] = x;
+    a->refitted[item] = v;
 }
 
 #endif

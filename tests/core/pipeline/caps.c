@@ -153,13 +153,13 @@ static void give_tracks(crowd *c, uint32_t times, double spacing_bins, uint32_t 
     c->frame.given_tracks = &given;
 }
 
-START_TEST(too_many_votes_at_one_time_are_counted)
+START_TEST(too_many_t0_estimates_at_one_time_are_counted)
 {
     crowd *c = new_crowd();
     c->config.attach = false;
     give_tracks(c, 1, 0, 66000, (const int[]){0, 10, 20, 30}, 4);
     run_everywhere(c);
-    ck_assert_uint_gt(COUNTED(capped_vote_searches), 0);
+    ck_assert_uint_gt(COUNTED(capped_estimate_searches), 0);
 }
 
 START_TEST(too_many_vertices_near_one_time_are_counted)
@@ -192,7 +192,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, crowded_legs_are_joined_with_the_nearest);
     tcase_add_test(tests, too_many_legs_around_one_centre_are_counted);
     tcase_add_test(tests, a_third_cluster_on_a_row_is_counted_and_a_repeated_one_is_not);
-    tcase_add_test(tests, too_many_votes_at_one_time_are_counted);
+    tcase_add_test(tests, too_many_t0_estimates_at_one_time_are_counted);
     tcase_add_test(tests, too_many_vertices_near_one_time_are_counted);
     tcase_add_test(tests, a_gap_of_too_many_steps_is_counted);
 }
