@@ -5,7 +5,7 @@
 
 #include "core/runtime/kernel_list.h"
 #include "core/runtime/utility_kernels.h"
-#include "core/stages/attachment/claims.h"
+#include "core/stages/attachment/legs.h"
 #include "core/stages/attachment/settle.h"
 #include "core/stages/clusters/tiles.h"
 #include "core/stages/collisions/drift_offset.h"

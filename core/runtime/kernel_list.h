@@ -79,7 +79,7 @@ typedef struct {
     ITEM(key_collisions, tpcd_collision_args)                                                      \
     ITEM(write_collisions, tpcd_collision_args)                                                    \
     ITEM(join_collisions, tpcd_collision_args)                                                     \
-    ITEM(name_claimants, tpcd_claim_args)                                                          \
+    ITEM(map_legs_to_tracks, tpcd_claim_args)                                                      \
     ITEM(claim_clusters, tpcd_claim_args)                                                          \
     ITEM(count_attached, tpcd_settle_args)                                                         \
     ITEM(settle_claims, tpcd_settle_args)                                                          \

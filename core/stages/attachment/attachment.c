@@ -1,6 +1,6 @@
 #include "core/stages/attachment/attachment.h"
 
-#include "core/stages/attachment/claims.h"
+#include "core/stages/attachment/legs.h"
 #include "core/stages/attachment/settle.h"
 
 static void claim_clusters(tpcd_work *work, const tpcd_tracking *tracking)
@@ -9,7 +9,7 @@ static void claim_clusters(tpcd_work *work, const tpcd_tracking *tracking)
     const tpcd_claim_args args = {tracking->hits, tracking->legs, tracking->chains,
                                   TPCD_TAKE_ZEROED(work, scratch, uint32_t, lists)};
     tpcd_zero(work, args.hits.owner, args.hits.count.upper_bound * sizeof *args.hits.owner);
-    TPCD_LAUNCH_ON(work, name_claimants, &args, args.chains.count);
+    TPCD_LAUNCH_ON(work, map_legs_to_tracks, &args, args.chains.count);
     TPCD_LAUNCH_ON(work, claim_clusters, &args, args.legs.lists.count);
 }
 

@@ -1,21 +1,24 @@
-/* A track's claim on a cluster, as one number of which the greatest wins. Tracks are ordered by
- * falling pT, so of equal claims the first track's wins. */
+/* Several tracks may want one cluster. Each states its *claim* as one number, and an atomic maximum
+ * keeps the strongest, whatever the order of the threads. The kind of claim decides first, then the
+ * lower track number, which is the higher pT. */
 #ifndef TPCD_CORE_STAGES_ATTACHMENT_CLAIM_H
 #define TPCD_CORE_STAGES_ATTACHMENT_CLAIM_H
 
+#include "core/stages/attachment/parameters.h"
 #include "core/track/hits.h"
 
-#define TPCD_TUBE_CM 1.0F
-#define TPCD_TUBE_PER_CM_OF_GAP 0.01F
-#define TPCD_TUBE_MAX_CM 2.5F
+/* The kinds, from the weakest. They fill a claim's two highest bits, and the track's number,
+ * inverted, fills the others. 0 is no claim. */
+enum {
+    TPCD_CLAIM_NEARBY,    /* the cluster lies in the track's tube */
+    TPCD_CLAIM_REJECTED,  /* it is on the track's list, but was not fitted */
+    TPCD_CLAIM_LATER_LEG, /* it was fitted, on a looper's later leg */
+    TPCD_CLAIM_FIRST_LEG, /* it was fitted, on the first leg */
+};
+enum { TPCD_CLAIM_SHIFT = 30, TPCD_CLAIM_TRACK_MASK = (1 << TPCD_CLAIM_SHIFT) - 1 };
 
-/* The two highest bits; the others are the track's number, inverted. 0 is no claim. */
-enum { TPCD_CLAIM_NEARBY, TPCD_CLAIM_REJECTED, TPCD_CLAIM_LATER_LEG, TPCD_CLAIM_FIRST_LEG };
-enum { TPCD_CLAIM_SHIFT = 30, TPCD_CLAIM_TRACKS = (1 << TPCD_CLAIM_SHIFT) - 1 };
-
-enum { TPCD_MAX_IN_TUBE = 64 }; /* hits looked at on one row, which bounds the time */
-
-/* Codes wrap round after TPCD_MAX_PADS, so a window also covers the pads that far away. */
+/* A packed hit's pad wraps round after TPCD_MAX_PADS, so on a longer row a search window also
+ * matches hits that far away. This tells them from the real matches. */
 TPCD_INLINE bool tpcd_is_alias(const tpcd_hits *h, uint32_t hit, float pad)
 {
     return h->has_long_rows && fabsf(h->clusters.pad[hit] - pad) > TPCD_ALIAS_PADS;
@@ -23,12 +26,12 @@ TPCD_INLINE bool tpcd_is_alias(const tpcd_hits *h, uint32_t hit, float pad)
 
 TPCD_INLINE uint32_t tpcd_claim(uint32_t kind, uint32_t track)
 {
-    return kind << TPCD_CLAIM_SHIFT | (TPCD_CLAIM_TRACKS - track);
+    return kind << TPCD_CLAIM_SHIFT | (TPCD_CLAIM_TRACK_MASK - track);
 }
 
-TPCD_INLINE uint32_t tpcd_claimant(uint32_t claim)
+TPCD_INLINE uint32_t tpcd_track_of_claim(uint32_t claim)
 {
-    return TPCD_CLAIM_TRACKS - (claim & TPCD_CLAIM_TRACKS);
+    return TPCD_CLAIM_TRACK_MASK - (claim & TPCD_CLAIM_TRACK_MASK);
 }
 
 #endif

@@ -1,12 +1,12 @@
-/* Gives free clusters to the tracks that fitted their neighbours, and turns claims into columns. */
+/* The second step of the attachment. A cluster is *free* if it is on no track's list. Each free one
+ * also gets the claims of the fitted clusters beside it on its row, which is cheaper than a search
+ * around every fitted one. The winning claims then give `attached` and `best_track`. */
 #ifndef TPCD_CORE_STAGES_ATTACHMENT_SETTLE_H
 #define TPCD_CORE_STAGES_ATTACHMENT_SETTLE_H
 
 #include "core/stages/attachment/claim.h"
 #include "core/track/nearest.h"
 #include "core/track/sorted.h"
-
-enum { TPCD_CLUSTERS_PER_ITEM = 64 };
 
 typedef struct {
     tpcd_hits hits;
@@ -16,38 +16,44 @@ typedef struct {
     tpcd_count attached;
 } tpcd_settle_args;
 
-/* How many an item has that begins there. */
+/* The number of clusters in the item whose first is `begin`. */
 TPCD_INLINE uint32_t tpcd_clusters_from(const tpcd_hits *h, uint32_t begin)
 {
     const uint32_t count = tpcd_counted(h->count);
     return begin < count ? TPCD_MIN(count - begin, (uint32_t)TPCD_CLUSTERS_PER_ITEM) : 0;
 }
 
+/* Whether there is a claim, and of the kind TPCD_CLAIM_NEARBY. */
 TPCD_INLINE bool tpcd_is_attachment(uint32_t claim)
 {
-    return claim - 1 < TPCD_CLAIM_TRACKS;
+    return claim - 1 < TPCD_CLAIM_TRACK_MASK;
 }
 
-/* The claim that a fitted hit passes on to a free one on its row. */
-TPCD_INLINE uint32_t tpcd_claim_beside(const tpcd_hits *h, uint32_t hit, uint32_t other)
+/* If `other` is fitted, its track's claim on the free `hit` beside it; else 0. Their packed hits
+ * are close, but those wrap round and hold no row, so the clusters themselves are compared too. */
+TPCD_INLINE uint32_t tpcd_claim_from_neighbour(const tpcd_hits *h, uint32_t hit, uint32_t other)
 {
     const tpcd_clusters *c = &h->clusters;
-    const float codes_wrap_bins = (UINT16_MAX + 1) / h->steps_per_bin;
+    const float wrap_bins = (UINT16_MAX + 1) / h->steps_per_bin;
     const uint32_t claim = tpcd_atomic_read(&h->owner[other]);
     const bool near = (c->row[other] == c->row[hit]) & (c->sector[other] == c->sector[hit]) &
-                      (fabsf(c->time[other] - c->time[hit]) < 0.5F * codes_wrap_bins) &
+                      (fabsf(c->time[other] - c->time[hit]) < 0.5F * wrap_bins) &
                       !tpcd_is_alias(h, other, c->pad[hit]);
-    return (near & (claim >> TPCD_CLAIM_SHIFT >= TPCD_CLAIM_LATER_LEG)) ? claim & TPCD_CLAIM_TRACKS
-                                                                        : 0;
+    return (near & (claim >> TPCD_CLAIM_SHIFT >= TPCD_CLAIM_LATER_LEG))
+               ? claim & TPCD_CLAIM_TRACK_MASK
+               : 0;
 }
 
 /* The best claim among the fitted hits within the tube. Hits are in order of time, so those lie
- * just before and after it. Other threads change only free hits' claims. */
-TPCD_INLINE uint32_t tpcd_claim_from_beside(const tpcd_hits *h, uint32_t hit, uint32_t time_scale)
+ * just before and after it. Other threads change only the claims on free hits, which are
+ * ignored here, so the result does not depend on their order. */
+TPCD_INLINE uint32_t tpcd_best_neighbour_claim(const tpcd_hits *h, uint32_t hit,
+                                               uint32_t time_scale)
 {
     const uint32_t reach = TPCD_WITHIN_HITS, count = tpcd_counted(h->count);
     const uint32_t begin = hit - TPCD_MIN(hit, reach), after = hit + 1;
-    const float pads = TPCD_TUBE_CM / h->detector->pad_width[h->clusters.row[hit]];
+    const float pads =
+        tpcd_attachment_parameters.tube_cm / h->detector->pad_width[h->clusters.row[hit]];
     const tpcd_search_window window = {
         h->packed[hit], tpcd_scale_for(pads * TPCD_STEPS_PER_PAD) << 16 | time_scale};
     uint32_t best = 0;
@@ -55,13 +61,13 @@ TPCD_INLINE uint32_t tpcd_claim_from_beside(const tpcd_hits *h, uint32_t hit, ui
                          tpcd_within(h->packed + after, count - after, window) << (after - begin);
          bits; bits &= bits - 1) {
         const uint32_t claim =
-            tpcd_claim_beside(h, hit, begin + (uint32_t)tpcd_trailing_zeros(bits));
+            tpcd_claim_from_neighbour(h, hit, begin + (uint32_t)tpcd_trailing_zeros(bits));
         best = TPCD_MAX(best, claim);
     }
     return best;
 }
 
-/* Whether the tube's time reaches further along the row than tpcd_claim_from_beside looks. */
+/* Whether the tube's time reaches further along the row than tpcd_best_neighbour_claim looks. */
 TPCD_INLINE bool tpcd_has_unseen_neighbours(const tpcd_hits *h, uint32_t hit, int32_t tube_steps)
 {
     const tpcd_clusters *c = &h->clusters;
@@ -73,13 +79,15 @@ TPCD_INLINE bool tpcd_has_unseen_neighbours(const tpcd_hits *h, uint32_t hit, in
         const int32_t steps = tpcd_time_steps(h->packed[other], h->packed[hit]);
         if ((uint32_t)(steps + tube_steps) < 2 * (uint32_t)tube_steps &&
             c->row[other] == c->row[hit] && c->sector[other] == c->sector[hit] &&
-            fabsf(c->time[other] - c->time[hit]) * h->detector->cm_per_bin < TPCD_TUBE_CM)
+            fabsf(c->time[other] - c->time[hit]) * h->detector->cm_per_bin <
+                tpcd_attachment_parameters.tube_cm)
             return true;
     }
     return false;
 }
 
-/* Rules that out for most items at once, by the packed hits alone. */
+/* A quick test of a whole item, by the packed hits alone. If it is false, none of the item's hits
+ * has unseen neighbours. */
 TPCD_INLINE bool tpcd_may_have_unseen_neighbours(const tpcd_hits *h, uint32_t begin, uint32_t size,
                                                  int32_t tube_steps)
 {
@@ -92,22 +100,24 @@ TPCD_INLINE bool tpcd_may_have_unseen_neighbours(const tpcd_hits *h, uint32_t be
     return close;
 }
 
+/* Completes the claims on an item's free clusters, and counts those that have one. */
 TPCD_FN void tpcd_count_attached(const tpcd_settle_args *a, uint32_t item)
 {
     const tpcd_hits *h = &a->hits;
     const uint32_t begin = item * TPCD_CLUSTERS_PER_ITEM;
     const uint32_t size = tpcd_clusters_from(h, begin);
     uint8_t free_hit[TPCD_CLUSTERS_PER_ITEM] = {0};
-    const float tube_steps = TPCD_TUBE_CM / h->detector->cm_per_bin * h->steps_per_bin;
+    const float tube_steps =
+        tpcd_attachment_parameters.tube_cm / h->detector->cm_per_bin * h->steps_per_bin;
     const uint32_t time_scale = tpcd_scale_for(tube_steps);
     uint32_t free_hits = 0, count = 0, capped = 0;
     for (uint32_t i = 0; i < size && h->detector->config.attach; i++) {
         free_hit[free_hits] = (uint8_t)i;
-        free_hits += h->owner[begin + i] <= TPCD_CLAIM_TRACKS;
+        free_hits += h->owner[begin + i] <= TPCD_CLAIM_TRACK_MASK;
     }
     for (uint32_t i = 0; i < free_hits; i++) {
         uint32_t *own = &h->owner[begin + free_hit[i]];
-        const uint32_t beside = tpcd_claim_from_beside(h, begin + free_hit[i], time_scale),
+        const uint32_t beside = tpcd_best_neighbour_claim(h, begin + free_hit[i], time_scale),
                        claim = TPCD_MAX(*own, beside);
         tpcd_atomic_write(own, claim);
         count += claim != 0;
@@ -120,20 +130,22 @@ TPCD_FN void tpcd_count_attached(const tpcd_settle_args *a, uint32_t item)
     a->place[item] = count;
 }
 
+/* Lists an item's attached clusters with their tracks, and turns its claims into track numbers. */
 TPCD_FN void tpcd_settle_claims(const tpcd_settle_args *a, uint32_t item)
 {
     const uint32_t begin = item * TPCD_CLUSTERS_PER_ITEM;
     const uint32_t size = tpcd_clusters_from(&a->hits, begin);
     uint32_t *best = a->hits.owner + begin;
     for (uint32_t i = 0, place = a->place[item], end = a->place[item + 1]; place < end; i++) {
-        a->key[place] = tpcd_claimant(best[i]);
+        a->key[place] = tpcd_track_of_claim(best[i]);
         a->tracks.attached[place] = begin + i;
         place += tpcd_is_attachment(best[i]);
     }
     for (size_t i = 0; i < size; i++)
-        best[i] = best[i] ? tpcd_claimant(best[i]) : TPCD_NO_TRACK;
+        best[i] = best[i] ? tpcd_track_of_claim(best[i]) : TPCD_NO_TRACK;
 }
 
+/* An item is a track, or one past the last. The list has been sorted by track. */
 TPCD_FN void tpcd_find_first_attached(const tpcd_settle_args *a, uint32_t item)
 {
     a->tracks.first_attached[item] = tpcd_first_at_least(a->key, tpcd_counted(a->attached), item);

@@ -1,25 +1,26 @@
-/* Tracks claim their own clusters, and the ones on the rows that they missed and between their
- * legs. */
-#ifndef TPCD_CORE_STAGES_ATTACHMENT_CLAIMS_H
-#define TPCD_CORE_STAGES_ATTACHMENT_CLAIMS_H
+/* The first step of the attachment. Each leg claims the clusters on its own list, and those in the
+ * tube over the rows that it missed and on the way to the next leg. settle.h has the second. */
+#ifndef TPCD_CORE_STAGES_ATTACHMENT_LEGS_H
+#define TPCD_CORE_STAGES_ATTACHMENT_LEGS_H
 
 #include "core/stages/attachment/tube.h"
 #include "core/track/lists.h"
 
 typedef struct {
-    tpcd_hits hits; /* `owner` gets the claims, from 0 */
+    tpcd_hits hits; /* `owner` starts as 0, and gets the claims */
     tpcd_legs legs;
     tpcd_chains chains;
-    uint32_t *track; /* by list: 1 + its track, from 0 */
+    uint32_t *track; /* by list: 1 + its track, or 0 if it is on none */
 } tpcd_claim_args;
 
-TPCD_FN void tpcd_name_claimants(const tpcd_claim_args *a, uint32_t item)
+TPCD_FN void tpcd_map_legs_to_tracks(const tpcd_claim_args *a, uint32_t item)
 {
     for (uint32_t leg = a->chains.first[item]; leg != TPCD_NO_LIST; leg = a->chains.link[leg].next)
         a->track[leg] = item + 1;
 }
 
-TPCD_FN tpcd_spot tpcd_end_spot(const tpcd_claim_args *a, uint32_t leg, bool outer)
+/* The fitted hit nearest to one end of a leg. */
+TPCD_FN tpcd_tube_point tpcd_end_point(const tpcd_claim_args *a, uint32_t leg, bool outer)
 {
     const tpcd_hit_list list = a->legs.lists.list[leg];
     uint32_t i = 0;
@@ -27,25 +28,29 @@ TPCD_FN tpcd_spot tpcd_end_spot(const tpcd_claim_args *a, uint32_t leg, bool out
            a->legs.fate[list.begin + (outer ? list.count - 1 - i : i)] != TPCD_HIT_FITTED)
         i++;
     const uint32_t hit = a->legs.lists.hit[list.begin + (outer ? list.count - 1 - i : i)];
-    return tpcd_spot_of(&a->hits, hit);
+    return tpcd_tube_point_of(&a->hits, hit);
 }
 
-/* The way to the next leg is walked if it is less than a turn, and stays on one side. */
-TPCD_FN void tpcd_claim_on_turn(const tpcd_claim_args *a, uint32_t leg, tpcd_stops *stops)
+/* Follows the arc to the next leg, if that is less than a turn and stays on one side. */
+TPCD_FN void tpcd_claim_on_turn(const tpcd_claim_args *a, uint32_t leg,
+                                tpcd_tube_searches *searches)
 {
     const tpcd_detector *d = a->hits.detector;
     const tpcd_leg_link link = a->chains.link[leg];
     if (link.next == TPCD_NO_LIST || link.turns >= 1)
         return;
     const float qpt = a->legs.fit[leg].state[link.inward ? TPCD_INNER : TPCD_OUTER].qpt;
-    const tpcd_spot from = tpcd_end_spot(a, leg, !link.inward);
-    const tpcd_spot to = tpcd_end_spot(a, link.next, a->chains.link[link.next].inward);
+    const tpcd_tube_point from = tpcd_end_point(a, leg, !link.inward);
+    const tpcd_tube_point to = tpcd_end_point(a, link.next, a->chains.link[link.next].inward);
     if (tpcd_side_of(d, from.sector) == tpcd_side_of(d, to.sector))
-        tpcd_claim_on_arc(stops, from, to, (link.inward ? -qpt : qpt) * d->curvature_per_qpt,
+        tpcd_claim_on_arc(searches, from, to, (link.inward ? -qpt : qpt) * d->curvature_per_qpt,
                           link.turns > 0.5F);
 }
 
-TPCD_FN void tpcd_claim_in_gaps(const tpcd_claim_args *a, uint32_t leg, tpcd_stops *stops)
+/* A gap is one or more rows without a hit between two of the leg's hits. The gaps are listed first,
+ * so that the hits at all their ends can be fetched together. */
+TPCD_FN void tpcd_claim_in_gaps(const tpcd_claim_args *a, uint32_t leg,
+                                tpcd_tube_searches *searches)
 {
     const tpcd_hits *h = &a->hits;
     const tpcd_hit_list list = a->legs.lists.list[leg];
@@ -64,7 +69,8 @@ TPCD_FN void tpcd_claim_in_gaps(const tpcd_claim_args *a, uint32_t leg, tpcd_sto
     }
     for (int i = 0; i < gaps; i++) {
         const uint32_t from = hit[gap[i] - 1], to = hit[gap[i]];
-        tpcd_claim_in_gap(stops, tpcd_spot_of(h, from), tpcd_spot_of(h, to), curvature);
+        tpcd_claim_in_gap(searches, tpcd_tube_point_of(h, from), tpcd_tube_point_of(h, to),
+                          curvature);
     }
 }
 
@@ -83,13 +89,13 @@ TPCD_FN void tpcd_claim_clusters(const tpcd_claim_args *a, uint32_t leg)
         TPCD_PREFETCH(h->clusters.row, hit[i]);
     }
     if (h->detector->config.attach) {
-        tpcd_stops stops;
-        stops.hits = h;
-        stops.claim = tpcd_claim(TPCD_CLAIM_NEARBY, track);
-        stops.count = 0;
-        tpcd_claim_on_turn(a, leg, &stops);
-        tpcd_claim_in_gaps(a, leg, &stops);
-        tpcd_claim_at_stops(&stops);
+        tpcd_tube_searches searches;
+        searches.hits = h;
+        searches.claim = tpcd_claim(TPCD_CLAIM_NEARBY, track);
+        searches.count = 0;
+        tpcd_claim_on_turn(a, leg, &searches);
+        tpcd_claim_in_gaps(a, leg, &searches);
+        tpcd_run_tube_searches(&searches);
     }
     const uint32_t fitted =
         tpcd_claim(a->chains.link[leg].number ? TPCD_CLAIM_LATER_LEG : TPCD_CLAIM_FIRST_LEG, track);
