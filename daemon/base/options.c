@@ -10,7 +10,6 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/spared.h"
-#include "daemon/engine/config_version.h"
 #include "proto/wire/text.h"
 
 enum { MAX_OPTIONS = 64, FIRST_LONG_CODE = 256, HELP_COLUMN = 28 };
@@ -200,7 +199,7 @@ void tpcd_load_settings(const tpcd_settings_flags *flags, tpcd_settings *setting
     tpcd_error error;
     if (tpcd_settings_load(settings, flags->path, flags->overrides.item, flags->overrides.count,
                            &error) &&
-        tpcd_config_version_check(settings, &error) && tpcd_settings_open_files(settings, &error)) {
+        tpcd_settings_check_texts(settings, &error) && tpcd_settings_open_files(settings, &error)) {
         tpcd_spare(flags->path, "the configuration file");
         tpcd_spare_setting_files(settings);
         tpcd_log_settings_warnings(settings);

@@ -2,23 +2,6 @@
 
 #include <stdlib.h>
 
-static bool parse_keys(const tpcd_settings *settings, bool *sectors_off, tpcd_frame_id *from,
-                       tpcd_error *error)
-{
-    const tpcd_node_settings *node = &settings->node;
-    tpcd_error cause;
-    if (!tpcd_settings_sectors_off(settings, sectors_off, error))
-        return false;
-    return !*node->reload_from.text || tpcd_frame_id_parse(node->reload_from.text, from, &cause) ||
-           tpcd_fail(error, "reload.from: %s", cause.text);
-}
-
-bool tpcd_config_version_check(const tpcd_settings *settings, tpcd_error *error)
-{
-    bool sectors_off[TPCD_MAX_SECTORS];
-    return parse_keys(settings, sectors_off, &(tpcd_frame_id){0}, error);
-}
-
 tpcd_config_version *tpcd_config_version_create(const tpcd_settings *settings, uint64_t number,
                                                 tpcd_error *error)
 {
@@ -30,7 +13,8 @@ tpcd_config_version *tpcd_config_version_create(const tpcd_settings *settings, u
     version->number = number;
     version->settings = *settings;
     version->holders = 1;
-    if (parse_keys(settings, version->sectors_off, &version->from, error))
+    if (tpcd_settings_sectors_off(settings, version->sectors_off, error) &&
+        tpcd_settings_reload_from(settings, &version->from, error))
         return version;
     free(version);
     return NULL;

@@ -23,7 +23,4 @@ tpcd_config_version *tpcd_config_version_create(const tpcd_settings *settings, u
 tpcd_config_version *tpcd_config_version_hold(tpcd_config_version *version);
 void tpcd_config_version_release(tpcd_config_version *version);
 
-/* The keys that only this module can judge. */
-bool tpcd_config_version_check(const tpcd_settings *settings, tpcd_error *error);
-
 #endif

@@ -8,7 +8,6 @@
 #include "proto/config/ini_file.h"
 #include "proto/config/row_table.h"
 #include "proto/config/typed_text.h"
-#include "proto/frames/frame_names.h"
 #include "proto/wire/text.h"
 
 typedef enum {
@@ -302,6 +301,22 @@ bool tpcd_settings_sectors_off(const tpcd_settings *settings, bool off[TPCD_MAX_
         return tpcd_fail(error, "readout.sectors_off: %s", cause.text);
     return memchr(off, false, (size_t)sectors) ||
            tpcd_fail(error, "readout.sectors_off: no sector is left");
+}
+
+bool tpcd_settings_reload_from(const tpcd_settings *settings, tpcd_frame_id *from,
+                               tpcd_error *error)
+{
+    const char *text = settings->node.reload_from.text;
+    tpcd_error cause;
+    return !*text || tpcd_frame_id_parse(text, from, &cause) ||
+           tpcd_fail(error, "reload.from: %s", cause.text);
+}
+
+bool tpcd_settings_check_texts(const tpcd_settings *settings, tpcd_error *error)
+{
+    bool off[TPCD_MAX_SECTORS];
+    return tpcd_settings_sectors_off(settings, off, error) &&
+           tpcd_settings_reload_from(settings, &(tpcd_frame_id){0}, error);
 }
 
 /* Nothing is reloadable by omission: a node's key is so only if it is named here. The pipeline is

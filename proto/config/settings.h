@@ -6,6 +6,7 @@
 
 #include "proto/config/node_keys.h"
 #include "proto/config/warnings.h"
+#include "proto/frames/frame_names.h"
 
 /* Keys that name files which results depend on. Laid out as TPCD_CONFIG_KEYS. */
 /* clang-format off */
@@ -37,6 +38,12 @@ bool tpcd_settings_load(tpcd_settings *settings, const char *path, const char *c
 /* Those of readout.sectors_off, which must leave one on. */
 bool tpcd_settings_sectors_off(const tpcd_settings *settings, bool off[TPCD_MAX_SECTORS],
                                tpcd_error *error);
+
+/* That of reload.from; it is left as it is if the key is empty. */
+bool tpcd_settings_reload_from(const tpcd_settings *settings, tpcd_frame_id *from,
+                               tpcd_error *error);
+/* Whether both can be read. */
+bool tpcd_settings_check_texts(const tpcd_settings *settings, tpcd_error *error);
 
 /* Reads the files that the settings name, points the configuration to their contents until they
  * are closed, and sets its checksum. A failure leaves nothing to close. */
