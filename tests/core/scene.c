@@ -32,8 +32,15 @@ scene *new_scene(void)
     end_scene();
     tpcd_config_preset(&s->config, "alice");
     s->config.gas_density = 0;
-    s->clusters = (tpcd_clusters){0,         bytes[0],  bytes[1],  floats[0], floats[1],
-                                  floats[2], floats[3], floats[4], floats[5], bytes[2]};
+    s->clusters = (tpcd_clusters){.sector = bytes[0],
+                                  .row = bytes[1],
+                                  .pad = floats[0],
+                                  .time = floats[1],
+                                  .qmax = floats[2],
+                                  .qtot = floats[3],
+                                  .sigma_pad = floats[4],
+                                  .sigma_time = floats[5],
+                                  .flags = bytes[2]};
     s->frame = (tpcd_frame){.bins = SCENE_BINS, .clusters = &s->clusters};
     s->smear_cm = 0.05;
     s->seed = 1;

@@ -144,7 +144,13 @@ START_TEST(a_pipeline_gives_back_all_that_its_frames_took)
 {
     uint8_t zero = 0;
     float value = 10;
-    const tpcd_clusters one = {1, &zero, &zero, &value, &value, &value, &value, NULL, NULL, NULL};
+    const tpcd_clusters one = {.count = 1,
+                               .sector = &zero,
+                               .row = &zero,
+                               .pad = &value,
+                               .time = &value,
+                               .qmax = &value,
+                               .qtot = &value};
     const tpcd_frame frame = {.bins = 20, .clusters = &one};
     tpcd_config config;
     tpcd_result result;

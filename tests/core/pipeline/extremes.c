@@ -144,8 +144,15 @@ static void choose_frame(void)
 {
     static uint8_t bytes[3][MAX_CLUSTERS];
     static float floats[6][MAX_CLUSTERS];
-    clusters = (tpcd_clusters){0,         bytes[0],  bytes[1],  floats[0], floats[1],
-                               floats[2], floats[3], floats[4], floats[5], bytes[2]};
+    clusters = (tpcd_clusters){.sector = bytes[0],
+                               .row = bytes[1],
+                               .pad = floats[0],
+                               .time = floats[1],
+                               .qmax = floats[2],
+                               .qtot = floats[3],
+                               .sigma_pad = floats[4],
+                               .sigma_time = floats[5],
+                               .flags = bytes[2]};
     /* The hits' grid grows with the rows times the span of time. */
     const double far = tpcd_config_sectors(&config) * config.rows <= FEW_ROWS ? TPCD_MAX_BINS : 600;
     const double time0 = ONE_OF(20, 20, 20, -300, far - 500, -far, 2 * far - 500);

@@ -43,10 +43,12 @@ static void fill(sample *s, uint64_t seed)
         tpcd_column_set(&tpcd_track_columns[c], tracks, noise + c);
     for (uint32_t i = 0; i < tracks->count; i++)
         s->first_cluster[i + 1] = s->first_cluster[i] + random_below(&seed, MAX_ON_A_TRACK);
-    tracks->first_cluster = s->first_cluster;
-    tracks->cluster = tracks->rejected = tracks->attached = tracks->best_track = noise;
-    tracks->first_rejected = tracks->first_attached = s->first_cluster;
-    tracks->leg = (uint8_t *)noise;
+#define WINDOW(type, name, values) tracks->name = (void *)noise;
+#define LIST(offsets, COLUMNS, required)                                                           \
+    tracks->offsets = s->first_cluster;                                                            \
+    COLUMNS(WINDOW)
+    TPCD_TRACK_LISTS(LIST)
+    TPCD_ASSIGNMENT_COLUMNS(WINDOW)
 }
 
 static void assert_table(const tpcd_message *m, const tpcd_column *columns, int column_count,

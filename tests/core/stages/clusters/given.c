@@ -19,8 +19,16 @@ static size_t give(const cluster *clusters, uint32_t count, bool all_columns)
 {
     uint8_t bytes[3][ROOM];
     float floats[6][ROOM];
-    tpcd_clusters given = {count,     bytes[0],  bytes[1],  floats[0], floats[1],
-                           floats[2], floats[3], floats[4], floats[5], bytes[2]};
+    tpcd_clusters given = {.count = count,
+                           .sector = bytes[0],
+                           .row = bytes[1],
+                           .pad = floats[0],
+                           .time = floats[1],
+                           .qmax = floats[2],
+                           .qtot = floats[3],
+                           .sigma_pad = floats[4],
+                           .sigma_time = floats[5],
+                           .flags = bytes[2]};
     for (size_t i = 0; i < count; i++) {
 #define COPY(column) given.column[i] = clusters[i].column
         COPY(sector), COPY(row), COPY(flags), COPY(pad), COPY(time);
@@ -81,7 +89,15 @@ START_TEST(many_clusters_keep_their_flags_and_their_times_beyond_the_frame)
         flags[i] = (uint8_t)(FLAG | rank % FLAG);
         ones[i] = 1;
     }
-    const tpcd_clusters given = {COUNT, zeros, zeros, ones, times, ones, ones, NULL, ones, flags};
+    const tpcd_clusters given = {.count = COUNT,
+                                 .sector = zeros,
+                                 .row = zeros,
+                                 .pad = ones,
+                                 .time = times,
+                                 .qmax = ones,
+                                 .qtot = ones,
+                                 .sigma_time = ones,
+                                 .flags = flags};
     const tpcd_frame frame = {.bins = bins, .clusters = &given};
     ck_assert_uint_eq(find_in(&frame), COUNT);
     assert_same_on_cpu(&frame, 3, 0);
