@@ -51,8 +51,6 @@ typedef struct {
      * with a value that is not finite or lies outside the detector is dropped and counted. */
     const tpcd_clusters *clusters;
 
-    bool clusters_only; /* stop there: the result has no tracks' columns */
-
     /* If set, track finding is skipped, and these lists are fitted. One whose fit fails gives no
      * track; the result's `given_list` says which gave which. */
     const tpcd_given_tracks *given_tracks;

@@ -3,6 +3,7 @@
 #ifndef TPCD_CORE_PIPELINE_KERNELS_H
 #define TPCD_CORE_PIPELINE_KERNELS_H
 
+#include "core/pipeline/stitch_kernels.h"
 #include "core/runtime/kernel_list.h"
 #include "core/runtime/utility_kernels.h"
 #include "core/stages/attachment/legs.h"

@@ -2,16 +2,18 @@
 
 #include <stdlib.h>
 
+#include "core/pipeline/held_clusters.h"
 #include "core/pipeline/stages.h"
 #include "core/pipeline/tables.h"
 
 /* All batch slots but the first hold only small frames, so their arenas grow in smaller blocks. */
 enum { SMALL_BLOCKS_PER_BLOCK = 16 };
 
-enum { ROUTES = 32 }; /* see route_of */
+enum { INPUT_KINDS = 16, ROUTES = INPUT_KINDS * TPCD_PHASE_CHOICES }; /* see route_of */
 
 struct tpcd_pipeline {
     tpcd_forecast forecast[ROUTES];
+    tpcd_spare_buffers spares;
     int batch_slots, slots_used; /* the second by the last run */
     tpcd_batch_slot slot[];      /* the first owns the calibration */
 };
@@ -57,6 +59,7 @@ tpcd_pipeline *tpcd_pipeline_create(tpcd_backend *backend, const tpcd_config *co
         return NULL;
     }
     pipeline->batch_slots = batch_slots;
+    pthread_mutex_init(&pipeline->spares.lock, NULL);
     for (int i = 0; i < batch_slots; i++)
         tpcd_work_init(&pipeline->slot[i].work, backend, stream,
                        backend->block_bytes / (i ? SMALL_BLOCKS_PER_BLOCK : 1));
@@ -95,6 +98,8 @@ void tpcd_pipeline_destroy(tpcd_pipeline *pipeline)
 {
     if (!pipeline)
         return;
+    tpcd_free_spare_buffers(&pipeline->slot->work, &pipeline->spares);
+    pthread_mutex_destroy(&pipeline->spares.lock);
     for (int i = 0; i < pipeline->batch_slots; i++)
         tpcd_work_free(&pipeline->slot[i].work);
     const tpcd_work *first = &pipeline->slot->work;
@@ -121,7 +126,8 @@ void tpcd_pipeline_release_memory(tpcd_pipeline *pipeline)
 {
     for (int i = 0; i < pipeline->batch_slots; i++)
         tpcd_work_release_memory(&pipeline->slot[i].work);
-    const tpcd_work *first = &pipeline->slot->work;
+    tpcd_work *first = &pipeline->slot->work;
+    tpcd_free_spare_buffers(first, &pipeline->spares);
     first->backend->ops->release_scratch(first->commands.stream);
     /* A forecast that remembers the large frame would take it all again. */
     forget_forecasts(pipeline);
@@ -140,8 +146,9 @@ static int route_of(const tpcd_frame_run *run)
     bool pages = false;
     for (size_t i = 0; i < frame->piece_count; i++)
         pages |= frame->pieces[i].encoding == TPCD_ENCODING_PAGES;
-    return pages | frame->triggered << 1 | frame->clusters_only << 2 |
-           (frame->clusters != NULL) << 3 | (frame->given_tracks != NULL) << 4;
+    const int input = pages | frame->triggered << 1 | (frame->clusters != NULL) << 2 |
+                      (frame->given_tracks != NULL) << 3;
+    return (int)run->phases * INPUT_KINDS + input;
 }
 
 static tpcd_forecast *forecast_for(tpcd_pipeline *pipeline, const tpcd_batch_slot *slot)
@@ -213,6 +220,31 @@ static void run_on_forecasts(tpcd_pipeline *pipeline, tpcd_batch_slot *const *ba
     }
 }
 
+static const tpcd_held_clusters *own_frame(const tpcd_frame_run *run)
+{
+    return run->stitch->frames[run->stitch->own];
+}
+
+static void conclude(tpcd_pipeline *pipeline, tpcd_batch_slot *slot)
+{
+    tpcd_work *work = &slot->work;
+    tpcd_frame_run *run = slot->run;
+    run->held = NULL;
+    if (run->phases == TPCD_CLUSTER_PHASE && !work->failed) {
+        run->held =
+            tpcd_hold_clusters(work, &pipeline->spares, &slot->clustering.clusters, &run->result);
+        run->result.clusters = (tpcd_clusters){.count = run->result.clusters.count};
+    }
+    const tpcd_calls now = work->commands.made;
+    const tpcd_calls before =
+        run->phases == TPCD_TRACK_PHASE ? own_frame(run)->result.calls : (tpcd_calls){0};
+    run->result.calls = (tpcd_calls){before.launches + now.launches, before.waits + now.waits,
+                                     before.uploaded_bytes + now.uploaded_bytes,
+                                     before.downloaded_bytes + now.downloaded_bytes};
+    run->done = !work->failed;
+    run->error = work->error;
+}
+
 void tpcd_pipeline_run_together(tpcd_pipeline *pipeline, tpcd_frame_run *runs, int count)
 {
     tpcd_batch_slot *batch[TPCD_MAX_FRAMES_TOGETHER];
@@ -222,6 +254,8 @@ void tpcd_pipeline_run_together(tpcd_pipeline *pipeline, tpcd_frame_run *runs, i
         tpcd_batch_slot *slot = &pipeline->slot[i];
         slot->run = &runs[i];
         slot->work.commands.made = (tpcd_calls){0};
+        if (runs[i].phases == TPCD_TRACK_PHASE)
+            runs[i].frame = own_frame(&runs[i])->frame;
         if (can_forecast(pipeline, slot))
             batch[batched++] = slot;
         else
@@ -233,21 +267,37 @@ void tpcd_pipeline_run_together(tpcd_pipeline *pipeline, tpcd_frame_run *runs, i
     for (int i = 0; i < batched; i++)
         if (batch[i]->work.failed)
             run_counting(pipeline, batch[i]);
-    for (int i = 0; i < count; i++) {
-        const tpcd_work *work = &pipeline->slot[i].work;
-        runs[i].result.calls = work->commands.made;
-        runs[i].done = !work->failed;
-        runs[i].error = work->error;
-    }
+    for (int i = 0; i < count; i++)
+        conclude(pipeline, &pipeline->slot[i]);
+}
+
+static bool run_alone(tpcd_pipeline *pipeline, tpcd_frame_run *run, tpcd_result *result,
+                      tpcd_error *error)
+{
+    tpcd_pipeline_run_together(pipeline, run, 1);
+    *result = run->result;
+    if (!run->done)
+        *error = run->error;
+    return run->done;
 }
 
 bool tpcd_pipeline_run(tpcd_pipeline *pipeline, const tpcd_frame *frame, tpcd_result *result,
                        tpcd_error *error)
 {
-    tpcd_frame_run run = {.frame = *frame};
-    tpcd_pipeline_run_together(pipeline, &run, 1);
-    *result = run.result;
-    if (!run.done)
-        *error = run.error;
-    return run.done;
+    return run_alone(pipeline, &(tpcd_frame_run){.frame = *frame}, result, error);
+}
+
+tpcd_held_clusters *tpcd_pipeline_find_clusters(tpcd_pipeline *pipeline, const tpcd_frame *frame,
+                                                tpcd_result *result, tpcd_error *error)
+{
+    tpcd_frame_run run = {.phases = TPCD_CLUSTER_PHASE, .frame = *frame};
+    run_alone(pipeline, &run, result, error);
+    return run.held;
+}
+
+bool tpcd_pipeline_find_tracks(tpcd_pipeline *pipeline, const tpcd_stitch *stitch,
+                               tpcd_result *result, tpcd_error *error)
+{
+    return run_alone(pipeline, &(tpcd_frame_run){.phases = TPCD_TRACK_PHASE, .stitch = stitch},
+                     result, error);
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "core/pipeline/held_clusters.h"
 #include "core/pipeline/stitch.h"
 #include "core/stages/attachment/attachment.h"
 #include "core/stages/loopers/loopers.h"
@@ -59,12 +60,20 @@ void tpcd_queue_frame(tpcd_batch_slot *slot, const tpcd_forecast *forecast)
     run->result = (tpcd_result){0};
     tpcd_begin_work(work, &run->frame);
     check_frame(work);
-    tpcd_open_counts(work, forecast, tpcd_input_bytes(work->frame));
-    tpcd_make_clusters(work, slot->wiring, &slot->clustering);
-    run->result.clusters = tpcd_fetch_clusters(work, &slot->clustering.clusters);
+    tpcd_device_clusters *clusters = &slot->clustering.clusters;
+    if (run->phases == TPCD_TRACK_PHASE) {
+        *clusters = tpcd_join_clusters(work, run->stitch);
+        tpcd_open_counts(work, forecast,
+                         clusters->count.upper_bound * TPCD_ROW_BYTES(TPCD_CLUSTER_COLUMNS));
+    } else {
+        tpcd_open_counts(work, forecast, tpcd_input_bytes(work->frame));
+        tpcd_make_clusters(work, slot->wiring, &slot->clustering);
+    }
+    if (run->phases != TPCD_CLUSTER_PHASE || run->copies_to_host)
+        run->result.clusters = tpcd_fetch_clusters(work, clusters);
     tpcd_book_time(work, TPCD_STAGE_clusters);
-    if (!work->frame->clusters_only)
-        queue_tracks(slot, &slot->clustering.clusters);
+    if (run->phases != TPCD_CLUSTER_PHASE)
+        queue_tracks(slot, clusters);
     tpcd_fetch_counts(work);
 }
 
@@ -79,6 +88,22 @@ static void finish_clusters(tpcd_batch_slot *slot)
     memcpy(result->sector_digits, clustering->sector_digits, sizeof result->sector_digits);
     memcpy(result->sector_noisy_pads, clustering->sector_noisy_pads,
            sizeof result->sector_noisy_pads);
+}
+
+/* What the frame's own cluster phase found, but for the clusters. */
+static void recall_clusters(tpcd_batch_slot *slot, const tpcd_result *earlier)
+{
+    tpcd_work *work = &slot->work;
+    tpcd_result *result = &slot->run->result;
+    for (int i = 0; i < TPCD_COUNTER_COUNT; i++)
+        work->measured.counter[i] += earlier->counter[i];
+    work->measured.seconds[TPCD_STAGE_clusters] += earlier->seconds[TPCD_STAGE_clusters];
+    void *triggers = tpcd_take(work, &work->host, tpcd_triggers_bytes(earlier->triggers.count), 1);
+    if (triggers)
+        result->triggers = tpcd_copy_triggers(&earlier->triggers, triggers);
+    memcpy(result->damaged, earlier->damaged, sizeof result->damaged);
+    memcpy(result->sector_digits, earlier->sector_digits, sizeof result->sector_digits);
+    memcpy(result->sector_noisy_pads, earlier->sector_noisy_pads, sizeof result->sector_noisy_pads);
 }
 
 static void finish_tracks(tpcd_batch_slot *slot)
@@ -99,8 +124,12 @@ void tpcd_finish_frame(tpcd_batch_slot *slot)
     tpcd_close_counts(work);
     if (work->failed)
         return;
-    finish_clusters(slot);
-    if (!work->frame->clusters_only)
+    const tpcd_stitch *stitch = slot->run->stitch;
+    if (slot->run->phases == TPCD_TRACK_PHASE)
+        recall_clusters(slot, &stitch->frames[stitch->own]->result);
+    else
+        finish_clusters(slot);
+    if (slot->run->phases != TPCD_CLUSTER_PHASE)
         finish_tracks(slot);
     memcpy(result->counter, work->measured.counter, sizeof result->counter);
     memcpy(result->seconds, work->measured.seconds, sizeof result->seconds);

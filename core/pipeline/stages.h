@@ -11,7 +11,7 @@ typedef struct {
     tpcd_work work;
     const tpcd_wiring *wiring; /* device, or NULL */
     tpcd_frame_run *run;
-    tpcd_clustering clustering;
+    tpcd_clustering clustering; /* in the track phase alone, only its `clusters` */
     tpcd_found_collisions collisions;
     tpcd_count all_tracks, own_tracks;
 } tpcd_batch_slot;

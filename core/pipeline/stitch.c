@@ -1,8 +1,10 @@
 #include "core/pipeline/stitch.h"
 
+#include <math.h>
 #include <stdlib.h>
 
-#include "core/stages/clusters/clusters.h"
+#include "core/pipeline/held_clusters.h"
+#include "core/pipeline/stitch_kernels.h"
 
 uint32_t tpcd_stitch_margin_bins(const tpcd_config *config)
 {
@@ -11,111 +13,106 @@ uint32_t tpcd_stitch_margin_bins(const tpcd_config *config)
     return (uint32_t)TPCD_MIN(bins * spare + spare_bins, (float)TPCD_MAX_BINS);
 }
 
-void tpcd_free_clusters(tpcd_clusters *clusters)
+tpcd_stitch *tpcd_stitch_create(size_t count, tpcd_error *error)
 {
-#define FREE_COLUMN(type, name, values) free(clusters->name);
-    TPCD_CLUSTER_COLUMNS(FREE_COLUMN)
-    *clusters = (tpcd_clusters){0};
+    tpcd_stitch *stitch = calloc(1, sizeof *stitch + count * sizeof(tpcd_held_clusters *));
+    if (stitch)
+        stitch->count = count;
+    else
+        TPCD_FAIL_NO_MEMORY(error, "stitching");
+    return stitch;
 }
 
-static bool allocate(tpcd_clusters *c, uint64_t capacity, tpcd_error *error)
+void tpcd_stitch_destroy(tpcd_stitch *stitch)
 {
-    bool has_room = capacity < UINT32_MAX;
-    *c = (tpcd_clusters){0};
-#define ALLOCATE_COLUMN(type, name, values)                                                        \
-    has_room = has_room && (c->name = malloc((capacity + 1) * sizeof(type) * (values)));
-    TPCD_CLUSTER_COLUMNS(ALLOCATE_COLUMN)
-    if (!has_room)
-        tpcd_free_clusters(c);
-    return has_room ||
-           TPCD_FAIL_NO_MEMORY(error, "stitching %llu clusters", (unsigned long long)capacity);
+    for (size_t i = 0; stitch && i < stitch->count; i++)
+        tpcd_held_clusters_release(stitch->frames[i]);
+    free(stitch);
 }
 
-static void append(tpcd_clusters *to, const tpcd_stitch_part *part, uint32_t begin, uint32_t end)
+/* The frames that have clusters. */
+static void upload_sources(tpcd_work *work, const tpcd_stitch *stitch, tpcd_stitch_args *args)
 {
-    const tpcd_clusters *from = part->clusters;
-#define COPY_COLUMN(type, name, values)                                                            \
-    memcpy(to->name + (size_t)to->count * (values), from->name + (size_t)begin * (values),         \
-           (end - begin) * sizeof(type) * (values));
-    TPCD_CLUSTER_COLUMNS(COPY_COLUMN)
-    for (size_t i = to->count; part->start && i < to->count + (end - begin); i++) {
-        to->time[i] += (float)part->start;
-        to->flags[i] |= TPCD_CLUSTER_BORROWED;
+    tpcd_stitch_source *host = TPCD_TAKE(work, host, tpcd_stitch_source, stitch->count);
+    tpcd_stitch_source *device = TPCD_TAKE(work, scratch, tpcd_stitch_source, stitch->count);
+    int64_t start = 0;
+    uint64_t clusters = 0;
+    for (size_t i = 0; i < stitch->own; i++)
+        start -= stitch->frames[i]->frame.bins;
+    for (size_t i = 0; !work->failed && i < stitch->count; i++) {
+        const tpcd_clusters columns = tpcd_reach_clusters(work, stitch->frames[i]);
+        if (columns.count)
+            host[args->sources++] = (tpcd_stitch_source){columns, (float)start};
+        start += stitch->frames[i]->frame.bins;
+        clusters += columns.count;
     }
-    to->count += end - begin;
+    if (clusters > UINT32_MAX)
+        TPCD_WORK_FAIL(work, "the frames to stitch have %llu clusters, over 2^32",
+                       (unsigned long long)clusters);
+    tpcd_upload(work, device, host, args->sources * sizeof *host);
+    args->source = device;
 }
 
-static uint32_t row_key(const tpcd_clusters *c, uint32_t i)
+/* Returns how many clusters the ranges have. */
+static uint32_t find_ranges(tpcd_work *work, tpcd_stitch_args *args)
 {
-    return (uint32_t)c->sector[i] << 8 | c->row[i];
+    const size_t ranges = (size_t)tpcd_all_rows(&work->detector) * args->sources;
+    args->ranges = (uint32_t)ranges;
+    args->first = TPCD_TAKE(work, scratch, uint32_t, ranges);
+    args->place = tpcd_take_counts(work, ranges);
+    TPCD_LAUNCH(work, find_stitch_ranges, args, ranges);
+    tpcd_scan(work, args->place, ranges);
+    const uint32_t *total =
+        work->failed ? NULL : tpcd_fetch(work, args->place + ranges, sizeof *total);
+    return tpcd_wait(work) && total ? *total : 0;
 }
 
-/* The first cluster from `low` on that lies on a later row, or at `time` or later on this one. */
-static uint32_t first_from(const tpcd_clusters *c, uint32_t low, uint32_t row, double time)
+static tpcd_device_clusters join(tpcd_work *work, const tpcd_stitch *stitch)
 {
-    for (uint32_t high = c->count; low < high;) {
-        const uint32_t middle = low + (high - low) / 2, key = row_key(c, middle);
-        if (key < row || (key == row && c->time[middle] < time))
-            low = middle + 1;
-        else
-            high = middle;
+    const float bins = (float)work->frame->bins;
+    tpcd_stitch_args args = {.rows_per_sector = (uint32_t)work->detector.rows,
+                             .from = -(float)stitch->margin_bins,
+                             .until = bins + (float)stitch->margin_bins,
+                             .check = TPCD_TAKE_ZEROED(work, scratch, tpcd_stitch_check, 1)};
+    upload_sources(work, stitch, &args);
+    args.joined = tpcd_take_clusters(work, find_ranges(work, &args));
+    TPCD_LAUNCH(work, stitch_clusters, &args, args.joined.count);
+    TPCD_LAUNCH(work, check_stitched, &args, args.joined.count);
+    const tpcd_stitch_check *check = tpcd_fetch(work, args.check, sizeof *check);
+    tpcd_device_clusters joined = {args.joined, tpcd_exactly(args.joined.count), .last_time = bins,
+                                   .may_be_borrowed = true};
+    if (!tpcd_wait(work) || !check)
+        return joined;
+    if (check->out_of_order) { /* rare enough to be left to the host */
+        const tpcd_clusters unordered = tpcd_fetch_clusters(work, &joined);
+        return tpcd_wait(work) ? tpcd_adopt_clusters(work, &unordered) : joined;
     }
-    return low;
+    joined.first_time = floorf(0 - tpcd_bits_float(check->minus_first_time_bits));
+    joined.last_time = TPCD_MAX(bins, tpcd_bits_float(check->last_time_bits));
+    return joined;
 }
 
-/* Goes through the rows in order. Returns how many clusters that takes, and copies them if `to` is
- * set. */
-static uint64_t join_rows(const tpcd_stitch_part *parts, size_t count, double from, double until,
-                          tpcd_clusters *to)
+static tpcd_device_clusters take_as_they_are(tpcd_work *work, const tpcd_held_clusters *held)
 {
-    const double ever = 4.0 * TPCD_MAX_BINS;
-    uint64_t total = 0;
-    for (uint32_t row = 0, next; row != UINT32_MAX; row = next) {
-        next = UINT32_MAX;
-        for (const tpcd_stitch_part *p = parts; p < parts + count; p++) {
-            const tpcd_clusters *c = p->clusters;
-            uint32_t begin = first_from(c, 0, row, p->start ? from - (double)p->start : -ever);
-            uint32_t end = first_from(c, begin, row, p->start ? until - (double)p->start : ever);
-            const uint32_t after = first_from(c, end, row, ever);
-            if (after < c->count)
-                next = TPCD_MIN(next, row_key(c, after));
-            while (begin < end && c->flags[begin] & TPCD_CLUSTER_BORROWED)
-                begin++;
-            while (begin < end && c->flags[end - 1] & TPCD_CLUSTER_BORROWED)
-                end--;
-            total += end - begin;
-            if (to && begin < end)
-                append(to, p, begin, end);
-        }
-    }
-    return total;
+    tpcd_device_clusters clusters = held->device;
+    clusters.columns = tpcd_take_clusters(work, clusters.count.upper_bound);
+    clusters.may_be_borrowed = true;
+    const tpcd_copy_clusters_args args = {clusters.columns, tpcd_reach_clusters(work, held)};
+    TPCD_LAUNCH(work, copy_clusters, &args, clusters.count.upper_bound);
+    return clusters;
 }
 
-bool tpcd_stitch(const tpcd_stitch_part *parts, size_t count, uint32_t bins, uint32_t margin_bins,
-                 tpcd_clusters *joined, tpcd_error *error)
+tpcd_device_clusters tpcd_join_clusters(tpcd_work *work, const tpcd_stitch *stitch)
 {
-    const double from = -(double)margin_bins, until = (double)bins + margin_bins;
-    if (!allocate(joined, join_rows(parts, count, from, until, NULL), error))
-        return false;
-    join_rows(parts, count, from, until, joined);
-    return true;
-}
-
-bool tpcd_copy_clusters(const tpcd_clusters *from, tpcd_clusters *to, tpcd_error *error)
-{
-    return tpcd_stitch(&(tpcd_stitch_part){from, 0}, 1, 0, 0, to, error);
-}
-
-void tpcd_add_clustering(tpcd_result *result, const tpcd_result *clustering)
-{
-    for (int i = 0; i < TPCD_COUNTER_COUNT; i++)
-        result->counter[i] += clustering->counter[i];
-    result->seconds[TPCD_STAGE_clusters] += clustering->seconds[TPCD_STAGE_clusters];
-    result->triggers = clustering->triggers;
-    memcpy(result->damaged, clustering->damaged, sizeof result->damaged);
-    memcpy(result->sector_digits, clustering->sector_digits, sizeof result->sector_digits);
-    memcpy(result->sector_noisy_pads, clustering->sector_noisy_pads,
-           sizeof result->sector_noisy_pads);
+    const tpcd_arena_mark mark = work->scratch.top;
+    const tpcd_held_clusters *own = stitch->frames[stitch->own];
+    tpcd_device_clusters clusters =
+        own->frame.triggered ? take_as_they_are(work, own) : join(work, stitch);
+    tpcd_arena_rewind(&work->scratch, mark);
+    if (work->failed)
+        clusters.count = tpcd_exactly(0);
+    tpcd_digest_clusters(work, &clusters);
+    return clusters;
 }
 
 static void count_tracks(const tpcd_collisions *c, const tpcd_tracks *tracks)

@@ -20,6 +20,8 @@ typedef struct tpcd_stream tpcd_stream; /* each back end casts to a type of its 
 typedef enum {
     TPCD_MEMORY_DEVICE,
     TPCD_MEMORY_HOST, /* pinned on a GPU: the only valid target of a download */
+    /* Device memory that other streams' kernels may read too, once its own has waited. */
+    TPCD_MEMORY_ALL_STREAMS,
 } tpcd_memory_kind;
 
 enum { TPCD_MAX_FRAMES_TOGETHER = 8 }; /* that share a launch */

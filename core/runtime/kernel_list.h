@@ -30,6 +30,10 @@ typedef struct {
     BLOCK(find_noisy_pads, tpcd_bucket_args)                                                       \
     BLOCK(cluster_tile, tpcd_tile_args)                                                            \
     ITEM(write_clusters, tpcd_tile_args)                                                           \
+    RANGE(copy_clusters, tpcd_copy_clusters_args)                                                  \
+    ITEM(find_stitch_ranges, tpcd_stitch_args)                                                     \
+    RANGE(stitch_clusters, tpcd_stitch_args)                                                       \
+    ITEM(check_stitched, tpcd_stitch_args)                                                         \
     ITEM(shape_grid, tpcd_hits)                                                                    \
     LANES(index_hits, tpcd_hits)                                                                   \
     ITEM(count_seed_hits, tpcd_seed_args)                                                          \

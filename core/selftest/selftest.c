@@ -17,6 +17,7 @@ typedef struct {
     bool faulty; /* aimed particles, dead rows and bad digits */
     bool triggered;
     bool from_clusters; /* the input is the clusters of the frame before */
+    bool stitched;      /* it also runs between two copies of itself */
     int repeats;
 } trial;
 
@@ -24,7 +25,7 @@ enum { SHORT_TRIALS = 2, TRIGGER_BIN = 20, AIMED_PARTICLES = 36, CURLING_PARTICL
 enum { FIRST_DEAD_ROW = 84, END_DEAD_ROW = 112 };
 
 static const trial TRIALS[] = {
-    {"calibrated", .dndeta = 60, .bins = 96, .setting = CALIBRATED, .repeats = 2},
+    {"calibrated", .dndeta = 60, .bins = 96, .setting = CALIBRATED, .stitched = true, .repeats = 2},
     {"faulty readout", .bins = 96, .setting = SHORT_DRIFT, .faulty = true},
     {"empty", .bins = 10, .setting = SHORT_DRIFT, .repeats = 1},
     {"one collision", .dndeta = 40, .bins = 520, .setting = USUAL},
@@ -275,13 +276,43 @@ bool tpcd_selftest_frame(tpcd_pipeline *reference, tpcd_pipeline *tested, const 
         return agrees;
     tpcd_pipeline_keep_digests(tested, false);
     for (int i = 0; i < repeats; i++)
-        runs[i].frame = *frame;
+        runs[i] = (tpcd_frame_run){.frame = *frame};
     tpcd_pipeline_run_together(tested, runs, repeats);
     memset(expected->digest, 0, sizeof expected->digest);
     for (tpcd_frame_run *run = runs; agrees && run < runs + repeats; run++)
         agrees = (run->done && tpcd_same_results(expected, &run->result, &run->error)) ||
                  tpcd_fail(error, "on a forecast: %s", run->error.text);
     return agrees;
+}
+
+static bool run_stitched(tpcd_pipeline *pipeline, const tpcd_frame *frame, tpcd_result *result,
+                         tpcd_error *error)
+{
+    tpcd_stitch *stitch = tpcd_stitch_create(3, error);
+    tpcd_pipeline_keep_digests(pipeline, false);
+    tpcd_held_clusters *held =
+        stitch ? tpcd_pipeline_find_clusters(pipeline, frame, result, error) : NULL;
+    bool done = held != NULL;
+    if (done) {
+        for (size_t i = 0; i < stitch->count; i++)
+            stitch->frames[i] = tpcd_held_clusters_share(held);
+        stitch->own = 1;
+        stitch->margin_bins = frame->bins / 4;
+        done = tpcd_pipeline_find_tracks(pipeline, stitch, result, error);
+    }
+    tpcd_held_clusters_release(held);
+    tpcd_stitch_destroy(stitch);
+    return done;
+}
+
+static bool stitches_alike(bench *b, const tpcd_frame *frame, tpcd_error *error)
+{
+    tpcd_result found;
+    tpcd_error cause;
+    return (run_stitched(b->reference_pipeline, frame, &b->expected, &cause) &&
+            run_stitched(b->tested_pipeline, frame, &found, &cause) &&
+            tpcd_same_results(&b->expected, &found, &cause)) ||
+           tpcd_fail(error, "stitched: %s", cause.text);
 }
 
 /* Frames of one setting share their pipelines, so that reused memory is tried too. */
@@ -296,7 +327,8 @@ static bool run_trial(bench *b, const trial *t, tpcd_error *error)
         tpcd_selftest_frame(b->reference_pipeline, b->tested_pipeline, &frame, repeats,
                             &b->expected, &cause) &&
         (!b->observer.see ||
-         b->observer.see(b->observer.context, &b->config, &frame, &b->expected, &cause));
+         b->observer.see(b->observer.context, &b->config, &frame, &b->expected, &cause)) &&
+        (!t->stitched || !b->tested || stitches_alike(b, &frame, &cause));
     tpcd_sim_destroy(b->sim);
     free(b->memory);
     b->sim = b->memory = NULL;

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "core/pipeline/pipeline.h"
-#include "core/pipeline/stitch.h"
 #include "daemon/base/files.h"
 #include "daemon/base/raw_input.h"
 #include "daemon/commands/commands.h"

@@ -259,9 +259,11 @@ void tpcd_engine_attempt(tpcd_engine *engine, int stream, tpcd_job *jobs, int co
     r->version = jobs->version;
     r->count = count;
     for (int i = 0; i < count; i++) {
-        r->runs[i] = (tpcd_frame_run){.frame = jobs[i].run.frame};
-        if (engine->fallback)
-            r->runs[i].frame.piece_done = NULL; /* the CPU may need the digits again */
+        r->runs[i] = jobs[i].run;
+        if (engine->fallback) { /* the CPU may need the digits again, or later the clusters */
+            r->runs[i].frame.piece_done = NULL;
+            r->runs[i].copies_to_host = true;
+        }
     }
     if (!engine->fallback) {
         run_jobs(r);

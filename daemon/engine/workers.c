@@ -2,11 +2,9 @@
 
 #include <stdlib.h>
 
-#include "core/pipeline/stitch.h"
-#include "core/stages/pages/triggers.h"
 #include "daemon/base/log.h"
 #include "daemon/base/threads.h"
-#include "daemon/engine/stitcher.h"
+#include "proto/frames/stitcher.h"
 
 static const double TIDY_SECONDS = 0.5; /* between an idle worker's looks at its memory */
 
@@ -23,7 +21,6 @@ typedef struct entry {
 typedef struct {
     entry entry;
     tpcd_outcome outcome;
-    max_align_t triggers[]; /* their columns */
 } held_entry;
 
 typedef struct {
@@ -97,23 +94,17 @@ static void conclude(tpcd_workers *all, tpcd_job *job, tpcd_outcome *o)
 static void release_one(tpcd_workers *all, int stream, held_entry *held)
 {
     tpcd_outcome *o = &held->outcome;
-    const tpcd_result clustering = o->result;
-    tpcd_clusters *joined = held->entry.context ? NULL : calloc(1, sizeof *joined);
+    tpcd_stitch *stitch = tpcd_stitcher_release(&all->stitcher, &o->header, &o->error);
     tpcd_job job = job_for(all, &held->entry);
-    o->header.stitching = true;
-    o->done = tpcd_stitcher_release(&all->stitcher, joined, &o->header.stitched, &o->error) &&
-              (joined || TPCD_FAIL_NO_MEMORY(&o->error, "stitching"));
+    o->done = stitch && !held->entry.context;
     if (o->done) {
-        job.run.frame = (tpcd_frame){.bins = o->header.bins, .clusters = joined};
+        job.run = (tpcd_frame_run){.phases = TPCD_TRACK_PHASE, .stitch = stitch};
         tpcd_engine_attempt(all->engine, stream, &job, 1);
         conclude(all, &job, o);
-        tpcd_add_clustering(&o->result, &clustering);
     }
     held->entry.pinned |= job.pinned;
-    if (joined && !job.pinned) {
-        tpcd_free_clusters(joined);
-        free(joined);
-    }
+    if (!job.pinned)
+        tpcd_stitch_destroy(stitch);
     deliver(all, &held->entry, o, &all->totals.frames_held);
     free(held);
 }
@@ -124,18 +115,20 @@ static void release_due(tpcd_workers *all, int stream, bool now)
         release_one(all, stream, held);
 }
 
-/* The clusters are copied first, since releasing other frames reuses the pipeline. */
-static bool hold(tpcd_workers *all, int stream, const entry *e, tpcd_outcome *o)
+/* Takes over the clusters. False if the frame is still to be delivered, as dropped. */
+static bool hold(tpcd_workers *all, int stream, const entry *e, tpcd_outcome *o,
+                 tpcd_held_clusters *clusters)
 {
     tpcd_stitcher fresh = {.margin_bins = tpcd_stitch_margin_bins(job_for(all, e).config)};
     const bool breaks = tpcd_stitcher_breaks(&all->stitcher, &o->header);
-    held_entry *held = malloc(sizeof *held + tpcd_triggers_bytes(o->result.triggers.count));
-    if (!held)
+    held_entry *held = malloc(sizeof *held);
+    if (!held) {
+        tpcd_held_clusters_release(clusters);
         return TPCD_FAIL_NO_MEMORY(&o->error, "stitching");
+    }
     *held = (held_entry){*e, *o};
-    held->outcome.result.triggers = tpcd_copy_triggers(&o->result.triggers, held->triggers);
-    if (!tpcd_stitcher_add(breaks ? &fresh : &all->stitcher, &o->header, o->lacking > 0,
-                           &o->result.clusters, held, &o->error)) {
+    if (!tpcd_stitcher_add(breaks ? &fresh : &all->stitcher, &o->header, o->lacking > 0, clusters,
+                           held, &o->error)) {
         free(held);
         return false;
     }
@@ -170,8 +163,7 @@ static void finish_frame(tpcd_workers *all, int stream, entry e, tpcd_job *job, 
     e.pinned = job->pinned;
     if (!e.pinned)
         tpcd_assembly_destroy(e.frame);
-    const bool held =
-        o.done && job->run.frame.clusters_only && (o.done = hold(all, stream, &e, &o));
+    const bool held = job->run.held && (o.done = hold(all, stream, &e, &o, job->run.held));
     if (!held)
         deliver(all, &e, &o, &all->totals.frames_running);
 }
@@ -198,7 +190,8 @@ static void run_frames(tpcd_workers *all, int stream, const entry *entries, int 
         tpcd_frame *frame = &job.run.frame;
         const bool runs = refusal ? tpcd_fail(&job.run.error, "%s", refusal)
                                   : tpcd_assembly_input(entries[i].frame, frame, &job.run.error);
-        frame->clusters_only = all->options.settings->node.stitch && !frame->triggered;
+        if (all->options.settings->node.stitch && !frame->triggered)
+            job.run.phases = TPCD_CLUSTER_PHASE;
         job_of[i] = &jobs[runs ? ready++ : count - ++refused];
         *job_of[i] = job;
     }

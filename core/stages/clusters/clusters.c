@@ -32,6 +32,15 @@ tpcd_clusters tpcd_fetch_clusters(tpcd_work *work, const tpcd_device_clusters *c
     return host;
 }
 
+void tpcd_digest_clusters(tpcd_work *work, const tpcd_device_clusters *clusters)
+{
+#define DIGEST_COLUMN(type, name, values)                                                          \
+    tpcd_digest(work, TPCD_STAGE_clusters, clusters->columns.name,                                 \
+                clusters->count.upper_bound * sizeof(type) * (values));
+    TPCD_CLUSTER_COLUMNS(DIGEST_COLUMN)
+#undef DIGEST_COLUMN
+}
+
 static uint64_t all_digits(const tpcd_clustering *clustering)
 {
     uint64_t digits = 0;
@@ -196,12 +205,7 @@ void tpcd_make_clusters(tpcd_work *work, const tpcd_wiring *wiring, tpcd_cluster
     tpcd_arena_rewind(&work->scratch, mark);
     if (work->failed)
         clusters->count = tpcd_exactly(0);
-
-#define DIGEST_COLUMN(type, name, values)                                                          \
-    tpcd_digest(work, TPCD_STAGE_clusters, clusters->columns.name,                                 \
-                clusters->count.upper_bound * sizeof(type) * (values));
-    TPCD_CLUSTER_COLUMNS(DIGEST_COLUMN)
-#undef DIGEST_COLUMN
+    tpcd_digest_clusters(work, clusters);
 }
 
 void tpcd_finish_clusters(tpcd_work *work, tpcd_clustering *clustering)

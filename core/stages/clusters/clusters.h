@@ -44,5 +44,6 @@ tpcd_clusters tpcd_take_clusters(tpcd_work *work, size_t capacity);
 
 /* The columns as the host can read them after the next wait. The count is the upper bound. */
 tpcd_clusters tpcd_fetch_clusters(tpcd_work *work, const tpcd_device_clusters *clusters);
+void tpcd_digest_clusters(tpcd_work *work, const tpcd_device_clusters *clusters);
 
 #endif

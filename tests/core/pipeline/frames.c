@@ -1,7 +1,6 @@
 /* Whole frames of digits: moved, turned, partly empty, overfull, and cut in two. */
 #include <stdlib.h>
 
-#include "core/pipeline/stitch.h"
 #include "core/sim/sim.h"
 #include "tests/core/scene.h"
 
@@ -186,23 +185,18 @@ START_TEST(stitched_frames_publish_each_track_once_and_whole)
     collision c = simulate(s);
     place(s, &c, 0, 0, SCENE_BINS);
     const uint32_t whole = run(s)->count, whole_clusters = s->result.tracks.first_cluster[whole];
-    tpcd_clusters own[FRAMES];
+    tpcd_stitch *stitch = tpcd_stitch_create(FRAMES, &s->error);
+    stitch->margin_bins = tpcd_stitch_margin_bins(&s->config);
     for (int i = 0; i < FRAMES; i++) {
         place(s, &c, -i * BINS, 0, BINS);
-        s->frame.clusters_only = true;
-        run(s);
-        ck_assert(tpcd_copy_clusters(&s->result.clusters, &own[i], &s->error));
+        stitch->frames[i] =
+            tpcd_pipeline_find_clusters(s->pipeline, &s->frame, &s->result, &s->error);
+        ck_assert_msg(stitch->frames[i], "%s", s->error.text);
     }
     uint32_t tracks = 0, clusters = 0;
-    for (int i = 0; i < FRAMES; i++) {
-        tpcd_stitch_part parts[FRAMES];
-        for (int k = 0; k < FRAMES; k++)
-            parts[k] = (tpcd_stitch_part){&own[k], (int64_t)(k - i) * BINS};
-        tpcd_clusters joined;
-        ck_assert(tpcd_stitch(parts, FRAMES, BINS, tpcd_stitch_margin_bins(&s->config), &joined,
-                              &s->error));
-        s->frame = (tpcd_frame){.bins = BINS, .clusters = &joined};
-        const tpcd_tracks *t = run(s);
+    for (stitch->own = 0; stitch->own < FRAMES; stitch->own++) {
+        ck_assert(tpcd_pipeline_find_tracks(s->pipeline, stitch, &s->result, &s->error));
+        const tpcd_tracks *t = &s->result.tracks;
         const tpcd_clusters *all = &s->result.clusters;
         for (uint32_t k = 0; k < all->count; k++)
             if ((all->time[k] < 0 || all->time[k] >= BINS) !=
@@ -214,12 +208,10 @@ START_TEST(stitched_frames_publish_each_track_once_and_whole)
         ck_assert_uint_eq(s->result.collisions.count ? *s->result.collisions.tracks : 0, named);
         tracks += t->count;
         clusters += t->first_cluster[t->count];
-        tpcd_free_clusters(&joined);
     }
     ck_assert_double_eq_tol(tracks, whole, 0.01 * whole);
     ck_assert_double_eq_tol(clusters, whole_clusters, 0.01 * whole_clusters);
-    for (int i = 0; i < FRAMES; i++)
-        tpcd_free_clusters(&own[i]);
+    tpcd_stitch_destroy(stitch);
     end(&c);
 }
 

@@ -150,7 +150,7 @@ START_TEST(a_frame_can_halt_at_any_step)
 
 START_TEST(frames_together_share_their_launches)
 {
-    tpcd_frame_run runs[FRAMES];
+    tpcd_frame_run runs[FRAMES] = {0};
     uint64_t alone = 0, launches = 0, waits = 0;
     for (int i = 0; i < FRAMES; i++)
         run_alone(runs[i].frame = simulate(10 + 5 * i, 0.7));

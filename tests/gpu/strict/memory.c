@@ -121,8 +121,16 @@ void strict_memory_free(strict_memory *memory)
 void strict_set_open(const strict_memory *memory, bool open)
 {
     for (const strict_buffer *buffer = memory->newest; buffer; buffer = buffer->older)
-        if (buffer->kind == TPCD_MEMORY_DEVICE)
+        if (buffer->kind != TPCD_MEMORY_HOST)
             protect(buffer, open);
+}
+
+void strict_set_lent(const strict_memory *memory, bool lent)
+{
+    for (const strict_buffer *buffer = memory->newest; buffer; buffer = buffer->older)
+        if (buffer->kind == TPCD_MEMORY_ALL_STREAMS)
+            require(mprotect(buffer->pages, buffer->page_bytes, lent ? PROT_READ : PROT_NONE) == 0,
+                    "strict back end: mprotect");
 }
 
 bool strict_holds(const strict_memory *memory, tpcd_memory_kind kind, const void *data,
@@ -155,7 +163,7 @@ bool strict_is_host_address(uintptr_t word)
 void strict_take_snapshot(const strict_memory *memory)
 {
     for (strict_buffer *buffer = memory->newest; buffer; buffer = buffer->older) {
-        if (buffer->kind != TPCD_MEMORY_DEVICE)
+        if (buffer->kind == TPCD_MEMORY_HOST)
             continue;
         if (!buffer->snapshot)
             buffer->snapshot = strict_calloc(buffer->bytes, 1);

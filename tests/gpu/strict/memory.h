@@ -34,6 +34,8 @@ bool strict_release(strict_memory *memory, tpcd_memory_kind kind, const void *da
 void strict_memory_free(strict_memory *memory);
 
 void strict_set_open(const strict_memory *memory, bool open);
+/* For another stream: opens just the buffers that are for all streams, and only to be read. */
+void strict_set_lent(const strict_memory *memory, bool lent);
 
 /* Whether the bytes lie within one buffer of that kind. */
 bool strict_holds(const strict_memory *memory, tpcd_memory_kind kind, const void *data,

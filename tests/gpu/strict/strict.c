@@ -29,6 +29,7 @@ struct device {
     const strict_kernel *kernels, *corrupt, *stall, *fail;
     size_t largest_bytes;
     bool broken;
+    bool lends; /* a buffer for all streams has been allocated */
     uint8_t poison;
 
     /* A lock that serves in turn: a plain mutex would let a waiting thread keep it. */
@@ -68,17 +69,19 @@ static void open_memory_of(device *d, queue *q)
         return;
     if (d->open)
         strict_set_open(&d->open->memory, false);
+    for (const queue *other = d->queues; d->lends && other; other = other->next)
+        strict_set_lent(&other->memory, q != NULL);
     if (q)
         strict_set_open(&q->memory, true);
     d->open = q;
 }
 
-/* Starts a call of the host's: locks the device, and closes the stream's memory. */
+/* Starts a call of the host's: locks the device, and closes all that the stream can reach. */
 static queue *enter(tpcd_stream *stream)
 {
     queue *q = (queue *)stream;
     lock(q->device);
-    if (q->device->open == q)
+    if (q->device->open == q || q->device->lends)
         open_memory_of(q->device, NULL);
     return q;
 }
@@ -274,6 +277,7 @@ static void *allocate(tpcd_stream *stream, tpcd_memory_kind kind, size_t bytes)
 {
     queue *q = enter(stream);
     const size_t largest = q->device->largest_bytes;
+    q->device->lends |= kind == TPCD_MEMORY_ALL_STREAMS;
     const bool fits = !largest || bytes <= largest;
     void *memory = bytes && fits ? strict_allocate(&q->memory, kind, bytes) : NULL;
     if (bytes == 0)

@@ -1,8 +1,9 @@
 /* Holds frames' clusters until their neighbours have come, and says when each frame is due.
  * docs/stitching.md has the rules. One thread at a time uses a stitcher. */
-#ifndef TPCD_DAEMON_ENGINE_STITCHER_H
-#define TPCD_DAEMON_ENGINE_STITCHER_H
+#ifndef TPCD_PROTO_FRAMES_STITCHER_H
+#define TPCD_PROTO_FRAMES_STITCHER_H
 
+#include "core/pipeline/pipeline.h"
 #include "proto/wire/message.h"
 
 typedef struct tpcd_held_frame tpcd_held_frame;
@@ -18,18 +19,17 @@ typedef struct {
 bool tpcd_stitcher_breaks(const tpcd_stitcher *stitcher, const tpcd_header *header);
 void tpcd_stitcher_clear(tpcd_stitcher *stitcher);
 
-/* Copies the clusters. `damaged`: a sector that is switched on is missing. `owner` is the caller's.
- */
+/* Takes over the clusters, also if this fails. `damaged`: a sector that is switched on is missing.
+ * `owner` is the caller's. */
 bool tpcd_stitcher_add(tpcd_stitcher *stitcher, const tpcd_header *header, bool damaged,
-                       const tpcd_clusters *clusters, void *owner, tpcd_error *error);
+                       tpcd_held_clusters *clusters, void *owner, tpcd_error *error);
 
 /* The owner of the next frame if it is due, or with `now` in any case; else NULL. */
 void *tpcd_stitcher_due(const tpcd_stitcher *stitcher, bool now);
 
-/* Releases that frame, also if this fails. `joined` gets its clusters and its neighbours', for the
- * caller to free, and may be NULL. `whole` says whether it had all its neighbours, each
- * undamaged and with every sector that it has itself. */
-bool tpcd_stitcher_release(tpcd_stitcher *stitcher, tpcd_clusters *joined, bool *whole,
-                           tpcd_error *error);
+/* Releases that frame, also if this fails. Returns it with its neighbours, for the caller to
+ * destroy. Its `header` is marked as stitched if it had all of them, each undamaged and with every
+ * sector that it has itself. */
+tpcd_stitch *tpcd_stitcher_release(tpcd_stitcher *stitcher, tpcd_header *header, tpcd_error *error);
 
 #endif

@@ -1,8 +1,6 @@
-#include "daemon/engine/stitcher.h"
+#include "proto/frames/stitcher.h"
 
 #include <stdlib.h>
-
-#include "core/pipeline/stitch.h"
 
 enum {
     FRAMES_BEYOND_A_GAP = 2, /* after which the missing one is given up */
@@ -13,7 +11,7 @@ struct tpcd_held_frame {
     tpcd_held_frame *next;
     uint32_t run, bins;
     uint64_t number;
-    tpcd_clusters clusters;
+    tpcd_held_clusters *clusters;
     bool damaged, missing[TPCD_MAX_SECTORS];
     void *owner;    /* NULL once released */
     bool cut_after; /* it was released without its successor, which so must not borrow from it */
@@ -36,7 +34,7 @@ static void drop_first(tpcd_stitcher *s)
 {
     tpcd_held_frame *f = s->first;
     s->first = f->next;
-    tpcd_free_clusters(&f->clusters);
+    tpcd_held_clusters_release(f->clusters);
     free(f);
 }
 
@@ -57,24 +55,23 @@ void tpcd_stitcher_clear(tpcd_stitcher *stitcher)
 }
 
 bool tpcd_stitcher_add(tpcd_stitcher *stitcher, const tpcd_header *header, bool damaged,
-                       const tpcd_clusters *clusters, void *owner, tpcd_error *error)
+                       tpcd_held_clusters *clusters, void *owner, tpcd_error *error)
 {
     tpcd_held_frame *added = malloc(sizeof *added), **place = &stitcher->first;
-    if (!added)
-        return tpcd_fail(error, "out of memory");
+    if (!added) {
+        tpcd_held_clusters_release(clusters);
+        return TPCD_FAIL_NO_MEMORY(error, "stitching");
+    }
     while (*place && (*place)->number < header->frame)
         place = &(*place)->next;
     *added = (tpcd_held_frame){.next = *place,
                                .run = header->run,
                                .bins = header->bins,
                                .number = header->frame,
+                               .clusters = clusters,
                                .damaged = damaged,
                                .owner = owner};
     memcpy(added->missing, header->missing, sizeof added->missing);
-    if (!tpcd_copy_clusters(clusters, &added->clusters, error)) {
-        free(added);
-        return false;
-    }
     *place = added;
     return true;
 }
@@ -124,8 +121,7 @@ static bool lends_all(const tpcd_held_frame *neighbour, const tpcd_held_frame *o
     return !neighbour->damaged;
 }
 
-bool tpcd_stitcher_release(tpcd_stitcher *stitcher, tpcd_clusters *joined, bool *whole,
-                           tpcd_error *error)
+tpcd_stitch *tpcd_stitcher_release(tpcd_stitcher *stitcher, tpcd_header *header, tpcd_error *error)
 {
     tpcd_held_frame *own = first_waiting(stitcher);
     uint64_t after;
@@ -133,21 +129,18 @@ bool tpcd_stitcher_release(tpcd_stitcher *stitcher, tpcd_clusters *joined, bool 
     tpcd_held_frame *last = reach(stitcher, own, &after);
     own->owner = NULL;
     last->cut_after |= after < stitcher->margin_bins;
-    *whole = TPCD_MIN(before, after) >= stitcher->margin_bins;
+    header->stitching = true;
+    header->stitched = TPCD_MIN(before, after) >= stitcher->margin_bins;
     for (const tpcd_held_frame *f = stitcher->first; f != last->next; f = f->next)
-        *whole &= f == own || lends_all(f, own);
-    if (!joined)
-        return true;
+        header->stitched &= f == own || lends_all(f, own);
 
-    const size_t count = (size_t)(last->number - stitcher->first->number) + 1;
-    tpcd_stitch_part *parts = malloc(count * sizeof *parts);
-    if (!parts)
-        return tpcd_fail(error, "out of memory");
     const tpcd_held_frame *f = stitcher->first;
-    int64_t start = -(int64_t)before;
-    for (size_t i = 0; i < count; i++, start += f->bins, f = f->next)
-        parts[i] = (tpcd_stitch_part){&f->clusters, start};
-    const bool done = tpcd_stitch(parts, count, own->bins, stitcher->margin_bins, joined, error);
-    free(parts);
-    return done;
+    tpcd_stitch *stitch = tpcd_stitch_create((size_t)(last->number - f->number) + 1, error);
+    if (!stitch)
+        return NULL;
+    stitch->margin_bins = stitcher->margin_bins;
+    stitch->own = (size_t)(own->number - f->number);
+    for (size_t i = 0; i < stitch->count; i++, f = f->next)
+        stitch->frames[i] = tpcd_held_clusters_share(f->clusters);
+    return stitch;
 }
