@@ -21,6 +21,8 @@ enum {
 };
 
 static const double RECEIPT_SECONDS = 1; /* at most, between two */
+/* For a sender that is late: a node forgets the others' shares after node.frame_timeout. */
+static const double ASK_AGAIN_SECONDS = 3;
 
 /* What one node has published for one frame. */
 typedef struct {
@@ -33,7 +35,13 @@ typedef struct {
     int lacking; /* sectors, or NO_RESULT */
     bool missing[TPCD_MAX_SECTORS];
     double waited_seconds;
+    int times_asked;
 } result;
+
+typedef struct {
+    tpcd_frame_id id;
+    bool was_asked_for;
+} stored_frame;
 
 struct tpcd_archiver {
     tpcd_archiver_options options;
@@ -46,7 +54,7 @@ struct tpcd_archiver {
     result arriving[TPCD_MAX_REPEATS]; /* by node */
     result waiting[MAX_WAITING];       /* oldest first */
     size_t waiting_count;
-    tpcd_frame_id whole[REMEMBERED_WHOLE]; /* a ring */
+    stored_frame whole[REMEMBERED_WHOLE]; /* a ring */
     uint64_t whole_count, superseded;
     /* Sectors that asking again did not bring. A result that lacks just these is stored at once. */
     bool hopeless[TPCD_MAX_SECTORS];
@@ -110,7 +118,8 @@ static bool store(tpcd_archiver *archiver, result *r, tpcd_error *error)
                          : r->lacking == NO_RESULT ? TPCD_VERDICT_DROPPED
                                                    : TPCD_VERDICT_INCOMPLETE);
     if (r->lacking == 0)
-        archiver->whole[archiver->whole_count++ % REMEMBERED_WHOLE] = r->id;
+        archiver->whole[archiver->whole_count++ % REMEMBERED_WHOLE] =
+            (stored_frame){r->id, r->times_asked > 0};
     if (r->lacking != NO_RESULT)
         memcpy(archiver->hopeless, r->missing, sizeof r->missing);
     clear(r);
@@ -131,12 +140,12 @@ static bool store_oldest(tpcd_archiver *archiver, tpcd_error *error)
     return store(archiver, &oldest, error);
 }
 
-static bool has_whole(const tpcd_archiver *archiver, tpcd_frame_id id)
+static const stored_frame *find_whole(const tpcd_archiver *archiver, tpcd_frame_id id)
 {
     for (size_t i = 0; i < TPCD_MIN(archiver->whole_count, REMEMBERED_WHOLE); i++)
-        if (tpcd_frame_id_compare(archiver->whole[i], id) == 0)
-            return true;
-    return false;
+        if (tpcd_frame_id_compare(archiver->whole[i].id, id) == 0)
+            return &archiver->whole[i];
+    return NULL;
 }
 
 static bool lack_the_same(const result *r, const bool *missing)
@@ -147,6 +156,8 @@ static bool lack_the_same(const result *r, const bool *missing)
 static bool judge_second(tpcd_archiver *archiver, result *r, size_t index, tpcd_error *error)
 {
     result *first = &archiver->waiting[index];
+    r->times_asked = first->times_asked;
+    r->waited_seconds = first->waited_seconds;
     const bool final =
         r->lacking == 0 || (r->lacking == first->lacking && lack_the_same(r, first->missing));
     if (final) {
@@ -170,7 +181,8 @@ static bool judge(tpcd_archiver *archiver, result *r, tpcd_error *error)
     for (size_t i = 0; i < archiver->waiting_count; i++)
         if (tpcd_frame_id_compare(archiver->waiting[i].id, r->id) == 0)
             return judge_second(archiver, r, i, error);
-    if (r->lacking > 0 && has_whole(archiver, r->id)) {
+    const stored_frame *whole = find_whole(archiver, r->id);
+    if (whole && (r->lacking > 0 || whole->was_asked_for)) {
         tpcd_receipt_add(&archiver->receipt, r->id, TPCD_VERDICT_WHOLE);
         supersede(archiver, r);
         return true;
@@ -180,6 +192,7 @@ static bool judge(tpcd_archiver *archiver, result *r, tpcd_error *error)
     if (archiver->waiting_count == MAX_WAITING && !store_oldest(archiver, error))
         return false;
     tpcd_receipt_add(&archiver->receipt, r->id, TPCD_VERDICT_AGAIN);
+    r->times_asked = 1;
     archiver->waiting[archiver->waiting_count++] = *r;
     *r = (result){0};
     return true;
@@ -248,8 +261,13 @@ bool tpcd_archiver_serve(tpcd_archiver *archiver, tpcd_error *error)
     /* Time in which the archiver itself was held up does not count. */
     const double now = tpcd_seconds(), step = fmin(now - archiver->last_served, RECEIPT_SECONDS);
     archiver->last_served = now;
-    for (size_t i = 0; i < archiver->waiting_count; i++)
-        archiver->waiting[i].waited_seconds += step;
+    for (result *r = archiver->waiting; r < archiver->waiting + archiver->waiting_count; r++) {
+        r->waited_seconds += step;
+        if (r->waited_seconds > r->times_asked * ASK_AGAIN_SECONDS) {
+            tpcd_receipt_add(&archiver->receipt, r->id, TPCD_VERDICT_AGAIN);
+            r->times_asked++;
+        }
+    }
     while (archiver->waiting_count > 0 &&
            archiver->waiting->waited_seconds > archiver->options.wait_seconds)
         if (!store_oldest(archiver, error))
@@ -283,7 +301,7 @@ bool tpcd_archiver_close(tpcd_archiver *archiver, tpcd_error *error)
         clear(&oldest);
     }
     if (archiver->superseded > 0)
-        tpcd_log_note("%" PRIu64 " results that were not whole gave way to another of their frame",
+        tpcd_log_note("%" PRIu64 " results gave way to another of their frame",
                       archiver->superseded);
     zmq_close(archiver->socket);
     free(archiver);

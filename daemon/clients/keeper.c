@@ -28,7 +28,7 @@ static const double INTERRUPTED_PATIENCE_SECONDS = 5; /* for the next verdict */
 typedef struct {
     tpcd_frame_id id;
     tpcd_kept_messages messages;
-    uint64_t bytes;
+    uint64_t bytes, first_piece;
     size_t node, sent;
     uint64_t breaks; /* of the node's link, when the frame was dealt */
     double waited_seconds;
@@ -109,15 +109,17 @@ static void take_receipt(tpcd_keeper *keeper, const tpcd_receipt *receipt)
     }
 }
 
-/* Then a sender that has started again may be alone with its share, which makes no new result. */
-static bool was_archived_before(const tpcd_keeper *keeper, tpcd_frame_id id)
+/* For a sender that is late, or has started again: alone, its share makes no new result. */
+static void settle_by_earlier_verdicts(tpcd_keeper *keeper)
 {
     const tpcd_receipt *receipt = &keeper->latest;
-    for (size_t i = 0; i < receipt->count; i++)
-        if (receipt->run[i] == id.run && receipt->frame[i] == id.frame &&
-            receipt->verdict[i] == TPCD_VERDICT_WHOLE)
-            return true;
-    return false;
+    for (size_t i = receipt->count; i-- > 0;) {
+        kept_frame *frame = find_frame(keeper, (tpcd_frame_id){receipt->run[i], receipt->frame[i]});
+        if (!frame || receipt->verdict[i] >= TPCD_VERDICT_AGAIN)
+            continue;
+        keeper->frames_given_up += receipt->verdict[i] != TPCD_VERDICT_WHOLE;
+        let_go(keeper, frame);
+    }
 }
 
 static void read_receipts(tpcd_keeper *keeper)
@@ -160,10 +162,10 @@ static void recall_overdue(tpcd_keeper *keeper)
         frame->waited_seconds += frame->sent == frame->messages.count ? step : 0;
         if (frame->waited_seconds <= ldexp(keeper->options.patience_seconds, frame->timeouts))
             continue;
-        if (was_archived_before(keeper, frame->id)) {
-            take_verdict(keeper, frame, TPCD_VERDICT_WHOLE);
-            continue;
-        }
+        const size_t kept = keeper->count;
+        settle_by_earlier_verdicts(keeper);
+        if (keeper->count < kept)
+            return;
         const bool hopeless = ++frame->timeouts == MAX_TIMEOUTS;
         tpcd_log_warning("run %u frame %" PRIu64 ": no result has reached the archiver; %s",
                          frame->id.run, frame->id.frame,
@@ -293,11 +295,25 @@ static bool await_verdict(tpcd_keeper *keeper)
            tpcd_seconds() - keeper->last_verdict < INTERRUPTED_PATIENCE_SECONDS;
 }
 
+/* Its sector and part. */
+static uint64_t piece_of(zmq_msg_t *message)
+{
+    tpcd_token sector = {0}, part = {0};
+    tpcd_message_lookup(zmq_msg_data(message), zmq_msg_size(message), "sector", &sector);
+    tpcd_message_lookup(zmq_msg_data(message), zmq_msg_size(message), "part", &part);
+    return sector.count << 32 | part.count;
+}
+
 static bool add_message(tpcd_keeper *keeper, tpcd_frame_id id, zmq_msg_t *message,
                         tpcd_error *error)
 {
     const uint64_t bytes = zmq_msg_size(message) + MESSAGE_OVERHEAD_BYTES;
-    kept_frame *frame = find_frame(keeper, id);
+    const uint64_t piece = piece_of(message);
+    kept_frame *frame;
+    /* A number that is used again waits for the first frame's verdict, or would take that too. */
+    while ((frame = find_frame(keeper, id)) && frame->first_piece == piece)
+        if (!await_verdict(keeper))
+            return tpcd_fail(error, "interrupted while waiting for the archiver");
     for (; keeper->bytes + bytes > keeper->options.memory_bytes ||
            (!frame && keeper->count == MAX_FRAMES);
          frame = find_frame(keeper, id)) {
@@ -311,7 +327,7 @@ static bool add_message(tpcd_keeper *keeper, tpcd_frame_id id, zmq_msg_t *messag
     }
     if (!frame) {
         frame = &keeper->frame[keeper->count++];
-        *frame = (kept_frame){.id = id, .node = TPCD_NO_NODE};
+        *frame = (kept_frame){.id = id, .first_piece = piece, .node = TPCD_NO_NODE};
     }
     if (!tpcd_kept_add(&frame->messages, message, error))
         return false;
@@ -357,14 +373,14 @@ bool tpcd_keeper_finish(tpcd_keeper *keeper, tpcd_error *error)
 
     if (keeper->frames_resent > 0)
         tpcd_log_note("frames were sent again %" PRIu64 " times", keeper->frames_resent);
-    if (keeper->verdicts[TPCD_VERDICT_INCOMPLETE] > 0)
-        tpcd_log_warning("%" PRIu64 " frames were archived with sectors missing",
-                         keeper->verdicts[TPCD_VERDICT_INCOMPLETE]);
-    const uint64_t dropped = keeper->verdicts[TPCD_VERDICT_DROPPED];
-    const uint64_t lost = keeper->count + keeper->frames_given_up + dropped;
+    const uint64_t incomplete = keeper->verdicts[TPCD_VERDICT_INCOMPLETE];
+    if (incomplete > 0)
+        tpcd_log_warning("%" PRIu64 " frames were archived with sectors missing", incomplete);
+    /* If no frame is whole, sectors are off or dead, and no sender is to blame. */
+    const uint64_t lost = keeper->count + keeper->frames_given_up +
+                          keeper->verdicts[TPCD_VERDICT_DROPPED] +
+                          (keeper->verdicts[TPCD_VERDICT_WHOLE] > 0 ? incomplete : 0);
     destroy(keeper);
-    return lost == 0 || tpcd_fail(error,
-                                  "the archiver has no result for %" PRIu64
-                                  " frames; nodes dropped %" PRIu64 " of them",
-                                  lost, dropped);
+    return lost == 0 ||
+           tpcd_fail(error, "the archiver has no whole result for %" PRIu64 " frames", lost);
 }

@@ -12,11 +12,14 @@ typedef struct {
      * of a node that is merely holding its senders back. */
     void *probe;
     int descriptor; /* ZeroMQ's, or -1 between two connections */
-    int copy;       /* of it while the link finishes, or -1 */
-    bool flushed;   /* ZeroMQ has written all, and has let go */
+    int copy;       /* of it, from the first message on, or -1 */
+    bool opened;
+    bool flushed; /* ZeroMQ has written all, and has let go */
     uint64_t breaks;
-    /* The messages that only this node was given, and how many of them before the last break. */
-    uint64_t messages, messages_in_doubt;
+    uint64_t bytes_due; /* that the connection has been given to write, with ZeroMQ's framing */
+    /* The messages that only this node was given, those of them on earlier connections, and the
+     * range of those that may not have been read. */
+    uint64_t messages, messages_earlier, first_in_doubt, end_of_doubt;
 } tpcd_link;
 
 /* `index` tells a sender's links apart. Close the link even if this fails. */
@@ -25,7 +28,7 @@ bool tpcd_link_open(tpcd_link *link, void *context, const char *url, size_t inde
 /* What has not left is dropped. */
 void tpcd_link_close(tpcd_link *link);
 
-/* Brings `breaks` and `messages_in_doubt` up to date. */
+/* Brings the counts up to date. */
 void tpcd_link_serve(tpcd_link *link);
 bool tpcd_link_has_room(const tpcd_link *link);
 /* Always true without a probe. */

@@ -23,10 +23,10 @@ static bool send_to(tpcd_plain_sender *sender, size_t index, zmq_msg_t *message)
     tpcd_dealt_node *node = &sender->dealer->node[index];
     const double start = tpcd_seconds();
     while (tpcd_dealer_is_up(sender->dealer, index)) {
-        const uint64_t in_doubt = node->link.messages_in_doubt;
+        const uint64_t breaks = node->link.breaks;
         const bool sent = tpcd_link_send(&node->link, message);
-        if (node->link.messages_in_doubt > in_doubt)
-            tpcd_log_warning("the connection to %s has broken", node->link.url);
+        if (node->link.breaks > breaks)
+            tpcd_log_warning("the connection to %s has ended", node->link.url);
         if (sent)
             return true;
         if (tpcd_socket_wait(node->link.socket, ZMQ_POLLOUT, 0))
@@ -91,8 +91,7 @@ static bool await_reading(tpcd_link *link, tpcd_error *error)
                    tpcd_fail(error,
                              "the connection to %s broke: the last of %" PRIu64
                              " messages sent before that may not have been read",
-                             link->url,
-                             link->messages_in_doubt ? link->messages_in_doubt : link->messages);
+                             link->url, link->end_of_doubt ? link->end_of_doubt : link->messages);
         if (tpcd_interrupted_long_ago())
             return tpcd_fail(error, "interrupted before %s had read the last messages", link->url);
         if (tpcd_link_answers(link))

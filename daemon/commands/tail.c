@@ -12,7 +12,8 @@
 #include "daemon/net/client_keys.h"
 #include "daemon/net/sockets.h"
 
-enum { QUEUE_MESSAGES = 256, NO_FORMAT = -1, GAP_SECONDS = 10 };
+enum { QUEUE_MESSAGES = 256, NO_FORMAT = -1, GAP_SECONDS = 10, LEAVING_MS = 500, TOPIC_BYTES = 16 };
+enum { UNSUBSCRIBE, SUBSCRIBE }; /* the first byte of what an XSUB socket sends */
 
 typedef struct {
     tpcd_paths sources; /* files, or nodes */
@@ -135,10 +136,20 @@ static bool take_round(tail *t, const zmq_pollitem_t *nodes, tpcd_error *error)
     return true;
 }
 
-/* A node counts what is in ZeroMQ's queues here as delivered. */
-static bool take_queued(tail *t, zmq_pollitem_t *nodes, tpcd_error *error)
+static void say(void *socket, char verb, const char *topic)
 {
-    for (int i = 0; i < 2 * QUEUE_MESSAGES && wants_more(t); i++)
+    char message[TOPIC_BYTES] = {verb};
+    memcpy(message + 1, topic, strlen(topic) + 1);
+    zmq_send(socket, message, 1 + strlen(topic), ZMQ_DONTWAIT);
+}
+
+/* A node counts what it has sent as delivered. So a recording that is interrupted ends its
+ * subscription first, and takes what is still on its way. */
+static bool take_leave(tail *t, zmq_pollitem_t *nodes, tpcd_error *error)
+{
+    for (size_t i = 0; i < t->sources.count; i++)
+        say(nodes[i].socket, UNSUBSCRIBE, "");
+    while (t->recording && wants_more(t) && zmq_poll(nodes, (int)t->sources.count, LEAVING_MS) != 0)
         if (!take_round(t, nodes, error))
             return false;
     return true;
@@ -164,7 +175,7 @@ static bool listen_to(tail *t, zmq_pollitem_t *nodes, tpcd_error *error)
                              t->timeout_seconds);
         tpcd_gaps_name(&t->gaps, tpcd_seconds() - t->gap_seconds);
     }
-    return take_queued(t, nodes, error);
+    return take_leave(t, nodes, error);
 }
 
 static void *connect_to(const tail *t, void *context, size_t node, tpcd_error *error)
@@ -172,17 +183,17 @@ static void *connect_to(const tail *t, void *context, size_t node, tpcd_error *e
     /* Clusters are most of a node's output, and only a recording needs them. A lossless node starts
      * with the subscription to tracks, so that is the last. */
     static const char *const listed_topics[] = {"dropped", "tracks"};
-    const tpcd_socket_options options = {.type = ZMQ_SUB,
+    const tpcd_socket_options options = {.type = ZMQ_XSUB, /* SUB would discard what comes late */
                                          .url = t->sources.item[node],
                                          .queue_messages = QUEUE_MESSAGES,
                                          .greatest_bytes = TPCD_MAX_MESSAGE_BYTES,
                                          .node = node};
     void *socket = tpcd_socket_open(context, &options, error);
     if (socket && t->recording_path)
-        zmq_setsockopt(socket, ZMQ_SUBSCRIBE, "", 0);
+        say(socket, SUBSCRIBE, "");
     else if (socket)
         for (size_t i = 0; i < TPCD_LENGTH(listed_topics); i++)
-            zmq_setsockopt(socket, ZMQ_SUBSCRIBE, listed_topics[i], strlen(listed_topics[i]));
+            say(socket, SUBSCRIBE, listed_topics[i]);
     return socket;
 }
 

@@ -230,6 +230,10 @@ static bool publish_first(tpcd_outlet *outlet)
         outlet->counts.messages++;
         outlet->counts.bytes += pending->letter[pending->sent].body->size;
     }
+    if (outlet->lossless && archiver_is_away(outlet)) { /* it may have left just before the last */
+        pending->sent = 0;
+        return false;
+    }
     outlet->last_frame_bytes = pending->bytes;
     note_published(outlet, pending->id);
     remove_first(outlet);

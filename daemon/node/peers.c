@@ -70,7 +70,8 @@ static void forget(tpcd_peers *peers, int descriptor)
             continue;
         if (peer->copy >= 0 && peers->max_watched > 0)
             judge_senders_end(peers, peer->copy);
-        peers->lost += peers->held && peer->copy >= 0;
+        peers->lost += peers->held && peer->copy >= 0 && !peer->had_read_all &&
+                       !tpcd_connection_was_read(peer->copy);
         remove_peer(peers, peer);
     }
 }
@@ -88,7 +89,7 @@ static void remember(tpcd_peers *peers, int descriptor)
     }
     const int copy = peers->count < peers->max_watched ? tpcd_connection_copy(descriptor) : -1;
     peers->peer[peers->count++] =
-        (tpcd_peer){descriptor, copy, identity_of(descriptor), tpcd_seconds()};
+        (tpcd_peer){descriptor, copy, identity_of(descriptor), tpcd_seconds(), false};
 }
 
 void tpcd_peers_serve(tpcd_peers *peers)
@@ -168,6 +169,7 @@ void tpcd_peers_hold(tpcd_peers *peers)
     for (tpcd_peer *peer = peers->peer; peer < peers->peer + peers->count; peer++) {
         if (peer->copy < 0)
             peer->copy = copy_of(peer);
+        peer->had_read_all = peer->copy >= 0 && tpcd_connection_was_read(peer->copy);
         if (peer->copy < 0) /* this is the last chance to look */
             peers->bytes_unread += unread_bytes(peer->descriptor);
     }

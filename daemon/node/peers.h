@@ -12,6 +12,7 @@ typedef struct {
     int copy;       /* of it, or -1 */
     ino_t identity;
     double last_had_room;
+    bool had_read_all; /* when it was held */
 } tpcd_peer;
 
 /* Start with zeros, and a PAIR socket connected to the monitor. */

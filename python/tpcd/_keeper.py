@@ -61,7 +61,7 @@ class Keeper:
         self._frames: list[Kept] = []  # oldest first
         self._outcomes: Counter[int] = Counter()
         self._archiver, self._sequence = None, 0
-        self._archived: set[tuple[int, int]] = set()
+        self._archived: dict[tuple[int, int], int] = {}
         self._last_receipt = self._last_turn = time.monotonic()
         self._read_receipts()
 
@@ -85,7 +85,9 @@ class Keeper:
             runs = np.frombuffer(receipt["runs"], "<u4").tolist()
             numbers = np.frombuffer(receipt["frames"], "<u8").tolist()
             verdicts = list(zip(zip(runs, numbers, strict=True), receipt["verdicts"], strict=True))
-            self._archived = {name for name, verdict in verdicts if verdict == Verdict.WHOLE}
+            self._archived = {
+                name: verdict for name, verdict in verdicts if verdict < Verdict.AGAIN
+            }
             known = self._sequence - (receipt["sequence"] - len(verdicts))
             for name, verdict in verdicts[max(known, 0) :]:
                 if kept := next((f for f in self._frames if f.id == name), None):
@@ -104,10 +106,14 @@ class Keeper:
                 frame.waited_s += step
             if frame.waited_s <= self._rules.patience_s * 2**frame.timeouts:
                 continue
+            # The share of a sender that is late, or has started again, makes no new result.
+            if earlier := [kept for kept in self._frames if kept.id in self._archived]:
+                for kept in earlier:
+                    whole = self._archived[kept.id] == Verdict.WHOLE
+                    self._settle(kept, Verdict.WHOLE if whole else Verdict.DROPPED)
+                return
             frame.timeouts += 1
-            if frame.id in self._archived:
-                self._settle(frame, Verdict.WHOLE)
-            elif frame.timeouts == MAX_TIMEOUTS:
+            if frame.timeouts == MAX_TIMEOUTS:
                 self._settle(frame, Verdict.DROPPED)
             else:
                 frame.deal_again()
@@ -157,7 +163,11 @@ class Keeper:
         most = min(len(self._links) * self._rules.in_flight * self._rules.deal, MAX_FRAMES)
         while True:
             full = self._turn()
-            if len(self._frames) < most and sum(f.size for f in self._frames) <= room:
+            if (
+                all(kept.id != frame.id for kept in self._frames)
+                and len(self._frames) < most
+                and sum(f.size for f in self._frames) <= room
+            ):
                 break
             self._await_news(full)
         self._frames.append(frame)
@@ -169,5 +179,7 @@ class Keeper:
             self._await_news(full)
         if incomplete := self._outcomes[Verdict.INCOMPLETE]:
             warnings.warn(f"{incomplete} frames were archived with sectors missing", stacklevel=2)
-        if dropped := self._outcomes[Verdict.DROPPED]:
-            raise DeliveryError(f"the archiver has no result for {dropped} frames")
+        # If no frame is whole, sectors are off or dead, and no sender is to blame.
+        lost = self._outcomes[Verdict.DROPPED] + incomplete * (self._outcomes[Verdict.WHOLE] > 0)
+        if lost:
+            raise DeliveryError(f"the archiver has no whole result for {lost} frames")

@@ -1,5 +1,6 @@
 """Nothing vanishes between a sender and a subscriber while every program succeeds."""
 
+import contextlib
 import json
 import os
 import resource
@@ -46,6 +47,27 @@ def test_a_sender_succeeds_only_once_it_is_read(tpcd, sockets, spawn, tmp_path, 
         pull.close(linger=0)
     log = replay.communicate(timeout=PATIENCE_S)[1]
     assert (replay.returncode, "may not have been read" in log) == (not reads, not reads)
+
+
+@pytest.mark.parametrize("more", [0, 1])
+def test_a_receiver_may_leave_once_it_has_read_everything(tpcd, sockets, spawn, more):
+    pull, data = sockets(zmq.PULL), pack([digits(0), digits(1, data=bytes(800))])
+    url = pull.last_endpoint.decode()
+    replay = spawn(tpcd.command("replay", "-", "--to", url), stdin=subprocess.PIPE)
+    replay.stdin.write(data)
+    replay.stdin.flush()
+    assert pull.recv() + pull.recv() == data
+    pull.close()
+    successor = wait_for(lambda: rebound(sockets, url))
+    replay.communicate(more * data, PATIENCE_S)
+    assert replay.returncode == 0
+    assert pack(successor.recv() for _ in range(2 * more)) == more * data
+
+
+def rebound(sockets, url):
+    with contextlib.suppress(zmq.ZMQError):
+        return sockets(zmq.PULL, bind=url)
+    return None
 
 
 def test_a_sender_that_is_interrupted_while_held_back_fails(tpcd, sockets, spawn):
@@ -224,13 +246,18 @@ def test_a_recording_outlives_the_reader_of_the_listing(tpcd, results_file, tmp_
     assert (tmp_path / "copy.tpc").read_bytes() == 2 * results_file.read_bytes()
 
 
-def test_an_interrupted_tail_records_what_it_has_been_sent(tpcd, start_node, spawn, tmp_path):
-    node = start_node(lossless=True)
-    command = tpcd.command("tail", node.output, "-o", tmp_path / "out.tpc")
-    tail = spawn(command, stdout=subprocess.DEVNULL)
-    node.send(m for number in range(50) for m in empty_frame(number))
-    node.wait_for(frames_published=50)
-    node.stop()
-    tail.terminate()
-    assert tail.wait(PATIENCE_S) == 0
-    assert len(unpack((tmp_path / "out.tpc").read_bytes())) == 100
+def test_archivers_can_take_turns_in_full_flow(tpcd, start_node, spawn, tmp_path):
+    node, source, frames = start_node(lossless=True), tmp_path / "in.tpc", set()
+    source.write_bytes(pack(empty_frame()))
+    replay = spawn(tpcd.command("replay", source, "--loop", 0, "--to", node.input))
+    for turn in range(3):
+        path = tmp_path / f"{turn}.tpc"
+        tail = spawn(tpcd.command("tail", node.output, "-o", path), stdout=subprocess.DEVNULL)
+        node.wait_for(frames_published=len(frames) + 30)
+        tail.terminate()
+        assert tail.wait(PATIENCE_S) == 0
+        frames |= {m["frame"] for m in unpack(path.read_bytes()) if m["type"] == "tracks"}
+    assert frames >= set(range(node.stats()["frames_published"]))
+    replay.kill()
+    node.exit_status = -signal.SIGKILL
+    node.stop(signal.SIGKILL)

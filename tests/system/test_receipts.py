@@ -125,7 +125,7 @@ def test_a_frame_with_no_verdict_is_sent_again_and_then_given_up(
     url = pull.last_endpoint.decode()
     sender = start_sender(empty_frame(), [url], tail.receipts, "--patience", 0.1)
     assert pack(pull.recv() for _ in range(4 * SECTORS)) == 4 * pack(empty_frame())
-    assert "the archiver has no result for 1 frames" in ends_with(1, sender)
+    assert "the archiver has no whole result for 1 frames" in ends_with(1, sender)
 
 
 def test_what_cannot_be_kept_is_refused(tpcd, start_node, start_archiver, start_sender):
@@ -174,7 +174,8 @@ def test_a_result_that_is_not_whole_waits_for_a_better_one(tpcd, start_archiver,
 
     receipt = wait_for(final_receipt)
     verdicts = zip(np.frombuffer(receipt["frames"], "<u8"), receipt["verdicts"], strict=True)
-    assert list(verdicts) == [(messages[0]["frame"], verdict) for messages, verdict, _ in story]
+    told = [(messages[0]["frame"], verdict) for messages, verdict, _ in story]
+    assert list(verdicts)[: len(story)] == told
     tail.terminate()
     ends_with(0, tail)
     stored = [m for messages, _, is_stored in story if is_stored for m in messages]
@@ -187,6 +188,36 @@ def test_a_frame_that_stays_incomplete_is_archived_so(start_node, start_archiver
     sender = start_sender(empty_frame()[:1], [node.input], tail.receipts)
     assert "1 frames were archived with sectors missing" in ends_with(0, sender)
     assert unpack(tail.path.read_bytes())[1]["missing"] == list(range(1, SECTORS))
+
+
+def test_a_sender_that_is_late_completes_the_frames_that_wait(
+    start_node, start_archiver, start_sender
+):
+    node = start_node(lossless=True, frame_timeout=0.5)
+    tail = start_archiver([node.output], "--gap-wait", 3600)
+    early = start_sender(empty_frame()[:1], [node.input], tail.receipts)
+    node.wait_for(frames_incomplete=1, messages_rejected=1)
+    late = start_sender(empty_frame()[1:], [node.input], tail.receipts)
+    ends_with(0, early)
+    ends_with(0, late)
+    assert [m["missing"] for m in unpack(tail.path.read_bytes())] == [[], []]
+
+
+def test_a_sender_that_is_too_late_fails(start_node, start_archiver, start_sender):
+    node = start_node(lossless=True, frame_timeout=0.1)
+    tail = start_archiver([node.output], "--gap-wait", 0.1)
+    ends_with(0, start_sender(empty_frame()[:1], [node.input], tail.receipts))
+    wait_for(lambda: node.stats()["messages_held"] == 0)
+    late = start_sender(empty_frame()[1:2], [node.input], tail.receipts, "--patience", 0.1)
+    assert "no whole result for 1 frames" in ends_with(1, late)
+
+
+def test_a_number_that_is_used_twice_is_archived_twice(start_node, start_archiver, start_sender):
+    node = start_node(lossless=True)
+    tail = start_archiver([node.output])
+    messages = [m for bins in (100, 200, 300) for m in empty_frame(0, bins=bins)]
+    ends_with(0, start_sender(messages, [node.input], tail.receipts))
+    assert [m["bins"] for m in unpack(tail.path.read_bytes())[::2]] == [100, 200, 300]
 
 
 def test_tail_passes_on_once_what_two_nodes_publish(tpcd, sockets, spawn, tmp_path):
