@@ -62,6 +62,7 @@ void tpcd_reco_destroy(tpcd_reco *reco)
     if (!reco)
         return;
     tpcd_reco_end_frame(reco);
+    tpcd_reco_end_stream(reco);
     tpcd_pipeline_destroy(reco->pipeline);
     if (reco->backend)
         reco->backend->ops->destroy(reco->backend);

@@ -6,6 +6,9 @@
 #include "lib/tpcd.h"
 #include "proto/config/settings.h"
 #include "proto/frames/assembly.h"
+#include "proto/frames/stitcher.h"
+
+typedef struct tpcd_pushed_frame tpcd_pushed_frame;
 
 struct tpcd_reco {
     tpcd_settings settings;
@@ -18,6 +21,10 @@ struct tpcd_reco {
     tpcd_header next;        /* what the caller has stated of the frame that has begun */
     tpcd_assembly *assembly; /* its input, or NULL while there is none */
 
+    tpcd_stitcher stitcher;                  /* the pushed frames that wait for neighbours, */
+    tpcd_pushed_frame *first_due, *last_due; /* and those that wait to be pulled */
+    size_t due;
+
     bool has_result;
     tpcd_header header;
     tpcd_result result;
@@ -25,5 +32,12 @@ struct tpcd_reco {
 
 /* Forgets the frame that has begun. */
 void tpcd_reco_end_frame(tpcd_reco *reco);
+
+/* Forgets the last result, and sets the header and `frame` from the frame that has begun, which the
+ * caller then ends. */
+bool tpcd_reco_take_input(tpcd_reco *reco, tpcd_frame *frame);
+
+/* Forgets all pushed frames. */
+void tpcd_reco_end_stream(tpcd_reco *reco);
 
 #endif

@@ -12,13 +12,11 @@ static bool run(tpcd_reco *reco, tpcd_frame *frame, const tpcd_given_tracks *lis
     return reco->has_result;
 }
 
-static bool run_input(tpcd_reco *reco, const tpcd_given_tracks *lists)
+bool tpcd_reco_take_input(tpcd_reco *reco, tpcd_frame *frame)
 {
     reco->has_result = false;
-    if (!reco->assembly) {
-        tpcd_reco_end_frame(reco);
+    if (!reco->assembly)
         return tpcd_fail(&reco->error, "the frame has neither digits nor clusters");
-    }
     reco->header = *tpcd_assembly_header(reco->assembly);
     if (reco->next.triggered) {
         reco->header.triggered = true;
@@ -28,9 +26,13 @@ static bool run_input(tpcd_reco *reco, const tpcd_given_tracks *lists)
         reco->header.has_first_orbit = true;
         reco->header.first_orbit = reco->next.first_orbit;
     }
+    return tpcd_assembly_input(reco->assembly, frame, &reco->error);
+}
+
+static bool run_input(tpcd_reco *reco, const tpcd_given_tracks *lists)
+{
     tpcd_frame frame;
-    const bool done =
-        tpcd_assembly_input(reco->assembly, &frame, &reco->error) && run(reco, &frame, lists);
+    const bool done = tpcd_reco_take_input(reco, &frame) && run(reco, &frame, lists);
     tpcd_reco_end_frame(reco);
     return done;
 }

@@ -33,7 +33,7 @@ typedef enum {
     TPCD_RECO_F32,
 } tpcd_reco_type;
 
-/* `values` is aligned, and holds until the instance's next run or refit. */
+/* `values` is aligned, and holds until the instance's next run, refit, push or pull. */
 typedef struct {
     const void *values; /* may be NULL if `bytes` is 0 */
     size_t count;       /* of items: clusters, tracks, collisions or entries of a list */
@@ -93,6 +93,21 @@ TPCD_API bool tpcd_reco_refit(tpcd_reco *reco, size_t count, const uint32_t *fir
 #define TPCD_RECO_DROPPED UINT32_MAX
 TPCD_API bool tpcd_reco_place_clusters(tpcd_reco *reco, size_t count, const char *const *names,
                                        const void *const *columns, uint32_t *positions);
+
+/* A stream of frames, stitched as by `tpcd reco`. The instance needs `frames.stitch=true`. */
+
+/* In place of tpcd_reco_run: finds the frame's clusters, ends it, and holds it until its neighbours
+ * have come. It leaves no result. After a failure the stream goes on without the frame. */
+TPCD_API bool tpcd_reco_push(tpcd_reco *reco);
+/* At the input's end: the frames that wait for neighbours become due without them. */
+TPCD_API bool tpcd_reco_flush(tpcd_reco *reco);
+/* How many frames are due. They keep their memory until they are pulled. */
+TPCD_API size_t tpcd_reco_due(const tpcd_reco *reco);
+/* Finds the tracks of the first of them, and gives its run and number, also if that fails; either
+ * may be NULL. The result replaces the last one. */
+TPCD_API bool tpcd_reco_pull(tpcd_reco *reco, uint32_t *run, uint64_t *frame);
+/* The result's key `stitched`: whether all its neighbours were there and whole. */
+TPCD_API bool tpcd_reco_is_stitched(const tpcd_reco *reco);
 
 /* The result. `table` is "clusters" or "tracks", and has the columns of that message; or
  * "triggers", for the `trigger_` columns. */

@@ -12,7 +12,7 @@ from ._export import export
 from ._files import messages, read, write
 from ._frame import Frame
 from ._helix import State
-from ._library import Reconstructor, reconstruct
+from ._library import Reconstructor, reconstruct, stitch
 from ._node import Subscription, stats, subscribe
 from ._rows import columns
 from ._send import send
@@ -50,6 +50,7 @@ __all__ = [
     "reconstruct",
     "send",
     "stats",
+    "stitch",
     "subscribe",
     "write",
 ]

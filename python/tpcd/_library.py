@@ -38,6 +38,12 @@ def _c_text(text: PathName) -> bytes:
     return encoded
 
 
+def _warn_of_losses(result: Frame, counters: dict[str, int]) -> None:
+    if losses := [f"{name} {counters[name]}" for name in LOSS_COUNTERS if counters[name]]:
+        where = f"run {result.run} frame {result.number}"
+        warnings.warn(f"{where}: input was dropped: {', '.join(losses)}", stacklevel=4)
+
+
 class Reconstructor:
     """One configuration and its threads, kept from frame to frame.
 
@@ -144,26 +150,51 @@ class Reconstructor:
         self, frame: Frame, legs: list[Array] | None
     ) -> tuple[Frame, dict[str, int]]:
         with self._turn():
-            self._call("begin", frame.run, frame.number, frame.bins)
-            borrowed = []
-            if legs is None and ("digits" in frame or "clusters" not in frame):
-                self._add_digits(frame)
-            else:
-                borrowed = [_wire.encode(m) for m in table_messages(frame, "clusters")]
-            for message in borrowed:
-                self._call("add_message", message, len(message))
-            if legs is None:
-                self._call("run")
-            else:
-                first = np.cumsum([0, *map(len, legs)], dtype=np.uint32)
-                cluster = np.concatenate([np.zeros(0, np.uint32), *legs])
-                self._call("refit", len(legs), first.ctypes.data, cluster.ctypes.data)
+            with self._begun(frame, as_clusters=legs is not None):
+                if legs is None:
+                    self._call("run")
+                else:
+                    first = np.cumsum([0, *map(len, legs)], dtype=np.uint32)
+                    cluster = np.concatenate([np.zeros(0, np.uint32), *legs])
+                    self._call("refit", len(legs), first.ctypes.data, cluster.ctypes.data)
             result, counters = self._result(legs is not None), self._counters()
         result.start_ns = frame.start_ns
-        if losses := [f"{name} {counters[name]}" for name in LOSS_COUNTERS if counters[name]]:
-            where = f"run {frame.run} frame {frame.number}"
-            warnings.warn(f"{where}: input was dropped: {', '.join(losses)}", stacklevel=3)
+        _warn_of_losses(result, counters)
         return result, counters
+
+    def _stitch(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+        starts_ns: dict[tuple[int, int], list[int | None]] = {}  # a frame may be repeated
+        for frame in itertools.chain(frames, [None]):
+            with self._turn():
+                if frame is None:
+                    self._call("flush")
+                else:
+                    with self._begun(frame, as_clusters=False):
+                        self._call("push")
+                    starts_ns.setdefault((frame.run, frame.number), []).append(frame.start_ns)
+            while self._library.tpcd_reco_due(self._handle):
+                with self._turn():
+                    self._call("pull", None, None)
+                    result, counters = self._result(False), self._counters()
+                key = (result.run, result.number)
+                result.start_ns, *later = starts_ns.pop(key)
+                if later:
+                    starts_ns[key] = later
+                _warn_of_losses(result, counters)
+                yield result
+
+    @contextmanager
+    def _begun(self, frame: Frame, as_clusters: bool) -> Iterator[None]:
+        """Keeps alive what the library borrows."""
+        self._call("begin", frame.run, frame.number, frame.bins)
+        borrowed = []
+        if not as_clusters and ("digits" in frame or "clusters" not in frame):
+            self._add_digits(frame)
+        else:
+            borrowed = [_wire.encode(m) for m in table_messages(frame, "clusters")]
+        for message in borrowed:
+            self._call("add_message", message, len(message))
+        yield
 
     def _add_digits(self, frame: Frame) -> None:
         if frame.time0 is not None:
@@ -221,3 +252,19 @@ def reconstruct(
     """Reconstructs one frame. For many, a Reconstructor saves the start-up."""
     with Reconstructor(config, settings, threads=threads) as reconstructor:
         return reconstructor.reconstruct(digits)
+
+
+def stitch(
+    frames: Iterable[Frame],
+    config: PathName | None = None,
+    settings: Settings | None = None,
+    *,
+    threads: int = 0,
+) -> Iterator[Frame]:
+    """Reconstructs successive frames as one stream, so that no track is cut at a border.
+
+    Each result comes once the frames after it have been taken, in the order of their numbers.
+    """
+    stitching = {**(settings or {}), "frames.stitch": True}
+    with Reconstructor(config, stitching, threads=threads) as reconstructor:
+        yield from reconstructor._stitch(frames)

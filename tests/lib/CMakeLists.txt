@@ -1,4 +1,5 @@
 tpcd_check(library SOURCES api.c LIBRARIES tpcd_library Threads::Threads m)
+tpcd_check(library_stream SOURCES stream.c LIBRARIES tpcd_library)
 
 add_test(NAME library_installed
          COMMAND ${TPCD_PYTHON} -B -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/test_installed.py)
