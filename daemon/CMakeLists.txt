@@ -34,6 +34,7 @@ function(tpcd_embed folder)
   endforeach()
   file(CONFIGURE OUTPUT ${folder}_assets.h CONTENT "@header@" @ONLY)
 endfunction()
+tpcd_embed(calibrate)
 tpcd_embed(qa)
 tpcd_embed(view)
 

@@ -12,7 +12,7 @@ pytest.register_assert_rewrite("harness")
 from harness import ANY_PORT, ROOT, Node, Program, Sockets  # noqa: E402
 from messages import unpack  # noqa: E402
 
-BUILD = Path(os.environ.get("TPCD_BUILD_DIR", ROOT / "build"))
+BUILD = Path(os.environ.get("TPCD_BUILD_DIR", ROOT / "build")).resolve()
 
 # The sanitizers exit with 1 by default, which a test of a refusal would take for success.
 for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
