@@ -14,11 +14,14 @@ typedef enum {
     TPCD_CALIBRATION_PADS,
     TPCD_CALIBRATION_FIELD,
     TPCD_CALIBRATION_DISTORTIONS,
+    TPCD_CALIBRATION_PEDESTALS,
     TPCD_CALIBRATION_PARTS
 } tpcd_calibration_part;
 
 #define TPCD_LEAST_PAD_GAIN 0.125F
 #define TPCD_GREATEST_PAD_GAIN 8.0F
+#define TPCD_GREATEST_PEDESTAL_ADC 1023.0F
+#define TPCD_GREATEST_NOISE_ADC 200.0F
 #define TPCD_GREATEST_DISTORTION_CM 20.0F
 
 enum { TPCD_FIELD_TERMS = 10 };
@@ -37,11 +40,17 @@ typedef struct {
     const float *shift;
 } tpcd_distortion_map;
 
+/* In ADC counts. Both are NaN for a pad that is not listed. */
+typedef struct {
+    float pedestal, noise;
+} tpcd_baseline;
+
 typedef struct tpcd_calibration {
     const float *gain;     /* by tpcd_pad_index: 1 for a pad of nominal gain */
     const uint8_t *status; /* by tpcd_pad_index: a tpcd_pad_status */
     const tpcd_field_map *field;
     const tpcd_distortion_map *distortions;
+    const tpcd_baseline *baseline;                                  /* by tpcd_pad_index */
     char checksum[TPCD_CALIBRATION_PARTS][TPCD_CHECKSUM_CHARS + 1]; /* empty for an absent part */
 } tpcd_calibration;
 

@@ -39,6 +39,7 @@ enum {
     X(float, digit_threshold, "readout.threshold", 3, 0.25F, 100, "ADC", "the least charge that the electronics send, for the simulator") \
     X(float, pedestal, "readout.pedestal", 0, 0, 500, "ADC", "a baseline that the electronics leave in every digit, to be subtracted") \
     X(float, peak_threshold, "clusters.peak_threshold", 3, 0, 1023, "ADC", "a peak's charge must exceed this") \
+    X(float, noise_sigmas, "clusters.noise_sigmas", 3, 0, 20, "", "with calibration.pedestals, a digit counts from so many times its pad's noise above the pedestal") \
     X(float, charge_threshold, "clusters.charge_threshold", 5, 0, 25000, "ADC", "a cluster's rounded total charge must exceed this") \
     X(bool, mask_noisy_pads, "clusters.mask_noisy_pads", true, 0, 1, "", "find no peaks on pads that fire all the time") \
     X(bool, suppress_noise, "clusters.suppress_noise", true, 0, 1, "", "drop a peak that no valley parts from a higher one") \

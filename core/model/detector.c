@@ -26,6 +26,18 @@ static void set_sectors(tpcd_detector *d)
     }
 }
 
+tpcd_pad_level tpcd_level_of_pad(const tpcd_config *config, size_t index)
+{
+    const tpcd_baseline *listed = config->calibration ? config->calibration->baseline : NULL;
+    const tpcd_baseline baseline = listed && !isnan(listed[index].pedestal)
+                                       ? listed[index]
+                                       : (tpcd_baseline){config->pedestal, 0};
+    const long pedestal = lroundf(baseline.pedestal * TPCD_CHARGE_UNIT);
+    const long least = lroundf(baseline.noise * config->noise_sigmas * TPCD_CHARGE_UNIT);
+    return (tpcd_pad_level){(uint16_t)pedestal,
+                            (uint16_t)TPCD_MIN(pedestal + TPCD_MAX(least - 1, 0), UINT16_MAX)};
+}
+
 void tpcd_detector_init(tpcd_detector *detector, const tpcd_config *config)
 {
     tpcd_detector *d = memset(detector, 0, sizeof *detector);

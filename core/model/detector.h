@@ -8,6 +8,11 @@ TPCD_BEGIN_C
 
 enum { TPCD_PAD_WORDS = TPCD_MAX_PADS / 32, TPCD_GAIN_UNIT = 4096 };
 
+/* A pad's zero suppression, in a digit's units. A signal lies above the threshold. */
+typedef struct {
+    uint16_t pedestal, threshold;
+} tpcd_pad_level;
+
 typedef struct {
     tpcd_config config;
     int sectors, rows;
@@ -36,6 +41,7 @@ typedef struct {
 
     /* The calibration, in device memory. Each pointer is NULL where there is none. */
     const uint16_t *gain_factor; /* by tpcd_pad_index, in TPCD_GAIN_UNIT; 0 on a dead pad */
+    const tpcd_pad_level *level; /* by tpcd_pad_index; in place of `pedestal` */
     const uint32_t *flawed_pads; /* by row: TPCD_PAD_WORDS of bits, for dead and noisy pads */
     const float *correction;     /* see core/track/correction.h */
     bool has_field_map;
@@ -50,6 +56,9 @@ TPCD_INLINE bool tpcd_depends_on_z(const tpcd_detector *d)
 
 /* The configuration must have passed tpcd_config_check. Leaves the calibration out. */
 void tpcd_detector_init(tpcd_detector *detector, const tpcd_config *config);
+
+/* `index` is a tpcd_pad_index. The configuration need not have a calibration. */
+tpcd_pad_level tpcd_level_of_pad(const tpcd_config *config, size_t index);
 
 /* The rows of all sectors, numbered through: sector * rows + row. */
 TPCD_FN uint32_t tpcd_all_rows(const tpcd_detector *detector)

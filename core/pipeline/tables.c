@@ -24,6 +24,17 @@ static void upload_gains(tpcd_work *work, const tpcd_calibration *calibration)
     work->detector.gain_factor = keep_on_device(work, factor, pads * sizeof *factor);
 }
 
+static void upload_levels(tpcd_work *work, const tpcd_config *config)
+{
+    const size_t pads = (size_t)tpcd_all_rows(&work->detector) * TPCD_MAX_PADS;
+    tpcd_pad_level *level = TPCD_TAKE(work, host, tpcd_pad_level, pads);
+    if (!level)
+        return;
+    for (size_t i = 0; i < pads; i++)
+        level[i] = tpcd_level_of_pad(config, i);
+    work->detector.level = keep_on_device(work, level, pads * sizeof *level);
+}
+
 static void upload_flawed_pads(tpcd_work *work, const uint8_t *status)
 {
     const size_t words = (size_t)tpcd_all_rows(&work->detector) * TPCD_PAD_WORDS;
@@ -86,6 +97,8 @@ void tpcd_upload_calibration(tpcd_work *work, const tpcd_config *config)
         return;
     if (calibration->gain || calibration->status)
         upload_gains(work, calibration);
+    if (calibration->baseline)
+        upload_levels(work, config);
     if (calibration->status)
         upload_flawed_pads(work, calibration->status);
     if (calibration->field && d->has_field) {

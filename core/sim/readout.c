@@ -1,5 +1,6 @@
 #include "core/sim/readout.h"
 
+#include <float.h>
 #include <stdlib.h>
 
 enum { WORD_BITS = 64, STEPS_PER_ADC = 4 };
@@ -22,19 +23,32 @@ static uint64_t quiet_samples(const tpcd_sim_model *model, tpcd_random *random)
     return (uint64_t)TPCD_MIN(samples, for_ever);
 }
 
+static tpcd_sim_pad pad_of(const tpcd_sim_model *model, size_t index)
+{
+    const tpcd_calibration *flaws = &model->flaws;
+    tpcd_sim_pad pad = {
+        flaws->gain ? flaws->gain[index] : 1, flaws->status ? flaws->status[index] : TPCD_PAD_GOOD,
+        model->config.pedestal, model->options.unsuppressed ? (float)model->options.noise : -1};
+    if (flaws->baseline && !isnan(flaws->baseline[index].pedestal)) {
+        pad.pedestal = flaws->baseline[index].pedestal;
+        pad.own_noise = flaws->baseline[index].noise;
+    }
+    if (pad.status == TPCD_PAD_NOISY)
+        pad.own_noise = fmaxf(pad.own_noise, NOISY_PAD_ADC);
+    return pad;
+}
+
 static bool take_flaws(tpcd_sim_readout *readout, const tpcd_sim_model *model, int sector)
 {
     const tpcd_calibration *flaws = &model->flaws;
-    if (!flaws->gain && !flaws->status)
+    if (!flaws->gain && !flaws->status && !flaws->baseline && !model->options.unsuppressed)
         return true;
     readout->pad = calloc(model->pads, sizeof *readout->pad);
     for (uint32_t pad = 0; readout->pad && pad < model->pads; pad++) {
         const int row = model->pad_row[pad];
-        const size_t i =
-            tpcd_pad_index(&model->config, sector, row, (int)(pad - model->row[row].first_pad));
-        readout->pad[pad] = (tpcd_sim_pad){flaws->gain ? flaws->gain[i] : 1,
-                                           flaws->status ? flaws->status[i] : TPCD_PAD_GOOD};
-        readout->live[pad / WORD_BITS] |= (uint64_t)(readout->pad[pad].status == TPCD_PAD_NOISY)
+        readout->pad[pad] = pad_of(model, tpcd_pad_index(&model->config, sector, row,
+                                                         (int)(pad - model->row[row].first_pad)));
+        readout->live[pad / WORD_BITS] |= (uint64_t)(readout->pad[pad].own_noise >= 0)
                                           << pad % WORD_BITS;
     }
     return readout->pad;
@@ -99,8 +113,8 @@ static void label(tpcd_sim_readout *readout, uint32_t pad, bool live, size_t dig
 static float flawed_sample(tpcd_sim_pad pad, float signal, float noise, float normal)
 {
     if (pad.status == TPCD_PAD_DEAD)
-        return 0;
-    return pad.gain * signal + (pad.status == TPCD_PAD_NOISY ? NOISY_PAD_ADC * normal : noise);
+        return -INFINITY;
+    return pad.gain * signal + (pad.own_noise >= 0 ? pad.own_noise * normal : noise);
 }
 
 /* Every sample is written as a digit, and counted only if it passes: half do, unpredictably. */
@@ -109,7 +123,8 @@ static void digitise(tpcd_sim_readout *readout, const tpcd_sim_model *model, uin
     tpcd_random random = readout->random;
     tpcd_sim_pulse *pulses = readout->pulse;
     const tpcd_sim_pad *flawed = readout->pad;
-    const float threshold = model->config.digit_threshold, pedestal = model->config.pedestal;
+    const float threshold = model->options.unsuppressed ? -FLT_MAX : model->config.digit_threshold;
+    const float common_pedestal = model->config.pedestal;
     tpcd_digit *digits = readout->digits.items;
     size_t count = readout->digits.count;
     const uint32_t words = words_of(model);
@@ -127,14 +142,14 @@ static void digitise(tpcd_sim_readout *readout, const tpcd_sim_model *model, uin
 
             uint64_t bits = tpcd_random_bits(&random);
             const float noise = model->noise[!is_live][tpcd_sim_draw(&bits)];
-            float adc = pulse[0] + noise;
+            float adc = pulse[0] + noise, sample = adc + common_pedestal;
             if (flawed) {
                 adc = flawed_sample(flawed[pad], pulse[0], noise,
                                     model->normal[tpcd_sim_draw(&bits)]);
-                still_live |= (uint64_t)(flawed[pad].status == TPCD_PAD_NOISY) << bit;
+                sample = TPCD_MAX(adc + flawed[pad].pedestal, 0);
+                still_live |= (uint64_t)(flawed[pad].own_noise >= 0) << bit;
             }
-            const int steps =
-                (int)(TPCD_MIN(adc + pedestal, SATURATION_ADC) * STEPS_PER_ADC + 0.5F);
+            const int steps = (int)(TPCD_MIN(sample, SATURATION_ADC) * STEPS_PER_ADC + 0.5F);
             const uint8_t row = model->pad_row[pad];
             digits[count] = (tpcd_digit){time, row, (uint8_t)(pad - model->row[row].first_pad),
                                          (uint16_t)(steps * (TPCD_CHARGE_UNIT / STEPS_PER_ADC))};

@@ -10,6 +10,8 @@
 typedef struct {
     float gain;
     tpcd_pad_status status;
+    float pedestal;
+    float own_noise; /* RMS, for a pad that is sampled in every bin; else negative */
 } tpcd_sim_pad;
 
 typedef struct {

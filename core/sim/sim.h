@@ -28,6 +28,7 @@ typedef struct {
     uint32_t beam_particles; /* in each of a beam's triggers, which count as collisions */
     double beam_momentum;    /* GeV/c */
     bool truth;
+    bool unsuppressed; /* every sample of a live pad is sent, whatever the threshold */
     /* For digits that are the same with any CPU and version of glibc, whose sinhf, coshf and atan2f
      * differ in the last bit. Off by default, so that a seed keeps the digits that it has. */
     bool portable;

@@ -14,7 +14,7 @@ typedef struct {
     int system;
     double rate_hz, dndeta, gain, noise, momentum;
     uint64_t seed, bins, orbits, frames, run, threads, particles, pages;
-    bool truth, trigger, quiet;
+    bool truth, trigger, unsuppressed, quiet;
     tpcd_stream_options stream;
     const char *output;
     tpcd_sender_flags sender;
@@ -71,6 +71,7 @@ static void parse_flags(sim_flags *f, int argc, char **argv)
         {"gain", "N", "the mean gas gain (default: readout.gain)", .number = &f->gain,
          .greatest = 1e9},
         {"noise", "ADC", "the electronics' noise, RMS", .number = &f->noise, .greatest = 1e9},
+        {"unsuppressed", NULL, "send every sample, as in a pedestal run", .flag = &f->unsuppressed},
         {"pages", "N", "write ALICE's raw pages of format 1 to 4, not plain digits",
          .count = &f->pages, .least = TPCD_FORMAT_ROWS_10, .greatest = TPCD_FORMAT_DENSE},
         {"other-pages", NULL, "mix in IDC and SAC pages, and another detector's",
@@ -100,6 +101,7 @@ static tpcd_sim_options simulator_options(const sim_flags *f, const tpcd_config 
     tpcd_sim_options options = tpcd_sim_defaults((tpcd_sim_system)f->system);
     options.seed = f->seed;
     options.truth = f->truth;
+    options.unsuppressed = f->unsuppressed;
     options.bins = f->bins ? (uint32_t)f->bins : options.bins;
     options.rate_hz = isnan(f->rate_hz) ? options.rate_hz : f->rate_hz;
     options.dndeta = isnan(f->dndeta) ? options.dndeta : f->dndeta;

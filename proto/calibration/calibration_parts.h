@@ -9,6 +9,8 @@
 
 float *tpcd_read_gains(const tpcd_config *config, tpcd_file_image file, tpcd_error *error);
 uint8_t *tpcd_read_pad_status(const tpcd_config *config, tpcd_file_image file, tpcd_error *error);
+tpcd_baseline *tpcd_read_pedestals(const tpcd_config *config, tpcd_file_image file,
+                                   tpcd_error *error);
 tpcd_field_map *tpcd_read_field(const tpcd_config *config, tpcd_file_image file, tpcd_error *error);
 tpcd_distortion_map *tpcd_read_distortions(const tpcd_config *config, tpcd_file_image file,
                                            tpcd_error *error);

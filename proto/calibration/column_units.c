@@ -11,6 +11,7 @@ static const struct {
     {"cm", "cm", 1}, {"mm", "cm", 0.1}, {"um", "cm", 1e-4}, {"m", "cm", 100},
     {"rad", "rad", 1}, {"radians", "rad", 1}, {"mrad", "rad", 1e-3},
     {"deg", "rad", M_PI / 180}, {"degrees", "rad", M_PI / 180}, {"\u00b0", "rad", M_PI / 180},
+    {"ADC", "ADC", 1}, {"counts", "ADC", 1},
     {"1", "", 1}, {"#", "", 1}, {"a.u.", "", 1}, {"rel", "", 1}, {"rel.", "", 1},
     {"relative", "", 1}, {"%", "", 0.01}};
 /* clang-format on */

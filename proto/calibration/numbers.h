@@ -19,7 +19,7 @@ typedef struct {
     const char *hint; /* what to say of a value outside these, or NULL */
     bool whole;
     const char *const *words; /* NULL, or what may stand for 0, 1 and so on; ends with NULL */
-    const char *unit;         /* "cm", "rad", or NULL for a pure number */
+    const char *unit;         /* "cm", "rad", "ADC", or NULL for a pure number */
 } tpcd_number_column;
 
 typedef struct {

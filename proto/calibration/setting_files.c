@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "proto/calibration/calibration.h"
 #include "proto/calibration/wiring.h"
 #include "proto/config/checksum.h"
@@ -9,10 +11,11 @@ static void warn_of_idle_files(tpcd_settings *settings)
     if (!read)
         return;
     const size_t pads = tpcd_pad_index(config, tpcd_config_sectors(config), 0, 0);
-    bool gains_set = false, pads_set = false;
+    bool gains_set = false, pads_set = false, pedestals_set = false;
     for (size_t i = 0; i < pads; i++) {
         gains_set |= read->gain && read->gain[i] != 1;
         pads_set |= read->status && read->status[i] != TPCD_PAD_GOOD;
+        pedestals_set |= read->baseline && !isnan(read->baseline[i].pedestal);
     }
     if (read->gain && !gains_set)
         tpcd_warn(&settings->warnings, "calibration.gain: %s sets nothing: every gain stays 1",
@@ -20,6 +23,9 @@ static void warn_of_idle_files(tpcd_settings *settings)
     if (read->status && !pads_set)
         tpcd_warn(&settings->warnings, "calibration.pads: %s sets nothing: every pad stays good",
                   settings->files.pads.text);
+    if (read->baseline && !pedestals_set)
+        tpcd_warn(&settings->warnings, "calibration.pedestals: %s sets nothing: it lists no pad",
+                  settings->files.pedestals.text);
 }
 
 bool tpcd_settings_open_files(tpcd_settings *settings, tpcd_error *error)

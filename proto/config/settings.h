@@ -15,6 +15,7 @@
     X(tpcd_key_path, pads, "calibration.pads", TPCD_NO_TEXT, 0, 0, "", "a file of dead and noisy pads") \
     X(tpcd_key_path, field, "calibration.field", TPCD_NO_TEXT, 0, 0, "", "a file of the field at sample points") \
     X(tpcd_key_path, distortions, "calibration.distortions", TPCD_NO_TEXT, 0, 0, "", "a file of distortions on a grid") \
+    X(tpcd_key_path, pedestals, "calibration.pedestals", TPCD_NO_TEXT, 0, 0, "", "a file of each pad's pedestal and noise") \
     X(tpcd_key_path, wiring, "readout.wiring", TPCD_NO_TEXT, 0, 0, "", "the folder with the wiring tables, for raw pages")
 /* clang-format on */
 

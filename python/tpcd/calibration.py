@@ -13,7 +13,7 @@ from ._arrays import Array, converted
 from ._errors import FormatError
 from ._files import PathName, replacing
 
-__all__ = ["write_distortions", "write_field", "write_gain", "write_pads"]
+__all__ = ["write_distortions", "write_field", "write_gain", "write_pads", "write_pedestals"]
 
 _STATUSES = ("good", "dead", "noisy")
 _SIDES = ("A", "C")
@@ -61,6 +61,19 @@ def write_pads(
 ) -> None:
     """For `calibration.pads`. `status` is "good", "dead" or "noisy", or 0, 1 or 2."""
     _write(path, **_pads(sector, row, pad), status=_coded("status", status, _STATUSES))
+
+
+def write_pedestals(
+    path: PathName,
+    *,
+    sector: ArrayLike,
+    row: ArrayLike,
+    pad: ArrayLike,
+    pedestal: ArrayLike,
+    noise: ArrayLike,
+) -> None:
+    """For `calibration.pedestals`: each pad's baseline and its RMS, in ADC counts."""
+    _write(path, **_pads(sector, row, pad), pedestal=pedestal, noise=noise)
 
 
 def write_field(

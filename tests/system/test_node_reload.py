@@ -44,6 +44,20 @@ def test_a_reload_changes_all_values_between_frames(tpcd, start_node, ini, frame
     assert len(checksums) == 3
 
 
+def test_a_reload_takes_new_pedestals(tpcd, start_node, ini, frame):
+    node = start_node("--config", ini)
+    subscriber = node.subscribe()
+    pads = "".join(f"{sector},0,{pad},4,1\n" for sector in range(36) for pad in range(66))
+    ini.with_name("pedestals.csv").write_text(f"sector,row,pad,pedestal,noise\n{pads}")
+    stats = reload(node, ini, "[calibration]\npedestals=pedestals.csv\n", reloads=1)
+    node.send(frame)
+    results = tpcd.reco(frame, "--config", ini).stdout
+    assert pack(receive_bytes(subscriber, 2)) == results
+    clusters = unpack(results)[0]
+    assert stats["pedestals_checksum"] == clusters["conditions"]["calibration"]["pedestals"]
+    assert clusters["qtot"] != unpack(tpcd.reco(frame).stdout)[0]["qtot"]
+
+
 def test_nodes_change_together_at_a_named_frame(tpcd, start_node, ini, frame):
     small = [m if m["sector"] == 0 else {**m, "data": b""} for m in frame]
     for node in [start_node("--config", ini) for _ in range(2)]:

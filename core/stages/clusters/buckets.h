@@ -52,8 +52,10 @@ TPCD_FN void tpcd_count_digits(const tpcd_bucket_args *a, uint32_t item)
     const tpcd_digit digit = a->source.digits[item];
     if (!tpcd_digit_in_range(a->detector, a->bins, digit)) {
         tpcd_atomic_add(&a->counters[TPCD_COUNT_digits_out_of_range], 1);
-    } else if (tpcd_has_signal(a->detector, digit.charge)) {
-        const size_t bucket = tpcd_bucket_of(a, item, digit);
+        return;
+    }
+    const size_t bucket = tpcd_bucket_of(a, item, digit);
+    if (tpcd_has_signal(a->detector, bucket / a->slots, digit)) {
         const bool dead = !tpcd_calibrated_charge(a->detector, bucket / a->slots, digit);
         tpcd_atomic_add(dead ? &a->counters[TPCD_COUNT_digits_on_dead_pads] : &a->begin[bucket], 1);
     }
@@ -62,10 +64,11 @@ TPCD_FN void tpcd_count_digits(const tpcd_bucket_args *a, uint32_t item)
 TPCD_FN void tpcd_bucket_digits(const tpcd_bucket_args *a, uint32_t item)
 {
     const tpcd_digit digit = a->source.digits[item];
-    if (!tpcd_digit_in_range(a->detector, a->bins, digit) ||
-        !tpcd_has_signal(a->detector, digit.charge))
+    if (!tpcd_digit_in_range(a->detector, a->bins, digit))
         return;
     const size_t bucket = tpcd_bucket_of(a, item, digit);
+    if (!tpcd_has_signal(a->detector, bucket / a->slots, digit))
+        return;
     const tpcd_bucket_digit kept = {tpcd_calibrated_charge(a->detector, bucket / a->slots, digit),
                                     digit.pad, (uint8_t)digit.time};
     if (kept.charge)

@@ -95,11 +95,11 @@ static void drop_and_calibrate(tpcd_row_digits *r)
     for (size_t i = 0, count = r->count; i < count; i++) {
         const uint32_t cell = d.cell[i];
         tpcd_signal signal = d.signal[i];
+        const tpcd_digit digit = {0, 0, signal.pad, signal.charge};
         if (cell >= end_cell || signal.pad >= pads) {
             r->out_of_range++;
-        } else if (tpcd_has_signal(r->detector, signal.charge)) {
-            signal.charge = tpcd_calibrated_charge(r->detector, r->all_row,
-                                                   (tpcd_digit){0, 0, signal.pad, signal.charge});
+        } else if (tpcd_has_signal(r->detector, r->all_row, digit)) {
+            signal.charge = tpcd_calibrated_charge(r->detector, r->all_row, digit);
             d.cell[kept] = cell;
             d.signal[kept] = signal;
             if (signal.charge)
@@ -141,7 +141,7 @@ void tpcd_collect_row_avx2(tpcd_row_digits *row, const tpcd_chunk *chunks, size_
 {
     gather(row, chunks, chunk_count);
     const verdict v = inspect(row);
-    if (!v.valid || row->detector->gain_factor || row->detector->pedestal)
+    if (!v.valid || row->detector->gain_factor || row->detector->pedestal || row->detector->level)
         drop_and_calibrate(row);
     row->second_run = v.by_cell ? row->count : end_of_run(row, 0);
     if (end_of_run(row, row->second_run) < row->count)

@@ -23,9 +23,10 @@ TPCD_FN bool tpcd_digit_in_range(const tpcd_detector *d, uint32_t bins, tpcd_dig
     return digit.time < bins && digit.pad < d->pads[digit.row]; /* absent rows have no pads */
 }
 
-TPCD_INLINE bool tpcd_has_signal(const tpcd_detector *d, uint16_t charge)
+TPCD_INLINE bool tpcd_has_signal(const tpcd_detector *d, size_t all_row, tpcd_digit digit)
 {
-    return charge > d->pedestal;
+    return digit.charge >
+           (d->level ? d->level[all_row * TPCD_MAX_PADS + digit.pad].threshold : d->pedestal);
 }
 
 /* The charge of a digit with a signal, less the pedestal and after the pad's gain: at least 1, or
@@ -33,7 +34,9 @@ TPCD_INLINE bool tpcd_has_signal(const tpcd_detector *d, uint16_t charge)
 TPCD_INLINE uint16_t tpcd_calibrated_charge(const tpcd_detector *d, size_t all_row,
                                             tpcd_digit digit)
 {
-    const uint32_t charge = (uint32_t)TPCD_MIN(digit.charge - d->pedestal, (int)TPCD_MAX_CHARGE);
+    const int pedestal =
+        d->level ? d->level[all_row * TPCD_MAX_PADS + digit.pad].pedestal : d->pedestal;
+    const uint32_t charge = (uint32_t)TPCD_MIN(digit.charge - pedestal, (int)TPCD_MAX_CHARGE);
     if (!d->gain_factor)
         return (uint16_t)charge;
     const uint32_t factor = d->gain_factor[all_row * TPCD_MAX_PADS + digit.pad];

@@ -13,11 +13,12 @@ typedef struct {
     tpcd_json *report;      /* for tpcd_report_section */
     const char *folder;
     struct tpcd_passes *passes;
+    bool has_given_clusters; /* in the input; known once the bad pads are measured */
 } tpcd_calibrator;
 
 /* In the order in which they run. X(name) is the function tpcd_measure_name, in name.c. Too little
  * data is no failure: the measurement then changes nothing, and says so in the report. */
-#define TPCD_MEASUREMENTS(X) X(sample)
+#define TPCD_MEASUREMENTS(X) X(pedestals) X(bad_pads) X(sample) X(gains)
 
 #define TPCD_DECLARE_MEASUREMENT(name)                                                             \
     bool tpcd_measure_##name(tpcd_calibrator *calibrator, tpcd_error *error);

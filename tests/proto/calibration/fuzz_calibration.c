@@ -1,6 +1,7 @@
 /* A calibration file is either refused by name, or usable. */
 #include <math.h>
 
+#include "core/model/detector.h"
 #include "proto/calibration/calibration.h"
 #include "tests/fuzz/target.h"
 
@@ -23,6 +24,8 @@ static void require_usable(const tpcd_config *config)
     for (size_t i = 0; i < tpcd_pad_index(config, 2, 0, 0) && (c->gain || c->status); i++)
         REQUIRE(c->gain ? c->gain[i] >= TPCD_LEAST_PAD_GAIN && c->gain[i] <= TPCD_GREATEST_PAD_GAIN
                         : c->status[i] <= TPCD_PAD_NOISY);
+    for (size_t i = 0; i < tpcd_pad_index(config, 2, 0, 0) && c->baseline; i++)
+        REQUIRE(tpcd_level_of_pad(config, i).threshold >= tpcd_level_of_pad(config, i).pedestal);
     for (int i = 0; i < 8; i++) {
         const double at[3] = {i & 1 ? -11 : 1e4, i & 2 ? -1 : 1, i & 4 ? -10 : 3};
         double value[3] = {0, 0, 0};

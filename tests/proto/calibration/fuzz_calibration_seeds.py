@@ -14,6 +14,7 @@ TABLES = {
     "sector,row,pad,status": [(0, 1, 2, 1), (1, 2, 3, 2)],
     "x,y,z,bx,by,bz": [(*at, 0, 0, 1) for at in itertools.product(SPAN, SPAN, SPAN)],
     "side,r,phi,z,dr,drphi,dz": [(s, r, p, z - 2 * s * z, r / 8, 1, 0) for s, r, p, z in KNOTS],
+    "sector,row,pad,pedestal,noise": [(0, 1, 2, 70.5, 1), (1, 2, 3, 0, 0)],
 }
 
 
@@ -30,6 +31,6 @@ for kind, (header, records) in enumerate(TABLES.items()):
     forms += [typed.replace(',"a\nb" # c', ",note", 1).encode(), text.encode("utf-16")]
     forms += [npy(np.array(records, "<f4")), npy(np.array(records, ">f8", order="F"))]
     if header.startswith("sector"):
-        forms.append(npy(np.ones((2, 3, 4), "i2")))
+        forms.append(npy(np.ones((2, 3, 4, 2) if "noise" in header else (2, 3, 4), "i2")))
     for number, form in enumerate(forms):
         (Path(sys.argv[1]) / f"seed{kind}{number}").write_bytes(bytes([kind]) + form)
