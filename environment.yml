@@ -10,6 +10,7 @@ dependencies:
   - make
   - pkg-config
   - json-c
+  - liblapacke=*=*netlib # the build that has the headers
   - libmd
   - libmicrohttpd
   - libuv

@@ -19,6 +19,10 @@ target_link_libraries(tpcd_daemon PUBLIC tpcd_proto PkgConfig::UV PkgConfig::ZMQ
 pkg_check_modules(SERVICE REQUIRED IMPORTED_TARGET GLOBAL libmicrohttpd>=0.9.71 ncursesw)
 target_link_libraries(tpcd_daemon PUBLIC PkgConfig::SERVICE tpcd_notify)
 
+# For `tpcd calibrate`.
+pkg_check_modules(LAPACKE REQUIRED IMPORTED_TARGET GLOBAL lapacke)
+target_link_libraries(tpcd_daemon PUBLIC PkgConfig::LAPACKE)
+
 # Makes FOLDER_assets.h, with a string such as plots_js for each file of the folder's web page.
 function(tpcd_embed folder)
   file(GLOB assets CONFIGURE_DEPENDS tools/${folder}/*.js tools/${folder}/*.css

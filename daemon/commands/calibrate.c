@@ -75,6 +75,7 @@ static int run(int argc, char **argv)
                           .show_progress = !flags.quiet && isatty(STDERR_FILENO)};
     tpcd_calibrator calibrator = {.folder = flags.output, .passes = &passes};
     tpcd_load_settings(&flags.settings, &calibrator.settings);
+    calibrator.given_velocity = calibrator.settings.config.drift_velocity;
     calibrator.report = tpcd_json_list();
 
     tpcd_error error;

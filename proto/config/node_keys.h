@@ -9,6 +9,7 @@
 /* clang-format off */
 #define TPCD_NODE_KEYS(X) \
     X(tpcd_key_text, sectors_off, "readout.sectors_off", TPCD_NO_TEXT, 0, 0, "", "sectors that frames do without, such as 3 7-9") \
+    X(float, omega_tau, "gas.omega_tau", -0.32F, -20, 20, "", "for tpcd calibrate: an electron's shift toward larger phi, over its shift outward; by default it follows field.bz") \
     X(bool, stitch, "frames.stitch", false, 0, 1, "", "reconstruct successive frames as one stream, so that no track is cut at a border") \
     X(int, queue_frames, "node.queue_frames", 2, 1, 1024, "frames", "closed frames that may wait for the back end before senders are held back") \
     X(int, open_frames, "node.open_frames", 16, 1, 65536, "frames", "frames being assembled from a socket or a pipe; one more closes the oldest") \

@@ -241,6 +241,17 @@ static void follow_geometry(tpcd_settings *settings, const choices *chosen)
                        &(tpcd_error){0});
 }
 
+/* Unless it was chosen, ωτ is in proportion to the field, from its default in the default field. */
+static void follow_field(tpcd_settings *settings, const choices *chosen)
+{
+    for (int k = 0; k < KEY_COUNT; k++)
+        if (chosen->value[k] && keys[k].offset == offsetof(tpcd_settings, node.omega_tau))
+            return;
+    tpcd_config model;
+    tpcd_config_preset(&model, tpcd_preset_names[0]);
+    settings->node.omega_tau = settings->node.omega_tau * (settings->config.bz / model.bz) + 0.0F;
+}
+
 static bool apply(tpcd_settings *settings, const choices *chosen, tpcd_error *error)
 {
     tpcd_config *config = &settings->config;
@@ -272,6 +283,7 @@ static bool apply(tpcd_settings *settings, const choices *chosen, tpcd_error *er
                                       : tpcd_fail(error, "%s", cause.text);
     if (chosen->value[REGIONS])
         follow_geometry(settings, chosen);
+    follow_field(settings, chosen);
     tpcd_warn_of_overlaps(config, &settings->warnings);
     return true;
 }
@@ -326,7 +338,7 @@ static bool is_reloadable(const key *k)
 #define IS(field) (k->offset == offsetof(tpcd_settings, field))
     const size_t node = offsetof(tpcd_settings, node);
     if (k->offset >= node && k->offset < node + sizeof(tpcd_node_settings))
-        return IS(node.sectors_off) || IS(node.reload_from);
+        return IS(node.sectors_off) || IS(node.reload_from) || IS(node.omega_tau);
     return k->kind != KIND_preset && k->kind != KIND_regions && k->kind != KIND_pads &&
            !IS(config.sides) && !IS(config.sectors_per_side);
 #undef IS

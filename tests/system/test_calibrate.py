@@ -1,5 +1,7 @@
 """`tpcd calibrate` as a command: what it reads, writes and refuses."""
 
+import pytest
+
 from harness import ROOT, keys_of
 
 FIELD = ROOT / "tests/data/calibration-v1/field.csv"
@@ -30,3 +32,12 @@ def test_bad_input_is_named(tpcd, digits_file, tmp_path):
     assert "absent" in tpcd("calibrate", "absent", "-o", tmp_path, status=1).stderr
     assert "cannot write in" in tpcd("calibrate", digits_file, "-o", digits_file, status=1).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_omega_tau_follows_the_field_and_changes_no_result(tpcd, digits_file, expected):
+    def value(*flags):
+        return float(keys_of(tpcd("config", *flags).stdout)["gas.omega_tau"])
+
+    assert value("--set=field.bz=2.50334") == pytest.approx(0.16)
+    assert value("--set=field.bz=2.50334", "--set=gas.omega_tau=-1") == -1
+    assert tpcd("reco", digits_file, "-o", "-", "--set=gas.omega_tau=2").stdout == expected

@@ -1,4 +1,4 @@
-"""`tpcd view`, and the page of `tpcd qa`, in headless Chromium."""
+"""`tpcd view`, and the pages of `qa` and `calibrate`, in headless Chromium."""
 
 import base64
 import json
@@ -23,6 +23,10 @@ BRIGHTEST = """
     gl.readPixels(gl.canvas.width / 2 + x - 3, gl.canvas.height / 2 - y - 3, 7, 7,
                   gl.RGBA, gl.UNSIGNED_BYTE, pixels);
     return Math.max(...pixels.filter((_, i) => i % 4 < 3));"""
+COLOURS = """
+    const [canvas] = arguments, pen = canvas.getContext("2d");
+    const pixels = new Uint32Array(pen.getImageData(0, 0, canvas.width, canvas.height).data.buffer);
+    return new Set(pixels.filter((pixel) => pixel >>> 24 === 255)).size;"""
 
 
 @pytest.fixture(scope="module")
@@ -178,6 +182,21 @@ def test_the_page_of_qa_has_the_figures_and_plots(tpcd, browser, results_file, t
     assert f"\ntracks {figures['tracks']} " in browser.find_element("class name", "figures").text
     plot = browser.find_element("xpath", "//figure[figcaption='dedx_by_momentum']")
     assert len(plot.find_elements("tag name", "rect")) > 50
+
+
+def test_the_report_of_calibrate_has_its_sections_and_maps(tpcd, browser, tmp_path):
+    digits = tmp_path / MARKUP
+    tpcd("sim", "--rate", 0, "--dndeta", 160, "--bins", 520, "--noise", 0.7, "-o", digits)
+    tpcd("calibrate", digits, "-o", tmp_path, "--backend", "cpu")
+    browser.get((tmp_path / "report.html").as_uri())
+    assert browser.find_element("tag name", "h1").text == f"Calibration from {digits}"
+    section = browser.find_element("xpath", "//section[h2='Distortions']")
+    assert "median distance of tracks from the beam line" in section.text
+    canvases = section.find_elements("tag name", "canvas")
+    colours = [browser.execute_script(COLOURS, canvas) for canvas in canvases]
+    assert len(colours) == 10
+    assert min(colours) > 3
+    assert max(colours) > 100
 
 
 def test_a_part_of_a_frame_keeps_whole_tracks(tpcd, results_file):

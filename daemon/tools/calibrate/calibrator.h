@@ -11,6 +11,7 @@
 typedef struct {
     tpcd_settings settings; /* all that is known so far: a pass uses it, and it is the result */
     tpcd_json *report;      /* for tpcd_report_section */
+    float given_velocity;   /* the distortions' measurement may change the settings' roughly */
     const char *folder;
     struct tpcd_passes *passes;
     bool has_given_clusters; /* in the input; known once the bad pads are measured */
@@ -18,7 +19,7 @@ typedef struct {
 
 /* In the order in which they run. X(name) is the function tpcd_measure_name, in name.c. Too little
  * data is no failure: the measurement then changes nothing, and says so in the report. */
-#define TPCD_MEASUREMENTS(X) X(pedestals) X(bad_pads) X(sample) X(gains)
+#define TPCD_MEASUREMENTS(X) X(pedestals) X(bad_pads) X(sample) X(distortions) X(drift) X(gains)
 
 #define TPCD_DECLARE_MEASUREMENT(name)                                                             \
     bool tpcd_measure_##name(tpcd_calibrator *calibrator, tpcd_error *error);
@@ -33,7 +34,8 @@ typedef struct {
      * The result's counters of digits hold only if `input` is set too. */
     void (*result)(void *context, const tpcd_frame *frame, const tpcd_result *result);
     void *context;
-    const bool *enough; /* optional: once this is true, the remaining frames may be left out */
+    const bool *enough;    /* optional: once this is true, the remaining frames may be left out */
+    bool ignores_triggers; /* the pipeline seeks collisions in a triggered frame too */
 } tpcd_pass;
 
 /* Clusters are found once and kept on disk, so a pass without `input` only tracks. */

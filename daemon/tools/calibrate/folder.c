@@ -68,9 +68,9 @@ static bool adopt(tpcd_calibrator *calibrator, tpcd_key_path *key, const char *n
     FILE *file = create(path.text, error);
     if (!file)
         return false;
-    if (header)
-        fwrite(header, 1, NPY_HEADER_BYTES, file);
-    fwrite(bytes, 1, size, file);
+    if (header) /* a failure shows when the file is closed */
+        (void)fwrite(header, 1, NPY_HEADER_BYTES, file);
+    (void)fwrite(bytes, 1, size, file);
     if (!close_written(file, path.text, error))
         return false;
     *key = path;

@@ -72,18 +72,6 @@ void tpcd_visit_digits(const tpcd_config *config, const tpcd_frame *frame, int s
     }
 }
 
-static int by_value(const void *first, const void *second)
-{
-    const float a = *(const float *)first, b = *(const float *)second;
-    return (a > b) - (a < b);
-}
-
-double tpcd_median(float *values, size_t count)
-{
-    qsort(values, count, sizeof *values, by_value);
-    return count ? (values[(count - 1) / 2] + values[count / 2]) / 2 : 0;
-}
-
 bool tpcd_adopt_pad_table(tpcd_calibrator *calibrator, tpcd_key_path *key, const char *name,
                           const float *values, size_t each, tpcd_error *error)
 {

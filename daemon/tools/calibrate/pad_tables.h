@@ -4,6 +4,7 @@
 
 #include "core/model/calibration.h"
 #include "daemon/tools/calibrate/calibrator.h"
+#include "daemon/tools/calibrate/median.h"
 
 /* The length of a table. */
 size_t tpcd_pad_table_size(const tpcd_config *config);
@@ -26,9 +27,6 @@ tpcd_pad_status tpcd_status_of_pad(const tpcd_config *config, size_t index);
 typedef void (*tpcd_digit_visitor)(void *context, const tpcd_digit *digits, size_t count);
 void tpcd_visit_digits(const tpcd_config *config, const tpcd_frame *frame, int sector,
                        tpcd_digit_visitor visit, void *context);
-
-/* Reorders the values. 0 if there are none. */
-double tpcd_median(float *values, size_t count);
 
 /* Adopts a file that lists each pad whose first value is not NaN. A pad has `each` values. */
 bool tpcd_adopt_pad_table(tpcd_calibrator *calibrator, tpcd_key_path *key, const char *name,

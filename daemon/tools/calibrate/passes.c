@@ -62,6 +62,17 @@ static bool keep_clusters(FILE *file, const tpcd_frame *frame, const tpcd_cluste
     return (kept && fflush(file) == 0) || cannot_keep(error);
 }
 
+static bool reconstruct(tpcd_passes *passes, const tpcd_pass *pass, const tpcd_frame *frame,
+                        tpcd_result *result, tpcd_error *error)
+{
+    tpcd_frame taken = *frame;
+    taken.triggered &= !pass->ignores_triggers;
+    if (!tpcd_pipeline_run(passes->pipeline, &taken, result, error))
+        return false;
+    pass->result(pass->context, frame, result);
+    return true;
+}
+
 static bool visit(reading *r, tpcd_assembly *assembly)
 {
     const tpcd_pass *pass = r->pass;
@@ -73,9 +84,8 @@ static bool visit(reading *r, tpcd_assembly *assembly)
         pass->input(pass->context, &frame);
     if (!pass->result)
         return true;
-    if (!tpcd_pipeline_run(r->passes->pipeline, &frame, &result, r->error))
+    if (!reconstruct(r->passes, pass, &frame, &result, r->error))
         return false;
-    pass->result(pass->context, &frame, &result);
     return !r->keeps || keep_clusters(r->passes->kept, &frame, &result.clusters, r->error);
 }
 
@@ -187,9 +197,7 @@ static bool track_kept_frame(tpcd_passes *passes, const tpcd_pass *pass, tpcd_er
     const tpcd_frame frame = {
         .bins = head.bins, .triggered = head.triggered, .time0 = head.time0, .clusters = &clusters};
     tpcd_result result;
-    sound = sound && tpcd_pipeline_run(passes->pipeline, &frame, &result, error);
-    if (sound)
-        pass->result(pass->context, &frame, &result);
+    sound = sound && reconstruct(passes, pass, &frame, &result, error);
     for (int c = 0; c < TPCD_CLUSTER_COLUMN_COUNT; c++)
         free(tpcd_column_get(&tpcd_cluster_columns[c], &clusters));
     return sound;

@@ -1,0 +1,197 @@
+#include "daemon/tools/calibrate/map_sample.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "daemon/tools/calibrate/map_parameters.h"
+
+typedef struct {
+    double x, y, time;
+} hit;
+
+static int side_of(const tpcd_detector *d, int sector)
+{
+    return sector >= d->config.sectors_per_side;
+}
+
+/* Those on the side where the track ends. Clusters at a row's edge are biased inward. */
+static int gather_hits(const tpcd_detector *d, const tpcd_result *result, uint32_t track, int side,
+                       hit hits[TPCD_MAX_ROWS])
+{
+    const tpcd_clusters *c = &result->clusters;
+    const tpcd_tracks *t = &result->tracks;
+    int count = 0;
+    for (uint32_t i = t->first_cluster[track];
+         i < t->first_cluster[track + 1] && count < TPCD_MAX_ROWS; i++) {
+        const uint32_t k = t->cluster[i];
+        const int sector = c->sector[k], row = c->row[k];
+        if (side_of(d, sector) != side || c->flags[k] & TPCD_CLUSTER_EDGE)
+            continue;
+        const double x = d->row_x[row], cosine = d->alpha_cos[sector], sine = d->alpha_sin[sector];
+        const double y = (side ? -1.0 : 1.0) * (c->pad[k] - d->middle_pad[row]) * d->pad_width[row];
+        hits[count++] = (hit){x * cosine - y * sine, x * sine + y * cosine, c->time[k]};
+    }
+    return count;
+}
+
+/* From how far each hit lies off the line through its neighbours, which no smooth map changes. */
+static void measure_scatter(const tpcd_detector *d, const hit *hits, int count,
+                            tpcd_sample_track *track)
+{
+    const double variance_of_difference = 1.5, least_cm2 = 1e-6;
+    double across = 0, along = 0;
+    for (const hit *h = hits + 1; h < hits + count - 1; h++) {
+        const double dx = h[1].x - h[-1].x, dy = h[1].y - h[-1].y;
+        const double x = h->x - h[-1].x, y = h->y - h[-1].y;
+        const double length2 = fmax(dx * dx + dy * dy, least_cm2);
+        const double share = fmin(fmax((x * dx + y * dy) / length2, 0), 1);
+        const double lag = h->time - h[-1].time - share * (h[1].time - h[-1].time);
+        across += (x * dy - y * dx) * (x * dy - y * dx) / length2;
+        along += lag * lag * d->cm_per_bin * d->cm_per_bin;
+    }
+    track->variance_across = (float)(across / (variance_of_difference * (count - 2)));
+    track->variance_along = (float)(along / (variance_of_difference * (count - 2)));
+}
+
+static tpcd_sample_point mean_of(const hit *hits, int count)
+{
+    hit mean = {0, 0, 0};
+    for (const hit *h = hits; h < hits + count; h++)
+        mean = (hit){mean.x + h->x / count, mean.y + h->y / count, mean.time + h->time / count};
+    double spread = 0;
+    for (const hit *h = hits; h < hits + count; h++)
+        spread += ((h->x - mean.x) * (h->x - mean.x) + (h->y - mean.y) * (h->y - mean.y)) / count;
+    return (tpcd_sample_point){(float)mean.x, (float)mean.y, (float)mean.time,
+                               (float)count,  (float)spread, {0, 0, 0}};
+}
+
+static void make_points(const hit *hits, int count, tpcd_sample_track *track)
+{
+    const int spare = count - TPCD_SAMPLE_POINTS;
+    for (int k = 1, begin = 0; k <= TPCD_SAMPLE_POINTS; k++) {
+        const double share = pow((double)k / TPCD_SAMPLE_POINTS, tpcd_map_parameters.point_growth);
+        const int end = k + (int)lround(spare * share);
+        track->point[k - 1] = mean_of(hits + begin, end - begin);
+        begin = end;
+    }
+}
+
+/* The published state, moved to its closest approach. False if that is far from the beam line. */
+static bool start_helix(const tpcd_detector *d, const tpcd_tracks *t, uint32_t i,
+                        tpcd_sample_track *track)
+{
+    const double curvature = (double)t->qpt[i] * d->curvature_per_qpt, sine = t->snp[i];
+    const double cosine = sqrt(1 - sine * sine), x = t->x[i], y = t->y[i];
+    const double ahead = x * cosine + y * sine, left = y * cosine - x * sine;
+    const double turn = atan2(curvature * ahead, 1 + curvature * left);
+    const double power = 2 * left + curvature * (x * x + y * y);
+    const double arc = curvature != 0 ? turn / curvature : ahead, sign = track->side ? -1 : 1;
+    track->curvature = curvature;
+    track->phi = t->alpha[i] + asin(sine) - turn;
+    track->dca = power / (1 + sqrt(fmax(1 + curvature * power, 0)));
+    track->tgl = sign * t->tgl[i];
+    track->z = sign * t->z[i] - track->tgl * arc;
+    return fabs(curvature) * d->row_x[d->rows - 1] < tpcd_map_parameters.max_turn &&
+           fabs(track->dca) < tpcd_map_parameters.max_dca_share * d->row_x[0];
+}
+
+/* A wrong map keeps tracks from their collision, and those are the ones that show it. */
+static int nearest_collision(const tpcd_detector *d, const tpcd_collisions *collisions,
+                             const tpcd_sample_track *track)
+{
+    const double time = track->electrode_time - d->delay_bins - track->z / d->cm_per_bin;
+    const double reach = d->drift_bins, far = 2 * tpcd_map_parameters.max_pointing_cm;
+    uint32_t low = 0;
+    for (uint32_t high = collisions->count; low < high;) {
+        const uint32_t middle = low + (high - low) / 2;
+        if (collisions->time[middle] < time - reach)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    double best = far, second = far;
+    int found = TPCD_NO_COLLISION;
+    for (uint32_t i = low; i < collisions->count && collisions->time[i] < time + reach; i++) {
+        const double z = track->side ? -collisions->z[i] : collisions->z[i];
+        const double distance = fabs((collisions->time[i] - time) * d->cm_per_bin - z);
+        second = fmin(second, fmax(distance, best));
+        found = distance < best ? (int)i : found;
+        best = fmin(best, distance);
+    }
+    return 2 * best < second ? found : TPCD_NO_COLLISION;
+}
+
+static void add_track(tpcd_map_sample *sample, const tpcd_frame *frame, const tpcd_result *result,
+                      uint32_t i)
+{
+    const tpcd_detector *d = &sample->detector;
+    const tpcd_tracks *t = &result->tracks;
+    const uint32_t last = t->cluster[t->first_cluster[i + 1] - 1];
+    tpcd_sample_track track = {.side = side_of(d, result->clusters.sector[last]),
+                               .collision = frame->triggered ? 0 : t->collision[i],
+                               .number = (uint32_t)sample->tracks.count,
+                               .electrode_time = (double)t->time0[i] + d->delay_bins};
+    if (t->legs[i] > 1 || !start_helix(d, t, i, &track))
+        return;
+    hit hits[TPCD_MAX_ROWS];
+    const int count = gather_hits(d, result, i, track.side, hits);
+    if (count < TPCD_SAMPLE_POINTS || count < tpcd_map_parameters.least_row_share * d->rows)
+        return;
+    measure_scatter(d, hits, count, &track);
+    make_points(hits, count, &track);
+    if (track.collision == TPCD_NO_COLLISION)
+        track.collision = nearest_collision(d, &result->collisions, &track);
+    if (track.collision != TPCD_NO_COLLISION) {
+        if (!frame->triggered)
+            track.electrode_time = (double)result->collisions.time[track.collision] + d->delay_bins;
+        track.collision += sample->collisions;
+    }
+    sample->out_of_memory |= !TPCD_RESERVE(sample->tracks, 1);
+    if (!sample->out_of_memory)
+        sample->tracks.items[sample->tracks.count++] = track;
+    sample->full = sample->out_of_memory || sample->tracks.count == tpcd_map_parameters.most_tracks;
+}
+
+static void add_frame(void *context, const tpcd_frame *frame, const tpcd_result *result)
+{
+    tpcd_map_sample *sample = context;
+    for (uint32_t i = 0; i < result->tracks.count && !sample->full; i++)
+        add_track(sample, frame, result, i);
+    sample->collisions += frame->triggered ? 1 : (int)result->collisions.count;
+}
+
+static int by_collision(const void *left, const void *right)
+{
+    const tpcd_sample_track *a = left, *b = right;
+    if (a->collision != b->collision)
+        return a->collision < b->collision ? -1 : 1;
+    return a->side != b->side ? a->side - b->side
+                              : (a->number > b->number) - (a->number < b->number);
+}
+
+bool tpcd_map_sample_collect(tpcd_map_sample *sample, tpcd_calibrator *calibrator,
+                             tpcd_error *error)
+{
+    tpcd_detector_init(&sample->detector, &calibrator->settings.config);
+    sample->tracks.count = 0;
+    sample->collisions = 0;
+    sample->full = false;
+    const tpcd_pass pass = {
+        .name = "distortions", .result = add_frame, .context = sample, .enough = &sample->full};
+    if (!tpcd_calibrator_pass(calibrator, &pass, error))
+        return false;
+    if (sample->tracks.count > 0)
+        qsort(sample->tracks.items, sample->tracks.count, sizeof *sample->tracks.items,
+              by_collision);
+    return !sample->out_of_memory || TPCD_FAIL_NO_MEMORY(error, "the sample of tracks");
+}
+
+bool tpcd_map_sample_thin(tpcd_map_sample *sample, size_t count)
+{
+    if (sample->tracks.count <= count)
+        return false;
+    for (size_t i = 1; i < count; i++)
+        sample->tracks.items[i] = sample->tracks.items[i * sample->tracks.count / count];
+    sample->tracks.count = count;
+    return true;
+}
