@@ -287,7 +287,7 @@ START_TEST(a_write_short_of_the_guard_page_is_found_at_the_release)
     close_all();
 }
 
-enum { FAULTS = 5 };
+enum { FAULTS = 7 };
 
 START_TEST(memory_out_of_reach_faults)
 {
@@ -305,7 +305,14 @@ START_TEST(memory_out_of_reach_faults)
         ops->allocate(stream, TPCD_MEMORY_DEVICE, BYTES);
         launch(WRITE_AT, device, 0, 1);
     }
-    if (_i == 4) { /* another stream's */
+    if (_i >= 5)
+        device = ops->allocate(stream, TPCD_MEMORY_ALL_STREAMS, BYTES);
+    if (_i == 6) {
+        launch(WRITE_AT, device, 0, 1);
+        ops->wait(stream, &error);
+        pinned[0] = *(volatile uint32_t *)device;
+    }
+    if (_i == 4 || _i == 5) { /* another stream's, which it may at most read */
         stream = ops->open_stream(backend, &error);
         launch(WRITE_AT, device, 0, 1);
     }
