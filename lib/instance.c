@@ -81,6 +81,11 @@ const char *tpcd_reco_warning(const tpcd_reco *reco, size_t index)
     return index < warnings->count ? warnings->text[index] : NULL;
 }
 
+const char *tpcd_reco_file(tpcd_reco *reco, size_t index)
+{
+    return tpcd_settings_file_at(&reco->settings, index, &reco->file) ? reco->file.path : NULL;
+}
+
 uint32_t tpcd_reco_sectors(const tpcd_reco *reco)
 {
     return (uint32_t)tpcd_config_sectors(&reco->settings.config);

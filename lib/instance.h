@@ -16,6 +16,7 @@ struct tpcd_reco {
     tpcd_backend *backend;
     tpcd_pipeline *pipeline;
     tpcd_error error;
+    tpcd_named_file file; /* the last that the caller asked for */
 
     bool begun;
     tpcd_header next;        /* what the caller has stated of the frame that has begun */

@@ -53,6 +53,9 @@ TPCD_API void tpcd_reco_destroy(tpcd_reco *reco);
 TPCD_API const char *tpcd_reco_error(const tpcd_reco *reco);
 /* What the configuration has that is valid, but most likely not meant. NULL after the last. */
 TPCD_API const char *tpcd_reco_warning(const tpcd_reco *reco, size_t index);
+/* The paths of the files that the configuration names, and NULL after the last. Each holds until
+ * the next call. */
+TPCD_API const char *tpcd_reco_file(tpcd_reco *reco, size_t index);
 TPCD_API uint32_t tpcd_reco_sectors(const tpcd_reco *reco);
 
 /* Input. Its memory is borrowed, at any alignment, until the frame has run or another begins. A

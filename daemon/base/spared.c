@@ -1,12 +1,10 @@
 #include "daemon/base/spared.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "core/base/array.h"
 #include "daemon/base/log.h"
-#include "proto/calibration/wiring.h"
 
 typedef struct {
     dev_t device;
@@ -30,16 +28,9 @@ void tpcd_spare(const char *path, const char *role)
 
 void tpcd_spare_setting_files(const tpcd_settings *settings)
 {
-#define SPARE(type, field, key, ...) tpcd_spare(settings->files.field.text, "the file of " key);
-    TPCD_FILE_KEYS(SPARE)
-#undef SPARE
-    tpcd_spare(settings->node.secret_key.text, "the file of security.key");
-    tpcd_spare(settings->node.allowed_keys.text, "the file of security.allowed");
-    for (size_t i = 0; *settings->files.wiring.text && i < TPCD_WIRING_TABLES; i++) {
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "%s/%s", settings->files.wiring.text, tpcd_wiring_tables[i]);
-        tpcd_spare(path, "a table of readout.wiring");
-    }
+    tpcd_named_file file;
+    for (size_t i = 0; tpcd_settings_file_at(settings, i, &file); i++)
+        tpcd_spare(file.path, file.role);
 }
 
 bool tpcd_may_write_opened(const struct stat *output, const char *name, tpcd_error *error)

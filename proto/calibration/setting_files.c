@@ -42,3 +42,25 @@ void tpcd_settings_close_files(tpcd_settings *settings)
     tpcd_calibration_close(&settings->config);
     tpcd_wiring_close(&settings->config);
 }
+
+bool tpcd_settings_file_at(const tpcd_settings *settings, size_t index, tpcd_named_file *file)
+{
+    const char *wiring = settings->files.wiring.text;
+#define NAMED(type, field, key, ...) {settings->files.field.text, "the file of " key},
+    const struct {
+        const char *path, *role;
+    } named[] = {{settings->node.secret_key.text, "the file of security.key"},
+                 {settings->node.allowed_keys.text, "the file of security.allowed"},
+                 TPCD_FILE_KEYS(NAMED)};
+    for (size_t i = 0; i < TPCD_LENGTH(named); i++)
+        if (*named[i].path && named[i].path != wiring && index-- == 0) {
+            snprintf(file->path, sizeof file->path, "%s", named[i].path);
+            file->role = named[i].role;
+            return true;
+        }
+    if (!*wiring || index >= TPCD_WIRING_TABLES)
+        return false;
+    snprintf(file->path, sizeof file->path, "%s/%s", wiring, tpcd_wiring_tables[index]);
+    file->role = "a table of readout.wiring";
+    return true;
+}

@@ -2,6 +2,7 @@
 #ifndef TPCD_PROTO_CONFIG_SETTINGS_H
 #define TPCD_PROTO_CONFIG_SETTINGS_H
 
+#include <limits.h>
 #include <stdio.h>
 
 #include "proto/config/node_keys.h"
@@ -49,6 +50,15 @@ bool tpcd_settings_check_texts(const tpcd_settings *settings, tpcd_error *error)
  * are closed, and sets its checksum. A failure leaves nothing to close. */
 bool tpcd_settings_open_files(tpcd_settings *settings, tpcd_error *error);
 void tpcd_settings_close_files(tpcd_settings *settings);
+
+typedef struct {
+    char path[PATH_MAX];
+    const char *role; /* a literal, such as "the file of calibration.gain" */
+} tpcd_named_file;
+
+/* Goes through the calibration files, key files and wiring tables that the settings name. False
+ * after the last. */
+bool tpcd_settings_file_at(const tpcd_settings *settings, size_t index, tpcd_named_file *file);
 
 /* Whether they differ in keys that a running node cannot change. `cause` then names those. */
 bool tpcd_settings_need_restart(const tpcd_settings *running, const tpcd_settings *wanted,

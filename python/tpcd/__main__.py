@@ -2,21 +2,15 @@
 
 import argparse
 import os
-import re
 import sys
 import warnings
 from collections.abc import Iterable
-from glob import iglob
-from pathlib import Path
 
 from . import Error, Reconstructor, export, read
 
 PROGRAM = "python -m tpcd"
 TABLES = ("tracks", "clusters", "collisions")
 STDIN = 0
-INI_VALUE = re.compile(r"[=:](.*)")
-INI_COMMENT = re.compile(r"\s[;#]")
-WIRING_TABLES = "TABLE-*.txt"
 EXIT_FAILED, EXIT_INTERRUPTED = 1, 130
 
 
@@ -52,19 +46,12 @@ def _parse() -> argparse.Namespace:
     return arguments
 
 
-def _files_named(config: str | None, settings: list[tuple[str, str]]) -> list[Path]:
-    """Any value of the configuration may be the path of a file that it reads, or of a folder."""
-    paths = [Path(value) for _, value in settings]
-    if config is not None and os.path.isfile(config):
-        values = INI_VALUE.findall(Path(config).read_text(errors="surrogateescape"))
-        paths += [Path(config).parent / INI_COMMENT.split(value)[0].strip() for value in values]
-    return paths + [path / table for path in paths for table in iglob(WIRING_TABLES, root_dir=path)]
-
-
-def _spare_inputs(arguments: argparse.Namespace, outputs: Iterable[str | None]) -> None:
+def _spare_inputs(
+    arguments: argparse.Namespace, configured_files: list[bytes], outputs: Iterable[str | None]
+) -> None:
     named = [name for name in (*arguments.input, arguments.config) if name is not None]
-    inputs: list[str | int | Path] = [STDIN if name == "-" else name for name in named]
-    inputs += _files_named(arguments.config, arguments.set or [])
+    inputs: list[str | bytes | int] = [STDIN if name == "-" else name for name in named]
+    inputs += configured_files
     read_here = [os.stat(source) for source in inputs if os.path.exists(source)]
     for path in outputs:
         status = os.stat(path) if path and os.path.isfile(path) else None
@@ -74,11 +61,11 @@ def _spare_inputs(arguments: argparse.Namespace, outputs: Iterable[str | None]) 
 
 def _export(arguments: argparse.Namespace) -> dict[str, int]:
     paths = {table: getattr(arguments, table) for table in TABLES}
-    _spare_inputs(arguments, paths.values())
-    conditions = None
+    conditions, files = None, []
     if arguments.config or arguments.set:
         with Reconstructor(arguments.config, dict(arguments.set or ()), threads=1) as configured:
-            conditions = configured.conditions
+            conditions, files = configured.conditions, configured._files()
+    _spare_inputs(arguments, files, paths.values())
     sources = (sys.stdin.buffer if name == "-" else name for name in arguments.input)
     return export(read(sources, conditions=conditions), **paths)
 

@@ -123,6 +123,12 @@ class Reconstructor:
         result, self.counters = self._process_frame(frame, [places[leg] for leg in legs])
         return result
 
+    def _files(self) -> list[bytes]:
+        """The paths of those that the configuration names."""
+        with self._turn():
+            paths = (self._library.tpcd_reco_file(self._handle, i) for i in itertools.count())
+            return list(itertools.takewhile(bool, paths))
+
     def _call(self, name: str, *arguments: Any) -> None:
         if not getattr(self._library, f"tpcd_reco_{name}")(self._handle, *arguments):
             raise Error(self._library.tpcd_reco_error(self._handle).decode(errors="replace"))

@@ -104,6 +104,15 @@ def test_the_command_spares_what_its_configuration_names(results_file, tmp_path)
     assert pads.read_text() == text
 
 
+def test_it_spares_a_file_however_the_configuration_is_written(results_file, tmp_path):
+    pads, link, config = (tmp_path / name for name in ("my pads.csv", "link.root", "node.ini"))
+    pads.write_text("sector,row,pad,status\n3,10,35,dead\n")
+    link.symlink_to(pads)
+    config.write_text('calibration.pads = "my pads.csv"', "utf-16")
+    done = command(results_file, "--tracks", link, "--config", config, status=1)
+    assert "also an input" in done.stderr
+
+
 MEASURE_MEMORY = """
 import re, sys, tpcd
 tpcd._export.BATCH_BYTES = tpcd._files.RELEASE_BYTES = 2**21
