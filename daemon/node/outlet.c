@@ -12,14 +12,14 @@ static const double STALLED_SECONDS = 0.5; /* with a full send buffer, before a 
 typedef struct {
     const char *topic;
     tpcd_bytes *body;
-} letter;
+} publication;
 
 struct tpcd_pending_result {
     tpcd_pending_result *next;
     tpcd_frame_id id;
     uint64_t bytes;
     size_t count, sent;
-    letter letter[];
+    publication message[];
 };
 
 void tpcd_outlet_init(tpcd_outlet *outlet)
@@ -38,7 +38,7 @@ static void remove_first(tpcd_outlet *outlet)
     outlet->frames_waiting--;
     pthread_mutex_unlock(&outlet->lock);
     for (size_t i = 0; i < pending->count; i++)
-        pending->letter[i].body->release(pending->letter[i].body);
+        pending->message[i].body->release(pending->message[i].body);
     free(pending);
 }
 
@@ -50,13 +50,13 @@ void tpcd_outlet_destroy(tpcd_outlet *outlet)
 }
 
 /* The pipeline's columns last only until its next frame, so a socket needs this one copy. */
-static bool add_letter(void *context, const tpcd_outgoing *message, tpcd_error *error)
+static bool add_message(void *context, const tpcd_outgoing *message, tpcd_error *error)
 {
     tpcd_draft *draft = context;
     const size_t count = draft->pending ? draft->pending->count : 0;
     tpcd_bytes *body = tpcd_shared_copy(message, &draft->outlet->budget->output);
     tpcd_pending_result *pending =
-        body ? realloc(draft->pending, sizeof *pending + (count + 1) * sizeof(letter)) : NULL;
+        body ? realloc(draft->pending, sizeof *pending + (count + 1) * sizeof(publication)) : NULL;
     if (!pending) {
         if (body)
             body->release(body);
@@ -71,7 +71,7 @@ static bool add_letter(void *context, const tpcd_outgoing *message, tpcd_error *
         tpcd_message_lookup(body->data, body->size, "frame", &frame);
         *pending = (tpcd_pending_result){.id = {(uint32_t)run.count, frame.count}};
     }
-    pending->letter[pending->count++] = (letter){message->type, body};
+    pending->message[pending->count++] = (publication){message->type, body};
     pending->bytes += body->size;
     draft->pending = pending;
     return true;
@@ -79,12 +79,12 @@ static bool add_letter(void *context, const tpcd_outgoing *message, tpcd_error *
 
 tpcd_sink tpcd_draft_sink(tpcd_draft *draft)
 {
-    return (tpcd_sink){add_letter, draft};
+    return (tpcd_sink){add_message, draft};
 }
 
 static tpcd_bytes *body_at(const void *pending, size_t index)
 {
-    return ((const tpcd_pending_result *)pending)->letter[index].body;
+    return ((const tpcd_pending_result *)pending)->message[index].body;
 }
 
 void tpcd_draft_post(tpcd_draft *draft)
@@ -159,19 +159,20 @@ static void end_loan(void *data, void *hint)
     free(lent);
 }
 
-static bool publish(tpcd_outlet *outlet, letter l)
+static bool publish(tpcd_outlet *outlet, publication sending)
 {
     loan *lent = malloc(sizeof *lent);
     zmq_msg_t part;
-    if (!lent ||
-        zmq_msg_init_data(&part, (void *)l.body->data, l.body->size, end_loan, lent) != 0) {
+    if (!lent || zmq_msg_init_data(&part, (void *)sending.body->data, sending.body->size, end_loan,
+                                   lent) != 0) {
         free(lent);
         return false;
     }
     lent->account = &outlet->bytes_in_zmq;
-    lent->body = tpcd_shared_hold(l.body);
-    outlet->bytes_in_zmq += l.body->size;
-    const bool sent = send_topic(outlet, l.topic) && tpcd_socket_send(outlet->socket, &part, 0);
+    lent->body = tpcd_shared_hold(sending.body);
+    outlet->bytes_in_zmq += sending.body->size;
+    const bool sent =
+        send_topic(outlet, sending.topic) && tpcd_socket_send(outlet->socket, &part, 0);
     zmq_msg_close(&part);
     return sent;
 }
@@ -225,10 +226,10 @@ static bool publish_first(tpcd_outlet *outlet)
             pending->sent = 0; /* the next one gets the frame from its start */
             return false;
         }
-        if (!publish(outlet, pending->letter[pending->sent]))
+        if (!publish(outlet, pending->message[pending->sent]))
             return false;
         outlet->counts.messages++;
-        outlet->counts.bytes += pending->letter[pending->sent].body->size;
+        outlet->counts.bytes += pending->message[pending->sent].body->size;
     }
     if (outlet->lossless && archiver_is_away(outlet)) { /* it may have left just before the last */
         pending->sent = 0;

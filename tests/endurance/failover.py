@@ -6,6 +6,8 @@ import signal
 import time
 from subprocess import DEVNULL
 
+from rig import Rig
+
 from harness import ANY_PORT, wait_for
 from messages import SECTORS, pack, split, unpack
 
@@ -52,7 +54,7 @@ def run_once(rig, dice, samples, first_sectors, name):
     return kills, [sender.returncode for sender in senders], right
 
 
-def check_failover(rig, dice):
+def check_failover(rig: Rig, dice):
     sim = ["sim", "--rate", 0, "--dndeta", 15, "--noise", 0.6, "--bins", 560, "--frames", 3]
     samples, checks = unpack(rig.tpcd(*sim, "-o", "-").stdout), {}
     for name, first_sectors in SHARES.items():

@@ -196,7 +196,8 @@ def test_a_lossless_node_stays_until_its_archiver_has_read(start_node, address, 
 
 
 @pytest.mark.parametrize("shape", ["many frames", "one frame"])
-def test_the_budget_holds_for_the_smallest_messages(start_node, shape):
+def test_the_budget_holds_for_the_smallest_messages(start_node, monkeypatch, shape):
+    monkeypatch.setenv("ASAN_OPTIONS", os.environ["ASAN_OPTIONS"] + ":quarantine_size_mb=0")
     budget = start_node().stats()["memory_bytes"]["resident"] // MIB + 24
     node = start_node(memory=budget, open_frames=65536)
     for i in range(4000):
