@@ -36,7 +36,7 @@ static tpcd_count take_step(tpcd_work *work, tpcd_count a, tpcd_count b, size_t 
         return tpcd_exactly((uint32_t)upper_bound);
     const tpcd_note_args args = {
         {a, b}, (uint32_t)upper_bound, counts->device + step, counts->halted};
-    TPCD_LAUNCH(work, note_count, &args, 1);
+    tpcd_launch_over(work, TPCD_BIND(note_count, &args), (tpcd_extent){tpcd_exactly(1), NULL});
     return (tpcd_count){args.sum, args.upper_bound};
 }
 

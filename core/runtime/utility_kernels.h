@@ -22,10 +22,12 @@ typedef struct {
     uint32_t *sum, *halted;
 } tpcd_note_args;
 
-/* One item. */
+/* One item. It reads the flag itself: in its extent, all threads would read what it writes. */
 TPCD_FN void tpcd_note_count(const tpcd_note_args *a, uint32_t item)
 {
     (void)item;
+    if (*a->halted)
+        return;
     *a->sum = tpcd_counted(a->terms[0]) + tpcd_counted(a->terms[1]);
     *a->halted = *a->sum > a->upper_bound;
 }

@@ -95,7 +95,7 @@ static uint32_t as_items(tpcd_work *work, size_t count)
     return (uint32_t)count;
 }
 
-static void launch_over(tpcd_work *work, tpcd_bound_kernel bound, tpcd_extent extent)
+void tpcd_launch_over(tpcd_work *work, tpcd_bound_kernel bound, tpcd_extent extent)
 {
     if (extent.count.upper_bound)
         call(work, (tpcd_call){TPCD_CALL_LAUNCH, .source = bound.args, .size = bound.args_bytes,
@@ -104,7 +104,7 @@ static void launch_over(tpcd_work *work, tpcd_bound_kernel bound, tpcd_extent ex
 
 void tpcd_launch_on(tpcd_work *work, tpcd_bound_kernel bound, tpcd_count count)
 {
-    launch_over(work, bound, (tpcd_extent){count, work->counts.halted});
+    tpcd_launch_over(work, bound, (tpcd_extent){count, work->counts.halted});
 }
 
 void tpcd_launch(tpcd_work *work, tpcd_bound_kernel bound, size_t count)
@@ -116,8 +116,8 @@ void tpcd_sort(tpcd_work *work, uint64_t *keys, uint32_t *values, tpcd_count cou
 {
     const tpcd_pad_args args = {keys, UINT64_MAX >> (64 - key_bits), {count, work->counts.halted}};
     if (work->counts.forecast)
-        launch_over(work, TPCD_BIND(pad_keys, &args),
-                    (tpcd_extent){tpcd_exactly(count.upper_bound), NULL});
+        tpcd_launch_over(work, TPCD_BIND(pad_keys, &args),
+                         (tpcd_extent){tpcd_exactly(count.upper_bound), NULL});
     if (count.upper_bound)
         call(work, (tpcd_call){TPCD_CALL_SORT, values, .size = count.upper_bound, .keys = keys,
                                .key_bits = key_bits});

@@ -101,6 +101,8 @@ bool tpcd_wait(tpcd_work *work);
 
 void tpcd_launch(tpcd_work *work, tpcd_bound_kernel bound, size_t count);
 void tpcd_launch_on(tpcd_work *work, tpcd_bound_kernel bound, tpcd_count count);
+/* With no flag in the extent, it runs also in a frame that has halted. */
+void tpcd_launch_over(tpcd_work *work, tpcd_bound_kernel bound, tpcd_extent extent);
 
 /* Device memory as the host can read it after the next wait: itself, or a copy. */
 void *tpcd_fetch(tpcd_work *work, void *device, size_t bytes);
