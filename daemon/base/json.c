@@ -116,7 +116,7 @@ static void print_with_controls_escaped(FILE *file, const char *text)
 {
     while (*text) {
         const size_t plain = strcspn(text, "\x7f\xc2");
-        fwrite(text, 1, plain, file);
+        (void)fwrite(text, 1, plain, file); /* the stream keeps the error */
         text += plain;
         if (*text == '\0')
             break;

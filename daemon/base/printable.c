@@ -26,6 +26,6 @@ void tpcd_print_escaped(FILE *file, const void *text, size_t size)
         if (length == 0)
             fprintf(file, "\\x%02x", bytes[at]);
         else
-            fwrite(bytes + at, 1, length, file);
+            fprintf(file, "%.*s", (int)length, (const char *)bytes + at);
     }
 }
