@@ -4,6 +4,30 @@
 
 #include "core/base/maths.h"
 
+tpcd_chambers tpcd_chambers_of(const tpcd_config *config)
+{
+    tpcd_chambers chambers = {0};
+    for (int row = 0; row < config->rows; row++) {
+        if (row == 0 || (config->row[row].pitch != config->row[row - 1].pitch &&
+                         chambers.count < TPCD_CHAMBERS))
+            chambers.first_x[chambers.count++] = config->row[row].x;
+        chambers.of_row[row] = (uint8_t)(chambers.count - 1);
+        chambers.last_x[chambers.count - 1] = config->row[row].x;
+    }
+    return chambers;
+}
+
+tpcd_chamber_alignment tpcd_alignment_of_row(const tpcd_config *config,
+                                             const tpcd_chambers *chambers, int sector, int row)
+{
+    if (!config->calibration || !config->calibration->alignment)
+        return (tpcd_chamber_alignment){0};
+    const int chamber = chambers->of_row[row];
+    tpcd_chamber_alignment a = config->calibration->alignment[sector * TPCD_CHAMBERS + chamber];
+    a.dy += a.turn * (config->row[row].x - tpcd_chamber_middle(chambers, chamber));
+    return a;
+}
+
 void tpcd_field_terms(const double position[3], double terms[TPCD_FIELD_TERMS])
 {
     const double x = position[0] / 100, y = position[1] / 100, z = position[2] / 100;

@@ -4,6 +4,7 @@
 #define TPCD_CORE_MODEL_CALIBRATION_H
 
 #include "core/model/config.h"
+#include "core/model/schema.h"
 
 TPCD_BEGIN_C
 
@@ -15,6 +16,7 @@ typedef enum {
     TPCD_CALIBRATION_FIELD,
     TPCD_CALIBRATION_DISTORTIONS,
     TPCD_CALIBRATION_PEDESTALS,
+    TPCD_CALIBRATION_ALIGNMENT,
     TPCD_CALIBRATION_PARTS
 } tpcd_calibration_part;
 
@@ -22,6 +24,8 @@ typedef enum {
 #define TPCD_GREATEST_PAD_GAIN 8.0F
 #define TPCD_GREATEST_PEDESTAL_ADC 1023.0F
 #define TPCD_GREATEST_NOISE_ADC 200.0F
+#define TPCD_GREATEST_CHAMBER_SHIFT_CM 1.0F
+#define TPCD_GREATEST_CHAMBER_TURN 0.02F
 #define TPCD_GREATEST_DISTORTION_CM 20.0F
 
 enum { TPCD_FIELD_TERMS = 10 };
@@ -45,12 +49,28 @@ typedef struct {
     float pedestal, noise;
 } tpcd_baseline;
 
+enum { TPCD_MAX_CHAMBERS = TPCD_MAX_SECTORS * TPCD_CHAMBERS };
+
+/* Where a chamber lies, minus where it should: cm in its sector's frame, and radians about z. */
+typedef struct {
+    float dx, dy, dz, turn;
+} tpcd_chamber_alignment;
+
+/* A sector's chambers. A new one starts where the row pitch changes. */
+typedef struct {
+    int count;
+    uint8_t of_row[TPCD_MAX_ROWS];
+    float first_x[TPCD_CHAMBERS],
+        last_x[TPCD_CHAMBERS]; /* of its rows; it turns about the middle */
+} tpcd_chambers;
+
 typedef struct tpcd_calibration {
     const float *gain;     /* by tpcd_pad_index: 1 for a pad of nominal gain */
     const uint8_t *status; /* by tpcd_pad_index: a tpcd_pad_status */
     const tpcd_field_map *field;
     const tpcd_distortion_map *distortions;
-    const tpcd_baseline *baseline;                                  /* by tpcd_pad_index */
+    const tpcd_baseline *baseline;           /* by tpcd_pad_index */
+    const tpcd_chamber_alignment *alignment; /* by sector * TPCD_CHAMBERS + chamber */
     char checksum[TPCD_CALIBRATION_PARTS][TPCD_CHECKSUM_CHARS + 1]; /* empty for an absent part */
 } tpcd_calibration;
 
@@ -58,6 +78,17 @@ TPCD_FN size_t tpcd_pad_index(const tpcd_config *config, int sector, int row, in
 {
     return ((size_t)sector * (size_t)config->rows + (size_t)row) * TPCD_MAX_PADS + (size_t)pad;
 }
+
+tpcd_chambers tpcd_chambers_of(const tpcd_config *config);
+
+TPCD_FN float tpcd_chamber_middle(const tpcd_chambers *chambers, int chamber)
+{
+    return (chambers->first_x[chamber] + chambers->last_x[chamber]) / 2;
+}
+
+/* That of a row's chamber, with the shifts of the row's own middle; 0 where there is none. */
+tpcd_chamber_alignment tpcd_alignment_of_row(const tpcd_config *config,
+                                             const tpcd_chambers *chambers, int sector, int row);
 
 /* `position` is global, in cm. */
 void tpcd_field_terms(const double position[3], double terms[TPCD_FIELD_TERMS]);

@@ -60,14 +60,12 @@ void tpcd_detector_init(tpcd_detector *detector, const tpcd_config *config)
     d->peak_above = (int)(config->peak_threshold * TPCD_CHARGE_UNIT);
     d->least_qtot = ((int)config->charge_threshold + 1) * TPCD_CHARGE_UNIT - TPCD_CHARGE_UNIT / 2;
 
+    const tpcd_chambers chambers = tpcd_chambers_of(config);
     for (int row = 0; row < d->rows; row++) {
         d->row_x[row] = config->row[row].x;
         d->row_pitch[row] = config->row[row].pitch;
         d->pad_width[row] = config->row[row].pad_width;
-        if (row > 0)
-            d->chamber[row] =
-                TPCD_MIN(d->chamber[row - 1] + (d->row_pitch[row] != d->row_pitch[row - 1]),
-                         TPCD_CHAMBERS - 1U);
+        d->chamber[row] = chambers.of_row[row];
         d->pads[row] = config->row[row].pads;
         d->middle_pad[row] = (float)(config->row[row].pads - 1) / 2;
         const float shape[] = {d->row_x[row], d->row_pitch[row], d->pad_width[row],

@@ -46,6 +46,7 @@ typedef struct {
     const float *correction;     /* see core/track/correction.h */
     bool has_field_map;
     tpcd_field_map field;
+    const float *alignment; /* by row: the shift of its middle in x, y and z, and its turn */
 } tpcd_detector;
 
 /* Whether a track's shape depends on where along z it is taken to be. */

@@ -47,6 +47,18 @@ static void upload_flawed_pads(tpcd_work *work, const uint8_t *status)
     work->detector.flawed_pads = keep_on_device(work, bits, words * sizeof *bits);
 }
 
+static void upload_alignment(tpcd_work *work, const tpcd_config *config)
+{
+    const uint32_t rows = tpcd_all_rows(&work->detector);
+    const tpcd_chambers chambers = tpcd_chambers_of(config);
+    tpcd_chamber_alignment *table = TPCD_TAKE(work, host, tpcd_chamber_alignment, rows);
+    if (!table)
+        return;
+    for (int i = 0; i < (int)rows; i++)
+        table[i] = tpcd_alignment_of_row(config, &chambers, i / config->rows, i % config->rows);
+    work->detector.alignment = keep_on_device(work, table, rows * sizeof *table);
+}
+
 /* Inverts the map by iteration: where did the electron start that is read out at (x, y, z)? */
 static void find_correction(const tpcd_detector *d, const tpcd_config *config, int sector,
                             const double read[3], float correction[3])
@@ -97,6 +109,8 @@ void tpcd_upload_calibration(tpcd_work *work, const tpcd_config *config)
         return;
     if (calibration->gain || calibration->status)
         upload_gains(work, calibration);
+    if (calibration->alignment)
+        upload_alignment(work, config);
     if (calibration->baseline)
         upload_levels(work, config);
     if (calibration->status)

@@ -218,6 +218,7 @@ tpcd_sim_model *tpcd_sim_model_create(const tpcd_config *config, const tpcd_sim_
     if (model) {
         model->config = *config;
         model->options = *options;
+        model->chambers = tpcd_chambers_of(config);
         if (config->calibration)
             model->flaws = *config->calibration;
     }
@@ -232,7 +233,8 @@ tpcd_sim_model *tpcd_sim_model_create(const tpcd_config *config, const tpcd_sim_
     /* A map that does not fold stretches a step to under twice its length. */
     const float stretch = model->flaws.distortions ? 2 : 1;
     const float detour_cm =
-        (stretch - 1) * TPCD_GREATEST_DISTORTION_CM * fabsf(config->distortion_scale);
+        (stretch - 1) * TPCD_GREATEST_DISTORTION_CM * fabsf(config->distortion_scale) +
+        (model->flaws.alignment ? TPCD_GREATEST_CHAMBER_SHIFT_CM : 0);
     model->drift_bins = (int)ceilf((config->drift_length + detour_cm) * model->bins_per_cm);
     const float spread_cm =
         stretch * TPCD_SIM_STEP_CM + 2 * tpcd_sim_diffusion_reach(model, config->drift_length);

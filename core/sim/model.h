@@ -35,6 +35,7 @@ typedef struct {
 typedef struct {
     tpcd_config config;
     tpcd_sim_options options;
+    tpcd_chambers chambers;
     tpcd_calibration flaws; /* the configuration's, or one with every part absent */
 
     float first_x;                  /* the first row's inner edge */

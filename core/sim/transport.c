@@ -184,6 +184,30 @@ static bool append_step(tpcd_sim_bunch *bunch, uint32_t sector, const tpcd_sim_s
     return true;
 }
 
+/* Moves a step, in the present sector, to where its chamber's pads seem to have it. */
+static void misalign(const flight *f, int side, point *start, point *end)
+{
+    const tpcd_chambers *chambers = &f->model->chambers;
+    const float c = f->cos_alpha, s = f->sin_alpha;
+    const float middle_x = ((start->x + end->x) * c + (start->y + end->y) * s) / 2;
+    int chamber = 0;
+    while (chamber + 1 < chambers->count &&
+           2 * middle_x > chambers->last_x[chamber] + chambers->first_x[chamber + 1])
+        chamber++;
+    const int sector = side * f->model->config.sectors_per_side + f->sector;
+    const tpcd_chamber_alignment a = f->model->flaws.alignment[sector * TPCD_CHAMBERS + chamber];
+    point *both[] = {start, end};
+    for (size_t i = 0; i < TPCD_LENGTH(both); i++) {
+        point *p = both[i];
+        const float dx = a.dx - a.turn * (p->y * c - p->x * s);
+        const float dy =
+            a.dy + a.turn * (p->x * c + p->y * s - tpcd_chamber_middle(chambers, chamber));
+        p->x -= dx * c - dy * s;
+        p->y -= dx * s + dy * c;
+        p->z -= a.dz;
+    }
+}
+
 /* Records the step from the particle's place to `end`, if pads can see it. */
 static bool ionise(flight *f, point end, float arc)
 {
@@ -192,9 +216,11 @@ static bool ionise(flight *f, point end, float arc)
     const int side = middle_z < 0;
     if (side >= model->config.sides)
         return true;
-    const point start = as_read_out(model, side, f->at);
+    point start = as_read_out(model, side, f->at);
     end = as_read_out(model, side, end);
     find_sector(f, (start.x + end.x) / 2, (start.y + end.y) / 2);
+    if (model->flaws.alignment)
+        misalign(f, side, &start, &end);
 
     const float c = f->cos_alpha, s = f->sin_alpha, mirror = side ? -1 : 1;
     const float dx = end.x - start.x, dy = end.y - start.y;

@@ -14,7 +14,7 @@
 #define TPCD_CORE_TRACK_HITS_H
 
 #include "core/base/count.h"
-#include "core/track/correction.h"
+#include "core/track/alignment.h"
 #include "core/track/errors.h"
 
 #define TPCD_NO_HIT UINT32_MAX
@@ -175,6 +175,12 @@ TPCD_INLINE tpcd_placed_hit tpcd_place_hit(const tpcd_hits *h, vi hit, vf time, 
                                (time - vf_gather(h->clusters.time, hit)) * (d->cm_per_bin * sign),
                                tpcd_unpack_variance(h, packed >> 16),
                                tpcd_unpack_variance(h, packed)}};
+    if (d->alignment) {
+        const tpcd_shift shift = tpcd_alignment_at(d, sector, row, placed.point.y);
+        placed.x = placed.x + shift.x;
+        placed.point.y = placed.point.y + shift.y;
+        placed.point.z = placed.point.z + shift.z;
+    }
     if (corrected && d->correction) {
         const tpcd_shift shift = tpcd_correction_at(d, sector, row, placed.point.y, placed.point.z);
         placed.x = placed.x + shift.x;

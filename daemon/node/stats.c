@@ -48,9 +48,9 @@ static void write_counts(tpcd_figures out, tpcd_figure figure, const char *label
 static void write_identity(tpcd_figures out, const tpcd_snapshot *s)
 {
     static const char *const keys[] = {
-        "tpcd_version",      "backend",       "device",         "sectors_off",
-        "gain_checksum",     "pads_checksum", "field_checksum", "distortions_checksum",
-        "pedestals_checksum"};
+        "tpcd_version",       "backend",           "device",         "sectors_off",
+        "gain_checksum",      "pads_checksum",     "field_checksum", "distortions_checksum",
+        "pedestals_checksum", "alignment_checksum"};
     const tpcd_settings *settings = &s->version->settings;
     const tpcd_calibration *files = settings->config.calibration;
     const char *texts[TPCD_LENGTH(keys)] = {TPCD_VERSION, s->engine.backend->name,

@@ -23,6 +23,8 @@ static const void *read_part(tpcd_calibration *to, const tpcd_config *config,
         return to->field = tpcd_read_field(config, file, error);
     case TPCD_CALIBRATION_PEDESTALS:
         return to->baseline = tpcd_read_pedestals(config, file, error);
+    case TPCD_CALIBRATION_ALIGNMENT:
+        return to->alignment = tpcd_read_alignment(config, file, error);
     default:
         return to->distortions = tpcd_read_distortions(config, file, error);
     }
@@ -68,7 +70,8 @@ bool tpcd_calibration_open(const tpcd_setting_files *files, tpcd_config *config,
                                        {"calibration.pads", files->pads.text},
                                        {"calibration.field", files->field.text},
                                        {"calibration.distortions", files->distortions.text},
-                                       {"calibration.pedestals", files->pedestals.text}};
+                                       {"calibration.pedestals", files->pedestals.text},
+                                       {"calibration.alignment", files->alignment.text}};
     config->calibration = NULL;
     tpcd_error cause;
     for (tpcd_calibration_part part = 0; part < TPCD_CALIBRATION_PARTS; part++)
@@ -87,6 +90,7 @@ void tpcd_calibration_close(tpcd_config *config)
     free((void *)calibration->field);
     free((void *)calibration->distortions);
     free((void *)calibration->baseline);
+    free((void *)calibration->alignment);
     free((void *)calibration);
     config->calibration = NULL;
 }

@@ -11,6 +11,8 @@ float *tpcd_read_gains(const tpcd_config *config, tpcd_file_image file, tpcd_err
 uint8_t *tpcd_read_pad_status(const tpcd_config *config, tpcd_file_image file, tpcd_error *error);
 tpcd_baseline *tpcd_read_pedestals(const tpcd_config *config, tpcd_file_image file,
                                    tpcd_error *error);
+tpcd_chamber_alignment *tpcd_read_alignment(const tpcd_config *config, tpcd_file_image file,
+                                            tpcd_error *error);
 tpcd_field_map *tpcd_read_field(const tpcd_config *config, tpcd_file_image file, tpcd_error *error);
 tpcd_distortion_map *tpcd_read_distortions(const tpcd_config *config, tpcd_file_image file,
                                            tpcd_error *error);

@@ -17,6 +17,7 @@
     X(tpcd_key_path, field, "calibration.field", TPCD_NO_TEXT, 0, 0, "", "a file of the field at sample points") \
     X(tpcd_key_path, distortions, "calibration.distortions", TPCD_NO_TEXT, 0, 0, "", "a file of distortions on a grid") \
     X(tpcd_key_path, pedestals, "calibration.pedestals", TPCD_NO_TEXT, 0, 0, "", "a file of each pad's pedestal and noise") \
+    X(tpcd_key_path, alignment, "calibration.alignment", TPCD_NO_TEXT, 0, 0, "", "a file of each chamber's shifts and turn") \
     X(tpcd_key_path, wiring, "readout.wiring", TPCD_NO_TEXT, 0, 0, "", "the folder with the wiring tables, for raw pages")
 /* clang-format on */
 

@@ -45,8 +45,8 @@ static void add_missing(tpcd_packet *packet, const tpcd_header *header)
 
 static void add_calibration(tpcd_packet *packet, const tpcd_config *config)
 {
-    static const char *const names[TPCD_CALIBRATION_PARTS] = {"gain", "pads", "field",
-                                                              "distortions", "pedestals"};
+    static const char *const names[TPCD_CALIBRATION_PARTS] = {
+        "gain", "pads", "field", "distortions", "pedestals", "alignment"};
     tpcd_packet_open_map(packet, "calibration");
     for (int part = 0; config->calibration && part < TPCD_CALIBRATION_PARTS; part++)
         if (*config->calibration->checksum[part])

@@ -13,7 +13,14 @@ from ._arrays import Array, converted
 from ._errors import FormatError
 from ._files import PathName, replacing
 
-__all__ = ["write_distortions", "write_field", "write_gain", "write_pads", "write_pedestals"]
+__all__ = [
+    "write_alignment",
+    "write_distortions",
+    "write_field",
+    "write_gain",
+    "write_pads",
+    "write_pedestals",
+]
 
 _STATUSES = ("good", "dead", "noisy")
 _SIDES = ("A", "C")
@@ -74,6 +81,20 @@ def write_pedestals(
 ) -> None:
     """For `calibration.pedestals`: each pad's baseline and its RMS, in ADC counts."""
     _write(path, **_pads(sector, row, pad), pedestal=pedestal, noise=noise)
+
+
+def write_alignment(
+    path: PathName,
+    *,
+    sector: ArrayLike,
+    chamber: ArrayLike,
+    dx: ArrayLike,
+    dy: ArrayLike,
+    dz: ArrayLike,
+    turn: ArrayLike,
+) -> None:
+    """For `calibration.alignment`: shifts in cm in the sector's frame, and a turn in radians."""
+    _write(path, sector=sector, chamber=chamber, dx=dx, dy=dy, dz=dz, turn=turn)
 
 
 def write_field(

@@ -1,4 +1,4 @@
-"""`tpcd calibrate` finds the flaws that `tpcd sim` gives to pads, in two small detectors."""
+"""`tpcd calibrate` finds the flaws that `tpcd sim` gives to pads and chambers."""
 
 import numpy as np
 import pytest
@@ -24,14 +24,15 @@ BEAM = ["--system=beam", "--momentum=0.45", "--particles=10", "--trigger", "--bi
 RING = settings(
     {
         "detector.sides": 1,
-        "detector.sectors_per_side": 8,
+        "detector.sectors_per_side": 5,
         "detector.drift_length": 60,
-        "detector.regions": "16 50 0.75 0.6, 12 62.5 1.2 0.6",
+        "detector.regions": "16 50 0.75 1, 12 62.5 1.2 1",
         "detector.pads": "68x16 84x12",
+        "collisions.enabled": "false",
         "detector.inner_material": 0,
     }
 )
-RING_SHAPE = (8, 28, 84)
+RING_SHAPE = (5, 28, 84)
 
 
 def pads_of(shape, inner_rows, inner_pads, outer_pads):
@@ -86,12 +87,12 @@ def test_a_beam_gives_the_pads_gains_their_mean_and_the_attachment(tpcd, tmp_pat
 
 def test_collisions_give_the_chambers_gains_and_blocks_of_bad_pads(tpcd, tmp_path):
     rng = np.random.default_rng(2)
-    chambers = rng.uniform(0.75, 1.25, (8, 2))
+    chambers = rng.uniform(0.75, 1.25, (5, 2))
     gain = np.broadcast_to(np.repeat(chambers, [16, 12], axis=1)[..., None], RING_SHAPE)
     status = rng.choice(3, RING_SHAPE, p=[0.99, 0.008, 0.002]).astype("u1")
     status[1, 4], status[2, 20:22, :15], status[3, 8:10, 20:32] = DEAD, DEAD, NOISY
     flaws = settings(saved(tmp_path, gain=gain, pads=status))
-    run = ["--rate=0", "--dndeta=100", "--bins=150", "--frames=220", "--trigger"]
+    run = ["--rate=0", "--dndeta=100", "--bins=150", "--frames=150", "--trigger"]
     _, log = calibrate(tpcd, tmp_path, RING, *run, *flaws)
     found = status_in(tmp_path / "out", RING_SHAPE)
     assert not found[status == GOOD].any()
@@ -101,6 +102,17 @@ def test_collisions_give_the_chambers_gains_and_blocks_of_bad_pads(tpcd, tmp_pat
     assert ratio.std() / ratio.mean() < 0.015
     assert (measured[:, :16, :68] == measured[:, :1, :1]).all(), "the pads of a chamber are alike"
     assert "times the data" in log
+
+
+def test_collisions_give_the_chambers_places(tpcd, tmp_path):
+    spread = [0.1, 0.1, 0.1, 0.0025]
+    motions = np.random.default_rng(4).normal(0, spread, (18, 4, 4))
+    flaws = settings(saved(tmp_path, alignment=np.dstack([*np.indices((18, 4)), motions])))
+    run = ["--rate=0", "--dndeta=250", "--bins=540", "--frames=4"]
+    calibrate(tpcd, tmp_path, ["--set=detector.sides=1"], *run, *flaws)
+    table = np.loadtxt(tmp_path / "out/alignment.csv", delimiter=",", skiprows=1)
+    errors = (table[:, 2:].reshape(motions.shape) - motions).std(axis=(0, 1))
+    assert (errors / spread < [0.5, 0.5, 0.35, 0.35]).all()
 
 
 def test_a_flawless_detector_is_left_alone(tpcd, tmp_path):

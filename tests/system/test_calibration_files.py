@@ -49,7 +49,14 @@ def written(folder, kind, content):
 
 def test_the_manuals_examples_run_and_results_name_the_files(tpcd, tmp_path):
     run_examples("calibration.md", tpcd, tmp_path)
-    names = ["gain.npy", "pads.csv", "field.csv", "distortions.npy", "pedestals.csv"]
+    names = [
+        "gain.npy",
+        "pads.csv",
+        "field.csv",
+        "distortions.npy",
+        "pedestals.csv",
+        "alignment.csv",
+    ]
     sums = {n[:-4]: hashlib.sha256((tmp_path / n).read_bytes()).hexdigest() for n in names}
     clusters, tracks = unpack((tmp_path / "tracks.tpc").read_bytes())
     assert clusters["conditions"]["calibration"] == tracks["conditions"]["calibration"] == sums

@@ -18,6 +18,7 @@ FILES = {
     "calibration.gain": "sector,row,pad,gain\n0,1,2,{}\n",
     "calibration.pads": "sector,row,pad,status\n0,1,{},dead\n",
     "calibration.pedestals": "sector,row,pad,pedestal,noise\n0,1,2,50,{}\n",
+    "calibration.alignment": "sector,chamber,dx,dy,dz,turn\n0,1,0.{},0,0,0\n",
     "calibration.field": "x,y,z,bx,by,bz\n"
     + "".join(
         f"{x},{y},{z},0,0,1.0{{0}}\n"

@@ -65,8 +65,8 @@ TPCD_INLINE vm tpcd_over_live_pads(const tpcd_detector *d, vi sector, vi row,
 /* The distortion where the track crosses a row of its sector. The map is indexed by the position as
  * read out, which is the true one minus that distortion. So `guess` is improved by fixed-point
  * iteration. */
-TPCD_FN tpcd_shift tpcd_shift_on_row(const tpcd_detector *d, tpcd_track t, vi row, tpcd_shift guess,
-                                     int steps)
+TPCD_FN tpcd_shift tpcd_distortion_on_row(const tpcd_detector *d, tpcd_track t, vi row,
+                                          tpcd_shift guess, int steps)
 {
     const vf x = vf_gather(d->row_x, row), secant = 1.0F / vf_cosine_of(t.snp);
     for (int i = 0; i < steps; i++) {
@@ -75,6 +75,27 @@ TPCD_FN tpcd_shift tpcd_shift_on_row(const tpcd_detector *d, tpcd_track t, vi ro
                                    vf_fma(arc, t.tgl, t.z) - guess.z);
     }
     return guess;
+}
+
+TPCD_INLINE bool tpcd_rows_are_shifted(const tpcd_detector *d)
+{
+    return d->correction || d->alignment;
+}
+
+/* The same with the chamber's alignment. */
+TPCD_FN tpcd_shift tpcd_shift_on_row(const tpcd_detector *d, tpcd_track t, vi row, tpcd_shift guess,
+                                     int steps)
+{
+    tpcd_shift shift = {vf_all(0), vf_all(0), vf_all(0)};
+    if (d->correction)
+        shift = tpcd_distortion_on_row(d, t, row, guess, steps);
+    if (d->alignment) {
+        const tpcd_shift moved = tpcd_alignment_at(d, t.sector, row, t.y);
+        shift.x = shift.x + moved.x;
+        shift.y = shift.y + moved.y;
+        shift.z = shift.z + moved.z;
+    }
+    return shift;
 }
 
 TPCD_INLINE void tpcd_take_shift(vm lanes, tpcd_shift *to, tpcd_shift from)
@@ -89,7 +110,7 @@ TPCD_FN vm tpcd_cross_boundary(const tpcd_detector *d, tpcd_track *t, const tpcd
                                vi row, tpcd_shift *shift, vm outside)
 {
     outside = tpcd_rotate(d, t, tpcd_neighbour(d, t->sector, vf_gt(t->y, shift->y)), outside);
-    if (d->correction)
+    if (tpcd_rows_are_shifted(d))
         tpcd_take_shift(
             outside, shift,
             tpcd_shift_on_row(d, *t, row, *shift, tpcd_tracker_parameters.distortion_iterations));
@@ -116,7 +137,7 @@ TPCD_FN void tpcd_start_pass(const tpcd_detector *d, tpcd_follower *f, vm lanes,
     f->at_boundary = f->at_boundary & others;
     lanes = lanes & vi_lt(vi_all(-1), f->row) & vi_lt(f->row, vi_all(d->rows));
     f->active = f->active | lanes;
-    if (d->correction) {
+    if (tpcd_rows_are_shifted(d)) {
         const tpcd_shift none = {vf_all(0), vf_all(0), vf_all(0)};
         tpcd_take_shift(lanes, &f->shift,
                         tpcd_shift_on_row(d, start, vi_where(lanes, f->row), none,
@@ -161,7 +182,7 @@ TPCD_FN void tpcd_reach_rows(const tpcd_hits *h, tpcd_follower *f, bool crosses_
     tpcd_search *s = &f->search;
     const vi row = vi_where(f->active, f->row);
     const tpcd_row_lanes r = tpcd_rows_at(d, row);
-    if (d->correction)
+    if (tpcd_rows_are_shifted(d))
         f->shift = tpcd_shift_on_row(d, *t, row, f->shift, 1);
     vm active = tpcd_transport(d, t, &f->material, r.x + f->shift.x,
                                tpcd_tracker_parameters.follow_max_snp, f->active);

@@ -10,7 +10,7 @@
 enum {
     DEPTHS = 16, /* slices of the drift, for the rows' stretch */
     MAX_SLICES = 256,
-    MIN_SLICE_BINS = 64, /* of a frame, for the rows' load */
+    SLICES_PER_DRIFT = 8, /* for the rows' load */
 };
 
 typedef struct {
@@ -122,8 +122,7 @@ static float *load_at(const tpcd_charges *c, const tpcd_clusters *clusters, uint
 {
     const size_t all_row =
         (size_t)clusters->sector[i] * (size_t)c->detector.rows + clusters->row[i];
-    const float slice =
-        tpcd_clamp(clusters->time[i] / (float)c->slice_bins, 0, (float)c->slices - 1);
+    const float slice = tpcd_clamp(clusters->time[i] / c->slice_bins, 0, (float)c->slices - 1);
     return &c->load[all_row * c->slices + (size_t)slice];
 }
 
@@ -132,14 +131,14 @@ static float load_of(const tpcd_charges *c, const tpcd_clusters *clusters, uint3
     const int row = clusters->row[i];
     const float cap = tpcd_charge_parameters.charge_cap * tpcd_charge_parameters.mip_charge_per_cm *
                       c->detector.row_pitch[row];
-    return tpcd_clamp(clusters->qtot[i], 0, cap) /
-           ((float)c->slice_bins * (float)c->detector.pads[row]);
+    return tpcd_clamp(clusters->qtot[i], 0, cap) / (c->slice_bins * (float)c->detector.pads[row]);
 }
 
 static void measure_load(tpcd_charges *c, uint32_t bins, const tpcd_clusters *clusters)
 {
-    c->slices = TPCD_MAX(TPCD_MIN(bins / MIN_SLICE_BINS, (uint32_t)MAX_SLICES), 1U);
-    c->slice_bins = bins / c->slices + 1;
+    const uint32_t wanted_bins = (uint32_t)fmaxf(c->detector.drift_bins / SLICES_PER_DRIFT, 1);
+    c->slices = TPCD_MAX(TPCD_MIN(bins / wanted_bins, (uint32_t)MAX_SLICES), 1U);
+    c->slice_bins = fmaxf((float)bins, 1) / (float)c->slices;
     memset(c->load, 0, (size_t)tpcd_all_rows(&c->detector) * c->slices * sizeof *c->load);
     for (uint32_t i = 0; i < clusters->count; i++)
         *load_at(c, clusters, i) += load_of(c, clusters, i);

@@ -7,8 +7,6 @@
 #include "core/model/detector.h"
 #include "daemon/tools/calibrate/calibrator.h"
 
-enum { TPCD_MAX_CHAMBERS = TPCD_MAX_SECTORS * TPCD_CHAMBERS };
-
 enum {
     TPCD_SEGMENT_FIRST = 1, /* of its track */
     TPCD_SEGMENT_TIMED = 2, /* its drift time is measured, not assumed */
@@ -31,7 +29,8 @@ typedef struct {
     tpcd_detector detector;
     float *stretch; /* by sector, row and depth: a row's true length over its pitch */
     float *load; /* of the present frame, by sector, row and slice of time: charge in each cell */
-    uint32_t slices, slice_bins;
+    uint32_t slices;
+    float slice_bins;
     double pile_up,
         kept; /* the segments' charge that was put down to other particles, and the rest */
     tpcd_segment *segments;

@@ -302,6 +302,7 @@ static bool report(gains *g, tpcd_calibrator *calibrator, tpcd_error *error)
         tpcd_report_lack(section, "drift.attachment stays as given: it needs tracks with a "
                                   "trigger's or a collision's time.");
     report_population(section, g->chambers, "chamber", tpcd_gain_parameters.chamber_goal);
+    g->pads.typical_error *= tpcd_gain_parameters.neighbours_error;
     report_population(section, g->pads, "pad", tpcd_gain_parameters.pad_goal);
 
     if (g->fit.pile_up_error > tpcd_gain_parameters.chamber_goal)
@@ -322,7 +323,8 @@ static bool report(gains *g, tpcd_calibrator *calibrator, tpcd_error *error)
     tpcd_report_map(section, "Change of the chambers' gain, %", x, y, factors);
     tpcd_report_map(section, "Its statistical error, %", x, y, errors);
     TPCD_EACH_PAD (config, p)
-        g->error[p.index] = (float)or_nan(100 * g->error[p.index]);
+        g->error[p.index] =
+            (float)or_nan(100 * tpcd_gain_parameters.neighbours_error * g->error[p.index]);
     return tpcd_report_pad_maps(section, config, "Gain", g->table, 1, error) &&
            tpcd_report_pad_maps(section, config, "Error of a pad's own measurement, %", g->error, 1,
                                 error);

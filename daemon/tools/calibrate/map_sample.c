@@ -15,9 +15,10 @@ static int side_of(const tpcd_detector *d, int sector)
 }
 
 /* Those on the side where the track ends. Clusters at a row's edge are biased inward. */
-static int gather_hits(const tpcd_detector *d, const tpcd_result *result, uint32_t track, int side,
-                       hit hits[TPCD_MAX_ROWS])
+static int gather_hits(const tpcd_map_sample *sample, const tpcd_result *result, uint32_t track,
+                       int side, hit hits[TPCD_MAX_ROWS])
 {
+    const tpcd_detector *d = &sample->detector;
     const tpcd_clusters *c = &result->clusters;
     const tpcd_tracks *t = &result->tracks;
     int count = 0;
@@ -27,9 +28,14 @@ static int gather_hits(const tpcd_detector *d, const tpcd_result *result, uint32
         const int sector = c->sector[k], row = c->row[k];
         if (side_of(d, sector) != side || c->flags[k] & TPCD_CLUSTER_EDGE)
             continue;
-        const double x = d->row_x[row], cosine = d->alpha_cos[sector], sine = d->alpha_sin[sector];
-        const double y = (side ? -1.0 : 1.0) * (c->pad[k] - d->middle_pad[row]) * d->pad_width[row];
-        hits[count++] = (hit){x * cosine - y * sine, x * sine + y * cosine, c->time[k]};
+        const double cosine = d->alpha_cos[sector], sine = d->alpha_sin[sector];
+        const double sign = side ? -1 : 1;
+        const double read_y = sign * (c->pad[k] - d->middle_pad[row]) * d->pad_width[row];
+        const tpcd_chamber_alignment a =
+            tpcd_alignment_of_row(sample->config, &sample->chambers, sector, row);
+        const double x = d->row_x[row] + a.dx - a.turn * read_y, y = read_y + a.dy;
+        hits[count++] = (hit){x * cosine - y * sine, x * sine + y * cosine,
+                              c->time[k] - sign * a.dz / d->cm_per_bin};
     }
     return count;
 }
@@ -134,7 +140,7 @@ static void add_track(tpcd_map_sample *sample, const tpcd_frame *frame, const tp
     if (t->legs[i] > 1 || !start_helix(d, t, i, &track))
         return;
     hit hits[TPCD_MAX_ROWS];
-    const int count = gather_hits(d, result, i, track.side, hits);
+    const int count = gather_hits(sample, result, i, track.side, hits);
     if (count < TPCD_SAMPLE_POINTS || count < tpcd_map_parameters.least_row_share * d->rows)
         return;
     measure_scatter(d, hits, count, &track);
@@ -173,6 +179,8 @@ bool tpcd_map_sample_collect(tpcd_map_sample *sample, tpcd_calibrator *calibrato
                              tpcd_error *error)
 {
     tpcd_detector_init(&sample->detector, &calibrator->settings.config);
+    sample->config = &calibrator->settings.config;
+    sample->chambers = tpcd_chambers_of(sample->config);
     sample->tracks.count = 0;
     sample->collisions = 0;
     sample->full = false;

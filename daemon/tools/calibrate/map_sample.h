@@ -32,7 +32,9 @@ typedef struct {
 } tpcd_sample_track;
 
 typedef struct {
+    const tpcd_config *config;
     tpcd_detector detector;
+    tpcd_chambers chambers;
     TPCD_ARRAY(tpcd_sample_track) tracks; /* by collision, and then by side */
     int collisions;
     bool full, out_of_memory;

@@ -90,7 +90,7 @@ TPCD_PARAMETERS struct {
     int iterations, min_segments;
     double pile_up_systematic, chamber_floor, kind_systematic, mean_systematic,
         drift_loss_systematic, significance, spread_significance;
-    double pad_response, pad_floor, least_pad_weight, band_width_ratio;
+    double pad_response, neighbours_error, pad_floor, least_pad_weight, band_width_ratio;
     double settled_change, chamber_goal, pad_goal;
     int max_passes;
 } tpcd_gain_parameters = {
@@ -113,10 +113,11 @@ TPCD_PARAMETERS struct {
     .spread_significance = 4,       /* the same for a spread, whose χ² has a longer tail */
 
     /* Pads (empirical). */
-    .pad_response = 0.7,     /* d ln qmax / d ln gain: a high pad also wins its neighbours' peaks */
-    .pad_floor = 0.02,       /* a smaller spread may be the model's own */
-    .least_pad_weight = 0.1, /* of a typical pad's measurement, for any pad to be changed */
-    .band_width_ratio = 1.1, /* qmax is compared among pads whose widths differ by less */
+    .pad_response = 0.7, /* d ln qmax / d ln gain: a high pad also wins its neighbours' peaks */
+    .neighbours_error = 1.15, /* by so much their unknown gains raise a pad's error */
+    .pad_floor = 0.02,        /* a smaller spread may be the model's own */
+    .least_pad_weight = 0.1,  /* of a typical pad's measurement, for any pad to be changed */
+    .band_width_ratio = 1.1,  /* qmax is compared among pads whose widths differ by less */
 
     .settled_change = 0.015, /* RMS of a pass's changes, under which it is the last */
     .chamber_goal = 0.01,    /* the report says what data these errors need */
