@@ -63,6 +63,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} could not reload, and keeps its old values"
+      - alert: TpcdCalibrationOff
+        expr: tpcd_alarm{name="calibration_off"} == 1
+        for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has tracks that contradict its calibration"
       - alert: TpcdOverloaded
         expr: rate(tpcd_paused_seconds_total[5m]) > 0.5
         labels: {severity: warning}

@@ -34,6 +34,11 @@ bool tpcd_reco_set_trigger(tpcd_reco *reco, float time0)
     return has_begun(reco) && tpcd_header_set_trigger(&reco->next, time0, &reco->error);
 }
 
+bool tpcd_reco_set_distortion_scale(tpcd_reco *reco, float scale)
+{
+    return has_begun(reco) && tpcd_header_set_scale(&reco->next, scale, &reco->error);
+}
+
 bool tpcd_reco_set_first_orbit(tpcd_reco *reco, uint64_t first_orbit)
 {
     if (!has_begun(reco))

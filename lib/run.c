@@ -22,6 +22,10 @@ bool tpcd_reco_take_input(tpcd_reco *reco, tpcd_frame *frame)
         reco->header.triggered = true;
         reco->header.time0 = reco->next.time0;
     }
+    if (reco->next.has_scale) {
+        reco->header.has_scale = true;
+        reco->header.distortion_scale = reco->next.distortion_scale;
+    }
     if (reco->next.has_first_orbit) {
         reco->header.has_first_orbit = true;
         reco->header.first_orbit = reco->next.first_orbit;

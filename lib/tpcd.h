@@ -64,6 +64,8 @@ TPCD_API uint32_t tpcd_reco_sectors(const tpcd_reco *reco);
 /* Starts a frame, and forgets any input that has not run. */
 TPCD_API bool tpcd_reco_begin(tpcd_reco *reco, uint32_t run, uint64_t frame, uint32_t bins);
 TPCD_API bool tpcd_reco_set_trigger(tpcd_reco *reco, float time0);
+/* In place of `calibration.distortion_scale`, for this frame. */
+TPCD_API bool tpcd_reco_set_distortion_scale(tpcd_reco *reco, float scale);
 TPCD_API bool tpcd_reco_set_first_orbit(tpcd_reco *reco, uint64_t first_orbit);
 
 /* One of the `parts` pieces of a sector's digits. Sectors that do not come whole are missing. */

@@ -27,7 +27,8 @@ set_target_properties(tpcd-strict PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_
 
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 if(TPCD_SANITIZE) # these need large samples, and the self-test runs their code
-  list(FILTER system_tests EXCLUDE REGEX "test_(calibrate_(drift|pads)|closed_loop|distorted_collisions)\\.py$")
+  list(FILTER system_tests EXCLUDE REGEX
+       "test_(calibrate_(drift|pads)|closed_loop|distorted_collisions|following)\\.py$")
 endif()
 foreach(file IN LISTS system_tests)
   string(REGEX REPLACE ".*/test_(.*)\\.py$" "system_\\1" name ${file})

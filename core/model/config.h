@@ -14,6 +14,7 @@ enum {
     TPCD_CHECKSUM_CHARS = 64, /* a SHA-256 in hexadecimal */
 };
 
+#define TPCD_MAX_DISTORTION_SCALE 4
 #define TPCD_NOMINAL_IONISATIONS_PER_CM 14.0F /* in Ne-CO₂-N₂ */
 
 /* The scalar keys: X(type, field, key, default, least, greatest, unit, meaning). */
@@ -29,7 +30,8 @@ enum {
     X(float, time_offset_us, "drift.time_offset", 0, -100, 100, "us", "by how much all signals are late, besides the shaping delay") \
     X(float, attachment, "drift.attachment", 0.00125F, 0, 0.01F, "1/us", "the rate at which drifting electrons are lost, for dE/dx") \
     X(float, gain, "readout.gain", 2000, 100, 100000, "", "mean gas gain, at which a minimum-ionising particle gets a dE/dx of 50") \
-    X(float, distortion_scale, "calibration.distortion_scale", 1, -4, 4, "", "multiplies the distortion map") \
+    X(float, distortion_scale, "calibration.distortion_scale", 1, -TPCD_MAX_DISTORTION_SCALE, TPCD_MAX_DISTORTION_SCALE, "", "multiplies the distortion map") \
+    X(bool, follow, "calibration.follow", false, 0, 1, "", "let each frame measure the map's scale, the drift velocity and the gain") \
     X(float, wall_thickness, "detector.inner_material", 0.03F, 0, 1, "X0", "between the beam line and the first row, for pointing back and for loopers") \
     X(float, gas_density, "gas.density", 1.025e-3F, 0, 0.1F, "g/cm3", "for the energy loss") \
     X(float, radiation_length, "gas.radiation_length", 28812, 100, 1e9F, "cm", "for multiple scattering") \

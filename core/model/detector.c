@@ -48,9 +48,7 @@ void tpcd_detector_init(tpcd_detector *detector, const tpcd_config *config)
     d->rows = config->rows;
     d->min_clusters = TPCD_MIN(config->min_clusters, config->rows * 2 / 3);
 
-    d->cm_per_bin = config->drift_velocity * config->bin_us;
-    d->drift_bins = config->drift_length / d->cm_per_bin;
-    d->delay_bins = (config->shaping_us + config->time_offset_us) / config->bin_us + d->drift_bins;
+    tpcd_set_drift_velocity(d, config->drift_velocity);
 
     d->has_field = fabsf(config->bz) >= LEAST_FIELD_KG;
     d->curvature_per_qpt = d->has_field ? (float)(CURVATURE_PER_KG * config->bz) : 0;

@@ -3,6 +3,7 @@
 #define TPCD_CORE_MODEL_DETECTOR_H
 
 #include "core/model/calibration.h"
+#include "core/model/conditions.h"
 
 TPCD_BEGIN_C
 
@@ -40,10 +41,14 @@ typedef struct {
     float turn_cos[TPCD_MAX_SECTORS], turn_sin[TPCD_MAX_SECTORS]; /* of so many sectors' turn */
 
     /* The calibration, in device memory. Each pointer is NULL where there is none. */
-    const uint16_t *gain_factor; /* by tpcd_pad_index, in TPCD_GAIN_UNIT; 0 on a dead pad */
-    const tpcd_pad_level *level; /* by tpcd_pad_index; in place of `pedestal` */
-    const uint32_t *flawed_pads; /* by row: TPCD_PAD_WORDS of bits, for dead and noisy pads */
-    const float *correction;     /* see core/track/correction.h */
+    const uint16_t *gain_factor;   /* by tpcd_pad_index, in TPCD_GAIN_UNIT; 0 on a dead pad */
+    const tpcd_pad_level *level;   /* by tpcd_pad_index; in place of `pedestal` */
+    const uint32_t *flawed_pads;   /* by row: TPCD_PAD_WORDS of bits, for dead and noisy pads */
+    const float *correction;       /* see core/track/correction.h */
+    const float *correction_table; /* the same, but also there while the scale is 0 */
+    float table_scale;             /* the scale that it was made for */
+    bool rescaled;                 /* whether the frame has another: */
+    tpcd_scale_knots scale;
     bool has_field_map;
     tpcd_field_map field;
     const float *alignment; /* by row: the shift of its middle in x, y and z, and its turn */
@@ -53,6 +58,15 @@ typedef struct {
 TPCD_INLINE bool tpcd_depends_on_z(const tpcd_detector *d)
 {
     return d->correction || d->has_field_map;
+}
+
+TPCD_FN void tpcd_set_drift_velocity(tpcd_detector *d, float velocity)
+{
+    tpcd_config *config = &d->config;
+    config->drift_velocity = velocity;
+    d->cm_per_bin = velocity * config->bin_us;
+    d->drift_bins = config->drift_length / d->cm_per_bin;
+    d->delay_bins = (config->shaping_us + config->time_offset_us) / config->bin_us + d->drift_bins;
 }
 
 /* The configuration must have passed tpcd_config_check. Leaves the calibration out. */

@@ -40,6 +40,8 @@ typedef struct {
     uint64_t first_orbit;
     bool triggered;
     float time0; /* the trigger's, in time bins */
+    bool has_scale;
+    float distortion_scale; /* in place of the configured one */
 
     const tpcd_piece *pieces;
     size_t piece_count;

@@ -2,6 +2,7 @@
 #ifndef TPCD_CORE_MODEL_RESULT_H
 #define TPCD_CORE_MODEL_RESULT_H
 
+#include "core/model/conditions.h"
 #include "core/model/config.h"
 #include "core/model/schema.h"
 
@@ -82,6 +83,8 @@ typedef struct {
     tpcd_tracks tracks;
     tpcd_collisions collisions;
     tpcd_triggers triggers;
+    tpcd_frame_conditions conditions;
+    tpcd_calibration_check check;
     const uint32_t *given_list;     /* by track, for a frame with `given_tracks` */
     bool damaged[TPCD_MAX_SECTORS]; /* some of its input could not be read */
     /* Each sector's share of the counters `digits` and `noisy_pads`. */

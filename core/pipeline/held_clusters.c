@@ -129,15 +129,18 @@ tpcd_held_clusters *tpcd_hold_clusters(tpcd_work *work, tpcd_spare_buffers *spar
     const tpcd_frame *frame = work->frame;
     tpcd_held_clusters *held = malloc(sizeof *held + tpcd_triggers_bytes(result->triggers.count));
     if (held) {
-        *held = (tpcd_held_clusters){
-            .holders = 1,
-            .backend = work->backend,
-            .spares = spares,
-            .sectors = work->detector.sectors,
-            .rows = work->detector.rows,
-            .frame = {.bins = frame->bins, .triggered = frame->triggered, .time0 = frame->time0},
-            .device = *clusters,
-            .result = *result};
+        *held = (tpcd_held_clusters){.holders = 1,
+                                     .backend = work->backend,
+                                     .spares = spares,
+                                     .sectors = work->detector.sectors,
+                                     .rows = work->detector.rows,
+                                     .frame = {.bins = frame->bins,
+                                               .triggered = frame->triggered,
+                                               .time0 = frame->time0,
+                                               .has_scale = frame->has_scale,
+                                               .distortion_scale = frame->distortion_scale},
+                                     .device = *clusters,
+                                     .result = *result};
         memcpy(held->pads, work->detector.pads, sizeof held->pads);
         held->result.triggers = tpcd_copy_triggers(&result->triggers, held->triggers);
     }

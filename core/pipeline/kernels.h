@@ -12,6 +12,8 @@
 #include "core/stages/collisions/drift_offset.h"
 #include "core/stages/collisions/publish.h"
 #include "core/stages/collisions/refit.h"
+#include "core/stages/conditions/follow.h"
+#include "core/stages/conditions/scale.h"
 #include "core/stages/fit/lists.h"
 #include "core/stages/fit/publish.h"
 #include "core/stages/fit/repeats.h"

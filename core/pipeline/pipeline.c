@@ -85,7 +85,7 @@ bool tpcd_pipeline_configure(tpcd_pipeline *pipeline, const tpcd_config *config,
     for (int i = 0; i < pipeline->batch_slots; i++) {
         tpcd_batch_slot *slot = &pipeline->slot[i];
         slot->work.detector = work->detector;
-        slot->work.device_detector = work->device_detector;
+        slot->configured = work->device_detector;
         slot->wiring = wiring;
     }
     forget_forecasts(pipeline);

@@ -18,8 +18,30 @@ static void check_frame(tpcd_work *work)
     if (frame->triggered && !(fabsf(frame->time0) <= 2 * TPCD_MAX_BINS))
         TPCD_WORK_FAIL(work, "the trigger's time0 is %g, over %d bins from the frame's start",
                        frame->time0, 2 * TPCD_MAX_BINS);
+    if (frame->has_scale && !(fabsf(frame->distortion_scale) <= TPCD_MAX_DISTORTION_SCALE))
+        TPCD_WORK_FAIL(work, "the frame's distortion scale is %g, outside -%d to %d",
+                       frame->distortion_scale, TPCD_MAX_DISTORTION_SCALE,
+                       TPCD_MAX_DISTORTION_SCALE);
     if (!work->device_detector)
         TPCD_WORK_FAIL(work, "the pipeline's last configuration failed");
+}
+
+/* The first search has tracks that were corrected as if each vertex were at z = 0, and with a
+ * rougher drift velocity. Where that matters they are fitted anew, for a second search. */
+static void queue_collisions(tpcd_batch_slot *slot, const tpcd_tracking *t)
+{
+    tpcd_work *work = &slot->work;
+    const bool follows = work->detector.config.follow, has_map = work->detector.correction != NULL;
+    if (follows)
+        tpcd_follow_tracks(work, &slot->conditions, t);
+    slot->collisions = tpcd_find_collisions(work, &t->legs, &t->chains, &t->columns);
+    if (follows)
+        tpcd_follow_collisions(work, &slot->conditions, t, &slot->collisions);
+    if (follows || (has_map && tpcd_seeks_collisions(work))) {
+        tpcd_update_fits(work, t, slot->conditions.changed);
+        slot->collisions = tpcd_find_collisions(work, &t->legs, &t->chains, &t->columns);
+    }
+    tpcd_watch_conditions(work, &slot->conditions, t, &slot->collisions);
 }
 
 static void queue_tracks(tpcd_batch_slot *slot, const tpcd_device_clusters *clusters)
@@ -27,6 +49,7 @@ static void queue_tracks(tpcd_batch_slot *slot, const tpcd_device_clusters *clus
     tpcd_work *work = &slot->work;
     tpcd_result *result = &slot->run->result;
     const bool given = work->frame->given_tracks != NULL;
+    slot->conditions = tpcd_open_conditions(work, clusters->first_time, clusters->last_time);
     tpcd_tracking t = {.hits = tpcd_make_hits(work, clusters)};
     const tpcd_hit_lists segments = given ? tpcd_adopt_lists(work, &t.hits, &result->clusters)
                                           : tpcd_find_segments(work, &t.hits);
@@ -35,12 +58,7 @@ static void queue_tracks(tpcd_batch_slot *slot, const tpcd_device_clusters *clus
         tpcd_merge(work, &t.hits, &t.legs);
     t.chains = tpcd_make_tracks(work, &t.hits, &t.legs, clusters->may_be_borrowed);
     t.columns = tpcd_take_tracks(work, t.chains.count.upper_bound);
-    slot->collisions = tpcd_find_collisions(work, &t.legs, &t.chains, &t.columns);
-    /* Those estimates came from hits corrected as if each vertex were at z = 0. */
-    if (work->detector.correction && tpcd_seeks_collisions(work)) {
-        tpcd_update_fits(work, &t);
-        slot->collisions = tpcd_find_collisions(work, &t.legs, &t.chains, &t.columns);
-    }
+    queue_collisions(slot, &t);
     slot->all_tracks = t.chains.count;
     slot->own_tracks = t.chains.count = t.chains.own;
     result->tracks = tpcd_finish_fit(work, &t);
@@ -59,6 +77,7 @@ void tpcd_queue_frame(tpcd_batch_slot *slot, const tpcd_forecast *forecast)
     tpcd_frame_run *run = slot->run;
     run->result = (tpcd_result){0};
     tpcd_begin_work(work, &run->frame);
+    work->device_detector = slot->configured;
     check_frame(work);
     tpcd_device_clusters *clusters = &slot->clustering.clusters;
     if (run->phases == TPCD_TRACK_PHASE) {
@@ -114,6 +133,7 @@ static void finish_tracks(tpcd_batch_slot *slot)
     result->tracks.count = tpcd_value_of(work, slot->own_tracks);
     if (result->tracks.count < tpcd_value_of(work, slot->all_tracks))
         tpcd_keep_own_collisions(result, work->frame->bins);
+    tpcd_finish_conditions(work, &slot->conditions, result);
     work->measured.counter[TPCD_COUNT_collisions] = result->collisions.count;
 }
 

@@ -4,15 +4,17 @@
 
 #include "core/pipeline/pipeline.h"
 #include "core/stages/clusters/clusters.h"
-#include "core/stages/collisions/collisions.h"
+#include "core/stages/conditions/conditions.h"
 
 /* One frame of a batch, with what its stages have returned and only a wait completes. */
 typedef struct {
     tpcd_work work;
-    const tpcd_wiring *wiring; /* device, or NULL */
+    const tpcd_detector *configured; /* device; NULL if the last configuration failed */
+    const tpcd_wiring *wiring;       /* device, or NULL */
     tpcd_frame_run *run;
     tpcd_clustering clustering; /* in the track phase alone, only its `clusters` */
     tpcd_found_collisions collisions;
+    tpcd_conditions_state conditions;
     tpcd_count all_tracks, own_tracks;
 } tpcd_batch_slot;
 

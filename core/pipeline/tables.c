@@ -79,11 +79,41 @@ static void find_correction(const tpcd_detector *d, const tpcd_config *config, i
     correction[2] = (float)-shift[2];
 }
 
-static void upload_corrections(tpcd_work *work, const tpcd_config *config)
+/* b = (c·∇) c of core/track/correction.h for one row, from the differences between knots. */
+static void find_scale_terms(const tpcd_detector *d, uint32_t all_row, const float *table, float *b)
 {
-    const tpcd_detector *d = &work->detector;
+    enum { ACROSS = TPCD_CORRECTION_ACROSS, ALONG = TPCD_CORRECTION_ALONG, KNOTS = ACROSS * ALONG };
+    const int row = (int)all_row % d->rows, inward = row > 0, outward = row + 1 < d->rows;
+    const float x_span = d->row_x[row + outward] - d->row_x[row - inward];
+    const float y_step = (float)d->pads[row] * d->pad_width[row] / (ACROSS - 1);
+    const float z_step =
+        tpcd_side_of(d, (int)all_row / d->rows) * d->config.drift_length / (ALONG - 1);
+    for (int knot = 0; knot < KNOTS; knot++) {
+        const size_t at = ((size_t)all_row * KNOTS + (size_t)knot) * 3;
+        const float *c = table + at;
+        const int left = knot % ACROSS > 0, right = knot % ACROSS < ACROSS - 1;
+        const int near = knot >= ACROSS, far = knot < KNOTS - ACROSS;
+        const float by_x = x_span > 0 ? c[0] / x_span : 0;
+        const float by_y = c[1] / ((float)(left + right) * y_step);
+        const float by_z = c[2] / ((float)(near + far) * z_step);
+        for (int axis = 0; axis < 3; axis++)
+            b[at + (size_t)axis] =
+                by_x * (c[axis + 3 * KNOTS * outward] - c[axis - 3 * KNOTS * inward]) +
+                by_y * (c[axis + 3 * right] - c[axis - 3 * left]) +
+                by_z * (c[axis + 3 * ACROSS * far] - c[axis - 3 * ACROSS * near]);
+    }
+}
+
+/* A map whose scale is 0 gets its tables too, for the frames that bring or measure another. */
+static void upload_corrections(tpcd_work *work, const tpcd_config *configured)
+{
+    tpcd_detector *d = &work->detector;
+    tpcd_config scaled = *configured;
+    const tpcd_config *config = &scaled;
+    d->table_scale = scaled.distortion_scale =
+        configured->distortion_scale != 0 ? configured->distortion_scale : 1;
     const size_t knots = (size_t)tpcd_all_rows(d) * TPCD_CORRECTION_KNOTS;
-    float *table = TPCD_TAKE(work, host, float, knots * 3);
+    float *table = TPCD_TAKE(work, host, float, 2 * knots * 3);
     if (!table)
         return;
     for (size_t i = 0; i < knots; i++) {
@@ -98,7 +128,10 @@ static void upload_corrections(tpcd_work *work, const tpcd_config *config)
                                 sector < config->sectors_per_side ? depth : -depth};
         find_correction(d, config, sector, read, table + i * 3);
     }
-    work->detector.correction = keep_on_device(work, table, knots * 3 * sizeof *table);
+    for (uint32_t row = 0; row < tpcd_all_rows(d); row++)
+        find_scale_terms(d, row, table, table + knots * 3);
+    d->correction_table = keep_on_device(work, table, 2 * knots * 3 * sizeof *table);
+    d->correction = configured->distortion_scale != 0 ? d->correction_table : NULL;
 }
 
 void tpcd_upload_calibration(tpcd_work *work, const tpcd_config *config)
@@ -119,6 +152,6 @@ void tpcd_upload_calibration(tpcd_work *work, const tpcd_config *config)
         d->has_field_map = true;
         d->field = *calibration->field;
     }
-    if (calibration->distortions && config->distortion_scale != 0)
+    if (calibration->distortions)
         upload_corrections(work, config);
 }

@@ -83,6 +83,14 @@ typedef struct {
     ITEM(key_collisions, tpcd_collision_args)                                                      \
     ITEM(write_collisions, tpcd_collision_args)                                                    \
     ITEM(join_collisions, tpcd_collision_args)                                                     \
+    ITEM(survey_tracks, tpcd_probe_args)                                                           \
+    ITEM(judge_calibration, tpcd_watch_args)                                                       \
+    LANES(make_scale_probes, tpcd_scale_args)                                                      \
+    ITEM(sum_scale_probes, tpcd_scale_args)                                                        \
+    ITEM(solve_scale, tpcd_scale_args)                                                             \
+    ITEM(plan_renewal, tpcd_renewal_args)                                                          \
+    ITEM(adopt_drift_velocity, tpcd_follow_args)                                                   \
+    ITEM(adopt_gain, tpcd_follow_args)                                                             \
     ITEM(map_legs_to_tracks, tpcd_claim_args)                                                      \
     ITEM(claim_clusters, tpcd_claim_args)                                                          \
     ITEM(count_attached, tpcd_settle_args)                                                         \

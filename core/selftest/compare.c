@@ -39,6 +39,12 @@ bool tpcd_same_results(const tpcd_result *expected, const tpcd_result *found, tp
             return tpcd_fail(error, "stage %s differs first: the digest of its output",
                              tpcd_stage_name(stage));
     }
+    /* NOLINTBEGIN(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): the bits count
+     */
+    if (memcmp(&expected->conditions, &found->conditions, sizeof found->conditions) != 0 ||
+        memcmp(&expected->check, &found->check, sizeof found->check) != 0)
+        return tpcd_fail(error, "the frame's conditions differ, or its check of them");
+    /* NOLINTEND(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c) */
     for (tpcd_counter i = 0; i < TPCD_COUNTER_COUNT; i++)
         if (expected->counter[i] != found->counter[i])
             return tpcd_fail(error, "counter %s differs: %llu instead of %llu",

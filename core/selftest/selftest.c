@@ -7,7 +7,7 @@
 #include "core/pipeline/pipeline.h"
 #include "core/sim/sim.h"
 
-typedef enum { CALIBRATED, SHORT_DRIFT, USUAL, NO_FIELD, OTHER_OPTIONS } setting;
+typedef enum { CALIBRATED, SHORT_DRIFT, USUAL, NO_FIELD, OTHER_OPTIONS, FOLLOWING } setting;
 
 typedef struct {
     const char *name;
@@ -21,12 +21,13 @@ typedef struct {
     int repeats;
 } trial;
 
-enum { SHORT_TRIALS = 2, TRIGGER_BIN = 20, AIMED_PARTICLES = 36, CURLING_PARTICLES = 2 };
+enum { SHORT_TRIALS = 3, TRIGGER_BIN = 20, AIMED_PARTICLES = 36, CURLING_PARTICLES = 2 };
 enum { FIRST_DEAD_ROW = 84, END_DEAD_ROW = 112 };
 
 static const trial TRIALS[] = {
     {"calibrated", .dndeta = 60, .bins = 96, .setting = CALIBRATED, .stitched = true, .repeats = 2},
     {"faulty readout", .bins = 96, .setting = SHORT_DRIFT, .faulty = true},
+    {"following", .dndeta = 260, .bins = 128, .setting = FOLLOWING, .repeats = 1},
     {"empty", .bins = 10, .setting = SHORT_DRIFT, .repeats = 1},
     {"one collision", .dndeta = 40, .bins = 520, .setting = USUAL},
     {"given clusters", .bins = 520, .setting = USUAL, .from_clusters = true, .repeats = 1},
@@ -44,7 +45,7 @@ static const float SHORT_DRIFT_CM = 35;
 enum { CALIBRATED_ROWS = 40, KNOTS = 2 * 2 * 3 * 2 };
 
 typedef struct {
-    tpcd_calibration parts;
+    tpcd_calibration parts, map_alone;
     tpcd_field_map field;
     tpcd_distortion_map distortions;
     float shift[KNOTS * 3];
@@ -102,6 +103,32 @@ static bool calibrate(flaws *f, tpcd_config *config, tpcd_error *error)
     return true;
 }
 
+/* Electrons are pushed outward and sideways, most at the first row and the electrode. */
+static void distort(flaws *f, tpcd_config *config)
+{
+    enum { ROWS = 64 };
+    static const float shift[] = {3, -1, 0.5F,  0, 0, 0, -1, 0.3F, 0, 0, 0, 0,
+                                  3, -1, -0.5F, 0, 0, 0, -1, 0.3F, 0, 0, 0, 0};
+    config->rows = ROWS;
+    config->drift_length = 50; /* so that enough tracks leave through the end plates */
+    f->distortions =
+        (tpcd_distortion_map){2, 1, 2, config->row[0].x, config->row[ROWS - 1].x, shift};
+    f->map_alone = (tpcd_calibration){.distortions = &f->distortions};
+    config->calibration = &f->map_alone;
+    config->follow = true;
+}
+
+/* What the pipelines are told. With following, that is not what is simulated. */
+static tpcd_config as_told(tpcd_config config)
+{
+    if (config.follow) {
+        config.distortion_scale *= 0.8F;
+        config.drift_velocity *= 1.025F;
+        config.gain *= 1.2F;
+    }
+    return config;
+}
+
 static bool open_pipelines(bench *b, setting chosen, tpcd_error *error)
 {
     close_pipelines(b);
@@ -118,10 +145,13 @@ static bool open_pipelines(bench *b, setting chosen, tpcd_error *error)
     }
     if (chosen == CALIBRATED && !calibrate(&b->flaws, &b->config, error))
         return false;
-    b->reference_pipeline = tpcd_pipeline_create(b->reference, &b->config, error);
+    if (chosen == FOLLOWING)
+        distort(&b->flaws, &b->config);
+    const tpcd_config told = as_told(b->config);
+    b->reference_pipeline = tpcd_pipeline_create(b->reference, &told, error);
     if (!b->reference_pipeline || !b->tested)
         return b->reference_pipeline != NULL;
-    b->tested_pipeline = tpcd_pipeline_create(b->tested, &b->config, error);
+    b->tested_pipeline = tpcd_pipeline_create(b->tested, &told, error);
     return b->tested_pipeline != NULL;
 }
 

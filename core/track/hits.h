@@ -182,7 +182,8 @@ TPCD_INLINE tpcd_placed_hit tpcd_place_hit(const tpcd_hits *h, vi hit, vf time, 
         placed.point.z = placed.point.z + shift.z;
     }
     if (corrected && d->correction) {
-        const tpcd_shift shift = tpcd_correction_at(d, sector, row, placed.point.y, placed.point.z);
+        const tpcd_shift shift =
+            tpcd_correction_at(d, sector, row, placed.point.y, placed.point.z, time);
         placed.x = placed.x + shift.x;
         placed.point.y = placed.point.y + shift.y;
         placed.point.z = placed.point.z + shift.z;

@@ -203,6 +203,10 @@ static void warn_of_losses(const reco *r, const tpcd_totals *totals)
     for (size_t i = 0; i < TPCD_LENGTH(losses); i++)
         if (losses[i].count > 0)
             tpcd_log_warning("%s: %" PRIu64, losses[i].what, losses[i].count);
+    if (totals->verdicts[TPCD_CHECK_off] > 0)
+        tpcd_log_warning("frames whose calibration is off: %" PRIu64 "; in the last, %s",
+                         totals->verdicts[TPCD_CHECK_off],
+                         tpcd_describe_check(&totals->last_off).text);
 }
 
 /* And they are most of the input, which may have plain digits too. */

@@ -5,6 +5,32 @@
 #include "daemon/base/log.h"
 #include "proto/wire/results.h"
 
+tpcd_error tpcd_describe_check(const tpcd_calibration_check *check)
+{
+    tpcd_error drift = {0}, all;
+    if (check->sigma_drift_error > 0)
+        tpcd_fail(&drift, ", and show a drift velocity of %+.2f%% from the one in force",
+                  100 * check->drift_error / (1 - check->drift_error));
+    tpcd_fail(&all, "tracks miss the beam line by %.2f cm, or %.1f times their errors%s",
+              check->dca_width, check->dca_pull, drift.text);
+    return all;
+}
+
+static void count_verdict(tpcd_totals *totals, const tpcd_result *result)
+{
+    const tpcd_calibration_check *check = &result->check;
+    totals->verdicts[check->verdict]++;
+    totals->good_since_off += check->verdict == TPCD_CHECK_good;
+    if (check->verdict != TPCD_CHECK_unknown)
+        totals->last_check = *check;
+    if (check->verdict == TPCD_CHECK_off) {
+        totals->last_off = *check;
+        totals->good_since_off = 0;
+    }
+    totals->gain = result->conditions.gain;
+    totals->distortion_scale = result->conditions.distortion_scale;
+}
+
 void tpcd_outcome_count(tpcd_totals *totals, const tpcd_outcome *o)
 {
     totals->input_bytes += o->input_bytes;
@@ -21,6 +47,7 @@ void tpcd_outcome_count(tpcd_totals *totals, const tpcd_outcome *o)
     totals->launches += o->result.calls.launches;
     totals->waits += o->result.calls.waits;
     totals->tracks += o->result.tracks.count;
+    count_verdict(totals, &o->result);
     for (int i = 0; i < TPCD_COUNTER_COUNT; i++)
         totals->counter[i] += o->result.counter[i];
     for (int i = 0; i < TPCD_STAGE_COUNT; i++)

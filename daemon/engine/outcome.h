@@ -14,6 +14,11 @@ typedef struct {
     double last_drop;
     uint64_t input_bytes; /* of the frames counted */
     uint64_t clusters, tracks, launches, waits;
+    uint64_t verdicts[TPCD_CHECK_COUNT];  /* on the frames' calibration */
+    tpcd_calibration_check last_check;    /* of the latest frame that could tell */
+    tpcd_calibration_check last_off;      /* of the latest whose calibration was off, */
+    uint64_t good_since_off;              /* and the good ones after it */
+    tpcd_measured gain, distortion_scale; /* of the latest frame */
     uint64_t counter[TPCD_COUNTER_COUNT];
     double seconds[TPCD_STAGE_COUNT];
 } tpcd_totals;
@@ -36,5 +41,8 @@ void tpcd_outcome_send(tpcd_outcome *o, const tpcd_config *config, size_t part_b
                        tpcd_sink sink);
 void tpcd_outcome_send_notice(const tpcd_outcome *o, tpcd_sink sink);
 void tpcd_outcome_count(tpcd_totals *totals, const tpcd_outcome *o);
+
+/* The figures of a check, in words. */
+tpcd_error tpcd_describe_check(const tpcd_calibration_check *check);
 
 #endif

@@ -7,6 +7,8 @@
 const char *const tpcd_alarm_names[TPCD_ALARM_COUNT] = {TPCD_ALARMS(TPCD_CAUSE_NAME)};
 
 static const double DROP_ALARM_SECONDS = 60; /* long enough for any scrape to see it */
+/* Good frames in a row that end the alarm, so that a marginal calibration does not flap it. */
+enum { GOOD_CALIBRATION_FRAMES = 3 };
 
 static void check_sectors(tpcd_snapshot *s)
 {
@@ -41,6 +43,8 @@ static void check_frames(tpcd_snapshot *s)
         tpcd_fail(&s->alarm[TPCD_ALARM_frames_dropped],
                   "%" PRIu64 " dropped since the start, the last in the past minute",
                   totals->frames_dropped);
+    if (totals->verdicts[TPCD_CHECK_off] > 0 && totals->good_since_off < GOOD_CALIBRATION_FRAMES)
+        s->alarm[TPCD_ALARM_calibration_off] = tpcd_describe_check(&totals->last_off);
     s->alarm[TPCD_ALARM_gpu_fallback] = s->engine.cause;
     s->alarm[TPCD_ALARM_gpu_missing] = s->engine.gpu_missing;
 }

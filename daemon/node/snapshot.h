@@ -7,7 +7,8 @@
 /* clang-format off */
 #define TPCD_ALARMS(X) \
     X(stalled) X(silent_sector) X(frames_dropped) X(gpu_fallback) X(recording_stopped) \
-    X(archiver_away) X(over_budget) X(reload_failed) X(gpu_missing) X(no_input)
+    X(archiver_away) X(over_budget) X(reload_failed) X(gpu_missing) X(no_input) \
+    X(calibration_off)
 #define TPCD_ALARM_ID(name) TPCD_ALARM_##name,
 typedef enum { TPCD_ALARMS(TPCD_ALARM_ID) TPCD_ALARM_COUNT } tpcd_alarm;
 /* clang-format on */

@@ -242,6 +242,22 @@ static void write_recent(tpcd_figures out, const tpcd_snapshot *s)
                       "sector", NULL, silence, sectors);
 }
 
+static void write_calibration(tpcd_figures out, const tpcd_totals *t)
+{
+    static const char *const verdicts[] = {TPCD_CHECK_NAMES};
+    const bool judged = t->last_check.verdict != TPCD_CHECK_unknown;
+    const bool any = t->frames_done + t->frames_incomplete > 0;
+    write_counts(out, (tpcd_figure){"calibration_verdicts", TPCD_TALLY, "Frames, by their check."},
+                 "verdict", verdicts, t->verdicts, TPCD_CHECK_COUNT);
+    NUMBER("dca_width", TPCD_GAUGE, "By which tracks miss the beam line, in cm.",
+           judged ? t->last_check.dca_width : NAN);
+    NUMBER("dca_pull", TPCD_GAUGE, "The same in units of their errors.",
+           judged ? t->last_check.dca_pull : NAN);
+    NUMBER("frame_distortion_scale", TPCD_GAUGE, "Of the latest frame.",
+           any ? t->distortion_scale.value : NAN);
+    NUMBER("frame_gain", TPCD_GAUGE, "Of the latest frame.", any ? t->gain.value : NAN);
+}
+
 void tpcd_stats_write(const tpcd_stats *stats, tpcd_figures out)
 {
     tpcd_snapshot s;
@@ -256,6 +272,7 @@ void tpcd_stats_write(const tpcd_stats *stats, tpcd_figures out)
     write_rates(out, &s, stats);
     write_reconstruction(out, &s.totals);
     write_recent(out, &s);
+    write_calibration(out, &s.totals);
 }
 
 static void pack_published(tpcd_packet *packet, const tpcd_outlet *outlet)

@@ -118,6 +118,8 @@ static const char *contradiction(const tpcd_assembly *assembly, const tpcd_messa
         return "start_ns";
     if (ours->triggered && theirs->triggered && ours->time0 != theirs->time0)
         return "time0";
+    if (ours->has_scale && theirs->has_scale && ours->distortion_scale != theirs->distortion_scale)
+        return "distortion_scale";
     return NULL;
 }
 
@@ -179,6 +181,10 @@ static void adopt_optional_keys(tpcd_header *ours, const tpcd_header *theirs)
     if (theirs->triggered) {
         ours->triggered = true;
         ours->time0 = theirs->time0;
+    }
+    if (theirs->has_scale) {
+        ours->has_scale = true;
+        ours->distortion_scale = theirs->distortion_scale;
     }
     if (theirs->stated_rows)
         ours->stated_rows = theirs->stated_rows;

@@ -8,6 +8,8 @@ bool tpcd_send_endpoint(const tpcd_header *header, uint32_t sector, uint32_t end
     tpcd_packet packet;
     tpcd_encode_header(&packet, "digits", header, endpoint, TPCD_ENDPOINTS);
     tpcd_packet_uint(&packet, "sector", sector);
+    if (header->has_scale)
+        tpcd_packet_float(&packet, "distortion_scale", header->distortion_scale);
     if (header->triggered)
         tpcd_packet_float(&packet, "time0", header->time0);
     tpcd_packet_string(&packet, "encoding", "o2-zs");

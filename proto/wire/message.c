@@ -189,11 +189,26 @@ bool tpcd_header_set_trigger(tpcd_header *header, double time0, tpcd_error *erro
     return true;
 }
 
-static bool get_trigger(const fields *all, tpcd_header *header)
+bool tpcd_header_set_scale(tpcd_header *header, double scale, tpcd_error *error)
 {
-    const tpcd_token *time0 = find(all, "time0");
-    return !time0 || tpcd_header_set_trigger(
-                         header, tpcd_token_is_number(time0) ? time0->number : NAN, all->error);
+    if (!(fabs(scale) <= TPCD_MAX_DISTORTION_SCALE))
+        return tpcd_fail(error, "`distortion_scale` is not a number from -%d to %d",
+                         TPCD_MAX_DISTORTION_SCALE, TPCD_MAX_DISTORTION_SCALE);
+    header->has_scale = true;
+    header->distortion_scale = (float)scale + 0.0F;
+    return true;
+}
+
+static double number_of(const tpcd_token *token)
+{
+    return tpcd_token_is_number(token) ? token->number : NAN;
+}
+
+static bool get_trigger_and_scale(const fields *all, tpcd_header *header)
+{
+    const tpcd_token *time0 = find(all, "time0"), *scale = find(all, "distortion_scale");
+    return (!time0 || tpcd_header_set_trigger(header, number_of(time0), all->error)) &&
+           (!scale || tpcd_header_set_scale(header, number_of(scale), all->error));
 }
 
 static bool get_missing(const fields *all, tpcd_header *header)
@@ -230,7 +245,7 @@ static bool get_encoding(const fields *all, tpcd_message *message)
 
 static bool get_digits(const fields *all, tpcd_message *message)
 {
-    if (!get_trigger(all, &message->header) ||
+    if (!get_trigger_and_scale(all, &message->header) ||
         !get_u32(all, "sector", 0, TPCD_MAX_SECTORS - 1, &message->sector))
         return false;
     const tpcd_token *data = require(all, "data", TPCD_TOKEN_BIN, "a bin");
@@ -278,7 +293,8 @@ static uint64_t stated_rows(const fields *all)
 static bool get_clusters(const fields *all, tpcd_message *message)
 {
     message->header.stated_rows = stated_rows(all);
-    return within_limit(all, "count", TPCD_MAX_CLUSTERS) && get_trigger(all, &message->header) &&
+    return within_limit(all, "count", TPCD_MAX_CLUSTERS) &&
+           get_trigger_and_scale(all, &message->header) &&
            get_table(all, tpcd_schema.clusters, message);
 }
 
@@ -392,4 +408,6 @@ void tpcd_header_describe_frame(const tpcd_header *header, tpcd_frame *frame)
     frame->first_orbit = header->first_orbit;
     frame->triggered = header->triggered;
     frame->time0 = header->time0;
+    frame->has_scale = header->has_scale;
+    frame->distortion_scale = header->distortion_scale;
 }

@@ -28,9 +28,9 @@ typedef struct {
     uint32_t run;
     uint64_t frame;
     uint32_t bins;
-    bool has_first_orbit, has_start_ns, triggered;
+    bool has_first_orbit, has_start_ns, triggered, has_scale;
     uint64_t first_orbit, start_ns;
-    float time0;
+    float time0, distortion_scale;
     bool missing[TPCD_MAX_SECTORS];
     bool stitching, stitched; /* of a result: whether that was tried, and with all neighbours */
     uint64_t stated_rows;     /* in the `conditions` of given clusters, or 0 */
@@ -84,6 +84,7 @@ uint32_t tpcd_message_first_cluster(const tpcd_message *message, uint32_t track)
 
 int tpcd_header_missing_count(const tpcd_header *header);
 bool tpcd_header_set_trigger(tpcd_header *header, double time0, tpcd_error *error);
+bool tpcd_header_set_scale(tpcd_header *header, double scale, tpcd_error *error);
 /* A sector whose input could not all be read counts as missing. */
 void tpcd_header_add_damage(tpcd_header *header, const tpcd_result *result);
 /* Sets what reconstruction needs of the header, and leaves the frame's data as they are. */

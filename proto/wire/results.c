@@ -10,6 +10,7 @@ enum { HEADER_RESERVE_BYTES = 7168 };
 typedef struct {
     const tpcd_header *header;
     const tpcd_config *config;
+    const tpcd_frame_conditions *conditions;
     size_t capacity; /* bytes for one part's columns */
     tpcd_sink sink;
     tpcd_error *error;
@@ -54,6 +55,53 @@ static void add_calibration(tpcd_packet *packet, const tpcd_config *config)
     tpcd_packet_close_map(packet);
 }
 
+static void add_sigma(tpcd_packet *packet, const char *key, tpcd_measured measured)
+{
+    if (measured.sigma > 0)
+        tpcd_packet_float(packet, key, measured.sigma);
+    else
+        msgpack_pack_nil(tpcd_packet_key(packet, key));
+}
+
+static void add_followed(tpcd_packet *packet, const encoder *e)
+{
+    const tpcd_frame_conditions *c = e->conditions;
+    const tpcd_config *config = e->config;
+    add_sigma(packet, "sigma_drift_velocity", c->drift_velocity);
+    add_sigma(packet, "sigma_gain", c->gain);
+    add_sigma(packet, "sigma_distortion_scale", c->distortion_scale);
+    /* From the knots' electrode times to the times of collisions. */
+    const float delay_bins = (config->shaping_us + config->time_offset_us +
+                              config->drift_length / c->drift_velocity.value) /
+                             config->bin_us;
+    const int knots = c->distortion_scale.sigma > 0 ? c->scale.intervals + 1 : 0;
+    msgpack_packer *packer = tpcd_packet_key(packet, "distortion_scale_knots");
+    msgpack_pack_array(packer, (size_t)knots);
+    for (int i = 0; i < knots; i++) {
+        msgpack_pack_array(packer, 2);
+        msgpack_pack_float(packer,
+                           c->scale.first_time + (float)i * c->scale.step_bins - delay_bins);
+        msgpack_pack_float(packer, c->scale.value[i]);
+    }
+}
+
+static void add_check(tpcd_packet *packet, const tpcd_calibration_check *check)
+{
+    static const char *const verdicts[] = {TPCD_CHECK_NAMES};
+    tpcd_packet_open_map(packet, "calibration_check");
+    tpcd_packet_string(packet, "verdict", verdicts[check->verdict]);
+    tpcd_packet_uint(packet, "tracks", check->tracks);
+    if (check->verdict != TPCD_CHECK_unknown) {
+        tpcd_packet_float(packet, "dca_width", check->dca_width);
+        tpcd_packet_float(packet, "dca_pull", check->dca_pull);
+    }
+    if (check->sigma_drift_error > 0) {
+        tpcd_packet_float(packet, "drift_error", check->drift_error);
+        tpcd_packet_float(packet, "sigma_drift_error", check->sigma_drift_error);
+    }
+    tpcd_packet_close_map(packet);
+}
+
 static void add_conditions(tpcd_packet *packet, const encoder *e)
 {
     const tpcd_config *config = e->config;
@@ -63,12 +111,14 @@ static void add_conditions(tpcd_packet *packet, const encoder *e)
     tpcd_packet_uint(packet, "sectors_per_side", (uint64_t)config->sectors_per_side);
     tpcd_packet_float(packet, "drift_length", config->drift_length);
     tpcd_packet_float(packet, "bz", config->bz);
-    tpcd_packet_float(packet, "drift_velocity", config->drift_velocity);
+    tpcd_packet_float(packet, "drift_velocity", e->conditions->drift_velocity.value);
     tpcd_packet_float(packet, "bin", config->bin_us);
     tpcd_packet_float(packet, "shaping_delay", config->shaping_us);
     tpcd_packet_float(packet, "time_offset", config->time_offset_us);
-    tpcd_packet_float(packet, "gain", config->gain);
-    tpcd_packet_float(packet, "distortion_scale", config->distortion_scale);
+    tpcd_packet_float(packet, "gain", e->conditions->gain.value);
+    tpcd_packet_float(packet, "distortion_scale", e->conditions->distortion_scale.value);
+    if (config->follow)
+        add_followed(packet, e);
     add_calibration(packet, config);
     tpcd_packet_uint(packet, "rows", rows);
     tpcd_packet_column(packet, "row_x", e->row_x, rows * sizeof(float));
@@ -118,6 +168,8 @@ static bool send_clusters(const encoder *e, const tpcd_clusters *clusters)
         /* So that the clusters, given as input, lead to the same tracks. */
         if (e->header->triggered)
             tpcd_packet_float(&packet, "time0", e->header->time0);
+        if (e->header->has_scale)
+            tpcd_packet_float(&packet, "distortion_scale", e->header->distortion_scale);
         add_table(&packet, "count", tpcd_schema.clusters, clusters, part * limit,
                   TPCD_MIN(limit, clusters->count - part * limit));
         if (!tpcd_packet_send(&packet, e->sink, e->error))
@@ -211,6 +263,7 @@ static bool send_track_part(const encoder *e, const tpcd_result *result, progres
         return tpcd_fail(e->error, "out of memory for a part of %u tracks", count);
     tpcd_packet packet;
     start_result(&packet, e, "tracks", part, parts);
+    add_check(&packet, &result->check);
     add_table(&packet, "count", tpcd_schema.tracks, tracks, begin.tracks, count);
     add_lists(&packet, tracks, begin.tracks, count, offsets);
     add_table(&packet, "collisions", tpcd_schema.collisions, &result->collisions, begin.collisions,
@@ -252,6 +305,7 @@ bool tpcd_encode_result(const tpcd_header *header, const tpcd_config *config,
     assert(part_bytes >= TPCD_LEAST_PART_BYTES);
     encoder e = {.header = header,
                  .config = config,
+                 .conditions = &result->conditions,
                  .capacity = part_bytes - HEADER_RESERVE_BYTES,
                  .sink = sink,
                  .error = error};

@@ -76,8 +76,11 @@ class _Part:
         """Its arguments for the Frame, on which all the frame's messages must agree."""
         shared = {k: message[k] for k in ("first_orbit", "start_ns", "stitched") if k in message}
         shared["bins"] = whole_number("bins", message.get("bins"), 1, MAX_BINS)
-        if "time0" in message and self.type in ("digits", "clusters"):
-            shared["time0"] = float(np.float32(_typed(message, "time0", int | float, "a number")))
+        for key in ("time0", "distortion_scale"):
+            if key in message and self.type in ("digits", "clusters"):
+                shared[key] = float(np.float32(_typed(message, key, int | float, "a number")))
+        if "calibration_check" in message and self.type == "tracks":
+            shared["calibration_check"] = _typed(message, "calibration_check", dict, "a map")
         if "conditions" in message and _typed(message, "conditions", dict, "a map"):
             shared["conditions"] = Conditions(message["conditions"])
         if self.type == "dropped":

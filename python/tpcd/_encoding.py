@@ -30,11 +30,13 @@ def _header(frame: Frame, kind: str, part: int = 0, parts: int = 1) -> Message:
     optional: Message = {"first_orbit": frame.first_orbit, "start_ns": frame.start_ns}
     if kind in ("digits", "clusters"):
         optional["time0"] = frame.time0
+        optional["distortion_scale"] = frame.distortion_scale
     if kind in ("clusters", "tracks"):
         optional["missing"] = frame.missing
         optional["conditions"] = frame.conditions and frame.conditions._packed()
     if kind == "tracks":
         optional["stitched"] = frame.stitched
+        optional["calibration_check"] = frame.calibration_check
     return message | {key: value for key, value in optional.items() if value is not None}
 
 

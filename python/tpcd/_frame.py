@@ -1,6 +1,6 @@
 """All that is known of one time frame."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from ._tracks import NO_TRACK, Tracks
 
 Content = TypeVar("Content")
 MAX_U32, MAX_U64 = 2**32 - 1, 2**64 - 1
+MAX_SCALE = 4  # of the distortion map
 
 
 def _optional_u64(name: str, value: int | None) -> int | None:
@@ -45,17 +46,25 @@ class Frame:
         start_ns: int | None = None,
         stitched: bool | None = None,
         dropped: str | None = None,
+        distortion_scale: float | None = None,
+        calibration_check: Mapping[str, Any] | None = None,
     ) -> None:
         if digits is not None and bins not in (None, digits.bins):
             raise FormatError(f"`bins` is {bins}, and the digits have {digits.bins}")
         if time0 is not None and not abs(time0) <= MAX_BINS:
             raise FormatError(f"`time0` is {time0}, outside -{MAX_BINS} to {MAX_BINS}")
+        if distortion_scale is not None and not abs(distortion_scale) <= MAX_SCALE:
+            raise FormatError(
+                f"`distortion_scale` is {distortion_scale}, outside -{MAX_SCALE} to {MAX_SCALE}"
+            )
         self.run = whole_number("run", run, 0, MAX_U32)
         self.number = whole_number("frame", number, 0, MAX_U64)
         self.bins = whole_number("bins", digits.bins if digits else bins, 1, MAX_BINS)
         self.conditions = conditions
         self.missing = sorted({whole_number("missing", s, 0, MAX_SECTORS - 1) for s in missing})
         self.time0 = None if time0 is None else float(time0)  # a trigger's
+        self.distortion_scale = None if distortion_scale is None else float(distortion_scale)
+        self.calibration_check = None if calibration_check is None else dict(calibration_check)
         self.first_orbit = _optional_u64("first_orbit", first_orbit)
         self.start_ns = _optional_u64("start_ns", start_ns)
         self.stitched = None if stitched is None else bool(stitched)

@@ -205,6 +205,8 @@ class Reconstructor:
     def _add_digits(self, frame: Frame) -> None:
         if frame.time0 is not None:
             self._call("set_trigger", frame.time0)
+        if frame.distortion_scale is not None:
+            self._call("set_distortion_scale", frame.distortion_scale)
         if frame.first_orbit is not None:
             self._call("set_first_orbit", frame.first_orbit)
         for piece in frame.digits._pieces:

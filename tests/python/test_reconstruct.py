@@ -36,6 +36,17 @@ def test_a_trigger_and_a_file_of_settings_act_as_in_reco(inputs, tmp_path):
     assert np.isfinite(ours.cluster_positions()).all()
 
 
+def test_a_frame_has_its_scale_and_its_verdict(inputs, tmp_path):
+    ours = tpcd.reconstruct(tpcd.Frame(digits=inputs[0].digits, distortion_scale=0.5))
+    tpcd.write(tmp_path / "out.tpc", ours)
+    (again,) = tpcd.read(tmp_path / "out.tpc")
+    assert again.distortion_scale == again.conditions["distortion_scale"] == 0.5
+    assert again.calibration_check == ours.calibration_check
+    assert again.calibration_check["verdict"] == "good"
+    with pytest.raises(tpcd.FormatError, match="distortion_scale"):
+        tpcd.Frame(bins=1, distortion_scale=5)
+
+
 def test_raw_pages_are_copied_and_reconstructed(digits_file, results, tmp_path):
     program("pages", digits_file, "--format", 2, "-o", tmp_path / "pages.tpc")
     tpcd.write(tmp_path / "copy.tpc", next(tpcd.read(tmp_path / "pages.tpc")))

@@ -13,8 +13,22 @@ static tpcd_estimate_args estimate_t0(tpcd_work *work, const tpcd_legs *legs,
                                      TPCD_TAKE(work, scratch, tpcd_t0_estimate, count),
                                      TPCD_TAKE(work, scratch, uint64_t, count),
                                      TPCD_TAKE(work, scratch, uint32_t, count),
-                                     TPCD_TAKE(work, scratch, tpcd_t0_estimate, count)};
+                                     NULL};
     TPCD_LAUNCH_ON(work, estimate_t0, &args, chains->count);
+    return args;
+}
+
+const tpcd_t0_estimate *tpcd_estimate_tracks(tpcd_work *work, const tpcd_legs *legs,
+                                             const tpcd_chains *chains)
+{
+    return estimate_t0(work, legs, chains).estimate;
+}
+
+static tpcd_estimate_args sort_estimates(tpcd_work *work, const tpcd_legs *legs,
+                                         const tpcd_chains *chains)
+{
+    tpcd_estimate_args args = estimate_t0(work, legs, chains);
+    args.sorted = TPCD_TAKE(work, scratch, tpcd_t0_estimate, chains->count.upper_bound);
     tpcd_sort(work, args.key, args.order, chains->count, TPCD_ESTIMATE_KEY_BITS);
     TPCD_LAUNCH_ON(work, sort_estimates, &args, chains->count);
     return args;
@@ -41,7 +55,7 @@ static void write_collisions(tpcd_work *work, tpcd_collision_args *args)
 
 static tpcd_found_collisions fetch_collisions(tpcd_work *work, const tpcd_collision_args *args)
 {
-    tpcd_found_collisions found = {.count = args->count};
+    tpcd_found_collisions found = {.count = args->count, .device_offset = args->mixture.offset};
     const size_t count = args->count.upper_bound;
 #define FETCH_COLUMN(type, name, values)                                                           \
     found.columns.name = tpcd_fetch_result(work, TPCD_STAGE_collisions, args->collisions.name,     \
@@ -73,7 +87,7 @@ tpcd_found_collisions tpcd_find_collisions(tpcd_work *work, const tpcd_legs *leg
                                            const tpcd_chains *chains, const tpcd_tracks *tracks)
 {
     const tpcd_arena_mark mark = work->scratch.top;
-    const tpcd_estimate_args estimates = estimate_t0(work, legs, chains);
+    const tpcd_estimate_args estimates = sort_estimates(work, legs, chains);
     tpcd_collision_args args = {.mixture = {.detector = work->device_detector,
                                             .estimates = {.key = estimates.key,
                                                           .estimate = estimates.sorted,

@@ -9,13 +9,17 @@
 typedef struct {
     tpcd_collisions columns;
     tpcd_count count;
-    const struct tpcd_drift_offset *offset; /* or NULL */
+    const struct tpcd_drift_offset *offset, *device_offset; /* or NULL */
 } tpcd_found_collisions;
 
 /* Also fills the device columns `collision` and `sigma_time0`. The first
  * legs' lists of a collision's tracks get its time. */
 tpcd_found_collisions tpcd_find_collisions(tpcd_work *work, const tpcd_legs *legs,
                                            const tpcd_chains *chains, const tpcd_tracks *tracks);
+
+/* Each track's t0 estimate and DCA, in scratch memory. */
+const struct tpcd_t0_estimate *tpcd_estimate_tracks(tpcd_work *work, const tpcd_legs *legs,
+                                                    const tpcd_chains *chains);
 
 /* False if the configuration or a trigger leaves nothing to look for. */
 bool tpcd_seeks_collisions(const tpcd_work *work);

@@ -15,7 +15,7 @@
 #include "core/track/time0.h"
 
 /* Times are in bins, and come in two parts so that they stay precise late in a frame. */
-typedef struct {
+typedef struct tpcd_t0_estimate {
     float time, lag;          /* the estimate is their sum */
     float variance;           /* of the estimate; 0 if the track does not point to the beam line */
     float exit_lag;           /* the exit time is `time` plus this; or TPCD_NO_EXIT */

@@ -44,17 +44,29 @@ tpcd_tracks tpcd_take_tracks(tpcd_work *work, uint32_t count)
     return tracks;
 }
 
-void tpcd_update_fits(tpcd_work *work, const tpcd_tracking *tracking)
+void tpcd_refit_tracks(tpcd_work *work, const tpcd_tracking *tracking, tpcd_list which)
+{
+    fit_lists(work, (tpcd_fit_args){.hits = tracking->hits, .legs = tracking->legs, .final = true},
+              which);
+}
+
+void tpcd_update_fits(tpcd_work *work, const tpcd_tracking *tracking,
+                      const uint32_t *new_conditions)
 {
     const tpcd_arena_mark mark = work->scratch.top;
     const uint32_t lists = tracking->legs.lists.count.upper_bound;
     const tpcd_publish_args args = {.hits = tracking->hits,
                                     .legs = tracking->legs,
                                     .chains = tracking->chains,
+                                    .trigger_time0 = work->frame->time0,
+                                    .new_conditions = new_conditions,
                                     .needs_refit = tpcd_take_counts(work, lists)};
     TPCD_LAUNCH_ON(work, plan_refits, &args, tracking->chains.count);
-    fit_lists(work, (tpcd_fit_args){.hits = args.hits, .legs = args.legs, .final = true},
-              tpcd_list_where(work, args.needs_refit, lists));
+    fit_lists(
+        work,
+        (tpcd_fit_args){
+            .hits = args.hits, .legs = args.legs, .final = true, .new_conditions = new_conditions},
+        tpcd_list_where(work, args.needs_refit, lists));
     tpcd_arena_rewind(&work->scratch, mark);
 }
 
@@ -82,7 +94,7 @@ tpcd_tracks tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
                               .trigger_time0 = work->frame->time0,
                               .tracks = tracking->columns,
                               .counters = work->counters};
-    tpcd_update_fits(work, tracking);
+    tpcd_update_fits(work, tracking, NULL);
     mark_repeats(work, tracking);
 
     tpcd_tracks *columns = &args.tracks;

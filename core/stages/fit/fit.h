@@ -27,8 +27,14 @@ void tpcd_refit(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs, t
 /* Allocates the columns that have a fixed size for each track. */
 tpcd_tracks tpcd_take_tracks(tpcd_work *work, uint32_t count);
 
-/* Fits again the tracks whose species or new time makes a difference. */
-void tpcd_update_fits(tpcd_work *work, const tpcd_tracking *tracking);
+/* Fits finished tracks' lists again. They keep their dE/dx, and their old fit if the new one fails.
+ */
+void tpcd_refit_tracks(tpcd_work *work, const tpcd_tracking *tracking, tpcd_list which);
+
+/* Fits again the tracks whose species or new time makes a difference. `new_conditions` is NULL, or
+ * a flag on the device: if that is set, all tracks are fitted and get a new dE/dx. */
+void tpcd_update_fits(tpcd_work *work, const tpcd_tracking *tracking,
+                      const uint32_t *new_conditions);
 
 /* Fits tracks with their species and time, and fills the columns that come from the fit. Returns
  * those, fetched. */

@@ -9,13 +9,14 @@ typedef struct {
     tpcd_legs legs;
     tpcd_chains chains;
     float trigger_time0;
-    uint32_t *needs_refit; /* by list, zeroed */
+    const uint32_t *new_conditions; /* or NULL */
+    uint32_t *needs_refit;          /* by list, zeroed */
     tpcd_tracks tracks;
     uint32_t *counters;
 } tpcd_publish_args;
 
 /* A track's first leg is fitted again if its species is not the pion that was assumed, or if its
- * time has changed and the calibration depends on z. */
+ * time has changed and the calibration depends on z, or if the frame has new conditions. */
 TPCD_FN void tpcd_plan_refits(const tpcd_publish_args *a, uint32_t item)
 {
     const float same_time_bins = tpcd_fit_parameters.refit_above_shift_bins;
@@ -28,7 +29,10 @@ TPCD_FN void tpcd_plan_refits(const tpcd_publish_args *a, uint32_t item)
     const bool moved = tpcd_depends_on_z(d) && list->source != TPCD_TIME0_ASSUMED &&
                        fabsf(list->time - fit->state[TPCD_INNER].time) > same_time_bins;
     list->species = (uint16_t)(d->config.fit_mass ? fit->species : 0);
-    a->needs_refit[index] = other_mass || moved;
+    const bool renewed = a->new_conditions && *a->new_conditions;
+    if (renewed && list->source == TPCD_TIME0_TRIGGER)
+        list->time = a->trigger_time0 + d->delay_bins;
+    a->needs_refit[index] = other_mass || moved || renewed;
 }
 
 /* The number of a leg's hits with that fate. A first leg has no repeated hits, so there the fit's

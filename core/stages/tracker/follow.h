@@ -72,7 +72,7 @@ TPCD_FN tpcd_shift tpcd_distortion_on_row(const tpcd_detector *d, tpcd_track t, 
     for (int i = 0; i < steps; i++) {
         const vf arc = (x + guess.x - t.x) * secant;
         guess = tpcd_correction_at(d, t.sector, row, vf_fma(arc, t.snp, t.y) - guess.y,
-                                   vf_fma(arc, t.tgl, t.z) - guess.z);
+                                   vf_fma(arc, t.tgl, t.z) - guess.z, t.time);
     }
     return guess;
 }

@@ -82,6 +82,8 @@ static bool keep(tpcd_bench_frame *f, const tpcd_bytes *bytes, const tpcd_messag
                             .first_orbit = h->first_orbit,
                             .triggered = h->triggered,
                             .time0 = h->time0,
+                            .has_scale = h->has_scale,
+                            .distortion_scale = h->distortion_scale,
                             .pieces = f->pieces,
                             .piece_count = i + 1};
     return true;

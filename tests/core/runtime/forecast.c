@@ -104,6 +104,25 @@ START_TEST(the_host_waits_once_for_a_frame_like_the_last)
     ck_assert_uint_eq(run_alone((tpcd_frame){.bins = BINS}).calls.waits, 1);
 }
 
+START_TEST(a_frames_own_scale_costs_no_table_and_no_forecast)
+{
+    static const float shift[2 * 2 * 2 * 3] = {1, -0.3F, 0.2F};
+    const tpcd_distortion_map map = {2, 1, 2, config.row[0].x, config.row[ROWS - 1].x, shift};
+    const tpcd_calibration calibration = {.distortions = &map};
+    config.calibration = &calibration;
+    config.follow = _i;
+    ck_assert(tpcd_pipeline_configure(reference, &config, &error) &&
+              tpcd_pipeline_configure(tested, &config, &error));
+    tpcd_frame frame = simulate(100, 0);
+    const tpcd_calls first = run_alone(frame).calls;
+    frame.has_scale = true;
+    frame.distortion_scale = 0.5F;
+    const tpcd_result scaled = run_alone(frame);
+    ck_assert_float_eq(scaled.conditions.distortion_scale.value, 0.5F);
+    ck_assert_uint_eq(scaled.calls.waits, 1);
+    ck_assert_uint_le(scaled.calls.uploaded_bytes, first.uploaded_bytes + sizeof(tpcd_detector));
+}
+
 START_TEST(a_frame_that_exceeds_its_forecast_runs_again_and_raises_it)
 {
     run_alone(_i ? simulate(0.1, 1.1) : (tpcd_frame){.bins = BINS});
@@ -228,6 +247,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, open_all, close_all);
     tcase_add_test(tests, the_host_waits_once_for_a_frame_like_the_last);
+    tcase_add_loop_test(tests, a_frames_own_scale_costs_no_table_and_no_forecast, 0, 2);
     tcase_add_loop_test(tests, a_frame_that_exceeds_its_forecast_runs_again_and_raises_it, 0, 2);
     tcase_add_test(tests, a_frame_can_halt_at_any_step);
     tcase_add_test(tests, a_frame_can_take_any_number_of_counts);

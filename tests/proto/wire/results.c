@@ -30,7 +30,11 @@ static void fill(sample *s, uint64_t seed)
                              .triggered = true,
                              .first_orbit = UINT64_MAX,
                              .start_ns = UINT64_MAX,
+                             .has_scale = true,
                              .time0 = 1}};
+    s->result.conditions =
+        (tpcd_frame_conditions){{1, 1}, {1, 1}, {1, 1}, {TPCD_MAX_SCALE_KNOTS - 1, 0, 1, {0}}};
+    s->result.check = (tpcd_calibration_check){TPCD_CHECK_good, UINT32_MAX, 1, 1, 1, 1};
     memset(s->header.missing, true, sizeof s->header.missing);
     if (empty)
         return;
@@ -105,6 +109,7 @@ static bool encode(const sample *s, tpcd_sink sink, tpcd_error *error)
     memset(largest.checksum, 'f', TPCD_CHECKSUM_CHARS);
     for (int part = 0; part < TPCD_CALIBRATION_PARTS; part++)
         memset(calibration.checksum[part], 'f', TPCD_CHECKSUM_CHARS);
+    largest.follow = true;
     return tpcd_encode_result(&s->header, &largest, &s->result, TPCD_LEAST_PART_BYTES, sink, error);
 }
 
