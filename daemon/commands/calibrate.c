@@ -1,3 +1,4 @@
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "daemon/base/files.h"
@@ -7,10 +8,11 @@
 #include "daemon/engine/backends.h"
 #include "daemon/tools/calibrate/folder.h"
 #include "daemon/tools/calibrate/passes.h"
+#include "daemon/tools/calibrate/references.h"
 
 typedef struct {
     tpcd_paths inputs;
-    const char *output;
+    const char *output, *reference;
     uint64_t orbits;
     bool quiet;
     tpcd_backend_flags backend;
@@ -23,6 +25,8 @@ static void parse_flags(calibrate_flags *flags, int argc, char **argv)
     const tpcd_option options[] = {
         {"output", "FOLDER", "where the calibration and the report go", 'o',
          .text = &flags->output},
+        {"reference", "FILE", "tracks from other detectors, for the distortions",
+         .text = &flags->reference},
         TPCD_ORBITS_OPTION(flags->orbits),
         TPCD_BACKEND_OPTIONS(flags->backend),
         TPCD_SETTINGS_OPTIONS(flags->settings),
@@ -73,14 +77,17 @@ static int run(int argc, char **argv)
     tpcd_passes passes = {.inputs = flags.inputs,
                           .orbits = (uint32_t)flags.orbits,
                           .show_progress = !flags.quiet && isatty(STDERR_FILENO)};
-    tpcd_calibrator calibrator = {.folder = flags.output, .passes = &passes};
+    tpcd_references references = {0};
+    tpcd_calibrator calibrator = {
+        .references = &references, .folder = flags.output, .passes = &passes};
     tpcd_load_settings(&flags.settings, &calibrator.settings);
     calibrator.given_velocity = calibrator.settings.config.drift_velocity;
     calibrator.report = tpcd_json_list();
 
     tpcd_error error;
     tpcd_backend *backend = NULL;
-    if (inputs_open(&passes, &error) && tpcd_folder_prepare(&calibrator, &error))
+    if ((!flags.reference || tpcd_references_read(&references, flags.reference, &error)) &&
+        inputs_open(&passes, &error) && tpcd_folder_prepare(&calibrator, &error))
         backend = tpcd_backend_open(&flags.backend, &error);
     if (backend)
         passes.pipeline = tpcd_pipeline_create(backend, &calibrator.settings.config, &error);
@@ -94,6 +101,7 @@ static int run(int argc, char **argv)
         fclose(passes.kept);
     tpcd_pipeline_destroy(passes.pipeline);
     tpcd_backend_close(backend);
+    free(references.items);
     tpcd_json_free(calibrator.report);
     tpcd_settings_close_files(&calibrator.settings);
     return done && !passes.input_damaged ? TPCD_EXIT_OK : TPCD_EXIT_FAILED;

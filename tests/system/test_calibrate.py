@@ -41,3 +41,10 @@ def test_omega_tau_follows_the_field_and_changes_no_result(tpcd, digits_file, ex
     assert value("--set=field.bz=2.50334") == pytest.approx(0.16)
     assert value("--set=field.bz=2.50334", "--set=gas.omega_tau=-1") == -1
     assert tpcd("reco", digits_file, "-o", "-", "--set=gas.omega_tau=2").stdout == expected
+
+
+def test_a_bad_reference_file_is_named(tpcd, digits_file, tmp_path):
+    path = tmp_path / "outside.csv"
+    path.write_text("frame,time0,dca,phi,tgl,qpt,sigma\n0,20,0,1,0.5,2,0\n")
+    done = tpcd("calibrate", digits_file, "-o", tmp_path, "--reference", path, status=1)
+    assert "outside.csv:2: sigma" in done.stderr

@@ -8,6 +8,7 @@ import pytest
 
 from flaws import distortion_table, saved, settings
 from harness import keys_of
+from messages import of_type, unpack
 
 POLARITY = "--set=field.bz=5.00668"
 VELOCITY, OFFSET = 2.35, 0.8
@@ -84,10 +85,42 @@ def test_too_few_tracks_change_nothing(tpcd, digits_file, tmp_path):
 
 def test_a_sound_detector_is_left_alone(tpcd, tmp_path):
     digits = tmp_path / "digits.tpc"
-    collisions = ["--rate", 0, "--dndeta", 200, "--bins", 520, "--frames", 2, "--noise", 0.7]
+    collisions = ["--rate", 0, "--dndeta", 200, "--bins", 520, "--noise", 0.7]
     tpcd("sim", *collisions, "-o", digits)
     tpcd("calibrate", digits, "-o", tmp_path, "--backend", "cpu")
     keys, given = calibrated_keys(tmp_path), keys_of(tpcd("config").stdout)
     for key in ("calibration.distortions", "drift.velocity", "drift.time_offset"):
         assert keys[key] == given[key]
     assert "too near the given map" in sections_of(tmp_path)["Distortions"]["notes"][0]
+
+
+def references_of(digits):
+    """Each primary's helix in the gas, from its closest approach to the beam line."""
+    (truth,) = of_type(unpack(digits.read_bytes()), "truth_particles")
+    names = ("time0", "x", "y", "phi", "tgl", "qpt")
+    primary = np.frombuffer(truth["primary"], "<u4") == 1
+    time0, x, y, phi, tgl, qpt = (np.frombuffer(truth[name], "<f4")[primary] for name in names)
+    radius = 1 / (qpt * 2.99792458e-4 * 5.00668)
+    centre = x + 1j * y + 1j * radius * np.exp(1j * phi)
+    dca, start = np.sign(radius) * abs(centre) - radius, np.angle(centre / (1j * radius))
+    table = np.stack(np.broadcast_arrays(0, time0, dca, start, tgl, qpt, 0.1), axis=-1)
+    return table[abs(qpt) > 0]
+
+
+def test_reference_tracks_show_a_stretching_that_no_space_charge_makes(tpcd, tmp_path):
+    def stretching(r, phi, z):
+        dr = 0.006 * r * (1 - abs(z) / 250)
+        return dr, -0.32 * dr, 0
+
+    digits, flaw = (
+        tmp_path / "digits.tpc",
+        saved(tmp_path, distortions=distortion_table(stretching)),
+    )
+    collision = ["--rate", 0, "--dndeta", 300, "--bins", 520, "--noise", 0.7]
+    tpcd("sim", *collision, "--truth", "-o", digits, *settings(flaw))
+    np.save(tmp_path / "outside.npy", references_of(digits))
+    outside = ["--reference", tmp_path / "outside.npy"]
+    tpcd("calibrate", digits, "-o", tmp_path / "found", *outside, "--backend", "cpu")
+    _, r, phi, z, dr, *_ = np.load(tmp_path / "found" / "distortions.npy").T
+    crossed = (r > 90) & (r < 240) & (abs(z) < r)
+    assert np.sqrt(np.mean((dr - stretching(r, phi, z)[0])[crossed] ** 2)) < 0.1

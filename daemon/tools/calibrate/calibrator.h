@@ -12,6 +12,7 @@ typedef struct {
     tpcd_settings settings; /* all that is known so far: a pass uses it, and it is the result */
     tpcd_json *report;      /* for tpcd_report_section */
     float given_velocity;   /* the distortions' measurement may change the settings' roughly */
+    const struct tpcd_references *references; /* may be empty */
     const char *folder;
     struct tpcd_passes *passes;
     bool has_given_clusters; /* in the input; known once the bad pads are measured */

@@ -175,6 +175,21 @@ static bool iterate(measurement *m, tpcd_calibrator *calibrator, tpcd_error *err
     return true;
 }
 
+static void report_references(const tpcd_map_sample *sample, tpcd_json *section)
+{
+    size_t matched = 0;
+    for (size_t i = 0; i < sample->tracks.count; i++)
+        matched += sample->tracks.items[i].reference != NULL;
+    if (matched > 0)
+        tpcd_report_note(section, "%zu of the %zu reference tracks are matched.", matched,
+                         sample->references->count);
+    else if (sample->references->count > 0)
+        tpcd_report_lack(
+            section,
+            "None of the %zu reference tracks matches a track. Check their frames and times.",
+            sample->references->count);
+}
+
 /* Reports, and says whether the map is to replace the given one. */
 static bool judge(measurement *m, tpcd_json *section)
 {
@@ -198,6 +213,7 @@ static bool judge(measurement *m, tpcd_json *section)
                      fit->model.terms.omega_tau,
                      adopts ? "The map is in distortions.npy."
                             : "The fit below is too near the given map to replace it.");
+    report_references(&fit->sample, section);
     if (sigma > tpcd_map_parameters.wanted_error_cm && !fit->sample.full)
         tpcd_report_lack(section,
                          "The distortion map is known to %.2g mm. For %.2g mm it needs at least "

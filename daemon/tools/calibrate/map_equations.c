@@ -47,8 +47,9 @@ static void add_waiting(tpcd_map_equations *e)
 
 void tpcd_map_equations_add(tpcd_map_equations *e, const tpcd_track_equations *track, double weight)
 {
+    e->references += !e->keeps_normal && track->count == TPCD_TRACK_EQUATIONS;
     const float root = (float)sqrt(weight);
-    for (int i = 0; i < TPCD_TRACK_EQUATIONS; i++) {
+    for (int i = 0; i < track->count; i++) {
         const double residual = root * track->residual[i], vertex = root * track->vertex[i];
         float *slope = e->slopes[e->waiting++];
         for (int k = 0; k < e->count; k++) {
@@ -59,7 +60,7 @@ void tpcd_map_equations_add(tpcd_map_equations *e, const tpcd_track_equations *t
         e->vertex_normal += vertex * vertex;
         e->vertex_gradient += vertex * residual;
     }
-    if (e->waiting == TPCD_WAITING_EQUATIONS)
+    if (e->waiting + TPCD_TRACK_EQUATIONS > TPCD_WAITING_EQUATIONS)
         add_waiting(e);
 }
 
@@ -93,7 +94,8 @@ static void add_condition(tpcd_map_equations *e, const tpcd_map_terms *terms, co
 }
 
 /* Tracks from the beam line hardly see a stretching of r or z that depends on their dip angle. But
- * the field cage fixes the potential: so Z vanishes there, and R has no mean between its walls. */
+ * the field cage fixes the potential: so A and Z vanish there, and R has no mean between its walls.
+ */
 static void add_walls(tpcd_map_equations *e, const tpcd_map_terms *terms, const double *unknown)
 {
     const int azimuths = 2 * TPCD_MAP_HARMONICS + 1, depths = 5, radii = 32;
@@ -109,10 +111,13 @@ static void add_walls(tpcd_map_equations *e, const tpcd_map_terms *terms, const 
                                   values);
                 for (int k = 0; k < e->count; k++)
                     mean[k] += values[k] / (wall ? 2 * radii : radii);
-                if (wall)
-                    add_condition(e, terms, unknown, TPCD_AXIAL, values);
+                if (!wall)
+                    continue;
+                add_condition(e, terms, unknown, TPCD_AXIAL, values);
+                add_condition(e, terms, unknown, TPCD_AZIMUTHAL, values);
             }
-            add_condition(e, terms, unknown, TPCD_RADIAL, mean);
+            if (e->references < tpcd_map_parameters.least_tracks) /* else they measure it */
+                add_condition(e, terms, unknown, TPCD_RADIAL, mean);
         }
 }
 

@@ -16,6 +16,7 @@ typedef double tpcd_map_matrix[TPCD_MAX_UNKNOWNS][TPCD_MAX_UNKNOWNS];
 typedef struct {
     int count;
     bool keeps_normal;
+    size_t references; /* the tracks in the normal matrix that have one */
     tpcd_map_matrix normal, covariance;
     double gradient[TPCD_MAX_UNKNOWNS];
 

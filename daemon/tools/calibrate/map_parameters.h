@@ -8,6 +8,8 @@ TPCD_PARAMETERS struct {
     size_t least_tracks, coarse_tracks, most_tracks;
     double least_row_share, max_turn, max_dca_share, point_growth, max_pointing_cm;
 
+    double match_cm, match_drift_share, reference_core_sigmas;
+
     double point_floor_cm, wall_radius_share, least_wall_x0, unmeasured_pt_gev;
     double pion_gev, scattering_gev, gas_loss_gev_cm2_per_g;
     double chi2_cut_medians, pull_cut_medians;
@@ -29,6 +31,11 @@ TPCD_PARAMETERS struct {
     .max_dca_share = 0.25,  /* of the first row's x: beyond it a track is no primary (empirical) */
     .point_growth = 1.6,    /* points are denser inside, where the map is steep (empirical) */
     .max_pointing_cm = 3,   /* along z, to a collision that has not claimed the track (empirical) */
+
+    /* Reference tracks (empirical). */
+    .match_cm = 2,              /* across the track */
+    .match_drift_share = 0.03,  /* in time and in tan λ, which allows for a rough drift velocity */
+    .reference_core_sigmas = 3, /* beyond so many, one's error grows with its distance */
 
     /* A track's errors. */
     .point_floor_cm = 0.01,   /* for what averaging clusters does not reduce (empirical) */

@@ -145,6 +145,13 @@ static void add_track(tpcd_map_sample *sample, const tpcd_frame *frame, const tp
         return;
     measure_scatter(d, hits, count, &track);
     make_points(hits, count, &track);
+    track.reference = tpcd_references_match(sample->references, d,
+                                            (tpcd_reference){.frame = (float)sample->frames,
+                                                             .time0 = t->time0[i],
+                                                             .dca = (float)track.dca,
+                                                             .phi = (float)track.phi,
+                                                             .tgl = t->tgl[i],
+                                                             .qpt = t->qpt[i]});
     if (track.collision == TPCD_NO_COLLISION)
         track.collision = nearest_collision(d, &result->collisions, &track);
     if (track.collision != TPCD_NO_COLLISION) {
@@ -163,6 +170,7 @@ static void add_frame(void *context, const tpcd_frame *frame, const tpcd_result 
     tpcd_map_sample *sample = context;
     for (uint32_t i = 0; i < result->tracks.count && !sample->full; i++)
         add_track(sample, frame, result, i);
+    sample->frames++;
     sample->collisions += frame->triggered ? 1 : (int)result->collisions.count;
 }
 
@@ -182,7 +190,8 @@ bool tpcd_map_sample_collect(tpcd_map_sample *sample, tpcd_calibrator *calibrato
     sample->config = &calibrator->settings.config;
     sample->chambers = tpcd_chambers_of(sample->config);
     sample->tracks.count = 0;
-    sample->collisions = 0;
+    sample->references = calibrator->references;
+    sample->frames = sample->collisions = 0;
     sample->full = false;
     const tpcd_pass pass = {
         .name = "distortions", .result = add_frame, .context = sample, .enough = &sample->full};

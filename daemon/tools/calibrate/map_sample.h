@@ -6,6 +6,7 @@
 #include "core/base/array.h"
 #include "core/model/detector.h"
 #include "daemon/tools/calibrate/calibrator.h"
+#include "daemon/tools/calibrate/references.h"
 
 enum { TPCD_SAMPLE_POINTS = 12, TPCD_NO_COLLISION = -1 };
 
@@ -20,6 +21,7 @@ typedef struct {
 typedef struct {
     int side, collision;
     uint32_t number;
+    const tpcd_reference *reference;       /* or NULL */
     double electrode_time;                 /* see core/track/time0.h */
     float variance_across, variance_along; /* of one cluster across the track, and along z; cm² */
     tpcd_sample_point point[TPCD_SAMPLE_POINTS];
@@ -36,7 +38,8 @@ typedef struct {
     tpcd_detector detector;
     tpcd_chambers chambers;
     TPCD_ARRAY(tpcd_sample_track) tracks; /* by collision, and then by side */
-    int collisions;
+    const tpcd_references *references;
+    int frames, collisions;
     bool full, out_of_memory;
 } tpcd_map_sample;
 

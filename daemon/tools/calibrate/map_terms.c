@@ -9,7 +9,7 @@ enum { MAX_ORDERS = 8, WAVES = 2 * TPCD_MAP_HARMONICS + 1 };
 /* How many orders each field has in r and along the drift: without φ, and in each harmonic. */
 static const struct {
     int radial, drift;
-} orders[2][TPCD_MAP_FIELDS] = {{{8, 6}, {0, 0}, {7, 5}}, {{5, 3}, {3, 2}, {4, 2}}};
+} orders[2][TPCD_MAP_FIELDS] = {{{8, 6}, {0, 0}, {7, 5}}, {{5, 3}, {4, 2}, {4, 2}}};
 
 void tpcd_map_terms_init(tpcd_map_terms *terms, const tpcd_config *config, double omega_tau)
 {

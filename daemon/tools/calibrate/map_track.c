@@ -4,8 +4,15 @@
 
 #include "daemon/tools/calibrate/map_parameters.h"
 
-/* Equations come in two blocks, across the track and along z, each with the vertex last. */
-enum { POINTS = TPCD_SAMPLE_POINTS, VERTEX = POINTS, BLOCK = POINTS + 1, ROWS = 2 * BLOCK };
+/* Equations come in two blocks, across the track and along z, each with the vertex last. Those of a
+ * reference track follow. */
+enum {
+    POINTS = TPCD_SAMPLE_POINTS,
+    VERTEX = POINTS,
+    BLOCK = POINTS + 1,
+    REFERENCE = 2 * BLOCK,
+    ROWS = TPCD_TRACK_EQUATIONS
+};
 enum { ACROSS, ALONG };
 enum { CURVATURE, PHI, TGL, DCA, Z, HELIX }; /* the last two get their errors most cheaply */
 
@@ -132,6 +139,7 @@ static void linearise(const tpcd_map_model *model, const tpcd_sample_track *t, l
     const tpcd_detector *d = model->detector;
     const double start[2] = {cos(t->phi), sin(t->phi)}, *unknown = model->unknown[t->side];
     memset(l->slope, 0, sizeof l->slope);
+    memset(l->residual, 0, sizeof l->residual);
     for (int k = 0; k < POINTS; k++) {
         tpcd_map_place_of(model, t, k, l->place[k]);
         compare(t, start, k, l);
@@ -160,6 +168,27 @@ static void linearise(const tpcd_map_model *model, const tpcd_sample_track *t, l
                           t->dca - l->loss_slope * unknown[TPCD_WALL_LOSS];
     l->residual[BLOCK + VERTEX] = isnan(t->miss_along) ? 0 : t->miss_along;
     l->slope[DCA][VERTEX] = l->slope[Z][BLOCK + VERTEX] = 1;
+}
+
+/* The reference track measures the helix at its two ends and between them. These equations are
+ * divided by their errors here already. */
+static void compare_with_reference(const tpcd_detector *d, const tpcd_reference *reference,
+                                   linearised *l)
+{
+    static const int points[TPCD_REFERENCE_POINTS] = {0, 2 * POINTS / 3 - 1, POINTS - 1};
+    double *residual = &l->residual[REFERENCE], squares = 0;
+    for (int i = 0; i < TPCD_REFERENCE_POINTS; i++) {
+        const double *at = l->place[points[i]];
+        residual[i] = -tpcd_reference_distance(reference, d, at[0], at[1]);
+        squares += residual[i] * residual[i] / TPCD_REFERENCE_POINTS;
+    }
+    const double sigma =
+        hypot(reference->sigma, sqrt(squares) / tpcd_map_parameters.reference_core_sigmas);
+    for (int i = 0; i < TPCD_REFERENCE_POINTS; i++) {
+        residual[i] /= sigma;
+        for (int p = 0; p < HELIX; p++)
+            l->slope[p][REFERENCE + i] = l->slope[p][points[i]] / sigma;
+    }
 }
 
 static void whiten(const linearised *l, const double vertex_weight[2], double column[ROWS])
@@ -285,10 +314,13 @@ void tpcd_map_track_equations(const tpcd_map_model *model, const tpcd_sample_tra
     /* Slopes are taken on the helix that is fitted with the vertex, the one place that does not
      * depend on the residuals. Else the fit would shrink the detector to make those smaller. */
     tpcd_sample_track held = *track;
+    e->count = on_vertex && track->reference ? ROWS : REFERENCE;
     linearised l;
     double weight[2], triangle[HELIX][HELIX + 1], step[HELIX];
     for (int i = 0; i < 2; i++) {
         linearise(model, &held, &l);
+        if (e->count == ROWS)
+            compare_with_reference(model->detector, track->reference, &l);
         weight[ACROSS] = 1 / sqrt(l.vertex_variance[ACROSS]);
         weight[ALONG] = on_vertex ? 1 / sqrt(l.vertex_variance[ALONG]) : 0;
         eliminate_helix(&l, model->detector->has_field, weight, triangle);
@@ -301,15 +333,16 @@ void tpcd_map_track_equations(const tpcd_map_model *model, const tpcd_sample_tra
     for (int i = 0; i < POINTS; i++)
         add_point(model, &held, &l, i, e);
     memset(e->slope[VERTEX], 0, sizeof *e->slope);
-    memset(e->slope[BLOCK + VERTEX], 0, sizeof *e->slope);
+    for (int i = BLOCK + VERTEX; i < e->count; i++)
+        memset(e->slope[i], 0, sizeof *e->slope);
     e->slope[VERTEX][TPCD_BEAM_X] = (float)(weight[ACROSS] * l.heading[VERTEX][1]);
     e->slope[VERTEX][TPCD_BEAM_Y] = (float)(-weight[ACROSS] * l.heading[VERTEX][0]);
     e->slope[VERTEX][TPCD_WALL_LOSS] = (float)(weight[ACROSS] * l.loss_slope);
     for (int p = 0; p < HELIX; p++) {
         float part[TPCD_MAX_UNKNOWNS] = {0};
-        for (int i = 0; i < ROWS; i++)
+        for (int i = 0; i < e->count; i++)
             subtract(part, -l.slope[p][i], e->slope[i], model->count);
-        for (int i = 0; i < ROWS; i++)
+        for (int i = 0; i < e->count; i++)
             subtract(e->slope[i], l.slope[p][i], part, model->count);
         project_out(l.slope[p], e->vertex);
     }

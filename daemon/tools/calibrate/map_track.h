@@ -7,7 +7,10 @@
 #include "daemon/tools/calibrate/map_sample.h"
 #include "daemon/tools/calibrate/map_terms.h"
 
-enum { TPCD_TRACK_EQUATIONS = 2 * (TPCD_SAMPLE_POINTS + 1) };
+enum {
+    TPCD_REFERENCE_POINTS = 3,
+    TPCD_TRACK_EQUATIONS = 2 * (TPCD_SAMPLE_POINTS + 1) + TPCD_REFERENCE_POINTS
+};
 
 /* The map so far: the one that was given, plus the terms. */
 typedef struct {
@@ -20,6 +23,7 @@ typedef struct {
 
 /* Independent, and of unit variance: residual = Σ slope × an unknown's step + vertex × its z's. */
 typedef struct {
+    int count;
     double residual[TPCD_TRACK_EQUATIONS], vertex[TPCD_TRACK_EQUATIONS];
     float slope[TPCD_TRACK_EQUATIONS][TPCD_MAX_UNKNOWNS];
 } tpcd_track_equations;
@@ -36,7 +40,8 @@ void tpcd_map_correct_track(const tpcd_map_model *model, tpcd_sample_track *trac
 void tpcd_map_fit_track(const tpcd_map_model *model, tpcd_sample_track *track,
                         double residuals[2][TPCD_SAMPLE_POINTS]);
 
-/* For a fitted track. Unless `on_vertex`, only the beam line holds it, at any z. */
+/* For a fitted track. Unless `on_vertex`, only the beam line holds it, at any z, and its reference
+ * track is not used. */
 void tpcd_map_track_equations(const tpcd_map_model *model, const tpcd_sample_track *track,
                               bool on_vertex, tpcd_track_equations *equations);
 

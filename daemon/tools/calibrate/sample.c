@@ -23,9 +23,10 @@ bool tpcd_measure_sample(tpcd_calibrator *calibrator, tpcd_error *error)
         return false;
     tpcd_json *section = tpcd_report_section(calibrator->report, "Input");
     tpcd_report_note(section,
-                     "%.0f frames of %.3g ms in all, with %.0f clusters. The calibration that was "
+                     "%.0f frame%s of %.3g ms in all, with %.0f clusters. The calibration that was "
                      "given finds %.0f tracks and %.0f collisions in them.",
-                     s.frames, 1e-3 * s.bins * calibrator->settings.config.bin_us, s.clusters,
-                     s.tracks, s.collisions);
+                     s.frames, s.frames == 1 ? "" : "s",
+                     1e-3 * s.bins * calibrator->settings.config.bin_us, s.clusters, s.tracks,
+                     s.collisions);
     return true;
 }
