@@ -63,7 +63,7 @@ static double variance_of(const aligner *a, size_t unknown)
     return a->covariance[unknown * (size_t)a->equations.unknowns + unknown];
 }
 
-static void update_spread(aligner *a, int motion, double floor)
+static void update_spread(aligner *a, int motion)
 {
     double squares = 0, variances = 0, chi2_drop = 0;
     const tpcd_alignment_equations *e = &a->equations;
@@ -78,7 +78,8 @@ static void update_spread(aligner *a, int motion, double floor)
     const double chance = tpcd_alignment_parameters.significance * sqrt(2.0 / a->chambers);
     const double spread = fixed > 0 ? sqrt(squares / a->chambers / fixed) : 0;
     const bool proven = a->applied_before[motion] || chi2_drop > a->chambers * (1 + 2 * chance);
-    a->moves[motion] = spread > floor && (proven || fixed > chance / (1 + chance));
+    a->moves[motion] = spread > tpcd_alignment_parameters.spread_floor_cm &&
+                       (proven || fixed > chance / (1 + chance));
     a->spread[motion] = fmax(spread, tpcd_alignment_parameters.spread_floor_cm / 2);
 }
 
@@ -103,7 +104,6 @@ static double error_of(const aligner *a, int motion)
 static double fit(aligner *a)
 {
     const tpcd_config *config = a->equations.model.config;
-    const bool has_map = config->calibration && config->calibration->distortions;
     for (int m = 0; m < TPCD_MOTIONS; m++)
         a->spread[m] = a->moves[m] ? a->spread[m] : tpcd_alignment_parameters.first_spread_cm;
     for (int i = 0; i < tpcd_alignment_parameters.spread_iterations; i++) {
@@ -111,11 +111,16 @@ static double fit(aligner *a)
             return 0;
         for (int m = 0; m < TPCD_MOTIONS; m++) {
             a->error[m] = i == 0 ? error_of(a, m) : a->error[m];
-            update_spread(a, m,
-                          has_map ? tpcd_alignment_parameters.spread_floor_with_map_cm
-                                  : tpcd_alignment_parameters.spread_floor_cm);
+            update_spread(a, m);
         }
     }
+    /* Once one motion exceeds what a map's errors could feign, the others are believed too. */
+    bool believed = !config->calibration || !config->calibration->distortions;
+    for (int m = 0; m < TPCD_MOTIONS; m++)
+        believed |=
+            a->moves[m] && a->spread[m] > tpcd_alignment_parameters.spread_floor_with_map_cm;
+    for (int m = 0; m < TPCD_MOTIONS; m++)
+        a->moves[m] &= believed;
     memcpy(a->applied_before, a->moves, sizeof a->moves);
     double change = 0;
     for (int c = 0; c < a->chambers; c++)

@@ -47,8 +47,8 @@ TPCD_PARAMETERS struct {
     .size_sigma_cm = 1e-5, /* of the mean change of dx */
     .beam_sigma_cm = 1,
     .wall_loss_sigma_gev = 0.005,
-    .spread_floor_cm = 0.005,         /* a smaller spread may be the model's own, */
-    .spread_floor_with_map_cm = 0.03, /* or the distortion map's error */
+    .spread_floor_cm = 0.005,          /* a smaller spread may be the model's own, */
+    .spread_floor_with_map_cm = 0.035, /* or the distortion map's error */
     .significance = 4,
     .error_scale = 1.3, /* true errors in the simulator, over the fit's */
     .settled_cm = 0.01, /* RMS of a pass's changes, under which it is the last */

@@ -226,7 +226,9 @@ static bool iterate(gains *g, tpcd_calibrator *calibrator, tpcd_error *error)
         tpcd_fit_chambers(g->charges, g->given_attachment, &g->fit);
         double before[TPCD_MAX_CHAMBERS];
         memcpy(before, g->chamber, sizeof before);
-        change = sqrt(update_chambers(g) + update_pads(g));
+        const double of_chambers = update_chambers(g), of_pads = update_pads(g);
+        /* Another pass cannot improve pads that are mostly shrunk. */
+        change = sqrt(of_chambers + of_pads * pow(weight_of(g->pads, g->pads.typical_error), 2));
         for (int c = 0; c < TPCD_MAX_CHAMBERS; c++) {
             const tpcd_peak_sums s = g->charges->chamber[c];
             const double shift = before[c] - g->chamber[c] +
