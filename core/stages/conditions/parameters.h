@@ -8,7 +8,7 @@
 /* These set the sizes of arrays (bound). */
 enum {
     TPCD_HISTOGRAM_CELLS = 256,
-    TPCD_PROBE_HITS = 12,   /* at which a track samples the distortion map */
+    TPCD_PROBE_HITS = 8,    /* at which a track samples the distortion map */
     TPCD_SCALE_SLICES = 16, /* that share the sums over one interval between the scale's knots */
 };
 

@@ -15,7 +15,7 @@ typedef struct {
     uint32_t *counters;
 } tpcd_publish_args;
 
-/* A track's first leg is fitted again if its species is not the pion that was assumed, or if its
+/* A track's first leg is fitted again if its species is not the one that was assumed, or if its
  * time has changed and the calibration depends on z, or if the frame has new conditions. */
 TPCD_FN void tpcd_plan_refits(const tpcd_publish_args *a, uint32_t item)
 {
@@ -24,8 +24,11 @@ TPCD_FN void tpcd_plan_refits(const tpcd_publish_args *a, uint32_t item)
     const uint32_t index = a->chains.first[item];
     tpcd_hit_list *list = &a->legs.lists.list[index];
     const tpcd_fit *fit = &a->legs.fit[index];
-    const bool other_mass =
-        d->config.fit_mass && d->config.fit_material && fit->species > TPCD_SPECIES_pion;
+    /* Following identifies a track twice, and the second species is mostly the first. */
+    const int32_t fitted_as =
+        d->config.follow ? TPCD_MAX(list->species, (int)TPCD_SPECIES_pion) : TPCD_SPECIES_pion;
+    const bool other_mass = d->config.fit_mass && d->config.fit_material &&
+                            TPCD_MAX(fit->species, (int)TPCD_SPECIES_pion) != fitted_as;
     const bool moved = tpcd_depends_on_z(d) && list->source != TPCD_TIME0_ASSUMED &&
                        fabsf(list->time - fit->state[TPCD_INNER].time) > same_time_bins;
     list->species = (uint16_t)(d->config.fit_mass ? fit->species : 0);

@@ -67,6 +67,7 @@ static bool reconstruct(tpcd_passes *passes, const tpcd_pass *pass, const tpcd_f
 {
     tpcd_frame taken = *frame;
     taken.triggered &= !pass->ignores_triggers;
+    taken.has_scale = false; /* the map that is sought is the mean of all frames */
     if (!tpcd_pipeline_run(passes->pipeline, &taken, result, error))
         return false;
     pass->result(pass->context, frame, result);
@@ -220,9 +221,10 @@ bool tpcd_calibrator_pass(tpcd_calibrator *calibrator, const tpcd_pass *pass, tp
     tpcd_passes *passes = calibrator->passes;
     passes->count++;
     show_progress(passes, pass, 0);
+    tpcd_config config = calibrator->settings.config;
+    config.follow = false; /* or the tracks would hide what is wrong with the calibration */
     const bool done =
-        (!pass->result ||
-         tpcd_pipeline_configure(passes->pipeline, &calibrator->settings.config, error)) &&
+        (!pass->result || tpcd_pipeline_configure(passes->pipeline, &config, error)) &&
         (pass->input || !passes->kept_frames ? read_input(calibrator, pass, error)
                                              : track_kept(passes, pass, error));
     if (passes->show_progress)
