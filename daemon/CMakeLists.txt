@@ -19,9 +19,16 @@ target_link_libraries(tpcd_daemon PUBLIC tpcd_proto PkgConfig::UV PkgConfig::ZMQ
 pkg_check_modules(SERVICE REQUIRED IMPORTED_TARGET GLOBAL libmicrohttpd>=0.9.71 ncursesw)
 target_link_libraries(tpcd_daemon PUBLIC PkgConfig::SERVICE tpcd_notify)
 
-# For `tpcd calibrate`.
-pkg_check_modules(LAPACKE REQUIRED IMPORTED_TARGET GLOBAL lapacke)
-target_link_libraries(tpcd_daemon PUBLIC PkgConfig::LAPACKE)
+# For `tpcd calibrate`. Its pkg-config file needs LAPACK's and BLAS's, which an environment or a
+# cross-build may lack, so the compiler is asked.
+include(CheckSymbolExists)
+set(CMAKE_REQUIRED_LIBRARIES lapacke)
+check_symbol_exists(LAPACKE_dpotrf lapacke.h TPCD_HAS_LAPACKE)
+if(NOT TPCD_HAS_LAPACKE)
+  unset(TPCD_HAS_LAPACKE CACHE)
+  message(FATAL_ERROR "LAPACKE is absent; docs/building.md lists what tpcd needs")
+endif()
+target_link_libraries(tpcd_daemon PUBLIC lapacke)
 
 # Makes FOLDER_assets.h, with a string such as plots_js for each file of the folder's web page.
 function(tpcd_embed folder)
