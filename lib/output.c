@@ -28,13 +28,21 @@ static named_column given_list(const tpcd_result *result)
                           {result->given_list, count, 1, count * sizeof(uint32_t), TPCD_RECO_U32}};
 }
 
+/* A side table that every `tracks` message has is listed with the tracks. */
+static const char *listed_under(const char *table)
+{
+    for (int i = 0; i < TPCD_SIDE_TABLE_COUNT; i++)
+        if (tpcd_schema.side[i].always && strcmp(tpcd_schema.side[i].name, table) == 0)
+            return "tracks";
+    return table;
+}
+
 /* Has no name after the last. */
 static named_column column_at(const tpcd_result *result, const char *table, size_t index)
 {
     tpcd_result_column found;
     for (size_t i = 0; tpcd_result_column_at(result, i, &found); i++) {
-        const char *its_table = strcmp(found.table, "collisions") == 0 ? "tracks" : found.table;
-        if (strcmp(its_table, table) == 0 && index-- == 0)
+        if (strcmp(listed_under(found.table), table) == 0 && index-- == 0)
             return column_of(&found);
     }
     return index == 0 && strcmp(table, "tracks") == 0 ? given_list(result) : (named_column){0};

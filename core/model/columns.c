@@ -8,20 +8,25 @@
      values, (values) * sizeof *(table){0}.field, offsetof(table, field)}
 #define CLUSTER(type, field, values) COLUMN(tpcd_clusters, #field, field, values),
 #define TRACK(type, field, values) COLUMN(tpcd_tracks, #field, field, values),
-#define COLLISION(type, field, values) COLUMN(tpcd_collisions, "collision_" #field, field, values),
-#define TRIGGER(type, field, values) COLUMN(tpcd_triggers, "trigger_" #field, field, values),
 #define GROUP(array, COLUMNS, required) \
     {array, TPCD_COUNT_OF(COLUMNS), required, TPCD_ROW_BYTES(COLUMNS)}
 #define LIST(offsets, COLUMNS, required) \
     {COLUMN(tpcd_tracks, #offsets, offsets, 1), GROUP(offsets##_entries, COLUMNS, required)},
 #define ENTRIES(offsets, COLUMNS, required) \
     static const tpcd_column offsets##_entries[] = {COLUMNS(TRACK)};
+#define SIDE(table, row, COLUMNS, stage, always) \
+    {#table, #row "_", \
+     {table##_columns, TPCD_SIDE_COUNT_OF(COLUMNS), TPCD_SIDE_COUNT_OF(COLUMNS), \
+      TPCD_SIDE_ROW_BYTES(COLUMNS)}, \
+     offsetof(tpcd_result, table), TPCD_STAGE_##stage, always},
+#define SIDE_COLUMN(row, type, field, values) COLUMN(tpcd_##row##s, #row "_" #field, field, values),
+#define SIDE_COLUMNS(table, row, COLUMNS, ...) \
+    static const tpcd_column table##_columns[] = {COLUMNS(SIDE_COLUMN, row)};
 /* clang-format on */
 
 const tpcd_column tpcd_cluster_columns[] = {TPCD_CLUSTER_COLUMNS(CLUSTER)};
 const tpcd_column tpcd_track_columns[] = {TPCD_TRACK_COLUMNS(TRACK)};
-const tpcd_column tpcd_collision_columns[] = {TPCD_COLLISION_COLUMNS(COLLISION)};
-const tpcd_column tpcd_trigger_columns[] = {TPCD_TRIGGER_COLUMNS(TRIGGER)};
+TPCD_SIDE_TABLES(SIDE_COLUMNS)
 static const tpcd_column assignment_columns[] = {TPCD_ASSIGNMENT_COLUMNS(TRACK)};
 TPCD_TRACK_LISTS(ENTRIES)
 
@@ -30,11 +35,19 @@ const struct tpcd_schema tpcd_schema = {
         GROUP(tpcd_cluster_columns, TPCD_CLUSTER_COLUMNS, TPCD_REQUIRED_CLUSTER_COLUMN_COUNT),
     .tracks = GROUP(tpcd_track_columns, TPCD_TRACK_COLUMNS, TPCD_REQUIRED_TRACK_COLUMN_COUNT),
     .assignment = GROUP(assignment_columns, TPCD_ASSIGNMENT_COLUMNS, 0),
-    .collisions =
-        GROUP(tpcd_collision_columns, TPCD_COLLISION_COLUMNS, TPCD_COLLISION_COLUMN_COUNT),
-    .triggers = GROUP(tpcd_trigger_columns, TPCD_TRIGGER_COLUMNS, TPCD_TRIGGER_COLUMN_COUNT),
+    .side = {TPCD_SIDE_TABLES(SIDE)},
     .lists = {TPCD_TRACK_LISTS(LIST)},
 };
+
+const void *tpcd_side_table_in(const tpcd_side_table *table, const tpcd_result *result)
+{
+    return (const char *)result + table->place;
+}
+
+uint32_t tpcd_side_table_rows(const tpcd_side_table *table, const tpcd_result *result)
+{
+    return *(const uint32_t *)tpcd_side_table_in(table, result);
+}
 
 uint8_t *tpcd_column_get(const tpcd_column *column, const void *table)
 {
@@ -116,12 +129,12 @@ bool tpcd_result_column_at(const tpcd_result *result, size_t index, tpcd_result_
     walk w = {index, found};
     if (stops_in(&w, schema->clusters, "clusters", TPCD_STAGE_clusters, clusters,
                  clusters->count) ||
-        stops_in(&w, schema->triggers, "triggers", TPCD_STAGE_clusters, &result->triggers,
-                 result->triggers.count) ||
-        stops_in(&w, schema->tracks, "tracks", TPCD_STAGE_fit, tracks, tracks->count) ||
-        stops_in(&w, schema->collisions, "collisions", TPCD_STAGE_collisions, &result->collisions,
-                 result->collisions.count))
+        stops_in(&w, schema->tracks, "tracks", TPCD_STAGE_fit, tracks, tracks->count))
         return true;
+    for (const tpcd_side_table *t = schema->side; t < schema->side + TPCD_SIDE_TABLE_COUNT; t++)
+        if (stops_in(&w, t->columns, t->name, t->stage, tpcd_side_table_in(t, result),
+                     tpcd_side_table_rows(t, result)))
+            return true;
     for (int i = 0; i < TPCD_TRACK_LIST_COUNT; i++)
         if (stops_in_list(&w, &schema->lists[i], tracks))
             return true;

@@ -27,25 +27,41 @@ typedef struct {
     tpcd_columns entries;
 } tpcd_track_list;
 
+/* One of TPCD_SIDE_TABLES. Its struct, such as tpcd_collisions, starts with its count. */
+typedef struct {
+    const char *name, *prefix;
+    tpcd_columns columns;
+    size_t place; /* of its struct in tpcd_result */
+    tpcd_stage stage;
+    bool always;
+} tpcd_side_table;
+
+typedef enum {
+#define TPCD_SIDE_TABLE_ID(table, ...) TPCD_TABLE_##table,
+    TPCD_SIDE_TABLES(TPCD_SIDE_TABLE_ID)
+#undef TPCD_SIDE_TABLE_ID
+        TPCD_SIDE_TABLE_COUNT
+} tpcd_side_table_id;
+
 enum {
     TPCD_CLUSTER_COLUMN_COUNT = TPCD_COUNT_OF(TPCD_CLUSTER_COLUMNS),
     TPCD_REQUIRED_CLUSTER_COLUMN_COUNT = TPCD_COUNT_OF(TPCD_REQUIRED_CLUSTER_COLUMNS),
     TPCD_TRACK_COLUMN_COUNT = TPCD_COUNT_OF(TPCD_TRACK_COLUMNS), /* with a row for each track */
     TPCD_REQUIRED_TRACK_COLUMN_COUNT = TPCD_COUNT_OF(TPCD_REQUIRED_TRACK_COLUMNS),
     TPCD_TRACK_LIST_COUNT = TPCD_COUNT_OF(TPCD_TRACK_LISTS),
-    TPCD_COLLISION_COLUMN_COUNT = TPCD_COUNT_OF(TPCD_COLLISION_COLUMNS),
-    TPCD_TRIGGER_COLUMN_COUNT = TPCD_COUNT_OF(TPCD_TRIGGER_COLUMNS),
 };
 
 extern const tpcd_column tpcd_cluster_columns[TPCD_CLUSTER_COLUMN_COUNT];
 extern const tpcd_column tpcd_track_columns[TPCD_TRACK_COLUMN_COUNT];
-extern const tpcd_column tpcd_collision_columns[TPCD_COLLISION_COLUMN_COUNT];
-extern const tpcd_column tpcd_trigger_columns[TPCD_TRIGGER_COLUMN_COUNT];
 
 extern const struct tpcd_schema {
-    tpcd_columns clusters, tracks, assignment, collisions, triggers;
+    tpcd_columns clusters, tracks, assignment;
+    tpcd_side_table side[TPCD_SIDE_TABLE_COUNT];
     tpcd_track_list lists[TPCD_TRACK_LIST_COUNT];
 } tpcd_schema;
+
+const void *tpcd_side_table_in(const tpcd_side_table *table, const tpcd_result *result);
+uint32_t tpcd_side_table_rows(const tpcd_side_table *table, const tpcd_result *result);
 
 /* `table` is the struct that the column belongs to. */
 uint8_t *tpcd_column_get(const tpcd_column *column, const void *table);
@@ -57,7 +73,7 @@ double tpcd_column_value(const tpcd_column *column, const uint8_t *data, size_t 
 /* A column of a result in host memory. */
 typedef struct {
     const tpcd_column *column;
-    const char *table; /* "clusters", "tracks", "collisions" or "triggers" */
+    const char *table; /* "clusters", "tracks" or a side table's name */
     tpcd_stage stage;  /* the one that completes it */
     const uint8_t *data;
     size_t rows;

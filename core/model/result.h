@@ -81,8 +81,9 @@ typedef struct {
 typedef struct {
     tpcd_clusters clusters;
     tpcd_tracks tracks;
-    tpcd_collisions collisions;
-    tpcd_triggers triggers;
+#define TPCD_SIDE_TABLE_FIELD(table, ...) tpcd_##table table;
+    TPCD_SIDE_TABLES(TPCD_SIDE_TABLE_FIELD)
+#undef TPCD_SIDE_TABLE_FIELD
     tpcd_frame_conditions conditions;
     tpcd_calibration_check check;
     const uint32_t *given_list;     /* by track, for a frame with `given_tracks` */

@@ -85,23 +85,32 @@ enum {
 #define TPCD_ASSIGNMENT_COLUMNS(X) \
     X(uint32_t, best_track, 1)
 
-/* These two tables go with the tracks, under a prefix, and have all their columns or none. */
-#define TPCD_COLLISION_COLUMNS(X) \
-    X(float, time, 1) \
-    X(float, x, 1) \
-    X(float, y, 1) \
-    X(float, z, 1) \
-    X(float, sigma_time, 1) \
-    X(float, sigma_x, 1) \
-    X(float, sigma_y, 1) \
-    X(float, sigma_z, 1) \
-    X(uint32_t, tracks, 1)
+/* The side tables go with the tracks: X(table, row, columns, stage that completes it, always),
+ * where `table` is `row` and an s. Their columns hand `row` on, so that macros can make names of it.
+ * In a message the key `table` counts the rows, and a column's key starts with `row` and "_". One
+ * that is not there `always` is left out if it is empty, so that raw pages with no trigger
+ * give the bytes of their plain digits. A table has all its columns or none.
+ * A column named `collision` is a position among the collisions, or -1. */
+#define TPCD_SIDE_TABLES(X) \
+    X(collisions, collision, TPCD_COLLISION_COLUMNS, collisions, true) \
+    X(triggers, trigger, TPCD_TRIGGER_COLUMNS, clusters, false)
 
-#define TPCD_TRIGGER_COLUMNS(X) \
-    X(float, time, 1) \
-    X(uint32_t, orbit, 1) \
-    X(int16_t, crossing, 1) \
-    X(uint8_t, kind, 1)
+#define TPCD_COLLISION_COLUMNS(X, row) \
+    X(row, float, time, 1) \
+    X(row, float, x, 1) \
+    X(row, float, y, 1) \
+    X(row, float, z, 1) \
+    X(row, float, sigma_time, 1) \
+    X(row, float, sigma_x, 1) \
+    X(row, float, sigma_y, 1) \
+    X(row, float, sigma_z, 1) \
+    X(row, uint32_t, tracks, 1)
+
+#define TPCD_TRIGGER_COLUMNS(X, row) \
+    X(row, float, time, 1) \
+    X(row, uint32_t, orbit, 1) \
+    X(row, int16_t, crossing, 1) \
+    X(row, uint8_t, kind, 1)
 /* clang-format on */
 
 #define TPCD_CLUSTER_COLUMNS(X) TPCD_REQUIRED_CLUSTER_COLUMNS(X) TPCD_OPTIONAL_CLUSTER_COLUMNS(X)
@@ -112,10 +121,17 @@ enum {
 #define TPCD_LIST_FIELDS(offsets, COLUMNS, required)                                               \
     uint32_t *offsets;                                                                             \
     COLUMNS(TPCD_COLUMN_FIELD)
+#define TPCD_SIDE_COLUMN_FIELD(row, type, name, values) type *name;
+#define TPCD_TABLE_FIELDS(COLUMNS)                                                                 \
+    uint32_t count;                                                                                \
+    COLUMNS(TPCD_SIDE_COLUMN_FIELD, )
 #define TPCD_PLUS_ONE(...) +1
 #define TPCD_PLUS_BYTES(type, name, values) +sizeof(type) * (values)
 #define TPCD_COUNT_OF(COLUMNS) (0 COLUMNS(TPCD_PLUS_ONE))
 #define TPCD_ROW_BYTES(COLUMNS) (0 COLUMNS(TPCD_PLUS_BYTES))
+#define TPCD_PLUS_SIDE_BYTES(row, type, name, values) +sizeof(type) * (values)
+#define TPCD_SIDE_COUNT_OF(COLUMNS) (0 COLUMNS(TPCD_PLUS_ONE, ))
+#define TPCD_SIDE_ROW_BYTES(COLUMNS) (0 COLUMNS(TPCD_PLUS_SIDE_BYTES, ))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 enum {
@@ -143,16 +159,14 @@ typedef struct {
 } tpcd_tracks;
 
 typedef struct {
-    uint32_t count;
-    TPCD_COLLISION_COLUMNS(TPCD_COLUMN_FIELD)
+    TPCD_TABLE_FIELDS(TPCD_COLLISION_COLUMNS)
     /* A full drift as these collisions show it, in bins, and one over its variance; 0 if none. */
     float drift_bins, drift_weight;
 } tpcd_collisions;
 
 /* The valid entries of the raw pages' trigger words, each once. The columns are one block. */
 typedef struct {
-    uint32_t count;
-    TPCD_TRIGGER_COLUMNS(TPCD_COLUMN_FIELD)
+    TPCD_TABLE_FIELDS(TPCD_TRIGGER_COLUMNS)
 } tpcd_triggers;
 
 #endif

@@ -115,35 +115,61 @@ tpcd_device_clusters tpcd_join_clusters(tpcd_work *work, const tpcd_stitch *stit
     return clusters;
 }
 
-static void count_tracks(const tpcd_collisions *c, const tpcd_tracks *tracks)
+/* A column of positions among the collisions. */
+typedef struct {
+    int32_t *collision;
+    uint32_t rows;
+} references;
+
+/* Returns how many: the tracks', and at most one of each side table. */
+static int list_references(const tpcd_result *result, references *found)
+{
+    int count = 0;
+    found[count++] = (references){result->tracks.collision, result->tracks.count};
+    for (int i = 0; i < TPCD_SIDE_TABLE_COUNT; i++) {
+        const tpcd_side_table *table = &tpcd_schema.side[i];
+        const tpcd_columns all = table->columns;
+        for (const tpcd_column *c = all.column; c < all.column + all.count; c++)
+            if (strcmp(c->name + strlen(table->prefix), "collision") == 0)
+                found[count++] =
+                    (references){(void *)tpcd_column_get(c, tpcd_side_table_in(table, result)),
+                                 tpcd_side_table_rows(table, result)};
+    }
+    return count;
+}
+
+static void count_references(const tpcd_collisions *c, const references *named, int columns)
 {
     memset(c->tracks, 0, c->count * sizeof *c->tracks);
-    for (uint32_t i = 0; i < tracks->count; i++)
-        if (tracks->collision[i] >= 0)
-            c->tracks[tracks->collision[i]]++;
+    for (const references *r = named; r < named + columns; r++)
+        for (uint32_t i = 0; i < r->rows; i++)
+            if (r->collision[i] >= 0)
+                c->tracks[r->collision[i]]++;
 }
 
 void tpcd_keep_own_collisions(tpcd_result *result, uint32_t bins)
 {
     tpcd_collisions *c = &result->collisions;
-    int32_t *named = result->tracks.collision;
-    count_tracks(c, &result->tracks);
+    references named[1 + TPCD_SIDE_TABLE_COUNT];
+    const int columns = list_references(result, named);
+    count_references(c, named, columns);
 
     /* For a while `tracks` holds each collision's new position. */
     uint32_t kept = 0;
     for (uint32_t i = 0; i < c->count; i++) {
         const bool stays = c->tracks[i] || (c->time[i] >= 0 && c->time[i] < (float)bins);
-#define MOVE(type, name, values)                                                                   \
+#define MOVE(row, type, name, values)                                                              \
     if ((void *)c->name != (void *)c->tracks)                                                      \
         memmove(c->name + (size_t)kept * (values), c->name + (size_t)i * (values),                 \
                 sizeof(type) * (values));
-        TPCD_COLLISION_COLUMNS(MOVE)
+        TPCD_COLLISION_COLUMNS(MOVE, )
         c->tracks[i] = kept;
         kept += stays;
     }
-    for (uint32_t i = 0; i < result->tracks.count; i++)
-        if (named[i] >= 0)
-            named[i] = (int32_t)c->tracks[named[i]];
-    count_tracks(c, &result->tracks);
+    for (const references *r = named; r < named + columns; r++)
+        for (uint32_t i = 0; i < r->rows; i++)
+            if (r->collision[i] >= 0)
+                r->collision[i] = (int32_t)c->tracks[r->collision[i]];
+    count_references(c, named, 1);
     c->count = kept;
 }

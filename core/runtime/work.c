@@ -179,6 +179,23 @@ void *tpcd_fetch_result(tpcd_work *work, tpcd_stage stage, void *device, size_t 
     return tpcd_fetch(work, device, bytes);
 }
 
+void tpcd_take_table(tpcd_work *work, tpcd_side_table_id id, void *table, size_t rows)
+{
+    const tpcd_columns all = tpcd_schema.side[id].columns;
+    for (const tpcd_column *c = all.column; c < all.column + all.count; c++)
+        tpcd_column_set(c, table, tpcd_take(work, &work->kept, rows, c->bytes));
+}
+
+void tpcd_fetch_table(tpcd_work *work, tpcd_side_table_id id, void *table, size_t rows)
+{
+    const tpcd_side_table *side = &tpcd_schema.side[id];
+    const tpcd_columns all = side->columns;
+    for (const tpcd_column *c = all.column; c < all.column + all.count; c++)
+        tpcd_column_set(
+            c, table,
+            tpcd_fetch_result(work, side->stage, tpcd_column_get(c, table), rows * c->bytes));
+}
+
 void tpcd_book_time(tpcd_work *work, tpcd_stage stage)
 {
     if (work->keeps_time)

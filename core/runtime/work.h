@@ -8,6 +8,7 @@
 #ifndef TPCD_CORE_RUNTIME_WORK_H
 #define TPCD_CORE_RUNTIME_WORK_H
 
+#include "core/model/columns.h"
 #include "core/model/detector.h"
 #include "core/model/frame.h"
 #include "core/model/result.h"
@@ -117,6 +118,11 @@ void tpcd_digest(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes);
 
 /* Both digests and fetches a column. */
 void *tpcd_fetch_result(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes);
+
+/* `table` is a side table's struct, such as tpcd_collisions. The first gives it columns in the kept
+ * arena. The second digests them, and puts their fetched copies in their place. */
+void tpcd_take_table(tpcd_work *work, tpcd_side_table_id id, void *table, size_t rows);
+void tpcd_fetch_table(tpcd_work *work, tpcd_side_table_id id, void *table, size_t rows);
 
 /* Books the stream's time since the last call on the stage. */
 void tpcd_book_time(tpcd_work *work, tpcd_stage stage);

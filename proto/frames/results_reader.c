@@ -15,28 +15,33 @@ typedef struct tpcd_result_piece {
 
 #define CLUSTER(type, name, values) TPCD_FIELD(tpcd_event_cluster, "", name, false),
 #define TRACK(type, name, values) TPCD_FIELD(tpcd_event_track, "", name, false),
-#define COLLISION(type, name, values) TPCD_FIELD(tpcd_event_collision, "collision_", name, false),
 static const tpcd_field cluster_fields[] = {TPCD_CLUSTER_COLUMNS(CLUSTER){0}};
 static const tpcd_field track_fields[] = {TPCD_TRACK_COLUMNS(TRACK){0}};
-static const tpcd_field collision_fields[] = {TPCD_COLLISION_COLUMNS(COLLISION){0}};
 
 /* Fewer than the format requires, so that other programs' results can be judged. */
 static const char *const cluster_needs[] = {"sector", "row", "pad", "time", NULL};
 static const char *const track_needs[] = {"alpha", "x",   "y",     "z", "snp",
                                           "tgl",   "qpt", "time0", NULL};
-static const char *const collision_needs[] = {"collision_time", "collision_z", NULL};
+static const char *const side_needs[] = {"collision_time", "collision_z", NULL};
 
 static const tpcd_event_cluster no_cluster = {0};
 static const tpcd_event_track no_track = {
     .sigma_time0 = NAN, .collision = -1, .species = -1, .time0_source = UINT8_MAX, .legs = 1};
-static const tpcd_event_collision no_collision = {0};
 
 static const tpcd_record_type cluster_type = {"count", cluster_fields, cluster_needs, &no_cluster,
                                               sizeof no_cluster};
 static const tpcd_record_type track_type = {"count", track_fields, track_needs, &no_track,
                                             sizeof no_track};
-static const tpcd_record_type collision_type = {"collisions", collision_fields, collision_needs,
-                                                &no_collision, sizeof no_collision};
+
+/* clang-format off */
+#define SIDE_FIELD(row, type, name, values) TPCD_FIELD(tpcd_event_##row, #row "_", name, false),
+#define SIDE_TYPE(table, row, COLUMNS, ...) \
+    static const tpcd_field row##_fields[] = {COLUMNS(SIDE_FIELD, row){0}}; \
+    static const tpcd_event_##row no_##row; \
+    static const tpcd_record_type row##_type = {#table, row##_fields, side_needs, &no_##row, \
+                                                sizeof no_##row};
+/* clang-format on */
+TPCD_SIDE_TABLES(SIDE_TYPE)
 
 void tpcd_results_reader_free(tpcd_results_reader *reader)
 {
@@ -50,8 +55,21 @@ void tpcd_event_free(tpcd_event *event)
     free(event->clusters.items);
     free(event->tracks.items);
     free(event->members.items);
-    free(event->collisions.items);
+#define FREE_TABLE(table, ...) free(event->table.items);
+    TPCD_SIDE_TABLES(FREE_TABLE)
     memset(event, 0, sizeof *event);
+}
+
+static bool append_side_tables(const tpcd_bytes *bytes, tpcd_event *event, tpcd_error *error)
+{
+    tpcd_token count;
+    event->lists_collisions |= tpcd_bytes_key(bytes, "collisions", &count);
+#define APPEND_TABLE(table, row, ...)                                                              \
+    if (tpcd_bytes_key(bytes, #table, &count) &&                                                   \
+        !TPCD_APPEND_RECORDS(bytes, &row##_type, event->table, error))                             \
+        return false;
+    TPCD_SIDE_TABLES(APPEND_TABLE)
+    return true;
 }
 
 static bool append_tracks(const tpcd_bytes *bytes, tpcd_event *event, tpcd_error *error)
@@ -77,11 +95,7 @@ static bool append_tracks(const tpcd_bytes *bytes, tpcd_event *event, tpcd_error
         return tpcd_fail(error, "out of memory");
     memcpy(event->members.items + event->members.count, members, range[1] * sizeof *range);
     event->members.count += range[1];
-    tpcd_token value;
-    if (!tpcd_bytes_key(bytes, "collisions", &value))
-        return true;
-    event->lists_collisions = true;
-    return TPCD_APPEND_RECORDS(bytes, &collision_type, event->collisions, error);
+    return append_side_tables(bytes, event, error);
 }
 
 static bool is_sound(const tpcd_event_track *t)

@@ -1,5 +1,6 @@
 /* The one reader of results: makes frames of their messages, with the parts joined, every index
- * checked, and a record of all the schema's columns for each cluster, track and collision. */
+ * checked, and a record of all the schema's columns for each cluster, track and row of a
+ * side table. */
 #ifndef TPCD_PROTO_FRAMES_RESULTS_READER_H
 #define TPCD_PROTO_FRAMES_RESULTS_READER_H
 
@@ -25,9 +26,15 @@ typedef struct {
     size_t first, size; /* in the event's `members` */
 } tpcd_event_track;
 
-typedef struct {
-    TPCD_COLLISION_COLUMNS(TPCD_RECORD_MEMBER)
-} tpcd_event_collision;
+/* tpcd_event_collision, tpcd_event_trigger and so on. */
+#define TPCD_SIDE_RECORD_MEMBER(row, type, name, values) TPCD_RECORD_MEMBER(type, name, values)
+#define TPCD_SIDE_RECORD(table, row, COLUMNS, ...)                                                 \
+    typedef struct {                                                                               \
+        COLUMNS(TPCD_SIDE_RECORD_MEMBER, row)                                                      \
+    } tpcd_event_##row;
+TPCD_SIDE_TABLES(TPCD_SIDE_RECORD)
+
+#define TPCD_SIDE_RECORDS(table, row, ...) TPCD_ARRAY(tpcd_event_##row) table;
 
 typedef struct {
     tpcd_frame_address address;
@@ -37,7 +44,7 @@ typedef struct {
     TPCD_ARRAY(tpcd_event_cluster) clusters;
     TPCD_ARRAY(tpcd_event_track) tracks;
     TPCD_ARRAY(uint32_t) members;
-    TPCD_ARRAY(tpcd_event_collision) collisions;
+    TPCD_SIDE_TABLES(TPCD_SIDE_RECORDS) /* empty if the file lacks them */
 } tpcd_event;
 
 /* Set `fallback`, the detector of results that have no `conditions`, and zero the rest. */

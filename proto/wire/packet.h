@@ -7,7 +7,7 @@
 
 #include "core/base/error.h"
 
-enum { TPCD_PACKET_COLUMNS = 96, TPCD_PACKET_DEPTH = 4 };
+enum { TPCD_PACKET_COLUMNS = 160, TPCD_PACKET_DEPTH = 4 };
 
 typedef struct {
     const void *data;

@@ -5,7 +5,7 @@
 #include "core/model/calibration.h"
 
 /* More than the keys, `missing` and `conditions` of the largest detector take. */
-enum { HEADER_RESERVE_BYTES = 7168 };
+enum { HEADER_RESERVE_BYTES = 9216 };
 
 typedef struct {
     const tpcd_header *header;
@@ -178,10 +178,10 @@ static bool send_clusters(const encoder *e, const tpcd_clusters *clusters)
     return true;
 }
 
-/* How far the parts of `tracks` have come. They carry tracks, then collisions, then triggers, then
+/* How far the parts of `tracks` have come. They carry tracks, then each side table, then
  * the clusters' assignment to tracks. */
 typedef struct {
-    uint32_t tracks, collisions, triggers, clusters;
+    uint32_t tracks, side[TPCD_SIDE_TABLE_COUNT], clusters;
 } progress;
 
 static const uint32_t *offsets_of(const tpcd_track_list *list, const tpcd_tracks *tracks)
@@ -219,9 +219,11 @@ static progress end_of_part(const encoder *e, const tpcd_result *result, progres
             return end;
         left -= TPCD_MIN(bytes, left);
     }
-    end.collisions +=
-        take_rows(tpcd_schema.collisions, result->collisions.count - begin.collisions, &left);
-    end.triggers += take_rows(tpcd_schema.triggers, result->triggers.count - begin.triggers, &left);
+    for (int i = 0; i < TPCD_SIDE_TABLE_COUNT; i++) {
+        const tpcd_side_table *table = &tpcd_schema.side[i];
+        end.side[i] +=
+            take_rows(table->columns, tpcd_side_table_rows(table, result) - begin.side[i], &left);
+    }
     end.clusters +=
         take_rows(tpcd_schema.assignment, result->clusters.count - begin.clusters, &left);
     return end;
@@ -266,12 +268,12 @@ static bool send_track_part(const encoder *e, const tpcd_result *result, progres
     add_check(&packet, &result->check);
     add_table(&packet, "count", tpcd_schema.tracks, tracks, begin.tracks, count);
     add_lists(&packet, tracks, begin.tracks, count, offsets);
-    add_table(&packet, "collisions", tpcd_schema.collisions, &result->collisions, begin.collisions,
-              end.collisions - begin.collisions);
-    /* Absent if there are none, so that such pages give the bytes of their plain digits. */
-    if (result->triggers.count > 0)
-        add_table(&packet, "triggers", tpcd_schema.triggers, &result->triggers, begin.triggers,
-                  end.triggers - begin.triggers);
+    for (int i = 0; i < TPCD_SIDE_TABLE_COUNT; i++) {
+        const tpcd_side_table *table = &tpcd_schema.side[i];
+        if (table->always || tpcd_side_table_rows(table, result) > 0)
+            add_table(&packet, table->name, table->columns, tpcd_side_table_in(table, result),
+                      begin.side[i], end.side[i] - begin.side[i]);
+    }
     add_columns(&packet, tpcd_schema.assignment.column, tpcd_schema.assignment.count, tracks,
                 begin.clusters, end.clusters - begin.clusters);
     const bool sent = tpcd_packet_send(&packet, e->sink, e->error);
@@ -281,8 +283,9 @@ static bool send_track_part(const encoder *e, const tpcd_result *result, progres
 
 static bool send_tracks(const encoder *e, const tpcd_result *result)
 {
-    const progress all = {result->tracks.count, result->collisions.count, result->triggers.count,
-                          result->clusters.count};
+    progress all = {.tracks = result->tracks.count, .clusters = result->clusters.count};
+    for (int i = 0; i < TPCD_SIDE_TABLE_COUNT; i++)
+        all.side[i] = tpcd_side_table_rows(&tpcd_schema.side[i], result);
     uint32_t parts = 0;
     progress end = {0};
     do {

@@ -7,9 +7,10 @@ import warnings
 from collections.abc import Iterable
 
 from . import Error, Reconstructor, export, read
+from ._rows import ROWS_OF
 
 PROGRAM = "python -m tpcd"
-TABLES = ("tracks", "clusters", "collisions")
+TABLES = tuple(ROWS_OF)
 STDIN = 0
 EXIT_FAILED, EXIT_INTERRUPTED = 1, 130
 
@@ -42,7 +43,7 @@ def _parse() -> argparse.Namespace:
     command.add_argument("-q", "--quiet", action="store_true", help="no summary")
     arguments = parser.parse_args()
     if all(getattr(arguments, table) is None for table in TABLES):
-        command.error("give --tracks, --clusters or --collisions")
+        command.error("give " + " or ".join(f"--{table}" for table in TABLES))
     return arguments
 
 

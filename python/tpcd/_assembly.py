@@ -14,7 +14,7 @@ from ._digits import ALICE_SECTORS, DIGIT, LABELS_PER_DIGIT, MAX_BINS, PAGES, PL
 from ._errors import FormatError
 from ._frame import MAX_U32, MAX_U64, Frame
 from ._table import Table
-from ._tables import Clusters, Collisions, Triggers, TrueCollisions, TrueParticles
+from ._tables import SIDE_TABLES, Clusters, TrueCollisions, TrueParticles
 from ._tracks import Tracks
 from ._wire import VERSION, Message
 
@@ -24,7 +24,7 @@ TABLES: dict[str, dict[str, type[Table]]] = {
     "truth_particles": {"true_particles": TrueParticles},
     "truth_collisions": {"true_collisions": TrueCollisions},
     "clusters": {"clusters": Clusters},
-    "tracks": {"tracks": Tracks, "collisions": Collisions, "triggers": Triggers},
+    "tracks": {"tracks": Tracks, **SIDE_TABLES},
 }
 BY_SECTOR = ("digits", "truth_labels")
 KNOWN_TYPES = (*BY_SECTOR, *TABLES, "dropped")

@@ -23,7 +23,7 @@ COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 NUMBER = re.compile(r"\bTPCD_(\w+) = (\d+)\s*[,}]")
 TEXT = re.compile(r'^#define TPCD_(\w+) "(.*)"$', re.MULTILINE)
 DEFAULT = re.compile(r'X\(int, \w+, "([\w.]+)", (\d+),')
-TABLE = re.compile(r"^#define TPCD_(\w+)\(X\)((?:\s+X\(.*?\))+) *$", re.MULTILINE)
+TABLE = re.compile(r"^#define TPCD_(\w+)\(X(?:, row)?\)((?:\s+X\(.*?\))+) *$", re.MULTILINE)
 ENTRY = re.compile(r"X\((.*?)\)")
 
 

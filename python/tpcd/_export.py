@@ -131,16 +131,19 @@ def export(
     tracks: PathName | None = None,
     *,
     clusters: PathName | None = None,
-    collisions: PathName | None = None,
+    **side_tables: PathName | None,
 ) -> dict[str, int]:
     """Writes each table that has a path, and returns the numbers of their rows.
 
+    The side tables are named as in a frame: `collisions=PATH`.
     A path ends in .parquet or .root, and tables may share a ROOT file. A failure writes nothing.
     """
-    named = {"tracks": tracks, "clusters": clusters, "collisions": collisions}
+    if unknown := sorted(side_tables.keys() - ROWS_OF.keys()):
+        raise TypeError(f"export() got an unexpected keyword argument {unknown[0]!r}")
+    named = {"tracks": tracks, "clusters": clusters, **side_tables}
     paths = {name: path for name, path in named.items() if path is not None}
     if not paths:
-        raise Error("nothing to export: name a file for tracks, clusters or collisions")
+        raise Error(f"nothing to export: name a file for one of {', '.join(ROWS_OF)}")
     lacking: Counter[str] = Counter()
     with ExitStack() as stack:
         tables = _open_all(paths, stack)

@@ -11,7 +11,15 @@ from ._conditions import MAX_SECTORS, Conditions
 from ._digits import MAX_BINS, Digits
 from ._errors import AbsentError, FormatError
 from ._table import Table
-from ._tables import Clusters, Collisions, Triggers, TrueCollisions, TrueParticles
+from ._tables import (
+    SIDE_TABLES,
+    Clusters,
+    Collisions,
+    SideTable,
+    Triggers,
+    TrueCollisions,
+    TrueParticles,
+)
 from ._tracks import NO_TRACK, Tracks
 
 Content = TypeVar("Content")
@@ -35,8 +43,6 @@ class Frame:
         digits: Digits | None = None,
         clusters: Clusters | None = None,
         tracks: Tracks | None = None,
-        collisions: Collisions | None = None,
-        triggers: Triggers | None = None,
         true_particles: TrueParticles | None = None,
         true_collisions: TrueCollisions | None = None,
         conditions: Conditions | None = None,
@@ -48,7 +54,10 @@ class Frame:
         dropped: str | None = None,
         distortion_scale: float | None = None,
         calibration_check: Mapping[str, Any] | None = None,
+        **side_tables: SideTable | None,
     ) -> None:
+        if unknown := sorted(side_tables.keys() - SIDE_TABLES.keys()):
+            raise TypeError(f"Frame() got an unexpected keyword argument {unknown[0]!r}")
         if digits is not None and bins not in (None, digits.bins):
             raise FormatError(f"`bins` is {bins}, and the digits have {digits.bins}")
         if time0 is not None and not abs(time0) <= MAX_BINS:
@@ -73,8 +82,7 @@ class Frame:
         tables: dict[str, Table | None] = {
             "clusters": clusters,
             "tracks": tracks,
-            "collisions": collisions,
-            "triggers": triggers,
+            **{name: side_tables.get(name) for name in SIDE_TABLES},
             "true_particles": true_particles,
             "true_collisions": true_collisions,
         }

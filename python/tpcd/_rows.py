@@ -1,11 +1,13 @@
 """A frame's tables with their derived figures, as the flat columns that are exported."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from ._arrays import Array
 from ._frame import Frame
+from ._tables import SIDE_TABLES
 
 Rows = dict[str, Array]
 
@@ -47,19 +49,20 @@ def cluster_rows(frame: Frame) -> Rows:
     )
 
 
-def collision_rows(frame: Frame) -> Rows:
-    return _named(frame, "collision", len(frame.collisions)) | frame.collisions._by_item()
+def side_rows(name: str, frame: Frame) -> Rows:
+    table = frame._get(name, SIDE_TABLES[name])
+    return _named(frame, table._row, len(table)) | table._by_item()
 
 
 ROWS_OF: dict[str, Callable[[Frame], Rows]] = {
     "tracks": track_rows,
     "clusters": cluster_rows,
-    "collisions": collision_rows,
+    **{name: partial(side_rows, name) for name, table in SIDE_TABLES.items() if table._always},
 }
 
 
 def columns(frame: Frame, table: str = "tracks") -> Rows:
-    """The columns that `export` writes for a frame's "tracks", "clusters" or "collisions"."""
+    """The columns that `export` writes for a frame's "tracks", "clusters" or a side table."""
     if table not in ROWS_OF:
         raise ValueError(f"the table is {table!r}, not one of {', '.join(ROWS_OF)}")
     return ROWS_OF[table](frame)

@@ -23,7 +23,7 @@ def _columns(macro: str, *, required: bool = False, by_item: bool = True) -> Col
         name: Column(
             TYPES[kind], int(NUMBERS.get(values, values)), required=required, by_item=by_item
         )
-        for kind, name, values in FACTS["tables"][macro]
+        for *_, kind, name, values in FACTS["tables"][macro]
     }
 
 
@@ -41,8 +41,13 @@ LISTS = {offsets: tuple(_columns(macro)) for offsets, macro, _ in FACTS["tables"
 
 CLUSTERS = _columns("REQUIRED_CLUSTER_COLUMNS", required=True)
 CLUSTERS |= _columns("OPTIONAL_CLUSTER_COLUMNS")
-COLLISIONS = _columns("COLLISION_COLUMNS", required=True)
-TRIGGERS = _columns("TRIGGER_COLUMNS", required=True)
+
+# For each table that goes with the tracks: what a row is called, its columns, and whether every
+# result of this version has it.
+SIDE_TABLES = {
+    table: (row, _columns(macro, required=True), always == "true")
+    for table, row, macro, _, always in FACTS["tables"]["SIDE_TABLES"]
+}
 
 # A message needs all of these, but tracks can do without some until they are written.
 TRACKS_TO_WRITE = _columns("REQUIRED_TRACK_COLUMNS")

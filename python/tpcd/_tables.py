@@ -1,5 +1,7 @@
 """The flat tables. docs/messages.md and docs/simulator.md define their columns."""
 
+from typing import ClassVar
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -17,18 +19,28 @@ class Clusters(Table, columns=_schema.CLUSTERS):
         return conditions.positions(self.sector, self.row, self.pad, self.time, time0)
 
 
-class Collisions(Table, columns=_schema.COLLISIONS):
+class SideTable(Table):
+    """One of the schema's tables that go with the tracks."""
+
+    _row: ClassVar[str]
+    _always: ClassVar[bool]
+
+    def __init_subclass__(cls, table: str) -> None:
+        cls._row, columns, cls._always = _schema.SIDE_TABLES[table]
+        cls._count_key, cls._prefix = table, f"{cls._row}_"
+        super().__init_subclass__(columns)
+        SIDE_TABLES[table] = cls
+
+
+SIDE_TABLES: dict[str, type[SideTable]] = {}
+
+
+class Collisions(SideTable, table="collisions"):
     """The collisions that were found in a frame, in order of time."""
 
-    _count_key = "collisions"
-    _prefix = "collision_"
 
-
-class Triggers(Table, columns=_schema.TRIGGERS):
+class Triggers(SideTable, table="triggers"):
     """The valid entries of the trigger words in a frame's raw pages, in order of time."""
-
-    _count_key = "triggers"
-    _prefix = "trigger_"
 
 
 class TrueParticles(Table):

@@ -9,9 +9,10 @@ import pytest
 
 import tpcd
 from support import ROOT, program
-from tpcd import _binding
+from tpcd import _binding, _schema
+from tpcd._tables import SIDE_TABLES
 
-TABLES = (tpcd.Clusters, tpcd.Tracks, tpcd.Collisions, tpcd.Triggers)
+WITH_TRACKS = [tpcd.Tracks, *(table for table in SIDE_TABLES.values() if table._always)]
 TYPE_NAMES = {np.uint8: "u8", np.int16: "i16", np.int32: "i32", np.uint32: "u32", np.float32: "f32"}
 TIMES = "\N{MULTIPLICATION SIGN}"
 
@@ -33,7 +34,7 @@ def documented(page, start, end):
     ("tables", "section"),
     [
         ([tpcd.Clusters], ("messages.md", "### `clusters`", "\n#")),
-        ([tpcd.Tracks, tpcd.Collisions], ("messages.md", "### `tracks`", "\n#")),
+        (WITH_TRACKS, ("messages.md", "### `tracks`", "\n#")),
         ([tpcd.Triggers], ("pages.md", "## Trigger words", "\n#")),
     ],
 )
@@ -45,11 +46,20 @@ def test_the_manual_has_every_column_with_its_type(tables, section):
         assert listed[name] == kind if column.by_item else listed[name].startswith(kind), name
 
 
+def test_every_side_table_has_its_class_and_its_place_in_a_frame():
+    for name in _schema.SIDE_TABLES:
+        table = SIDE_TABLES[name]
+        assert getattr(tpcd, table.__name__) is table
+        assert isinstance(getattr(tpcd.Frame(bins=1, **{name: table._empty()}), name), table)
+    with pytest.raises(TypeError, match="'colisions'"):
+        tpcd.Frame(bins=1, colisions=None)
+
+
 def test_the_program_writes_and_the_library_lists_every_column(results_file):
     clusters, tracks = itertools.islice(tpcd.messages(results_file), 2)
     name_at = _binding.library().tpcd_reco_column_name
     name_at.restype, name_at.argtypes = ctypes.c_char_p, (ctypes.c_char_p, ctypes.c_size_t)
-    for message, tables in [(clusters, TABLES[:1]), (tracks, TABLES[1:3])]:
+    for message, tables in [(clusters, [tpcd.Clusters]), (tracks, WITH_TRACKS)]:
         written = {key for key, value in message.items() if isinstance(value, bytes | memoryview)}
         names = (name_at(message["type"].encode(), i) for i in itertools.count())
         listed = {name.decode() for name in itertools.takewhile(bool, names)} - {"given_list"}

@@ -47,20 +47,14 @@ static void write_collisions(tpcd_work *work, tpcd_collision_args *args)
     args->key = TPCD_TAKE(work, scratch, uint64_t, count);
     TPCD_LAUNCH_ON(work, key_collisions, args, chosen.count);
     tpcd_sort(work, args->key, args->vertex_of, chosen.count, TPCD_COLLISION_KEY_BITS);
-#define TAKE_COLUMN(type, name, values)                                                            \
-    args->collisions.name = TPCD_TAKE(work, kept, type, (size_t)count * (values));
-    TPCD_COLLISION_COLUMNS(TAKE_COLUMN)
+    tpcd_take_table(work, TPCD_TABLE_collisions, &args->collisions, count);
     TPCD_LAUNCH_ON(work, write_collisions, args, chosen.count);
 }
 
 static tpcd_found_collisions fetch_collisions(tpcd_work *work, const tpcd_collision_args *args)
 {
-    tpcd_found_collisions found = {.count = args->count, .device_offset = args->mixture.offset};
-    const size_t count = args->count.upper_bound;
-#define FETCH_COLUMN(type, name, values)                                                           \
-    found.columns.name = tpcd_fetch_result(work, TPCD_STAGE_collisions, args->collisions.name,     \
-                                           count * sizeof(type) * (values));
-    TPCD_COLLISION_COLUMNS(FETCH_COLUMN)
+    tpcd_found_collisions found = {args->collisions, args->count, NULL, args->mixture.offset};
+    tpcd_fetch_table(work, TPCD_TABLE_collisions, &found.columns, args->count.upper_bound);
     if (args->mixture.offset)
         found.offset = tpcd_fetch(work, args->mixture.offset, sizeof(tpcd_drift_offset));
     return found;

@@ -43,17 +43,17 @@ void tpcd_mark_triggers(tpcd_work *work, tpcd_trigger_marks **marks, const tpcd_
 
 size_t tpcd_triggers_bytes(uint32_t count)
 {
-    return count * TPCD_ROW_BYTES(TPCD_TRIGGER_COLUMNS);
+    return count * TPCD_SIDE_ROW_BYTES(TPCD_TRIGGER_COLUMNS);
 }
 
 /* The columns are listed from the widest down, which keeps each aligned. */
 static tpcd_triggers lay_out(void *memory, uint32_t count)
 {
     tpcd_triggers triggers = {.count = count};
-#define PLACE(type, name, values)                                                                  \
+#define PLACE(row, type, name, values)                                                             \
     triggers.name = memory;                                                                        \
     memory = triggers.name + (size_t)count * (values);
-    TPCD_TRIGGER_COLUMNS(PLACE) /* NOLINT(clang-analyzer-deadcode.DeadStores) */
+    TPCD_TRIGGER_COLUMNS(PLACE, ) /* NOLINT(clang-analyzer-deadcode.DeadStores) */
 #undef PLACE
     return triggers;
 }

@@ -6,6 +6,7 @@
 
 #include "core/cpu/cpu.h"
 #include "core/model/calibration.h"
+#include "core/model/columns.h"
 #include "core/pipeline/pipeline.h"
 #include "core/selftest/selftest.h"
 #include "tests/gpu/strict/strict.h"
@@ -183,15 +184,11 @@ static void expect_finite(const char *name, const float *column, size_t count)
 
 static void expect_valid(const tpcd_result *result)
 {
-#define FINITE(type, name, values)                                                                 \
-    if (_Generic((type)0, float : true, default : false))                                          \
-        expect_finite(#name, (const void *)table->name, (size_t)table->count *(values));
-    {
-        const tpcd_collisions *table = &result->collisions;
-        TPCD_COLLISION_COLUMNS(FINITE)
-    }
+    tpcd_result_column c;
+    for (size_t i = 0; tpcd_result_column_at(result, i, &c); i++)
+        if (c.column->type == TPCD_F32 && c.stage != TPCD_STAGE_clusters)
+            expect_finite(c.column->name, (const void *)c.data, c.rows * c.column->values);
     const tpcd_tracks *table = &result->tracks;
-    TPCD_TRACK_COLUMNS(FINITE)
     for (uint32_t i = 0; i < table->count; i++) {
         ck_assert_int_lt(table->collision[i], (int32_t)result->collisions.count);
         for (uint32_t k = table->first_cluster[i]; k < table->first_cluster[i + 1]; k++)

@@ -62,6 +62,11 @@ START_TEST(the_frames_launch_every_kernel_and_raise_the_counters)
 #define LIST_VALUES(offsets, COLUMNS, required)                                                    \
     uint32_t offsets[2];                                                                           \
     COLUMNS(VALUES)
+#define SIDE_VALUES(row, type, name, values) type name[values];
+#define SIDE_ROW(table, row, COLUMNS, ...)                                                         \
+    struct __attribute__((packed)) {                                                               \
+        COLUMNS(SIDE_VALUES, row)                                                                  \
+    }(row);
 typedef struct __attribute__((packed)) {
     struct __attribute__((packed)) {
         TPCD_CLUSTER_COLUMNS(VALUES)
@@ -71,12 +76,7 @@ typedef struct __attribute__((packed)) {
         TPCD_TRACK_LISTS(LIST_VALUES)
         TPCD_ASSIGNMENT_COLUMNS(VALUES)
     } track;
-    struct __attribute__((packed)) {
-        TPCD_COLLISION_COLUMNS(VALUES)
-    } collision;
-    struct __attribute__((packed)) {
-        TPCD_TRIGGER_COLUMNS(VALUES)
-    } trigger;
+    TPCD_SIDE_TABLES(SIDE_ROW)
 } columns;
 
 /* The comparison reads bytes, so the columns need no alignment. */
@@ -84,8 +84,8 @@ typedef struct __attribute__((packed)) {
 #define CLUSTER_AT(type, name, values) .name = AT(cluster.name),
 #define TRACK_AT(type, name, values) .name = AT(track.name),
 #define LIST_AT(offsets, COLUMNS, required) .offsets = AT(track.offsets), COLUMNS(TRACK_AT)
-#define COLLISION_AT(type, name, values) .name = AT(collision.name),
-#define TRIGGER_AT(type, name, values) .name = AT(trigger.name),
+#define SIDE_AT(row, type, name, values) .name = AT(row.name),
+#define TABLE_AT(table, row, COLUMNS, ...) .table = {.count = 1, COLUMNS(SIDE_AT, row)},
 #define ONE_ENTRY(offsets, ...) c->track.offsets[1] ^= 1;
 
 static tpcd_result result_of(columns *c)
@@ -95,8 +95,7 @@ static tpcd_result result_of(columns *c)
                          .tracks = {.count = 1,
                                     TPCD_TRACK_COLUMNS(TRACK_AT) TPCD_TRACK_LISTS(LIST_AT)
                                         TPCD_ASSIGNMENT_COLUMNS(TRACK_AT)},
-                         .collisions = {.count = 1, TPCD_COLLISION_COLUMNS(COLLISION_AT)},
-                         .triggers = {.count = 1, TPCD_TRIGGER_COLUMNS(TRIGGER_AT)}};
+                         TPCD_SIDE_TABLES(TABLE_AT)};
 }
 
 static void assert_differs(const tpcd_result *a, const tpcd_result *b, const char *cause)
