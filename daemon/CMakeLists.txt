@@ -1,6 +1,5 @@
 pkg_check_modules(UV REQUIRED IMPORTED_TARGET GLOBAL libuv>=1.42)
 pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET GLOBAL libzmq>=4.3.4)
-pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET GLOBAL libxxhash>=0.8)
 pkg_check_modules(JSON REQUIRED IMPORTED_TARGET GLOBAL json-c>=0.14)
 
 # Objects, so that the tests can link the same program against another GPU back end.

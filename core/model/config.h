@@ -17,6 +17,9 @@ enum {
 #define TPCD_MAX_DISTORTION_SCALE 4
 #define TPCD_NOMINAL_IONISATIONS_PER_CM 14.0F /* in Ne-CO₂-N₂ */
 
+typedef enum { TPCD_PRECISION_EXACT, TPCD_PRECISION_FINE, TPCD_PRECISION_COARSE } tpcd_precision;
+#define TPCD_PRECISION_NAMES "exact", "fine", "coarse"
+
 /* The scalar keys: X(type, field, key, default, least, greatest, unit, meaning). */
 /* clang-format off */
 #define TPCD_CONFIG_KEYS(X) \
@@ -71,7 +74,9 @@ enum {
     X(bool, fit_material, "fit.material", true, 0, 1, "", "allow for scattering and energy loss in the gas") \
     X(bool, reject_outliers, "fit.reject_outliers", true, 0, 1, "", "leave out clusters that lie far from the track") \
     X(bool, to_reference, "fit.move_to_reference", false, 0, 1, "", "publish the state at fit.reference_x, not at the innermost cluster") \
-    X(float, reference_x, "fit.reference_x", 83, 1, 1000, "cm", "the reference plane")
+    X(float, reference_x, "fit.reference_x", 83, 1, 1000, "cm", "the reference plane") \
+    X(tpcd_precision, precision, "packing.precision", TPCD_PRECISION_FINE, TPCD_PRECISION_EXACT, TPCD_PRECISION_COARSE, "", "how finely a packed message keeps clusters: exact, fine or coarse") \
+    X(bool, drop_loopers, "packing.drop_loopers", false, 0, 1, "", "leave the clusters of particles under 50 MeV/c out of packed messages")
 /* clang-format on */
 
 #define TPCD_CONFIG_FIELD(type, field, ...) type field;
@@ -85,6 +90,7 @@ typedef struct {
 
 typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): in the keys' order */
     TPCD_CONFIG_KEYS(TPCD_CONFIG_FIELD)
+    bool packs; /* whether results get `packed` */
     int rows;
     tpcd_row row[TPCD_MAX_ROWS];
     const struct tpcd_calibration *calibration; /* in host memory, borrowed; or NULL */

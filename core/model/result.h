@@ -4,6 +4,7 @@
 
 #include "core/model/conditions.h"
 #include "core/model/config.h"
+#include "core/model/packed.h"
 #include "core/model/schema.h"
 
 #define TPCD_STAGES(X)                                                                             \
@@ -50,6 +51,7 @@ typedef enum {
     X(fit_outliers, "clusters that the fit left out of published tracks")                          \
     X(fit_retries, "fits that failed a check and ran again without cuts")                          \
     X(fit_failures, "tracks dropped because the second fit failed too")                            \
+    X(looper_clusters_dropped, "left out of packed messages by packing.drop_loopers")              \
     X(capped_hit_searches, "searches of a row that had too many hits in their time")               \
     X(capped_seed_hits, "hits in a pile of more than a row's pads: few start a seed")              \
     X(capped_seed_neighbours, "hits that tried only some of their neighbours as seeds")            \
@@ -84,6 +86,7 @@ typedef struct {
 #define TPCD_SIDE_TABLE_FIELD(table, ...) tpcd_##table table;
     TPCD_SIDE_TABLES(TPCD_SIDE_TABLE_FIELD)
 #undef TPCD_SIDE_TABLE_FIELD
+    tpcd_packed packed; /* where the configuration asks for it */
     tpcd_frame_conditions conditions;
     tpcd_calibration_check check;
     const uint32_t *given_list;     /* by track, for a frame with `given_tracks` */

@@ -7,6 +7,7 @@
 #include "core/stages/attachment/attachment.h"
 #include "core/stages/loopers/loopers.h"
 #include "core/stages/merger/merger.h"
+#include "core/stages/packing/packing.h"
 #include "core/stages/tracker/tracker.h"
 
 static void check_frame(tpcd_work *work)
@@ -135,6 +136,8 @@ static void finish_tracks(tpcd_batch_slot *slot)
         tpcd_keep_own_collisions(result, work->frame->bins);
     tpcd_finish_conditions(work, &slot->conditions, result);
     work->measured.counter[TPCD_COUNT_collisions] = result->collisions.count;
+    if (work->detector.config.packs)
+        result->packed = tpcd_pack(work, &result->clusters);
 }
 
 void tpcd_finish_frame(tpcd_batch_slot *slot)

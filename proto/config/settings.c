@@ -14,6 +14,7 @@ typedef enum {
     KIND_int,
     KIND_float,
     KIND_bool,
+    KIND_tpcd_precision,
     KIND_tpcd_key_text,
     KIND_tpcd_key_path,
     KIND_preset,
@@ -65,7 +66,8 @@ static char *copy_value(const key *k, const char *typed)
     char *copy = strdup(typed);
     if (!copy)
         return NULL;
-    if (k->kind == KIND_int || k->kind == KIND_float || k->kind == KIND_bool)
+    if (k->kind == KIND_int || k->kind == KIND_float || k->kind == KIND_bool ||
+        k->kind == KIND_tpcd_precision)
         copy[strcspn(copy, "#;")] = '\0';
     char *value = tpcd_unquote(tpcd_trim(copy));
     if (k->kind != KIND_tpcd_key_path) {
@@ -141,6 +143,18 @@ static bool set_bool(bool *field, const char *text, tpcd_error *error)
     return tpcd_fail(error, "\"%.100s\" is neither true nor false", text);
 }
 
+static const char *const precisions[] = {TPCD_PRECISION_NAMES};
+
+static bool set_precision(tpcd_precision *field, const char *text, tpcd_error *error)
+{
+    for (size_t i = 0; i < TPCD_LENGTH(precisions); i++)
+        if (strcasecmp(text, precisions[i]) == 0) {
+            *field = (tpcd_precision)i;
+            return true;
+        }
+    return tpcd_fail(error, "\"%.100s\" is none of exact, fine and coarse", text);
+}
+
 /* The key's own unit may follow the number. */
 static bool parse_number(const key *k, const char *text, double *value, tpcd_error *error)
 {
@@ -210,6 +224,8 @@ static bool set_key(tpcd_settings *settings, const key *k, const char *text, con
         return tpcd_pads_parse(text, &settings->config, rows_with_pads, error);
     case KIND_bool:
         return set_bool(field, text, error);
+    case KIND_tpcd_precision:
+        return set_precision(field, text, error);
     case KIND_tpcd_key_text:
         return set_text(field, text, NULL, error);
     case KIND_tpcd_key_path:
@@ -363,6 +379,8 @@ static bool differs(const key *k, const tpcd_settings *a, const tpcd_settings *b
         return *(const float *)left != *(const float *)right;
     case KIND_bool:
         return *(const bool *)left != *(const bool *)right;
+    case KIND_tpcd_precision:
+        return *(const tpcd_precision *)left != *(const tpcd_precision *)right;
     case KIND_tpcd_key_text:
     case KIND_tpcd_key_path:
         return strcmp(left, right) != 0;
@@ -409,6 +427,9 @@ static void print_key(const tpcd_settings *settings, const key *k, FILE *file)
         break;
     case KIND_bool:
         fputs(*(const bool *)field ? "true" : "false", file);
+        break;
+    case KIND_tpcd_precision:
+        fputs(precisions[*(const tpcd_precision *)field], file);
         break;
     case KIND_tpcd_key_text:
     case KIND_tpcd_key_path:

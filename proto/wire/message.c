@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "proto/wire/packed.h"
+
 enum { QUOTED_BYTES = 40 }; /* of a sender's text in an error */
 
 typedef struct {
@@ -298,6 +300,52 @@ static bool get_clusters(const fields *all, tpcd_message *message)
            get_table(all, tpcd_schema.clusters, message);
 }
 
+static bool get_bytes(const fields *all, const char *key, tpcd_token_kind kind, tpcd_token *bytes)
+{
+    const tpcd_token *value =
+        require(all, key, kind, kind == TPCD_TOKEN_STR ? "a string" : "a bin");
+    if (value)
+        *bytes = *value;
+    return value != NULL;
+}
+
+static bool get_codec(const fields *all)
+{
+    uint64_t codec;
+    return get_u64(all, "codec", &codec) &&
+           (codec == TPCD_PACKED_CODEC ||
+            tpcd_fail(all->error, "`codec` is %" PRIu64 ", and this tpcd reads codec %d", codec,
+                      TPCD_PACKED_CODEC));
+}
+
+static bool get_packed(const fields *all, tpcd_message *message)
+{
+    tpcd_packed_keys *keys = &message->packed;
+    tpcd_token model, entries, data;
+    message->header.stated_rows = stated_rows(all);
+    if (!within_limit(all, "count", TPCD_MAX_CLUSTERS) || !get_codec(all) ||
+        !get_trigger_and_scale(all, &message->header) || !get_missing(all, &message->header) ||
+        !get_u32(all, "count", 0, UINT32_MAX, &message->count) ||
+        !get_u32(all, "checksum", 0, UINT32_MAX, &keys->checksum) ||
+        (find(all, "loopers_dropped") &&
+         !get_u32(all, "loopers_dropped", 0, UINT32_MAX, &keys->loopers_dropped)) ||
+        !get_bytes(all, "precision", TPCD_TOKEN_STR, &keys->precision) ||
+        !get_bytes(all, "model", TPCD_TOKEN_BIN, &model) ||
+        !get_bytes(all, "blocks", TPCD_TOKEN_BIN, &entries) ||
+        !get_bytes(all, "data", TPCD_TOKEN_BIN, &data))
+        return false;
+    if (entries.count % TPCD_PACKED_ENTRY_BYTES != 0)
+        return tpcd_fail(all->error, "`blocks` has %" PRIu64 " bytes, not a multiple of %d",
+                         entries.count, TPCD_PACKED_ENTRY_BYTES);
+    keys->model = model.body;
+    keys->model_bytes = (uint32_t)model.count;
+    keys->entries = entries.body;
+    keys->blocks = (uint32_t)(entries.count / TPCD_PACKED_ENTRY_BYTES);
+    keys->data = data.body;
+    keys->data_bytes = data.count;
+    return tpcd_check_packed(message, all->error);
+}
+
 static bool get_tracks(const fields *all, tpcd_message *message)
 {
     if (!get_table(all, tpcd_schema.tracks, message) ||
@@ -316,10 +364,7 @@ static bool get_tracks(const fields *all, tpcd_message *message)
 
 static bool get_dropped(const fields *all, tpcd_message *message)
 {
-    const tpcd_token *reason = require(all, "reason", TPCD_TOKEN_STR, "a string");
-    if (reason)
-        message->reason = *reason;
-    return reason != NULL;
+    return get_bytes(all, "reason", TPCD_TOKEN_STR, &message->reason);
 }
 
 static const struct {
@@ -327,10 +372,9 @@ static const struct {
     tpcd_message_type type;
     bool (*get)(const fields *all, tpcd_message *message);
 } known_types[] = {
-    {"digits", TPCD_MESSAGE_DIGITS, get_digits},
-    {"clusters", TPCD_MESSAGE_CLUSTERS, get_clusters},
-    {"tracks", TPCD_MESSAGE_TRACKS, get_tracks},
-    {"dropped", TPCD_MESSAGE_DROPPED, get_dropped},
+    {"digits", TPCD_MESSAGE_DIGITS, get_digits}, {"clusters", TPCD_MESSAGE_CLUSTERS, get_clusters},
+    {"tracks", TPCD_MESSAGE_TRACKS, get_tracks}, {"dropped", TPCD_MESSAGE_DROPPED, get_dropped},
+    {"packed", TPCD_MESSAGE_PACKED, get_packed},
 };
 
 bool tpcd_message_decode(const uint8_t *data, size_t size, tpcd_message *message, tpcd_error *error)

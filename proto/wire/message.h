@@ -42,10 +42,22 @@ typedef enum {
     TPCD_MESSAGE_CLUSTERS,
     TPCD_MESSAGE_TRACKS,
     TPCD_MESSAGE_DROPPED,
+    TPCD_MESSAGE_PACKED,
 } tpcd_message_type;
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "columns go out as they lie in memory");
 static_assert(TPCD_TRACK_COLUMN_COUNT >= TPCD_CLUSTER_COLUMN_COUNT, "`column` holds either table");
+
+enum { TPCD_PACKED_ENTRY_BYTES = 16 }; /* for each block in `blocks` */
+
+/* Of a `packed` message, for proto/wire/packed.h. */
+typedef struct {
+    const uint8_t *model, *entries, *data;
+    uint32_t model_bytes, blocks, checksum;
+    size_t data_bytes;
+    tpcd_token precision;     /* its name */
+    uint32_t loopers_dropped; /* clusters of the whole frame */
+} tpcd_packed_keys;
 
 /* The pointers lead into the message's bytes, at any alignment. */
 typedef struct {
@@ -64,6 +76,8 @@ typedef struct {
 
     bool has_collisions; /* the first files have none */
     uint32_t collisions; /* in this part of `tracks` */
+
+    tpcd_packed_keys packed;
 
     tpcd_token reason; /* why a frame was dropped */
     bool over_limit;   /* after a failure: the cause is one of the limits */

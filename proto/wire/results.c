@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/model/calibration.h"
+#include "proto/wire/packed.h"
 
 /* More than the keys, `missing` and `conditions` of the largest detector take. */
 enum { HEADER_RESERVE_BYTES = 9216 };
@@ -158,6 +159,35 @@ static void add_table(tpcd_packet *packet, const char *count_key, tpcd_columns c
     add_columns(packet, columns.column, columns.count, table, first, count);
 }
 
+/* So that the clusters, given as input, lead to the same tracks. */
+static void add_input_keys(tpcd_packet *packet, const tpcd_header *header)
+{
+    if (header->triggered)
+        tpcd_packet_float(packet, "time0", header->time0);
+    if (header->has_scale)
+        tpcd_packet_float(packet, "distortion_scale", header->distortion_scale);
+}
+
+static bool send_packed(const encoder *e, const tpcd_result *result)
+{
+    uint32_t parts = 0;
+    tpcd_packed_part blocks = {0};
+    do {
+        blocks = tpcd_next_packed_part(&result->packed, blocks, e->capacity);
+        parts++;
+    } while (blocks.end < result->packed.blocks);
+    blocks = (tpcd_packed_part){0};
+    for (uint32_t part = 0; part < parts; part++) {
+        tpcd_packet packet;
+        start_result(&packet, e, "packed", part, parts);
+        add_input_keys(&packet, e->header);
+        blocks = tpcd_next_packed_part(&result->packed, blocks, e->capacity);
+        if (!tpcd_send_packed_part(&packet, e->config, result, blocks, e->sink, e->error))
+            return false;
+    }
+    return true;
+}
+
 static bool send_clusters(const encoder *e, const tpcd_clusters *clusters)
 {
     const size_t limit = e->capacity / tpcd_schema.clusters.row_bytes;
@@ -165,11 +195,7 @@ static bool send_clusters(const encoder *e, const tpcd_clusters *clusters)
     for (uint32_t part = 0; part < parts; part++) {
         tpcd_packet packet;
         start_result(&packet, e, "clusters", part, parts);
-        /* So that the clusters, given as input, lead to the same tracks. */
-        if (e->header->triggered)
-            tpcd_packet_float(&packet, "time0", e->header->time0);
-        if (e->header->has_scale)
-            tpcd_packet_float(&packet, "distortion_scale", e->header->distortion_scale);
+        add_input_keys(&packet, e->header);
         add_table(&packet, "count", tpcd_schema.clusters, clusters, part * limit,
                   TPCD_MIN(limit, clusters->count - part * limit));
         if (!tpcd_packet_send(&packet, e->sink, e->error))
@@ -318,7 +344,8 @@ bool tpcd_encode_result(const tpcd_header *header, const tpcd_config *config,
         e.pad_width[row] = config->row[row].pad_width;
         e.pads[row] = (uint16_t)config->row[row].pads;
     }
-    return send_clusters(&e, &result->clusters) && send_tracks(&e, result);
+    return send_clusters(&e, &result->clusters) && send_tracks(&e, result) &&
+           (!config->packs || send_packed(&e, result));
 }
 
 bool tpcd_encode_dropped(const tpcd_header *header, const char *reason, tpcd_sink sink,

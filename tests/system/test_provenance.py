@@ -37,6 +37,7 @@ FILES = {
 OTHER_VALUES = {
     "detector.preset": "alice-run1",
     "detector.sides": "1",
+    "packing.precision": "coarse",
     "readout.sectors_off": "1",
     "node.part_bytes": "1000000",
     "reload.from": "1:1",
