@@ -66,6 +66,7 @@ bool tpcd_config_preset(tpcd_config *config, const char *name)
 #define SET_DEFAULT(type, field, key, value, ...) config->field = value;
     TPCD_CONFIG_KEYS(SET_DEFAULT)
 #undef SET_DEFAULT
+    config->output = TPCD_DEFAULT_OUTPUT_CHOICE;
     if (run1) {
         lay_out_rows(config, run1_regions, run1_pads);
         config->error_floor = RUN1_ERROR_FLOOR_CM;

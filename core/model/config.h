@@ -3,6 +3,7 @@
 #define TPCD_CORE_MODEL_CONFIG_H
 
 #include "core/base/error.h"
+#include "core/model/output.h"
 
 TPCD_BEGIN_C
 
@@ -90,7 +91,7 @@ typedef struct {
 
 typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): in the keys' order */
     TPCD_CONFIG_KEYS(TPCD_CONFIG_FIELD)
-    bool packs; /* whether results get `packed` */
+    tpcd_output output; /* changes no value, so the checksum leaves it out */
     int rows;
     tpcd_row row[TPCD_MAX_ROWS];
     const struct tpcd_calibration *calibration; /* in host memory, borrowed; or NULL */

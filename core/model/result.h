@@ -79,7 +79,8 @@ typedef struct {
     uint64_t launches, waits, uploaded_bytes, downloaded_bytes;
 } tpcd_calls;
 
-/* The columns lie in host memory that the pipeline owns. */
+/* The columns lie in host memory that the pipeline owns. From a GPU, those that the configuration's
+ * `output` does not need are NULL. */
 typedef struct {
     tpcd_clusters clusters;
     tpcd_tracks tracks;

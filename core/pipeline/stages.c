@@ -72,6 +72,15 @@ static void queue_tracks(tpcd_batch_slot *slot, const tpcd_device_clusters *clus
             tpcd_fetch(work, t.chains.first, t.chains.count.upper_bound * sizeof(uint32_t));
 }
 
+static bool host_needs_clusters(const tpcd_batch_slot *slot)
+{
+    const tpcd_work *work = &slot->work;
+    if (slot->run->phases == TPCD_CLUSTER_PHASE)
+        return slot->run->copies_to_host;
+    return work->backend->host_is_device || work->frame->given_tracks ||
+           (work->detector.config.output.messages & (TPCD_OUTPUT_CLUSTERS | TPCD_OUTPUT_PACKED));
+}
+
 void tpcd_queue_frame(tpcd_batch_slot *slot, const tpcd_forecast *forecast)
 {
     tpcd_work *work = &slot->work;
@@ -89,8 +98,9 @@ void tpcd_queue_frame(tpcd_batch_slot *slot, const tpcd_forecast *forecast)
         tpcd_open_counts(work, forecast, tpcd_input_bytes(work->frame));
         tpcd_make_clusters(work, slot->wiring, &slot->clustering);
     }
-    if (run->phases != TPCD_CLUSTER_PHASE || run->copies_to_host)
+    if (host_needs_clusters(slot))
         run->result.clusters = tpcd_fetch_clusters(work, clusters);
+    run->result.clusters.count = clusters->count.upper_bound;
     tpcd_book_time(work, TPCD_STAGE_clusters);
     if (run->phases != TPCD_CLUSTER_PHASE)
         queue_tracks(slot, clusters);
@@ -132,11 +142,13 @@ static void finish_tracks(tpcd_batch_slot *slot)
     tpcd_result *result = &slot->run->result;
     result->collisions = tpcd_finish_collisions(work, &slot->collisions);
     result->tracks.count = tpcd_value_of(work, slot->own_tracks);
-    if (result->tracks.count < tpcd_value_of(work, slot->all_tracks))
+    /* Only `tracks` lists collisions. The stats count those within the frame, which all stay. */
+    if (work->detector.config.output.messages & TPCD_OUTPUT_TRACKS &&
+        result->tracks.count < tpcd_value_of(work, slot->all_tracks))
         tpcd_keep_own_collisions(result, work->frame->bins);
     tpcd_finish_conditions(work, &slot->conditions, result);
     work->measured.counter[TPCD_COUNT_collisions] = result->collisions.count;
-    if (work->detector.config.packs)
+    if (work->detector.config.output.messages & TPCD_OUTPUT_PACKED)
         result->packed = tpcd_pack(work, &result->clusters);
 }
 

@@ -173,10 +173,16 @@ void tpcd_digest(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes)
     work->measured.digest[stage] = digest;
 }
 
-void *tpcd_fetch_result(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes)
+void *tpcd_fetch_result_if(tpcd_work *work, bool wanted, tpcd_stage stage, void *device,
+                           size_t bytes)
 {
     tpcd_digest(work, stage, device, bytes);
-    return tpcd_fetch(work, device, bytes);
+    return wanted || work->backend->host_is_device ? tpcd_fetch(work, device, bytes) : NULL;
+}
+
+void *tpcd_fetch_result(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes)
+{
+    return tpcd_fetch_result_if(work, true, stage, device, bytes);
 }
 
 void tpcd_take_table(tpcd_work *work, tpcd_side_table_id id, void *table, size_t rows)

@@ -118,6 +118,9 @@ void tpcd_digest(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes);
 
 /* Both digests and fetches a column. */
 void *tpcd_fetch_result(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes);
+/* The same for a column that the output may not need. A GPU then keeps it, and this gives NULL. */
+void *tpcd_fetch_result_if(tpcd_work *work, bool wanted, tpcd_stage stage, void *device,
+                           size_t bytes);
 
 /* `table` is a side table's struct, such as tpcd_collisions. The first gives it columns in the kept
  * arena. The second digests them, and puts their fetched copies in their place. */

@@ -30,9 +30,9 @@ typedef struct {
     size_t node;
     tpcd_bytes **message;
     size_t count;
-    uint32_t cluster_parts_lacking, track_parts;
-    bool has_clusters;
-    int lacking; /* sectors, or NO_RESULT */
+    uint32_t arriving, parts; /* the latest message's TPCD_OUTPUT_ bit, and its parts so far */
+    uint32_t complete;        /* the bits of those that have all their parts */
+    int lacking;              /* sectors, or NO_RESULT */
     bool missing[TPCD_MAX_SECTORS];
     double waited_seconds;
     int times_asked;
@@ -198,14 +198,26 @@ static bool judge(tpcd_archiver *archiver, result *r, tpcd_error *error)
     return true;
 }
 
+static void note_part(result *r, const tpcd_message *message)
+{
+    const uint32_t output = tpcd_message_output(message);
+    r->parts = output == r->arriving ? r->parts + 1 : 1;
+    r->arriving = output;
+    r->complete |= r->parts == message->parts ? output : 0;
+    if (output && r->complete == message->messages) {
+        r->lacking = tpcd_header_missing_count(&message->header);
+        memcpy(r->missing, message->header.missing, sizeof r->missing);
+    }
+}
+
 bool tpcd_archiver_add(tpcd_archiver *archiver, size_t node, const tpcd_message *message,
                        tpcd_bytes *bytes, tpcd_error *error)
 {
-    /* A node publishes a frame's messages together, clusters first. */
+    /* A node publishes a frame's messages together, in the order of their bits. */
     result *r = &archiver->arriving[node];
     const tpcd_frame_id id = {message->header.run, message->header.frame};
     const bool begins = tpcd_frame_id_compare(r->id, id) != 0 ||
-                        (message->type != TPCD_MESSAGE_TRACKS && message->part == 0);
+                        (message->part == 0 && tpcd_message_output(message) <= r->arriving);
     bool good = !begins || r->count == 0 || judge(archiver, r, error);
     if (good && r->count == 0)
         *r = (result){.id = id, .node = node, .lacking = NO_RESULT};
@@ -216,21 +228,8 @@ bool tpcd_archiver_add(tpcd_archiver *archiver, size_t node, const tpcd_message 
     }
     r->message = grown;
     r->message[r->count++] = bytes;
-    if (message->type == TPCD_MESSAGE_CLUSTERS) {
-        r->cluster_parts_lacking =
-            (r->has_clusters ? r->cluster_parts_lacking : message->parts) - 1;
-        r->has_clusters = true;
-    }
-    const bool tracks = message->type == TPCD_MESSAGE_TRACKS;
-    r->track_parts += tracks;
-    if (tracks && r->track_parts == message->parts && r->has_clusters &&
-        r->cluster_parts_lacking == 0) {
-        r->lacking = tpcd_header_missing_count(&message->header);
-        memcpy(r->missing, message->header.missing, sizeof r->missing);
-    }
-    const bool ends =
-        message->type == TPCD_MESSAGE_DROPPED || (tracks && message->part + 1 == message->parts);
-    return !ends || judge(archiver, r, error);
+    note_part(r, message);
+    return !tpcd_message_ends_frame(message) || judge(archiver, r, error);
 }
 
 static bool publish(void *socket, const tpcd_outgoing *message, tpcd_error *error)

@@ -43,8 +43,7 @@ static void print_csv(const tpcd_message *tracks, uint32_t track, uint64_t numbe
             putchar(',');
             print_value(tracks, c, track);
         }
-    printf(",%u\n", tpcd_message_first_cluster(tracks, track + 1) -
-                        tpcd_message_first_cluster(tracks, track));
+    printf(",%u\n", tpcd_message_cluster_count(tracks, track));
 }
 
 static void print_missing(const tpcd_header *header)
@@ -60,6 +59,18 @@ static tpcd_json *json_value(const tpcd_message *tracks, int column, size_t inde
     const uint8_t *data = tracks->column[column];
     const double value = data ? tpcd_column_value(kind, data, index) : NAN;
     return kind->type == TPCD_F32 ? tpcd_json_float((float)value) : tpcd_json_number(value, 0);
+}
+
+static tpcd_json *json_clusters(const tpcd_message *tracks, uint32_t track)
+{
+    tpcd_json *list = tpcd_json_list();
+    for (size_t i = tpcd_message_first_cluster(tracks, track);
+         i < tpcd_message_first_cluster(tracks, track + 1); i++) {
+        uint32_t cluster;
+        memcpy(&cluster, tracks->cluster + i * sizeof cluster, sizeof cluster);
+        tpcd_json_add(list, tpcd_json_count(cluster));
+    }
+    return list;
 }
 
 static void print_json(const tpcd_message *tracks, uint32_t track, uint64_t number)
@@ -80,13 +91,11 @@ static void print_json(const tpcd_message *tracks, uint32_t track, uint64_t numb
         for (size_t i = 0; values > 1 && i < values; i++)
             tpcd_json_add(list, json_value(tracks, c, track * values + i));
     }
-    list = tpcd_json_set(line, "cluster", tpcd_json_list());
-    for (size_t i = tpcd_message_first_cluster(tracks, track);
-         i < tpcd_message_first_cluster(tracks, track + 1); i++) {
-        uint32_t cluster;
-        memcpy(&cluster, tracks->cluster + i * sizeof cluster, sizeof cluster);
-        tpcd_json_add(list, tpcd_json_count(cluster));
-    }
+    if (tracks->first_cluster)
+        tpcd_json_set(line, "cluster", json_clusters(tracks, track));
+    else
+        tpcd_json_set(line, "cluster_count",
+                      tpcd_json_count(tpcd_message_cluster_count(tracks, track)));
     if (!tpcd_json_print_line(stdout, line))
         exit(tpcd_log_error("out of memory for a line of JSON"));
 }
@@ -151,7 +160,12 @@ void tpcd_listing_add(tpcd_listing *listing, const tpcd_message *message)
     const size_t index = find_frame(listing, &message->header);
     tpcd_listed_frame *frame = &listing->open[index];
     const bool tracks = message->type == TPCD_MESSAGE_TRACKS;
-    if (tracks && (listing->format == TPCD_LIST_CSV || listing->format == TPCD_LIST_JSON))
+    const bool by_track = listing->format == TPCD_LIST_CSV || listing->format == TPCD_LIST_JSON;
+    if (by_track && !(message->messages & TPCD_OUTPUT_TRACKS) && !listing->warned_of_no_tracks) {
+        tpcd_log_warning("there are no tracks to list: output.messages had no `tracks`");
+        listing->warned_of_no_tracks = true;
+    }
+    if (tracks && by_track)
         for (uint32_t i = 0; i < message->count && !ferror(stdout); i++)
             (listing->format == TPCD_LIST_CSV ? print_csv : print_json)(
                 message, i, frame->count[TPCD_MESSAGE_TRACKS] + i);
@@ -163,7 +177,7 @@ void tpcd_listing_add(tpcd_listing *listing, const tpcd_message *message)
     frame->collisions += message->collisions;
     if (message->type == TPCD_MESSAGE_DROPPED)
         end_frame(listing, index, &message->reason);
-    else if (tracks && message->part + 1 == message->parts)
+    else if (tpcd_message_ends_frame(message))
         end_frame(listing, index, NULL);
 }
 

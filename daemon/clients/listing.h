@@ -15,8 +15,8 @@ enum { TPCD_LISTING_FRAMES = 64 }; /* whose messages may be interleaved */
 
 typedef struct {
     tpcd_header header;
-    bool seen[TPCD_MESSAGE_DROPPED + 1], has_collisions;
-    uint64_t count[TPCD_MESSAGE_DROPPED + 1], collisions;
+    bool seen[TPCD_MESSAGE_PACKED + 1], has_collisions;
+    uint64_t count[TPCD_MESSAGE_PACKED + 1], collisions;
 } tpcd_listed_frame;
 
 /* Start with `format` and `frame_limit` set, and the rest zero. */
@@ -24,12 +24,13 @@ typedef struct {
     tpcd_list_format format;
     uint64_t frame_limit; /* 0: none */
     uint64_t frames_ended;
+    bool warned_of_no_tracks;
     size_t open_count;
     tpcd_listed_frame open[TPCD_LISTING_FRAMES]; /* oldest first */
 } tpcd_listing;
 
 void tpcd_listing_begin(const tpcd_listing *listing);
-/* A frame ends with its last part of `tracks`, with `dropped`, or when too many are open. */
+/* A frame ends with its last message, or when too many are open. */
 void tpcd_listing_add(tpcd_listing *listing, const tpcd_message *message);
 void tpcd_listing_end(tpcd_listing *listing);
 bool tpcd_listing_full(const tpcd_listing *listing);

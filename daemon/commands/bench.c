@@ -77,8 +77,8 @@ static int run(int argc, char **argv)
     bool done = tpcd_bench_load(f.input, f.bins, &f.settings, &frame, &error);
     for (size_t i = 0; done && i < count; i++)
         done = tpcd_bench_measure(&frame, &settings.config, (int)f.repeats, &rows[i], &error) &&
-               (f.no_live ||
-                tpcd_bench_latency(&frame, &f.settings, (int)f.repeats, &rows[i], &error));
+               (f.no_live || tpcd_bench_latency(&frame, &f.settings, settings.config.output,
+                                                (int)f.repeats, &rows[i], &error));
     tpcd_bench_unload(&frame);
     tpcd_settings_close_files(&settings);
     if (!done)

@@ -24,6 +24,7 @@ typedef struct {
     tpcd_writer *recording;
     tpcd_archiver *archiver;
     tpcd_listing listing;
+    bool takes_clusters[TPCD_MAX_REPEATS]; /* of each node, for the listing */
     bool skipped_any, stdout_ended;
     int stdout_status;
 } tail;
@@ -123,24 +124,35 @@ static bool is_status(const tpcd_bytes *bytes)
            tpcd_token_is(&type, "status");
 }
 
+static void say(void *socket, char verb, const char *topic)
+{
+    char message[TOPIC_BYTES] = {verb};
+    memcpy(message + 1, topic, strlen(topic) + 1);
+    zmq_send(socket, message, 1 + strlen(topic), ZMQ_DONTWAIT);
+}
+
+/* A listing needs the clusters only of a node that publishes nothing else. */
+static void take_status(tail *t, size_t node, void *socket, tpcd_bytes *status)
+{
+    if (!t->recording && !t->takes_clusters[node] &&
+        tpcd_message_list_of(status) == TPCD_OUTPUT_CLUSTERS) {
+        say(socket, SUBSCRIBE, "clusters");
+        t->takes_clusters[node] = true;
+    }
+    status->release(status);
+}
+
 /* Takes a message from each node that has one. */
 static bool take_round(tail *t, const zmq_pollitem_t *nodes, tpcd_error *error)
 {
     for (size_t i = 0; i < t->sources.count && !tpcd_listing_full(&t->listing); i++) {
         tpcd_bytes *bytes = tpcd_socket_receive_last(nodes[i].socket, &(size_t){0});
         if (bytes && is_status(bytes)) /* a recording holds only what `reco` would write */
-            bytes->release(bytes);
+            take_status(t, i, nodes[i].socket, bytes);
         else if (bytes && !take(t, i, bytes, t->sources.item[i], error))
             return false;
     }
     return true;
-}
-
-static void say(void *socket, char verb, const char *topic)
-{
-    char message[TOPIC_BYTES] = {verb};
-    memcpy(message + 1, topic, strlen(topic) + 1);
-    zmq_send(socket, message, 1 + strlen(topic), ZMQ_DONTWAIT);
 }
 
 /* A node counts what it has sent as delivered. So a recording that is interrupted ends its
@@ -181,8 +193,8 @@ static bool listen_to(tail *t, zmq_pollitem_t *nodes, tpcd_error *error)
 static void *connect_to(const tail *t, void *context, size_t node, tpcd_error *error)
 {
     /* Clusters are most of a node's output, and only a recording needs them. A lossless node starts
-     * with the subscription to tracks, so that is the last. */
-    static const char *const listed_topics[] = {"dropped", "tracks"};
+     * with the subscription to a frame's last message, so they come in this order. */
+    static const char *const listed_topics[] = {"dropped", "packed", "status", "tracks"};
     const tpcd_socket_options options = {.type = ZMQ_XSUB, /* SUB would discard what comes late */
                                          .url = t->sources.item[node],
                                          .queue_messages = QUEUE_MESSAGES,

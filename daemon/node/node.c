@@ -287,7 +287,9 @@ bool tpcd_node_run(const tpcd_node_flags *flags, const tpcd_settings *settings,
               .draft.outlet = &n.outlet,
               .outlet = {.subscribers = &n.ports.peers[TPCD_PORT_OUTPUT],
                          .budget = &n.budget,
-                         .lossless = settings->node.lossless}};
+                         .lossless = settings->node.lossless,
+                         .last_topic =
+                             tpcd_output_name(tpcd_last_output(settings->config.output.messages))}};
     const int status = uv_loop_init(&n.loop);
     if (status != 0)
         return tpcd_fail(error, "cannot start the event loop: %s", uv_strerror(status));

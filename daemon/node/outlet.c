@@ -104,7 +104,7 @@ void tpcd_draft_post(tpcd_draft *draft)
 
 static void count_subscriptions(tpcd_outlet *outlet)
 {
-    static const char TRACKS[] = "tracks";
+    const char *topic = outlet->last_topic;
     tpcd_outlet_counts *counts = &outlet->counts;
     zmq_msg_t part;
     zmq_msg_init(&part);
@@ -113,13 +113,13 @@ static void count_subscriptions(tpcd_outlet *outlet)
         if (zmq_msg_size(&part) == 0)
             continue;
         const size_t length = zmq_msg_size(&part) - 1;
-        const bool tracks = length <= strlen(TRACKS) && memcmp(data + 1, TRACKS, length) == 0;
+        const bool last = length <= strlen(topic) && memcmp(data + 1, topic, length) == 0;
         if (*data == SUBSCRIBE) {
             counts->subscriptions++;
-            counts->subscriptions_to_tracks += tracks;
+            counts->subscriptions_to_last += last;
         } else if (*data == UNSUBSCRIBE) {
             counts->subscriptions -= counts->subscriptions > 0;
-            counts->subscriptions_to_tracks -= tracks && counts->subscriptions_to_tracks > 0;
+            counts->subscriptions_to_last -= last && counts->subscriptions_to_last > 0;
         }
     }
     zmq_msg_close(&part);
@@ -210,7 +210,7 @@ static bool archiver_is_away(tpcd_outlet *outlet)
 {
     tpcd_socket_events(outlet->socket);
     count_subscriptions(outlet);
-    return outlet->counts.subscriptions_to_tracks == 0;
+    return outlet->counts.subscriptions_to_last == 0;
 }
 
 /* False if there is none, or if the rest of it has to wait. */

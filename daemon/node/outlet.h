@@ -26,7 +26,7 @@ typedef struct {
     uint64_t frames, messages, bytes;
     uint64_t overruns; /* times that a subscriber's queue was found full */
     uint64_t cut;      /* connections */
-    uint64_t subscriptions, subscriptions_to_tracks;
+    uint64_t subscriptions, subscriptions_to_last; /* the second to `last_topic` */
 } tpcd_outlet_counts;
 
 typedef struct {
@@ -41,6 +41,7 @@ struct tpcd_outlet {
     tpcd_budget *budget;
     tpcd_recorder *recorder;
     bool lossless;
+    const char *last_topic; /* of a frame's messages: whoever takes it is the archiver */
 
     pthread_mutex_t lock;
     tpcd_pending_result *first, **end; /* posted; under the lock, as is their number */

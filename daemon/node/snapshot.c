@@ -54,8 +54,9 @@ static void check_services(tpcd_snapshot *s)
     const tpcd_inlet *inlet = s->inlet;
     if (s->recording.stopped[TPCD_RECORD_INPUT] || s->recording.stopped[TPCD_RECORD_RESULTS])
         s->alarm[TPCD_ALARM_recording_stopped] = s->recording.cause;
-    if (inlet->settings->lossless && inlet->outlet->counts.subscriptions_to_tracks == 0)
-        tpcd_fail(&s->alarm[TPCD_ALARM_archiver_away], "node.lossless, and nobody takes `tracks`");
+    if (inlet->settings->lossless && inlet->outlet->counts.subscriptions_to_last == 0)
+        tpcd_fail(&s->alarm[TPCD_ALARM_archiver_away], "node.lossless, and nobody takes `%s`",
+                  inlet->outlet->last_topic);
     if (inlet->budget->resident > inlet->budget->limit)
         tpcd_fail(&s->alarm[TPCD_ALARM_over_budget],
                   "%" PRIu64 " MiB are resident, and node.memory is %" PRIu64,

@@ -300,6 +300,7 @@ void tpcd_stats_send_status(tpcd_stats *stats, const tpcd_snapshot *now, tpcd_si
     tpcd_packet_uint(&packet, "frames_incomplete", now->totals.frames_incomplete);
     tpcd_packet_uint(&packet, "frames_dropped", now->totals.frames_dropped);
     tpcd_packet_uint(&packet, "frames_published", outlet->counts.frames);
+    tpcd_encode_message_list(&packet, now->version->settings.config.output.messages);
     pack_published(&packet, outlet);
     pack_alarms(&packet, now);
     tpcd_error error;

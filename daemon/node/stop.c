@@ -49,7 +49,7 @@ static bool is_working(const tpcd_stop *stop)
 static bool archiver_is_given_up(tpcd_stop *stop)
 {
     const tpcd_outlet *outlet = stop->inlet->outlet;
-    const bool awaited = outlet->counts.subscriptions_to_tracks > 0 && !stop->hurried;
+    const bool awaited = outlet->counts.subscriptions_to_last > 0 && !stop->hurried;
     if (awaited || is_working(stop) || outlet->budget->output != stop->output_then)
         stop->last_progress = tpcd_seconds();
     stop->output_then = outlet->budget->output;

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "proto/config/ini_file.h"
+#include "proto/config/message_list.h"
 #include "proto/config/row_table.h"
 #include "proto/config/typed_text.h"
 #include "proto/wire/text.h"
@@ -17,6 +18,7 @@ typedef enum {
     KIND_tpcd_precision,
     KIND_tpcd_key_text,
     KIND_tpcd_key_path,
+    KIND_messages,
     KIND_preset,
     KIND_regions,
     KIND_pads
@@ -48,6 +50,10 @@ static const key keys[] = {
                  "groups of like pad rows, from the inside: ROWS FIRST_X PITCH PAD_WIDTH, ..."},
     [PADS] = {"detector.pads", KIND_pads, 0, 0, 0, "",
               "the pads in each row, from the inside: PADSxROWS ..."},
+    {"output.messages", KIND_messages, offsetof(tpcd_settings, config.output.messages), 0, 0, "",
+     "what a frame gives: any of clusters, packed and tracks"},
+    {"output.cluster_lists", KIND_bool, offsetof(tpcd_settings, config.output.cluster_lists), 0, 0,
+     "", "whether `tracks` says which clusters each track has"},
     TPCD_CONFIG_KEYS(CONFIG_KEY) TPCD_FILE_KEYS(FILE_KEY) TPCD_NODE_KEYS(NODE_KEY)};
 
 enum { KEY_COUNT = TPCD_LENGTH(keys) };
@@ -222,6 +228,8 @@ static bool set_key(tpcd_settings *settings, const key *k, const char *text, con
         return tpcd_regions_parse(text, &settings->config, error);
     case KIND_pads:
         return tpcd_pads_parse(text, &settings->config, rows_with_pads, error);
+    case KIND_messages:
+        return tpcd_message_list_parse(text, field, error);
     case KIND_bool:
         return set_bool(field, text, error);
     case KIND_tpcd_precision:
@@ -348,7 +356,8 @@ bool tpcd_settings_check_texts(const tpcd_settings *settings, tpcd_error *error)
 }
 
 /* Nothing is reloadable by omission: a node's key is so only if it is named here. The pipeline is
- * configured anew by a reload, so its keys are, but for those that shape the input. */
+ * configured anew by a reload, so its keys are, but for those that shape the input, and the
+ * messages that subscribers wait for. */
 static bool is_reloadable(const key *k)
 {
 #define IS(field) (k->offset == offsetof(tpcd_settings, field))
@@ -356,7 +365,7 @@ static bool is_reloadable(const key *k)
     if (k->offset >= node && k->offset < node + sizeof(tpcd_node_settings))
         return IS(node.sectors_off) || IS(node.reload_from) || IS(node.omega_tau);
     return k->kind != KIND_preset && k->kind != KIND_regions && k->kind != KIND_pads &&
-           !IS(config.sides) && !IS(config.sectors_per_side);
+           !IS(config.sides) && !IS(config.sectors_per_side) && !IS(config.output.messages);
 #undef IS
 }
 
@@ -375,6 +384,8 @@ static bool differs(const key *k, const tpcd_settings *a, const tpcd_settings *b
     switch (k->kind) {
     case KIND_int:
         return *(const int *)left != *(const int *)right;
+    case KIND_messages:
+        return *(const uint32_t *)left != *(const uint32_t *)right;
     case KIND_float:
         return *(const float *)left != *(const float *)right;
     case KIND_bool:
@@ -434,6 +445,9 @@ static void print_key(const tpcd_settings *settings, const key *k, FILE *file)
     case KIND_tpcd_key_text:
     case KIND_tpcd_key_path:
         fprintf(file, "\"%s\"", ((const tpcd_key_text *)field)->text);
+        break;
+    case KIND_messages:
+        tpcd_message_list_print(*(const uint32_t *)field, file);
         break;
     case KIND_preset:
         fputs(settings->preset, file);

@@ -231,6 +231,20 @@ static bool get_missing(const fields *all, tpcd_header *header)
     return true;
 }
 
+/* A later release may name more types. */
+static uint32_t listed_messages(const tpcd_token *list, const uint8_t *end)
+{
+    if (!list || list->kind != TPCD_TOKEN_ARRAY)
+        return TPCD_DEFAULT_MESSAGES;
+    uint32_t messages = 0;
+    tpcd_cursor cursor = {list->body, (size_t)(end - list->body), 0};
+    tpcd_token name;
+    for (uint64_t i = 0; i < list->count && tpcd_cursor_value(&cursor, &name) == TPCD_READ_OK; i++)
+        for (uint32_t output = 1; output < 1U << TPCD_OUTPUT_TYPES; output *= 2)
+            messages |= tpcd_token_is(&name, tpcd_output_name(output)) ? output : 0;
+    return messages ? messages : TPCD_DEFAULT_MESSAGES;
+}
+
 static bool get_encoding(const fields *all, tpcd_message *message)
 {
     if (!find(all, "encoding"))
@@ -346,20 +360,27 @@ static bool get_packed(const fields *all, tpcd_message *message)
     return tpcd_check_packed(message, all->error);
 }
 
-static bool get_tracks(const fields *all, tpcd_message *message)
+static bool get_cluster_lists(const fields *all, tpcd_message *message)
 {
-    if (!get_table(all, tpcd_schema.tracks, message) ||
-        !get_column(all, "first_cluster", (message->count + UINT64_C(1)) * sizeof(uint32_t),
+    if (find_even_nil(all, "cluster_count") && !find(all, "first_cluster"))
+        return get_column(all, "cluster_count", message->count * (uint64_t)sizeof(uint32_t),
+                          &message->cluster_count);
+    if (!get_column(all, "first_cluster", (message->count + UINT64_C(1)) * sizeof(uint32_t),
                     &message->first_cluster))
         return false;
     for (uint32_t i = 0; i < message->count; i++)
         if (tpcd_message_first_cluster(message, i) > tpcd_message_first_cluster(message, i + 1))
             return tpcd_fail(all->error, "`first_cluster` falls at track %u", i);
-    message->has_collisions = find(all, "collisions") != NULL;
-    if (message->has_collisions && !get_u32(all, "collisions", 0, UINT32_MAX, &message->collisions))
-        return false;
     const uint64_t owned = tpcd_message_first_cluster(message, message->count);
     return get_column(all, "cluster", owned * sizeof(uint32_t), &message->cluster);
+}
+
+static bool get_tracks(const fields *all, tpcd_message *message)
+{
+    message->has_collisions = find(all, "collisions") != NULL;
+    return get_table(all, tpcd_schema.tracks, message) && get_cluster_lists(all, message) &&
+           (!message->has_collisions ||
+            get_u32(all, "collisions", 0, UINT32_MAX, &message->collisions));
 }
 
 static bool get_dropped(const fields *all, tpcd_message *message)
@@ -389,6 +410,8 @@ bool tpcd_message_decode(const uint8_t *data, size_t size, tpcd_message *message
     for (size_t i = 0; i < TPCD_LENGTH(known_types); i++)
         if (tpcd_token_is(type, known_types[i].name)) {
             message->type = known_types[i].type;
+            message->messages =
+                listed_messages(find(&all, "messages"), all.end) | tpcd_message_output(message);
             return get_header(&all, message) && get_encoding(&all, message) &&
                    known_types[i].get(&all, message);
         }
@@ -429,6 +452,45 @@ uint32_t tpcd_message_first_cluster(const tpcd_message *message, uint32_t track)
     uint32_t first;
     memcpy(&first, message->first_cluster + track * sizeof first, sizeof first);
     return first;
+}
+
+uint32_t tpcd_message_cluster_count(const tpcd_message *message, uint32_t track)
+{
+    if (message->first_cluster)
+        return tpcd_message_first_cluster(message, track + 1) -
+               tpcd_message_first_cluster(message, track);
+    uint32_t count;
+    memcpy(&count, message->cluster_count + track * sizeof count, sizeof count);
+    return count;
+}
+
+uint32_t tpcd_message_output(const tpcd_message *message)
+{
+    switch (message->type) {
+    case TPCD_MESSAGE_CLUSTERS:
+        return TPCD_OUTPUT_CLUSTERS;
+    case TPCD_MESSAGE_PACKED:
+        return TPCD_OUTPUT_PACKED;
+    case TPCD_MESSAGE_TRACKS:
+        return TPCD_OUTPUT_TRACKS;
+    default:
+        return 0;
+    }
+}
+
+bool tpcd_message_ends_frame(const tpcd_message *message)
+{
+    const uint32_t output = tpcd_message_output(message);
+    return message->type == TPCD_MESSAGE_DROPPED ||
+           (output && output == tpcd_last_output(message->messages) &&
+            message->part + 1 == message->parts);
+}
+
+uint32_t tpcd_message_list_of(const tpcd_bytes *bytes)
+{
+    tpcd_token list;
+    const bool found = tpcd_message_lookup(bytes->data, bytes->size, "messages", &list);
+    return listed_messages(found ? &list : NULL, bytes->data + bytes->size);
 }
 
 int tpcd_header_missing_count(const tpcd_header *header)

@@ -64,7 +64,8 @@ typedef struct {
     tpcd_message_type type;
     tpcd_header header;
     uint32_t part, parts;
-    uint32_t count; /* of digits, clusters or tracks, or the bytes of raw pages */
+    uint32_t messages; /* of a result: the set of TPCD_OUTPUT_ bits that its frame gave */
+    uint32_t count;    /* of digits, clusters or tracks, or the bytes of raw pages */
 
     uint32_t sector;
     tpcd_encoding encoding;
@@ -72,7 +73,8 @@ typedef struct {
 
     /* In the order of the type's table; NULL for an optional one that is absent. */
     const uint8_t *column[TPCD_TRACK_COLUMN_COUNT];
-    const uint8_t *first_cluster, *cluster;
+    const uint8_t *first_cluster, *cluster; /* NULL for tracks without their lists, */
+    const uint8_t *cluster_count;           /* which have this */
 
     bool has_collisions; /* the first files have none */
     uint32_t collisions; /* in this part of `tracks` */
@@ -95,6 +97,15 @@ bool tpcd_message_find_frame(const tpcd_bytes *bytes, uint64_t *frame, size_t *s
 
 /* Where the clusters of a track start in `cluster`; `track` may equal the count. */
 uint32_t tpcd_message_first_cluster(const tpcd_message *message, uint32_t track);
+
+uint32_t tpcd_message_cluster_count(const tpcd_message *message, uint32_t track);
+
+/* Its TPCD_OUTPUT_ bit, or 0 if it is no result. */
+uint32_t tpcd_message_output(const tpcd_message *message);
+/* Whether nothing more of its frame follows from a node. */
+bool tpcd_message_ends_frame(const tpcd_message *message);
+/* The set in the key `messages` of a result or a `status`; the default one if it names none. */
+uint32_t tpcd_message_list_of(const tpcd_bytes *bytes);
 
 int tpcd_header_missing_count(const tpcd_header *header);
 bool tpcd_header_set_trigger(tpcd_header *header, double time0, tpcd_error *error);

@@ -36,6 +36,19 @@ void tpcd_encode_header(tpcd_packet *packet, const char *type, const tpcd_header
         tpcd_packet_uint(packet, "start_ns", header->start_ns);
 }
 
+void tpcd_encode_message_list(tpcd_packet *packet, uint32_t messages)
+{
+    if (messages == TPCD_DEFAULT_MESSAGES)
+        return;
+    msgpack_packer *packer = tpcd_packet_key(packet, "messages");
+    msgpack_pack_array(packer, (size_t)__builtin_popcount(messages));
+    for (uint32_t output; (output = tpcd_first_output(messages)); messages -= output) {
+        const char *name = tpcd_output_name(output);
+        msgpack_pack_str(packer, strlen(name));
+        msgpack_pack_str_body(packer, name, strlen(name));
+    }
+}
+
 static void add_missing(tpcd_packet *packet, const tpcd_header *header)
 {
     msgpack_packer *packer = tpcd_packet_key(packet, "missing");
@@ -135,6 +148,7 @@ static void start_result(tpcd_packet *packet, const encoder *e, const char *type
                          uint32_t parts)
 {
     tpcd_encode_header(packet, type, e->header, part, parts);
+    tpcd_encode_message_list(packet, e->config->output.messages);
     add_missing(packet, e->header);
     if (e->header->stitching)
         (e->header->stitched ? msgpack_pack_true
@@ -215,9 +229,17 @@ static const uint32_t *offsets_of(const tpcd_track_list *list, const tpcd_tracks
     return (const void *)tpcd_column_get(&list->offsets, tracks);
 }
 
-static size_t bytes_of_track(const tpcd_tracks *tracks, uint32_t track)
+/* The rows of the columns that assign clusters to tracks. */
+static uint32_t assigned_clusters(const encoder *e, const tpcd_result *result)
+{
+    return e->config->output.cluster_lists ? result->clusters.count : 0;
+}
+
+static size_t bytes_of_track(const encoder *e, const tpcd_tracks *tracks, uint32_t track)
 {
     size_t bytes = tpcd_schema.tracks.row_bytes;
+    if (!e->config->output.cluster_lists)
+        return bytes + sizeof(uint32_t);
     for (int i = 0; i < TPCD_TRACK_LIST_COUNT; i++) {
         const tpcd_track_list *list = &tpcd_schema.lists[i];
         const uint32_t *first = offsets_of(list, tracks) + track;
@@ -240,7 +262,7 @@ static progress end_of_part(const encoder *e, const tpcd_result *result, progres
     progress end = begin;
     size_t left = e->capacity;
     for (; end.tracks < result->tracks.count; end.tracks++) {
-        const size_t bytes = bytes_of_track(&result->tracks, end.tracks);
+        const size_t bytes = bytes_of_track(e, &result->tracks, end.tracks);
         if (bytes > left && end.tracks > begin.tracks)
             return end;
         left -= TPCD_MIN(bytes, left);
@@ -251,7 +273,7 @@ static progress end_of_part(const encoder *e, const tpcd_result *result, progres
             take_rows(table->columns, tpcd_side_table_rows(table, result) - begin.side[i], &left);
     }
     end.clusters +=
-        take_rows(tpcd_schema.assignment, result->clusters.count - begin.clusters, &left);
+        take_rows(tpcd_schema.assignment, assigned_clusters(e, result) - begin.clusters, &left);
     return end;
 }
 
@@ -281,6 +303,15 @@ static void add_lists(tpcd_packet *packet, const tpcd_tracks *tracks, uint32_t f
     }
 }
 
+/* In place of the lists, since analyses cut on it. */
+static void add_cluster_counts(tpcd_packet *packet, const tpcd_tracks *tracks, uint32_t first,
+                               uint32_t count, uint32_t *memory)
+{
+    for (size_t i = 0; i < count; i++)
+        memory[i] = tracks->first_cluster[first + i + 1] - tracks->first_cluster[first + i];
+    tpcd_packet_column(packet, "cluster_count", memory, count * sizeof *memory);
+}
+
 static bool send_track_part(const encoder *e, const tpcd_result *result, progress begin,
                             progress end, uint32_t part, uint32_t parts)
 {
@@ -293,15 +324,17 @@ static bool send_track_part(const encoder *e, const tpcd_result *result, progres
     start_result(&packet, e, "tracks", part, parts);
     add_check(&packet, &result->check);
     add_table(&packet, "count", tpcd_schema.tracks, tracks, begin.tracks, count);
-    add_lists(&packet, tracks, begin.tracks, count, offsets);
+    const bool lists = e->config->output.cluster_lists;
+    (lists ? add_lists : add_cluster_counts)(&packet, tracks, begin.tracks, count, offsets);
     for (int i = 0; i < TPCD_SIDE_TABLE_COUNT; i++) {
         const tpcd_side_table *table = &tpcd_schema.side[i];
         if (table->always || tpcd_side_table_rows(table, result) > 0)
             add_table(&packet, table->name, table->columns, tpcd_side_table_in(table, result),
                       begin.side[i], end.side[i] - begin.side[i]);
     }
-    add_columns(&packet, tpcd_schema.assignment.column, tpcd_schema.assignment.count, tracks,
-                begin.clusters, end.clusters - begin.clusters);
+    if (lists)
+        add_columns(&packet, tpcd_schema.assignment.column, tpcd_schema.assignment.count, tracks,
+                    begin.clusters, end.clusters - begin.clusters);
     const bool sent = tpcd_packet_send(&packet, e->sink, e->error);
     free(offsets);
     return sent;
@@ -309,7 +342,7 @@ static bool send_track_part(const encoder *e, const tpcd_result *result, progres
 
 static bool send_tracks(const encoder *e, const tpcd_result *result)
 {
-    progress all = {.tracks = result->tracks.count, .clusters = result->clusters.count};
+    progress all = {.tracks = result->tracks.count, .clusters = assigned_clusters(e, result)};
     for (int i = 0; i < TPCD_SIDE_TABLE_COUNT; i++)
         all.side[i] = tpcd_side_table_rows(&tpcd_schema.side[i], result);
     uint32_t parts = 0;
@@ -344,8 +377,10 @@ bool tpcd_encode_result(const tpcd_header *header, const tpcd_config *config,
         e.pad_width[row] = config->row[row].pad_width;
         e.pads[row] = (uint16_t)config->row[row].pads;
     }
-    return send_clusters(&e, &result->clusters) && send_tracks(&e, result) &&
-           (!config->packs || send_packed(&e, result));
+    const uint32_t wanted = config->output.messages;
+    return (!(wanted & TPCD_OUTPUT_CLUSTERS) || send_clusters(&e, &result->clusters)) &&
+           (!(wanted & TPCD_OUTPUT_PACKED) || send_packed(&e, result)) &&
+           (!(wanted & TPCD_OUTPUT_TRACKS) || send_tracks(&e, result));
 }
 
 bool tpcd_encode_dropped(const tpcd_header *header, const char *reason, tpcd_sink sink,

@@ -11,7 +11,11 @@ enum { TPCD_LEAST_PART_BYTES = 16384, TPCD_GREATEST_PART_BYTES = 1 << 30 };
 void tpcd_encode_header(tpcd_packet *packet, const char *type, const tpcd_header *header,
                         uint32_t part, uint32_t parts);
 
-/* Sends `clusters`, then `tracks`, each in parts if it would pass `part_bytes`. */
+/* Adds the key `messages`, unless they are the default ones. */
+void tpcd_encode_message_list(tpcd_packet *packet, uint32_t messages);
+
+/* Sends the messages of the configuration's `output`, each in parts if it would pass `part_bytes`.
+ */
 bool tpcd_encode_result(const tpcd_header *header, const tpcd_config *config,
                         const tpcd_result *result, size_t part_bytes, tpcd_sink sink,
                         tpcd_error *error);

@@ -210,7 +210,7 @@ def test_tail_follows_and_records_a_node(tpcd, start_node, spawn, all_digits, ex
     recording = tmp_path / "recording.tpc"
     recorder = spawn(tpcd.command("tail", node.output, "-o", recording, "--frames", 2))
     follower = spawn(tpcd.command("tail", node.output), stdout=subprocess.PIPE, text=True)
-    node.wait_for(subscriptions=3)
+    node.wait_for(subscriptions=5)
     node.send(all_digits)
     for m in of_type(unpack(expected), "tracks"):
         line = f"run 1 frame {m['frame']}: 560 bins, {m['count']} tracks, 1 collision\n"

@@ -215,7 +215,7 @@ def test_the_budget_holds_for_the_smallest_messages(start_node, monkeypatch, sha
 def test_a_subscriber_has_the_kernel_probe_its_node(tpcd, start_node, spawn):
     node = start_node()
     tail = spawn(tpcd.command("tail", node.output))
-    node.wait_for(subscriptions=2)
+    node.wait_for(subscriptions=4)
     keepalive_timer = "02:"
     wait_for(lambda: sockets_of(tail.pid, "tcp")[0][5].startswith(keepalive_timer))
 

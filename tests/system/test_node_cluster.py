@@ -107,7 +107,7 @@ def test_tail_names_gaps_among_numbers_that_come_again(tpcd, numbers, gaps):
 def test_a_live_tail_names_a_gap_while_it_runs(tpcd, start_node, spawn):
     node = start_node()
     tail = spawn(tpcd.command("tail", node.output, "--gap-wait", 0.1), stderr=subprocess.PIPE)
-    node.wait_for(subscriptions=2)
+    node.wait_for(subscriptions=4)
     node.send([*empty_frame(0), *empty_frame(2)])
     tail.stderr.readline()
     assert tail.stderr.readline() == b"tpcd: warning: gap: run 1 frame 1\n"

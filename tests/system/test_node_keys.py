@@ -72,7 +72,7 @@ def test_only_allowed_clients_get_anything_in_or_out(tpcd, spawn, sockets, keys,
     wait_for(lambda: stats()["sender_disconnects"] >= 2 and stats()["clients_refused"] >= 3)
 
     tail = spawn(tpcd.command("tail", out_of, "--frames", 1, *friend), stdout=subprocess.PIPE)
-    wait_for(lambda: stats()["subscriptions"] == 2)
+    wait_for(lambda: stats()["subscriptions"] == 4)
     tpcd("replay", "-", "--to", into, *friend, input=pack(empty_frame()))
     assert tail.stdout.read().startswith(b"run 1 frame 0: ")
     assert stats()["messages_received"] == SECTORS

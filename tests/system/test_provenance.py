@@ -77,6 +77,7 @@ def other_value(key, value, folder):
 
 def test_every_key_changes_the_checksum_or_else_no_byte(tpcd, tmp_path):
     defaults = keys_of(tpcd("config").stdout)
+    defaults = {k: v for k, v in defaults.items() if not k.startswith("output.")}  # no values
     changed = {key: other_value(key, value, tmp_path) for key, value in defaults.items()}
     idle = {k: v for k, v in changed.items() if NO_EFFECT.fullmatch(k) or k in SIMULATOR_KEYS}
     sums = {checksum(tpcd, {}): "the defaults"}

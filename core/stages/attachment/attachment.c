@@ -34,10 +34,11 @@ tpcd_attachment tpcd_attach(tpcd_work *work, const tpcd_tracking *tracking)
     TPCD_LAUNCH(work, find_first_attached, &args,
                 args.attached.upper_bound ? (size_t)count + 1 : 0);
 
+    const bool wanted = tpcd_output_has_lists(work->detector.config.output);
     tpcd_attachment host;
 #define FETCH(name, items)                                                                         \
-    host.name =                                                                                    \
-        tpcd_fetch_result(work, TPCD_STAGE_attachment, columns->name, (items) * sizeof(uint32_t))
+    host.name = tpcd_fetch_result_if(work, wanted, TPCD_STAGE_attachment, columns->name,           \
+                                     (items) * sizeof(uint32_t))
     FETCH(first_attached, (size_t)count + 1);
     FETCH(attached, args.attached.upper_bound);
     FETCH(best_track, clusters);

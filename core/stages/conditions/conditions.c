@@ -170,7 +170,7 @@ static void widen_errors(tpcd_result *result, float cm, float bins)
         c->sigma_y[i] = in_quadrature(c->sigma_y[i], cm);
         c->sigma_z[i] = in_quadrature(c->sigma_z[i], cm);
     }
-    for (uint32_t i = 0; i < tracks->count; i++)
+    for (uint32_t i = 0; tracks->sigma_time0 && i < tracks->count; i++) /* if they were fetched */
         if (tracks->time0_source[i] != TPCD_TIME0_TRIGGER)
             tracks->sigma_time0[i] = in_quadrature(tracks->sigma_time0[i], bins);
 }

@@ -84,6 +84,26 @@ static void mark_repeats(tpcd_work *work, const tpcd_tracking *tracking)
     tpcd_arena_rewind(&work->scratch, mark);
 }
 
+static tpcd_tracks fetch_tracks(tpcd_work *work, const tpcd_tracks *columns, size_t count,
+                                size_t fitted, size_t rejected)
+{
+    const tpcd_output output = work->detector.config.output;
+    const bool tracks = output.messages & TPCD_OUTPUT_TRACKS, lists = tpcd_output_has_lists(output);
+    tpcd_tracks host = {0};
+#define FETCH(wanted, name, items)                                                                 \
+    host.name = tpcd_fetch_result_if(work, wanted, TPCD_STAGE_fit, columns->name,                  \
+                                     (items) * sizeof *host.name)
+#define FETCH_COLUMN(type, name, values) FETCH(tracks, name, count *(values));
+    TPCD_TRACK_COLUMNS(FETCH_COLUMN)
+    FETCH(tracks, first_cluster, count + 1);
+    FETCH(lists, first_rejected, count + 1);
+#define FETCH_FITTED(type, name, values) FETCH(lists, name, fitted *(values));
+#define FETCH_REJECTED(type, name, values) FETCH(lists, name, rejected *(values));
+    TPCD_FITTED_COLUMNS(FETCH_FITTED)
+    TPCD_REJECTED_COLUMNS(FETCH_REJECTED)
+    return host;
+}
+
 tpcd_tracks tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
 {
     const tpcd_arena_mark mark = work->scratch.top;
@@ -111,17 +131,7 @@ tpcd_tracks tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
     tracking->columns = *columns;
     tpcd_add_to_counter(work, TPCD_COUNT_fit_outliers, rejected);
 
-    tpcd_tracks host = {0};
-#define FETCH(name, items)                                                                         \
-    host.name = tpcd_fetch_result(work, TPCD_STAGE_fit, columns->name, (items) * sizeof *host.name)
-#define FETCH_COLUMN(type, name, values) FETCH(name, (size_t)count *(values));
-    TPCD_TRACK_COLUMNS(FETCH_COLUMN)
-    FETCH(first_cluster, (size_t)count + 1);
-    FETCH(first_rejected, (size_t)count + 1);
-#define FETCH_FITTED(type, name, values) FETCH(name, fitted *(values));
-#define FETCH_REJECTED(type, name, values) FETCH(name, (size_t)rejected.upper_bound *(values));
-    TPCD_FITTED_COLUMNS(FETCH_FITTED)
-    TPCD_REJECTED_COLUMNS(FETCH_REJECTED)
+    const tpcd_tracks host = fetch_tracks(work, columns, count, fitted, rejected.upper_bound);
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_book_time(work, TPCD_STAGE_fit);
     return host;

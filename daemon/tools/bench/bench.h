@@ -46,7 +46,7 @@ void tpcd_bench_unload(tpcd_bench_frame *frame);
 bool tpcd_bench_measure(const tpcd_bench_frame *frame, const tpcd_config *config, int repeats,
                         tpcd_bench_row *row, tpcd_error *error);
 bool tpcd_bench_latency(const tpcd_bench_frame *frame, const tpcd_settings_flags *settings,
-                        int repeats, tpcd_bench_row *row, tpcd_error *error);
+                        tpcd_output output, int repeats, tpcd_bench_row *row, tpcd_error *error);
 
 /* False if memory is short. */
 bool tpcd_bench_print(const tpcd_bench_row *rows, size_t count, bool json);

@@ -48,14 +48,14 @@ static bool send_message(void *socket, const uint8_t *data, size_t size, uint64_
     return sent;
 }
 
-static bool receive_tracks(void *socket, tpcd_error *error)
+static bool receive_result(void *socket, tpcd_error *error)
 {
     tpcd_message message = {0};
     bool valid = true;
-    while (valid && !(message.type == TPCD_MESSAGE_TRACKS && message.part + 1 == message.parts)) {
+    while (valid && !tpcd_message_ends_frame(&message)) {
         zmq_msg_t part;
         zmq_msg_init(&part);
-        valid = zmq_msg_recv(&part, socket, 0) >= 0 || tpcd_fail(error, "the node sent no tracks");
+        valid = zmq_msg_recv(&part, socket, 0) >= 0 || tpcd_fail(error, "the node sent no result");
         if (valid && !zmq_msg_more(&part))
             valid =
                 tpcd_message_decode(zmq_msg_data(&part), zmq_msg_size(&part), &message, error) &&
@@ -78,9 +78,9 @@ static void *connect_to(void *context, int type, const char *url)
 
 /* The first frame warms the node. A status message shows that the subscription has arrived. */
 static bool time_frames(const tpcd_bench_frame *frame, const char *input, const char *output,
-                        int repeats, tpcd_bench_row *row, tpcd_error *error)
+                        const char *last_topic, int repeats, tpcd_bench_row *row, tpcd_error *error)
 {
-    static const char *const topics[] = {"tracks", "dropped", "status"};
+    const char *const topics[] = {last_topic, "dropped", "status"};
     void *context = zmq_ctx_new();
     void *subscriber = connect_to(context, ZMQ_SUB, output),
          *sender = connect_to(context, ZMQ_PUSH, input);
@@ -95,7 +95,7 @@ static bool time_frames(const tpcd_bench_frame *frame, const char *input, const 
         for (size_t i = 0; done && i < frame->frame.piece_count; i++)
             done = send_message(sender, frame->message[i], frame->size[i], (uint64_t)run) ||
                    tpcd_fail(error, "cannot send to the node: %s", zmq_strerror(zmq_errno()));
-        done = done && receive_tracks(subscriber, error);
+        done = done && receive_result(subscriber, error);
         seconds[run] = tpcd_seconds() - start;
     }
     row->latency_seconds = seconds[1 + tpcd_bench_median(seconds + 1, repeats)];
@@ -106,7 +106,7 @@ static bool time_frames(const tpcd_bench_frame *frame, const char *input, const 
 }
 
 bool tpcd_bench_latency(const tpcd_bench_frame *frame, const tpcd_settings_flags *settings,
-                        int repeats, tpcd_bench_row *row, tpcd_error *error)
+                        tpcd_output wanted, int repeats, tpcd_bench_row *row, tpcd_error *error)
 {
     char threads[NUMBER_CHARS], lanes[NUMBER_CHARS] = "auto", input[URL_CHARS], output[URL_CHARS];
     snprintf(threads, sizeof threads, "%d", tpcd_thread_count(row->flags.threads));
@@ -131,9 +131,10 @@ bool tpcd_bench_latency(const tpcd_bench_frame *frame, const tpcd_settings_flags
     if (from < 0)
         return false;
     FILE *log = fdopen(from, "r");
-    const bool done = (log || tpcd_fail(error, "out of memory")) &&
-                      read_urls(log, input, output, error) &&
-                      time_frames(frame, input, output, repeats, row, error);
+    const bool done =
+        (log || tpcd_fail(error, "out of memory")) && read_urls(log, input, output, error) &&
+        time_frames(frame, input, output, tpcd_output_name(tpcd_last_output(wanted.messages)),
+                    repeats, row, error);
     kill(child, SIGKILL);
     waitpid(child, NULL, 0);
     if (log)

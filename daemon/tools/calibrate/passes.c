@@ -223,6 +223,7 @@ bool tpcd_calibrator_pass(tpcd_calibrator *calibrator, const tpcd_pass *pass, tp
     show_progress(passes, pass, 0);
     tpcd_config config = calibrator->settings.config;
     config.follow = false; /* or the tracks would hide what is wrong with the calibration */
+    config.output = TPCD_DEFAULT_OUTPUT_CHOICE;
     const bool done =
         (!pass->result || tpcd_pipeline_configure(passes->pipeline, &config, error)) &&
         (pass->input || !passes->kept_frames ? read_input(calibrator, pass, error)
