@@ -13,7 +13,7 @@ from messages import empty_frame, unpack
 from raw_pages import write_wiring
 
 SIMULATOR_KEYS = {"readout.threshold", "gas.diffusion_across", "gas.diffusion_along"}
-NO_EFFECT = re.compile(r"(node|record|reload|security)\..*")
+NO_EFFECT = re.compile(r"(node|record|reload|security)\..*|gas\.omega_tau")
 FILES = {
     "calibration.gain": "sector,row,pad,gain\n0,1,2,{}\n",
     "calibration.pads": "sector,row,pad,status\n0,1,{},dead\n",
