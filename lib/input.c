@@ -173,8 +173,9 @@ bool tpcd_reco_add_message(tpcd_reco *reco, const void *message, size_t bytes)
     tpcd_message decoded;
     if (!tpcd_message_decode(message, bytes, &decoded, &reco->error))
         return false;
-    if (decoded.type != TPCD_MESSAGE_DIGITS && decoded.type != TPCD_MESSAGE_CLUSTERS)
-        return tpcd_fail(&reco->error, "the message is neither `digits` nor `clusters`");
+    if (!tpcd_message_is_input(&decoded))
+        return tpcd_fail(&reco->error,
+                         "the message is neither `digits` nor `clusters` nor `packed`");
     const tpcd_header *header = &decoded.header;
     if (reco->begun && (header->run != reco->next.run || header->frame != reco->next.frame ||
                         header->bins != reco->next.bins))

@@ -28,14 +28,21 @@ static bool load_settings(tpcd_reco *reco, const char *path, const char *const *
     return loaded;
 }
 
+bool tpcd_choose_threads(int requested, int *threads, tpcd_error *error)
+{
+    if (requested < 0 || requested > TPCD_MAX_THREADS)
+        return tpcd_fail(error, "threads is %d, outside 0 to %d", requested, TPCD_MAX_THREADS);
+    *threads = requested ? requested : tpcd_host_cpus("");
+    *threads = TPCD_MIN(*threads, TPCD_MAX_THREADS);
+    return true;
+}
+
 static bool start(tpcd_reco *reco, int threads)
 {
-    if (threads < 0 || threads > TPCD_MAX_THREADS)
-        return tpcd_fail(&reco->error, "threads is %d, outside 0 to %d", threads, TPCD_MAX_THREADS);
-    if (!tpcd_settings_sectors_off(&reco->settings, reco->sectors_off, &reco->error))
+    if (!tpcd_choose_threads(threads, &threads, &reco->error) ||
+        !tpcd_settings_sectors_off(&reco->settings, reco->sectors_off, &reco->error))
         return false;
-    threads = threads ? threads : tpcd_host_cpus("");
-    reco->backend = tpcd_cpu_create(TPCD_MIN(threads, TPCD_MAX_THREADS), 0, &reco->error);
+    reco->backend = tpcd_cpu_create(threads, 0, &reco->error);
     if (reco->backend)
         reco->pipeline = tpcd_pipeline_create(reco->backend, &reco->settings.config, &reco->error);
     return reco->pipeline != NULL;

@@ -31,6 +31,12 @@ struct tpcd_reco {
     tpcd_result result;
 };
 
+/* For 0, one for each CPU. */
+bool tpcd_choose_threads(int requested, int *threads, tpcd_error *error);
+
+bool tpcd_find_column(const tpcd_result *result, const char *table, const char *name,
+                      tpcd_reco_column *column, tpcd_error *error);
+
 /* Forgets the frame that has begun. */
 void tpcd_reco_end_frame(tpcd_reco *reco);
 

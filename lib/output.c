@@ -65,18 +65,22 @@ static bool has_result(tpcd_reco *reco)
            tpcd_fail(&reco->error, "there is no result: no frame has run, or the last one failed");
 }
 
-bool tpcd_reco_get_column(tpcd_reco *reco, const char *table, const char *name,
-                          tpcd_reco_column *column)
+bool tpcd_find_column(const tpcd_result *result, const char *table, const char *name,
+                      tpcd_reco_column *column, tpcd_error *error)
 {
-    if (!has_result(reco))
-        return false;
     named_column found;
-    for (size_t i = 0; (found = column_at(&reco->result, table, i)).name; i++)
+    for (size_t i = 0; (found = column_at(result, table, i)).name; i++)
         if (strcmp(found.name, name) == 0) {
             *column = found.column;
             return true;
         }
-    return tpcd_fail(&reco->error, "there is no column \"%.100s\" in \"%.100s\"", name, table);
+    return tpcd_fail(error, "there is no column \"%.100s\" in \"%.100s\"", name, table);
+}
+
+bool tpcd_reco_get_column(tpcd_reco *reco, const char *table, const char *name,
+                          tpcd_reco_column *column)
+{
+    return has_result(reco) && tpcd_find_column(&reco->result, table, name, column, &reco->error);
 }
 
 bool tpcd_reco_get_counter(tpcd_reco *reco, const char *name, uint64_t *value)

@@ -17,6 +17,8 @@ bool tpcd_reco_take_input(tpcd_reco *reco, tpcd_frame *frame)
     reco->has_result = false;
     if (!reco->assembly)
         return tpcd_fail(&reco->error, "the frame has neither digits nor clusters");
+    if (!tpcd_assembly_input(reco->assembly, reco->backend->pool, frame, &reco->error))
+        return false;
     reco->header = *tpcd_assembly_header(reco->assembly);
     if (reco->next.triggered) {
         reco->header.triggered = true;
@@ -30,7 +32,7 @@ bool tpcd_reco_take_input(tpcd_reco *reco, tpcd_frame *frame)
         reco->header.has_first_orbit = true;
         reco->header.first_orbit = reco->next.first_orbit;
     }
-    return tpcd_assembly_input(reco->assembly, frame, &reco->error);
+    return true;
 }
 
 static bool run_input(tpcd_reco *reco, const tpcd_given_tracks *lists)
@@ -69,8 +71,7 @@ static bool run_last_clusters(tpcd_reco *reco, const tpcd_given_tracks *lists)
     tpcd_frame frame = {.clusters = &clusters};
     const bool done = copied ? run(reco, &frame, lists)
                              : TPCD_FAIL_NO_MEMORY(&reco->error, "%u clusters", clusters.count);
-    for (int c = 0; c < TPCD_CLUSTER_COLUMN_COUNT; c++)
-        free(tpcd_column_get(&tpcd_cluster_columns[c], &clusters));
+    tpcd_free_clusters(&clusters);
     return done;
 }
 

@@ -78,7 +78,7 @@ TPCD_API bool tpcd_reco_add_pages(tpcd_reco *reco, uint32_t sector, uint32_t par
  * `clusters` message. `names` ends with NULL. */
 TPCD_API bool tpcd_reco_add_clusters(tpcd_reco *reco, size_t count, const char *const *names,
                                      const void *const *columns);
-/* A `digits` or `clusters` message. It starts a frame if none has begun. */
+/* A `digits`, `clusters` or `packed` message. It starts a frame if none has begun. */
 TPCD_API bool tpcd_reco_add_message(tpcd_reco *reco, const void *message, size_t bytes);
 
 /* Reconstructs the frame, and ends it. The result replaces the last one; a failure leaves none. */
@@ -127,11 +127,31 @@ TPCD_API bool tpcd_reco_is_missing(const tpcd_reco *reco, uint32_t sector);
 TPCD_API const char *tpcd_reco_column_name(const char *table, size_t index);
 TPCD_API const char *tpcd_reco_counter_name(size_t index);
 
-/* Passes on, in pieces, the bytes that `tpcd reco` writes for the frame. `take` returns false to
- * give up. */
+/* Passes on, in pieces, the bytes that `tpcd reco` writes for the frame: the messages of
+ * `output.messages`, which may name `packed`. `take` returns false to give up. */
 TPCD_API bool tpcd_reco_write(tpcd_reco *reco,
                               bool (*take)(void *context, const void *data, size_t bytes),
                               void *context);
+
+/* The clusters of one `packed` message. This needs no instance and no configuration. */
+
+typedef struct tpcd_unpacker tpcd_unpacker;
+
+/* Borrows the message until it is destroyed, and tests its checksums. `threads` and `error` are as
+ * for tpcd_reco_create. */
+TPCD_API tpcd_unpacker *tpcd_unpacker_create(const void *message, size_t bytes, int threads,
+                                             char *error, size_t error_size);
+TPCD_API void tpcd_unpacker_destroy(tpcd_unpacker *unpacker);
+TPCD_API const char *tpcd_unpacker_error(const tpcd_unpacker *unpacker);
+/* A column of "clusters", which holds until the unpacker is destroyed. The first call unpacks them
+ * all. The columns of a frame's parts, joined in order, are the frame's. */
+TPCD_API bool tpcd_unpacker_get_column(tpcd_unpacker *unpacker, const char *name,
+                                       tpcd_reco_column *column);
+/* Whether the message says so, or a block of the sector is damaged. */
+TPCD_API bool tpcd_unpacker_is_missing(const tpcd_unpacker *unpacker, uint32_t sector);
+/* The blocks that are left out of the columns, and the clusters that they held. */
+TPCD_API uint32_t tpcd_unpacker_damaged_blocks(const tpcd_unpacker *unpacker);
+TPCD_API uint32_t tpcd_unpacker_lost_clusters(const tpcd_unpacker *unpacker);
 
 #ifdef __cplusplus
 }

@@ -1,5 +1,7 @@
 #include "core/model/columns.h"
 
+#include <stdlib.h>
+
 /* clang-format off */
 #define COLUMN(table, name, field, values) \
     {name, \
@@ -59,6 +61,25 @@ uint8_t *tpcd_column_get(const tpcd_column *column, const void *table)
 void tpcd_column_set(const tpcd_column *column, void *table, void *values)
 {
     memcpy((char *)table + column->pointer, &values, sizeof values);
+}
+
+bool tpcd_allocate_clusters(tpcd_clusters *clusters, size_t room, tpcd_error *error)
+{
+    *clusters = (tpcd_clusters){0};
+    for (int c = 0; c < TPCD_CLUSTER_COLUMN_COUNT; c++) {
+        void *values = calloc(room + 1, tpcd_cluster_columns[c].bytes);
+        if (!values)
+            return TPCD_FAIL_NO_MEMORY(error, "%zu clusters", room);
+        tpcd_column_set(&tpcd_cluster_columns[c], clusters, values);
+    }
+    return true;
+}
+
+void tpcd_free_clusters(tpcd_clusters *clusters)
+{
+    for (int c = 0; c < TPCD_CLUSTER_COLUMN_COUNT; c++)
+        free(tpcd_column_get(&tpcd_cluster_columns[c], clusters));
+    *clusters = (tpcd_clusters){0};
 }
 
 double tpcd_column_value(const tpcd_column *column, const uint8_t *data, size_t index)

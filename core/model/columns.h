@@ -70,6 +70,10 @@ void tpcd_column_set(const tpcd_column *column, void *table, void *values);
 /* `data` may lie at any alignment. */
 double tpcd_column_value(const tpcd_column *column, const uint8_t *data, size_t index);
 
+/* Zeroed columns from the heap, for `room` clusters. Free them also after a failure. */
+bool tpcd_allocate_clusters(tpcd_clusters *clusters, size_t room, tpcd_error *error);
+void tpcd_free_clusters(tpcd_clusters *clusters);
+
 /* A column of a result in host memory. */
 typedef struct {
     const tpcd_column *column;

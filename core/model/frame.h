@@ -52,6 +52,7 @@ typedef struct {
     /* If set, cluster finding is skipped. Any order; an optional column may be NULL. A cluster
      * with a value that is not finite or lies outside the detector is dropped and counted. */
     const tpcd_clusters *clusters;
+    uint32_t damaged_blocks, lost_clusters; /* of the `packed` that they came from, to be counted */
 
     /* If set, track finding is skipped, and these lists are fitted. One whose fit fails gives no
      * track; the result's `given_list` says which gave which. */

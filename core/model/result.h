@@ -35,6 +35,8 @@ typedef enum {
     X(digits_on_dead_pads, "dropped: on a pad that the calibration lists as dead")                 \
     X(noisy_pads, "pads masked as noisy, summed over frames")                                      \
     X(clusters_invalid, "given clusters dropped: not finite, or outside the detector")             \
+    X(packed_blocks_damaged, "blocks of packed input that could not be read")                      \
+    X(packed_clusters_lost, "the clusters that they held")                                         \
     X(start_hits, "seeds that a tracklet was started from")                                        \
     X(segments, "tracklets that passed the selection")                                             \
     X(extrapolations_tried, "tracklet ends followed into a neighbouring sector")                   \

@@ -112,6 +112,9 @@ static void finish_clusters(tpcd_batch_slot *slot)
     tpcd_result *result = &slot->run->result;
     tpcd_clustering *clustering = &slot->clustering;
     tpcd_finish_clusters(&slot->work, clustering);
+    uint64_t *counter = slot->work.measured.counter;
+    counter[TPCD_COUNT_packed_blocks_damaged] = slot->run->frame.damaged_blocks;
+    counter[TPCD_COUNT_packed_clusters_lost] = slot->run->frame.lost_clusters;
     result->clusters.count = tpcd_value_of(&slot->work, clustering->clusters.count);
     result->triggers = clustering->triggers;
     memcpy(result->damaged, clustering->pages.damaged, sizeof result->damaged);

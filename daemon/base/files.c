@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -58,6 +59,14 @@ tpcd_bytes *tpcd_inputs_next(tpcd_reader *reader, bool *damaged)
         tpcd_log_error("%s: %s", tpcd_input_name(tpcd_reader_path(reader)), cause.text);
         *damaged = true;
     }
+}
+
+void tpcd_warn_of_damaged_blocks(uint64_t blocks, uint64_t clusters)
+{
+    if (blocks > 0)
+        tpcd_log_warning("packed blocks that are damaged: %" PRIu64 ", with %" PRIu64
+                         " clusters; their sectors count as missing",
+                         blocks, clusters);
 }
 
 tpcd_error tpcd_inputs_name(tpcd_paths paths)

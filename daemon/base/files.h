@@ -18,6 +18,9 @@ tpcd_reader *tpcd_input_open(const char *path, tpcd_error *error);
  * `damaged`; whatever can still be read comes after it. An interrupted read is the end. */
 tpcd_bytes *tpcd_inputs_next(tpcd_reader *reader, bool *damaged);
 
+/* Of `packed` input, if there are any. */
+void tpcd_warn_of_damaged_blocks(uint64_t blocks, uint64_t clusters);
+
 /* For a message about all of them: "a.tpc", or "a.tpc and 2 more". */
 tpcd_error tpcd_inputs_name(tpcd_paths paths);
 

@@ -3,12 +3,14 @@
 bool tpcd_result_files_open(tpcd_result_files *files, tpcd_paths paths, const tpcd_config *fallback,
                             tpcd_error *error)
 {
-    *files = (tpcd_result_files){tpcd_inputs_open(paths, NULL, error), {.fallback = fallback}};
+    *files =
+        (tpcd_result_files){tpcd_inputs_open(paths, NULL, error), .results.fallback = fallback};
     return files->messages != NULL;
 }
 
 void tpcd_result_files_close(tpcd_result_files *files)
 {
+    tpcd_warn_of_damaged_blocks(files->damaged_blocks, files->lost_clusters);
     tpcd_results_reader_free(&files->results);
     tpcd_reader_close(files->messages);
 }
@@ -30,5 +32,7 @@ tpcd_reader_status tpcd_result_files_next(tpcd_result_files *files, tpcd_event *
         if (!tpcd_results_reader_add(&files->results, bytes, origin, event, &complete, error))
             return TPCD_READER_FAILED;
     }
+    files->damaged_blocks += event->damaged_blocks;
+    files->lost_clusters += event->lost_clusters;
     return TPCD_READER_MESSAGE;
 }

@@ -9,6 +9,7 @@
 typedef struct {
     tpcd_reader *messages;
     tpcd_results_reader results;
+    uint64_t damaged_blocks, lost_clusters; /* of `packed`; closing warns of them */
 } tpcd_result_files;
 
 /* Both are borrowed. `fallback` is the detector of results that have no `conditions`. */

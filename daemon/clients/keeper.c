@@ -12,6 +12,7 @@
 #include "daemon/base/threads.h"
 #include "daemon/clients/kept_messages.h"
 #include "daemon/clients/receipt.h"
+#include "proto/frames/twins.h"
 
 enum {
     MAX_FRAMES = TPCD_RECEIPT_VERDICTS, /* so that one receipt can settle all that are kept */
@@ -36,6 +37,7 @@ typedef struct {
 } kept_frame;
 
 struct tpcd_keeper {
+    tpcd_twins twins; /* for the caller's thread */
     tpcd_keeper_options options;
     void *receipts;
     int wake;
@@ -337,18 +339,25 @@ static bool add_message(tpcd_keeper *keeper, tpcd_frame_id id, zmq_msg_t *messag
     return true;
 }
 
-static bool is_input(zmq_msg_t *message)
+static bool is_input(tpcd_keeper *keeper, zmq_msg_t *message)
 {
+    const tpcd_bytes bytes = {.data = zmq_msg_data(message), .size = zmq_msg_size(message)};
     tpcd_token type;
-    return tpcd_message_lookup(zmq_msg_data(message), zmq_msg_size(message), "type", &type) &&
-           (tpcd_token_is(&type, "digits") || tpcd_token_is(&type, "clusters"));
+    if (!tpcd_message_lookup(bytes.data, bytes.size, "type", &type))
+        return false;
+    const uint32_t output = tpcd_output_named(&type);
+    if (output != TPCD_OUTPUT_CLUSTERS && output != TPCD_OUTPUT_PACKED)
+        return tpcd_token_is(&type, "digits");
+    tpcd_frame_id id;
+    return !tpcd_frame_of(message, &id) ||
+           !tpcd_is_packed_twin(&keeper->twins, id, output, tpcd_message_list_of(&bytes));
 }
 
 bool tpcd_keeper_send(tpcd_keeper *keeper, zmq_msg_t *message, tpcd_error *error)
 {
     /* A node skips the rest, such as truth, so no verdict would ever come for it. */
     tpcd_frame_id id;
-    if (!is_input(message))
+    if (!is_input(keeper, message))
         return true;
     if (!tpcd_frame_of(message, &id))
         return tpcd_fail(error, "a message of digits or clusters names no `frame`");

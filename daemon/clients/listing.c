@@ -4,9 +4,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "daemon/base/files.h"
 #include "daemon/base/json.h"
 #include "daemon/base/log.h"
 #include "daemon/base/printable.h"
+#include "proto/wire/packed.h"
 #include "proto/wire/text.h"
 
 void tpcd_listing_begin(const tpcd_listing *listing)
@@ -110,6 +112,12 @@ static void print_frame(const tpcd_listed_frame *frame, const tpcd_token *droppe
     for (int type = TPCD_MESSAGE_DIGITS; type <= TPCD_MESSAGE_TRACKS; type++)
         if (frame->seen[type])
             printf(", %" PRIu64 " %s", frame->count[type], names[type]);
+    if (frame->seen[TPCD_MESSAGE_PACKED])
+        printf(", %" PRIu64 " clusters packed in %" PRIu64 " bytes",
+               frame->count[TPCD_MESSAGE_PACKED], frame->packed_bytes);
+    if (frame->damaged_blocks > 0)
+        printf(", %" PRIu64 " damaged block%s", frame->damaged_blocks,
+               frame->damaged_blocks == 1 ? "" : "s");
     if (frame->has_collisions)
         printf(", %" PRIu64 " collision%s", frame->collisions, frame->collisions == 1 ? "" : "s");
     if (tpcd_header_missing_count(header) > 0) {
@@ -153,6 +161,24 @@ static size_t find_frame(tpcd_listing *listing, const tpcd_header *header)
     return listing->open_count++;
 }
 
+static void add_missing(tpcd_header *header, const bool *missing)
+{
+    for (int sector = 0; sector < TPCD_MAX_SECTORS; sector++)
+        header->missing[sector] |= missing[sector];
+}
+
+static void add_packed(tpcd_listing *listing, tpcd_listed_frame *frame, const tpcd_message *message)
+{
+    const tpcd_packed_keys *keys = &message->packed;
+    const tpcd_packed_damage damage = tpcd_find_packed_damage(message);
+    frame->packed_bytes +=
+        keys->model_bytes + (uint64_t)keys->blocks * TPCD_PACKED_ENTRY_BYTES + keys->data_bytes;
+    frame->damaged_blocks += damage.blocks;
+    listing->damaged_blocks += damage.blocks;
+    listing->lost_clusters += damage.clusters;
+    add_missing(&frame->header, damage.sectors);
+}
+
 void tpcd_listing_add(tpcd_listing *listing, const tpcd_message *message)
 {
     if (message->type == TPCD_MESSAGE_OTHER)
@@ -170,7 +196,9 @@ void tpcd_listing_add(tpcd_listing *listing, const tpcd_message *message)
             (listing->format == TPCD_LIST_CSV ? print_csv : print_json)(
                 message, i, frame->count[TPCD_MESSAGE_TRACKS] + i);
 
-    frame->header = message->header;
+    add_missing(&frame->header, message->header.missing);
+    if (message->type == TPCD_MESSAGE_PACKED)
+        add_packed(listing, frame, message);
     frame->seen[message->type] = true;
     frame->count[message->type] += message->count;
     frame->has_collisions |= message->has_collisions;
@@ -185,4 +213,5 @@ void tpcd_listing_end(tpcd_listing *listing)
 {
     while (listing->open_count > 0)
         end_frame(listing, 0, NULL);
+    tpcd_warn_of_damaged_blocks(listing->damaged_blocks, listing->lost_clusters);
 }

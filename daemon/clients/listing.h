@@ -17,6 +17,7 @@ typedef struct {
     tpcd_header header;
     bool seen[TPCD_MESSAGE_PACKED + 1], has_collisions;
     uint64_t count[TPCD_MESSAGE_PACKED + 1], collisions;
+    uint64_t packed_bytes, damaged_blocks; /* of `packed`: its columns, and what is lost of them */
 } tpcd_listed_frame;
 
 /* Start with `format` and `frame_limit` set, and the rest zero. */
@@ -24,6 +25,7 @@ typedef struct {
     tpcd_list_format format;
     uint64_t frame_limit; /* 0: none */
     uint64_t frames_ended;
+    uint64_t damaged_blocks, lost_clusters; /* of all frames */
     bool warned_of_no_tracks;
     size_t open_count;
     tpcd_listed_frame open[TPCD_LISTING_FRAMES]; /* oldest first */

@@ -91,6 +91,7 @@ static int run(int argc, char **argv)
         backend = tpcd_backend_open(&flags.backend, &error);
     if (backend)
         passes.pipeline = tpcd_pipeline_create(backend, &calibrator.settings.config, &error);
+    passes.pool = backend ? backend->pool : NULL;
     const bool done = passes.pipeline && measure(&calibrator, &error);
     if (!done)
         tpcd_log_error("%s", error.text);
@@ -111,9 +112,9 @@ const tpcd_command tpcd_calibrate_command = {
     .name = "calibrate",
     .summary = "measure the detector's flaws from its own data",
     .synopsis = "FILE... -o FOLDER [OPTION]...",
-    .details = "Reads digits, clusters or time-frame files, starting from the calibration that is\n"
-               "given. Writes calibration.ini for --config, the files that it names, and\n"
-               "report.html. What the data cannot fix stays as it was given.",
+    .details = "Reads digits, clusters (packed or not) or time-frame files, starting from the\n"
+               "calibration that is given. Writes calibration.ini for --config, the files that\n"
+               "it names, and report.html. What the data cannot fix stays as it was given.",
     .example = "tpcd calibrate digits.tpc -o calibration",
     .run = run,
 };

@@ -46,7 +46,7 @@ static bool send_frame(converter *c, tpcd_assembly *assembly)
 {
     const tpcd_header *header = tpcd_assembly_header(assembly);
     tpcd_frame frame;
-    if (!tpcd_assembly_input(assembly, &frame, &c->error))
+    if (!tpcd_assembly_input(assembly, NULL, &frame, &c->error))
         return false;
     if (frame.clusters)
         return tpcd_fail(&c->error, "frame %" PRIu64 " has clusters, not digits", header->frame);

@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "daemon/base/result_files.h"
@@ -72,6 +73,16 @@ static void parse_flags(qa_flags *f, int argc, char **argv)
         tpcd_usage_error(&tpcd_qa_command, "--json and --html - both need the standard output");
 }
 
+static bool can_match(const tpcd_result_files *files, const tpcd_event *event, tpcd_error *error)
+{
+    return !event->lacks ||
+           tpcd_fail(error,
+                     "%s: frame %" PRIu64 ": --truth and --against match tracks by their clusters, "
+                     "and %s. `tpcd reco` makes both, from packed clusters too",
+                     tpcd_input_name(tpcd_reader_path(files->messages)), event->address.frame,
+                     event->lacks);
+}
+
 static bool compare(review *r, const tpcd_qa_cuts *cuts, const tpcd_event *event, tpcd_error *error)
 {
     for (size_t i = 0; i < r->ahead.count || !r->there_ended; i++) {
@@ -80,7 +91,7 @@ static bool compare(review *r, const tpcd_qa_cuts *cuts, const tpcd_event *event
                 return tpcd_fail(error, "out of memory");
             const tpcd_reader_status status =
                 tpcd_result_files_next(&r->there, &r->ahead.items[i], error);
-            if (status == TPCD_READER_FAILED) {
+            if (status == TPCD_READER_FAILED || !can_match(&r->there, &r->ahead.items[i], error)) {
                 tpcd_event_free(&r->ahead.items[i]);
                 return false;
             }
@@ -110,7 +121,9 @@ static bool read_frames(review *r, qa_flags *f, tpcd_error *error)
     for (;;) {
         tpcd_event event;
         const tpcd_reader_status status = tpcd_result_files_next(&r->here, &event, error);
-        bool good = status == TPCD_READER_MESSAGE;
+        const bool matches = f->truth.count || f->against.count;
+        bool good =
+            status == TPCD_READER_MESSAGE && (!matches || can_match(&r->here, &event, error));
         if (good) {
             tpcd_qa_complete_cuts(&f->cuts, &event.conditions);
             tpcd_qa_describe(&r->report, &f->cuts, &event);
@@ -216,7 +229,7 @@ const tpcd_command tpcd_qa_command = {
     .name = "qa",
     .summary = "judge a result: by itself, against truth, or against another",
     .synopsis = "RESULTS... [--truth FILE] [--against FILE] [OPTION]...",
-    .details = "Prints the figures of files of clusters and tracks. - is the standard input.\n"
+    .details = "Prints the figures of files of results, packed or not. - is the standard input.\n"
                "--config and --set describe the detector of a result that has no `conditions`.",
     .example = "tpcd qa tracks.tpc --truth digits.tpc --html qa.html",
     .run = run,

@@ -143,6 +143,7 @@ static bool open_all(reco *r, tpcd_error *error)
     const tpcd_workers_options work = {.backend = r->backend,
                                        .fallback = any_backend ? &r->flags.backend : NULL,
                                        .settings = &r->settings,
+                                       .threads = tpcd_thread_count(r->flags.backend.threads),
                                        .caller_works = true,
                                        .sink = {write_result, r},
                                        .finished = on_finished,
@@ -171,6 +172,10 @@ static void print_summary(const reco *r, const tpcd_totals *totals)
                   " tracks in %.2f s on %s",
                   frames, frames == 1 ? "" : "s", digits, totals->clusters, totals->tracks, seconds,
                   tpcd_workers_engine(r->workers).backend->description);
+    if (totals->packed_bytes > 0 && totals->clusters > 0)
+        tpcd_log_note("packed into %" PRIu64 " bytes: %.1f bits a cluster, and 1/%.2f of the input",
+                      totals->packed_bytes, tpcd_packed_bits_per_cluster(totals),
+                      tpcd_packing_ratio(totals));
     tpcd_stream_totals raw = r->raw;
     for (int kind = 0; kind < TPCD_SKIPPED_PAGE_KINDS; kind++)
         raw.skipped[kind] += totals->counter[TPCD_COUNT_pages_idc + kind];
@@ -203,6 +208,8 @@ static void warn_of_losses(const reco *r, const tpcd_totals *totals)
     for (size_t i = 0; i < TPCD_LENGTH(losses); i++)
         if (losses[i].count > 0)
             tpcd_log_warning("%s: %" PRIu64, losses[i].what, losses[i].count);
+    tpcd_warn_of_damaged_blocks(totals->counter[TPCD_COUNT_packed_blocks_damaged],
+                                totals->counter[TPCD_COUNT_packed_clusters_lost]);
     if (totals->verdicts[TPCD_CHECK_off] > 0)
         tpcd_log_warning("frames whose calibration is off: %" PRIu64 "; in the last, %s",
                          totals->verdicts[TPCD_CHECK_off],
@@ -265,7 +272,8 @@ static int reconstruct(reco *r)
     if (empty_share && !write_result(r, &(tpcd_outgoing){0}, &(tpcd_error){0}))
         return TPCD_EXIT_FAILED;
     if (!empty_share && frames_ended(&totals) == 0)
-        return tpcd_log_error("%s: no valid `digits` or `clusters` message", name.text);
+        return tpcd_log_error("%s: no valid `digits` or `clusters` message, and no `packed` one",
+                              name.text);
     return r->rejected > 0 || totals.frames_dropped > 0 ? TPCD_EXIT_FAILED : TPCD_EXIT_OK;
 }
 
@@ -323,8 +331,8 @@ const tpcd_command tpcd_reco_command = {
     .summary = "reconstruct files",
     .synopsis = "FILE... -o OUT.tpc [OPTION]...",
     .details =
-        "Reads digits, clusters or time-frame files, and writes each frame's `clusters` and\n"
-        "`tracks`: the bytes that `tpcd serve` would publish. - is a standard stream.",
+        "Reads digits, clusters, packed clusters or time-frame files, and writes the messages of\n"
+        "output.messages: the bytes that `tpcd serve` would publish. - is a standard stream.",
     .example = "tpcd reco digits.tpc -o tracks.tpc --threads 4 --set field.bz=-2",
     .run = run,
 };

@@ -65,6 +65,15 @@ static bool write_page(const view_flags *f, const tpcd_event *event, tpcd_scene 
 {
     static const char *const scripts[] = {model_js, camera_js, pace_js, painter_js,
                                           panel_js, labels_js, main_js, NULL};
+    if (!event->has_clusters)
+        return tpcd_fail(error,
+                         "tracks are drawn by their clusters, and frame %" PRIu64
+                         " has none: add `clusters` to output.messages",
+                         event->address.frame);
+    if (event->lacks)
+        tpcd_log_warning("frame %" PRIu64 " is shown without tracks: %s. `tpcd reco` makes a file "
+                         "that has both",
+                         event->address.frame, event->lacks);
     if (!tpcd_scene_select(scene, event, f->from, f->to))
         return tpcd_fail(error, "out of memory");
     if (scene->clusters > MAX_CLUSTERS)

@@ -1,6 +1,8 @@
 #include "daemon/engine/outcome.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <math.h>
 
 #include "daemon/base/log.h"
 #include "proto/wire/results.h"
@@ -43,6 +45,8 @@ void tpcd_outcome_count(tpcd_totals *totals, const tpcd_outcome *o)
     totals->frames_done += o->lacking == 0;
     totals->frames_incomplete += o->lacking > 0;
     totals->incomplete[o->shortfall] += o->lacking > 0;
+    totals->packed_bytes += o->packed_bytes;
+    totals->packed_input_bytes += o->packed_bytes > 0 ? o->input_bytes : 0;
     totals->clusters += o->result.clusters.count;
     totals->launches += o->result.calls.launches;
     totals->waits += o->result.calls.waits;
@@ -52,6 +56,18 @@ void tpcd_outcome_count(tpcd_totals *totals, const tpcd_outcome *o)
         totals->counter[i] += o->result.counter[i];
     for (int i = 0; i < TPCD_STAGE_COUNT; i++)
         totals->seconds[i] += o->result.seconds[i];
+}
+
+double tpcd_packing_ratio(const tpcd_totals *t)
+{
+    return t->packed_bytes > 0 ? (double)t->packed_input_bytes / (double)t->packed_bytes : NAN;
+}
+
+double tpcd_packed_bits_per_cluster(const tpcd_totals *t)
+{
+    const uint64_t kept = t->clusters - t->counter[TPCD_COUNT_looper_clusters_dropped];
+    return t->packed_bytes > 0 && kept > 0 ? CHAR_BIT * (double)t->packed_bytes / (double)kept
+                                           : NAN;
 }
 
 void tpcd_outcome_describe(tpcd_outcome *o, const tpcd_assembly *frame)
@@ -93,6 +109,19 @@ static void warn_of_input(const tpcd_outcome *o, const tpcd_config *config)
                          header->run, header->frame, header->stated_rows, config->rows);
 }
 
+typedef struct {
+    tpcd_sink sink;
+    uint64_t *packed_bytes;
+} weighing;
+
+static bool weigh(void *context, const tpcd_outgoing *message, tpcd_error *error)
+{
+    const weighing *w = context;
+    if (strcmp(message->type, "packed") == 0)
+        *w->packed_bytes += message->size;
+    return w->sink.take(w->sink.context, message, error);
+}
+
 void tpcd_outcome_send(tpcd_outcome *o, const tpcd_config *config, size_t part_bytes,
                        tpcd_sink sink)
 {
@@ -101,7 +130,9 @@ void tpcd_outcome_send(tpcd_outcome *o, const tpcd_config *config, size_t part_b
         return;
     }
     warn_of_input(o, config);
-    o->done = tpcd_encode_result(&o->header, config, &o->result, part_bytes, sink, &o->error);
+    o->done =
+        tpcd_encode_result(&o->header, config, &o->result, part_bytes,
+                           (tpcd_sink){weigh, &(weighing){sink, &o->packed_bytes}}, &o->error);
     if (!o->done) /* a sink with no room for the result may still take a notice */
         tpcd_encode_dropped(&o->header, o->error.text, sink, &(tpcd_error){0});
 }

@@ -12,7 +12,8 @@ typedef struct {
     uint64_t frames_queued, frames_running, frames_held; /* now; the last for stitching */
     double last_progress; /* tpcd_seconds: a frame left the queue's end, or came to idle workers */
     double last_drop;
-    uint64_t input_bytes; /* of the frames counted */
+    uint64_t input_bytes;                      /* of the frames counted */
+    uint64_t packed_bytes, packed_input_bytes; /* of `packed` messages, and of their frames */
     uint64_t clusters, tracks, launches, waits;
     uint64_t verdicts[TPCD_CHECK_COUNT];  /* on the frames' calibration */
     tpcd_calibration_check last_check;    /* of the latest frame that could tell */
@@ -25,7 +26,7 @@ typedef struct {
 
 typedef struct {
     tpcd_header header;
-    uint64_t input_bytes;
+    uint64_t input_bytes, packed_bytes;
     bool done;
     tpcd_result result; /* these three if done, */
     int lacking;        /* (sectors that are switched on, and missing) */
@@ -41,6 +42,10 @@ void tpcd_outcome_send(tpcd_outcome *o, const tpcd_config *config, size_t part_b
                        tpcd_sink sink);
 void tpcd_outcome_send_notice(const tpcd_outcome *o, tpcd_sink sink);
 void tpcd_outcome_count(tpcd_totals *totals, const tpcd_outcome *o);
+
+/* NaN until a frame has been packed. The ratio is of the input to the `packed` messages. */
+double tpcd_packing_ratio(const tpcd_totals *totals);
+double tpcd_packed_bits_per_cluster(const tpcd_totals *totals);
 
 /* The figures of a check, in words. */
 tpcd_error tpcd_describe_check(const tpcd_calibration_check *check);

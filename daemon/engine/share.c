@@ -17,7 +17,7 @@ static bool identify(const tpcd_bytes *bytes, tpcd_placed_frame *frame)
         return false;
     frame->id = (tpcd_frame_id){message.header.run, message.header.frame};
     frame->bins = message.header.bins;
-    return message.type == TPCD_MESSAGE_DIGITS || message.type == TPCD_MESSAGE_CLUSTERS;
+    return tpcd_message_is_input(&message);
 }
 
 static int by_id(const void *left, const void *right)

@@ -39,8 +39,10 @@ static bool must_drop(const tpcd_inlet *inlet, const tpcd_assembly *frame, tpcd_
                       tpcd_error *reason)
 {
     const bool cut_short = tpcd_assembly_shortfall(frame) == TPCD_SHORT_memory;
-    if (cut_short &&
-        passes_share(inlet, tpcd_assembly_footprint(frame), tpcd_assembly_messages(frame))) {
+    const size_t messages = tpcd_assembly_messages(frame);
+    if ((cut_short && passes_share(inlet, tpcd_assembly_footprint(frame), messages)) ||
+        (tpcd_assembly_is_packed(frame) &&
+         passes_share(inlet, tpcd_assembly_unpacked_bytes(frame), messages))) {
         *cause = TPCD_DROPPED_too_large;
         return !tpcd_fail(reason, "too large for the limit node.memory of %" PRIu64 " MiB",
                           inlet->budget->limit >> 20);
@@ -69,7 +71,7 @@ static void on_closed(void *context, tpcd_assembly *frame)
         tpcd_draft_post(&notice);
         return;
     }
-    tpcd_peak_note(&inlet->budget->frame, tpcd_assembly_bytes(frame));
+    tpcd_peak_note(&inlet->budget->frame, tpcd_assembly_unpacked_bytes(frame));
     tpcd_workers_submit_with(inlet->workers, frame, tpcd_reloader_version(inlet->reloader, id));
 }
 

@@ -212,6 +212,7 @@ static bool start_parts(node *n, const tpcd_node_flags *flags, tpcd_backend *bac
     const tpcd_workers_options work = {.backend = backend,
                                        .fallback = &flags->backend,
                                        .settings = n->settings,
+                                       .threads = tpcd_thread_count(flags->backend.threads),
                                        .sink = tpcd_draft_sink(&n->draft),
                                        .finished = on_finished,
                                        .context = n};

@@ -208,6 +208,11 @@ static void write_reconstruction(tpcd_figures out, const tpcd_totals *totals)
         counters[counter] = tpcd_counter_name(counter);
     NUMBER("clusters", TPCD_TALLY, "In the results.", totals->clusters);
     NUMBER("tracks", TPCD_TALLY, "In the results.", totals->tracks);
+    NUMBER("bytes_packed", TPCD_TALLY, "Of `packed` messages.", totals->packed_bytes);
+    NUMBER("packing_ratio", TPCD_GAUGE, "The input's bytes over those.",
+           tpcd_packing_ratio(totals));
+    NUMBER("packed_bits_per_cluster", TPCD_GAUGE, "In those.",
+           tpcd_packed_bits_per_cluster(totals));
     tpcd_figures_list(out, (tpcd_figure){"stage_seconds", TPCD_SUM, "Wall time, over all frames."},
                       "stage", stages, totals->seconds, TPCD_STAGE_COUNT);
     write_counts(out, (tpcd_figure){"counters", TPCD_TALLY, "What the stages met."}, "name",

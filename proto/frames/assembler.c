@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
+#include "proto/frames/twins.h"
+
 enum { REMEMBERED_FRAMES = 1024 };
 
 /* Times are on the assembler's own clock, which stands still while it is excused. */
@@ -24,6 +26,7 @@ struct tpcd_assembler {
     tpcd_assembler_counts counts;
     tpcd_frame_id begun[REMEMBERED_FRAMES]; /* a ring */
     size_t begun_count;
+    tpcd_twins twins;
 
     TAILQ_HEAD(, open_frame) open; /* oldest first */
     void *index;                   /* a tree of those that are not whole */
@@ -312,7 +315,10 @@ bool tpcd_assembler_add(tpcd_assembler *assembler, tpcd_bytes *bytes, double now
     tpcd_message message;
     tpcd_error error;
     const bool valid = tpcd_message_decode(bytes->data, bytes->size, &message, &error);
-    const bool input = message.type == TPCD_MESSAGE_DIGITS || message.type == TPCD_MESSAGE_CLUSTERS;
+    const tpcd_frame_id id = {message.header.run, message.header.frame};
+    const bool twin = valid && tpcd_is_packed_twin(&assembler->twins, id,
+                                                   tpcd_message_output(&message), message.messages);
+    const bool input = tpcd_message_is_input(&message) && !twin;
     if (!input && (valid || message.type != TPCD_MESSAGE_OTHER)) {
         assembler->counts.messages_ignored++;
         bytes->release(bytes);

@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "proto/wire/packed.h"
+
 enum { FIRST_CAPACITY = 4 }; /* messages */
 
 /* What is sent in parts: a sector's digits, or the frame's clusters. */
@@ -18,7 +20,10 @@ typedef struct {
     uint32_t sector, part, count;
     tpcd_encoding encoding;
     const uint8_t *digits;
-    const uint8_t *column[TPCD_CLUSTER_COLUMN_COUNT];
+    union {
+        const uint8_t *column[TPCD_CLUSTER_COLUMN_COUNT];
+        tpcd_packed_keys packed;
+    };
 } held_message;
 
 struct tpcd_assembly {
@@ -31,6 +36,7 @@ struct tpcd_assembly {
     held_message *held;
     size_t held_count, held_capacity;
     uint64_t bytes, seen_bytes;
+    uint64_t values; /* the sum of the messages' counts */
 
     tpcd_piece *pieces;
     tpcd_clusters clusters;
@@ -71,8 +77,7 @@ void tpcd_assembly_destroy(tpcd_assembly *assembly)
         release(&assembly->held[i]);
     for (int i = 0; i < assembly->source_count; i++)
         free(assembly->sources[i].seen);
-    for (int i = 0; i < TPCD_CLUSTER_COLUMN_COUNT; i++)
-        free(tpcd_column_get(&tpcd_cluster_columns[i], &assembly->clusters));
+    tpcd_free_clusters(&assembly->clusters);
     free(assembly->pieces);
     free(assembly->held);
     free(assembly);
@@ -215,8 +220,12 @@ bool tpcd_assembly_add(tpcd_assembly *assembly, const tpcd_message *message, tpc
     held_message *held = &assembly->held[assembly->held_count++];
     *held = (held_message){bytes,          message->sector,   message->part,
                            message->count, message->encoding, message->digits,
-                           {NULL}};
-    memcpy(held->column, message->column, sizeof held->column);
+                           {{NULL}}};
+    if (message->type == TPCD_MESSAGE_PACKED)
+        held->packed = message->packed;
+    else
+        memcpy(held->column, message->column, sizeof held->column);
+    assembly->values += message->count;
     assembly->bytes += bytes->size;
 
     from->parts = message->parts;
@@ -275,6 +284,17 @@ uint64_t tpcd_assembly_bytes(const tpcd_assembly *assembly)
     return assembly->bytes;
 }
 
+bool tpcd_assembly_is_packed(const tpcd_assembly *assembly)
+{
+    return assembly->type == TPCD_MESSAGE_PACKED;
+}
+
+uint64_t tpcd_assembly_unpacked_bytes(const tpcd_assembly *assembly)
+{
+    return tpcd_assembly_is_packed(assembly) ? assembly->values * tpcd_schema.clusters.row_bytes
+                                             : assembly->bytes;
+}
+
 uint64_t tpcd_assembly_footprint(const tpcd_assembly *assembly)
 {
     return assembly->bytes + sizeof *assembly + (size_t)assembly->source_count * sizeof(source) +
@@ -302,31 +322,63 @@ static bool list_pieces(tpcd_assembly *assembly, tpcd_frame *frame, tpcd_error *
     return true;
 }
 
-/* The copy joins the parts and aligns the values. An absent optional column reads as zeros. */
-static bool join_clusters(tpcd_assembly *assembly, tpcd_frame *frame, tpcd_error *error)
+/* The room behind the clusters so far. */
+static tpcd_clusters rest_of(const tpcd_clusters *clusters)
 {
-    uint64_t count = 0;
-    for (size_t i = 0; i < assembly->held_count; i++)
-        count += assembly->held[i].count;
-    if (count > UINT32_MAX)
-        return tpcd_fail(error, "%" PRIu64 " clusters, over the limit of %u", count, UINT32_MAX);
-
+    tpcd_clusters rest = {0};
     for (int c = 0; c < TPCD_CLUSTER_COLUMN_COUNT; c++) {
         const tpcd_column *column = &tpcd_cluster_columns[c];
-        uint8_t *next = calloc(count + 1, column->bytes);
-        if (!next)
-            return tpcd_fail(error, "out of memory for %" PRIu64 " clusters", count);
-        tpcd_column_set(column, &assembly->clusters, next);
-        for (size_t i = 0; i < assembly->held_count; i++) {
-            const held_message *held = &assembly->held[i];
-            if (held->column[c])
-                memcpy(next, held->column[c], held->count * column->bytes);
-            next += held->count * column->bytes;
-        }
+        tpcd_column_set(column, &rest,
+                        tpcd_column_get(column, clusters) + clusters->count * column->bytes);
     }
+    return rest;
+}
+
+/* The copy joins the parts and aligns the values. An absent optional column reads as zeros. */
+static void copy_part(tpcd_assembly *assembly, held_message *held)
+{
+    const tpcd_clusters rest = rest_of(&assembly->clusters);
+    for (int c = 0; c < TPCD_CLUSTER_COLUMN_COUNT; c++) {
+        const tpcd_column *column = &tpcd_cluster_columns[c];
+        if (held->column[c])
+            memcpy(tpcd_column_get(column, &rest), held->column[c], held->count * column->bytes);
+    }
+    assembly->clusters.count += held->count;
+    release(held);
+}
+
+static bool unpack_part(tpcd_assembly *assembly, const held_message *held, tpcd_pool *pool,
+                        tpcd_frame *frame, tpcd_error *error)
+{
+    const tpcd_message message = {.type = TPCD_MESSAGE_PACKED,
+                                  .header = assembly->header,
+                                  .count = held->count,
+                                  .packed = held->packed};
+    tpcd_clusters rest = rest_of(&assembly->clusters);
+    tpcd_packed_damage damage;
+    if (!tpcd_unpack_message(&message, pool, &rest, &damage, error))
+        return false;
+    assembly->clusters.count += rest.count;
+    frame->damaged_blocks += damage.blocks;
+    frame->lost_clusters += damage.clusters;
+    for (int sector = 0; sector < assembly->sectors; sector++)
+        assembly->header.missing[sector] |= damage.sectors[sector];
+    return true;
+}
+
+static bool join_clusters(tpcd_assembly *assembly, tpcd_pool *pool, tpcd_frame *frame,
+                          tpcd_error *error)
+{
+    const uint64_t count = assembly->values;
+    if (count > UINT32_MAX)
+        return tpcd_fail(error, "%" PRIu64 " clusters, over the limit of %u", count, UINT32_MAX);
+    if (!tpcd_allocate_clusters(&assembly->clusters, count, error))
+        return false;
     for (size_t i = 0; i < assembly->held_count; i++)
-        release(&assembly->held[i]);
-    assembly->clusters.count = (uint32_t)count;
+        if (assembly->type == TPCD_MESSAGE_CLUSTERS)
+            copy_part(assembly, &assembly->held[i]);
+        else if (!unpack_part(assembly, &assembly->held[i], pool, frame, error))
+            return false;
     frame->clusters = &assembly->clusters;
     return true;
 }
@@ -340,12 +392,13 @@ static int by_sector_and_part(const void *left, const void *right)
     return (a->part > b->part) - (a->part < b->part);
 }
 
-bool tpcd_assembly_input(tpcd_assembly *assembly, tpcd_frame *frame, tpcd_error *error)
+bool tpcd_assembly_input(tpcd_assembly *assembly, tpcd_pool *pool, tpcd_frame *frame,
+                         tpcd_error *error)
 {
     assert(assembly->held_count > 0);
     qsort(assembly->held, assembly->held_count, sizeof *assembly->held, by_sector_and_part);
     *frame = (tpcd_frame){0};
     tpcd_header_describe_frame(&assembly->header, frame);
     return assembly->type == TPCD_MESSAGE_DIGITS ? list_pieces(assembly, frame, error)
-                                                 : join_clusters(assembly, frame, error);
+                                                 : join_clusters(assembly, pool, frame, error);
 }

@@ -3,6 +3,7 @@
 #ifndef TPCD_PROTO_FRAMES_ASSEMBLY_H
 #define TPCD_PROTO_FRAMES_ASSEMBLY_H
 
+#include "core/base/pool.h"
 #include "proto/frames/accounting.h"
 #include "proto/frames/frame_names.h"
 #include "proto/wire/message.h"
@@ -41,13 +42,19 @@ void tpcd_assembly_set_shortfall(tpcd_assembly *assembly, tpcd_shortfall cause);
 const tpcd_header *tpcd_assembly_header(const tpcd_assembly *assembly);
 size_t tpcd_assembly_messages(const tpcd_assembly *assembly);
 uint64_t tpcd_assembly_bytes(const tpcd_assembly *assembly);
-/* Those bytes, and what the assembly itself takes: most of the memory if messages are small. */
+/* The same, but with packed clusters at the size that they will unpack to. */
+uint64_t tpcd_assembly_unpacked_bytes(const tpcd_assembly *assembly);
+bool tpcd_assembly_is_packed(const tpcd_assembly *assembly);
+/* The messages' bytes, and what the assembly itself takes: most of the memory if messages are
+ * small. */
 uint64_t tpcd_assembly_footprint(const tpcd_assembly *assembly);
-/* Borrowed, and valid only before tpcd_assembly_input. */
+/* Borrowed, and valid only before tpcd_assembly_input, unless it is `packed`. */
 tpcd_bytes *tpcd_assembly_message(const tpcd_assembly *assembly, size_t index);
 
 /* Call once, after the last add. The frame points into the assembly, and releases each message as
- * soon as the pipeline has done with it. */
-bool tpcd_assembly_input(tpcd_assembly *assembly, tpcd_frame *frame, tpcd_error *error);
+ * soon as the pipeline has done with it. Packed clusters are unpacked here, on the `pool` if there
+ * is one, and the sectors of damaged blocks join the header's `missing`. */
+bool tpcd_assembly_input(tpcd_assembly *assembly, tpcd_pool *pool, tpcd_frame *frame,
+                         tpcd_error *error);
 
 #endif

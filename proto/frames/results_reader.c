@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "proto/wire/packed.h"
+
 enum { CLUSTERS, TRACKS, KINDS };
 
 typedef struct tpcd_result_piece {
@@ -11,6 +13,8 @@ typedef struct tpcd_result_piece {
     tpcd_origin origin;
     tpcd_frame_address address;
     int kind;
+    bool packed;
+    uint32_t messages; /* that its frame gave */
 } piece;
 
 #define CLUSTER(type, name, values) TPCD_FIELD(tpcd_event_cluster, "", name, false),
@@ -72,13 +76,28 @@ static bool append_side_tables(const tpcd_bytes *bytes, tpcd_event *event, tpcd_
     return true;
 }
 
-static bool append_tracks(const tpcd_bytes *bytes, tpcd_event *event, tpcd_error *error)
+/* These two are for the tracks from `before` on. */
+static bool take_cluster_counts(const tpcd_bytes *bytes, tpcd_event *event, size_t before,
+                                tpcd_error *error)
 {
-    const size_t before = event->tracks.count;
-    const uint8_t *offsets = NULL, *members = NULL;
-    if (!TPCD_APPEND_RECORDS(bytes, &track_type, event->tracks, error))
-        return false;
     const size_t count = event->tracks.count - before;
+    const uint8_t *sizes = NULL;
+    if (!tpcd_bytes_column(bytes, "cluster_count", count * sizeof(uint32_t), &sizes, error))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t size;
+        memcpy(&size, sizes + i * sizeof size, sizeof size);
+        event->tracks.items[before + i].size = size;
+    }
+    event->lacks = "its tracks have no lists of clusters (output.cluster_lists)";
+    return true;
+}
+
+static bool take_members(const tpcd_bytes *bytes, tpcd_event *event, size_t before,
+                         tpcd_error *error)
+{
+    const size_t count = event->tracks.count - before;
+    const uint8_t *offsets = NULL, *members = NULL;
     if (!tpcd_bytes_column(bytes, "first_cluster", (count + 1) * sizeof(uint32_t), &offsets, error))
         return false;
     uint32_t range[2] = {0, 0};
@@ -95,7 +114,54 @@ static bool append_tracks(const tpcd_bytes *bytes, tpcd_event *event, tpcd_error
         return tpcd_fail(error, "out of memory");
     memcpy(event->members.items + event->members.count, members, range[1] * sizeof *range);
     event->members.count += range[1];
-    return append_side_tables(bytes, event, error);
+    return true;
+}
+
+static bool append_tracks(const tpcd_bytes *bytes, tpcd_event *event, tpcd_error *error)
+{
+    const size_t before = event->tracks.count;
+    const bool bare = tpcd_bytes_key(bytes, "cluster_count", &(tpcd_token){0});
+    return TPCD_APPEND_RECORDS(bytes, &track_type, event->tracks, error) &&
+           (bare ? take_cluster_counts : take_members)(bytes, event, before, error) &&
+           append_side_tables(bytes, event, error);
+}
+
+static void append_clusters(const tpcd_clusters *from, tpcd_event *event)
+{
+    tpcd_event_cluster *to = event->clusters.items + event->clusters.count;
+#define COPY(type, name, values)                                                                   \
+    for (size_t i = 0; i < from->count; i++)                                                       \
+        memcpy(&to[i].name, from->name + i * (values), sizeof to->name);
+    TPCD_CLUSTER_COLUMNS(COPY)
+    event->clusters.count += from->count;
+}
+
+/* Adds to `missing` the sectors that the message names, and those of its damaged blocks. */
+static bool append_packed(const tpcd_bytes *bytes, tpcd_event *event, bool *missing,
+                          tpcd_error *error)
+{
+    tpcd_message message;
+    if (!tpcd_message_decode(bytes->data, bytes->size, &message, error))
+        return false;
+    tpcd_clusters clusters = {0};
+    tpcd_packed_damage damage;
+    const bool done = (TPCD_RESERVE(event->clusters, message.count + (size_t)1) ||
+                       tpcd_fail(error, "out of memory")) &&
+                      tpcd_allocate_clusters(&clusters, message.count, error) &&
+                      tpcd_unpack_message(&message, NULL, &clusters, &damage, error);
+    if (done)
+        append_clusters(&clusters, event);
+    tpcd_free_clusters(&clusters);
+    if (!done)
+        return false;
+    event->damaged_blocks += damage.blocks;
+    event->lost_clusters += damage.clusters;
+    for (int sector = 0; sector < TPCD_MAX_SECTORS; sector++)
+        missing[sector] |= message.header.missing[sector] || damage.sectors[sector];
+    if (damage.blocks > 0 || !tpcd_packed_keeps_positions(&message))
+        event->lacks = "its packed clusters are rounded or incomplete, so the tracks' lists do not "
+                       "lead to them";
+    return true;
 }
 
 static bool is_sound(const tpcd_event_track *t)
@@ -142,16 +208,34 @@ static bool same_frame(const tpcd_frame_address *a, const tpcd_frame_address *b)
 }
 
 static bool add_piece(const tpcd_results_reader *reader, const piece *p, tpcd_event *event,
-                      tpcd_error *error)
+                      bool *unpacked_missing, tpcd_error *error)
 {
     tpcd_token missing;
     if (tpcd_bytes_key(p->bytes, "missing", &missing) && missing.kind == TPCD_TOKEN_ARRAY)
         event->missing_sectors = (int)TPCD_MIN(missing.count, TPCD_MAX_SECTORS);
-    if (p->kind == CLUSTERS)
-        return TPCD_APPEND_RECORDS(p->bytes, &cluster_type, event->clusters, error);
-    return append_tracks(p->bytes, event, error) &&
-           (p->address.part > 0 ||
-            tpcd_conditions_read(p->bytes, reader->fallback, &event->conditions, error));
+    if (p->address.part == 0 && (p->kind == TRACKS || !(p->messages & TPCD_OUTPUT_TRACKS)) &&
+        !tpcd_conditions_read(p->bytes, reader->fallback, &event->conditions, error))
+        return false;
+    event->has_tracks |= p->kind == TRACKS;
+    event->has_clusters |= p->kind == CLUSTERS;
+    if (p->kind == TRACKS)
+        return append_tracks(p->bytes, event, error);
+    return p->packed ? append_packed(p->bytes, event, unpacked_missing, error)
+                     : TPCD_APPEND_RECORDS(p->bytes, &cluster_type, event->clusters, error);
+}
+
+static void conclude(tpcd_event *event, const bool *unpacked_missing)
+{
+    int missing = 0;
+    for (int sector = 0; sector < TPCD_MAX_SECTORS; sector++)
+        missing += unpacked_missing[sector];
+    event->missing_sectors = TPCD_MAX(event->missing_sectors, missing);
+    if (!event->has_tracks)
+        event->lacks = "it has no `tracks`";
+    if (!event->has_clusters)
+        event->lacks = "it has no clusters";
+    if (event->lacks)
+        event->members.count = 0;
 }
 
 static int by_kind_and_part(const void *left, const void *right)
@@ -163,7 +247,7 @@ static int by_kind_and_part(const void *left, const void *right)
 static bool join_frame(tpcd_results_reader *reader, const char *name, tpcd_event *event,
                        tpcd_error *error)
 {
-    bool joined = true;
+    bool joined = true, unpacked_missing[TPCD_MAX_SECTORS] = {false};
     size_t kept = 0;
     qsort(reader->waiting.items, reader->waiting.count, sizeof(piece), by_kind_and_part);
     for (size_t i = 0; i < reader->waiting.count; i++) {
@@ -172,10 +256,12 @@ static bool join_frame(tpcd_results_reader *reader, const char *name, tpcd_event
             reader->waiting.items[kept++] = p;
             continue;
         }
-        joined = joined && (add_piece(reader, &p, event, error) || tpcd_fail_at(error, p.origin));
+        joined = joined && (add_piece(reader, &p, event, unpacked_missing, error) ||
+                            tpcd_fail_at(error, p.origin));
         p.bytes->release(p.bytes);
     }
     reader->waiting.count = kept;
+    conclude(event, unpacked_missing);
     tpcd_error cause;
     return joined &&
            (check_event(event, &cause) ||
@@ -185,9 +271,9 @@ static bool join_frame(tpcd_results_reader *reader, const char *name, tpcd_event
 /* Tells whether the piece completes its frame. */
 static bool admit(tpcd_results_reader *reader, piece *p, bool *complete, tpcd_error *error)
 {
-    if (!tpcd_bytes_address(p->bytes, &p->address, error))
-        return false;
-    uint64_t have[KINDS] = {0, 0}, need[KINDS] = {1, 1};
+    uint64_t have[KINDS] = {0, 0};
+    uint64_t need[KINDS] = {[CLUSTERS] = (p->messages & ~TPCD_OUTPUT_TRACKS) != 0,
+                            [TRACKS] = (p->messages & TPCD_OUTPUT_TRACKS) != 0};
     for (size_t i = 0; i < reader->waiting.count; i++) {
         const piece *q = &reader->waiting.items[i];
         if (!same_frame(&p->address, &q->address))
@@ -214,15 +300,21 @@ bool tpcd_results_reader_add(tpcd_results_reader *reader, tpcd_bytes *bytes, tpc
     *complete = false;
     tpcd_token type;
     const bool typed = tpcd_bytes_key(bytes, "type", &type);
-    if (typed && !tpcd_token_is(&type, "clusters") && !tpcd_token_is(&type, "tracks")) {
+    const uint32_t output = typed ? tpcd_output_named(&type) : 0;
+    if (typed && !output) {
         reader->dropped += tpcd_token_is(&type, "dropped");
         bytes->release(bytes);
         return true;
     }
-    piece p = {bytes, origin, .kind = typed && tpcd_token_is(&type, "tracks") ? TRACKS : CLUSTERS};
-    if (!(typed ? admit(reader, &p, complete, error) : tpcd_fail(error, "no `type` key"))) {
+    piece p = {bytes, origin, .kind = output == TPCD_OUTPUT_TRACKS ? TRACKS : CLUSTERS,
+               .packed = output == TPCD_OUTPUT_PACKED, .messages = tpcd_message_list_of(bytes)};
+    const bool placed =
+        typed ? tpcd_bytes_address(bytes, &p.address, error) : tpcd_fail(error, "no `type` key");
+    const tpcd_frame_id id = {(uint32_t)p.address.run, p.address.frame};
+    const bool twin = placed && tpcd_is_packed_twin(&reader->twins, id, output, p.messages);
+    if (!placed || twin || !admit(reader, &p, complete, error)) {
         bytes->release(bytes);
-        return tpcd_fail_at(error, origin);
+        return twin || tpcd_fail_at(error, origin);
     }
     event->address = p.address;
     return !*complete || join_frame(reader, origin.name, event, error);

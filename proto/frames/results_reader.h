@@ -5,6 +5,7 @@
 #define TPCD_PROTO_FRAMES_RESULTS_READER_H
 
 #include "proto/frames/conditions.h"
+#include "proto/frames/twins.h"
 
 /* A member for a column: a plain one if its `values` are the literal 1, and else an array. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): these are parts of declarations */
@@ -23,7 +24,7 @@ typedef struct {
 
 typedef struct {
     TPCD_TRACK_COLUMNS(TPCD_RECORD_MEMBER)
-    size_t first, size; /* in the event's `members` */
+    size_t first, size; /* in the event's `members`; the size holds without them too */
 } tpcd_event_track;
 
 /* tpcd_event_collision, tpcd_event_trigger and so on. */
@@ -39,7 +40,9 @@ TPCD_SIDE_TABLES(TPCD_SIDE_RECORD)
 typedef struct {
     tpcd_frame_address address;
     int missing_sectors;
-    bool lists_collisions;
+    bool has_clusters, has_tracks, lists_collisions;
+    const char *lacks; /* why `members` do not lead from tracks to clusters; NULL if they do */
+    uint64_t damaged_blocks, lost_clusters; /* of `packed` */
     tpcd_conditions conditions;
     TPCD_ARRAY(tpcd_event_cluster) clusters;
     TPCD_ARRAY(tpcd_event_track) tracks;
@@ -51,6 +54,7 @@ typedef struct {
 typedef struct {
     const tpcd_config *fallback;
     TPCD_ARRAY(struct tpcd_result_piece) waiting;
+    tpcd_twins twins;
     size_t dropped;
 } tpcd_results_reader;
 

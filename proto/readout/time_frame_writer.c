@@ -1,5 +1,7 @@
 #include "proto/readout/time_frame_writer.h"
 
+#include <inttypes.h>
+
 enum { HEADER_VERSION = 3 };
 
 static void store32(uint8_t *to, uint32_t value)
@@ -61,6 +63,11 @@ bool tpcd_time_frame_add(tpcd_time_frame_writer *writer, const char *origin, con
 bool tpcd_time_frame_send(tpcd_time_frame_writer *writer, tpcd_sink sink, tpcd_error *error)
 {
     const tpcd_header *frame = writer->header;
+    if (frame->has_scale)
+        return tpcd_fail(error,
+                         "frame %" PRIu64 " has a `distortion_scale`, for which a time-frame file "
+                         "has no place: write messages instead",
+                         frame->frame);
     const tpcd_o2_timing timing = {frame->bins, frame->triggered,
                                    frame->triggered ? frame->time0 : 0};
     const bool needs_timing =

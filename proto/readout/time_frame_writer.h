@@ -15,7 +15,8 @@ typedef struct {
 bool tpcd_time_frame_add(tpcd_time_frame_writer *writer, const char *origin, const uint8_t *pages,
                          size_t count, tpcd_error *error);
 
-/* Passes the frame to the sink as one message. The caller frees `records.items`. */
+/* Passes the frame to the sink as one message, or refuses one with a distortion scale of its own.
+ * The caller frees `records.items`. */
 bool tpcd_time_frame_send(tpcd_time_frame_writer *writer, tpcd_sink sink, tpcd_error *error);
 
 #endif

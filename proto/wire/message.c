@@ -231,6 +231,14 @@ static bool get_missing(const fields *all, tpcd_header *header)
     return true;
 }
 
+uint32_t tpcd_output_named(const tpcd_token *name)
+{
+    for (uint32_t output = 1; output < 1U << TPCD_OUTPUT_TYPES; output *= 2)
+        if (tpcd_token_is(name, tpcd_output_name(output)))
+            return output;
+    return 0;
+}
+
 /* A later release may name more types. */
 static uint32_t listed_messages(const tpcd_token *list, const uint8_t *end)
 {
@@ -240,8 +248,7 @@ static uint32_t listed_messages(const tpcd_token *list, const uint8_t *end)
     tpcd_cursor cursor = {list->body, (size_t)(end - list->body), 0};
     tpcd_token name;
     for (uint64_t i = 0; i < list->count && tpcd_cursor_value(&cursor, &name) == TPCD_READ_OK; i++)
-        for (uint32_t output = 1; output < 1U << TPCD_OUTPUT_TYPES; output *= 2)
-            messages |= tpcd_token_is(&name, tpcd_output_name(output)) ? output : 0;
+        messages |= tpcd_output_named(&name);
     return messages ? messages : TPCD_DEFAULT_MESSAGES;
 }
 
@@ -428,23 +435,31 @@ bool tpcd_message_lookup(const uint8_t *data, size_t size, const char *key, tpcd
     return found != NULL;
 }
 
-bool tpcd_message_find_frame(const tpcd_bytes *bytes, uint64_t *frame, size_t *start, size_t *end)
+bool tpcd_message_find_value(const tpcd_bytes *bytes, const char *key, size_t *start, size_t *end)
 {
     tpcd_cursor cursor = {bytes->data, bytes->size, 0};
-    tpcd_token map, key, value;
+    tpcd_token map, name, value;
     if (tpcd_cursor_next(&cursor, &map) != TPCD_READ_OK || map.kind != TPCD_TOKEN_MAP)
         return false;
-    for (uint64_t i = 0; i < map.count && tpcd_cursor_value(&cursor, &key) == TPCD_READ_OK; i++) {
+    for (uint64_t i = 0; i < map.count && tpcd_cursor_value(&cursor, &name) == TPCD_READ_OK; i++) {
         *start = cursor.at;
         if (tpcd_cursor_value(&cursor, &value) != TPCD_READ_OK)
             break;
-        if (tpcd_token_is(&key, "frame")) {
-            *end = cursor.at;
-            *frame = value.count;
-            return value.kind == TPCD_TOKEN_UINT;
-        }
+        *end = cursor.at;
+        if (tpcd_token_is(&name, key))
+            return true;
     }
     return false;
+}
+
+bool tpcd_message_find_frame(const tpcd_bytes *bytes, uint64_t *frame, size_t *start, size_t *end)
+{
+    tpcd_token value;
+    if (!tpcd_message_find_value(bytes, "frame", start, end) ||
+        tpcd_cursor_next(&(tpcd_cursor){bytes->data, *end, *start}, &value) != TPCD_READ_OK)
+        return false;
+    *frame = value.count;
+    return value.kind == TPCD_TOKEN_UINT;
 }
 
 uint32_t tpcd_message_first_cluster(const tpcd_message *message, uint32_t track)
@@ -462,6 +477,12 @@ uint32_t tpcd_message_cluster_count(const tpcd_message *message, uint32_t track)
     uint32_t count;
     memcpy(&count, message->cluster_count + track * sizeof count, sizeof count);
     return count;
+}
+
+bool tpcd_message_is_input(const tpcd_message *message)
+{
+    return message->type == TPCD_MESSAGE_DIGITS || message->type == TPCD_MESSAGE_CLUSTERS ||
+           message->type == TPCD_MESSAGE_PACKED;
 }
 
 uint32_t tpcd_message_output(const tpcd_message *message)

@@ -92,6 +92,9 @@ bool tpcd_message_decode(const uint8_t *data, size_t size, tpcd_message *message
 /* Finds any key of a message that decodes. The token leads into its bytes. */
 bool tpcd_message_lookup(const uint8_t *data, size_t size, const char *key, tpcd_token *value);
 
+/* Finds a key of a message of any type: the bytes that spell its value. */
+bool tpcd_message_find_value(const tpcd_bytes *bytes, const char *key, size_t *start, size_t *end);
+
 /* Finds the `frame` key of a message of any type: its value, and the bytes that spell it. */
 bool tpcd_message_find_frame(const tpcd_bytes *bytes, uint64_t *frame, size_t *start, size_t *end);
 
@@ -100,8 +103,12 @@ uint32_t tpcd_message_first_cluster(const tpcd_message *message, uint32_t track)
 
 uint32_t tpcd_message_cluster_count(const tpcd_message *message, uint32_t track);
 
+/* Whether it is digits, or clusters in either form. */
+bool tpcd_message_is_input(const tpcd_message *message);
 /* Its TPCD_OUTPUT_ bit, or 0 if it is no result. */
 uint32_t tpcd_message_output(const tpcd_message *message);
+/* The same for the name of a type. */
+uint32_t tpcd_output_named(const tpcd_token *name);
 /* Whether nothing more of its frame follows from a node. */
 bool tpcd_message_ends_frame(const tpcd_message *message);
 /* The set in the key `messages` of a result or a `status`; the default one if it names none. */

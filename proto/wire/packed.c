@@ -118,6 +118,13 @@ bool tpcd_check_packed(const tpcd_message *message, tpcd_error *error)
                      bytes);
 }
 
+static void add_damage(tpcd_packed_damage *damage, tpcd_packed_block block)
+{
+    damage->blocks++;
+    damage->clusters += block.clusters;
+    damage->sectors[block.sector] = true;
+}
+
 bool tpcd_unpack_message(const tpcd_message *message, tpcd_pool *pool, tpcd_clusters *clusters,
                          tpcd_packed_damage *damage, tpcd_error *error)
 {
@@ -136,11 +143,26 @@ bool tpcd_unpack_message(const tpcd_message *message, tpcd_pool *pool, tpcd_clus
     const tpcd_packed packed = {keys->model, keys->model_bytes, keys->blocks, block, keys->data};
     const bool done = tpcd_unpack_blocks(&packed, damaged, pool, clusters, error);
     for (uint32_t i = 0; done && i < keys->blocks; i++)
-        if (damaged[i]) {
-            damage->blocks++;
-            damage->clusters += block[i].clusters;
-            damage->sectors[block[i].sector] = true;
-        }
+        if (damaged[i])
+            add_damage(damage, block[i]);
     free(block);
     return done;
+}
+
+tpcd_packed_damage tpcd_find_packed_damage(const tpcd_message *message)
+{
+    tpcd_packed_damage damage = {0};
+    const uint8_t *data = message->packed.data;
+    for (uint32_t i = 0; i < message->packed.blocks; i++) {
+        const entry stated = entry_at(&message->packed, i);
+        if (checksum_of(data, stated.block.bytes, 0) != stated.checksum)
+            add_damage(&damage, stated.block);
+        data += stated.block.bytes;
+    }
+    return damage;
+}
+
+bool tpcd_packed_keeps_positions(const tpcd_message *message)
+{
+    return tpcd_token_is(&message->packed.precision, "exact") && !message->packed.loopers_dropped;
 }

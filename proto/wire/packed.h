@@ -29,6 +29,12 @@ typedef struct {
     bool sectors[TPCD_MAX_SECTORS]; /* these count as missing */
 } tpcd_packed_damage;
 
+/* Whether positions in the frame's `tracks` hold among its clusters, if no block is damaged. */
+bool tpcd_packed_keeps_positions(const tpcd_message *message);
+
+/* By the blocks' checksums alone, for a reader that does not unpack. */
+tpcd_packed_damage tpcd_find_packed_damage(const tpcd_message *message);
+
 /* Each of the columns must be aligned for its type and have room for `message->count` values. They
  * get the clusters of the sound blocks, in the order of a result, and their count. A frame's parts
  * can be joined as they come. `pool` may be NULL. Fails for want of memory, or for a model that is

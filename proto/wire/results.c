@@ -12,7 +12,8 @@ typedef struct {
     const tpcd_header *header;
     const tpcd_config *config;
     const tpcd_frame_conditions *conditions;
-    size_t capacity; /* bytes for one part's columns */
+    const tpcd_bytes *source; /* in place of those two: a message whose keys are copied */
+    size_t capacity;          /* bytes for one part's columns */
     tpcd_sink sink;
     tpcd_error *error;
     float row_x[TPCD_MAX_ROWS], row_pitch[TPCD_MAX_ROWS], pad_width[TPCD_MAX_ROWS];
@@ -144,12 +145,25 @@ static void add_conditions(tpcd_packet *packet, const encoder *e)
     tpcd_packet_close_map(packet);
 }
 
+static void copy_keys(tpcd_packet *packet, const tpcd_bytes *source)
+{
+    static const char *const keys[] = {"stitched", "conditions", "precision", "loopers_dropped"};
+    for (size_t i = 0, start, end; i < TPCD_LENGTH(keys); i++)
+        if (tpcd_message_find_value(source, keys[i], &start, &end))
+            msgpack_pack_bin_body(tpcd_packet_key(packet, keys[i]), source->data + start,
+                                  end - start);
+}
+
 static void start_result(tpcd_packet *packet, const encoder *e, const char *type, uint32_t part,
                          uint32_t parts)
 {
     tpcd_encode_header(packet, type, e->header, part, parts);
-    tpcd_encode_message_list(packet, e->config->output.messages);
+    tpcd_encode_message_list(packet, e->source ? TPCD_OUTPUT_CLUSTERS : e->config->output.messages);
     add_missing(packet, e->header);
+    if (e->source) {
+        copy_keys(packet, e->source);
+        return;
+    }
     if (e->header->stitching)
         (e->header->stitched ? msgpack_pack_true
                              : msgpack_pack_false)(tpcd_packet_key(packet, "stitched"));
@@ -381,6 +395,17 @@ bool tpcd_encode_result(const tpcd_header *header, const tpcd_config *config,
     return (!(wanted & TPCD_OUTPUT_CLUSTERS) || send_clusters(&e, &result->clusters)) &&
            (!(wanted & TPCD_OUTPUT_PACKED) || send_packed(&e, result)) &&
            (!(wanted & TPCD_OUTPUT_TRACKS) || send_tracks(&e, result));
+}
+
+bool tpcd_encode_unpacked(const tpcd_header *header, const tpcd_bytes *source,
+                          const tpcd_clusters *clusters, tpcd_sink sink, tpcd_error *error)
+{
+    const encoder e = {.header = header,
+                       .source = source,
+                       .capacity = TPCD_GREATEST_PART_BYTES - HEADER_RESERVE_BYTES,
+                       .sink = sink,
+                       .error = error};
+    return send_clusters(&e, clusters);
 }
 
 bool tpcd_encode_dropped(const tpcd_header *header, const char *reason, tpcd_sink sink,

@@ -20,6 +20,11 @@ bool tpcd_encode_result(const tpcd_header *header, const tpcd_config *config,
                         const tpcd_result *result, size_t part_bytes, tpcd_sink sink,
                         tpcd_error *error);
 
+/* Sends `clusters` that were unpacked, with the conditions that `source`, a part of their `packed`,
+ * states. */
+bool tpcd_encode_unpacked(const tpcd_header *header, const tpcd_bytes *source,
+                          const tpcd_clusters *clusters, tpcd_sink sink, tpcd_error *error);
+
 bool tpcd_encode_dropped(const tpcd_header *header, const char *reason, tpcd_sink sink,
                          tpcd_error *error);
 

@@ -14,6 +14,7 @@ from ._frame import Frame
 from ._helix import State
 from ._library import Reconstructor, reconstruct, stitch
 from ._node import Subscription, stats, subscribe
+from ._packed import Packed
 from ._rows import columns
 from ._send import send
 from ._tables import Clusters, Collisions, Triggers, TrueCollisions, TrueParticles
@@ -35,6 +36,7 @@ __all__ = [
     "Error",
     "FormatError",
     "Frame",
+    "Packed",
     "Reconstructor",
     "State",
     "Subscription",

@@ -13,6 +13,7 @@ from ._core import NUMBERS
 from ._digits import ALICE_SECTORS, DIGIT, LABELS_PER_DIGIT, MAX_BINS, PAGES, PLAIN, Digits, Piece
 from ._errors import FormatError
 from ._frame import MAX_U32, MAX_U64, Frame
+from ._packed import Packed
 from ._table import Table
 from ._tables import SIDE_TABLES, Clusters, TrueCollisions, TrueParticles
 from ._tracks import Tracks
@@ -27,8 +28,9 @@ TABLES: dict[str, dict[str, type[Table]]] = {
     "tracks": {"tracks": Tracks, **SIDE_TABLES},
 }
 BY_SECTOR = ("digits", "truth_labels")
-KNOWN_TYPES = (*BY_SECTOR, *TABLES, "dropped")
-RESULTS = ("clusters", "tracks", "dropped")
+KNOWN_TYPES = (*BY_SECTOR, *TABLES, "packed", "dropped")
+OUTPUTS = ("clusters", "packed", "tracks")  # in the order in which a frame gives them
+RESULTS = (*OUTPUTS, "dropped")
 REMEMBERED_FRAMES = 4096  # of those that were closed unfinished: the first, and as many of the last
 
 
@@ -59,6 +61,9 @@ class _Part:
         self.sector = 0
         self.shared = self._shared(message)
         self.missing = _typed(message, "missing", list, "a list") if "missing" in message else []
+        listed = message.get("messages")
+        self.listed = [k for k in OUTPUTS if k in listed] if isinstance(listed, list) else []
+        self.packed = Packed._decoded(message) if self.type == "packed" else None
         self.tables = {
             name: table._decoded(message)
             for index, (name, table) in enumerate(TABLES.get(self.type, {}).items())
@@ -77,7 +82,7 @@ class _Part:
         shared = {k: message[k] for k in ("first_orbit", "start_ns", "stitched") if k in message}
         shared["bins"] = whole_number("bins", message.get("bins"), 1, MAX_BINS)
         for key in ("time0", "distortion_scale"):
-            if key in message and self.type in ("digits", "clusters"):
+            if key in message and self.type in ("digits", "clusters", "packed"):
                 shared[key] = float(np.float32(_typed(message, key, int | float, "a number")))
         if "calibration_check" in message and self.type == "tracks":
             shared["calibration_check"] = _typed(message, "calibration_check", dict, "a map")
@@ -152,8 +157,12 @@ class _OpenFrame:
             for name, table in tables.items():
                 if shares := [part.tables[name] for part in parts if name in part.tables]:
                     arguments[name] = table._joined(shares)
+        if packed := [part.packed for part in self.whole("packed") if part.packed is not None]:
+            arguments["packed"] = Packed._joined(packed)
         frame = Frame(run=self.run, number=self.number, missing=missing, **arguments)
-        frame.lost = [kind for kind in TABLES if (kind, 0) in self.sources and not self.whole(kind)]
+        kinds = (*TABLES, "packed")
+        frame.lost = [kind for kind in kinds if (kind, 0) in self.sources and not self.whole(kind)]
+        frame._names_its_messages = any(p.listed for s in self.sources.values() for p in s.values())
         return frame
 
 
@@ -188,7 +197,8 @@ class Assembler:
             self.begun += 1
         frame.add(part)
         self._digit_bytes += part.data.nbytes if part.type in BY_SECTOR else 0
-        if part.type == "dropped" or all(frame.whole(kind) for kind in self._last):
+        awaited = self._awaited(part.listed) if part.listed else self._last
+        if part.type == "dropped" or all(frame.whole(kind) for kind in awaited):
             del self._open[key]
 
     def closed(self, *, end: bool = False) -> Iterator[Frame]:
@@ -199,6 +209,10 @@ class Assembler:
                 del self._open[frame.run, frame.number]
                 self._note_unfinished(frame)
             yield frame.finish(self._conditions)
+
+    def _awaited(self, listed: list[str]) -> list[str]:
+        """In place of `last`, for a frame that names its messages."""
+        return listed[-1:]
 
     def _check_new(self, first: _Part) -> None:
         """A live subscriber takes what comes, so any message may begin a frame."""
@@ -236,6 +250,9 @@ class FileAssembler(Assembler):
         self._first_closed: dict[tuple[int, int], frozenset[tuple[str, int, int]]] = {}
         self._last_closed: dict[tuple[int, int], frozenset[tuple[str, int, int]]] = {}
         self._latest_contents: frozenset[tuple[str, int, int]] = frozenset()
+
+    def _awaited(self, listed: list[str]) -> list[str]:
+        return listed
 
     def _is_overdue(self, frame: _OpenFrame) -> bool:
         if frame.serial < self.due:

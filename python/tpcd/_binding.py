@@ -19,6 +19,7 @@ class ColumnView(c.Structure):
     )
 
 
+ERROR_BYTES = 512
 Take = c.CFUNCTYPE(c.c_bool, c.c_void_p, c.c_void_p, c.c_size_t)
 
 _pointer, _text, _u32, _size = c.c_void_p, c.c_char_p, c.c_uint32, c.c_size_t
@@ -48,6 +49,17 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "counter_name": (_text, _size),
     "write": (c.c_bool, _pointer, Take, _pointer),
 }
+_UNPACKER: dict[str, tuple[Any, ...]] = {
+    "create": (_pointer, _text, _size, c.c_int, _pointer, _size),
+    "destroy": (None, _pointer),
+    "error": (_text, _pointer),
+    "get_column": (c.c_bool, _pointer, _text, _pointer),
+    "is_missing": (c.c_bool, _pointer, _u32),
+    "damaged_blocks": (_u32, _pointer),
+    "lost_clusters": (_u32, _pointer),
+}
+_FUNCTIONS = {f"tpcd_reco_{name}": types for name, types in _SIGNATURES.items()}
+_FUNCTIONS |= {f"tpcd_unpacker_{name}": types for name, types in _UNPACKER.items()}
 
 
 @functools.cache
@@ -58,8 +70,8 @@ def library() -> c.CDLL:
         loaded = c.CDLL(path)
     except OSError as cause:
         raise Error(f"cannot load libtpcd: {cause}") from None
-    for name, (returns, *parameters) in _SIGNATURES.items():
-        if (function := getattr(loaded, f"tpcd_reco_{name}", None)) is None:
-            raise Error(f"{path} is older than this package: it lacks tpcd_reco_{name}")
+    for name, (returns, *parameters) in _FUNCTIONS.items():
+        if (function := getattr(loaded, name, None)) is None:
+            raise Error(f"{path} is older than this package: it lacks {name}")
         function.restype, function.argtypes = returns, parameters
     return loaded

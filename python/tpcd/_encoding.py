@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ._arrays import Array, bytes_of
-from ._assembly import TABLES
+from ._assembly import OUTPUTS, TABLES
 from ._digits import PLAIN
 from ._errors import FormatError
 from ._frame import Frame
@@ -28,10 +28,12 @@ def _header(frame: Frame, kind: str, part: int = 0, parts: int = 1) -> Message:
     if parts > 1:
         message |= {"part": part, "parts": parts}
     optional: Message = {"first_orbit": frame.first_orbit, "start_ns": frame.start_ns}
-    if kind in ("digits", "clusters"):
+    if kind in ("digits", "clusters", "packed"):
         optional["time0"] = frame.time0
         optional["distortion_scale"] = frame.distortion_scale
-    if kind in ("clusters", "tracks"):
+    if kind in OUTPUTS:
+        if frame._names_its_messages:
+            optional["messages"] = [name for name in OUTPUTS if name in frame._content]
         optional["missing"] = frame.missing
         optional["conditions"] = frame.conditions and frame.conditions._packed()
     if kind == "tracks":
@@ -54,7 +56,7 @@ def digit_messages(frame: Frame, *, labels: bool) -> Iterator[Message]:
 def _sides(frame: Frame) -> Array:
     tracks = frame.tracks
     sides = np.zeros(len(tracks), np.uint8)
-    if "clusters" in frame and frame.conditions:
+    if "clusters" in frame and frame.conditions and not frame._broken_link():
         on_a = frame.clusters.sector[tracks.cluster] < frame.conditions.sectors_per_side
         owner = np.repeat(np.arange(len(tracks)), tracks.n_clusters)
         sides[owner[on_a]] |= SIDE_A
@@ -65,7 +67,7 @@ def _sides(frame: Frame) -> Array:
 def _completed_tracks(frame: Frame) -> Tracks:
     """With every column that the format demands, so that the tpcd program reads them."""
     tracks = frame.tracks
-    if "clusters" in frame:
+    if "clusters" in frame._content and not frame._broken_link():
         frame._check_links()
     absent = {name: column.zeros(len(tracks)) for name, column in TRACKS_TO_WRITE.items()}
     if "sides" not in tracks:
@@ -74,7 +76,11 @@ def _completed_tracks(frame: Frame) -> Tracks:
 
 
 def table_messages(frame: Frame, kind: str) -> Iterator[Message]:
-    tables: list[Table] = [frame._content[name] for name in TABLES[kind] if name in frame]
+    tables: list[Table] = [
+        frame.clusters if name == "clusters" else frame._content[name]
+        for name in TABLES[kind]
+        if name in frame
+    ]
     if kind == "tracks":
         tables[0] = _completed_tracks(frame)
     parts = sum(table._bytes() for table in tables) // PART_BYTES + 1
@@ -85,6 +91,13 @@ def table_messages(frame: Frame, kind: str) -> Iterator[Message]:
         yield message
 
 
+def packed_messages(frame: Frame) -> Iterator[Message]:
+    """As they came, but for what the frame says of itself."""
+    parts = frame.packed._parts
+    for number, part in enumerate(parts):
+        yield part.message | _header(frame, "packed", number, len(parts))
+
+
 def all_messages(frame: Frame) -> Iterator[Message]:
     for name in TABLES["tracks"]:
         if name in frame and "tracks" not in frame:
@@ -92,7 +105,9 @@ def all_messages(frame: Frame) -> Iterator[Message]:
     if "digits" in frame:
         yield from digit_messages(frame, labels=True)
     for kind, tables in TABLES.items():
-        if next(iter(tables)) in frame:
+        if kind == "tracks" and "packed" in frame:
+            yield from packed_messages(frame)
+        if next(iter(tables)) in frame._content:
             yield from table_messages(frame, kind)
     if frame.dropped is not None:
         yield _header(frame, "dropped") | {"reason": frame.dropped}

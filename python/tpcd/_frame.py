@@ -1,5 +1,6 @@
 """All that is known of one time frame."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -10,6 +11,7 @@ from ._arrays import Floats, whole_number
 from ._conditions import MAX_SECTORS, Conditions
 from ._digits import MAX_BINS, Digits
 from ._errors import AbsentError, FormatError
+from ._packed import Packed
 from ._table import Table
 from ._tables import (
     SIDE_TABLES,
@@ -20,7 +22,7 @@ from ._tables import (
     TrueCollisions,
     TrueParticles,
 )
-from ._tracks import NO_TRACK, Tracks
+from ._tracks import NO_LISTS, NO_TRACK, Tracks
 
 Content = TypeVar("Content")
 MAX_U32, MAX_U64 = 2**32 - 1, 2**64 - 1
@@ -54,6 +56,7 @@ class Frame:
         dropped: str | None = None,
         distortion_scale: float | None = None,
         calibration_check: Mapping[str, Any] | None = None,
+        packed: Packed | None = None,
         **side_tables: SideTable | None,
     ) -> None:
         if unknown := sorted(side_tables.keys() - SIDE_TABLES.keys()):
@@ -88,9 +91,21 @@ class Frame:
         }
         self._content: dict[str, Any] = {"digits": digits} if digits else {}
         self._content |= {k: t._under(conditions) for k, t in tables.items() if t is not None}
+        self._unpacked: Clusters | None = None
+        self._names_its_messages = packed is not None
+        if packed is not None:
+            self._content["packed"] = packed
+            self._add_damage()
 
     def __contains__(self, table: object) -> bool:
-        return table in self._content
+        return table in self._content or (table == "clusters" and "packed" in self._content)
+
+    def _has_only_packed_clusters(self) -> bool:
+        return "packed" in self._content and "clusters" not in self._content
+
+    def _add_damage(self) -> None:
+        if self._has_only_packed_clusters():
+            self.missing = sorted({*self.missing, *self.packed._missing()})
 
     def __repr__(self) -> str:
         return f"<Frame {self.number} of run {self.run}: {', '.join(self._content) or 'empty'}>"
@@ -110,7 +125,17 @@ class Frame:
 
     @property
     def clusters(self) -> Clusters:
-        return self._get("clusters", Clusters)
+        """Packed ones are unpacked at the first use."""
+        if not self._has_only_packed_clusters():
+            return self._get("clusters", Clusters)
+        if self._unpacked is None:
+            self._unpacked = self.packed._unpack()._under(self.conditions)
+            self._add_damage()
+        return self._unpacked
+
+    @property
+    def packed(self) -> Packed:
+        return self._get("packed", Packed)
 
     @property
     def tracks(self) -> Tracks:
@@ -140,6 +165,14 @@ class Frame:
         """Whether sectors were missing, parts were lost, or the frame was dropped."""
         return bool(self.missing or self.lost) or self.dropped is not None
 
+    def _broken_link(self) -> str | None:
+        """Why the tracks do not lead to the clusters, if they do not."""
+        if "cluster" not in self.tracks:
+            return NO_LISTS
+        if self._has_only_packed_clusters() and not self.packed.keeps_positions:
+            return "packed clusters are rounded or incomplete, so the tracks' lists do not hold"
+        return None
+
     def _check_links(self) -> None:
         tracks, count = self.tracks, len(self.clusters)
         if len(tracks.cluster) and tracks.cluster.max() >= count:
@@ -153,6 +186,9 @@ class Frame:
         """Each cluster's track, or -1: `best_track`, or else the first track that fitted it."""
         owner = np.full(len(self.clusters), -1, np.int64)
         if "tracks" not in self:
+            return owner
+        if cause := self._broken_link():
+            warnings.warn(f"no cluster is given a track: {cause}", stacklevel=2)
             return owner
         self._check_links()
         tracks = self.tracks
@@ -169,6 +205,8 @@ class Frame:
         """
         c = self.clusters
         if track is not None:
+            if cause := self._broken_link():
+                raise AbsentError(cause)
             own, time0 = self.tracks.clusters_of(track), self.tracks.time0[track]
             conditions = c._known_conditions()
             return conditions.positions(c.sector[own], c.row[own], c.pad[own], c.time[own], time0)

@@ -25,7 +25,6 @@ from ._tables import Clusters
 
 Settings = Mapping[str, bool | int | float | PathName]
 
-ERROR_BYTES = 512
 MAX_INT = 2**31 - 1
 DROPPED = 2**32 - 1  # in place of a position
 LOSS_COUNTERS = ("digits_out_of_range", "digits_repeated", "clusters_invalid")
@@ -61,7 +60,7 @@ class Reconstructor:
         self._lock = threading.Lock()
         self._process = os.getpid()
         texts = [_c_text(f"{key}={value}") for key, value in (settings or {}).items()]
-        error = ctypes.create_string_buffer(ERROR_BYTES)
+        error = ctypes.create_string_buffer(_binding.ERROR_BYTES)
         self._handle = self._library.tpcd_reco_create(
             None if config is None else _c_text(config),
             (ctypes.c_char_p * (len(texts) + 1))(*texts),

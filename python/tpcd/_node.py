@@ -30,7 +30,7 @@ class Subscription:
         self._socket = context.socket(zmq.SUB)
         self._socket.linger = 0
         self._socket.rcvhwm = QUEUED_MESSAGES
-        for topic in ["tracks", "dropped"] + (["clusters"] if clusters else []):
+        for topic in ["tracks", "dropped"] + (["clusters", "packed"] if clusters else []):
             self._socket.subscribe(topic)
         try:
             for node, url in enumerate(urls):

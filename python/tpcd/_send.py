@@ -9,7 +9,7 @@ import zmq
 
 from . import _wire
 from ._core import TEXTS
-from ._encoding import digit_messages, each, table_messages
+from ._encoding import digit_messages, each, packed_messages, table_messages
 from ._errors import Error
 from ._frame import Frame
 from ._keeper import Keeper, Kept, Rules
@@ -21,6 +21,8 @@ STRAGGLER_S = 2  # for the other nodes, once one is there
 
 
 def _input_messages(frame: Frame) -> Iterator[bytes]:
+    if frame._has_only_packed_clusters() and "digits" not in frame:
+        return map(_wire.encode, packed_messages(frame))
     if "clusters" in frame and "digits" not in frame:
         return map(_wire.encode, table_messages(frame, "clusters"))
     return map(_wire.encode, digit_messages(frame, labels=False))

@@ -1,7 +1,7 @@
 """Named columns of one length, and their form in messages."""
 
 import copy
-from collections.abc import Iterator, KeysView, Mapping, Sequence
+from collections.abc import Container, Iterator, KeysView, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -70,9 +70,14 @@ class Table:
         }
         self._check()
 
+    @classmethod
+    def _required(cls, present: Container[str]) -> list[str]:
+        """The columns that it needs, given those that it has."""
+        return [name for name, column in cls._schema.items() if column.required]
+
     def _check(self) -> None:
-        for name, column in self._schema.items():
-            if column.required and name not in self._columns:
+        for name in self._required(self._columns):
+            if name not in self._columns:
                 raise FormatError(f"the column `{self._prefix}{name}` is absent")
         count = next(iter(self._columns.values())).size
         for name, values in self._columns.items():
@@ -134,8 +139,7 @@ class Table:
     def _decoded(cls, message: Message) -> Self:
         count = whole_number(cls._count_key, message.get(cls._count_key), 0, MAX_COUNT)
         if count == 0:  # an empty column may have come as nil
-            required = (name for name, column in cls._schema.items() if column.required)
-            message = {cls._prefix + name: b"" for name in required} | message
+            message = {cls._prefix + name: b"" for name in cls._required(message)} | message
         table = cls._of(
             {
                 name: viewed(key, message[key], column.dtype, column.width)

@@ -1,6 +1,6 @@
 """A frame's tracks, and what follows from their states."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,18 +8,20 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _helix, _schema
 from ._arrays import Array, Floats, joined
-from ._errors import FormatError
+from ._errors import AbsentError, FormatError
 from ._helix import State
 from ._schema import LISTS
 from ._table import Column, Table
 
 NO_TRACK = 2**32 - 1
+NO_LISTS = "the tracks have no lists of clusters (output.cluster_lists)"
 STATE = ("alpha", "x", "y", "z", "snp", "tgl", "qpt")
 
 
 def _columns() -> dict[str, Column[Any]]:
     """Of those with a row for each track, the kinematics need only the state and its time."""
-    columns = _schema.TRACKS | {"given_list": Column(np.uint32)} | _schema.TRACK_LISTS
+    added = {"given_list": Column(np.uint32), "cluster_count": Column(np.uint32)}
+    columns = _schema.TRACKS | added | _schema.TRACK_LISTS
     for name in (*STATE, "time0"):
         columns[name].required = True
     return columns
@@ -61,11 +63,13 @@ class Tracks(Table, columns=_columns()):
 
     @property
     def n_clusters(self) -> NDArray[np.uint32]:
-        return np.diff(self.first_cluster)
+        return self.cluster_count if "cluster_count" in self else np.diff(self.first_cluster)
 
     def clusters_of(self, track: int) -> NDArray[np.uint32]:
         """One track's fitted clusters in order of flight, as positions in the frame's."""
         track = range(len(self))[track]
+        if "cluster" not in self:
+            raise AbsentError(NO_LISTS)
         return self.cluster[self.first_cluster[track] : self.first_cluster[track + 1]]
 
     @property
@@ -92,6 +96,12 @@ class Tracks(Table, columns=_columns()):
         cos, sin = np.cos(alpha), np.sin(alpha)
         phi = _helix.wrapped(alpha + np.arcsin(snp))
         return State(x * cos - y * sin, x * sin + y * cos, z, phi, tgl, qpt)
+
+    @classmethod
+    def _required(cls, present: Container[str]) -> list[str]:
+        """Without their lists, they have `cluster_count`."""
+        bare = "cluster_count" in present
+        return [n for n in super()._required(present) if not (bare and n in _schema.TRACK_LISTS)]
 
     def _check(self) -> None:
         super()._check()

@@ -58,7 +58,7 @@ def test_frames_go_in_and_results_come_out(node, inputs, results):
         tpcd.subscribe([output_url], clusters=False, timeout=PATIENCE_S) as tracks_only,
     ):
         deadline = time.monotonic() + PATIENCE_S
-        while tpcd.stats(stats_url, timeout=PATIENCE_S)["subscriptions"] < 5:
+        while tpcd.stats(stats_url, timeout=PATIENCE_S)["subscriptions"] < 6:
             assert time.monotonic() < deadline
             time.sleep(0.01)
         tpcd.send([*inputs[:2], results[2]], input_url, timeout=PATIENCE_S)

@@ -76,10 +76,11 @@ def test_a_gpu_keeps_what_is_not_asked_for(tpcd_strict, tmp_path):
     cluster_bytes = sum(len(v) for v in clusters.values() if isinstance(v, bytes))
     list_bytes = sum(len(tracks[name]) for name in LISTS[1:])
     bare = downloaded(choice("tracks"), NO_LISTS)
-    assert tracks["count"] > 10 and downloaded() >= bare + cluster_bytes + list_bytes
+    assert tracks["count"] > 10
+    assert downloaded() >= bare + cluster_bytes + list_bytes
 
 
-@pytest.mark.parametrize("messages", ["clusters", "tracks"])
+@pytest.mark.parametrize("messages", ["clusters", "packed", "clusters,packed", "packed,tracks"])
 def test_an_archiver_gives_receipts_for_any_choice(tpcd, start_node, spawn, tmp_path, messages):
     folder, archive = tmp_path / "records", tmp_path / "archive.tpc"
     recording = [f"--set=record.folder={folder}", "--set=record.input=false"]
@@ -90,7 +91,8 @@ def test_an_archiver_gives_receipts_for_any_choice(tpcd, start_node, spawn, tmp_
     frames = [*empty_frame(0), *empty_frame(2)]
     tpcd("replay", "-", "--to", node.input, "--archiver", url, input=pack(frames))
     listed, log = archiver.communicate(timeout=PATIENCE_S)
-    assert len(listed.splitlines()) == 2 and b"gap: run 1 frame 1" in log
+    assert len(listed.splitlines()) == 2
+    assert b"gap: run 1 frame 1" in log
     node.stop()
     expected = tpcd.reco(frames, choice(messages)).stdout
     assert archive.read_bytes() == expected == next(folder.iterdir()).read_bytes()

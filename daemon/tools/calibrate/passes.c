@@ -28,7 +28,7 @@ typedef struct {
     const tpcd_pass *pass;
     tpcd_reader *reader;
     bool sectors_off[TPCD_MAX_SECTORS];
-    uint64_t frames, bytes, incomplete, refused;
+    uint64_t frames, bytes, incomplete, refused, damaged_blocks, lost_clusters;
     bool keeps, failed;
     tpcd_error *error;
 } reading;
@@ -79,8 +79,11 @@ static bool visit(reading *r, tpcd_assembly *assembly)
     const tpcd_pass *pass = r->pass;
     tpcd_frame frame;
     tpcd_result result;
-    if (!tpcd_assembly_input(assembly, &frame, r->error))
+    if (!tpcd_assembly_input(assembly, r->passes->pool, &frame, r->error))
         return false;
+    r->incomplete += !tpcd_assembly_whole(assembly) || frame.damaged_blocks > 0;
+    r->damaged_blocks += frame.damaged_blocks;
+    r->lost_clusters += frame.lost_clusters;
     if (pass->input)
         pass->input(pass->context, &frame);
     if (!pass->result)
@@ -94,7 +97,6 @@ static void on_closed(void *context, tpcd_assembly *assembly)
 {
     reading *r = context;
     r->frames++;
-    r->incomplete += !tpcd_assembly_whole(assembly);
     r->bytes += tpcd_assembly_bytes(assembly);
     r->failed = r->failed || !visit(r, assembly);
     tpcd_assembly_destroy(assembly);
@@ -170,13 +172,15 @@ static bool read_input(tpcd_calibrator *calibrator, const tpcd_pass *pass, tpcd_
         return false;
     if (passes->readings++ == 0) {
         tpcd_warn_of_raw_input(&totals);
+        tpcd_warn_of_damaged_blocks(r.damaged_blocks, r.lost_clusters);
         if (r.incomplete > 0)
             tpcd_log_warning("frames that lack sectors: %" PRIu64, r.incomplete);
     }
     if (r.keeps)
         passes->kept_frames = r.frames;
-    return r.frames > 0 || tpcd_fail(error, "%s: no valid `digits` or `clusters` message",
-                                     tpcd_inputs_name(passes->inputs).text);
+    return r.frames > 0 ||
+           tpcd_fail(error, "%s: no valid `digits` or `clusters` message, and no `packed` one",
+                     tpcd_inputs_name(passes->inputs).text);
 }
 
 static bool track_kept_frame(tpcd_passes *passes, const tpcd_pass *pass, tpcd_error *error)
@@ -199,8 +203,7 @@ static bool track_kept_frame(tpcd_passes *passes, const tpcd_pass *pass, tpcd_er
         .bins = head.bins, .triggered = head.triggered, .time0 = head.time0, .clusters = &clusters};
     tpcd_result result;
     sound = sound && reconstruct(passes, pass, &frame, &result, error);
-    for (int c = 0; c < TPCD_CLUSTER_COLUMN_COUNT; c++)
-        free(tpcd_column_get(&tpcd_cluster_columns[c], &clusters));
+    tpcd_free_clusters(&clusters);
     return sound;
 }
 

@@ -10,6 +10,7 @@ typedef struct tpcd_passes {
     uint32_t orbits;
     bool show_progress;
     tpcd_pipeline *pipeline;
+    tpcd_pool *pool; /* its back end's, or NULL */
 
     FILE *kept;           /* has no name, and lies in the output folder */
     uint64_t kept_frames; /* 0 until a pass has put all frames there */

@@ -37,6 +37,7 @@ enum {
     X(frames_incomplete, SUM, NOTHING, "of those, with sectors missing") \
     X(frames_unusable, SUM, NOTHING, "dropped, or without clusters or tracks") \
     X(frames_unmatched, SUM, NOTHING, "in only one of the files, and left out") \
+    X(packed_blocks_damaged, SUM, NOTHING, "blocks of packed clusters that could not be read") \
     X(clusters, SUM, NOTHING, "clusters") \
     X(tracks, SUM, NOTHING, "tracks that count") \
     X(tracks_short, SUM, NOTHING, "tracks with too few clusters to count") \

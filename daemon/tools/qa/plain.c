@@ -59,8 +59,10 @@ static void describe_clusters(tpcd_report *r, const tpcd_event *event)
         r->all[TPCD_FIGURE_clusters_on_tracks].sum += used[i];
     }
     /* A cluster that was taken over is counted in its own frame, and used in this one. */
-    r->all[TPCD_FIGURE_clusters_on_tracks].count += own;
+    r->all[TPCD_FIGURE_clusters_on_tracks].count += event->lacks ? 0 : own;
     tpcd_report_add(r, TPCD_FIGURE_clusters, (double)own, NULL);
+    if (event->damaged_blocks > 0)
+        tpcd_report_add(r, TPCD_FIGURE_packed_blocks_damaged, (double)event->damaged_blocks, NULL);
     free(used);
 }
 
@@ -72,9 +74,12 @@ void tpcd_qa_describe(tpcd_report *r, const tpcd_qa_cuts *cuts, const tpcd_event
             describe_track(r, event, &event->tracks.items[i]);
             counted++;
         }
-    describe_clusters(r, event);
+    if (event->has_clusters)
+        describe_clusters(r, event);
     tpcd_report_add(r, TPCD_FIGURE_frames, 1, NULL);
     tpcd_report_add(r, TPCD_FIGURE_frames_incomplete, event->missing_sectors > 0, NULL);
+    if (!event->has_tracks)
+        return;
     tpcd_report_add(r, TPCD_FIGURE_tracks, (double)counted, NULL);
     tpcd_report_add(r, TPCD_FIGURE_tracks_short, (double)(event->tracks.count - counted), NULL);
     if (event->lists_collisions)

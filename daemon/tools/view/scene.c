@@ -47,7 +47,7 @@ bool tpcd_scene_select(tpcd_scene *s, const tpcd_event *event, double from, doub
                       .track = calloc(event->tracks.count + 1, sizeof *s->track)};
     if (!s->cluster || !s->track)
         return false;
-    for (size_t i = 0; i < event->tracks.count; i++) {
+    for (size_t i = 0; !event->lacks && i < event->tracks.count; i++) {
         const uint32_t *members = event->members.items + event->tracks.items[i].first;
         const size_t size = event->tracks.items[i].size;
         for (size_t k = 0; k < size; k++)

@@ -19,7 +19,7 @@ static void on_closed(void *context, tpcd_assembly *assembly)
     (void)context;
     tpcd_frame frame;
     tpcd_error error;
-    ck_assert(tpcd_assembly_input(assembly, &frame, &error));
+    ck_assert(tpcd_assembly_input(assembly, NULL, &frame, &error));
     for (size_t i = 1; i < frame.piece_count; i++)
         ck_assert_uint_le(frame.pieces[i - 1].sector, frame.pieces[i].sector);
     const int held = bytes_held();

@@ -1,5 +1,6 @@
 /* A file is mapped and a pipe is streamed; both must split the same bytes alike. */
 #include "proto/readout/reader.h"
+#include "proto/readout/time_frame_writer.h"
 
 #include <unistd.h>
 
@@ -93,8 +94,18 @@ START_TEST(a_pipe_refuses_a_declared_size_over_its_limit)
     ASSERT_CONTAINS(got.error.text, "byte 0: a message declares more than a pipe's limit");
 }
 
+START_TEST(a_time_frame_file_refuses_a_frames_own_distortion_scale)
+{
+    const tpcd_header header = {.bins = 1, .has_scale = true, .distortion_scale = 2};
+    tpcd_error error;
+    ck_assert(!tpcd_time_frame_send(&(tpcd_time_frame_writer){.header = &header}, (tpcd_sink){0},
+                                    &error));
+    ASSERT_CONTAINS(error.text, "`distortion_scale`");
+}
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_time_frame_file_refuses_a_frames_own_distortion_scale);
     tcase_add_loop_test(tests, a_cut_anywhere_gives_the_whole_messages_and_both_offsets, 0, 2);
     tcase_add_loop_test(tests, damage_stops_a_file_and_a_pipe_at_the_same_place, 0, SEEDS);
     tcase_add_test(tests, a_pipe_refuses_a_declared_size_over_its_limit);

@@ -17,7 +17,9 @@ static void on_closed(void *context, tpcd_assembly *assembly)
     tpcd_frame frame;
     tpcd_error error;
     accounted += tpcd_assembly_messages(assembly);
-    REQUIRE(tpcd_assembly_input(assembly, &frame, &error));
+    /* A model can be invalid under a sound checksum. */
+    if (!tpcd_assembly_input(assembly, NULL, &frame, &error))
+        REQUIRE(tpcd_assembly_is_packed(assembly));
     for (const tpcd_piece *piece = frame.pieces; piece != NULL && frame.piece_count-- > 0;
          piece++) {
         const size_t unit = piece->encoding == TPCD_ENCODING_PLAIN ? sizeof(tpcd_digit) : 1;
