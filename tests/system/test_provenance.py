@@ -12,6 +12,7 @@ from harness import ROOT, keys_of
 from messages import empty_frame, unpack
 from raw_pages import write_wiring
 
+CHOICES = {"packing.precision": ["exact", "fine", "coarse"]}
 SIMULATOR_KEYS = {"readout.threshold", "gas.diffusion_across", "gas.diffusion_along"}
 NO_EFFECT = re.compile(r"(node|record|reload|security)\..*|gas\.omega_tau")
 FILES = {
@@ -129,6 +130,7 @@ def test_the_checksum_follows_from_the_values_alone(tpcd):
 
     values = keys_of(tpcd("config").stdout)
     values |= {key: value == "true" for key, value in values.items() if value in ("true", "false")}
+    values |= {key: words.index(values[key]) for key, words in CHOICES.items()}
     keys = re.findall(r'X\(\w+, \w+, "([\w.]+)"', (ROOT / "core/model/config.h").read_text())
     data = b"".join(number(key, values[key]) for key in keys if key not in SIMULATOR_KEYS)
     conditions = unpack(tpcd.reco(empty_frame()[:1]).stdout)[0]["conditions"]
