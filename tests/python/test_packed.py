@@ -5,9 +5,9 @@ import io
 import msgpack
 import numpy as np
 import pytest
-from support import assert_equal_results, assert_equal_tables, program
 
 import tpcd
+from support import assert_equal_results, assert_equal_tables, program
 
 
 def made(digits_file, *keys):

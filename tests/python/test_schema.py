@@ -14,12 +14,13 @@ from tpcd._tables import SIDE_TABLES
 
 WITH_TRACKS = [tpcd.Tracks, *(table for table in SIDE_TABLES.values() if table._always)]
 TYPE_NAMES = {np.uint8: "u8", np.int16: "i16", np.int32: "i32", np.uint32: "u32", np.float32: "f32"}
+ON_REQUEST = {"given_list", "cluster_count"}
 TIMES = "\N{MULTIPLICATION SIGN}"
 
 
 def columns_of(*tables):
     found = {t._prefix + name: column for t in tables for name, column in t._schema.items()}
-    return {name: column for name, column in found.items() if name != "given_list"}
+    return {name: column for name, column in found.items() if name not in ON_REQUEST}
 
 
 def documented(page, start, end):

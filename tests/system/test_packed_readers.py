@@ -108,7 +108,7 @@ def test_the_other_commands_count_the_damage(tpcd, triple, damaged, lost, tmp_pa
     page = tpcd("view", path, "-o", "-")
     assert re.search(rb'"missingSectors": ?1', page.stdout)
     assert "shown without tracks" in page.stderr
-    calibrated = tpcd("calibrate", path, "-o", tmp_path / "out", "--only", "pads")
+    calibrated = tpcd("calibrate", path, "-o", tmp_path / "out")
     assert calibrated.stderr.count("blocks that are damaged: 1,") == 1
 
 
