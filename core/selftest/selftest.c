@@ -6,6 +6,7 @@
 #include "core/model/calibration.h"
 #include "core/pipeline/pipeline.h"
 #include "core/sim/sim.h"
+#include "core/sim/species.h"
 
 typedef enum { CALIBRATED, SHORT_DRIFT, USUAL, NO_FIELD, OTHER_OPTIONS, FOLLOWING } setting;
 
@@ -14,7 +15,8 @@ typedef struct {
     double dndeta, rate_hz;
     uint32_t bins;
     setting setting;
-    bool faulty; /* aimed particles, dead rows and bad digits */
+    bool faulty;   /* aimed particles, dead rows and bad digits */
+    bool decaying; /* with every process that the simulator has */
     bool triggered;
     bool from_clusters; /* the input is the clusters of the frame before */
     bool stitched;      /* it also runs between two copies of itself */
@@ -22,14 +24,15 @@ typedef struct {
 } trial;
 
 enum { SHORT_TRIALS = 3, TRIGGER_BIN = 20, AIMED_PARTICLES = 36, CURLING_PARTICLES = 2 };
+enum { UNSTABLE_PARTICLES = 36 };
 enum { FIRST_DEAD_ROW = 84, END_DEAD_ROW = 112 };
 
 static const trial TRIALS[] = {
     {"calibrated", .dndeta = 60, .bins = 96, .setting = CALIBRATED, .stitched = true, .repeats = 2},
-    {"faulty readout", .bins = 96, .setting = SHORT_DRIFT, .faulty = true},
+    {"faulty readout", .bins = 96, .setting = SHORT_DRIFT, .faulty = true, .decaying = true},
     {"following", .dndeta = 260, .bins = 128, .setting = FOLLOWING, .repeats = 1},
     {"empty", .bins = 10, .setting = SHORT_DRIFT, .repeats = 1},
-    {"one collision", .dndeta = 40, .bins = 520, .setting = USUAL},
+    {"one collision", .dndeta = 40, .bins = 520, .setting = USUAL, .decaying = true},
     {"given clusters", .bins = 520, .setting = USUAL, .from_clusters = true, .repeats = 1},
     {"pile-up", .dndeta = 7, .rate_hz = 200e3, .bins = 144, .setting = USUAL},
     {"no field", .dndeta = 50, .bins = 96, .setting = NO_FIELD},
@@ -39,6 +42,7 @@ static const trial TRIALS[] = {
 
 /* Some noise digits, but not most of the frame. */
 static const double NOISE_ADC = 0.8;
+static const double COSMICS_HZ = 50e3; /* a few in a frame */
 /* All settings but the usual one have a short chamber, whose frames are quick. */
 static const float SHORT_DRIFT_CM = 35;
 
@@ -61,7 +65,7 @@ typedef struct {
 
     /* What the present frame is made of. */
     tpcd_sim *sim;
-    tpcd_sim_origin gun[AIMED_PARTICLES];
+    tpcd_sim_origin gun[AIMED_PARTICLES + UNSTABLE_PARTICLES];
     tpcd_piece pieces[TPCD_MAX_SECTORS + 1];
     tpcd_clusters clusters;
     void *memory;
@@ -159,7 +163,6 @@ static bool open_pipelines(bench *b, setting chosen, tpcd_error *error)
  * happens to, and one crosses the central electrode. The first few curl instead. */
 static void aim(tpcd_sim_origin *gun, const tpcd_config *config)
 {
-    enum { PION = 211 };
     static const float least_pt_gev = 0.25F, pt_step_gev = 0.03F, eta = 0.1F, crossing_z_cm = -12;
     static const float curling_pt_gev = 0.11F;
     static const float curvature_per_kg = -2.99792458e-4F; /* 1/cm, at 1 GeV/c */
@@ -171,7 +174,7 @@ static void aim(tpcd_sim_origin *gun, const tpcd_config *config)
         const float pt = least_pt_gev + pt_step_gev * (float)i;
         const float curvature = curvature_per_kg * config->bz * (float)charge / pt;
         const float bend = kind == 0 ? (float)asin((double)curvature * dead_radius_cm / 2) : 0;
-        gun[i] = (tpcd_sim_origin){.pdg = charge * PION,
+        gun[i] = (tpcd_sim_origin){.pdg = charge * TPCD_PDG_PION,
                                    .pt = pt,
                                    .eta = kind == 1 ? -eta : eta,
                                    .phi = sector_angle * (float)i * 4 / 3 - bend,
@@ -183,6 +186,23 @@ static void aim(tpcd_sim_origin *gun, const tpcd_config *config)
     }
 }
 
+/* Slow kaons, of which some make a kink in the gas, and V0s whose daughters stay in a short
+ * chamber. */
+static void aim_unstable(tpcd_sim_origin *gun)
+{
+    static const struct {
+        int32_t pdg;
+        float pt;
+    } kinds[] = {{TPCD_PDG_KAON, 0.4F},   {TPCD_PDG_K0S, 1.5F},  {-TPCD_PDG_KAON, 0.5F},
+                 {TPCD_PDG_LAMBDA, 2.5F}, {TPCD_PDG_KAON, 0.6F}, {TPCD_PDG_K0S, 2.5F}};
+    static const float golden_angle = 2.39996F, eta = 0.05F;
+    for (size_t i = 0; i < UNSTABLE_PARTICLES; i++)
+        gun[i] = (tpcd_sim_origin){.pdg = kinds[i % TPCD_LENGTH(kinds)].pdg,
+                                   .pt = kinds[i % TPCD_LENGTH(kinds)].pt,
+                                   .eta = i % 4 < 2 ? eta : -eta,
+                                   .phi = golden_angle * (float)i};
+}
+
 static bool simulate(bench *b, const trial *t, tpcd_frame *frame, tpcd_error *error)
 {
     tpcd_sim_options options = tpcd_sim_defaults(TPCD_SIM_PBPB);
@@ -192,10 +212,13 @@ static bool simulate(bench *b, const trial *t, tpcd_frame *frame, tpcd_error *er
     options.bins = t->bins;
     options.noise = NOISE_ADC;
     options.portable = true; /* the results are pinned */
+    options.decays = options.v0s = options.conversions = options.delta_electrons = t->decaying;
+    options.cosmics_hz = t->decaying ? COSMICS_HZ : 0;
     if (t->faulty) {
         aim(b->gun, &b->config);
+        aim_unstable(b->gun + AIMED_PARTICLES);
         options.gun = b->gun;
-        options.gun_count = AIMED_PARTICLES;
+        options.gun_count = TPCD_LENGTH(b->gun);
     }
     tpcd_sim_frame made;
     b->sim = tpcd_sim_create(&b->config, &options, NULL, error);

@@ -1,6 +1,6 @@
 #include "core/sim/collision.h"
 
-enum { ELECTRON = 11, PION = 211, KAON = 321, PROTON = 2212, SPECIES = 4 };
+enum { SPECIES = 4 };
 
 /* pT is a ratio of two gamma variates: it rises as pT^(rise - 1), and falls as pT^-(fall + 1). */
 typedef struct {
@@ -10,22 +10,30 @@ typedef struct {
 } spectrum;
 
 static const spectrum PRIMARIES[][SPECIES] = {
-    [TPCD_SIM_PP] = {{PION, 0.83, 0.48, 2, 8},
-                     {KAON, 0.11, 0.80, 3, 6},
-                     {PROTON, 0.05, 0.95, 3, 6},
-                     {ELECTRON, 0.01, 0.25, 2, 6}},
-    [TPCD_SIM_PBPB] = {{PION, 0.82, 0.56, 2, 12},
-                       {KAON, 0.13, 0.92, 3, 14},
-                       {PROTON, 0.04, 1.35, 4, 16},
-                       {ELECTRON, 0.01, 0.25, 2, 6}},
+    [TPCD_SIM_PP] = {{TPCD_PDG_PION, 0.83, 0.48, 2, 8},
+                     {TPCD_PDG_KAON, 0.11, 0.80, 3, 6},
+                     {TPCD_PDG_PROTON, 0.05, 0.95, 3, 6},
+                     {TPCD_PDG_ELECTRON, 0.01, 0.25, 2, 6}},
+    [TPCD_SIM_PBPB] = {{TPCD_PDG_PION, 0.82, 0.56, 2, 12},
+                       {TPCD_PDG_KAON, 0.13, 0.92, 3, 14},
+                       {TPCD_PDG_PROTON, 0.04, 1.35, 4, 16},
+                       {TPCD_PDG_ELECTRON, 0.01, 0.25, 2, 6}},
 };
 
 /* Decays, conversions and knock-outs from the material. */
-static const spectrum SECONDARIES[SPECIES] = {{PION, 0.55, 0.35, 2, 8},
-                                              {ELECTRON, 0.28, 0.15, 2, 6},
-                                              {PROTON, 0.15, 0.55, 4, 10},
-                                              {KAON, 0.02, 0.55, 3, 8}};
+static const spectrum SECONDARIES[SPECIES] = {{TPCD_PDG_PION, 0.55, 0.35, 2, 8},
+                                              {TPCD_PDG_ELECTRON, 0.28, 0.15, 2, 6},
+                                              {TPCD_PDG_PROTON, 0.15, 0.55, 4, 10},
+                                              {TPCD_PDG_KAON, 0.02, 0.55, 3, 8}};
 
+static const spectrum V0S[][SPECIES] = {
+    [TPCD_SIM_PP] = {{TPCD_PDG_K0S, 0.65, 0.80, 3, 6}, {TPCD_PDG_LAMBDA, 0.35, 1.10, 3, 6}},
+    [TPCD_SIM_PBPB] = {{TPCD_PDG_K0S, 0.70, 0.92, 3, 14}, {TPCD_PDG_LAMBDA, 0.30, 1.50, 4, 16}},
+};
+static const spectrum PHOTONS[SPECIES] = {{TPCD_PDG_PHOTON, 1, 0.28, 1, 8}}; /* of pi0 decays */
+
+static const double V0S_PER_PRIMARY = 0.09, PHOTONS_PER_PRIMARY = 1;
+static const double COSMIC_MEDIAN_GEV = 4, COSMIC_LOG_RMS = 1.1;
 static const double SECONDARIES_PER_PRIMARY = 0.25, LOOPERS_PER_PRIMARY = 0.04;
 static const double SECONDARY_DEFLECTION =
     0.25; /* RMS against the line from the vertex: phi and eta */
@@ -44,28 +52,12 @@ static const double BEAM_DIVERGENCE = 0.05; /* RMS, radians */
 static const double BEAM_SPOT = 0.7;        /* of the first row's width, and of the drift */
 static const double BEAM_RUN_UP_CM = 0.5;
 
-float tpcd_sim_mass(int32_t pdg)
-{
-    static const struct {
-        int32_t pdg;
-        float gev;
-    } masses[SPECIES] = {
-        {PION, 0.139570F}, {KAON, 0.493677F}, {PROTON, 0.938272F}, {ELECTRON, 0.000511F}};
-    for (int i = 0; i < SPECIES; i++)
-        if (pdg == masses[i].pdg || pdg == -masses[i].pdg)
-            return masses[i].gev;
-    return 0;
-}
-
-float tpcd_sim_charge(int32_t pdg)
-{
-    return pdg == -ELECTRON || pdg > ELECTRON ? 1 : -1;
-}
-
 double tpcd_sim_mean_dndeta(const tpcd_sim_options *options)
 {
     if (options->system == TPCD_SIM_BEAM)
         return options->beam_particles;
+    if (options->system == TPCD_SIM_COSMICS)
+        return 1;
     if (options->dndeta > 0)
         return options->dndeta;
     return options->system == TPCD_SIM_PP ? PP_DNDETA
@@ -88,6 +80,12 @@ static double eta_limit(const tpcd_sim_model *model)
     return fmin(asinh(length / model->config.row[0].x), GREATEST_ETA);
 }
 
+tpcd_sim_collision tpcd_sim_cosmic(tpcd_random random, double time)
+{
+    return (tpcd_sim_collision){
+        .time = time, .random = random, .id = TPCD_SIM_NOBODY, .particles = 1, .cosmic = true};
+}
+
 tpcd_sim_collision tpcd_sim_collide(const tpcd_sim_model *model, tpcd_random random, double time)
 {
     tpcd_sim_collision collision = {.time = time, .random = random};
@@ -99,14 +97,21 @@ tpcd_sim_collision tpcd_sim_collide(const tpcd_sim_model *model, tpcd_random ran
         collision.particles = collision.primaries = model->options.beam_particles;
         return collision;
     }
+    if (model->options.system == TPCD_SIM_COSMICS)
+        return tpcd_sim_cosmic(random, time);
     collision.x = (float)(VERTEX_RMS_ACROSS_CM * tpcd_random_normal(&random));
     collision.y = (float)(VERTEX_RMS_ACROSS_CM * tpcd_random_normal(&random));
     collision.z = (float)(VERTEX_RMS_ALONG_CM * tpcd_random_normal(&random));
     const double mean = draw_dndeta(&model->options, &random) * 2 * eta_limit(model);
     collision.primaries = tpcd_random_poisson(&random, mean);
     collision.secondaries = tpcd_random_poisson(&random, mean * SECONDARIES_PER_PRIMARY);
-    collision.particles = collision.primaries + collision.secondaries +
-                          tpcd_random_poisson(&random, mean * LOOPERS_PER_PRIMARY);
+    collision.loopers = tpcd_random_poisson(&random, mean * LOOPERS_PER_PRIMARY);
+    if (model->options.v0s)
+        collision.v0s = tpcd_random_poisson(&random, mean * V0S_PER_PRIMARY);
+    collision.particles =
+        collision.primaries + collision.secondaries + collision.loopers + collision.v0s;
+    if (model->options.conversions)
+        collision.particles += tpcd_random_poisson(&random, mean * PHOTONS_PER_PRIMARY);
     return collision;
 }
 
@@ -114,7 +119,7 @@ static void draw_species(tpcd_sim_origin *origin, const spectrum *species, tpcd_
 {
     const spectrum *last = species + SPECIES - 1;
     double rest = tpcd_random_uniform(random);
-    while (species < last && (rest -= species->abundance) > 0)
+    while (species < last && species[1].pdg && (rest -= species->abundance) > 0)
         species++;
     const double above = tpcd_random_gamma(random, species->rise) / species->rise;
     const double below = tpcd_random_gamma(random, species->fall) / (species->fall - 1);
@@ -146,7 +151,7 @@ static void make_looper(tpcd_sim_origin *origin, const tpcd_sim_model *model, tp
     const double length = model->config.drift_length;
     move_out(model, origin, tpcd_random_between(random, model->first_x, model->last_radius));
     origin->z = (float)tpcd_random_between(random, -length, length);
-    origin->pdg = ELECTRON;
+    origin->pdg = TPCD_PDG_ELECTRON;
     origin->pt =
         (float)exp(tpcd_random_between(random, log(LOOPER_LEAST_PT), log(LOOPER_GREATEST_PT)));
     origin->phi = (float)tpcd_random_between(random, -M_PI, M_PI);
@@ -164,7 +169,7 @@ static tpcd_sim_origin beam_particle(const tpcd_sim_model *model, tpcd_random *r
     const double y = width * BEAM_SPOT * tpcd_random_between(random, -0.5, 0.5);
     const double depth = 0.5 + BEAM_SPOT * tpcd_random_between(random, -0.5, 0.5);
     const double eta = BEAM_DIVERGENCE * tpcd_random_normal(random);
-    return (tpcd_sim_origin){.pdg = PION,
+    return (tpcd_sim_origin){.pdg = TPCD_PDG_PION,
                              .pt = (float)(model->options.beam_momentum / cosh(eta)),
                              .eta = (float)eta,
                              .phi = (float)(alpha + BEAM_DIVERGENCE * tpcd_random_normal(random)),
@@ -173,9 +178,42 @@ static tpcd_sim_origin beam_particle(const tpcd_sim_model *model, tpcd_random *r
                              .z = (float)(depth * config->drift_length)};
 }
 
+/* A muon where it enters the chamber. The flux falls as the square of the zenith angle's cosine,
+ * and y points up. Lines are drawn through a disc that covers the chamber, until one meets it. */
+static tpcd_sim_origin cosmic_muon(const tpcd_sim_model *model, tpcd_random *random)
+{
+    static const double just_inside = 0.9999;
+    const double radius = just_inside * model->last_radius;
+    const double length = just_inside * model->config.drift_length;
+    for (;;) {
+        const double cosine = cbrt(tpcd_random_uniform(random)), sine = sqrt(1 - cosine * cosine);
+        const double bearing = tpcd_random_between(random, -M_PI, M_PI);
+        const double phi = atan2(-cosine, sine * cos(bearing)), dz = sine * sin(bearing);
+        const double across = sqrt(1 - dz * dz), tgl = dz / across;
+        /* Where the line is closest to the beam line. */
+        const double dca = radius * tpcd_random_between(random, -1, 1);
+        const double z = hypot(radius, length) * tpcd_random_between(random, -1, 1) / across;
+        const double half_chord = sqrt(radius * radius - dca * dca);
+        const double arc = fmax(-half_chord, (-copysign(length, tgl) - z) / tgl);
+        if (arc >= fmin(half_chord, (copysign(length, tgl) - z) / tgl))
+            continue;
+        const double p = COSMIC_MEDIAN_GEV * exp(COSMIC_LOG_RMS * tpcd_random_normal(random));
+        return (tpcd_sim_origin){.pdg =
+                                     tpcd_random_bits(random) & 1 ? TPCD_PDG_MUON : -TPCD_PDG_MUON,
+                                 .pt = (float)(p * across),
+                                 .eta = (float)asinh(tgl),
+                                 .phi = (float)phi,
+                                 .x = (float)(arc * cos(phi) - dca * sin(phi)),
+                                 .y = (float)(arc * sin(phi) + dca * cos(phi)),
+                                 .z = (float)(z + arc * tgl)};
+    }
+}
+
 tpcd_sim_origin tpcd_sim_emit(const tpcd_sim_model *model, const tpcd_sim_collision *collision,
                               uint32_t number, tpcd_random *random)
 {
+    if (collision->cosmic)
+        return cosmic_muon(model, random);
     if (model->options.gun_count > 0)
         return model->options.gun[number];
     if (model->options.system == TPCD_SIM_BEAM)
@@ -183,12 +221,18 @@ tpcd_sim_origin tpcd_sim_emit(const tpcd_sim_model *model, const tpcd_sim_collis
     tpcd_sim_origin origin = {.x = collision->x, .y = collision->y, .z = collision->z};
     origin.phi = (float)tpcd_random_between(random, -M_PI, M_PI);
     origin.eta = (float)(eta_limit(model) * tpcd_random_between(random, -1, 1));
+    const uint32_t charged = collision->primaries + collision->secondaries + collision->loopers;
     if (number < collision->primaries)
         draw_species(&origin, PRIMARIES[model->options.system], random);
     else if (number < collision->primaries + collision->secondaries)
         make_secondary(&origin, model, random);
-    else
+    else if (number < charged)
         make_looper(&origin, model, random);
-    origin.pdg *= tpcd_random_bits(random) & 1 ? 1 : -1;
+    else if (number < charged + collision->v0s)
+        draw_species(&origin, V0S[model->options.system], random);
+    else
+        draw_species(&origin, PHOTONS, random);
+    if (origin.pdg != TPCD_PDG_K0S && origin.pdg != TPCD_PDG_PHOTON)
+        origin.pdg *= tpcd_random_bits(random) & 1 ? 1 : -1;
     return origin;
 }

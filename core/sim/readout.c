@@ -65,11 +65,13 @@ bool tpcd_sim_readout_init(tpcd_sim_readout *readout, const tpcd_sim_model *mode
     if (model->options.truth)
         readout->contributions = calloc(model->pads, sizeof *readout->contributions);
     return readout->pulse && readout->live && readout->noisy &&
-           (readout->contributions || !model->options.truth) && take_flaws(readout, model, sector);
+           (readout->contributions || !model->options.truth) &&
+           take_flaws(readout, model, sector) && tpcd_sim_baseline_init(&readout->baseline, model);
 }
 
 void tpcd_sim_readout_free(tpcd_sim_readout *readout)
 {
+    tpcd_sim_baseline_free(&readout->baseline);
     free(readout->pad);
     free(readout->pulse);
     free(readout->contributions);
@@ -123,6 +125,7 @@ static void digitise(tpcd_sim_readout *readout, const tpcd_sim_model *model, uin
     tpcd_random random = readout->random;
     tpcd_sim_pulse *pulses = readout->pulse;
     const tpcd_sim_pad *flawed = readout->pad;
+    const float *shift = readout->baseline.shift;
     const float threshold = model->options.unsuppressed ? -FLT_MAX : model->config.digit_threshold;
     const float common_pedestal = model->config.pedestal;
     tpcd_digit *digits = readout->digits.items;
@@ -142,10 +145,11 @@ static void digitise(tpcd_sim_readout *readout, const tpcd_sim_model *model, uin
 
             uint64_t bits = tpcd_random_bits(&random);
             const float noise = model->noise[!is_live][tpcd_sim_draw(&bits)];
-            float adc = pulse[0] + noise, sample = adc + common_pedestal;
+            const float signal = shift ? pulse[0] + shift[pad] : pulse[0];
+            float adc = signal + noise, sample = adc + common_pedestal;
             if (flawed) {
-                adc = flawed_sample(flawed[pad], pulse[0], noise,
-                                    model->normal[tpcd_sim_draw(&bits)]);
+                adc =
+                    flawed_sample(flawed[pad], signal, noise, model->normal[tpcd_sim_draw(&bits)]);
                 sample = TPCD_MAX(adc + flawed[pad].pedestal, 0);
                 still_live |= (uint64_t)(flawed[pad].own_noise >= 0) << bit;
             }
@@ -171,6 +175,8 @@ bool tpcd_sim_sample(tpcd_sim_readout *readout, const tpcd_sim_model *model,
          !TPCD_RESERVE(readout->labels, TPCD_SIM_LABELS * (size_t)model->pads)))
         return false;
     add_pulses(readout, model, hits);
+    if (readout->baseline.shift)
+        tpcd_sim_baseline_advance(&readout->baseline, model, readout->pulse, readout->live);
     mark_noisy_pads(readout, model);
     digitise(readout, model, time);
     return true;

@@ -4,6 +4,7 @@
 #ifndef TPCD_CORE_SIM_READOUT_H
 #define TPCD_CORE_SIM_READOUT_H
 
+#include "core/sim/baseline.h"
 #include "core/sim/contributions.h"
 #include "core/sim/drift.h"
 
@@ -17,6 +18,7 @@ typedef struct {
 typedef struct {
     tpcd_sim_pad *pad; /* NULL if all are good and alike */
     tpcd_random random;
+    tpcd_sim_baseline baseline;
     tpcd_sim_pulse *pulse;                 /* per pad */
     tpcd_sim_contributions *contributions; /* per pad, with truth only */
     uint64_t *live, *noisy; /* a bit per pad: it has a pulse; its noise passes the threshold */

@@ -32,7 +32,8 @@ static bool collect_steps(tpcd_sim_sector *sector, const tpcd_sim_bunch *bunch)
             return false;
         memcpy(sector->waiting.items + sector->waiting.count, bunch->steps.items + leg->first,
                leg->count * sizeof(tpcd_sim_step));
-        sector->waiting.count += leg->count;
+        for (uint32_t k = 0; k < leg->count; k++)
+            sector->waiting.items[sector->waiting.count++].particle += bunch->first_id;
     }
     return true;
 }

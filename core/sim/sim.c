@@ -8,11 +8,12 @@
 #include <stdlib.h>
 
 enum { BUNCH_PARTICLES = 64, LONE_COLLISION_BIN = 20 };
-enum { CLOCK_SEQUENCE, COLLISION_SEQUENCES, SECTOR_SEQUENCES };
+enum { CLOCK_SEQUENCE, COLLISION_SEQUENCES, SECTOR_SEQUENCES, COSMIC_SEQUENCE };
 
 static const double GREATEST_RATE_HZ = 1e8, GREATEST_DNDETA = 2e4;
 static const double GREATEST_DNDETA_PER_S = 1e9; /* 38 times Pb-Pb at 50 kHz: every pad fires */
 static const double GREATEST_GAIN = 1e6, GREATEST_NOISE_ADC = 100, GREATEST_PT_GEV = 1e4;
+static const double GREATEST_COSMICS_HZ = 1e6;
 
 struct tpcd_sim {
     tpcd_sim_model *model;
@@ -21,9 +22,9 @@ struct tpcd_sim {
     tpcd_sim_sector *sectors;
     tpcd_sim_steps *scratch; /* per worker */
 
-    tpcd_random clock, collision_root;
-    uint64_t collisions, ids; /* made so far */
-    double next_collision;    /* in bins from the start of the run, like the next two */
+    tpcd_random clock, collision_root, sky;
+    uint64_t collisions, ids;           /* made so far */
+    double next_collision, next_cosmic; /* in bins from the start of the run, like the next two */
     int64_t now, frame_start;
 
     TPCD_ARRAY(tpcd_sim_bunch) bunches; /* all that were ever needed, for their memory */
@@ -37,7 +38,7 @@ struct tpcd_sim {
 tpcd_sim_options tpcd_sim_defaults(tpcd_sim_system system)
 {
     static const double rate_hz[] = {
-        [TPCD_SIM_PP] = 500e3, [TPCD_SIM_PBPB] = 50e3, [TPCD_SIM_BEAM] = 0};
+        [TPCD_SIM_PP] = 500e3, [TPCD_SIM_PBPB] = 50e3, [TPCD_SIM_BEAM] = 0, [TPCD_SIM_COSMICS] = 0};
     return (tpcd_sim_options){.seed = 1,
                               .system = system,
                               .rate_hz = rate_hz[system],
@@ -58,8 +59,10 @@ static bool in_range(const char *name, double value, double least, double greate
 static bool check_origin(const tpcd_sim_origin *origin, tpcd_error *error)
 {
     static const double greatest_eta = 10;
-    if (tpcd_sim_mass(origin->pdg) == 0)
-        return tpcd_fail(error, "the gun's particle code %d is no e, pi, K or p", origin->pdg);
+    if (!tpcd_sim_species_of(origin->pdg).followed)
+        return tpcd_fail(error,
+                         "the gun's particle code %d is no e, mu, pi, K, p, K0S, Lambda or photon",
+                         origin->pdg);
     if (!isfinite(origin->x + origin->y + origin->z + origin->phi))
         return tpcd_fail(error, "the gun's position or azimuth is not finite");
     return in_range("the gun's pT", origin->pt, 0, GREATEST_PT_GEV, error) &&
@@ -69,7 +72,7 @@ static bool check_origin(const tpcd_sim_origin *origin, tpcd_error *error)
 static bool check_options(const tpcd_sim_options *options, tpcd_error *error)
 {
     bool valid =
-        in_range("the system", options->system, TPCD_SIM_PP, TPCD_SIM_BEAM, error) &&
+        in_range("the system", options->system, TPCD_SIM_PP, TPCD_SIM_COSMICS, error) &&
         in_range("the number of beam particles", options->beam_particles, 0, GREATEST_DNDETA,
                  error) &&
         in_range("the beam's momentum", options->beam_momentum, 0, GREATEST_PT_GEV, error) &&
@@ -77,6 +80,9 @@ static bool check_options(const tpcd_sim_options *options, tpcd_error *error)
         in_range("dN/deta", options->dndeta, 0, GREATEST_DNDETA, error) &&
         in_range("the gain", options->gain, 0, GREATEST_GAIN, error) &&
         in_range("the noise", options->noise, 0, GREATEST_NOISE_ADC, error) &&
+        in_range("the ion tail", options->ion_tail, 0, 1, error) &&
+        in_range("the common mode", options->common_mode, 0, 1, error) &&
+        in_range("the cosmics' rate in Hz", options->cosmics_hz, 0, GREATEST_COSMICS_HZ, error) &&
         in_range("the rate in Hz", options->rate_hz, 0,
                  fmin(GREATEST_RATE_HZ, GREATEST_DNDETA_PER_S / tpcd_sim_mean_dndeta(options)),
                  error);
@@ -85,14 +91,17 @@ static bool check_options(const tpcd_sim_options *options, tpcd_error *error)
     return valid;
 }
 
-static double bins_to_next_collision(tpcd_sim *sim)
+static double bins_to_next(const tpcd_sim *sim, double rate_hz, tpcd_random *random)
 {
     static const double us_per_s = 1e6;
+    const double mean = us_per_s / rate_hz / sim->model->config.bin_us;
+    return mean * tpcd_random_gamma(random, 1);
+}
+
+static double bins_to_next_collision(tpcd_sim *sim)
+{
     const tpcd_sim_options *options = &sim->model->options;
-    if (options->rate_hz == 0)
-        return options->bins;
-    const double mean = us_per_s / options->rate_hz / sim->model->config.bin_us;
-    return mean * tpcd_random_gamma(&sim->clock, 1);
+    return options->rate_hz == 0 ? options->bins : bins_to_next(sim, options->rate_hz, &sim->clock);
 }
 
 /* The clock runs with the signals, which must not begin before their frame. */
@@ -110,6 +119,11 @@ static float time0_of(const tpcd_sim *sim, const tpcd_sim_collision *collision)
  * the readout early enough for its first pulses to have died down. */
 static void start_clock(tpcd_sim *sim)
 {
+    const double cosmics_hz = sim->model->options.cosmics_hz;
+    sim->next_cosmic = INFINITY;
+    if (cosmics_hz > 0)
+        sim->next_cosmic = bins_to_next(sim, cosmics_hz, &sim->sky) - sim->model->drift_bins -
+                           sim->model->spread_bins;
     sim->next_collision = lone_signal_bin(sim->model);
     if (sim->model->options.rate_hz == 0)
         return;
@@ -147,6 +161,7 @@ tpcd_sim *tpcd_sim_create(const tpcd_config *config, const tpcd_sim_options *opt
         sim->scratch = calloc((size_t)sim->workers, sizeof *sim->scratch);
         sim->clock = tpcd_random_branch(root, CLOCK_SEQUENCE);
         sim->collision_root = tpcd_random_branch(root, COLLISION_SEQUENCES);
+        sim->sky = tpcd_random_branch(root, COSMIC_SEQUENCE);
         start_clock(sim);
         if (sim->scratch && create_sectors(sim, tpcd_random_branch(root, SECTOR_SEQUENCES)))
             return sim;
@@ -167,6 +182,7 @@ void tpcd_sim_destroy(tpcd_sim *sim)
     for (int i = 0; sim->scratch && i < sim->workers; i++)
         free(sim->scratch[i].items);
     for (size_t i = 0; i < sim->bunches.count; i++) {
+        free(sim->bunches.items[i].births.items);
         free(sim->bunches.items[i].steps.items);
         free(sim->bunches.items[i].legs.items);
         free(sim->bunches.items[i].particles.items);
@@ -190,13 +206,8 @@ static bool list_collision(tpcd_sim *sim, const tpcd_sim_collision *c)
     return true;
 }
 
-static bool add_collision(tpcd_sim *sim)
+static bool add_bunches(tpcd_sim *sim, tpcd_sim_collision collision)
 {
-    const tpcd_random random = tpcd_random_branch(sim->collision_root, sim->collisions);
-    tpcd_sim_collision collision = tpcd_sim_collide(sim->model, random, sim->next_collision);
-    collision.id = (uint32_t)sim->collisions++;
-    if (!list_collision(sim, &collision))
-        return false;
     for (uint32_t first = 0; first < collision.particles; first += BUNCH_PARTICLES) {
         if (sim->stretch.bunch_count == sim->bunches.count) {
             if (!TPCD_RESERVE(sim->bunches, 1))
@@ -207,11 +218,27 @@ static bool add_collision(tpcd_sim *sim)
         bunch->collision = collision;
         bunch->first = first;
         bunch->count = TPCD_MIN(BUNCH_PARTICLES, collision.particles - first);
-        bunch->first_id = (uint32_t)(sim->ids + first);
     }
-    sim->ids += collision.particles;
-    sim->next_collision += bins_to_next_collision(sim);
     return true;
+}
+
+static bool add_collision(tpcd_sim *sim)
+{
+    const tpcd_random random = tpcd_random_branch(sim->collision_root, sim->collisions);
+    tpcd_sim_collision collision = tpcd_sim_collide(sim->model, random, sim->next_collision);
+    if (!collision.cosmic)
+        collision.id = (uint32_t)sim->collisions;
+    sim->collisions++;
+    sim->next_collision += bins_to_next_collision(sim);
+    return (collision.cosmic || list_collision(sim, &collision)) && add_bunches(sim, collision);
+}
+
+static bool add_cosmic(tpcd_sim *sim)
+{
+    const tpcd_random random = {tpcd_random_bits(&sim->sky)};
+    const tpcd_sim_collision muon = tpcd_sim_cosmic(random, sim->next_cosmic);
+    sim->next_cosmic += bins_to_next(sim, sim->model->options.cosmics_hz, &sim->sky);
+    return add_bunches(sim, muon);
 }
 
 static void transport_bunch(void *context, size_t index, int worker)
@@ -249,6 +276,9 @@ static bool list_particles(tpcd_sim *sim, const tpcd_sim_bunch *bunch)
         return false;
     for (size_t i = 0; i < bunch->particles.count; i++) {
         tpcd_sim_record record = bunch->particles.items[i];
+        record.particle.id += bunch->first_id;
+        if (record.passage.mother != TPCD_SIM_NOBODY)
+            record.passage.mother += bunch->first_id;
         record.particle.time0 = time0_of(sim, &bunch->collision);
         record.passage.first_time += record.particle.time0 + sim->model->offset_bins;
         record.passage.last_time += record.particle.time0 + sim->model->offset_bins;
@@ -264,15 +294,19 @@ static bool run_stretch(tpcd_sim *sim, uint32_t bins)
                                       .first_time = (uint32_t)(sim->now - sim->frame_start),
                                       .bins = bins};
     sim->now += bins;
-    while (sim->next_collision < (double)sim->now)
-        if (!add_collision(sim))
+    while (fmin(sim->next_collision, sim->next_cosmic) < (double)sim->now)
+        if (!(sim->next_cosmic < sim->next_collision ? add_cosmic(sim) : add_collision(sim)))
             return false;
     sim->stretch.bunches = sim->bunches.items;
     if (!run_tasks(sim, transport_bunch, sim->stretch.bunch_count))
         return false;
-    for (size_t i = 0; i < sim->stretch.bunch_count; i++)
-        if (!list_particles(sim, &sim->bunches.items[i]))
+    for (size_t i = 0; i < sim->stretch.bunch_count; i++) {
+        tpcd_sim_bunch *bunch = &sim->bunches.items[i];
+        bunch->first_id = (uint32_t)sim->ids;
+        sim->ids += bunch->births.count;
+        if (!list_particles(sim, bunch))
             return false;
+    }
     return run_tasks(sim, advance_sector, (size_t)sim->sector_count);
 }
 

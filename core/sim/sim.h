@@ -8,11 +8,21 @@
 #include "core/model/config.h"
 #include "core/model/frame.h"
 
-typedef enum { TPCD_SIM_PP, TPCD_SIM_PBPB, TPCD_SIM_BEAM } tpcd_sim_system;
+typedef enum { TPCD_SIM_PP, TPCD_SIM_PBPB, TPCD_SIM_BEAM, TPCD_SIM_COSMICS } tpcd_sim_system;
+
+/* What made a particle. Truth's column `process` has these numbers. */
+typedef enum {
+    TPCD_SIM_PRIMARY,
+    TPCD_SIM_BACKGROUND, /* a secondary or a looper that stands in for processes left out */
+    TPCD_SIM_DECAY,
+    TPCD_SIM_CONVERSION,
+    TPCD_SIM_DELTA,
+    TPCD_SIM_COSMIC,
+} tpcd_sim_process;
 
 /* A particle at its origin, in global coordinates. */
 typedef struct {
-    int32_t pdg; /* 11, 211, 321 or 2212, of either sign */
+    int32_t pdg; /* of e, mu, pi, K, p, K0S, Lambda or a photon, and of either sign */
     float pt, eta, phi;
     float x, y, z;
 } tpcd_sim_origin;
@@ -27,6 +37,12 @@ typedef struct {
     double noise;            /* ADC counts RMS */
     uint32_t beam_particles; /* in each of a beam's triggers, which count as collisions */
     double beam_momentum;    /* GeV/c */
+    bool decays;             /* charged pions and kaons decay in flight */
+    bool v0s;                /* collisions also make K0S and Lambda */
+    bool conversions;        /* and photons, which convert in the wall and the gas */
+    bool delta_electrons;
+    double cosmics_hz;            /* muons through the chamber, besides the collisions */
+    double ion_tail, common_mode; /* the parts of them that the readout leaves uncorrected */
     bool truth;
     bool unsuppressed; /* every sample of a live pad is sent, whatever the threshold */
     /* For digits that are the same with any CPU and version of glibc, whose sinhf, coshf and atan2f
@@ -53,8 +69,13 @@ typedef struct {
 /* Where a particle comes from, and when its signal does. The times are the earliest and the latest
  * arrival at the pads from its way out, undiffused, in bins like its `time0`. */
 typedef struct {
-    uint32_t collision; /* its id */
+    uint32_t collision; /* its id, or TPCD_SIM_NOBODY for a cosmic muon and its offspring */
     float first_time, last_time;
+    uint32_t process; /* a tpcd_sim_process */
+    uint32_t mother;  /* its id, or TPCD_SIM_NOBODY; like any, it is listed only if it ionised */
+    int32_t mother_pdg;
+    uint32_t decayed; /* 1 if it ended by decaying */
+    float origin_x, origin_y, origin_z;
 } tpcd_sim_passage;
 
 typedef struct {

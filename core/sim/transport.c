@@ -1,5 +1,7 @@
 #include "core/sim/transport.h"
 
+#include "core/sim/processes.h"
+
 static const float CURVATURE_PER_KG = 2.99792458e-4F; /* 1/cm, at q/pT = 1 c/GeV */
 static const float SCATTERING_GEV = 0.0136F;
 static const float LOSS_GEV_PER_CM = 1.73e-6F, LOSS_AT_DENSITY = 1.025e-3F /* g/cm3 */;
@@ -8,7 +10,9 @@ static const float WALL_LEAST_COSINE = 0.1F; /* bounds the path of a grazing par
 
 static const float GREATEST_TURN = 0.1F; /* in a step, radians: keeps a chord close to its arc */
 static const float LEAST_BETA_GAMMA = 0.08F, LEAST_PT_GEV = 1e-3F; /* slower ones stop */
+static const float LEAST_DELTA_PT_GEV = 1e-4F;
 static const float LONGEST_PATH_CM = 1500;
+static const float PAIRS_PER_RADIATION_LENGTH = 7.0F / 9;
 static const float DIFFUSION_MARGIN_CM = 2.5F; /* inside the first row, for a step's middle */
 static const float REFRESH_BELOW = 0.995F;     /* of the momentum at which f was worked out */
 
@@ -19,10 +23,12 @@ typedef struct {
 typedef struct {
     const tpcd_sim_model *model;
     tpcd_sim_bunch *bunch;
-    tpcd_random random;
+    tpcd_random random, fate; /* of its scattering, and of the processes */
 
     point at;
-    float p, mass, charge;
+    float p, mass, charge, least_pt;
+    float life;                     /* c times the proper time left to it, cm */
+    float next_delta;               /* mean free paths to go */
     float relative_loss, refresh_p; /* f(beta gamma), and the momentum down to which it holds */
 
     int sector; /* on its side */
@@ -273,7 +279,79 @@ static float next_arc(const flight *f, float radius)
 static bool is_flying(const flight *f, float radius)
 {
     return radius < f->model->last_radius && fabsf(f->at.z) < f->model->config.drift_length &&
-           f->p > LEAST_BETA_GAMMA * f->mass && pt_of(f) > LEAST_PT_GEV;
+           f->p > LEAST_BETA_GAMMA * f->mass && pt_of(f) > f->least_pt;
+}
+
+typedef int (*kinematics)(const tpcd_sim_product *, tpcd_random *, tpcd_sim_product *);
+
+/* Lets a process happen where the particle is, and queues its charged products. */
+static bool give_birth(flight *f, tpcd_sim_process process, kinematics make)
+{
+    const double pt = pt_of(f), phi = f->at.phi;
+    const tpcd_sim_product mother = {f->truth.pdg, {pt * cos(phi), pt * sin(phi), pt * f->at.tgl}};
+    tpcd_sim_product products[TPCD_SIM_MAX_PRODUCTS];
+    const int count = make(&mother, &f->fate, products);
+    if (!TPCD_RESERVE(f->bunch->births, TPCD_SIM_MAX_PRODUCTS))
+        return false;
+    for (const tpcd_sim_product *made = products; made < products + count; made++) {
+        if (tpcd_sim_species_of(made->pdg).charge == 0)
+            continue;
+        const double across = hypot(made->p[0], made->p[1]);
+        f->bunch->births.items[f->bunch->births.count++] =
+            (tpcd_sim_birth){{made->pdg, (float)across, (float)asinh(made->p[2] / across),
+                              (float)atan2(made->p[1], made->p[0]), f->at.x, f->at.y, f->at.z},
+                             {tpcd_random_bits(&f->fate)},
+                             process,
+                             f->truth.id,
+                             f->truth.pdg};
+    }
+    return true;
+}
+
+/* The mother keeps its course: its scattering and its mean loss already count these collisions. */
+static bool knock_on(flight *f, float path)
+{
+    if (isinf(f->next_delta))
+        return true;
+    f->next_delta -= path * f->model->config.gas_density *
+                     (float)tpcd_sim_deltas_per_gram(f->p / length_of(f->p, f->mass));
+    while (f->next_delta < 0) {
+        f->next_delta += (float)tpcd_random_gamma(&f->fate, 1);
+        if (!give_birth(f, TPCD_SIM_DELTA, tpcd_sim_knock_on))
+            return false;
+    }
+    return true;
+}
+
+/* How far a photon gets, in the transverse plane. One that converts in the wall does so on the
+ * wall's outer face, so that its pair is not scattered. */
+static float arc_to_conversion(flight *f)
+{
+    static const float face_cm = 0.01F;
+    const tpcd_config *config = &f->model->config;
+    const float secant = length_of(1, f->at.tgl), wall = f->model->wall_radius + face_cm;
+    const float radius = length_of(f->at.x, f->at.y);
+    float lengths = (float)tpcd_random_gamma(&f->fate, 1) / PAIRS_PER_RADIATION_LENGTH / secant;
+    float arc = 0;
+    if (radius < wall) {
+        const float ahead = f->at.x * cosf(f->at.phi) + f->at.y * sinf(f->at.phi);
+        const float outward = sqrtf(ahead * ahead + wall * wall - radius * radius);
+        arc = outward - ahead;
+        lengths = fmaxf(lengths - config->wall_thickness * wall / outward, 0);
+    }
+    return arc + lengths * config->radiation_length;
+}
+
+static bool fly_neutral(flight *f)
+{
+    if (f->p == 0)
+        return true;
+    const bool photon = f->mass == 0;
+    f->at = along_helix(f->at, 0, photon ? arc_to_conversion(f) : f->life * pt_of(f) / f->mass);
+    if (!is_flying(f, length_of(f->at.x, f->at.y)))
+        return true;
+    return photon ? give_birth(f, TPCD_SIM_CONVERSION, tpcd_sim_convert)
+                  : give_birth(f, TPCD_SIM_DECAY, tpcd_sim_decay);
 }
 
 static bool fly(flight *f)
@@ -286,13 +364,21 @@ static bool fly(flight *f)
             f->relative_loss = relative_loss(f->p / f->mass);
             f->refresh_p = f->p * REFRESH_BELOW;
         }
-        const float arc = next_arc(f, radius), path = arc * length_of(1, f->at.tgl);
+        const float arc_to_decay = f->life * pt_of(f) / f->mass;
+        const float arc = fminf(next_arc(f, radius), arc_to_decay);
+        const float path = arc * length_of(1, f->at.tgl);
         const point end = through_field(f, arc);
         const float end_radius = length_of(end.x, end.y);
         const bool in_gas = radius >= f->model->wall_radius;
         if (in_gas && !ionise(f, end, arc))
             return false;
         f->at = end;
+        if (in_gas && !knock_on(f, path))
+            return false;
+        f->life -= path * f->mass / f->p;
+        f->passage.decayed = arc == arc_to_decay || f->life <= 0;
+        if (f->passage.decayed)
+            return give_birth(f, TPCD_SIM_DECAY, tpcd_sim_decay);
         if (in_gas != (end_radius >= f->model->wall_radius))
             cross_wall(f);
         else if (in_gas)
@@ -305,38 +391,72 @@ static bool fly(flight *f)
     return true;
 }
 
+static flight take_off(const tpcd_sim_model *model, tpcd_sim_bunch *bunch, uint32_t id)
+{
+    const tpcd_sim_birth birth = bunch->births.items[id];
+    const tpcd_sim_origin origin = birth.origin;
+    const tpcd_sim_species species = tpcd_sim_species_of(origin.pdg);
+    flight f = {
+        .model = model,
+        .bunch = bunch,
+        .random = birth.random,
+        .fate = tpcd_random_branch(birth.random, 0),
+        .at = {origin.x, origin.y, origin.z, origin.phi, tpcd_sim_sinh(model, origin.eta)},
+        .p = origin.pt * tpcd_sim_cosh(model, origin.eta),
+        .mass = species.mass,
+        .charge = species.charge,
+        .least_pt = birth.process == TPCD_SIM_DELTA ? LEAST_DELTA_PT_GEV : LEAST_PT_GEV,
+        .life = INFINITY,
+        .next_delta = INFINITY,
+        .refresh_p = INFINITY,
+        .sector = -1,
+        .truth = {.id = id,
+                  .pdg = origin.pdg,
+                  .primary = birth.process == TPCD_SIM_PRIMARY,
+                  .pt = origin.pt,
+                  .eta = origin.eta},
+        .passage = {bunch->collision.id, INFINITY, -INFINITY, birth.process, birth.mother,
+                    birth.mother_pdg, false, origin.x, origin.y, origin.z},
+        .last_row = -1,
+    };
+    if (species.decay_length > 0 && (model->options.decays || species.charge == 0))
+        f.life = species.decay_length * (float)tpcd_random_gamma(&f.fate, 1);
+    if (model->options.delta_electrons && birth.process != TPCD_SIM_DELTA)
+        f.next_delta = (float)tpcd_random_gamma(&f.fate, 1);
+    return f;
+}
+
+static bool emit(const tpcd_sim_model *model, tpcd_sim_bunch *bunch)
+{
+    if (!TPCD_RESERVE(bunch->births, bunch->count))
+        return false;
+    for (uint32_t number = bunch->first; number < bunch->first + bunch->count; number++) {
+        tpcd_sim_birth *birth = &bunch->births.items[bunch->births.count++];
+        *birth = (tpcd_sim_birth){
+            .random = tpcd_random_branch(bunch->collision.random, number),
+            .process = number < bunch->collision.primaries ? TPCD_SIM_PRIMARY : TPCD_SIM_BACKGROUND,
+            .mother = TPCD_SIM_NOBODY};
+        if (bunch->collision.cosmic)
+            birth->process = TPCD_SIM_COSMIC;
+        birth->origin = tpcd_sim_emit(model, &bunch->collision, number, &birth->random);
+    }
+    return true;
+}
+
 bool tpcd_sim_transport(const tpcd_sim_model *model, tpcd_sim_bunch *bunch)
 {
-    bunch->steps.count = bunch->legs.count = bunch->particles.count = 0;
-    if (model->options.truth && !TPCD_RESERVE(bunch->particles, bunch->count))
+    bunch->births.count = bunch->steps.count = bunch->legs.count = bunch->particles.count = 0;
+    if (!emit(model, bunch))
         return false;
-    for (uint32_t i = 0; i < bunch->count; i++) {
-        const uint32_t number = bunch->first + i;
-        tpcd_random random = tpcd_random_branch(bunch->collision.random, number);
-        const tpcd_sim_origin origin = tpcd_sim_emit(model, &bunch->collision, number, &random);
-        flight f = {
-            .model = model,
-            .bunch = bunch,
-            .random = random,
-            .at = {origin.x, origin.y, origin.z, origin.phi, tpcd_sim_sinh(model, origin.eta)},
-            .p = origin.pt * tpcd_sim_cosh(model, origin.eta),
-            .mass = tpcd_sim_mass(origin.pdg),
-            .charge = tpcd_sim_charge(origin.pdg),
-            .refresh_p = INFINITY,
-            .sector = -1,
-            .truth = {.id = bunch->first_id + i,
-                      .pdg = origin.pdg,
-                      .primary = number < bunch->collision.primaries,
-                      .pt = origin.pt,
-                      .eta = origin.eta},
-            .passage = {bunch->collision.id, INFINITY, -INFINITY},
-            .last_row = -1,
-        };
-        if (!fly(&f))
+    for (uint32_t id = 0; id < bunch->births.count; id++) {
+        flight f = take_off(model, bunch, id);
+        if (!(f.charge == 0 ? fly_neutral(&f) : fly(&f)))
             return false;
-        if (model->options.truth && f.ionised)
-            bunch->particles.items[bunch->particles.count++] =
-                (tpcd_sim_record){f.truth, f.passage};
+        if (!model->options.truth || !f.ionised)
+            continue;
+        if (!TPCD_RESERVE(bunch->particles, 1))
+            return false;
+        bunch->particles.items[bunch->particles.count++] = (tpcd_sim_record){f.truth, f.passage};
     }
     return true;
 }

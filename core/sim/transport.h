@@ -28,18 +28,29 @@ typedef struct {
     tpcd_sim_passage passage;
 } tpcd_sim_record;
 
-/* Some of a collision's particles: one thread's task. */
+/* A particle that has yet to fly. */
+typedef struct {
+    tpcd_sim_origin origin;
+    tpcd_random random;
+    tpcd_sim_process process;
+    uint32_t mother;
+    int32_t mother_pdg;
+} tpcd_sim_birth;
+
+/* Some of a collision's particles, with their offspring: one thread's task. How many those are is
+ * known only afterwards, so ids in it count from `first_id`. */
 typedef struct {
     tpcd_sim_collision collision;
     uint32_t first, count; /* by their numbers in the collision */
     uint32_t first_id;
 
+    TPCD_ARRAY(tpcd_sim_birth) births; /* by id */
     tpcd_sim_steps steps;
     TPCD_ARRAY(tpcd_sim_leg) legs;
     TPCD_ARRAY(tpcd_sim_record) particles; /* with truth only */
 } tpcd_sim_bunch;
 
-/* Replaces the bunch's steps, legs and particles. False if memory is short. */
+/* Replaces the bunch's births, steps, legs and particles. False if memory is short. */
 bool tpcd_sim_transport(const tpcd_sim_model *model, tpcd_sim_bunch *bunch);
 
 #endif

@@ -12,9 +12,10 @@
 /* NaN, or 0 for `bins` and `particles`, leaves a value to the collision system's default. */
 typedef struct {
     int system;
-    double rate_hz, dndeta, gain, noise, momentum;
+    double rate_hz, dndeta, gain, noise, momentum, cosmics_hz, ion_tail, common_mode;
     uint64_t seed, bins, orbits, frames, run, threads, particles, pages;
     bool truth, trigger, unsuppressed, quiet;
+    bool decays, v0s, conversions, delta_electrons;
     tpcd_stream_options stream;
     const char *output;
     tpcd_sender_flags sender;
@@ -47,7 +48,7 @@ static void parse_flags(sim_flags *f, int argc, char **argv)
     const tpcd_option options[] = {
         {"output", "FILE", "write to a file, not to a node", 'o', .text = &f->output},
         TPCD_SENDER_OPTIONS(f->sender),
-        {"system", "pp|pbpb|beam", "what collides, or a test beam (default pbpb)",
+        {"system", "pp|pbpb|beam|cosmics", "what collides, or what else comes (default pbpb)",
          .choice = &f->system},
         {"rate", "HZ", "collisions a second; 0 is one in each frame", .number = &f->rate_hz,
          .greatest = 1e9},
@@ -57,6 +58,14 @@ static void parse_flags(sim_flags *f, int argc, char **argv)
          .least = 1, .greatest = 1e4},
         {"momentum", "GEV", "their momentum in GeV/c (default 2)", .number = &f->momentum,
          .greatest = 1e4},
+        {"decays", NULL, "let charged pions and kaons decay in flight", .flag = &f->decays},
+        {"v0s", NULL, "add K0S and Lambda, which decay", .flag = &f->v0s},
+        {"conversions", NULL, "add photons, which convert in the wall and the gas",
+         .flag = &f->conversions},
+        {"delta-electrons", NULL, "follow electrons that are knocked on with over 100 keV",
+         .flag = &f->delta_electrons},
+        {"cosmics", "HZ", "add so many cosmic muons a second", .number = &f->cosmics_hz,
+         .greatest = 1e6},
         {"trigger", NULL, "give the digits their collision's time, at --rate 0",
          .flag = &f->trigger},
         {"frames", "N", "how many to make (default 1); 0 is until interrupted", .count = &f->frames,
@@ -71,6 +80,10 @@ static void parse_flags(sim_flags *f, int argc, char **argv)
         {"gain", "N", "the mean gas gain (default: readout.gain)", .number = &f->gain,
          .greatest = 1e9},
         {"noise", "ADC", "the electronics' noise, RMS", .number = &f->noise, .greatest = 1e9},
+        {"ion-tail", "PART", "how much of the pulses' ion tail is left uncorrected, from 0 to 1",
+         .number = &f->ion_tail, .greatest = 1},
+        {"common-mode", "PART", "the same for the undershoot that a chamber's pads share",
+         .number = &f->common_mode, .greatest = 1},
         {"unsuppressed", NULL, "send every sample, as in a pedestal run", .flag = &f->unsuppressed},
         {"pages", "N", "write ALICE's raw pages of format 1 to 4, not plain digits",
          .count = &f->pages, .least = TPCD_FORMAT_ROWS_10, .greatest = TPCD_FORMAT_DENSE},
@@ -101,6 +114,13 @@ static tpcd_sim_options simulator_options(const sim_flags *f, const tpcd_config 
     tpcd_sim_options options = tpcd_sim_defaults((tpcd_sim_system)f->system);
     options.seed = f->seed;
     options.truth = f->truth;
+    options.decays = f->decays;
+    options.v0s = f->v0s;
+    options.conversions = f->conversions;
+    options.delta_electrons = f->delta_electrons;
+    options.cosmics_hz = f->cosmics_hz;
+    options.ion_tail = f->ion_tail;
+    options.common_mode = f->common_mode;
     options.unsuppressed = f->unsuppressed;
     options.bins = f->bins ? (uint32_t)f->bins : options.bins;
     options.rate_hz = isnan(f->rate_hz) ? options.rate_hz : f->rate_hz;
@@ -181,7 +201,8 @@ static bool simulate_to_node(const sim_flags *f, const tpcd_settings *settings, 
 
 static int run(int argc, char **argv)
 {
-    static_assert(TPCD_SIM_PP == 0 && TPCD_SIM_PBPB == 1 && TPCD_SIM_BEAM == 2,
+    static_assert(TPCD_SIM_PP == 0 && TPCD_SIM_PBPB == 1 && TPCD_SIM_BEAM == 2 &&
+                      TPCD_SIM_COSMICS == 3,
                   "in the order of --system's words");
     sim_flags flags = {.system = TPCD_SIM_PBPB,
                        .rate_hz = NAN,

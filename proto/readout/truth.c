@@ -80,11 +80,29 @@ static bool send_particles(const encoder *e, const tpcd_sim_frame *frame)
 {
     const tpcd_sim_particle *p = frame->particles;
     const tpcd_sim_passage *way = frame->passages;
-    const column columns[] = {
-        COLUMN(p, id),  COLUMN(p, pdg),         COLUMN(p, primary),      COLUMN(p, rows),
-        COLUMN(p, pt),  COLUMN(p, eta),         COLUMN(p, time0),        COLUMN(p, x),
-        COLUMN(p, y),   COLUMN(p, z),           COLUMN(p, phi),          COLUMN(p, tgl),
-        COLUMN(p, qpt), COLUMN(way, collision), COLUMN(way, first_time), COLUMN(way, last_time)};
+    const column columns[] = {COLUMN(p, id),
+                              COLUMN(p, pdg),
+                              COLUMN(p, primary),
+                              COLUMN(p, rows),
+                              COLUMN(p, pt),
+                              COLUMN(p, eta),
+                              COLUMN(p, time0),
+                              COLUMN(p, x),
+                              COLUMN(p, y),
+                              COLUMN(p, z),
+                              COLUMN(p, phi),
+                              COLUMN(p, tgl),
+                              COLUMN(p, qpt),
+                              COLUMN(way, collision),
+                              COLUMN(way, first_time),
+                              COLUMN(way, last_time),
+                              COLUMN(way, process),
+                              COLUMN(way, mother),
+                              COLUMN(way, mother_pdg),
+                              COLUMN(way, decayed),
+                              COLUMN(way, origin_x),
+                              COLUMN(way, origin_y),
+                              COLUMN(way, origin_z)};
     return send_table(e, "truth_particles", columns, TPCD_LENGTH(columns), frame->particle_count);
 }
 

@@ -62,6 +62,13 @@ class TrueParticles(Table):
     collision = Column(np.uint32)
     first_time = Column(np.float32)
     last_time = Column(np.float32)
+    process = Column(np.uint32)
+    mother = Column(np.uint32)
+    mother_pdg = Column(np.int32)
+    decayed = Column(np.uint32)
+    origin_x = Column(np.float32)
+    origin_y = Column(np.float32)
+    origin_z = Column(np.float32)
 
 
 class TrueCollisions(Table):

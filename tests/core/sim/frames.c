@@ -52,5 +52,6 @@ void add_tests(TCase *tests)
 {
     add_stream_tests(tests);
     add_particle_tests(tests);
+    add_process_tests(tests);
     add_signal_tests(tests);
 }

@@ -24,6 +24,7 @@ double relative_loss(double beta_gamma);
 
 void add_stream_tests(TCase *tests);
 void add_particle_tests(TCase *tests);
+void add_process_tests(TCase *tests);
 void add_signal_tests(TCase *tests);
 
 #endif

@@ -10,6 +10,8 @@ static tpcd_sim_options pile_up(void)
     tpcd_sim_options options = tpcd_sim_defaults(TPCD_SIM_PP);
     options.rate_hz = 100e3;
     options.bins = BINS;
+    options.decays = options.v0s = options.conversions = options.delta_electrons = true;
+    options.cosmics_hz = 20e3;
     options.truth = true;
     return options;
 }
@@ -209,7 +211,7 @@ static void assert_refused(const tpcd_config *config, tpcd_sim_options options, 
 START_TEST(bad_options_are_refused_by_name)
 {
     tpcd_config config = alice();
-    const tpcd_sim_origin muon = {.pdg = 13, .pt = 1}, nowhere = {.pdg = 11, .pt = 1, .x = NAN};
+    const tpcd_sim_origin tau = {.pdg = 15, .pt = 1}, nowhere = {.pdg = 11, .pt = 1, .x = NAN};
     assert_refused(&config, (tpcd_sim_options){.bins = 0}, "length in bins");
     assert_refused(&config, (tpcd_sim_options){.bins = TPCD_MAX_BINS + 1}, "length in bins");
     assert_refused(&config, (tpcd_sim_options){.bins = 1, .rate_hz = -1}, "rate");
@@ -217,7 +219,9 @@ START_TEST(bad_options_are_refused_by_name)
     assert_refused(&config, (tpcd_sim_options){.bins = 1, .dndeta = INFINITY}, "dN/deta");
     assert_refused(&config, (tpcd_sim_options){.bins = 1, .gain = NAN}, "gain");
     assert_refused(&config, (tpcd_sim_options){.bins = 1, .noise = -1}, "noise");
-    assert_refused(&config, gun_options(&muon, 1), "code 13");
+    assert_refused(&config, gun_options(&tau, 1), "code 15");
+    assert_refused(&config, (tpcd_sim_options){.bins = 1, .ion_tail = 2}, "ion tail");
+    assert_refused(&config, (tpcd_sim_options){.bins = 1, .cosmics_hz = NAN}, "cosmics");
     assert_refused(&config, gun_options(&nowhere, 1), "not finite");
     config.shaping_us = 0;
     assert_refused(&config, pile_up(), "readout.shaping_delay");
