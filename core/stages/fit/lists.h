@@ -34,6 +34,23 @@ TPCD_FN void tpcd_place_ends(tpcd_fitter *f, vm assumed)
         tpcd_count_from(d, &f->end[end], time);
 }
 
+/* The map spreads or crowds the places from which successive rows collect. A row's true depth along
+ * x over its pitch is measured toward a neighbour, and stays as it was where that lies in another
+ * sector. */
+TPCD_INLINE vf tpcd_row_stretch(const tpcd_fitter *f, int i, vf before)
+{
+    const tpcd_detector *d = f->lists.hits->detector;
+    const float most = tpcd_fit_parameters.max_row_stretch;
+    const int later = TPCD_MAX(i, 1);
+    if (later >= f->max_rows)
+        return before;
+    const tpcd_fit_row *a = &f->row[later - 1], *b = &f->row[later];
+    const vf read =
+        vf_gather(d->row_x, b->place >> 8 & 0xff) - vf_gather(d->row_x, a->place >> 8 & 0xff);
+    const vm known = vi_eq(a->place >> 16, b->place >> 16) & vf_above(read, 0);
+    return vf_select(known, vf_clamp((b->x - a->x) / read, 1 / most, most), before);
+}
+
 /* Measures dE/dx on the fitted rows, chooses the species, and notes what material does to it. */
 TPCD_FN void tpcd_identify(tpcd_fitter *f, tpcd_identity *identity)
 {
@@ -41,12 +58,15 @@ TPCD_FN void tpcd_identify(tpcd_fitter *f, tpcd_identity *identity)
     const tpcd_track *t = &f->end[TPCD_INNER];
     const vf unit = tpcd_dedx_unit(d);
     const vf drift_at_zero = d->config.drift_length - (t->time - f->lists.time) * d->cm_per_bin;
+    vf stretch = vf_all(1);
     for (int i = 0; i < f->max_rows; i++) {
         const tpcd_fit_row *row = &f->row[i];
+        if (d->correction)
+            stretch = tpcd_row_stretch(f, i, stretch);
         tpcd_sample *sample = &f->sample[i];
         const vm fitted = vi_ne(row->place & (TPCD_USES_FIRST | TPCD_USES_SECOND), vi_all(0));
         sample->chamber = vi_select(fitted, sample->chamber, vi_all(-1));
-        tpcd_correct_sample(d, sample, row->per_path,
+        tpcd_correct_sample(d, sample, row->per_path / stretch,
                             drift_at_zero - row->point.z * tpcd_side_sign(d, row->place >> 16),
                             unit);
     }

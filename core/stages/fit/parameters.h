@@ -21,6 +21,7 @@ TPCD_PARAMETERS struct {
     float mip_dedx, nominal_gain, mip_qtot_per_cm, mip_qmax_per_cm, nominal_pad_width_cm;
     float qtot_under_threshold, dedx_exponent, dedx_kept_fraction, dedx_min_points;
     int dedx_bisections;
+    float max_row_stretch;
 
     float aleph_p1, aleph_p2, aleph_p3, aleph_p4, aleph_p5, min_beta_gamma, max_beta_gamma;
 
@@ -55,6 +56,7 @@ TPCD_PARAMETERS struct {
     .dedx_kept_fraction = 0.7F,   /* the lowest samples; ALICE keeps about 0.6 */
     .dedx_min_points = 5,
     .dedx_bisections = 7, /* in the search for the cut (bound) */
+    .max_row_stretch = 5, /* by a map as steep as may be given (guard) */
 
     /* ALEPH's form of the Bethe-Bloch curve, for Ne-CO₂-N₂ (ALICE). */
     .aleph_p1 = 0.0820172F,

@@ -185,7 +185,8 @@ TPCD_FN void tpcd_fit_inward(tpcd_fitter *f)
         f->chi2 = f->chi2 + vf_where(taken, r.chi2_y + r.chi2_z);
         f->points = f->points + vi_count(taken);
         f->tolerated = f->tolerated + vi_count(active & vm_not(reached));
-        row->place = vi_select(taken, row->place, row->place & (int)TPCD_HAS_SECOND);
+        row->place =
+            vi_select(taken, row->place, row->place & ~(int)(TPCD_USES_FIRST | TPCD_USES_SECOND));
     }
 }
 
