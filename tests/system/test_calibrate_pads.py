@@ -1,5 +1,7 @@
 """`tpcd calibrate` finds the flaws that `tpcd sim` gives to pads and chambers."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -119,6 +121,21 @@ def test_a_flawless_detector_is_left_alone(tpcd, tmp_path):
     keys, _ = calibrate(tpcd, tmp_path, PLANE, *BEAM, "--frames=200")
     assert (keys["readout.gain"], keys["drift.attachment"]) == ("2000", "0.00125")
     assert {keys[f"calibration.{kind}"] for kind in ("gain", "pads", "pedestals")} == {'""'}
+    assert keys["errors.angle"] == "0.02"
+
+
+@pytest.mark.parametrize("counting", [0.02, 8])
+def test_errors_that_are_far_off_come_to_pulls_of_1(tpcd, tmp_path, counting):
+    def pulls(*flags):
+        tracks = tpcd("reco", run, "-o", "-", "--backend=cpu", *flags).stdout
+        report = json.loads(tpcd("qa", "-", "--truth", run, "--json", input=tracks).stdout)
+        return np.array([report["figures"][f"pull_{axis}"] for axis in ("y", "z", "snp", "tgl")])
+
+    run = tmp_path / "run.tpc"
+    wrong = [*PLANE, *settings({f"errors.counting_{axis}": counting for axis in "yz"})]
+    calibrate(tpcd, tmp_path, wrong, *BEAM, "--particles=4", "--frames=150", "--truth")
+    assert abs(pulls(*wrong) - 1).min() > 0.3
+    assert abs(pulls("--config", tmp_path / "out/calibration.ini") - 1).max() < 0.2
 
 
 def test_an_unsuppressed_run_with_tracks_gives_pedestals_and_noise(tpcd, tmp_path):

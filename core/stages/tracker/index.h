@@ -97,17 +97,18 @@ TPCD_FN uint32_t tpcd_block_word(const tpcd_hits *h, uint32_t first)
     return on_first_row << 16 | (uint32_t)*sector << 8 | *row;
 }
 
-/* Packs a batch of hits, and fills their part of the grid. */
-TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
+typedef struct {
+    vf y, z;
+} tpcd_variances;
+
+/* Of a batch of clusters, in cm²: the terms of errors.h that need no track. */
+TPCD_INLINE tpcd_variances tpcd_cluster_variances(const tpcd_hits *h, uint32_t first, vi item,
+                                                  vi row, vi sector)
 {
     const float typical_width = tpcd_tracker_parameters.default_width;
     const float max_width = tpcd_tracker_parameters.max_width;
     const tpcd_detector *d = h->detector;
     const tpcd_clusters *c = &h->clusters;
-    vm live;
-    const vi item = vi_items(first, count, &live);
-    const vi row = vi_where(live, vi_load_bytes(c->row + first)),
-             sector = vi_where(live, vi_load_bytes(c->sector + first));
     const vi flags = vi_load_bytes(c->flags + first), zero = vi_all(0);
     const vf qtot = vf_clamp(vf_load(c->qtot + first), tpcd_tracker_parameters.min_qtot,
                              tpcd_tracker_parameters.max_qtot);
@@ -126,18 +127,31 @@ TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
                                 tpcd_track_parameters.error_wide_y_per_cm2};
     const tpcd_axis_errors z = {d->config.error_counting_z,
                                 tpcd_track_parameters.error_wide_z_per_cm2};
-    const vi packed_y = tpcd_pack_axis(
-        h, vf_load(c->pad + first) * TPCD_STEPS_PER_PAD,
+    const tpcd_variances variances = {
         crowding * tpcd_shape_variance(y, pad_width * pad, qtot,
                                        vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_PAD, zero)) +
             pad * pad *
                 (tpcd_track_parameters.error_floor_pads2 +
-                 vf_where(edge, vf_all(tpcd_track_parameters.error_edge_pads2))));
-    const vi packed_z = tpcd_pack_axis(
-        h, vf_load(c->time + first) * h->steps_per_bin,
+                 vf_where(edge, vf_all(tpcd_track_parameters.error_edge_pads2))),
         crowding * tpcd_shape_variance(z, time_width * d->cm_per_bin, qtot,
                                        vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_TIME, zero)) +
-            d->cm_per_bin * d->cm_per_bin * tpcd_track_parameters.error_floor_bins2);
+            d->cm_per_bin * d->cm_per_bin * tpcd_track_parameters.error_floor_bins2};
+    return variances;
+}
+
+/* Packs a batch of hits, and fills their part of the grid. */
+TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
+{
+    const tpcd_detector *d = h->detector;
+    const tpcd_clusters *c = &h->clusters;
+    vm live;
+    const vi item = vi_items(first, count, &live);
+    const vi row = vi_where(live, vi_load_bytes(c->row + first)),
+             sector = vi_where(live, vi_load_bytes(c->sector + first));
+    const tpcd_variances variances = tpcd_cluster_variances(h, first, item, row, sector);
+    const vi packed_y =
+        tpcd_pack_axis(h, vf_load(c->pad + first) * TPCD_STEPS_PER_PAD, variances.y);
+    const vi packed_z = tpcd_pack_axis(h, vf_load(c->time + first) * h->steps_per_bin, variances.z);
     const vi cell = (sector * d->rows + row) * (int32_t)h->shape->cells +
                     tpcd_cells_of(h, vf_load(c->time + first));
     const vi packed = tpcd_pack_steps_in_lanes(packed_y, packed_z);

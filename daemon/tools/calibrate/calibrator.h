@@ -21,7 +21,7 @@ typedef struct {
 /* In the order in which they run. X(name) is the function tpcd_measure_name, in name.c. Too little
  * data is no failure: the measurement then changes nothing, and says so in the report. */
 #define TPCD_MEASUREMENTS(X)                                                                       \
-    X(pedestals) X(bad_pads) X(sample) X(distortions) X(drift) X(gains) X(alignment)
+    X(pedestals) X(bad_pads) X(sample) X(distortions) X(drift) X(gains) X(alignment) X(errors)
 
 #define TPCD_DECLARE_MEASUREMENT(name)                                                             \
     bool tpcd_measure_##name(tpcd_calibrator *calibrator, tpcd_error *error);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/stages/fit/species.h"
+#include "daemon/tools/calibrate/crossings.h"
 #include "daemon/tools/calibrate/pad_parameters.h"
 #include "daemon/tools/calibrate/pad_tables.h"
 
@@ -19,9 +20,9 @@ typedef struct {
     float qtot, pile_up, log_qmax, drift_us; /* qtot is NaN where the cluster is cut short */
 } sample;
 
-/* A track at its inner end, in global coordinates. */
 typedef struct {
-    float x, y, dx, dy, curvature, tgl, time0, ionisation;
+    tpcd_circle circle;
+    float tgl, time0, ionisation;
     uint8_t flags;
 } helix;
 
@@ -86,14 +87,10 @@ void tpcd_charges_destroy(tpcd_charges *charges)
 
 static bool helix_of(const tpcd_detector *d, const tpcd_tracks *t, uint32_t i, helix *h)
 {
-    const float secant = hypotf(1, t->tgl[i]), alpha = t->alpha[i], phi = alpha + asinf(t->snp[i]);
+    const float secant = hypotf(1, t->tgl[i]);
     const float momentum = d->has_field ? secant / fabsf(t->qpt[i]) : INFINITY;
     const float *window = tpcd_charge_parameters.mip_momentum_gev;
-    *h = (helix){.x = t->x[i] * cosf(alpha) - t->y[i] * sinf(alpha),
-                 .y = t->x[i] * sinf(alpha) + t->y[i] * cosf(alpha),
-                 .dx = cosf(phi),
-                 .dy = sinf(phi),
-                 .curvature = d->curvature_per_qpt * t->qpt[i],
+    *h = (helix){.circle = tpcd_circle_of(d, t, i),
                  .tgl = t->tgl[i],
                  .time0 = t->time0[i],
                  .ionisation = d->config.ionisations / TPCD_NOMINAL_IONISATIONS_PER_CM,
@@ -151,15 +148,9 @@ static bool sample_of(const tpcd_charges *c, const helix *h, const tpcd_clusters
     const tpcd_config *config = c->config;
     const int sector = clusters->sector[i], row = clusters->row[i];
     const int pad = (int)tpcd_clamp(clusters->pad[i] + 0.5F, 0, (float)d->pads[row] - 1);
-    const float width = d->pad_width[row], cosine = d->alpha_cos[sector],
-                sine = d->alpha_sin[sector];
-    const float x = d->row_x[row], y = (clusters->pad[i] - d->middle_pad[row]) *
-                                       (sector < config->sectors_per_side ? width : -width);
-
-    /* Along a circle the direction changes by the curvature times the chord, turned by 90°. */
-    const float dx = h->dx - h->curvature * (x * sine + y * cosine - h->y);
-    const float dy = h->dy + h->curvature * (x * cosine - y * sine - h->x);
-    const float snp = (dy * cosine - dx * sine) / sqrtf(dx * dx + dy * dy);
+    const float width = d->pad_width[row];
+    const float snp =
+        (float)tpcd_crossing_sine(&h->circle, tpcd_place_on_row(d, sector, row, clusters->pad[i]));
     if (!(fabsf(snp) < tpcd_charge_parameters.max_snp && clusters->qmax[i] > 0 &&
           clusters->qtot[i] > 0))
         return false;
