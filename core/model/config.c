@@ -50,7 +50,7 @@ static void lay_out_rows(tpcd_config *config, const region *regions, const pad_r
     for (const region *r = regions; r->rows; r++)
         for (int i = 0; i < r->rows; i++)
             config->row[config->rows++] = (tpcd_row){(float)(r->first_x + i * r->pitch),
-                                                     (float)r->pitch, (float)r->pad_width, 0};
+                                                     (float)r->pitch, (float)r->pad_width, 0, 0};
     int row = 0;
     for (const pad_run *run = runs; run->rows; run++)
         for (int i = 0; i < run->rows; i++)
@@ -67,6 +67,7 @@ bool tpcd_config_preset(tpcd_config *config, const char *name)
     TPCD_CONFIG_KEYS(SET_DEFAULT)
 #undef SET_DEFAULT
     config->output = TPCD_DEFAULT_OUTPUT_CHOICE;
+    config->pad_stride = TPCD_MAX_PADS;
     if (run1) {
         lay_out_rows(config, run1_regions, run1_pads);
         config->error_floor = RUN1_ERROR_FLOOR_CM;
@@ -74,6 +75,24 @@ bool tpcd_config_preset(tpcd_config *config, const char *name)
         lay_out_rows(config, alice_regions, alice_pads);
     }
     return true;
+}
+
+double tpcd_sector_half_turns(const tpcd_config *config, int sector)
+{
+    const int per_side = config->sectors_per_side;
+    if (config->first_sector_angle == TPCD_HALF_A_SECTOR)
+        return (2 * (sector % per_side) + 1) / (double)per_side;
+    const double half_turns =
+        config->first_sector_angle / 180.0 + 2.0 * (sector % per_side) / per_side;
+    return half_turns - 2 * floor(half_turns / 2);
+}
+
+void tpcd_config_fit_pad_stride(tpcd_config *config)
+{
+    config->pad_stride = TPCD_MAX_PADS;
+    for (int row = 0; row < config->rows; row++)
+        while (config->pad_stride < TPCD_MIN(config->row[row].pads, (int)TPCD_MAX_WIDE_PADS))
+            config->pad_stride += TPCD_MAX_PADS;
 }
 
 typedef struct {
@@ -128,8 +147,13 @@ static bool check_row(const tpcd_config *config, int number, tpcd_error *error)
     if (!in_range("x", row->x, least_cm, greatest_x_cm, &cause) ||
         !in_range("the pitch", row->pitch, least_cm, greatest_size_cm, &cause) ||
         !in_range("the pad width", row->pad_width, least_cm, greatest_size_cm, &cause) ||
-        !in_range("the pad count", (float)row->pads, 1, TPCD_MAX_PADS, &cause))
+        !in_range("the pad length", tpcd_pad_length(row), least_cm, row->pitch, &cause) ||
+        !in_range("the pad count", (float)row->pads, 1, (float)config->pad_stride, &cause))
         return tpcd_fail(error, "row %d: %s", number, cause.text);
+    const float half_angle = (float)row->pads * row->pad_width / (2 * row->x);
+    if (config->row_shape == TPCD_ROWS_ARC && half_angle > TPCD_MAX_ARC_HALF_ANGLE)
+        return tpcd_fail(error, "row %d: the arc spans %.0f degrees, over the limit of %.0f",
+                         number, half_angle * 360 / M_PI, TPCD_MAX_ARC_HALF_ANGLE * 360 / M_PI);
     if (number > 0 && row->x <= row[-1].x)
         return tpcd_fail(error, "row %d: x is %g, not beyond the previous row's %g", number, row->x,
                          row[-1].x);

@@ -10,9 +10,10 @@ TPCD_BEGIN_C
 enum {
     TPCD_MAX_SECTORS = 256,
     TPCD_MAX_ROWS = 256,
-    TPCD_MAX_PADS = 256,      /* in a row */
-    TPCD_MAX_BINS = 65536,    /* in a frame: a float holds 1/256 bin exactly up to here */
-    TPCD_CHECKSUM_CHARS = 64, /* a SHA-256 in hexadecimal */
+    TPCD_MAX_PADS = 256,       /* in a row that `plain` digits can name */
+    TPCD_MAX_WIDE_PADS = 2048, /* in any row */
+    TPCD_MAX_BINS = 65536,     /* in a frame: a float holds 1/256 bin exactly up to here */
+    TPCD_CHECKSUM_CHARS = 64,  /* a SHA-256 in hexadecimal */
 };
 
 #define TPCD_MAX_DISTORTION_SCALE 4
@@ -21,11 +22,21 @@ enum {
 typedef enum { TPCD_PRECISION_EXACT, TPCD_PRECISION_FINE, TPCD_PRECISION_COARSE } tpcd_precision;
 #define TPCD_PRECISION_NAMES "exact", "fine", "coarse"
 
+typedef enum { TPCD_ROWS_STRAIGHT, TPCD_ROWS_ARC } tpcd_row_shape;
+#define TPCD_ROW_SHAPE_NAMES "straight", "arc"
+#define TPCD_MAX_ARC_HALF_ANGLE 1.1F /* radians: a little over that of three sectors a side */
+
+/* Degrees, or TPCD_HALF_A_SECTOR, which follows the number of sectors. */
+typedef float tpcd_sector_angle;
+#define TPCD_HALF_A_SECTOR (-1000)
+
 /* The scalar keys: X(type, field, key, default, least, greatest, unit, meaning). */
 /* clang-format off */
 #define TPCD_CONFIG_KEYS(X) \
     X(int, sides, "detector.sides", 2, 1, 2, "", "drift volumes: side A alone, or A and C") \
     X(int, sectors_per_side, "detector.sectors_per_side", 18, 1, 128, "", "sectors around each side") \
+    X(tpcd_sector_angle, first_sector_angle, "detector.first_sector_angle", TPCD_HALF_A_SECTOR, TPCD_HALF_A_SECTOR, 360, "degrees", "the azimuth of sector 0's middle; auto is half a sector") \
+    X(tpcd_row_shape, row_shape, "detector.row_shape", TPCD_ROWS_STRAIGHT, TPCD_ROWS_STRAIGHT, TPCD_ROWS_ARC, "", "straight, or arc: a row's x is then its radius, and a pad's width is measured along it") \
     X(float, drift_length, "detector.drift_length", 250, 1, 1000, "cm", "from the central electrode to the pads") \
     X(float, bz, "field.bz", -5.00668F, -50, 50, "kG", "the uniform field along z") \
     X(float, drift_velocity, "drift.velocity", 2.58F, 0.1F, 20, "cm/us", "speed of the drifting electrons") \
@@ -62,7 +73,10 @@ typedef enum { TPCD_PRECISION_EXACT, TPCD_PRECISION_FINE, TPCD_PRECISION_COARSE 
     X(float, merge_chi2, "merger.max_chi2", 25, 1, 1000, "", "greatest chi-squared between two segments or legs that are joined") \
     X(bool, join_loopers, "merger.loopers", true, 0, 1, "", "join the legs of a curling particle into one track") \
     X(bool, find_collisions, "collisions.enabled", true, 0, 1, "", "find collisions, and give their tracks their time") \
-    X(float, vertex_sigma_z, "collisions.sigma_z", 6, 0.1F, 20, "cm", "RMS length of the region where the beams collide") \
+    X(float, vertex_sigma_z, "collisions.sigma_z", 6, 0.1F, 100, "cm", "RMS length of the region where the beams collide") \
+    X(float, beam_x, "collisions.beam_x", 0, -10, 10, "cm", "where that region lies, in global x") \
+    X(float, beam_y, "collisions.beam_y", 0, -10, 10, "cm", "the same in y") \
+    X(bool, pileup, "trigger.pileup", false, 0, 1, "", "in a triggered frame, a track that cannot be the trigger's gets its own time") \
     X(bool, attach, "attachment.enabled", true, 0, 1, "", "let tracks claim the clusters along their path") \
     X(bool, fit_mass, "fit.species_mass", true, 0, 1, "", "fit with the likeliest species' mass, not always the pion's") \
     X(float, outlier_chi2, "fit.outlier_chi2", 12, 1, 1000, "", "a cluster this far from the track's other clusters is an outlier") \
@@ -83,16 +97,23 @@ typedef enum { TPCD_PRECISION_EXACT, TPCD_PRECISION_FINE, TPCD_PRECISION_COARSE 
 #define TPCD_CONFIG_FIELD(type, field, ...) type field;
 
 typedef struct {
-    float x;         /* of the row's centre, cm; rises with the row's number */
-    float pitch;     /* the pads' length along x, cm */
+    float x;         /* of the row's centre, or an arc's radius, cm; rises with the row's number */
+    float pitch;     /* the room that the row takes along x, cm */
     float pad_width; /* cm */
     int pads;
+    float short_length; /* of pads that do not fill the pitch, cm; else 0 */
 } tpcd_row;
+
+TPCD_FN float tpcd_pad_length(const tpcd_row *row)
+{
+    return row->short_length > 0 ? row->short_length : row->pitch;
+}
 
 typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): in the keys' order */
     TPCD_CONFIG_KEYS(TPCD_CONFIG_FIELD)
     tpcd_output output; /* changes no value, so the checksum leaves it out */
     int rows;
+    int pad_stride; /* a row's room in tables by pad: a multiple of TPCD_MAX_PADS that holds any */
     tpcd_row row[TPCD_MAX_ROWS];
     const struct tpcd_calibration *calibration; /* in host memory, borrowed; or NULL */
     const struct tpcd_wiring *wiring;           /* likewise */
@@ -117,6 +138,12 @@ TPCD_FN int tpcd_config_sectors(const tpcd_config *config)
 {
     return config->sides * config->sectors_per_side;
 }
+
+/* The azimuth of a sector's middle in units of π, from 0 to under 2. */
+double tpcd_sector_half_turns(const tpcd_config *config, int sector);
+
+/* To be called once the rows' pads have changed. */
+void tpcd_config_fit_pad_stride(tpcd_config *config);
 
 TPCD_END_C
 

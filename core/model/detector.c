@@ -14,8 +14,13 @@ static void set_sectors(tpcd_detector *d)
     const double turn = 2 * M_PI / per_side;
     d->has_neighbours = per_side >= 3;
     d->boundary_slope = d->has_neighbours ? (float)tan(turn / 2) : 1e6F;
+    d->boundary_on_row = d->has_neighbours && d->config.row_shape == TPCD_ROWS_ARC
+                             ? (float)sin(turn / 2)
+                             : d->boundary_slope;
+    const float beam_x = d->config.beam_x, beam_y = d->config.beam_y;
+    d->beam_off_axis = beam_x != 0 || beam_y != 0;
     for (int sector = 0; sector < d->sectors; sector++) {
-        const double half_turns = (2 * (sector % per_side) + 1) / (double)per_side;
+        const double half_turns = tpcd_sector_half_turns(&d->config, sector);
         /* The float nearest to π lies above it, outside (−π, π]. */
         const float alpha = (float)(M_PI * (half_turns > 1 ? half_turns - 2 : half_turns));
         d->alpha[sector] = alpha > M_PI ? nextafterf(alpha, 0) : alpha;
@@ -23,6 +28,8 @@ static void set_sectors(tpcd_detector *d)
         d->alpha_sin[sector] = (float)sin(M_PI * half_turns);
         d->turn_cos[sector] = (float)cos(turn * sector);
         d->turn_sin[sector] = (float)sin(turn * sector);
+        d->beam_x[sector] = beam_x * d->alpha_cos[sector] + beam_y * d->alpha_sin[sector];
+        d->beam_y[sector] = beam_y * d->alpha_cos[sector] - beam_x * d->alpha_sin[sector];
     }
 }
 
@@ -63,10 +70,11 @@ void tpcd_detector_init(tpcd_detector *detector, const tpcd_config *config)
         d->row_x[row] = config->row[row].x;
         d->row_pitch[row] = config->row[row].pitch;
         d->pad_width[row] = config->row[row].pad_width;
+        d->pad_length[row] = tpcd_pad_length(&config->row[row]);
         d->chamber[row] = chambers.of_row[row];
         d->pads[row] = config->row[row].pads;
         d->middle_pad[row] = (float)(config->row[row].pads - 1) / 2;
-        const float shape[] = {d->row_x[row], d->row_pitch[row], d->pad_width[row],
+        const float shape[] = {d->row_x[row], d->pad_length[row], d->pad_width[row],
                                d->middle_pad[row]};
         memcpy(d->row_shape[row], shape, sizeof shape);
     }

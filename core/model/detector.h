@@ -26,19 +26,23 @@ typedef struct {
     float curvature_per_qpt; /* 1/cm per c/GeV; its sign is that of dφ/ds */
     float softness_per_qpt;  /* makes |q/pT| the same measure of curling at any field */
     float boundary_slope;    /* a sector spans |y| <= x * boundary_slope */
+    float boundary_on_row;   /* that |y| on a row, over the row's x */
 
     /* What the cluster finder compares with, in a digit's units. */
     int peak_above, least_qtot, pedestal;
 
     float row_x[TPCD_MAX_ROWS], row_pitch[TPCD_MAX_ROWS], pad_width[TPCD_MAX_ROWS];
+    float pad_length[TPCD_MAX_ROWS];
     float middle_pad[TPCD_MAX_ROWS];   /* the pad coordinate of y = 0 */
-    float row_shape[TPCD_MAX_ROWS][4]; /* those four side by side */
+    float row_shape[TPCD_MAX_ROWS][4]; /* x, the pads' length and width, and the middle pad */
     int32_t pads[TPCD_MAX_ROWS];
 
     uint32_t chamber[TPCD_MAX_ROWS]; /* a new one starts where the row pitch changes */
 
     float alpha[TPCD_MAX_SECTORS], alpha_cos[TPCD_MAX_SECTORS], alpha_sin[TPCD_MAX_SECTORS];
     float turn_cos[TPCD_MAX_SECTORS], turn_sin[TPCD_MAX_SECTORS]; /* of so many sectors' turn */
+    bool beam_off_axis;
+    float beam_x[TPCD_MAX_SECTORS], beam_y[TPCD_MAX_SECTORS]; /* in each sector's frame */
 
     /* The calibration, in device memory. Each pointer is NULL where there is none. */
     const uint16_t *gain_factor;   /* by tpcd_pad_index, in TPCD_GAIN_UNIT; 0 on a dead pad */

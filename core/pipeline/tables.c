@@ -1,5 +1,6 @@
 #include "core/pipeline/tables.h"
 
+#include "core/model/rows.h"
 #include "core/track/correction.h"
 
 static const void *keep_on_device(tpcd_work *work, const void *host, size_t bytes)
@@ -123,9 +124,13 @@ static void upload_corrections(tpcd_work *work, const tpcd_config *configured)
         const int across = knot % TPCD_CORRECTION_ACROSS, along = knot / TPCD_CORRECTION_ACROSS;
         const double width = (double)d->pads[row] * d->pad_width[row];
         const double depth = config->drift_length * (double)along / (TPCD_CORRECTION_ALONG - 1);
-        const double read[3] = {d->row_x[row],
-                                width * (across / (TPCD_CORRECTION_ACROSS - 1.0) - 0.5),
-                                sector < config->sectors_per_side ? depth : -depth};
+        double read[3] = {d->row_x[row], width * (across / (TPCD_CORRECTION_ACROSS - 1.0) - 0.5),
+                          sector < config->sectors_per_side ? depth : -depth};
+        if (config->row_shape == TPCD_ROWS_ARC) {
+            const tpcd_xy bent = tpcd_point_on_row(TPCD_ROWS_ARC, d->row_x[row], (float)read[1]);
+            read[0] = bent.x;
+            read[1] = bent.y;
+        }
         find_correction(d, config, sector, read, table + i * 3);
     }
     for (uint32_t row = 0; row < tpcd_all_rows(d); row++)

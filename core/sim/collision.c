@@ -45,7 +45,7 @@ static const int PP_MULTIPLICITY_SHAPE = 2;
 static const double PBPB_CENTRAL_DNDETA = 2100;
 static const int PBPB_CENTRALITY_POWER = 3;
 
-static const double VERTEX_RMS_ACROSS_CM = 0.005, VERTEX_RMS_ALONG_CM = 6;
+static const double VERTEX_RMS_ACROSS_CM = 0.005;
 static const double GREATEST_ETA = 3;
 
 static const double BEAM_DIVERGENCE = 0.05; /* RMS, radians */
@@ -76,7 +76,7 @@ static double draw_dndeta(const tpcd_sim_options *options, tpcd_random *random)
 /* Beyond this a primary leaves through the end before it reaches the first row. */
 static double eta_limit(const tpcd_sim_model *model)
 {
-    const double length = model->config.drift_length + 2 * VERTEX_RMS_ALONG_CM;
+    const double length = model->config.drift_length + 2.0 * model->config.vertex_sigma_z;
     return fmin(asinh(length / model->config.row[0].x), GREATEST_ETA);
 }
 
@@ -99,9 +99,11 @@ tpcd_sim_collision tpcd_sim_collide(const tpcd_sim_model *model, tpcd_random ran
     }
     if (model->options.system == TPCD_SIM_COSMICS)
         return tpcd_sim_cosmic(random, time);
-    collision.x = (float)(VERTEX_RMS_ACROSS_CM * tpcd_random_normal(&random));
-    collision.y = (float)(VERTEX_RMS_ACROSS_CM * tpcd_random_normal(&random));
-    collision.z = (float)(VERTEX_RMS_ALONG_CM * tpcd_random_normal(&random));
+    collision.x =
+        model->config.beam_x + (float)(VERTEX_RMS_ACROSS_CM * tpcd_random_normal(&random));
+    collision.y =
+        model->config.beam_y + (float)(VERTEX_RMS_ACROSS_CM * tpcd_random_normal(&random));
+    collision.z = (float)(model->config.vertex_sigma_z * tpcd_random_normal(&random));
     const double mean = draw_dndeta(&model->options, &random) * 2 * eta_limit(model);
     collision.primaries = tpcd_random_poisson(&random, mean);
     collision.secondaries = tpcd_random_poisson(&random, mean * SECONDARIES_PER_PRIMARY);
@@ -162,11 +164,13 @@ static void make_looper(tpcd_sim_origin *origin, const tpcd_sim_model *model, tp
 static tpcd_sim_origin beam_particle(const tpcd_sim_model *model, tpcd_random *random)
 {
     const tpcd_config *config = &model->config;
-    const double alpha = M_PI / config->sectors_per_side;
-    const double x =
+    const double alpha = M_PI * tpcd_sector_half_turns(config, 0);
+    const double row_x =
         fmax(model->first_x - BEAM_RUN_UP_CM, (model->first_x + model->wall_radius) / 2);
     const double width = (double)config->row[0].pads * config->row[0].pad_width;
     const double y = width * BEAM_SPOT * tpcd_random_between(random, -0.5, 0.5);
+    const double x =
+        config->row_shape == TPCD_ROWS_ARC ? sqrt(fmax(row_x * row_x - y * y, 0)) : row_x;
     const double depth = 0.5 + BEAM_SPOT * tpcd_random_between(random, -0.5, 0.5);
     const double eta = BEAM_DIVERGENCE * tpcd_random_normal(random);
     return (tpcd_sim_origin){.pdg = TPCD_PDG_PION,

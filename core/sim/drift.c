@@ -2,6 +2,8 @@
  * on a draw. */
 #include "core/sim/drift.h"
 
+#include "core/base/maths.h"
+
 enum {
     BATCH = 256,
     FREED_ROOM = BATCH + UINT8_MAX + TPCD_SIM_HAND, /* the last ionisation may overshoot */
@@ -13,7 +15,8 @@ typedef struct {
     uint32_t count;
     int32_t strip[ROOM]; /* the last one for an electron that is lost */
     int32_t tick[ROOM];  /* in phases after the steps' bin */
-    float u[ROOM], height[ROOM];
+    float u[ROOM];       /* along the row; on arcs, the azimuth from the sector's middle */
+    float height[ROOM];
     uint32_t particle[ROOM];
 } cloud;
 
@@ -40,9 +43,9 @@ static uint32_t ionise(const tpcd_sim_model *model, float mean_gap, float *place
     return count;
 }
 
-static void diffuse(const tpcd_sim_model *restrict model, const tpcd_sim_step *restrict step,
-                    const float *restrict freed, uint32_t count, cloud *restrict electrons,
-                    tpcd_random *restrict random)
+TPCD_INLINE void diffuse(const tpcd_sim_model *restrict model, const tpcd_sim_step *restrict step,
+                         const float *restrict freed, uint32_t count, cloud *restrict electrons,
+                         tpcd_random *restrict random, bool arcs)
 {
     const float root = sqrtf(step->drift), across = model->config.diffusion_across * root;
     const float along = model->config.diffusion_along * root * model->bins_per_cm;
@@ -59,14 +62,20 @@ static void diffuse(const tpcd_sim_model *restrict model, const tpcd_sim_step *r
         for (size_t i = 0; i < TPCD_SIM_HAND; i++) {
             const size_t to = electrons->count + first + i;
             const float part = freed[first + i];
-            const float x = step->x + part * step->dx + across * x_shift[i];
+            float x = step->x + part * step->dx + across * x_shift[i];
+            float u = step->u + part * step->du + across * u_shift[i];
+            if (arcs) {
+                const float from_axis = x + model->first_x;
+                x = sqrtf(from_axis * from_axis + u * u) - model->first_x;
+                u = tpcd_angle(u, from_axis);
+            }
             const float time = step->time + part * step->dtime + along * time_shift[i];
             const int32_t strip = (int32_t)(x * TPCD_SIM_STRIPS_PER_CM);
             const int32_t tick = (int32_t)(time * TPCD_SIM_PHASES);
             const int arrives = (life[i] > lifetimes) & (x >= 0) & (strip < strips);
             electrons->strip[to] = arrives ? strip : strips;
             electrons->tick[to] = TPCD_MAX(tick, 0);
-            electrons->u[to] = step->u + part * step->du + across * u_shift[i];
+            electrons->u[to] = u;
             electrons->height[to] = height[i];
             electrons->particle[to] = step->particle;
         }
@@ -115,7 +124,10 @@ bool tpcd_sim_drift(const tpcd_sim_model *model, const tpcd_sim_step *steps, siz
         for (float place = 0; place < 1;) {
             const uint32_t more = ionise(model, 1 / step->ionisations, &place, freed, &random);
             memset(freed + more, 0, TPCD_SIM_HAND * sizeof *freed); /* fills the last hand */
-            diffuse(model, step, freed, more, &electrons, &random);
+            if (model->config.row_shape == TPCD_ROWS_ARC) /* a loop is compiled for each shape */
+                diffuse(model, step, freed, more, &electrons, &random, true);
+            else
+                diffuse(model, step, freed, more, &electrons, &random, false);
             if (electrons.count >= BATCH && !land(model, &electrons, steps->bin, *arrivals))
                 return false;
         }

@@ -158,16 +158,17 @@ static bool tabulate_pulse(tpcd_sim_model *model)
 static bool lay_out_pads(tpcd_sim_model *model)
 {
     const tpcd_config *config = &model->config;
+    const bool arcs = config->row_shape == TPCD_ROWS_ARC;
     float last_x = 0;
     model->first_x = fmaxf(config->row[0].x - config->row[0].pitch / 2, 0);
     model->wall_radius = model->first_x * WALL_OVER_FIRST_X;
     for (int r = 0; r < config->rows; r++) {
         const tpcd_row *row = &config->row[r];
-        model->row[r] = (tpcd_sim_row){1 / row->pad_width, (float)row->pads / 2,
+        model->row[r] = (tpcd_sim_row){(arcs ? row->x : 1) / row->pad_width, (float)row->pads / 2,
                                        (uint32_t)row->pads, model->pads};
         model->pads += (uint32_t)row->pads;
         last_x = fmaxf(last_x, row->x + row->pitch / 2);
-        const float corner = hypotf(last_x, (float)row->pads * row->pad_width / 2);
+        const float corner = arcs ? last_x : hypotf(last_x, (float)row->pads * row->pad_width / 2);
         model->last_radius = fmaxf(model->last_radius, corner + OUTER_MARGIN_CM);
     }
     model->strips = (uint32_t)((last_x - model->first_x) * TPCD_SIM_STRIPS_PER_CM) + 1;
@@ -183,7 +184,7 @@ static bool lay_out_pads(tpcd_sim_model *model)
         const float x = model->first_x + ((float)strip + 0.5F) / TPCD_SIM_STRIPS_PER_CM;
         while (nearest < last && x > nearest->x + nearest->pitch / 2)
             nearest++;
-        const bool on_pads = fabsf(x - nearest->x) <= nearest->pitch / 2;
+        const bool on_pads = fabsf(x - nearest->x) <= tpcd_pad_length(nearest) / 2;
         model->strip_row[strip] = (uint16_t)(on_pads ? nearest - config->row : TPCD_MAX_ROWS);
     }
     return true;

@@ -27,7 +27,7 @@ enum {
 typedef float tpcd_sim_pulse __attribute__((vector_size(TPCD_SIM_PULSE_BINS * sizeof(float))));
 
 typedef struct {
-    float pads_per_cm, middle;
+    float pads_per_cm, middle; /* on arcs, pads per radian */
     uint32_t pads;
     uint32_t first_pad; /* counting through the sector */
 } tpcd_sim_row;

@@ -1,5 +1,6 @@
 #include "core/sim/transport.h"
 
+#include "core/model/rows.h"
 #include "core/sim/processes.h"
 
 static const float CURVATURE_PER_KG = 2.99792458e-4F; /* 1/cm, at q/pT = 1 c/GeV */
@@ -132,11 +133,14 @@ static void find_sector(flight *f, float x, float y)
     if (f->sector >= 0 &&
         x * f->cos_alpha + y * f->sin_alpha >= length_of(x, y) * f->cos_half_sector)
         return;
-    const int sectors = f->model->config.sectors_per_side;
-    const double width = 2 * M_PI / sectors;
-    f->sector = ((int)floor(tpcd_sim_atan2(f->model, y, x) / width) + sectors) % sectors;
-    f->cos_alpha = (float)cos((f->sector + 0.5) * width);
-    f->sin_alpha = (float)sin((f->sector + 0.5) * width);
+    const tpcd_config *config = &f->model->config;
+    const int sectors = config->sectors_per_side;
+    const double width = 2 * M_PI / sectors,
+                 start = M_PI * (tpcd_sector_half_turns(config, 0) - 1.0 / sectors);
+    f->sector =
+        ((int)floor((tpcd_sim_atan2(f->model, y, x) - start) / width) + 2 * sectors) % sectors;
+    f->cos_alpha = (float)cos(start + (f->sector + 0.5) * width);
+    f->sin_alpha = (float)sin(start + (f->sector + 0.5) * width);
     f->cos_half_sector = (float)cos(width / 2);
 }
 
@@ -148,6 +152,21 @@ static void note_state(flight *f, point at)
     f->truth.phi = remainderf(at.phi, 2 * (float)M_PI);
     f->truth.tgl = at.tgl;
     f->truth.qpt = f->charge / pt_of(f);
+}
+
+/* The step with its ends in row coordinates. */
+static tpcd_sim_step over_rows(const tpcd_sim_model *model, tpcd_sim_step step)
+{
+    if (model->config.row_shape == TPCD_ROWS_STRAIGHT)
+        return step;
+    const float x = step.x + model->first_x;
+    const tpcd_xy start = tpcd_row_coordinates(TPCD_ROWS_ARC, x, step.u);
+    const tpcd_xy end = tpcd_row_coordinates(TPCD_ROWS_ARC, x + step.dx, step.u + step.du);
+    step.x = start.x - model->first_x;
+    step.u = start.y;
+    step.dx = end.x - start.x;
+    step.du = end.y - start.y;
+    return step;
 }
 
 static void count_rows(flight *f, const tpcd_sim_step *step, float arc)
@@ -195,7 +214,9 @@ static void misalign(const flight *f, int side, point *start, point *end)
 {
     const tpcd_chambers *chambers = &f->model->chambers;
     const float c = f->cos_alpha, s = f->sin_alpha;
-    const float middle_x = ((start->x + end->x) * c + (start->y + end->y) * s) / 2;
+    const float x = (start->x + end->x) / 2, y = (start->y + end->y) / 2;
+    const float middle_x =
+        tpcd_row_coordinates(f->model->config.row_shape, x * c + y * s, y * c - x * s).x;
     int chamber = 0;
     while (chamber + 1 < chambers->count &&
            2 * middle_x > chambers->last_x[chamber] + chambers->first_x[chamber + 1])
@@ -241,7 +262,8 @@ static bool ionise(flight *f, point end, float arc)
         .ionisations = model->config.ionisations * model->useful_fraction * f->relative_loss * arc *
                        length_of(1, start.tgl),
     };
-    if (step.drift <= 0 || step.x + step.dx / 2 < -DIFFUSION_MARGIN_CM)
+    const tpcd_sim_step on_rows = over_rows(model, step);
+    if (step.drift <= 0 || on_rows.x + on_rows.dx / 2 < -DIFFUSION_MARGIN_CM)
         return true;
 
     const float flight_bins =
@@ -255,7 +277,7 @@ static bool ionise(flight *f, point end, float arc)
     step.time = (float)(arrival - bin);
 
     if (model->options.truth) {
-        count_rows(f, &step, arc);
+        count_rows(f, &on_rows, arc);
         note_arrival(f, flight_bins, step.dtime);
     }
     f->ionised = true;

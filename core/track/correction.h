@@ -1,5 +1,5 @@
-/* Corrects positions for drift distortions. For each row the map is a grid over y and |z| as they
- * are read out, and is interpolated bilinearly.
+/* Corrects positions for drift distortions. For each row the map is a grid over the distance along
+ * it and |z| as they are read out, and is interpolated bilinearly.
  *
  * The table holds the correction c at one scale of the map. At r times that scale an electron that
  * is read out at the same place has started elsewhere, so the correction is not r c. To first order

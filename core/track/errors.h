@@ -9,6 +9,7 @@
 #define TPCD_CORE_TRACK_ERRORS_H
 
 #include "core/model/result.h"
+#include "core/track/arcs.h"
 #include "core/track/filter.h"
 
 typedef struct {
@@ -30,11 +31,14 @@ TPCD_INLINE vf tpcd_shape_variance(tpcd_axis_errors axis, vf width, vf qtot, vm 
 TPCD_INLINE void tpcd_add_track_variance(const tpcd_detector *d, const tpcd_track *t, vf pitch,
                                          vf *vy, vf *vz)
 {
-    const vf sine2 = vf_min(vf_square(t->snp), vf_all(tpcd_track_parameters.error_max_snp2));
+    const vf incidence = tpcd_incidence(d, t);
+    const vf sine2 = vf_min(vf_square(incidence), vf_all(tpcd_track_parameters.error_max_snp2));
     const vf scale = d->config.error_angle * pitch / (1.0F - sine2);
     const float floor2 = d->config.error_floor * d->config.error_floor;
     *vy = vf_fma(scale, sine2, *vy + floor2);
     *vz = vf_fma(scale, vf_square(t->tgl), *vz + floor2);
+    if (tpcd_has_arcs(d))
+        *vy = *vy * tpcd_arc_projection2(t, incidence);
 }
 
 #endif

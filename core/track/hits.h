@@ -66,7 +66,7 @@ typedef struct {
 } tpcd_hits;
 
 typedef struct {
-    vf x, pitch, pad_width, middle_pad;
+    vf x, pitch, pad_width, middle_pad; /* this `pitch` is the pads' length, which may be less */
 } tpcd_row_lanes;
 
 TPCD_INLINE tpcd_row_lanes tpcd_rows_at(const tpcd_detector *d, vi row)
@@ -175,6 +175,13 @@ TPCD_INLINE tpcd_placed_hit tpcd_place_hit(const tpcd_hits *h, vi hit, vf time, 
                                (time - vf_gather(h->clusters.time, hit)) * (d->cm_per_bin * sign),
                                tpcd_unpack_variance(h, packed >> 16),
                                tpcd_unpack_variance(h, packed)}};
+    vf beyond_y = vf_all(0); /* the distance along the row, less y */
+    if (tpcd_has_arcs(d)) {
+        const vf sine = vf_clamp(vf_arc_sine(placed.point.y / r.x), -1, 1);
+        placed.x = r.x * vf_cosine_of(sine);
+        beyond_y = placed.point.y - r.x * sine;
+        placed.point.y = r.x * sine;
+    }
     if (d->alignment) {
         const tpcd_shift shift = tpcd_alignment_at(d, sector, row, placed.point.y);
         placed.x = placed.x + shift.x;
@@ -183,7 +190,7 @@ TPCD_INLINE tpcd_placed_hit tpcd_place_hit(const tpcd_hits *h, vi hit, vf time, 
     }
     if (corrected && d->correction) {
         const tpcd_shift shift =
-            tpcd_correction_at(d, sector, row, placed.point.y, placed.point.z, time);
+            tpcd_correction_at(d, sector, row, placed.point.y + beyond_y, placed.point.z, time);
         placed.x = placed.x + shift.x;
         placed.point.y = placed.point.y + shift.y;
         placed.point.z = placed.point.z + shift.z;

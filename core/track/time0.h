@@ -34,6 +34,13 @@ TPCD_INLINE void tpcd_count_from(const tpcd_detector *d, tpcd_track *t, vf time)
     t->time = time;
 }
 
+/* The track's place as seen from the beam line, in its sector's frame. */
+TPCD_INLINE void tpcd_place_from_beam(const tpcd_detector *d, const tpcd_track *t, vf *x, vf *y)
+{
+    *x = d->beam_off_axis ? t->x - vf_gather(d->beam_x, t->sector) : t->x;
+    *y = d->beam_off_axis ? t->y - vf_gather(d->beam_y, t->sector) : t->y;
+}
+
 /* A track's extrapolation to the beam line, along the circle that passes through the beam line and
  * is tangent to the track. That is exact for a primary, and needs no measured curvature. */
 typedef struct {
@@ -46,8 +53,10 @@ TPCD_FN tpcd_beam_extrapolation tpcd_extrapolate_to_beam(const tpcd_detector *d,
                                                          const tpcd_track *t)
 {
     const float least_cm = 1;
-    const vf distance = vf_max(vf_sqrt(t->x * t->x + t->y * t->y), vf_all(least_cm));
-    const vf half_turn = (t->snp * t->x - vf_cosine_of(t->snp) * t->y) / distance;
+    vf x, y;
+    tpcd_place_from_beam(d, t, &x, &y);
+    const vf distance = vf_max(vf_sqrt(x * x + y * y), vf_all(least_cm));
+    const vf half_turn = (t->snp * x - vf_cosine_of(t->snp) * y) / distance;
     const vf arc = distance * vf_arc_ratio(half_turn);
     const tpcd_beam_extrapolation to_beam = {distance, arc, half_turn,
                                              tpcd_lag(d, t) + tpcd_side_sign(d, t->sector) *

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/model/rows.h"
 #include "proto/calibration/calibration_parts.h"
 
 enum { AXES = 3, COLUMNS = 2 * AXES, TERMS = TPCD_FIELD_TERMS, WIDTH = TERMS + AXES };
@@ -58,11 +59,12 @@ static bool check_coverage(const tpcd_config *config, const triangle *t, const c
     for (int sector = 0; sector < tpcd_config_sectors(config); sector++)
         for (int corner = 0; corner < 8; corner++) {
             const tpcd_row *row = &config->row[corner & 1 ? config->rows - 1 : 0];
-            const double alpha = 2 * M_PI * (sector + 0.5) / config->sectors_per_side;
-            const double y = (corner & 2 ? 0.5 : -0.5) * row->pads * row->pad_width;
+            const double alpha = M_PI * tpcd_sector_half_turns(config, sector);
+            const float along = (corner & 2 ? 0.5F : -0.5F) * (float)row->pads * row->pad_width;
+            const tpcd_xy end = tpcd_point_on_row(config->row_shape, row->x, along);
             const double z = corner & 4 ? config->drift_length : 0;
-            const double at[AXES] = {row->x * cos(alpha) - y * sin(alpha),
-                                     row->x * sin(alpha) + y * cos(alpha),
+            const double at[AXES] = {end.x * cos(alpha) - end.y * sin(alpha),
+                                     end.x * sin(alpha) + end.y * cos(alpha),
                                      sector < config->sectors_per_side ? z : 0 - z};
             if (!is_determined_at(t, at))
                 return tpcd_fail(error,

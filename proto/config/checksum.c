@@ -46,6 +46,7 @@ void tpcd_config_set_checksum(tpcd_config *config, const bool *sectors_off, bool
         add_number(&sum, "row_x", row->x);
         add_number(&sum, "row_pitch", row->pitch);
         add_number(&sum, "pad_width", row->pad_width);
+        add_number(&sum, "pad_length", tpcd_pad_length(row));
         add_number(&sum, "pads", row->pads);
     }
     for (int sector = 0; sectors_off && sector < tpcd_config_sectors(config); sector++)

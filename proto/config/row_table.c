@@ -39,20 +39,23 @@ bool tpcd_regions_parse(const char *text, tpcd_config *config, tpcd_error *error
     config->rows = 0;
     for (int region = 1;; region++) {
         int rows;
-        double first_x, pitch, width;
+        double first_x, pitch, width, length = 0;
         const bool parsed = take_count(&text, TPCD_MAX_ROWS, &rows) &&
                             take_length(&text, &first_x) && take_length(&text, &pitch) &&
                             take_length(&text, &width);
+        const bool has_length = parsed && take_length(&text, &length);
         text += strspn(text, BLANKS);
-        if (!parsed || (*text != ',' && *text != '\0'))
-            return tpcd_fail(error,
-                             "region %d is not ROWS FIRST_X PITCH PAD_WIDTH, with 1 to %d rows",
-                             region, TPCD_MAX_ROWS);
+        if (!parsed || (has_length && length <= 0) || (*text != ',' && *text != '\0'))
+            return tpcd_fail(
+                error,
+                "region %d is not ROWS FIRST_X PITCH PAD_WIDTH [PAD_LENGTH], with 1 to %d rows",
+                region, TPCD_MAX_ROWS);
         if (config->rows + rows > TPCD_MAX_ROWS)
             return tpcd_fail(error, "more than %d rows", TPCD_MAX_ROWS);
         for (int i = 0; i < rows; i++) {
             tpcd_row *row = &config->row[config->rows++];
-            *row = (tpcd_row){x_of_row(first_x, pitch, i), (float)pitch, (float)width, row->pads};
+            *row = (tpcd_row){x_of_row(first_x, pitch, i), (float)pitch, (float)width, row->pads,
+                              has_length && (float)length != (float)pitch ? (float)length : 0};
         }
         text += strspn(text, SEPARATORS);
         if (*text == '\0')
@@ -98,7 +101,9 @@ static void warn_of_wide_rows(const tpcd_config *config, tpcd_warnings *warnings
     for (int i = 0; config->sectors_per_side >= 3 && i < config->rows; i++) {
         const tpcd_row *row = &config->row[i];
         const double width = (double)row->pads * row->pad_width;
-        const double sector_width = 2 * row->x * tan(M_PI / config->sectors_per_side);
+        const double half_angle = M_PI / config->sectors_per_side;
+        const double sector_width =
+            2 * row->x * (config->row_shape == TPCD_ROWS_ARC ? half_angle : tan(half_angle));
         if (width > sector_width + row->pad_width) {
             tpcd_warn(warnings,
                       "the sectors overlap: row %d is %.4g cm wide, in a sector of %.3g cm; check "
@@ -136,10 +141,13 @@ void tpcd_regions_print(const tpcd_config *config, FILE *file)
         rows = 1;
         while (first + rows < config->rows && row[rows].pitch == row->pitch &&
                row[rows].pad_width == row->pad_width &&
+               row[rows].short_length == row->short_length &&
                row[rows].x == x_of_row(read_x, read_pitch, rows))
             rows++;
         fprintf(file, "%s%d %s %s %s", first ? ", " : "", rows, x.text, pitch.text,
                 tpcd_decimal_of(row->pad_width).text);
+        if (row->short_length > 0)
+            fprintf(file, " %s", tpcd_decimal_of(row->short_length).text);
     }
 }
 

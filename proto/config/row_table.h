@@ -7,7 +7,8 @@
 #include "core/model/config.h"
 #include "proto/config/warnings.h"
 
-/* "ROWS FIRST_X PITCH PAD_WIDTH, ...". Sets config->rows, and all of each row but its pads. */
+/* "ROWS FIRST_X PITCH PAD_WIDTH [PAD_LENGTH], ...". Sets config->rows, and all of each row but its
+ * pads. */
 bool tpcd_regions_parse(const char *text, tpcd_config *config, tpcd_error *error);
 /* "PADSxROWS ...". Sets the pads of as many rows as it returns in `rows`. */
 bool tpcd_pads_parse(const char *text, tpcd_config *config, int *rows, tpcd_error *error);

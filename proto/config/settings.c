@@ -16,6 +16,8 @@ typedef enum {
     KIND_float,
     KIND_bool,
     KIND_tpcd_precision,
+    KIND_tpcd_row_shape,
+    KIND_tpcd_sector_angle,
     KIND_tpcd_key_text,
     KIND_tpcd_key_path,
     KIND_messages,
@@ -47,7 +49,8 @@ static const key keys[] = {
     [PRESET] = {"detector.preset", KIND_preset, 0, 0, 0, "",
                 "the detector that gives every other key its default"},
     [REGIONS] = {"detector.regions", KIND_regions, 0, 0, 0, "cm",
-                 "groups of like pad rows, from the inside: ROWS FIRST_X PITCH PAD_WIDTH, ..."},
+                 "groups of like pad rows, from the inside: ROWS FIRST_X PITCH PAD_WIDTH "
+                 "[PAD_LENGTH], ..."},
     [PADS] = {"detector.pads", KIND_pads, 0, 0, 0, "",
               "the pads in each row, from the inside: PADSxROWS ..."},
     {"output.messages", KIND_messages, offsetof(tpcd_settings, config.output.messages), 0, 0, "",
@@ -73,7 +76,8 @@ static char *copy_value(const key *k, const char *typed)
     if (!copy)
         return NULL;
     if (k->kind == KIND_int || k->kind == KIND_float || k->kind == KIND_bool ||
-        k->kind == KIND_tpcd_precision)
+        k->kind == KIND_tpcd_precision || k->kind == KIND_tpcd_row_shape ||
+        k->kind == KIND_tpcd_sector_angle)
         copy[strcspn(copy, "#;")] = '\0';
     char *value = tpcd_unquote(tpcd_trim(copy));
     if (k->kind != KIND_tpcd_key_path) {
@@ -202,6 +206,23 @@ static bool set_number(const key *k, void *field, const char *text, tpcd_error *
     return true;
 }
 
+static const char *const row_shapes[] = {TPCD_ROW_SHAPE_NAMES};
+
+static bool set_row_shape(tpcd_row_shape *field, const char *text, tpcd_error *error)
+{
+    *field = strcasecmp(text, row_shapes[TPCD_ROWS_ARC]) == 0 ? TPCD_ROWS_ARC : TPCD_ROWS_STRAIGHT;
+    return strcasecmp(text, row_shapes[*field]) == 0 ||
+           tpcd_fail(error, "\"%.100s\" is neither straight nor arc", text);
+}
+
+static bool set_sector_angle(key k, float *field, const char *text, tpcd_error *error)
+{
+    *field = TPCD_HALF_A_SECTOR;
+    k.kind = KIND_float;
+    k.least = -k.greatest;
+    return strcasecmp(text, "auto") == 0 || set_number(&k, field, text, error);
+}
+
 /* `file` is the one that a relative path counts from, or NULL. */
 static bool set_text(tpcd_key_text *field, const char *text, const char *file, tpcd_error *error)
 {
@@ -234,6 +255,10 @@ static bool set_key(tpcd_settings *settings, const key *k, const char *text, con
         return set_bool(field, text, error);
     case KIND_tpcd_precision:
         return set_precision(field, text, error);
+    case KIND_tpcd_row_shape:
+        return set_row_shape(field, text, error);
+    case KIND_tpcd_sector_angle:
+        return set_sector_angle(*k, field, text, error);
     case KIND_tpcd_key_text:
         return set_text(field, text, NULL, error);
     case KIND_tpcd_key_path:
@@ -386,6 +411,9 @@ static bool differs(const key *k, const tpcd_settings *a, const tpcd_settings *b
         return *(const int *)left != *(const int *)right;
     case KIND_messages:
         return *(const uint32_t *)left != *(const uint32_t *)right;
+    case KIND_tpcd_row_shape:
+        return *(const tpcd_row_shape *)left != *(const tpcd_row_shape *)right;
+    case KIND_tpcd_sector_angle:
     case KIND_float:
         return *(const float *)left != *(const float *)right;
     case KIND_bool:
@@ -438,6 +466,15 @@ static void print_key(const tpcd_settings *settings, const key *k, FILE *file)
         break;
     case KIND_bool:
         fputs(*(const bool *)field ? "true" : "false", file);
+        break;
+    case KIND_tpcd_row_shape:
+        fputs(row_shapes[*(const tpcd_row_shape *)field], file);
+        break;
+    case KIND_tpcd_sector_angle:
+        fputs(*(const float *)field == TPCD_HALF_A_SECTOR
+                  ? "auto"
+                  : tpcd_decimal_of(*(const float *)field).text,
+              file);
         break;
     case KIND_tpcd_precision:
         fputs(precisions[*(const tpcd_precision *)field], file);

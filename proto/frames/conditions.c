@@ -35,8 +35,10 @@ static bool get_number(const map *m, const char *name, double least, double grea
 
 static bool get_rows(const map *m, tpcd_conditions *c)
 {
-    static const char *const names[] = {"row_x", "row_pitch", "pad_width", "pads"};
+    static const char *const names[] = {"row_x", "row_pitch", "pad_width", "pad_length", "pads"};
     const float longest_cm = 1e4F;
+    for (int i = 0; i < c->rows && find(m, "row_pitch", &(tpcd_token){0}); i++)
+        c->row[i].short_length = 0; /* that was for the fallback's pitch */
     for (size_t k = 0; k < TPCD_LENGTH(names); k++) {
         const bool whole = k + 1 == TPCD_LENGTH(names);
         const size_t size = whole ? sizeof(uint16_t) : sizeof(float);
@@ -48,7 +50,8 @@ static bool get_rows(const map *m, tpcd_conditions *c)
                              c->rows);
         for (int i = 0; i < c->rows; i++) {
             uint16_t pads = 0;
-            void *const targets[] = {&c->row[i].x, &c->row[i].pitch, &c->row[i].pad_width, &pads};
+            void *const targets[] = {&c->row[i].x, &c->row[i].pitch, &c->row[i].pad_width,
+                                     &c->row[i].short_length, &pads};
             memcpy(targets[k], value.body + size * (size_t)i, size);
             c->row[i].pads = whole ? pads : c->row[i].pads;
         }
@@ -58,6 +61,29 @@ static bool get_rows(const map *m, tpcd_conditions *c)
               r->pitch > 0 && r->pitch < longest_cm && r->pads > 0))
             return tpcd_fail(m->error, "`conditions` give row %td no valid size", r - c->row);
     return true;
+}
+
+/* A message that states its sectors but not these comes from a release that had no choice. */
+static bool get_layout(const map *m, const tpcd_config *fallback, tpcd_conditions *c)
+{
+    static const char *const shapes[] = {TPCD_ROW_SHAPE_NAMES};
+    const double farthest_cm = 1e4;
+    tpcd_token value;
+    const bool stated = find(m, "sectors_per_side", &value);
+    c->first_sector_angle =
+        stated ? 180.0 / c->sectors_per_side : 180 * tpcd_sector_half_turns(fallback, 0);
+    c->row_shape = stated ? TPCD_ROWS_STRAIGHT : fallback->row_shape;
+    c->beam_x = stated ? 0 : fallback->beam_x;
+    c->beam_y = stated ? 0 : fallback->beam_y;
+    if (find(m, "row_shape", &value)) {
+        c->row_shape =
+            tpcd_token_is(&value, shapes[TPCD_ROWS_ARC]) ? TPCD_ROWS_ARC : TPCD_ROWS_STRAIGHT;
+        if (!tpcd_token_is(&value, shapes[c->row_shape]))
+            return tpcd_fail(m->error, "`row_shape` in `conditions` is neither straight nor arc");
+    }
+    return get_number(m, "first_sector_angle", -360, 360, &c->first_sector_angle) &&
+           get_number(m, "beam_x", -farthest_cm, farthest_cm, &c->beam_x) &&
+           get_number(m, "beam_y", -farthest_cm, farthest_cm, &c->beam_y);
 }
 
 bool tpcd_conditions_read(const tpcd_bytes *bytes, const tpcd_config *fallback, tpcd_conditions *c,
@@ -92,5 +118,5 @@ bool tpcd_conditions_read(const tpcd_bytes *bytes, const tpcd_config *fallback, 
     c->rows = (int)rows;
     c->cm_per_bin = velocity * bin;
     c->delay_bins = (shaping + offset) / bin;
-    return get_rows(&m, c);
+    return get_layout(&m, fallback, c) && get_rows(&m, c);
 }

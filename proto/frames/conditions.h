@@ -6,8 +6,11 @@
 
 typedef struct {
     int sides, sectors_per_side, rows;
-    double drift_length; /* cm */
-    double bz;           /* kG */
+    tpcd_row_shape row_shape;
+    double first_sector_angle; /* degrees */
+    double beam_x, beam_y;     /* cm */
+    double drift_length;       /* cm */
+    double bz;                 /* kG */
     double cm_per_bin;
     double delay_bins; /* shaping and time offset */
     tpcd_row row[TPCD_MAX_ROWS];

@@ -17,6 +17,7 @@ typedef struct {
     tpcd_sink sink;
     tpcd_error *error;
     float row_x[TPCD_MAX_ROWS], row_pitch[TPCD_MAX_ROWS], pad_width[TPCD_MAX_ROWS];
+    float pad_length[TPCD_MAX_ROWS];
     uint16_t pads[TPCD_MAX_ROWS];
 } encoder;
 
@@ -119,11 +120,17 @@ static void add_check(tpcd_packet *packet, const tpcd_calibration_check *check)
 
 static void add_conditions(tpcd_packet *packet, const encoder *e)
 {
+    static const char *const row_shapes[] = {TPCD_ROW_SHAPE_NAMES};
     const tpcd_config *config = e->config;
     const size_t rows = (size_t)config->rows;
     tpcd_packet_open_map(packet, "conditions");
     tpcd_packet_uint(packet, "sides", (uint64_t)config->sides);
     tpcd_packet_uint(packet, "sectors_per_side", (uint64_t)config->sectors_per_side);
+    tpcd_packet_float(packet, "first_sector_angle",
+                      (float)(180 * tpcd_sector_half_turns(config, 0)));
+    tpcd_packet_string(packet, "row_shape", row_shapes[config->row_shape]);
+    tpcd_packet_float(packet, "beam_x", config->beam_x);
+    tpcd_packet_float(packet, "beam_y", config->beam_y);
     tpcd_packet_float(packet, "drift_length", config->drift_length);
     tpcd_packet_float(packet, "bz", config->bz);
     tpcd_packet_float(packet, "drift_velocity", e->conditions->drift_velocity.value);
@@ -139,6 +146,7 @@ static void add_conditions(tpcd_packet *packet, const encoder *e)
     tpcd_packet_column(packet, "row_x", e->row_x, rows * sizeof(float));
     tpcd_packet_column(packet, "row_pitch", e->row_pitch, rows * sizeof(float));
     tpcd_packet_column(packet, "pad_width", e->pad_width, rows * sizeof(float));
+    tpcd_packet_column(packet, "pad_length", e->pad_length, rows * sizeof(float));
     tpcd_packet_column(packet, "pads", e->pads, rows * sizeof(uint16_t));
     tpcd_packet_string(packet, "tpcd_version", TPCD_VERSION);
     tpcd_packet_string(packet, "config_checksum", config->checksum);
@@ -389,6 +397,7 @@ bool tpcd_encode_result(const tpcd_header *header, const tpcd_config *config,
         e.row_x[row] = config->row[row].x;
         e.row_pitch[row] = config->row[row].pitch;
         e.pad_width[row] = config->row[row].pad_width;
+        e.pad_length[row] = tpcd_pad_length(&config->row[row]);
         e.pads[row] = (uint16_t)config->row[row].pads;
     }
     const uint32_t wanted = config->output.messages;

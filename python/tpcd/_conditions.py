@@ -11,7 +11,9 @@ from ._core import NUMBERS
 from ._errors import FormatError
 
 MAX_SECTORS, MAX_ROWS = NUMBERS["MAX_SECTORS"], NUMBERS["MAX_ROWS"]
-ROW_COLUMNS = {"row_x": "<f4", "row_pitch": "<f4", "pad_width": "<f4", "pads": "<u2"}
+ROW_COLUMNS = dict.fromkeys(["row_x", "row_pitch", "pad_width", "pad_length"], "<f4") | {
+    "pads": "<u2"
+}
 
 
 class Conditions(Mapping[str, Any]):
@@ -35,6 +37,15 @@ class Conditions(Mapping[str, Any]):
         self.row_pitch: NDArray[np.float32] = self._by_row("row_pitch")
         self.pad_width: NDArray[np.float32] = self._by_row("pad_width")
         self.pads: NDArray[np.uint16] = self._by_row("pads")
+        # Older files have none of the next five.
+        self.pad_length: NDArray[np.float32] = (
+            self._by_row("pad_length") if "pad_length" in values else self.row_pitch
+        )
+        self.first_sector_angle = self._optional("first_sector_angle", 180 / self.sectors_per_side)
+        self.beam_x, self.beam_y = self._optional("beam_x", 0), self._optional("beam_y", 0)
+        self.row_shape = self._text("row_shape") or "straight"
+        if self.row_shape not in ("straight", "arc"):
+            raise FormatError(f"`row_shape` is {self.row_shape!r:.60}, neither straight nor arc")
         self.tpcd_version = self._text("tpcd_version")  # both are None in files of release 0.1
         self.config_checksum = self._text("config_checksum")
 
@@ -50,6 +61,9 @@ class Conditions(Mapping[str, Any]):
             raise FormatError(f"`{key}` of the conditions is {value!r:.60}, not a number")
         self._values[key] = float(value)
         return float(value)
+
+    def _optional(self, key: str, default: float) -> float:
+        return self._number(key) if key in self._values else float(default)
 
     def _by_row(self, key: str) -> Array:
         value, dtype = self._values.get(key, b""), ROW_COLUMNS[key]
@@ -76,7 +90,7 @@ class Conditions(Mapping[str, Any]):
         return f"<Conditions: {self.sectors} sectors, {self.rows} rows, {self.bz:g} kG>"
 
     def _packed(self) -> dict[str, Any]:
-        return self._values | {key: bytes_of(self._values[key]) for key in ROW_COLUMNS}
+        return {key: bytes_of(v) if key in ROW_COLUMNS else v for key, v in self._values.items()}
 
     def positions(
         self, sector: ArrayLike, row: ArrayLike, pad: ArrayLike, time: ArrayLike, time0: ArrayLike
@@ -89,10 +103,12 @@ class Conditions(Mapping[str, Any]):
                 f"and {self.rows} rows"
             )
         side = np.where(sectors < self.sectors_per_side, 1.0, -1.0)
-        turns = (sectors.astype(int) % self.sectors_per_side + 0.5) / self.sectors_per_side
+        turns = sectors.astype(int) / self.sectors_per_side + self.first_sector_angle / 360
         cos, sin = np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)
-        x = self.row_x[rows]
+        x = self.row_x[rows].astype(float)
         y = side * (np.asarray(pad, float) - (self.pads[rows] - 1.0) / 2) * self.pad_width[rows]
+        if self.row_shape == "arc":
+            x, y = x * np.cos(y / x), x * np.sin(y / x)
         drift_us = (np.asarray(time, float) - np.asarray(time0, float)) * self.bin
         drift_us = drift_us - self.shaping_delay - self.time_offset
         z = side * (self.drift_length - drift_us * self.drift_velocity)

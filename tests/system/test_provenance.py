@@ -12,7 +12,10 @@ from harness import ROOT, keys_of
 from messages import empty_frame, unpack
 from raw_pages import write_wiring
 
-CHOICES = {"packing.precision": ["exact", "fine", "coarse"]}
+CHOICES = {
+    "packing.precision": ["exact", "fine", "coarse"],
+    "detector.row_shape": ["straight", "arc"],
+}
 SIMULATOR_KEYS = {"readout.threshold", "gas.diffusion_across", "gas.diffusion_along"}
 NO_EFFECT = re.compile(r"(node|record|reload|security)\..*|gas\.omega_tau")
 FILES = {
@@ -38,6 +41,8 @@ FILES = {
 OTHER_VALUES = {
     "detector.preset": "alice-run1",
     "detector.sides": "1",
+    "detector.first_sector_angle": "0",
+    "detector.row_shape": "arc",
     "packing.precision": "coarse",
     "readout.sectors_off": "1",
     "node.part_bytes": "1000000",
@@ -131,10 +136,17 @@ def test_the_checksum_follows_from_the_values_alone(tpcd):
     values = keys_of(tpcd("config").stdout)
     values |= {key: value == "true" for key, value in values.items() if value in ("true", "false")}
     values |= {key: words.index(values[key]) for key, words in CHOICES.items()}
+    values["detector.first_sector_angle"] = -1000  # for "auto"
     keys = re.findall(r'X\(\w+, \w+, "([\w.]+)"', (ROOT / "core/model/config.h").read_text())
     data = b"".join(number(key, values[key]) for key in keys if key not in SIMULATOR_KEYS)
     conditions = unpack(tpcd.reco(empty_frame()[:1]).stdout)[0]["conditions"]
-    types = {"row_x": "<f4", "row_pitch": "<f4", "pad_width": "<f4", "pads": "<u2"}
+    types = {
+        "row_x": "<f4",
+        "row_pitch": "<f4",
+        "pad_width": "<f4",
+        "pad_length": "<f4",
+        "pads": "<u2",
+    }
     for row in range(conditions["rows"]):
         data += b"".join(number(k, np.frombuffer(conditions[k], t)[row]) for k, t in types.items())
     data += number("frames.stitch", False) + bytes(len(FILES))

@@ -7,7 +7,7 @@
 #include "core/stages/attachment/claim.h"
 #include "core/track/nearest.h"
 
-/* A point as it is read out, in a sector's frame. */
+/* A point as it is read out, in the row coordinates of core/model/rows.h. */
 typedef struct {
     int sector, row;
     float x, y, time;
@@ -99,8 +99,11 @@ TPCD_FN void tpcd_claim_on_arc(tpcd_tube_searches *q, tpcd_tube_point from, tpcd
     const float epsilon = 1e-3F; /* keeps the divisions by the chord and the sine finite */
     const int sectors = d->config.sectors_per_side, first = from.sector / sectors * sectors;
     const int turn = (to.sector - from.sector + sectors) % sectors;
-    const float dx = to.x * d->turn_cos[turn] - to.y * d->turn_sin[turn] - from.x;
-    const float dy = to.x * d->turn_sin[turn] + to.y * d->turn_cos[turn] - from.y;
+    const tpcd_row_shape shape = d->config.row_shape;
+    tpcd_xy at = tpcd_point_on_row(shape, from.x, from.y);
+    const tpcd_xy end = tpcd_point_on_row(shape, to.x, to.y);
+    const float dx = end.x * d->turn_cos[turn] - end.y * d->turn_sin[turn] - at.x;
+    const float dy = end.x * d->turn_sin[turn] + end.y * d->turn_cos[turn] - at.y;
     const float chord = sqrtf(dx * dx + dy * dy) + epsilon,
                 sine = tpcd_clamp(0.5F * curvature * chord, -1, 1);
     const float cosine = (long_way ? -1.0F : 1.0F) * sqrtf(1 - sine * sine),
@@ -129,15 +132,18 @@ TPCD_FN void tpcd_claim_on_arc(tpcd_tube_searches *q, tpcd_tube_point from, tpcd
     } while (0)
     for (int i = 1; i < steps; i++) {
         TPCD_TURN(heading_x, heading_y, angle_cos, angle_sin);
-        from.x += step * heading_x;
-        from.y += step * heading_y;
+        at.x += step * heading_x;
+        at.y += step * heading_y;
         TPCD_TURN(heading_x, heading_y, angle_cos, angle_sin);
-        if (d->has_neighbours && fabsf(from.y) > from.x * d->boundary_slope) {
-            const int next = from.y > 0 ? 1 : sectors - 1;
-            TPCD_TURN(from.x, from.y, d->turn_cos[next], -d->turn_sin[next]);
+        if (d->has_neighbours && fabsf(at.y) > at.x * d->boundary_slope) {
+            const int next = at.y > 0 ? 1 : sectors - 1;
+            TPCD_TURN(at.x, at.y, d->turn_cos[next], -d->turn_sin[next]);
             TPCD_TURN(heading_x, heading_y, d->turn_cos[next], -d->turn_sin[next]);
             from.sector = first + (from.sector + next) % sectors;
         }
+        const tpcd_xy place = tpcd_row_coordinates(shape, at.x, at.y);
+        from.x = place.x;
+        from.y = place.y;
         row = tpcd_row_nearest_to(d, from.x, row);
         if (fabsf(from.x - d->row_x[row]) < d->row_pitch[row])
             tpcd_queue_tube_search(q, from, row, step_bins * (float)i, tube);

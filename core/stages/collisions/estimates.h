@@ -71,6 +71,7 @@ TPCD_FN void tpcd_estimate_t0(const tpcd_estimate_args *a, uint32_t first, uint3
         TPCD_LANE(angle2, lane) = fit->angle_variance * d->config.wall_thickness;
     }
     const tpcd_beam_extrapolation to_beam = tpcd_extrapolate_to_beam(d, &t);
+    tpcd_place_from_beam(d, &t, &t.x, &t.y);
     const vf secant2 = vf_fma(t.tgl, t.tgl, vf_all(1)), cosine = vf_cosine_of(t.snp),
              s = to_beam.arc;
     /* The square of the scattering angle times the path from the wall to the beam line. */

@@ -79,8 +79,8 @@ TPCD_FN void tpcd_write_collisions(const tpcd_collision_args *a, uint32_t item)
         sqrtf(v->time_variance + tpcd_collision_parameters.shaping_variance_bins2);
     to->z[item] = v->z_bins * d->cm_per_bin;
     to->sigma_z[item] = sqrtf(v->z_variance * tpcd_z_variance_scale(a, item)) * d->cm_per_bin;
-    to->x[item] = (yy * s[TPCD_SUM_X] - xy * s[TPCD_SUM_Y]) / determinant;
-    to->y[item] = (xx * s[TPCD_SUM_Y] - xy * s[TPCD_SUM_X]) / determinant;
+    to->x[item] = (yy * s[TPCD_SUM_X] - xy * s[TPCD_SUM_Y]) / determinant + d->config.beam_x;
+    to->y[item] = (xx * s[TPCD_SUM_Y] - xy * s[TPCD_SUM_X]) / determinant + d->config.beam_y;
     to->sigma_x[item] = sqrtf(yy / determinant);
     to->sigma_y[item] = sqrtf(xx / determinant);
     to->tracks[item] = 0;

@@ -48,7 +48,10 @@ TPCD_INLINE vf tpcd_row_stretch(const tpcd_fitter *f, int i, vf before)
     const vf read =
         vf_gather(d->row_x, b->place >> 8 & 0xff) - vf_gather(d->row_x, a->place >> 8 & 0xff);
     const vm known = vi_eq(a->place >> 16, b->place >> 16) & vf_above(read, 0);
-    return vf_select(known, vf_clamp((b->x - a->x) / read, 1 / most, most), before);
+    const vf apart = tpcd_has_arcs(d) ? vf_sqrt(b->x * b->x + vf_square(b->point.y)) -
+                                            vf_sqrt(a->x * a->x + vf_square(a->point.y))
+                                      : b->x - a->x;
+    return vf_select(known, vf_clamp(apart / read, 1 / most, most), before);
 }
 
 /* Measures dE/dx on the fitted rows, chooses the species, and notes what material does to it. */

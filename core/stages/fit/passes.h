@@ -128,9 +128,10 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
             next = tpcd_list_entry(l, entry);
         }
         tpcd_add_track_variance(d, &t, hit.pitch, &hit.point.vy, &hit.point.vz);
+        const vf sine = tpcd_incidence(d, &t);
         const tpcd_fit_row row = {
             hit.x,
-            vf_sqrt(vf_fma(-t.snp, t.snp, vf_all(1)) / vf_fma(t.tgl, t.tgl, vf_all(1))) / hit.pitch,
+            vf_sqrt(vf_fma(-sine, sine, vf_all(1)) / vf_fma(t.tgl, t.tgl, vf_all(1))) / hit.pitch,
             vi_where(active, (sector << 8 | row_number) << 8 | uses),
             hit.point,
             {vf_select(reached, t.y, hit.point.y), vf_select(reached, t.z, hit.point.z),

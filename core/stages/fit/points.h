@@ -117,7 +117,12 @@ TPCD_INLINE vf tpcd_charge_of(const float *column, vi hit)
 TPCD_FN vi tpcd_join_double_row(const tpcd_list_lanes *l, const tpcd_track *t,
                                 tpcd_placed_hit *first, vf *qtot, vi second_entry, vm doubled)
 {
-    const tpcd_placed_hit second = tpcd_list_entry(l, second_entry);
+    tpcd_placed_hit second = tpcd_list_entry(l, second_entry);
+    if (tpcd_has_arcs(l->hits->detector)) { /* it slides along the track to the first one's x */
+        const vf arc = (first->x - second.x) / vf_cosine_of(t->snp);
+        second.point.y = vf_fma(arc, t->snp, second.point.y);
+        second.point.z = vf_fma(arc, t->tgl, second.point.z);
+    }
     const tpcd_placed_hit *both[2] = {first, &second};
     vm agrees[2];
     vf charge[2];

@@ -62,6 +62,13 @@ TPCD_INLINE vm tpcd_over_live_pads(const tpcd_detector *d, vi sector, vi row,
     return inside & vi_eq(word >> (pad & 31) & 1, vi_all(0));
 }
 
+/* The x at which the track crosses a row that is displaced by `shift`. */
+TPCD_INLINE vf tpcd_x_on_row(const tpcd_detector *d, const tpcd_track *t, vf row_x,
+                             tpcd_shift shift)
+{
+    return tpcd_has_arcs(d) ? tpcd_x_on_arc(d, t, row_x, shift.x, shift.y) : row_x + shift.x;
+}
+
 /* The distortion where the track crosses a row of its sector. The map is indexed by the position as
  * read out, which is the true one minus that distortion. So `guess` is improved by fixed-point
  * iteration. */
@@ -70,8 +77,9 @@ TPCD_FN tpcd_shift tpcd_distortion_on_row(const tpcd_detector *d, tpcd_track t, 
 {
     const vf x = vf_gather(d->row_x, row), secant = 1.0F / vf_cosine_of(t.snp);
     for (int i = 0; i < steps; i++) {
-        const vf arc = (x + guess.x - t.x) * secant;
-        guess = tpcd_correction_at(d, t.sector, row, vf_fma(arc, t.snp, t.y) - guess.y,
+        const vf arc = (tpcd_x_on_row(d, &t, x, guess) - t.x) * secant;
+        const vf y = vf_fma(arc, t.snp, t.y) - guess.y;
+        guess = tpcd_correction_at(d, t.sector, row, tpcd_has_arcs(d) ? tpcd_along_arc(x, y) : y,
                                    vf_fma(arc, t.tgl, t.z) - guess.z, t.time);
     }
     return guess;
@@ -114,7 +122,7 @@ TPCD_FN vm tpcd_cross_boundary(const tpcd_detector *d, tpcd_track *t, const tpcd
         tpcd_take_shift(
             outside, shift,
             tpcd_shift_on_row(d, *t, row, *shift, tpcd_tracker_parameters.distortion_iterations));
-    return tpcd_transport(d, t, material, vf_gather(d->row_x, row) + shift->x,
+    return tpcd_transport(d, t, material, tpcd_x_on_row(d, t, vf_gather(d->row_x, row), *shift),
                           tpcd_tracker_parameters.follow_max_snp, outside);
 }
 
@@ -174,8 +182,8 @@ TPCD_INLINE void tpcd_open_windows(const tpcd_hits *h, const tpcd_track *t, vi r
     s->end_cell = vi_where(active, row_cell + tpcd_cells_of(h, t->time + lag + reach) + 1);
 }
 
-/* The first part of a step: moves the tracks to their rows, and opens their search windows. */
-TPCD_FN void tpcd_reach_rows(const tpcd_hits *h, tpcd_follower *f, bool crosses_sectors)
+TPCD_INLINE void tpcd_reach_rows_of_shape(const tpcd_hits *h, tpcd_follower *f,
+                                          bool crosses_sectors, bool arcs)
 {
     const tpcd_detector *d = h->detector;
     tpcd_track *t = &f->track;
@@ -184,9 +192,10 @@ TPCD_FN void tpcd_reach_rows(const tpcd_hits *h, tpcd_follower *f, bool crosses_
     const tpcd_row_lanes r = tpcd_rows_at(d, row);
     if (tpcd_rows_are_shifted(d))
         f->shift = tpcd_shift_on_row(d, *t, row, f->shift, 1);
-    vm active = tpcd_transport(d, t, &f->material, r.x + f->shift.x,
-                               tpcd_tracker_parameters.follow_max_snp, f->active);
-    const vm outside = active & vf_gt(vf_abs(t->y - f->shift.y), r.x * d->boundary_slope);
+    const vf x = arcs ? tpcd_x_on_arc(d, t, r.x, f->shift.x, f->shift.y) : r.x + f->shift.x;
+    vm active =
+        tpcd_transport(d, t, &f->material, x, tpcd_tracker_parameters.follow_max_snp, f->active);
+    const vm outside = active & vf_gt(vf_abs(t->y - f->shift.y), r.x * d->boundary_on_row);
     active = active & vm_not(outside);
     f->at_boundary = f->at_boundary | outside;
     if (crosses_sectors && vm_any(outside))
@@ -195,12 +204,30 @@ TPCD_FN void tpcd_reach_rows(const tpcd_hits *h, tpcd_follower *f, bool crosses_
 
     s->vy = s->vz = vf_all(0);
     tpcd_add_track_variance(d, t, r.pitch, &s->vy, &s->vz);
-    const tpcd_point sought = {t->y - f->shift.y, t->z - f->shift.z,
-                               t->cyy + s->vy + tpcd_tracker_parameters.window_hit_variance_cm2,
-                               t->czz + s->vz + tpcd_tracker_parameters.window_hit_variance_cm2};
+    tpcd_point sought = {t->y - f->shift.y, t->z - f->shift.z,
+                         t->cyy + s->vy + tpcd_tracker_parameters.window_hit_variance_cm2,
+                         t->czz + s->vz + tpcd_tracker_parameters.window_hit_variance_cm2};
+    vf projection2 = vf_all(1);
+    if (arcs) {
+        projection2 = tpcd_arc_projection2(t, tpcd_incidence(d, t));
+        sought.y = tpcd_along_arc(r.x, sought.y);
+        sought.vy = sought.vy / projection2;
+    }
     s->over_pads = tpcd_over_live_pads(d, t->sector, row, &r, sought.y);
     tpcd_open_windows(h, t, row, &r, sought, active, s);
+    if (arcs)
+        s->cm_per_pad_step = s->cm_per_pad_step * vf_sqrt(projection2);
     vi_prefetch(h->grid, s->first_cell);
+}
+
+/* The first part of a step: moves the tracks to their rows, and opens their search windows. It is
+ * compiled for each shape, so that straight rows keep their registers. */
+TPCD_FN void tpcd_reach_rows(const tpcd_hits *h, tpcd_follower *f, bool crosses_sectors)
+{
+    if (tpcd_has_arcs(h->detector))
+        tpcd_reach_rows_of_shape(h, f, crosses_sectors, true);
+    else
+        tpcd_reach_rows_of_shape(h, f, crosses_sectors, false);
 }
 
 TPCD_INLINE void tpcd_shorten_hit_range(const tpcd_hits *h, tpcd_windows *w, int lane)

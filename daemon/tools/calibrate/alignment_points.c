@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/model/rows.h"
 #include "core/stages/fit/species.h"
 #include "daemon/tools/calibrate/alignment_parameters.h"
 
@@ -110,7 +111,7 @@ static void add_point(const tpcd_alignment_model *model, piece s, double time0, 
     /* The mean of an arc lies inside it. */
     point.residual[TPCD_LEFT] -= p->curvature * (s.xx / s.count - x * x) / (cosine * cosine) / 2;
 
-    const double angle = config->error_angle * d->row_pitch[s.first_row] / (cosine * cosine);
+    const double angle = config->error_angle * d->pad_length[s.first_row] / (cosine * cosine);
     const double floor = pow(tpcd_alignment_parameters.point_floor_cm, 2),
                  per_charge = s.per_charge / s.count;
     point.variance[TPCD_LEFT] =
@@ -132,7 +133,8 @@ static void add_points(const tpcd_alignment_model *model, const tpcd_result *res
     for (uint32_t k = t->first_cluster[index]; k < t->first_cluster[index + 1]; k++) {
         const uint32_t i = t->cluster[k];
         const int sector = clusters->sector[i], row = clusters->row[i];
-        const double pads = clusters->pad[i] - d->middle_pad[row], x = d->row_x[row];
+        const double pads = clusters->pad[i] - d->middle_pad[row];
+        const tpcd_xy read = tpcd_pad_position(d, sector, row, clusters->pad[i]);
         if (fabs(pads) > d->middle_pad[row] - (float)tpcd_alignment_parameters.edge_pads ||
             !(clusters->qtot[i] > 0))
             continue;
@@ -142,9 +144,9 @@ static void add_points(const tpcd_alignment_model *model, const tpcd_result *res
             s = (piece){sector, .first_row = row};
         }
         s.count++;
-        s.x += x;
-        s.xx += x * x;
-        s.y += (sector < d->config.sectors_per_side ? pads : -pads) * d->pad_width[row];
+        s.x += read.x;
+        s.xx += (double)read.x * read.x;
+        s.y += read.y;
         s.time += clusters->time[i];
         s.per_charge += 1 / clusters->qtot[i];
     }
@@ -161,7 +163,8 @@ static void add_vertex(const tpcd_alignment_model *model, const tpcd_result *res
     const int32_t collision = result->tracks.collision[index];
     const bool triggered =
         config->find_collisions && result->tracks.time0_source[index] == TPCD_TIME0_TRIGGER;
-    const double place[3] = {0, 0, collision >= 0 ? result->collisions.z[collision] : 0};
+    const double place[3] = {config->beam_x, config->beam_y,
+                             collision >= 0 ? result->collisions.z[collision] : 0};
     tpcd_alignment_point *vertex = &track->point[track->count];
     track->has_vertex = (collision >= 0 || triggered) && compare(config, &p, place, vertex);
     if (!track->has_vertex)

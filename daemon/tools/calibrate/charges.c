@@ -127,7 +127,7 @@ static float load_of(const tpcd_charges *c, const tpcd_clusters *clusters, uint3
 {
     const int row = clusters->row[i];
     const float cap = tpcd_charge_parameters.charge_cap * tpcd_charge_parameters.mip_charge_per_cm *
-                      c->detector.row_pitch[row];
+                      c->detector.pad_length[row];
     return tpcd_clamp(clusters->qtot[i], 0, cap) / (c->slice_bins * (float)c->detector.pads[row]);
 }
 
@@ -158,7 +158,7 @@ static bool sample_of(const tpcd_charges *c, const helix *h, const tpcd_clusters
         tpcd_clamp((clusters->time[i] - h->time0 - d->delay_bins + d->drift_bins) * d->cm_per_bin,
                    0, config->drift_length);
     const int depth = TPCD_MIN((int)(drift / config->drift_length * DEPTHS), DEPTHS - 1);
-    const float arc = d->row_pitch[row] * c->stretch[(sector * d->rows + row) * DEPTHS + depth] /
+    const float arc = d->pad_length[row] * c->stretch[(sector * d->rows + row) * DEPTHS + depth] /
                       sqrtf(1 - snp * snp);
     const float path = arc * sqrtf(1 + square(h->tgl));
 

@@ -5,8 +5,8 @@
 
 #include <math.h>
 
-#include "core/model/detector.h"
 #include "core/model/result.h"
+#include "core/model/rows.h"
 
 typedef struct {
     double x, y;
@@ -22,9 +22,11 @@ static inline tpcd_row_place tpcd_place_on_row(const tpcd_detector *d, int secto
                                                float pad)
 {
     const double cosine = d->alpha_cos[sector], sine = d->alpha_sin[sector];
-    const double sign = sector < d->config.sectors_per_side ? 1 : -1;
-    const double x = d->row_x[row], y = sign * (pad - d->middle_pad[row]) * d->pad_width[row];
-    return (tpcd_row_place){x * cosine - y * sine, x * sine + y * cosine, cosine, sine};
+    const tpcd_xy at = tpcd_pad_position(d, sector, row, pad);
+    const double x = at.x * cosine - at.y * sine, y = at.x * sine + at.y * cosine;
+    if (d->config.row_shape == TPCD_ROWS_ARC)
+        return (tpcd_row_place){x, y, x / d->row_x[row], y / d->row_x[row]};
+    return (tpcd_row_place){x, y, cosine, sine};
 }
 
 static inline tpcd_circle tpcd_circle_of(const tpcd_detector *d, const tpcd_tracks *t, uint32_t i)

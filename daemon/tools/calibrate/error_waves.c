@@ -31,7 +31,8 @@ static bool point_of(const collector *s, const tpcd_circle *circle, float tgl,
 {
     const tpcd_detector *d = &s->bare;
     const tpcd_row_place at = tpcd_place_on_row(d, c->sector[i], c->row[i], c->pad[i]);
-    const tpcd_track track = {.snp = (float)tpcd_crossing_sine(circle, at), .tgl = tgl};
+    const tpcd_track track = {
+        .x = d->row_x[c->row[i]], .snp = (float)tpcd_crossing_sine(circle, at), .tgl = tgl};
     /* A cluster's variance depends on those that follow it. */
     if (!(fabsf(track.snp) < tpcd_error_parameters.max_snp) || c->flags[i] & TPCD_CLUSTER_EDGE ||
         c->count - i <= (uint32_t)tpcd_tracker_parameters.density_hits)
@@ -49,8 +50,8 @@ static bool point_of(const collector *s, const tpcd_circle *circle, float tgl,
     tpcd_variances bare = variances_of(d, c, i), angle = {0, 0};
     const tpcd_variances unit = variances_of(&s->unit, c, i);
     const tpcd_variances counting = {unit.y - bare.y, unit.z - bare.z};
-    tpcd_add_track_variance(d, &track, d->row_pitch[c->row[i]], &bare.y, &bare.z);
-    tpcd_add_track_variance(&s->unit, &track, d->row_pitch[c->row[i]], &angle.y, &angle.z);
+    tpcd_add_track_variance(d, &track, d->pad_length[c->row[i]], &bare.y, &bare.z);
+    tpcd_add_track_variance(&s->unit, &track, d->pad_length[c->row[i]], &angle.y, &angle.z);
     p->terms[TPCD_ALONG_ROW] = (tpcd_variance_terms){bare.y, counting.y, angle.y};
     p->terms[TPCD_ALONG_DRIFT] = (tpcd_variance_terms){bare.z, counting.z, angle.z};
     return true;

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/model/rows.h"
 #include "daemon/tools/calibrate/map_parameters.h"
 
 typedef struct {
@@ -30,10 +31,11 @@ static int gather_hits(const tpcd_map_sample *sample, const tpcd_result *result,
             continue;
         const double cosine = d->alpha_cos[sector], sine = d->alpha_sin[sector];
         const double sign = side ? -1 : 1;
-        const double read_y = sign * (c->pad[k] - d->middle_pad[row]) * d->pad_width[row];
+        const tpcd_xy read = tpcd_pad_position(d, sector, row, c->pad[k]);
         const tpcd_chamber_alignment a =
             tpcd_alignment_of_row(sample->config, &sample->chambers, sector, row);
-        const double x = d->row_x[row] + a.dx - a.turn * read_y, y = read_y + a.dy;
+        const double x = read.x + a.dx - a.turn * read.y,
+                     y = read.y + a.dy + a.turn * (read.x - d->row_x[row]);
         hits[count++] = (hit){x * cosine - y * sine, x * sine + y * cosine,
                               c->time[k] - sign * a.dz / d->cm_per_bin};
     }

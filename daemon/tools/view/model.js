@@ -25,20 +25,33 @@ function commonTime0(tracks, collisions) {
   return Float32Array.from(tracks, (track) => track.time0).sort()[tracks.length >> 1] ?? 0;
 }
 
+function sectorAngle(data, sector) {
+  return 2 * Math.PI * (data.firstSectorAngle / 360 + sector / data.sectorsPerSide);
+}
+
+// The point in a sector's frame that lies a distance along the row at x.
+function pointOnRow(data, x, along) {
+  return data.arcs ? [x * Math.cos(along / x), x * Math.sin(along / x)] : [x, along];
+}
+
 // The edges of each sector's pad plane, at both ends of the drift, as pairs of vertices.
 function outlineOf(data, rows) {
-  const corner = (row, end, side) => [row.x + (end * row.pitch) / 2, (side * row.pads * row.width) / 2];
-  const [inner, outer] = [rows[0], rows.at(-1)];
-  const corners = [corner(inner, -1, -1), corner(outer, 1, -1), corner(outer, 1, 1), corner(inner, -1, 1)];
+  const chords = data.arcs ? 8 : 1;
+  function edge(row, end) {
+    const x = row.x + (end * row.pitch) / 2;
+    const width = row.pads * row.width * (data.arcs ? x / row.x : 1);
+    return Array.from({ length: chords + 1 }, (_, i) => pointOnRow(data, x, end * width * (i / chords - 0.5)));
+  }
+  const corners = [...edge(rows.at(-1), 1), ...edge(rows[0], -1)];
   const ends = [data.sides === 2 ? -data.driftLength : 0, data.driftLength];
   const vertices = [];
   for (let sector = 0; sector < data.sectorsPerSide; sector++) {
-    const alpha = (2 * Math.PI * (sector + 0.5)) / data.sectorsPerSide;
+    const alpha = sectorAngle(data, sector);
     const [cos, sin] = [Math.cos(alpha), Math.sin(alpha)];
     const add = ([x, y], z) => vertices.push(x * cos - y * sin, x * sin + y * cos, z, 0, sector, -1);
     corners.forEach((point, i) => {
-      for (const z of ends) for (const end of [point, corners[(i + 1) % 4]]) add(end, z);
-      if (data.sectorsPerSide <= 2 || i === 1) for (const z of ends) add(point, z);
+      for (const z of ends) for (const end of [point, corners[(i + 1) % corners.length]]) add(end, z);
+      if (i === 0 || (data.sectorsPerSide <= 2 && (i % (chords + 1)) % chords === 0)) for (const z of ends) add(point, z);
     });
   }
   return Float32Array.from(vertices);
@@ -61,7 +74,7 @@ function loadModel(data) {
   const tracks = data.tracks.map((values) => named(TRACK_KEYS, values));
   const collisions = data.collisions.map((values) => named(["time", "x", "y", "z", "tracks"], values));
   const sectors = data.sides * data.sectorsPerSide;
-  const alpha = Array.from({ length: sectors }, (_, s) => (2 * Math.PI * (s + 0.5)) / data.sectorsPerSide);
+  const alpha = Array.from({ length: sectors }, (_, s) => sectorAngle(data, s));
   const [cos, sin] = [alpha.map(Math.cos), alpha.map(Math.sin)];
 
   const used = new Uint8Array(time.length);
@@ -72,8 +85,8 @@ function loadModel(data) {
   function place(cluster, track, time0) {
     const s = sector[cluster];
     const side = s < data.sectorsPerSide ? 1 : -1;
-    const { x, width, pads } = rows[row[cluster]];
-    const y = side * (pad[cluster] - (pads - 1) / 2) * width;
+    const { x: rowX, width, pads } = rows[row[cluster]];
+    const [x, y] = pointOnRow(data, rowX, side * (pad[cluster] - (pads - 1) / 2) * width);
     vertices[next++] = x * cos[s] - y * sin[s];
     vertices[next++] = x * sin[s] + y * cos[s];
     vertices[next++] = side * (data.driftLength - (time[cluster] - time0 - data.delayBins) * data.cmPerBin);

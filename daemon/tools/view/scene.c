@@ -79,6 +79,9 @@ static void add_detector(const tpcd_conditions *d, tpcd_json *top)
 {
     tpcd_json_set(top, "sides", tpcd_json_count((uint64_t)d->sides));
     tpcd_json_set(top, "sectorsPerSide", tpcd_json_count((uint64_t)d->sectors_per_side));
+    tpcd_json_set(top, "firstSectorAngle",
+                  tpcd_json_number(d->first_sector_angle, DETECTOR_DIGITS));
+    tpcd_json_set(top, "arcs", tpcd_json_count(d->row_shape == TPCD_ROWS_ARC));
     tpcd_json_set(top, "driftLength", tpcd_json_number(d->drift_length, DETECTOR_DIGITS));
     tpcd_json_set(top, "cmPerBin", tpcd_json_number(d->cm_per_bin, DETECTOR_DIGITS));
     tpcd_json_set(top, "delayBins", tpcd_json_number(d->delay_bins, DETECTOR_DIGITS));

@@ -56,7 +56,7 @@ static void choose_config(void)
     const double width = ONE_OF(0.01, 0.4, 0.4, 0.6, 2, 20), pads = ONE_OF(1, 2, 64, 256, 256);
     for (int row = 0; row < config.rows; row++)
         config.row[row] =
-            (tpcd_row){(float)(first_x + row * pitch), (float)pitch, (float)width, (int)pads};
+            (tpcd_row){(float)(first_x + row * pitch), (float)pitch, (float)width, (int)pads, 0};
 }
 
 static void choose_calibration(void)

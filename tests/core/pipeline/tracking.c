@@ -156,7 +156,7 @@ START_TEST(a_track_at_one_edge_of_the_widest_rows_attaches_nothing_at_the_other)
     s->config.sides = s->config.sectors_per_side = 1;
     s->config.rows = ROWS;
     for (int row = 0; row < ROWS; row++) {
-        s->config.row[row] = (tpcd_row){200 + (float)row, 1, 0.3F, TPCD_MAX_PADS};
+        s->config.row[row] = (tpcd_row){200 + (float)row, 1, 0.3F, TPCD_MAX_PADS, 0};
         if (row != MISSED_ROW)
             add_cluster(s, 0, row, TPCD_MAX_PADS - 2, TIME, SIGNAL_ADC);
     }
@@ -178,7 +178,7 @@ START_TEST(a_track_that_leaves_the_widest_rows_takes_nothing_from_one_that_enter
     s->config.sides = s->config.sectors_per_side = 1;
     s->config.rows = ROWS;
     for (int row = 0; row < ROWS; row++) {
-        s->config.row[row] = (tpcd_row){200 + (float)row, 1, 0.3F, TPCD_MAX_PADS};
+        s->config.row[row] = (tpcd_row){200 + (float)row, 1, 0.3F, TPCD_MAX_PADS, 0};
         const double pad = fmod(first_pad + pads_per_row * row, TPCD_MAX_PADS);
         if (pad <= TPCD_MAX_PADS - 1)
             add_cluster(s, 0, row, pad, TIME, SIGNAL_ADC);

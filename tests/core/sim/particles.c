@@ -51,7 +51,7 @@ START_TEST(minimum_bias_has_the_multiplicity_of_its_system)
     /* One row near the beam line, with few pads: short paths, and little signal. */
     tpcd_config config = alice();
     config.rows = 1;
-    config.row[0] = (tpcd_row){4, 0.5F, 0.1F, 1};
+    config.row[0] = (tpcd_row){4, 0.5F, 0.1F, 1, 0};
     config.drift_length = 50;
     tpcd_sim_options options = gun_options(NULL, 0);
     options.system = _i ? TPCD_SIM_PBPB : TPCD_SIM_PP;

@@ -137,7 +137,7 @@ START_TEST(a_lone_electron_has_a_polya_gain_and_a_pulse_that_saturates)
     config.bz = 0;
     config.rows = TPCD_MAX_ROWS;
     for (int r = 0; r < config.rows; r++)
-        config.row[r] = (tpcd_row){85 + 0.01F * (float)r, 0.01F, 0.01F, TPCD_MAX_PADS};
+        config.row[r] = (tpcd_row){85 + 0.01F * (float)r, 0.01F, 0.01F, TPCD_MAX_PADS, 0};
     config.sides = config.sectors_per_side = 1;
     const tpcd_sim_origin pion = {211, 0.5F, 0, (float)M_PI, -83, 0, 10};
     tpcd_sim_options options = gun_options(&pion, 1);

@@ -153,7 +153,7 @@ static void change_detector(tpcd_config *config, int variant)
         config->drift_length = 30;
         config->rows = 12;
         for (int r = 0; r < config->rows; r++)
-            config->row[r] = (tpcd_row){5.0F + (float)r, 1, 0.2F, r % 2 ? TPCD_MAX_PADS : 1};
+            config->row[r] = (tpcd_row){5.0F + (float)r, 1, 0.2F, r % 2 ? TPCD_MAX_PADS : 1, 0};
     }
     if (variant == 3) { /* fast sampling, and the strongest field */
         config->bin_us = 0.02F;

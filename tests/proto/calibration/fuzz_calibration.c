@@ -14,7 +14,7 @@ static tpcd_config tiny_detector(void)
     config.drift_length = 10;
     config.rows = 3;
     for (int row = 0; row < config.rows; row++)
-        config.row[row] = (tpcd_row){10 + (float)row, 1, 1, 4};
+        config.row[row] = (tpcd_row){10 + (float)row, 1, 1, 4, 0};
     return config;
 }
 

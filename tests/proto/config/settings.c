@@ -97,7 +97,8 @@ static const char *const row_spellings[] = {
 
 START_TEST(every_spelling_gives_the_same_rows)
 {
-    static const tpcd_row rows[] = {{10, 1, 0.5F, 8}, {11, 1, 0.5F, 8}, {20, 2, 0.25F, 16}};
+    static const tpcd_row rows[] = {
+        {10, 1, 0.5F, 8, 0}, {11, 1, 0.5F, 8, 0}, {20, 2, 0.25F, 16, 0}};
     const tpcd_config config = load(row_spellings[_i], NULL).config;
     ck_assert_int_eq(config.rows, TPCD_LENGTH(rows));
     ck_assert_mem_eq(config.row, rows, sizeof rows);
@@ -196,7 +197,11 @@ START_TEST(any_settings_load_back_from_their_print)
         row->pitch = (float)between(&seed, 0.1, 3);
         row->pad_width = (float)between(&seed, 0.1, 3);
         row->pads = (int)between(&seed, 1, TPCD_MAX_PADS);
+        row->short_length = row->pads % 2 ? row->pitch / 2 : 0;
     }
+    made.config.row_shape = TPCD_ROWS_STRAIGHT; /* as arcs, most would be too long */
+    if (made.config.first_sector_angle < -360)
+        made.config.first_sector_angle = TPCD_HALF_A_SECTOR;
 
     char *text = print(&made);
     const tpcd_config back = load(text, NULL).config;

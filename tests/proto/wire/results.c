@@ -105,8 +105,10 @@ static bool check_part(void *context, const tpcd_outgoing *part, tpcd_error *err
 static bool encode(const sample *s, tpcd_sink sink, tpcd_error *error)
 {
     tpcd_calibration calibration = {0};
-    tpcd_config largest = {
-        .rows = TPCD_MAX_ROWS, .calibration = &calibration, .output = TPCD_DEFAULT_OUTPUT_CHOICE};
+    tpcd_config largest = {.sectors_per_side = 1,
+                           .rows = TPCD_MAX_ROWS,
+                           .calibration = &calibration,
+                           .output = TPCD_DEFAULT_OUTPUT_CHOICE};
     memset(largest.checksum, 'f', TPCD_CHECKSUM_CHARS);
     for (int part = 0; part < TPCD_CALIBRATION_PARTS; part++)
         memset(calibration.checksum[part], 'f', TPCD_CHECKSUM_CHARS);
