@@ -4,6 +4,17 @@
 
 #include "core/base/maths.h"
 
+void tpcd_undistort(const tpcd_config *config, int side, int iterations, double position[3])
+{
+    const double seen[3] = {position[0], position[1], position[2]};
+    for (int i = 0; i < iterations; i++) {
+        double shift[3];
+        tpcd_distortion_at(config, side, position, shift);
+        for (int axis = 0; axis < 3; axis++)
+            position[axis] = seen[axis] - shift[axis];
+    }
+}
+
 tpcd_chambers tpcd_chambers_of(const tpcd_config *config)
 {
     tpcd_chambers chambers = {0};

@@ -98,6 +98,8 @@ void tpcd_field_at(const tpcd_field_map *map, const double position[3], double f
  * the grid the border's values hold. The configuration must have a distortion map. */
 void tpcd_distortion_at(const tpcd_config *config, int side, const double position[3],
                         double shift[3]);
+/* Takes a position from where it is seen back to where the electrons started. */
+void tpcd_undistort(const tpcd_config *config, int side, int iterations, double position[3]);
 
 TPCD_END_C
 

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -8,12 +9,14 @@
 #include "daemon/tools/qa/comparing.h"
 #include "daemon/tools/qa/matching.h"
 #include "daemon/tools/qa/printing.h"
+#include "html_assets.h"
+#include "maps_assets.h"
 #include "qa_assets.h"
 
 typedef struct {
     tpcd_paths input;
     tpcd_text_list truth, against;
-    const char *html;
+    const char *html, *pads;
     tpcd_qa_cuts cuts;
     bool json, binned;
     tpcd_settings_flags settings;
@@ -23,6 +26,8 @@ typedef struct {
     tpcd_report report;
     tpcd_truth truth;
     tpcd_matching matching;
+    tpcd_maps maps;
+    tpcd_map_summary *summary; /* NULL if no frame gave maps */
     tpcd_result_files here, there;
     bool there_ended;
     TPCD_ARRAY(tpcd_event) ahead; /* the other file's frames that have had no counterpart yet */
@@ -43,9 +48,11 @@ static void parse_flags(qa_flags *f, int argc, char **argv)
          "another result, to compare track by track; repeat it for several files",
          .list = &f->against},
         {"json", NULL, "print JSON, with the plots' data, in place of the table", .flag = &f->json},
-        {"binned", NULL, "add the figures by pT, eta and occupancy to the table",
+        {"binned", NULL, "add the figures by pT, eta, occupancy, sector and row to the table",
          .flag = &f->binned},
         {"html", "FILE", "also write a page of plots", .text = &f->html},
+        {"pads", "FILE", "also write each pad's clusters, gain and residuals as CSV",
+         .text = &f->pads},
         {"min-clusters", "N", "on a track that counts (default 13% of the rows)",
          .count = &c->min_clusters, .least = 1, .greatest = UINT32_MAX},
         {"min-rows", "N", "that a primary must cross (default 46% of the rows)",
@@ -71,6 +78,8 @@ static void parse_flags(qa_flags *f, int argc, char **argv)
         tpcd_usage_error(&tpcd_qa_command, "only one file can be the standard input");
     if (f->json && f->html && !strcmp(f->html, "-"))
         tpcd_usage_error(&tpcd_qa_command, "--json and --html - both need the standard output");
+    if (f->pads && !strcmp(f->pads, "-"))
+        tpcd_usage_error(&tpcd_qa_command, "--pads needs a file, not the standard output");
 }
 
 static bool can_match(const tpcd_result_files *files, const tpcd_event *event, tpcd_error *error)
@@ -116,7 +125,31 @@ static bool compare(review *r, const tpcd_qa_cuts *cuts, const tpcd_event *event
     return true;
 }
 
-static bool read_frames(review *r, qa_flags *f, tpcd_error *error)
+static bool add_to_maps(review *r, const tpcd_event *event, const tpcd_config *config,
+                        tpcd_error *error)
+{
+    return tpcd_maps_add(&r->maps, event, (tpcd_thinning){event->clusters.count, 1}, config) ||
+           TPCD_FAIL_NO_MEMORY(error, "the maps");
+}
+
+static bool summarise_maps(review *r, tpcd_error *error)
+{
+    if (r->maps.frames_left_out > 0)
+        tpcd_log_warning("frames that are not in the maps, for pads that are too many or not the "
+                         "first frame's: %" PRIu64,
+                         r->maps.frames_left_out);
+    if (r->maps.frames == 0)
+        return true;
+    if (r->maps.lacks_corrections)
+        tpcd_log_note("no residuals: they need the distortion map and the alignment that the "
+                      "tracks were fitted with; give that --config");
+    if (!(r->summary = tpcd_maps_summarise(&r->maps)))
+        return TPCD_FAIL_NO_MEMORY(error, "the maps");
+    tpcd_qa_describe_maps(&r->report, r->summary);
+    return true;
+}
+
+static bool read_frames(review *r, qa_flags *f, const tpcd_config *config, tpcd_error *error)
 {
     for (;;) {
         tpcd_event event;
@@ -127,7 +160,8 @@ static bool read_frames(review *r, qa_flags *f, tpcd_error *error)
         if (good) {
             tpcd_qa_complete_cuts(&f->cuts, &event.conditions);
             tpcd_qa_describe(&r->report, &f->cuts, &event);
-            good = (!f->truth.count || tpcd_match_event(&r->matching, &event, error)) &&
+            good = add_to_maps(r, &event, config, error) &&
+                   (!f->truth.count || tpcd_match_event(&r->matching, &event, error)) &&
                    (!r->there.messages || compare(r, &f->cuts, &event, error));
         }
         tpcd_event_free(&event);
@@ -144,7 +178,8 @@ static bool judge(review *r, qa_flags *f, const tpcd_config *config, tpcd_error 
         (f->against.count &&
          !tpcd_result_files_open(&r->there, paths_of(&f->against), config, error)) ||
         (f->truth.count && !tpcd_truth_read(&r->truth, &f->truth, error)) ||
-        !read_frames(r, f, error) || (r->there.messages && !compare(r, &f->cuts, NULL, error)))
+        !read_frames(r, f, config, error) || !summarise_maps(r, error) ||
+        (r->there.messages && !compare(r, &f->cuts, NULL, error)))
         return false;
     const uint64_t frames = report->all[TPCD_FIGURE_frames].count;
     if (frames == 0)
@@ -172,30 +207,64 @@ static bool spares_inputs(const qa_flags *f, tpcd_error *error)
     for (const tpcd_paths *paths = inputs; paths < inputs + TPCD_LENGTH(inputs); paths++)
         for (size_t i = 0; i < paths->count; i++)
             tpcd_spare(paths->item[i], "an input file");
-    return !f->html || tpcd_may_write(f->html, error);
+    return (!f->html || tpcd_may_write(f->html, error)) &&
+           (!f->pads || tpcd_may_write(f->pads, error));
 }
 
-static bool write_page(const tpcd_report *report, const qa_flags *f, tpcd_error *error)
+static bool write_pads(const review *r, const char *path, tpcd_error *error)
+{
+    if (!r->summary)
+        return tpcd_fail(error, "--pads needs a frame with clusters");
+    FILE *csv = fopen(path, "we");
+    if (csv)
+        tpcd_map_print_pads(&r->maps, r->summary, csv);
+    const bool written = csv && !ferror(csv), closed = csv && fclose(csv) == 0;
+    return (written && closed) || tpcd_fail(error, "cannot write %s: %s", path, strerror(errno));
+}
+
+static tpcd_json *page_data(const review *r)
+{
+    tpcd_json *data = tpcd_report_json(&r->report);
+    tpcd_json_set(data, "kinds", tpcd_figure_kinds_json());
+    if (r->summary) {
+        tpcd_json_set(data, "maps", tpcd_map_page_json(r->summary));
+        tpcd_json *pads = tpcd_json_set(data, "pads", tpcd_json_list());
+        for (int sector = 0; sector < r->summary->sectors; sector++)
+            tpcd_json_add(pads, tpcd_map_pads_json(r->summary, sector));
+    }
+    return data;
+}
+
+static bool write_page(const review *r, const qa_flags *f, tpcd_error *error)
 {
     char title[3 * TPCD_ERROR_BYTES];
     snprintf(title, sizeof title, "%s%s%s", tpcd_inputs_name(f->input).text,
              f->against.count ? " against " : "",
              f->against.count ? tpcd_inputs_name(paths_of(&f->against)).text : "");
-    const tpcd_page page = {title, plots_css, "", tpcd_report_json(report),
-                            (const char *const[]){plots_js, NULL}};
+    static const char *const scripts[] = {columns_js, charts_js, layout_js,
+                                          maps_js,    plots_js,  NULL};
+    const tpcd_page page = {title, charts_css, "", page_data(r), scripts, .served = false};
     return tpcd_page_write(&page, f->html, error);
 }
 
-static bool print_report(const tpcd_report *report, const qa_flags *f, tpcd_error *error)
+static bool print_report(const review *r, const qa_flags *f, tpcd_error *error)
 {
+    const tpcd_report *report = &r->report;
     if (report->all[TPCD_FIGURE_frames_incomplete].sum > 0)
         tpcd_log_warning("frames with sectors missing are in these figures: %.0f",
                          report->all[TPCD_FIGURE_frames_incomplete].sum);
-    if (f->json)
-        return tpcd_json_print_line(stdout, tpcd_report_json(report)) ||
-               TPCD_FAIL_NO_MEMORY(error, "the report");
-    if (!f->html || strcmp(f->html, "-") != 0)
-        tpcd_report_print_table(report, f->binned, stdout);
+    if (f->json) {
+        tpcd_json *json = tpcd_report_json(report);
+        tpcd_json_set(json, "maps", r->summary ? tpcd_map_profiles_json(r->summary) : NULL);
+        return tpcd_json_print_line(stdout, json) || TPCD_FAIL_NO_MEMORY(error, "the report");
+    }
+    if (f->html && strcmp(f->html, "-") == 0)
+        return true;
+    tpcd_report_print_table(report, f->binned, stdout);
+    if (f->binned && r->summary) {
+        tpcd_print_maps(r->summary, false, stdout);
+        tpcd_print_maps(r->summary, true, stdout);
+    }
     return true;
 }
 
@@ -209,16 +278,18 @@ static int run(int argc, char **argv)
 
     tpcd_error error;
     review r = {0};
-    const bool done = spares_inputs(&flags, &error) &&
-                      judge(&r, &flags, &settings.config, &error) &&
-                      (!flags.html || write_page(&r.report, &flags, &error)) &&
-                      print_report(&r.report, &flags, &error);
+    const bool done =
+        spares_inputs(&flags, &error) && judge(&r, &flags, &settings.config, &error) &&
+        (!flags.html || write_page(&r, &flags, &error)) &&
+        (!flags.pads || write_pads(&r, flags.pads, &error)) && print_report(&r, &flags, &error);
     for (size_t i = 0; i < r.ahead.count; i++)
         tpcd_event_free(&r.ahead.items[i]);
     free(r.ahead.items);
     tpcd_result_files_close(&r.here);
     tpcd_result_files_close(&r.there);
     tpcd_matching_free(&r.matching);
+    tpcd_map_summary_free(r.summary);
+    tpcd_maps_free(&r.maps);
     tpcd_truth_free(&r.truth);
     tpcd_report_free(&r.report);
     tpcd_settings_close_files(&settings);
@@ -230,7 +301,8 @@ const tpcd_command tpcd_qa_command = {
     .summary = "judge a result: by itself, against truth, or against another",
     .synopsis = "RESULTS... [--truth FILE] [--against FILE] [OPTION]...",
     .details = "Prints the figures of files of results, packed or not. - is the standard input.\n"
-               "--config and --set describe the detector of a result that has no `conditions`.",
+               "--config and --set describe the detector of a result that has no `conditions`,\n"
+               "and name the distortion map and the alignment that residuals need.",
     .example = "tpcd qa tracks.tpc --truth digits.tpc --html qa.html",
     .run = run,
 };

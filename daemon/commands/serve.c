@@ -14,7 +14,7 @@ static int run(int argc, char **argv)
          .text = &flags.output},
         {"stats", "URL", "where stats are asked for (default " TPCD_DEFAULT_STATS ")",
          .text = &flags.stats},
-        {"http", "[HOST:]PORT", "serve /metrics and /health, by default on loopback",
+        {"http", "[HOST:]PORT", "serve a live page, /metrics and /health, by default on loopback",
          .text = &flags.http},
         {"log-format", "auto|text|journal|json", "auto is the journal's under systemd, else text",
          .choice = &log_format},

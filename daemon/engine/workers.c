@@ -77,6 +77,8 @@ static void deliver(tpcd_workers *all, const entry *e, tpcd_outcome *o, uint64_t
                         all->totals.last_progress - e->submitted);
     tpcd_monitor_leave(&all->monitor);
     all->options.finished(all->options.context);
+    if (o->done && !e->context && all->options.observer.observe)
+        all->options.observer.observe(all->options.observer.context, o, e->version);
     if (!e->pinned)
         tpcd_config_version_release(e->version);
 }

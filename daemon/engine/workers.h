@@ -9,7 +9,14 @@
 #include "daemon/engine/outcome.h"
 #include "daemon/engine/recent.h"
 
-/* The sink and `finished` are called on the thread that ran the frame, one frame at a time. */
+/* Sees each result once it has been sent. The columns hold only during the call. */
+typedef struct {
+    void (*observe)(void *context, const tpcd_outcome *outcome, tpcd_config_version *version);
+    void *context;
+} tpcd_observer;
+
+/* The sink, `finished` and the observer are called on the thread that ran the frame, one frame at a
+ * time. */
 typedef struct {
     tpcd_backend *backend;
     const tpcd_backend_flags *fallback; /* optional: the CPU that takes over from a GPU */
@@ -21,6 +28,7 @@ typedef struct {
      * itself. */
     void (*finished)(void *context);
     void *context;
+    tpcd_observer observer; /* optional */
 } tpcd_workers_options;
 
 typedef struct tpcd_workers tpcd_workers;

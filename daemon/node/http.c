@@ -8,6 +8,7 @@
 
 #include "daemon/base/json.h"
 #include "daemon/base/log.h"
+#include "daemon/node/live_pages.h"
 
 enum {
     KEPT_CONNECTIONS = 64,
@@ -18,6 +19,7 @@ enum {
 struct tpcd_http {
     struct MHD_Daemon *server;
     const tpcd_stats *stats;
+    tpcd_live_pages live;
     struct MHD_Connection *kept[KEPT_CONNECTIONS]; /* the oldest first */
     size_t kept_count;
 };
@@ -70,12 +72,17 @@ static unsigned print_health(const tpcd_stats *stats, FILE *page)
                                                          : MHD_HTTP_SERVICE_UNAVAILABLE;
 }
 
+static bool only_reads(const char *method)
+{
+    return strcmp(method, MHD_HTTP_METHOD_GET) == 0 || strcmp(method, MHD_HTTP_METHOD_HEAD) == 0;
+}
+
 /* Returns the status. */
 static unsigned print_page(const tpcd_stats *stats, const char *method, const char *url, FILE *page,
                            const char **type)
 {
     *type = "text/plain; charset=utf-8";
-    if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0) {
+    if (!only_reads(method)) {
         fputs("only GET and HEAD\n", page);
         return MHD_HTTP_METHOD_NOT_ALLOWED;
     }
@@ -88,7 +95,7 @@ static unsigned print_page(const tpcd_stats *stats, const char *method, const ch
         tpcd_stats_write(stats, (tpcd_figures){.metrics = page});
         return MHD_HTTP_OK;
     }
-    fputs("there are /metrics and /health\n", page);
+    fputs("there are /, /metrics and /health, and after the first frame /event\n", page);
     return MHD_HTTP_NOT_FOUND;
 }
 
@@ -96,8 +103,11 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
                               const char *method, const char *version, const char *upload,
                               size_t *upload_size, void **state)
 {
-    const tpcd_http *http = context;
+    tpcd_http *http = context;
     (void)version, (void)upload, (void)upload_size, (void)state;
+    enum MHD_Result live;
+    if (only_reads(method) && tpcd_live_pages_answer(&http->live, connection, url, &live))
+        return live;
     char *text = NULL;
     size_t size;
     const char *type;
@@ -147,7 +157,7 @@ tpcd_http *tpcd_http_open(const char *address, const tpcd_stats *stats, tpcd_err
     const bool ipv6 = place->ai_family == AF_INET6;
     tpcd_http *http = calloc(1, sizeof *http);
     if (http) {
-        http->stats = stats;
+        http->stats = http->live.stats = stats;
         http->server = MHD_start_daemon(
             MHD_USE_EPOLL | (ipv6 ? MHD_USE_IPv6 : 0), 0, NULL, NULL, answer, http,
             MHD_OPTION_SOCK_ADDR, place->ai_addr, MHD_OPTION_CONNECTION_LIMIT,
@@ -155,7 +165,7 @@ tpcd_http *tpcd_http_open(const char *address, const tpcd_stats *stats, tpcd_err
             MHD_OPTION_NOTIFY_CONNECTION, on_connection, http, MHD_OPTION_END);
     }
     if (http && http->server) {
-        tpcd_log_note("metrics and health: http://%s%s%s:%u", ipv6 ? "[" : "", host,
+        tpcd_log_note("live page, metrics and health: http://%s%s%s:%u", ipv6 ? "[" : "", host,
                       ipv6 ? "]" : "",
                       MHD_get_daemon_info(http->server, MHD_DAEMON_INFO_BIND_PORT)->port);
     } else {
@@ -169,8 +179,10 @@ tpcd_http *tpcd_http_open(const char *address, const tpcd_stats *stats, tpcd_err
 
 void tpcd_http_close(tpcd_http *http)
 {
-    if (http)
-        MHD_stop_daemon(http->server);
+    if (!http)
+        return;
+    MHD_stop_daemon(http->server);
+    tpcd_live_pages_free(&http->live);
     free(http);
 }
 

@@ -1,4 +1,4 @@
-/* The HTTP port, with /metrics for Prometheus and /health. For the loop only. */
+/* The HTTP port, with the live page, /metrics for Prometheus and /health. For the loop only. */
 #ifndef TPCD_DAEMON_NODE_HTTP_H
 #define TPCD_DAEMON_NODE_HTTP_H
 

@@ -26,6 +26,7 @@ typedef struct {
     tpcd_budget budget;
     tpcd_reloader reloader;
     tpcd_recorder *recorder;
+    tpcd_watcher *watcher;
     tpcd_workers *workers;
     tpcd_draft draft; /* of the frame that is being delivered */
     tpcd_inlet inlet;
@@ -209,13 +210,16 @@ static bool start_parts(node *n, const tpcd_node_flags *flags, tpcd_backend *bac
                         tpcd_error *error)
 {
     const tpcd_node_settings *settings = &n->settings->node;
+    if (!(n->watcher = tpcd_watcher_create(&n->settings->config, flags->http != NULL, error)))
+        return false;
     const tpcd_workers_options work = {.backend = backend,
                                        .fallback = &flags->backend,
                                        .settings = n->settings,
                                        .threads = tpcd_thread_count(flags->backend.threads),
                                        .sink = tpcd_draft_sink(&n->draft),
                                        .finished = on_finished,
-                                       .context = n};
+                                       .context = n,
+                                       .observer = tpcd_watcher_observer(n->watcher)};
     if (!tpcd_reloader_init(&n->reloader, &n->loop, &flags->settings, n->settings, &n->ports.gate,
                             error) ||
         !(n->workers = tpcd_workers_create(&work, error)))
@@ -242,7 +246,7 @@ static bool start_parts(node *n, const tpcd_node_flags *flags, tpcd_backend *bac
     n->stop = (tpcd_stop){
         .inlet = &n->inlet, .ports = &n->ports, .close_output = close_output, .context = n};
     tpcd_stats_init(&n->stats, &n->inlet, &n->ports.peers[TPCD_PORT_INPUT],
-                    &n->ports.peers[TPCD_PORT_STATS]);
+                    &n->ports.peers[TPCD_PORT_STATS], n->watcher);
     if (!tpcd_inlet_init(&n->inlet, tpcd_config_sectors(&n->settings->config), error) ||
         (flags->http && !(n->http = tpcd_http_open(flags->http, &n->stats, error))))
         return false;
@@ -303,6 +307,7 @@ bool tpcd_node_run(const tpcd_node_flags *flags, const tpcd_settings *settings,
 
     /* The workers wake the loop, so they end before its handles do. */
     tpcd_workers_destroy(n.workers);
+    tpcd_watcher_destroy(n.watcher);
     tpcd_inlet_destroy(&n.inlet);
     tpcd_recorder_destroy(n.recorder);
     tpcd_outlet_destroy(&n.outlet);

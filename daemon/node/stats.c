@@ -6,6 +6,7 @@
 #include "core/pipeline/pipeline.h"
 #include "daemon/base/log.h"
 #include "daemon/node/descriptors.h"
+#include "daemon/node/map_figures.h"
 
 #define NUMBER(key, kind, help, value)                                                             \
     tpcd_figures_number(out, (tpcd_figure){key, kind, help}, (double)(value))
@@ -23,10 +24,10 @@ static tpcd_rate_sample sample_of(const tpcd_snapshot *s)
 }
 
 void tpcd_stats_init(tpcd_stats *stats, const tpcd_inlet *inlet, const tpcd_peers *senders,
-                     const tpcd_peers *askers)
+                     const tpcd_peers *askers, tpcd_watcher *watcher)
 {
     const double now = tpcd_seconds();
-    *stats = (tpcd_stats){inlet, senders, askers, now, {{.time = now}}, 1, 0};
+    *stats = (tpcd_stats){inlet, senders, askers, watcher, now, {{.time = now}}, 1, 0};
 }
 
 void tpcd_stats_sample(tpcd_stats *stats, const tpcd_snapshot *now)
@@ -278,6 +279,7 @@ void tpcd_stats_write(const tpcd_stats *stats, tpcd_figures out)
     write_reconstruction(out, &s.totals);
     write_recent(out, &s);
     write_calibration(out, &s.totals);
+    tpcd_write_map_figures(out, tpcd_watcher_maps(stats->watcher), &s.version->settings.config);
 }
 
 static void pack_published(tpcd_packet *packet, const tpcd_outlet *outlet)

@@ -4,6 +4,7 @@
 
 #include "daemon/node/figures.h"
 #include "daemon/node/snapshot.h"
+#include "daemon/tools/live/watcher.h"
 
 enum { TPCD_RATE_COUNT = 5, TPCD_RATE_SAMPLES = 10 }; /* a sample a second */
 
@@ -13,8 +14,9 @@ typedef struct {
 } tpcd_rate_sample;
 
 typedef struct {
-    const tpcd_inlet *inlet; /* these three are borrowed */
+    const tpcd_inlet *inlet; /* these four are borrowed */
     const tpcd_peers *senders, *askers;
+    tpcd_watcher *watcher;
     double start;
     tpcd_rate_sample sample[TPCD_RATE_SAMPLES]; /* a ring */
     size_t sample_count;
@@ -22,7 +24,7 @@ typedef struct {
 } tpcd_stats;
 
 void tpcd_stats_init(tpcd_stats *stats, const tpcd_inlet *inlet, const tpcd_peers *senders,
-                     const tpcd_peers *askers);
+                     const tpcd_peers *askers, tpcd_watcher *watcher);
 /* Call it at least once a second. */
 void tpcd_stats_sample(tpcd_stats *stats, const tpcd_snapshot *now);
 

@@ -1,6 +1,9 @@
 #include "proto/frames/conditions.h"
 
+#include <float.h>
 #include <math.h>
+
+#include "core/model/calibration.h"
 
 typedef struct {
     tpcd_cursor pairs;
@@ -86,6 +89,54 @@ static bool get_layout(const map *m, const tpcd_config *fallback, tpcd_condition
            get_number(m, "beam_y", -farthest_cm, farthest_cm, &c->beam_y);
 }
 
+static tpcd_cursor inside(const map *m, const tpcd_token *container)
+{
+    return (tpcd_cursor){m->pairs.data, m->pairs.size, (size_t)(container->body - m->pairs.data)};
+}
+
+static bool take_number(tpcd_cursor *cursor, double *number)
+{
+    tpcd_token token;
+    if (tpcd_cursor_next(cursor, &token) != TPCD_READ_OK || !tpcd_token_is_number(&token))
+        return false;
+    *number = token.number;
+    return fabs(token.number) <= TPCD_MAX_BINS * 4.0;
+}
+
+/* The knots are evenly spaced. */
+static bool get_knots(const map *m, tpcd_scale_knots *knots)
+{
+    tpcd_token list, pair;
+    if (!find(m, "distortion_scale_knots", &list))
+        return true;
+    bool valid = list.kind == TPCD_TOKEN_ARRAY && list.count <= TPCD_MAX_SCALE_KNOTS;
+    tpcd_cursor cursor = valid ? inside(m, &list) : (tpcd_cursor){0};
+    for (int i = 0; valid && i < (int)list.count; i++) {
+        double time = 0, scale = 0;
+        valid = tpcd_cursor_next(&cursor, &pair) == TPCD_READ_OK && pair.kind == TPCD_TOKEN_ARRAY &&
+                pair.count == 2 && take_number(&cursor, &time) && take_number(&cursor, &scale);
+        knots->intervals = i;
+        knots->value[i] = (float)scale;
+        if (i == 0)
+            knots->first_time = (float)time;
+        else
+            knots->step_bins = (float)((time - knots->first_time) / i);
+    }
+    return valid || tpcd_fail(m->error,
+                              "`distortion_scale_knots` in `conditions` is not up to %d pairs of "
+                              "a time and a scale",
+                              TPCD_MAX_SCALE_KNOTS);
+}
+
+static void get_checksum(const map *m, const char *file, char *checksum)
+{
+    tpcd_token files, text;
+    if (find(m, "calibration", &files) && files.kind == TPCD_TOKEN_MAP &&
+        find(&(map){inside(m, &files), files.count, NULL}, file, &text) &&
+        text.kind == TPCD_TOKEN_STR)
+        memcpy(checksum, text.body, TPCD_MIN(text.count, TPCD_CHECKSUM_CHARS));
+}
+
 bool tpcd_conditions_read(const tpcd_bytes *bytes, const tpcd_config *fallback, tpcd_conditions *c,
                           tpcd_error *error)
 {
@@ -101,7 +152,10 @@ bool tpcd_conditions_read(const tpcd_bytes *bytes, const tpcd_config *fallback, 
     double sides = fallback->sides, sectors = fallback->sectors_per_side, rows = fallback->rows,
            velocity = fallback->drift_velocity, bin = fallback->bin_us,
            shaping = fallback->shaping_us, offset = fallback->time_offset_us;
-    *c = (tpcd_conditions){.drift_length = fallback->drift_length, .bz = fallback->bz};
+    *c = (tpcd_conditions){.drift_length = fallback->drift_length,
+                           .bz = fallback->bz,
+                           .gain = NAN,
+                           .distortion_scale = NAN};
     memcpy(c->row, fallback->row, (size_t)fallback->rows * sizeof *c->row);
     if (!get_number(&m, "sides", 1, 2, &sides) ||
         !get_number(&m, "sectors_per_side", 1, TPCD_MAX_SECTORS / 2.0, &sectors) ||
@@ -109,14 +163,61 @@ bool tpcd_conditions_read(const tpcd_bytes *bytes, const tpcd_config *fallback, 
         !get_number(&m, "drift_length", tiny, huge, &c->drift_length) ||
         !get_number(&m, "bz", -huge, huge, &c->bz) ||
         !get_number(&m, "drift_velocity", tiny, huge, &velocity) ||
-        !get_number(&m, "bin", tiny, huge, &bin) ||
+        !get_number(&m, "gain", 0, FLT_MAX, &c->gain) ||
+        !get_number(&m, "distortion_scale", -huge, huge, &c->distortion_scale) ||
+        !get_knots(&m, &c->scale) || !get_number(&m, "bin", tiny, huge, &bin) ||
         !get_number(&m, "shaping_delay", -huge, huge, &shaping) ||
         !get_number(&m, "time_offset", -huge, huge, &offset))
         return false;
     c->sides = (int)sides;
     c->sectors_per_side = (int)sectors;
     c->rows = (int)rows;
+    get_checksum(&m, "distortions", c->distortions_checksum);
+    get_checksum(&m, "alignment", c->alignment_checksum);
+    c->drift_velocity = velocity;
     c->cm_per_bin = velocity * bin;
     c->delay_bins = (shaping + offset) / bin;
     return get_layout(&m, fallback, c) && get_rows(&m, c);
+}
+
+tpcd_conditions tpcd_conditions_of(const tpcd_config *config, const tpcd_frame_conditions *frame)
+{
+    tpcd_conditions c = {.sides = config->sides,
+                         .sectors_per_side = config->sectors_per_side,
+                         .rows = config->rows,
+                         .row_shape = config->row_shape,
+                         .first_sector_angle = 180 * tpcd_sector_half_turns(config, 0),
+                         .beam_x = config->beam_x,
+                         .beam_y = config->beam_y,
+                         .drift_length = config->drift_length,
+                         .bz = config->bz,
+                         .cm_per_bin = (double)frame->drift_velocity.value * config->bin_us,
+                         .delay_bins =
+                             ((double)config->shaping_us + config->time_offset_us) / config->bin_us,
+                         .drift_velocity = frame->drift_velocity.value,
+                         .gain = frame->gain.value,
+                         .distortion_scale = frame->distortion_scale.value};
+    memcpy(c.row, config->row, (size_t)config->rows * sizeof *c.row);
+    if (frame->distortion_scale.sigma > 0) {
+        c.scale = frame->scale;
+        c.scale.first_time -= (float)tpcd_conditions_drift_bins(&c);
+    }
+    const tpcd_calibration *files = config->calibration;
+    if (files) {
+        memcpy(c.distortions_checksum, files->checksum[TPCD_CALIBRATION_DISTORTIONS],
+               TPCD_CHECKSUM_CHARS);
+        memcpy(c.alignment_checksum, files->checksum[TPCD_CALIBRATION_ALIGNMENT],
+               TPCD_CHECKSUM_CHARS);
+    }
+    return c;
+}
+
+double tpcd_conditions_scale_at(const tpcd_conditions *c, double time0)
+{
+    const tpcd_scale_knots *k = &c->scale;
+    if (k->intervals == 0)
+        return c->distortion_scale;
+    const double place = fmin(fmax((time0 - k->first_time) / k->step_bins, 0), k->intervals);
+    const int knot = TPCD_MIN((int)place, k->intervals - 1);
+    return k->value[knot] + (place - knot) * (k->value[knot + 1] - k->value[knot]);
 }

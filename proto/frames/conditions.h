@@ -2,6 +2,7 @@
 #ifndef TPCD_PROTO_FRAMES_CONDITIONS_H
 #define TPCD_PROTO_FRAMES_CONDITIONS_H
 
+#include "core/model/conditions.h"
 #include "proto/frames/records.h"
 
 typedef struct {
@@ -12,7 +13,11 @@ typedef struct {
     double drift_length;       /* cm */
     double bz;                 /* kG */
     double cm_per_bin;
-    double delay_bins; /* shaping and time offset */
+    double delay_bins;                             /* shaping and time offset */
+    double drift_velocity, gain, distortion_scale; /* the last two are NaN if not stated */
+    tpcd_scale_knots scale; /* against a track's time0; no intervals if the scale is even */
+    /* Of the files that the frame was fitted with; empty for none. */
+    char distortions_checksum[TPCD_CHECKSUM_CHARS + 1], alignment_checksum[TPCD_CHECKSUM_CHARS + 1];
     tpcd_row row[TPCD_MAX_ROWS];
 } tpcd_conditions;
 
@@ -21,6 +26,11 @@ typedef struct {
 /* `fallback` stands in for what the message does not say. */
 bool tpcd_conditions_read(const tpcd_bytes *bytes, const tpcd_config *fallback,
                           tpcd_conditions *conditions, tpcd_error *error);
+
+/* What a result's message would say. */
+tpcd_conditions tpcd_conditions_of(const tpcd_config *config, const tpcd_frame_conditions *frame);
+/* The distortion map's scale for a track. */
+double tpcd_conditions_scale_at(const tpcd_conditions *conditions, double time0);
 
 static inline double tpcd_conditions_side(const tpcd_conditions *c, int sector)
 {

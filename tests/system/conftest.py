@@ -9,7 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import ANY_PORT, ROOT, Node, Program, Sockets  # noqa: E402
+from harness import ANY_PORT, ROOT, SMALL_COLLISIONS, Node, Program, Sockets  # noqa: E402
 from messages import unpack  # noqa: E402
 
 BUILD = Path(os.environ.get("TPCD_BUILD_DIR", ROOT / "build")).resolve()
@@ -36,8 +36,7 @@ def tpcd_strict():
 def digits_file(tpcd, tmp_path_factory):
     """Three frames, each of one small collision."""
     path = tmp_path_factory.mktemp("frames") / "digits.tpc"
-    collision = ["--rate", 0, "--dndeta", 25, "--noise", 0.7, "--bins", 560]
-    tpcd("sim", *collision, "--frames", 3, "-o", path)
+    tpcd("sim", *SMALL_COLLISIONS, "-o", path)
     return path
 
 

@@ -1,6 +1,7 @@
 """Runs the built program, and talks to nodes on loopback ports that they pick themselves."""
 
 import configparser
+import http.client
 import re
 import signal
 import subprocess
@@ -14,6 +15,7 @@ from messages import pack
 
 ROOT = Path(__file__).resolve().parents[2]
 ANY_PORT = "tcp://127.0.0.1:*"
+SMALL_COLLISIONS = ["--rate", 0, "--dndeta", 25, "--noise", 0.7, "--bins", 560, "--frames", 3]
 PATIENCE_S = 120  # only a test that has failed waits this long
 
 
@@ -111,6 +113,15 @@ class Node:
         stats = msgpack.unpackb(self.asker.recv())
         assert_accounted(stats)
         return stats
+
+    def http_address(self):
+        return "127.0.0.1", int(re.search(r"http://127\.0\.0\.1:(\d+)", self.log())[1])
+
+    def get(self, path, method="GET"):
+        connection = http.client.HTTPConnection(*self.http_address(), timeout=PATIENCE_S)
+        connection.request(method, path)
+        reply = connection.getresponse()
+        return reply.status, reply.read().decode()
 
     def wait_for(self, **least):
         """The first stats in which each named count has reached its value."""

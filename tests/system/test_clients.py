@@ -223,7 +223,7 @@ def test_tail_follows_and_records_a_node(tpcd, start_node, spawn, all_digits, ex
 def test_stats_prints_the_nodes_map(tpcd, start_node):
     node = start_node()
     node.send(empty_frame())
-    stats = node.wait_for(messages_published=2)
+    stats = node.wait_for(messages_published=2, frames_mapped=1)
     shown = json.loads(tpcd("stats", node.stats_url, "--json").stdout)
     moving = [key for key in stats if "second" in key or key == "memory_bytes"]
     assert shown.keys() == stats.keys()

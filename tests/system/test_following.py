@@ -7,7 +7,7 @@ import pytest
 
 from flaws import distortion_table, saved, settings, space_charge
 from harness import ROOT
-from messages import column, empty_frame, of_type, pack, renumbered, unpack
+from messages import column, empty_frame, of_type, pack, renumbered, unpack, without
 
 VELOCITY, GAIN = 2.58, 2000
 COLLISION_BIN = 20
@@ -149,11 +149,23 @@ def test_the_scale_may_vary_within_a_frame(tpcd, the_map, with_true_map):
     second["time"] = (column(second, "time") + np.float32(later_bins)).tobytes()
     both = {k: v + second[k] if isinstance(v, bytes) else v for k, v in first.items()}
     both |= {"count": first["count"] + second["count"], "bins": later_bins + 540}
-    (tracks,) = tracks_of(tpcd.reco([both], the_map, FOLLOW))
+    _, tracks = results = unpack(tpcd.reco([both], the_map, FOLLOW).stdout)
     times, scales = np.transpose(tracks["conditions"]["distortion_scale_knots"])
     found = np.interp([COLLISION_BIN, COLLISION_BIN + later_bins], times, scales)
     assert found == pytest.approx([1, 0.8], abs=0.02)
     assert tracks["calibration_check"]["dca_pull"] < 1.25
+
+    def residuals(results, *options):
+        done = tpcd("qa", "-", "--json", *options, input=pack(results))
+        return json.loads(done.stdout)["figures"].get("rms_y_mm"), done.stderr
+
+    # `qa` takes the scale at each track's time from the frame, and only the map from its options.
+    best, _ = residuals([with_true_map.stdout], the_map)
+    even = [m | {"conditions": without(m["conditions"], "distortion_scale_knots")} for m in results]
+    assert residuals(results, the_map, scale(3))[0] < 1.05 * best < residuals(even, the_map)[0]
+    rms, log = residuals(results)
+    assert rms is None
+    assert "no residuals: they need the distortion map" in log
 
 
 def test_a_frame_brings_its_own_scale(tpcd, distorted, the_map, quality, with_true_map):

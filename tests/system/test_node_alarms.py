@@ -1,6 +1,5 @@
 """Metrics, health, alerts and logs, and the faults that raise the alarms."""
 
-import http.client
 import itertools
 import json
 import os
@@ -20,19 +19,8 @@ HTTP = ["--http", "0"]
 ON_STRICT = ["--backend", "cuda", *HTTP]
 
 
-def http_address(node):
-    return "127.0.0.1", int(re.search(r"http://127\.0\.0\.1:(\d+)", node.log())[1])
-
-
-def get(node, path, method="GET"):
-    connection = http.client.HTTPConnection(*http_address(node), timeout=PATIENCE_S)
-    connection.request(method, path)
-    reply = connection.getresponse()
-    return reply.status, reply.read().decode()
-
-
 def samples(node):
-    lines = get(node, "/metrics")[1].splitlines()
+    lines = node.get("/metrics")[1].splitlines()
     return dict(line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
 
 
@@ -44,7 +32,7 @@ def promtool(*arguments, **options):
 def assert_alarm(node, name, reason, alert):
     """Health gives the reason, and the rules fire this one alert on the node's own metrics."""
     wait_for(lambda: name in node.stats()["alarms"])
-    status, body = get(node, "/health")
+    status, body = node.get("/health")
     assert (status, json.loads(body)["healthy"]) == (503, False)
     assert reason in json.loads(body)["alarms"][name]
     series = [{"series": key, "values": f"{float(v):f}+0x5"} for key, v in samples(node).items()]
@@ -69,17 +57,17 @@ def short_frames(tpcd):
 
 def test_metrics_are_valid_and_agree_with_the_stats(start_node, all_digits):
     node = start_node(*HTTP)
-    promtool("check", "metrics", input=get(node, "/metrics")[1])
+    promtool("check", "metrics", input=node.get("/metrics")[1])
     node.send(all_digits)
     stats = node.wait_for(frames_published=3)
-    text = get(node, "/metrics")[1]
+    text = node.get("/metrics")[1]
     promtool("check", "metrics", input=text)
     promtool("check", "rules", RULES)
     values = samples(node)
     assert float(values["tpcd_tracks_total"]) == stats["tracks"] > 0
     assert float(values['tpcd_sector_occupancy{sector="2"}']) == stats["sector_occupancy"][2]
-    assert get(node, "/health") == (200, '{"alarms":{},"healthy":true}\n')
-    assert (get(node, "/other")[0], get(node, "/health", "POST")[0]) == (404, 405)
+    assert node.get("/health") == (200, '{"alarms":{},"healthy":true}\n')
+    assert (node.get("/other")[0], node.get("/health", "POST")[0]) == (404, 405)
 
     dashboard = json.loads((ROOT / "deploy" / "dashboard.json").read_text())
     used = set(re.findall(r"tpcd_\w+", f"{dashboard} {RULES.read_text()}"))
@@ -103,9 +91,9 @@ def test_slow_clients_make_way_for_new_ones(start_node, sent):
         for _ in range(300):
             newest = open_sockets.enter_context(socket.socket())
             newest.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
-            newest.connect(http_address(node))
+            newest.connect(node.http_address())
             newest.sendall(sent)
-        assert get(node, "/health")[0] == 200
+        assert node.get("/health")[0] == 200
     # A whole request's reply may fit the kernel's buffer, and then it holds no connection.
     assert sent.endswith(b"\n") or "the oldest HTTP connection is closed" in node.log()
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from harness import ROOT, manual
-from messages import DIGIT, column, of_type, pack, unpack, without
+from messages import DIGIT, column, empty_frame, of_type, pack, unpack, without
 
 BINS = 400
 NOBODY = 2**32 - 1
@@ -305,3 +305,35 @@ def test_the_manual_defines_every_figure():
     )
     assert len(names) > 50
     assert [name for name in names if f"`{name}`" not in manual()] == []
+
+
+def test_a_track_is_judged_by_its_own_frames_conditions(tpcd, files, results, tmp_path):
+    """The first frame has no tracks, so what it states changes no figure of theirs."""
+    first = unpack(tpcd.reco(empty_frame(bins=BINS, run=results[0]["run"])).stdout)
+    other = [
+        m | {"conditions": m["conditions"] | {"drift_velocity": 9.0, "bz": 0.0}} for m in first
+    ]
+    same, differing = (
+        report(tpcd, write(tmp_path / "r.tpc", frame + results[2:]), "--truth", files[0])["figures"]
+        for frame in (first, other)
+    )
+    for name in ("sigma_y_mm", "sigma_z_mm", "sigma_pt_percent", "collision_fakes"):
+        assert same[name] == differing[name], name
+
+
+def test_the_binned_figures_have_intervals(judged, results):
+    by = judged["by"]["eta"]
+    for name, values in by["figures"].items():
+        for value, n, ends in zip(values, by["samples"][name], by["intervals"][name], strict=True):
+            assert value is None or n == 1 or ends[0] <= value <= ends[1], name
+            if name == "efficiency" and n:  # Wilson's ends are one of their own errors away
+                for end in np.array(ends) / 100:
+                    assert (value / 100 - end) ** 2 == pytest.approx(end * (1 - end) / n, abs=1e-6)
+            if name == "pull_tgl" and n > 50:  # a 68% quantile of a normal has an error of 0.96/√n
+                assert 0.3 < (ends[1] - ends[0]) / 2 / value * np.sqrt(n) < 2.5
+    tracks = of_type(results, "tracks")
+    size = np.concatenate([np.diff(column(m, "first_cluster")) for m in tracks])
+    eta = np.arcsinh(np.concatenate([column(m, "tgl") for m in tracks]))
+    size = size[(size >= 20) & (eta >= 0.3) & (eta < 0.6)]
+    low, high = by["intervals"]["clusters_per_track"][by["edges"].index(0.3)]
+    assert (high - low) / 2 == pytest.approx(size.std(ddof=1) / np.sqrt(len(size)), rel=1e-3)

@@ -1,9 +1,10 @@
-"""`tpcd view`, and the pages of `qa` and `calibrate`, in headless Chromium."""
+"""`tpcd view`, and the pages of `qa`, `calibrate` and a node, in headless Chromium."""
 
 import base64
 import json
 import re
 import shutil
+import signal
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.support.select import Select
 
-from harness import ROOT
+from harness import PATIENCE_S, ROOT, SMALL_COLLISIONS, wait_for
 from messages import column, unpack
 
 MARKUP = '<b id="x">&amp;\'<!--'
@@ -27,6 +28,30 @@ COLOURS = """
     const [canvas] = arguments, pen = canvas.getContext("2d");
     const pixels = new Uint32Array(pen.getImageData(0, 0, canvas.width, canvas.height).data.buffer);
     return new Set(pixels.filter((pixel) => pixel >>> 24 === 255)).size;"""
+
+MARKED = """
+    const canvas = byId("labels"), [x, y] = arguments;
+    const around = [canvas.width / 2 + x - 3, canvas.height / 2 + y - 3, 7, 7];
+    return new Uint32Array(canvas.getContext("2d").getImageData(...around).data.buffer)
+        .includes(0xffffffff);"""
+COUNT_PICTURES = """
+    const { painter } = display, begin = painter.begin;
+    window.pictures = 0;
+    painter.begin = (...given) => (pictures++, begin.apply(painter, given));"""
+# Those that leave their plot, or touch another.
+SPOILT_LABELS = """
+    const touch = (a, b) =>
+        a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+    return [...document.querySelectorAll("svg")].flatMap((svg) => {
+        const all = svg.getBoundingClientRect();
+        const texts = [...svg.querySelectorAll("text")].filter((text) => text.textContent);
+        const boxes = texts.map((text) => text.getBoundingClientRect());
+        return texts.filter((_, i) => {
+            const box = boxes[i];
+            return box.left < all.left || box.right > all.right || box.top < all.top ||
+                box.bottom > all.bottom || boxes.some((other, k) => k < i && touch(box, other));
+        }).map((text) => `${svg.ariaLabel}: ${text.textContent}`);
+    });"""
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +133,7 @@ def test_a_click_shows_a_tracks_figures(tpcd, browser, results_file, tmp_path):
         page.choose("view", view)
         pixel = page.pixel(track)
         assert 100 < page.brightness(pixel) < 255
+        assert not browser.execute_script(MARKED, *pixel)
         figures = page.click(pixel)
         value = {k: column(page.tracks, k)[track] for k in ("qpt", "tgl", "dedx", "collision")}
         assert int(figures["track"]) == track
@@ -116,14 +142,29 @@ def test_a_click_shows_a_tracks_figures(tpcd, browser, results_file, tmp_path):
         assert float(figures["η"]) == pytest.approx(np.arcsinh(value["tgl"]), abs=1e-3)
         assert float(figures["dE/dx"]) == pytest.approx(value["dedx"], abs=0.1)
         assert figures["collision"].isdigit() == (value["collision"] >= 0)
-        assert page.brightness(pixel) == 255
+        assert browser.execute_script(MARKED, *pixel)
+        page.browser.execute_script("display.select(null)")
+
+
+def test_a_click_leaves_the_picture_as_it_is(tpcd, browser, results_file, tmp_path):
+    page = Page(tpcd, browser, results_file, tmp_path / "page.html")
+    page["least-pt"].send_keys("0")  # the click will take the focus from it
+    pixel = page.pixel(0)
+    before = page.brightness(pixel)
+    browser.execute_script(COUNT_PICTURES)
+    assert page.click(pixel)["track"] == "0"
+    assert page.brightness(pixel) == before
+    assert browser.execute_script("return pictures") == 0
+    page.choose("view", "xy")
+    page.brightness(pixel)
+    assert browser.execute_script("return pictures") == 1
 
 
 def test_a_picture_that_grows_in_steps_ends_the_same(tpcd, browser, results_file, tmp_path):
     Page(tpcd, browser, results_file, tmp_path / "event.html")
     picture_in_steps_of = """const { painter, camera, choice, canvas } = display;
         let steps = 1;
-        painter.begin(camera, { ...choice, used: true }, null, null);
+        painter.begin(camera, { ...choice, used: true }, null);
         while (!painter.proceed(arguments[0])) steps++;
         return [steps, canvas.toDataURL()];"""
     (one, whole), (many, grown) = (
@@ -176,12 +217,93 @@ def test_other_detectors(tpcd, browser, tmp_path, name, source):
 
 def test_the_page_of_qa_has_the_figures_and_plots(tpcd, browser, results_file, tmp_path):
     path, results = tmp_path / "qa.html", shutil.copy(results_file, tmp_path / MARKUP)
-    figures = json.loads(tpcd("qa", results, "--json", "--html", path).stdout)["figures"]
+    truth = tmp_path / "truth.tpc"
+    tpcd("sim", *SMALL_COLLISIONS, "--truth", "-o", truth)
+    figures = json.loads(tpcd("qa", results, "--truth", truth, "--json", "--html", path).stdout)[
+        "figures"
+    ]
     browser.get(path.as_uri())
     assert browser.find_element("tag name", "h1").text == str(results)
     assert f"\ntracks {figures['tracks']} " in browser.find_element("class name", "figures").text
     plot = browser.find_element("xpath", "//figure[figcaption='dedx_by_momentum']")
     assert len(plot.find_elements("tag name", "rect")) > 50
+    assert browser.execute_script(SPOILT_LABELS) == []
+    for plot in browser.find_elements("xpath", "//figure[figcaption='efficiency']"):
+        assert float(plot.find_elements("css selector", "text.y")[-1].text) == 100
+        dots, bars = (plot.find_elements("class name", name) for name in ("dot", "error"))
+        assert len(dots) == len(bars) > 0
+        assert all(bar.rect["height"] > 1 for bar in bars)
+    assert browser.execute_script(COLOURS, map_of(browser, "gain")) > 50
+
+
+def map_of(browser, figure):
+    return browser.find_element("css selector", f"#map-{figure} canvas")
+
+
+def test_the_live_page_follows_a_node(browser, start_node, all_digits):
+    def text(name):
+        return browser.execute_script("return byId(arguments[0])?.innerText ?? ''", name)
+
+    node = start_node("--http", 0)
+    browser.get("http://{}:{}/".format(*node.http_address()))
+    wait_for(lambda: "no frame yet" in text("verdict"))
+    node.send(m for m in all_digits if m["frame"] == 0)
+    node.wait_for(frames_mapped=1)
+    wait_for(lambda: "1 done, 0 incomplete, 0 dropped; 1 sampled" in text("counts"))
+    assert "no alarm" in text("verdict")
+    wait_for(lambda: "the pads of sector 0" in text("pads"))
+    assert browser.execute_script(COLOURS, map_of(browser, "cluster_occupancy")) > 50
+    assert "Tracks in a frame" in text("trend-tracks")
+    assert "Gain, by sector" in text("trend-sector-gain")
+    assert browser.execute_script(SPOILT_LABELS) == []
+
+    # Sector 22 is at the top of side C, which is the right half of the map.
+    pointer = webdriver.ActionChains(browser, duration=0)
+    pointer.move_to_element_with_offset(map_of(browser, "gain"), 110, -80).click().perform()
+    wait_for(lambda: "Gain: the pads of sector 22" in text("pads"))
+    assert "sector 22, row " in text("map-gain")
+
+    in_event = "return byId('event').contentDocument.getElementById('counts')?.textContent"
+    tracks = node.stats()["tracks"]
+    assert (
+        wait_for(lambda: browser.execute_script(in_event)) == f"{tracks} of {tracks} tracks shown"
+    )
+
+    node.stop()
+    wait_for(lambda: "no answer since" in text("verdict"))
+    browser.get("about:blank")
+    errors = [line for line in browser.get_log("browser") if line["level"] == "SEVERE"]
+    assert [line for line in errors if line["source"] != "network"] == []
+
+
+def test_the_live_page_gives_an_alarms_reason_as_text(browser, start_node, tmp_path):
+    config = tmp_path / MARKUP
+    config.write_text("")
+    node = start_node("--http", 0, "--config", config)
+    config.unlink()
+    node.process.send_signal(signal.SIGHUP)
+    node.wait_for(reload_failures=1)
+    browser.get("http://{}:{}/".format(*node.http_address()))
+    assert MARKUP in wait_for(lambda: browser.find_element("id", "alarms").text)
+    assert "1 alarm" in browser.title
+    assert browser.find_elements("id", "x") == []
+    browser.get("about:blank")
+
+
+def test_a_frame_comes_from_a_node(tpcd, spawn, start_node, all_digits, results_file, tmp_path):
+    def data(page):
+        return re.search(rb'application/json">(.*?)</script>', page, re.DOTALL)[1]
+
+    node, page = start_node(), tmp_path / "page.html"
+    viewer = spawn(tpcd.command("view", node.output, "-o", page, "--frame", 1))
+    node.wait_for(subscriptions=1)
+    node.send(all_digits)
+    assert viewer.wait(PATIENCE_S) == 0
+    assert data(page.read_bytes()) == data(tpcd("view", results_file, "-o-", "--frame", 1).stdout)
+    done = tpcd("view", node.output, "-o", page, "--timeout", 0.05, status=1)
+    assert "gave no whole frame in 0.05 s" in done.stderr
+    http = node.output.replace("tcp:", "http:")
+    assert "give the node's output" in tpcd("view", http, "-o", page, status=2).stderr
 
 
 def test_the_report_of_calibrate_has_its_sections_and_maps(tpcd, browser, tmp_path):

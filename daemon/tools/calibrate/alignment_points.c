@@ -65,19 +65,6 @@ static bool compare(const tpcd_config *config, path *p, const double place[3],
     return false;
 }
 
-static void undistort(const tpcd_config *config, int side, double place[3])
-{
-    if (!config->calibration || !config->calibration->distortions)
-        return;
-    const double seen[3] = {place[0], place[1], place[2]};
-    for (int i = 0; i < tpcd_alignment_parameters.map_iterations; i++) {
-        double shift[3];
-        tpcd_distortion_at(config, side, place, shift);
-        for (int axis = 0; axis < 3; axis++)
-            place[axis] = seen[axis] - shift[axis];
-    }
-}
-
 static void add_point(const tpcd_alignment_model *model, piece s, double time0, path *p,
                       tpcd_alignment_track *track)
 {
@@ -98,7 +85,8 @@ static void add_point(const tpcd_alignment_model *model, piece s, double time0, 
     double place[3] = {
         moved[0] * c - moved[1] * n, moved[0] * n + moved[1] * c,
         (side ? -1 : 1) * (time0 + d->delay_bins - s.time / s.count) * d->cm_per_bin + a.dz};
-    undistort(config, side, place);
+    if (config->calibration && config->calibration->distortions)
+        tpcd_undistort(config, side, tpcd_alignment_parameters.map_iterations, place);
     if (!compare(config, p, place, &point))
         return;
     const double cosine = point.heading[0] * c + point.heading[1] * n;

@@ -101,5 +101,6 @@ bool tpcd_report_write_page(tpcd_json *report, const char *title, const char *pa
                             tpcd_error *error)
 {
     const char *const scripts[] = {report_js, NULL};
-    return tpcd_page_write(&(tpcd_page){title, report_css, "", report, scripts}, path, error);
+    return tpcd_page_write(&(tpcd_page){title, report_css, "", report, scripts, .served = false},
+                           path, error);
 }

@@ -1,16 +1,18 @@
 #include "daemon/tools/html/page.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "daemon/base/spared.h"
 
 static bool print_page(const tpcd_page *page, FILE *file)
 {
-    fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-          "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-          "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
-          "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<title>",
-          file);
+    fprintf(file,
+            "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+            "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+            "script-src 'unsafe-inline'; style-src 'unsafe-inline'%s\">\n"
+            "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<title>",
+            page->served ? "; connect-src 'self'; frame-src 'self'" : "");
     for (const unsigned char *c = (const unsigned char *)page->title; *c; c++)
         fprintf(file, *c < ' ' || strchr("<>&\"'", *c) ? "&#%d;" : "%c", *c);
     fprintf(file,
@@ -40,4 +42,19 @@ bool tpcd_page_write(const tpcd_page *page, const char *path, tpcd_error *error)
     if (!printed)
         return TPCD_FAIL_NO_MEMORY(error, "the data of %s", path);
     return (written && closed) || tpcd_fail(error, "cannot write %s: %s", path, strerror(errno));
+}
+
+char *tpcd_page_text(const tpcd_page *page, size_t *size)
+{
+    char *text = NULL;
+    FILE *stream = open_memstream(&text, size);
+    if (!stream) {
+        tpcd_json_free(page->data);
+        return NULL;
+    }
+    const bool printed = print_page(page, stream) && !ferror(stream);
+    if (fclose(stream) == 0 && printed)
+        return text;
+    free(text);
+    return NULL;
 }

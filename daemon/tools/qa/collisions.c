@@ -13,8 +13,7 @@ typedef struct {
 static bool is_near(const tpcd_matching *m, const tpcd_published *p, double time, double z)
 {
     const double window = m->cuts->collision_window;
-    return fabs(p->time - time) * m->conditions.cm_per_bin < window &&
-           fabs(p->as_published.z - z) < window;
+    return fabs(p->time - time) * p->cm_per_bin < window && fabs(p->as_published.z - z) < window;
 }
 
 /* One whose tracks say nothing is matched by its place alone. */

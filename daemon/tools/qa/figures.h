@@ -41,50 +41,57 @@ enum {
     X(clusters, SUM, NOTHING, "clusters") \
     X(tracks, SUM, NOTHING, "tracks that count") \
     X(tracks_short, SUM, NOTHING, "tracks with too few clusters to count") \
-    X(clusters_per_track, MEAN, TRACK, "mean") \
+    X(clusters_per_track, MEAN, TRACK, "mean number of a track's clusters") \
     X(clusters_on_tracks, PERCENT, NOTHING, "% of the clusters that a fit used") \
-    X(chi2_per_ndf, MEAN, TRACK, "mean") \
+    X(chi2_per_ndf, MEAN, TRACK, "mean of the tracks' chi2 / ndf") \
     X(mean_pt, MEAN, NOTHING, "GeV/c, of tracks below 10") \
     X(dedx_mip, MEDIAN, NOTHING, "median dE/dx at 0.4 to 0.6 GeV/c") \
     X(collisions, SUM, NOTHING, "collisions published") \
-    X(tracks_in_collisions, PERCENT, TRACK, "% of the tracks that name one") \
+    X(tracks_in_collisions, PERCENT, TRACK, "% of the tracks that name a collision") \
+    X(rms_y_mm, MEAN, NOTHING, "RMS of cluster minus track, along the row") \
+    X(rms_z_mm, MEAN, NOTHING, "the same along the drift") \
+    X(hot_pads, SUM, NOTHING, "pads with far more clusters than their row's others") \
+    X(cold_pads, SUM, NOTHING, "with far fewer, where there are enough to tell") \
+    X(drift_velocity, MEAN, NOTHING, "cm/us, mean of the frames' conditions") \
+    X(gain, MEAN, NOTHING, "likewise") \
+    X(distortion_scale, MEAN, NOTHING, "likewise, of frames with a distortion map") \
     X(primaries, SUM, NOTHING, "primaries that should be found") \
-    X(efficiency, PERCENT, PARTICLE, "% of them that are found") \
+    X(efficiency, PERCENT, PARTICLE, "% of the primaries that are found") \
     X(efficiency_soft, PERCENT, NOTHING, "%, below 0.2 GeV/c") \
     X(efficiency_stiff, PERCENT, NOTHING, "%, above 1 GeV/c") \
     X(efficiency_forward, PERCENT, NOTHING, "%, up to 0.5 beyond the limit on eta") \
-    X(efficiency_secondary, PERCENT, PARTICLE, "%, of secondaries") \
+    X(efficiency_secondary, PERCENT, PARTICLE, "% of the secondaries that are found") \
     X(efficiency_at_borders, PERCENT, NOTHING, "%, with a signal in two frames") \
     X(efficiency_inner_end, PERCENT, NOTHING, "% of the found whose track starts near their first row") \
     X(coverage, PERCENT, PARTICLE, "% of a found primary's rows on its best track") \
     X(coverage_at_borders, PERCENT, NOTHING, "%, with a signal in two frames") \
     X(fakes, PERCENT, PARTICLE, "% of impure tracks") \
     X(clones, PERCENT, PARTICLE, "further tracks per 100 found primaries") \
-    X(clones_soft, PERCENT, NOTHING, "the same below 0.2 GeV/c") \
-    X(sigma_y_mm, WIDTH, PARTICLE, "resolution of y") \
-    X(sigma_z_mm, WIDTH, PARTICLE, "of z, at the true time0") \
-    X(sigma_snp_e3, WIDTH, PARTICLE, "of snp, times 1000") \
-    X(sigma_tgl_e3, WIDTH, PARTICLE, "of tgl, times 1000") \
-    X(sigma_pt_percent, WIDTH, PARTICLE, "of pT, below 1 GeV/c") \
+    X(clones_soft, PERCENT, NOTHING, "further tracks per 100 found below 0.2 GeV/c") \
+    X(sigma_y_mm, WIDTH, PARTICLE, "resolution of y, in mm") \
+    X(sigma_z_mm, WIDTH, PARTICLE, "resolution of z at the true time0, in mm") \
+    X(sigma_snp_e3, WIDTH, PARTICLE, "resolution of snp, times 1000") \
+    X(sigma_tgl_e3, WIDTH, PARTICLE, "resolution of tgl, times 1000") \
+    X(sigma_pt_percent, WIDTH, PARTICLE, "resolution of pT in %; overall, below 1 GeV/c") \
     X(sigma_qpt_stiff_e3, WIDTH, NOTHING, "of q/pT above 2 GeV/c, times 1000") \
-    X(sigma_time0_bins, WIDTH, PARTICLE, "of time0") \
+    X(sigma_time0_bins, WIDTH, PARTICLE, "resolution of time0, in bins") \
     X(sigma_dedx_percent, SPREAD, NOTHING, "of dE/dx, for pions of 0.4 to 0.6 GeV/c") \
     X(pull_y, WIDTH, PARTICLE, "error of y over the stated one") \
-    X(pull_z, WIDTH, PARTICLE, "the same for z") \
-    X(pull_snp, WIDTH, PARTICLE, "for snp") \
-    X(pull_tgl, WIDTH, PARTICLE, "for tgl") \
-    X(pull_qpt, WIDTH, PARTICLE, "for q/pT") \
-    X(pull_time0, WIDTH, PARTICLE, "for time0") \
-    X(species_pion, PERCENT, MOMENTUM, "% given the right species at 0.3 to 0.4 GeV/c") \
-    X(species_kaon, PERCENT, MOMENTUM, "the same for kaons") \
-    X(species_proton, PERCENT, MOMENTUM, "for protons") \
+    X(pull_z, WIDTH, PARTICLE, "error of z over the stated one") \
+    X(pull_snp, WIDTH, PARTICLE, "error of snp over the stated one") \
+    X(pull_tgl, WIDTH, PARTICLE, "error of tgl over the stated one") \
+    X(pull_qpt, WIDTH, PARTICLE, "error of q/pT over the stated one") \
+    X(pull_time0, WIDTH, PARTICLE, "error of time0 over the stated one") \
+    X(species_pion, PERCENT, MOMENTUM, "% of pions named right; overall, at 0.3 to 0.4 GeV/c") \
+    X(species_kaon, PERCENT, MOMENTUM, "% of kaons named right") \
+    X(species_proton, PERCENT, MOMENTUM, "% of protons named right") \
     X(collision_efficiency, PERCENT, MULTIPLICITY, "% found, of collisions with enough tracks") \
     X(collision_fakes, PERCENT, MULTIPLICITY, "% of the published that are false") \
     X(collision_wrong_tracks, PERCENT, NOTHING, "% of the primaries with a collision that name another's") \
     X(collision_sigma_time_bins, WIDTH, MULTIPLICITY, "resolution of a collision's time") \
-    X(collision_sigma_z_mm, WIDTH, MULTIPLICITY, "of its z") \
-    X(collision_pull_time, WIDTH, MULTIPLICITY, "error of its time over the stated one") \
-    X(collision_pull_z, WIDTH, MULTIPLICITY, "the same for z") \
+    X(collision_sigma_z_mm, WIDTH, MULTIPLICITY, "resolution of a collision's z, in mm") \
+    X(collision_pull_time, WIDTH, MULTIPLICITY, "error of a collision's time over the stated one") \
+    X(collision_pull_z, WIDTH, MULTIPLICITY, "error of a collision's z over the stated one") \
     X(other_tracks, SUM, NOTHING, "tracks that count in the other file") \
     X(matched, PERCENT, TRACK, "% of the tracks that have a partner there") \
     X(other_matched, PERCENT, TRACK, "% of its tracks that have a partner here") \
@@ -93,11 +100,11 @@ enum {
     X(alone, SUM, NOTHING, "the remaining unmatched tracks") \
     X(other_alone, SUM, NOTHING, "its remaining unmatched tracks") \
     X(same_charge, PERCENT, NOTHING, "% of the pairs") \
-    X(clusters_difference, MEAN, TRACK, "mean, here minus there") \
-    X(pt_difference_percent, MEDIAN, TRACK, "median, here over there minus 1") \
-    X(pt_spread_percent, SPREAD, TRACK, "half-width around that") \
-    X(dedx_difference_percent, MEDIAN, TRACK, "median, here over there minus 1") \
-    X(dedx_spread_percent, SPREAD, TRACK, "half-width around that")
+    X(clusters_difference, MEAN, TRACK, "mean number of clusters, here minus there") \
+    X(pt_difference_percent, MEDIAN, TRACK, "median of pT, here over there minus 1") \
+    X(pt_spread_percent, SPREAD, TRACK, "half-width of pT's difference") \
+    X(dedx_difference_percent, MEDIAN, TRACK, "median of dE/dx, here over there minus 1") \
+    X(dedx_spread_percent, SPREAD, TRACK, "half-width of dE/dx's difference")
 
 /* X(name, x axis, y axis or NONE); an axis is (label, bins, from, to, logarithmic) */
 #define TPCD_QA_NONE (NULL, 1, 0, 1, false)

@@ -72,6 +72,8 @@ static void match_track(const tpcd_matching *m, const frame_match *f, size_t ind
     fate->rows = rows;
     fate->track = *track;
     fate->start = f->start;
+    fate->cm_per_bin = f->event->conditions.cm_per_bin;
+    fate->bz = f->event->conditions.bz;
     fate->side = tpcd_conditions_side(&m->conditions, f->event->clusters.items[*members].sector);
     fate->collision = f->event->lists_collisions && track->collision >= 0
                           ? f->first_collision + (size_t)track->collision + 1
@@ -88,8 +90,8 @@ static void match_collisions(tpcd_matching *m, const frame_match *f)
                 f->votes[count++] = f->source[i];
         const tpcd_event_collision *collision = &event->collisions.items[c];
         m->published.items[m->published.count++] =
-            (tpcd_published){*collision, f->start + collision->time, event->address.frame,
-                             tpcd_commonest(f->votes, count, &times)};
+            (tpcd_published){*collision, f->start + collision->time, event->conditions.cm_per_bin,
+                             event->address.frame, tpcd_commonest(f->votes, count, &times)};
     }
 }
 

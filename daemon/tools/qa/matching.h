@@ -11,13 +11,15 @@ typedef struct {
     uint32_t rows;          /* its own on the best of them */
     tpcd_event_track track; /* the best */
     double start;           /* of that track's frame */
+    double cm_per_bin, bz;  /* of that frame too */
     double side;            /* of its first cluster: 1 or -1 */
     size_t collision;       /* 1 + its position among the published ones, or 0 */
 } tpcd_fate;
 
 typedef struct {
     tpcd_event_collision as_published;
-    double time; /* as in the truth */
+    double time;       /* as in the truth */
+    double cm_per_bin; /* of its frame */
     uint64_t frame;
     uint32_t source; /* the id of the collision that gave most of its tracks, or TPCD_QA_NOBODY */
 } tpcd_published;
@@ -26,7 +28,7 @@ typedef struct {
     const tpcd_truth *truth;
     const tpcd_qa_cuts *cuts;
     tpcd_report *report;
-    tpcd_conditions conditions;
+    tpcd_conditions conditions; /* the first frame's, for what has no frame of its own */
     double pads;
     bool lists_collisions;
     tpcd_fate *fate;  /* by particle */

@@ -46,14 +46,14 @@ static void add_position(const tpcd_matching *m, const verdict *v, double late_b
     const double c = cos((double)t->alpha), s = sin((double)t->alpha);
     const double angle = remainder((double)p->phi - t->alpha, 2 * M_PI);
     const double step = t->x - (p->x * c + p->y * s);
-    const double snp = sin(angle) + TPCD_CURVATURE_PER_KG * m->conditions.bz * p->qpt * step;
+    const double snp = sin(angle) + TPCD_CURVATURE_PER_KG * v->fate->bz * p->qpt * step;
     const bool near = fabs(step) < reach_cm && fabs(snp) < greatest_snp && cos(angle) > 0;
     tpcd_report_add(m->report, TPCD_FIGURE_efficiency_inner_end, near, NULL);
     if (!near)
         return;
     const double chord = (angle + asin(snp)) / 2;
     const double dy = t->y - (p->y * c - p->x * s + step * tan(chord));
-    const double dz = t->z - v->fate->side * late_bins * m->conditions.cm_per_bin -
+    const double dz = t->z - v->fate->side * late_bins * v->fate->cm_per_bin -
                       (p->z + p->tgl * step / cos(chord));
     tpcd_report_add(m->report, TPCD_FIGURE_sigma_y_mm, 10 * dy, &v->place);
     tpcd_report_add(m->report, TPCD_FIGURE_sigma_z_mm, 10 * dz, &v->place);
@@ -76,7 +76,7 @@ static void add_fit(const tpcd_matching *m, const verdict *v)
     tpcd_report_add(r, TPCD_FIGURE_pull_tgl, tgl / sqrtf(t->cov[COV_TGL]), &v->place);
     tpcd_report_add(r, TPCD_FIGURE_sigma_time0_bins, late_bins, &v->place);
     tpcd_report_add(r, TPCD_FIGURE_pull_time0, late_bins / t->sigma_time0, &v->place);
-    if (m->conditions.bz == 0)
+    if (v->fate->bz == 0)
         return;
     tpcd_report_plot(r, TPCD_FIGURE_sigma_pt_percent, 100 * qpt / p->qpt,
                      &(tpcd_place){{p->pt, p->pt < STIFF_PT ? p->eta : NAN,
@@ -106,7 +106,7 @@ static void add_identity(const tpcd_matching *m, const verdict *v, charges *pion
     const tpcd_event_track *t = &v->fate->track;
     if (species != PION && species != KAON && species != PROTON)
         return;
-    if (t->species >= 0 && m->conditions.bz != 0)
+    if (t->species >= 0 && v->fate->bz != 0)
         tpcd_report_plot(m->report,
                          species == PION   ? TPCD_FIGURE_species_pion
                          : species == KAON ? TPCD_FIGURE_species_kaon

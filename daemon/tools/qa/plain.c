@@ -77,6 +77,11 @@ void tpcd_qa_describe(tpcd_report *r, const tpcd_qa_cuts *cuts, const tpcd_event
     if (event->has_clusters)
         describe_clusters(r, event);
     tpcd_report_add(r, TPCD_FIGURE_frames, 1, NULL);
+    const tpcd_conditions *c = &event->conditions;
+    tpcd_report_add(r, TPCD_FIGURE_drift_velocity, c->drift_velocity, NULL);
+    tpcd_report_add(r, TPCD_FIGURE_gain, c->gain, NULL);
+    if (*c->distortions_checksum)
+        tpcd_report_add(r, TPCD_FIGURE_distortion_scale, c->distortion_scale, NULL);
     tpcd_report_add(r, TPCD_FIGURE_frames_incomplete, event->missing_sectors > 0, NULL);
     if (!event->has_tracks)
         return;
@@ -86,4 +91,17 @@ void tpcd_qa_describe(tpcd_report *r, const tpcd_qa_cuts *cuts, const tpcd_event
         tpcd_report_add(r, TPCD_FIGURE_collisions, (double)event->collisions.count, NULL);
     for (size_t i = 0; i < event->collisions.count; i++)
         tpcd_report_fill(r, TPCD_HISTOGRAM_collision_z, event->collisions.items[i].z, 0);
+}
+
+void tpcd_qa_describe_maps(tpcd_report *r, const tpcd_map_summary *maps)
+{
+    const uint64_t hits = (uint64_t)maps->all.hits;
+    for (int axis = 0; axis < 2; axis++) {
+        const double rms = maps->all.value[TPCD_MAP_rms_y_mm + axis];
+        if (isfinite(rms))
+            r->all[TPCD_FIGURE_rms_y_mm + axis] =
+                (tpcd_tally){.sum = rms * (double)hits, .count = hits};
+    }
+    tpcd_report_add(r, TPCD_FIGURE_hot_pads, (double)maps->hot.count, NULL);
+    tpcd_report_add(r, TPCD_FIGURE_cold_pads, (double)maps->cold.count, NULL);
 }

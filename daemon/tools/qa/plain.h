@@ -2,6 +2,7 @@
 #ifndef TPCD_DAEMON_TOOLS_QA_PLAIN_H
 #define TPCD_DAEMON_TOOLS_QA_PLAIN_H
 
+#include "daemon/tools/maps/summary.h"
 #include "daemon/tools/qa/report.h"
 #include "proto/frames/results_reader.h"
 
@@ -18,5 +19,6 @@ void tpcd_qa_complete_cuts(tpcd_qa_cuts *cuts, const tpcd_conditions *conditions
 tpcd_place tpcd_place_of_track(const tpcd_event_track *track);
 
 void tpcd_qa_describe(tpcd_report *report, const tpcd_qa_cuts *cuts, const tpcd_event *event);
+void tpcd_qa_describe_maps(tpcd_report *report, const tpcd_map_summary *maps);
 
 #endif

@@ -2,21 +2,7 @@
 "use strict";
 
 const report = JSON.parse(document.getElementById("data").textContent);
-const BOX = { width: 330, height: 220, left: 46, right: 322, top: 8, bottom: 184 };
 const LISTED_UNMATCHED = 200;
-
-function add(parent, tag, text = "") {
-  const element = parent.appendChild(document.createElement(tag));
-  element.textContent = text;
-  return element;
-}
-
-function draw(parent, tag, attributes, text = "") {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  element.textContent = text;
-  return parent.appendChild(element);
-}
 
 function format(value) {
   if (value === null || value === undefined) return "";
@@ -34,18 +20,6 @@ function addTable(heads, rows) {
   return table;
 }
 
-// A scale gives a value's place from 0 to 1, and its ticks as [place, text].
-function linearScale(from, to) {
-  const place = (value) => (value - from) / (to - from);
-  const power = 10 ** Math.floor(Math.log10((to - from) / 6));
-  const step = power * [1, 2, 5, 10].find((factor) => (to - from) / (factor * power) <= 6.001);
-  const ticks = [];
-  for (let i = Math.ceil(from / step); i * step <= to; i++) {
-    ticks.push([place(i * step), Number((i * step).toPrecision(6))]);
-  }
-  return { place, ticks };
-}
-
 function histogramScale({ from, to, log }) {
   if (!log) return linearScale(from, to);
   const place = (value) => Math.log(value / from) / Math.log(to / from);
@@ -55,56 +29,32 @@ function histogramScale({ from, to, log }) {
   return { place, ticks };
 }
 
-const across = (place) => BOX.left + place * (BOX.right - BOX.left);
-const up = (place) => BOX.bottom - place * (BOX.bottom - BOX.top);
-
-function addPlot(section, title, label, xTicks, yTicks) {
-  const figure = add(section, "figure");
-  add(figure, "figcaption", title);
-  const svg = draw(figure, "svg", { width: BOX.width, height: BOX.height, role: "img" });
-  for (const [place, text] of xTicks) {
-    const x = across(place);
-    draw(svg, "line", { class: "grid", x1: x, x2: x, y1: BOX.top, y2: BOX.bottom });
-    draw(svg, "text", { x, y: BOX.bottom + 13, "text-anchor": "middle" }, text);
-  }
-  for (const [place, text] of yTicks) {
-    const y = up(place);
-    draw(svg, "line", { class: "grid", x1: BOX.left, x2: BOX.right, y1: y, y2: y });
-    draw(svg, "text", { x: BOX.left - 4, y: y + 3, "text-anchor": "end" }, text);
-  }
-  draw(svg, "text", { x: across(0.5), y: BOX.bottom + 28, "text-anchor": "middle" }, label);
-  return svg;
-}
-
 // The bins have unequal widths, and each gets the same room.
 function plotBinned(section, name, axis) {
-  const values = axis.figures[name];
-  const known = values.filter((value) => value !== null);
-  if (known.length === 0) return;
-  const least = Math.min(...known);
-  const greatest = Math.max(...known);
-  const margin = 0.1 * (greatest - least) || 1;
-  const y = linearScale(least < 0 ? least - margin : Math.max(least - margin, 0), greatest + margin);
-  const ticks = axis.edges.map((edge, i) => [i / values.length, i % 2 ? "" : edge]);
-  const svg = addPlot(section, name, axis.label, ticks, y.ticks);
-  values.forEach((value, i) => {
-    if (value === null) return;
-    const [x1, cx, x2] = [0, 0.5, 1].map((part) => across((i + part) / values.length));
-    const cy = up(y.place(value));
-    draw(svg, "line", { class: "line", x1, x2, y1: cy, y2: cy });
-    const hint = `${format(value)} from ${axis.samples[name][i]} values`;
-    draw(draw(svg, "circle", { class: "dot", cx, cy, r: 3 }), "title", {}, hint);
-  });
+  const { meaning, percent } = report.kinds[name];
+  const count = axis.edges.length - 1;
+  const points = axis.figures[name].map((value, i) => ({
+    from: i / count,
+    to: (i + 1) / count,
+    value,
+    interval: axis.intervals[name][i],
+    hint: `${format(value)} from ${axis.samples[name][i]} values`,
+  }));
+  const ticks = axis.edges.map((edge, i) => [i / count, edge]);
+  plotPoints(section, { title: name, note: meaning, xLabel: axis.label, yLabel: percent ? "%" : "", ticks, percent }, points);
 }
 
 function plotHistogram(section, name, { x, y, counts, outside }) {
   const most = Math.max(...counts, 1);
-  const vertical = y ? histogramScale(y) : linearScale(0, 1.05 * most);
-  const label = outside ? `${x.label}; ${outside} outside the plot` : x.label;
-  const svg = addPlot(section, name, label, histogramScale(x).ticks, vertical.ticks);
+  const vertical = y ? histogramScale(y) : linearScale(0, 1.05 * (most + Math.sqrt(most)), 1);
+  const note = outside ? `${outside} outside the plot` : "";
+  const svg = addPlot(section, { title: name, note, xLabel: x.label, yLabel: y?.label ?? "entries" }, histogramScale(x).ticks, vertical.ticks);
   if (!y) {
-    const steps = counts.map((count, i) => `V${up(vertical.place(count))}H${across((i + 1) / x.bins)}`);
+    const height = (count) => up(vertical.place(count));
+    const steps = counts.map((count, i) => `V${height(count)}H${across((i + 1) / x.bins)}`);
+    const bars = counts.map((count, i) => `M${across((i + 0.5) / x.bins)} ${height(count - Math.sqrt(count))}V${height(count + Math.sqrt(count))}`);
     draw(svg, "path", { class: "line", d: `M${BOX.left} ${BOX.bottom}${steps.join("")}` });
+    draw(svg, "path", { class: "error", d: bars.join("") });
     return;
   }
   const width = across(1 / x.bins) - BOX.left;
@@ -137,6 +87,11 @@ for (const axis of Object.values(report.by)) {
   if (names.length === 0) continue;
   const section = addSection(`By ${axis.label}`);
   for (const name of names) plotBinned(section, name, axis);
+}
+
+if (report.maps) {
+  add(document.body, "h2", "By sector, row and pad");
+  new Maps(add(document.body, "div"), async (sector) => report.pads[sector]).show(report.maps);
 }
 
 for (const other of [false, true]) {

@@ -100,6 +100,16 @@ static void add_figures(const tpcd_report *report, tpcd_json *top)
     }
 }
 
+static tpcd_json *json_interval(tpcd_interval interval)
+{
+    if (isnan(interval.low))
+        return NULL;
+    tpcd_json *pair = tpcd_json_list();
+    tpcd_json_add(pair, figure(interval.low));
+    tpcd_json_add(pair, figure(interval.high));
+    return pair;
+}
+
 static tpcd_json *json_axis(const tpcd_report *report, int axis)
 {
     const tpcd_axis_kind *kind = &tpcd_axis_kinds[axis];
@@ -110,15 +120,19 @@ static tpcd_json *json_axis(const tpcd_report *report, int axis)
         tpcd_json_add(edges, tpcd_json_number(kind->edge[bin], FLT_DIG));
     tpcd_json *figures = tpcd_json_set(map, "figures", tpcd_json_map());
     tpcd_json *samples = tpcd_json_set(map, "samples", tpcd_json_map());
+    tpcd_json *intervals = tpcd_json_set(map, "intervals", tpcd_json_map());
     for (int f = 0; f < TPCD_FIGURE_COUNT; f++) {
         if (!has_bins(report, f, axis))
             continue;
         tpcd_json *values = tpcd_json_set(figures, tpcd_figure_kinds[f].name, tpcd_json_list());
         tpcd_json *counts = tpcd_json_set(samples, tpcd_figure_kinds[f].name, tpcd_json_list());
+        tpcd_json *ranges = tpcd_json_set(intervals, tpcd_figure_kinds[f].name, tpcd_json_list());
         for (int bin = 0; bin < kind->bins; bin++) {
             const tpcd_tally *tally = &report->by[f][axis][bin];
             tpcd_json_add(values, figure(tpcd_tally_value(tally, tpcd_figure_kinds[f].reduction)));
             tpcd_json_add(counts, tpcd_json_count(tally->count));
+            tpcd_json_add(
+                ranges, json_interval(tpcd_tally_interval(tally, tpcd_figure_kinds[f].reduction)));
         }
     }
     return map;
@@ -162,6 +176,37 @@ static tpcd_json *json_unmatched(const tpcd_unmatched *u)
     tpcd_json_set(map, "phi", figure(u->phi));
     tpcd_json_set(map, "pt", figure(u->pt));
     return map;
+}
+
+tpcd_json *tpcd_figure_kinds_json(void)
+{
+    tpcd_json *kinds = tpcd_json_map();
+    for (const tpcd_figure_kind *k = tpcd_figure_kinds; k < tpcd_figure_kinds + TPCD_FIGURE_COUNT;
+         k++) {
+        tpcd_json *kind = tpcd_json_set(kinds, k->name, tpcd_json_map());
+        tpcd_json_set(kind, "meaning", tpcd_json_text(k->meaning));
+        tpcd_json_set(kind, "percent", tpcd_json_bool(k->reduction == TPCD_QA_PERCENT));
+    }
+    return kinds;
+}
+
+void tpcd_print_maps(const tpcd_map_summary *s, bool by_row, FILE *file)
+{
+    fprintf(file, "\n%6s", by_row ? "row" : "sector");
+    for (int f = 0; f < TPCD_MAP_FIGURE_COUNT; f++)
+        fprintf(file, "  %s", tpcd_map_figure_names[f]);
+    for (int i = 0; i < (by_row ? s->detector.rows : s->sectors); i++) {
+        fprintf(file, "\n%6d", i);
+        for (int f = 0; f < TPCD_MAP_FIGURE_COUNT; f++) {
+            const double value = (by_row ? s->by_row : s->by_sector)[i].value[f];
+            const int width = (int)strlen(tpcd_map_figure_names[f]);
+            if (isnan(value))
+                fprintf(file, "  %*s", width, "-");
+            else
+                fprintf(file, "  %*.*f", width, f == TPCD_MAP_gain ? 2 : 3, value);
+        }
+    }
+    fputc('\n', file);
 }
 
 tpcd_json *tpcd_report_json(const tpcd_report *report)

@@ -38,6 +38,7 @@ void tpcd_report_keep(tpcd_report *report, tpcd_floats *values, double value)
 static void count_in(tpcd_report *report, tpcd_tally *tally, tpcd_figure figure, double value)
 {
     tally->sum += value;
+    tally->squares += value * value;
     tally->count++;
     if (tpcd_figure_kinds[figure].reduction >= TPCD_QA_MEDIAN)
         tpcd_report_keep(report, &tally->values, value);
@@ -154,4 +155,38 @@ double tpcd_tally_value(const tpcd_tally *tally, tpcd_qa_reduction reduction)
         return quantile_of(&tally->values, ONE_SIGMA, &centre);
     }
     }
+}
+
+/* Wilson's, which stays within 0 and 100 and has a width there too. */
+static tpcd_interval binomial_interval(double share, double n)
+{
+    const double middle = (n * share + 0.5) / (n + 1);
+    const double half = sqrt(n * share * (1 - share) + 0.25) / (n + 1);
+    return (tpcd_interval){100 * fmax(middle - half, 0), 100 * fmin(middle + half, 1)};
+}
+
+/* The number of values below a quantile is binomial, whatever their distribution. */
+static tpcd_interval quantile_interval(const tpcd_floats *values, double share, double *centre)
+{
+    const double half = sqrt(share * (1 - share) / (double)values->count);
+    return (tpcd_interval){quantile_of(values, fmax(share - half, 0), centre),
+                           quantile_of(values, fmin(share + half, 1), centre)};
+}
+
+tpcd_interval tpcd_tally_interval(const tpcd_tally *tally, tpcd_qa_reduction reduction)
+{
+    const double value = tpcd_tally_value(tally, reduction), n = (double)tally->count;
+    if (reduction == TPCD_QA_PERCENT && n > 0 && tally->squares == tally->sum && value <= 100)
+        return binomial_interval(tally->sum / n, n); /* each value is 0 or 1 */
+    if (isnan(value) || n < 2 || reduction == TPCD_QA_SUM)
+        return (tpcd_interval){NAN, NAN};
+    if (reduction == TPCD_QA_MEDIAN)
+        return quantile_interval(&tally->values, 0.5, NULL);
+    if (reduction >= TPCD_QA_WIDTH) {
+        double centre = reduction == TPCD_QA_SPREAD ? tpcd_quantile(&tally->values, 0.5) : 0;
+        return quantile_interval(&tally->values, ONE_SIGMA, &centre);
+    }
+    const double variance = fmax(tally->squares - tally->sum * tally->sum / n, 0) / (n - 1);
+    const double error = (reduction == TPCD_QA_PERCENT ? 100 : 1) * sqrt(variance / n);
+    return (tpcd_interval){value - error, value + error};
 }

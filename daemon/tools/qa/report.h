@@ -10,7 +10,7 @@ enum { TPCD_QA_MAX_BINS = 16, TPCD_QA_MAX_UNMATCHED = 10000 };
 typedef TPCD_ARRAY(float) tpcd_floats;
 
 typedef struct {
-    double sum;
+    double sum, squares;
     uint64_t count;
     tpcd_floats values; /* only where the reduction needs their order */
 } tpcd_tally;
@@ -76,6 +76,12 @@ void tpcd_report_free(tpcd_report *report);
 
 /* NaN if there are too few values. May reorder them. */
 double tpcd_tally_value(const tpcd_tally *tally, tpcd_qa_reduction reduction);
+typedef struct {
+    double low, high;
+} tpcd_interval;
+
+/* Holds the true value with a probability of 68%. NaN if that cannot be told. */
+tpcd_interval tpcd_tally_interval(const tpcd_tally *tally, tpcd_qa_reduction reduction);
 /* Sorts the values, and interpolates between them. NaN if there are none. */
 double tpcd_quantile(const tpcd_floats *values, double share);
 

@@ -37,7 +37,10 @@ class Display {
 
   choose() {
     const { model, camera } = this;
-    const choice = (this.choice = readChoice(model));
+    const choice = readChoice(model);
+    // A field reports its change once more when a click takes the focus from it.
+    if (JSON.stringify(choice) === JSON.stringify(this.choice)) return;
+    this.choice = choice;
     if (camera.view !== choice.view) camera.reset();
     Object.assign(camera, { view: choice.view, times: choice.times });
     const colours = model.tracks.map((track) => (this.isShown(track) ? colourOf(track, choice.colour) : null));
@@ -46,12 +49,44 @@ class Display {
     byId("legend").hidden = choice.colour !== "dedx";
     byId("counts").textContent = `${this.shown.length} of ${model.tracks.length} tracks shown`;
     this.select(this.shown.includes(this.selected) ? this.selected : null);
+    this.redraw();
   }
 
+  // The mark lies over the picture, since a large picture takes seconds to draw again.
   select(track) {
     this.selected = track;
     showFigures(track);
-    this.redraw();
+    this.drawOverlay();
+  }
+
+  drawOverlay() {
+    const canvas = byId("labels");
+    drawLabels(canvas, this.model, this.camera, this.choice);
+    if (!this.selected) return;
+    const pen = canvas.getContext("2d");
+    const path = new Path2D();
+    this.trace(this.selected, this.camera.projector(canvas.clientWidth, canvas.clientHeight), (from, to) => {
+      path.moveTo(...from);
+      path.lineTo(...to);
+    });
+    pen.save();
+    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    for (const [strokeStyle, lineWidth] of [["#000", 7], ["#fff", 3]]) {
+      Object.assign(pen, { strokeStyle, lineWidth, lineCap: "round" }).stroke(path);
+    }
+    pen.restore();
+  }
+
+  // Visits the two pixels of each visible step of a track. A stretch's first step has no length.
+  trace(track, project, visit) {
+    let last = null;
+    for (let vertex = track.first; vertex < track.first + track.size; vertex++) {
+      const place = this.isInside(vertex) ? this.camera.place(this.model.vertices, vertex * VERTEX_VALUES) : null;
+      const pixel = place && project(place);
+      const joined = place && last && !(this.camera.view === "time" && last.place[1] * place[1] < 0);
+      if (place) visit(pixel, joined ? last.pixel : pixel);
+      last = place && { place, pixel };
+    }
   }
 
   // The track whose line passes nearest to a pixel, if one is near.
@@ -59,19 +94,12 @@ class Display {
     const project = this.camera.projector(this.canvas.clientWidth, this.canvas.clientHeight);
     let [nearest, least] = [null, PICK_PIXELS ** 2];
     for (const track of this.choice.tracks || this.choice.used ? this.shown : []) {
-      let last = null;
-      for (let vertex = track.first; vertex < track.first + track.size; vertex++) {
-        const place = this.isInside(vertex) ? this.camera.place(this.model.vertices, vertex * VERTEX_VALUES) : null;
-        const pixel = place && project(place);
-        if (place) {
-          const joined = last && !(this.camera.view === "time" && last.place[1] * place[1] < 0);
-          const [dx, dy] = joined ? [last.pixel[0] - pixel[0], last.pixel[1] - pixel[1]] : [0, 0];
-          const along = Math.min(Math.max(((x - pixel[0]) * dx + (y - pixel[1]) * dy) / (dx * dx + dy * dy || 1), 0), 1);
-          const distance = (pixel[0] + along * dx - x) ** 2 + (pixel[1] + along * dy - y) ** 2;
-          if (distance < least) [nearest, least] = [track, distance];
-        }
-        last = place && { place, pixel };
-      }
+      this.trace(track, project, (from, to) => {
+        const [dx, dy] = [to[0] - from[0], to[1] - from[1]];
+        const along = Math.min(Math.max(((x - from[0]) * dx + (y - from[1]) * dy) / (dx * dx + dy * dy || 1), 0), 1);
+        const distance = (from[0] + along * dx - x) ** 2 + (from[1] + along * dy - y) ** 2;
+        if (distance < least) [nearest, least] = [track, distance];
+      });
     }
     return nearest;
   }
@@ -143,8 +171,8 @@ class Display {
     for (const canvas of [this.canvas, byId("labels")]) {
       if (canvas.width !== Math.floor(size.width) || canvas.height !== Math.floor(size.height)) Object.assign(canvas, size);
     }
-    this.painter.begin(this.camera, this.choice, this.selected, this.stride());
-    drawLabels(byId("labels"), this.model, this.camera, this.choice);
+    this.painter.begin(this.camera, this.choice, this.stride());
+    this.drawOverlay();
     [this.stale, this.whole] = [false, false];
   }
 

@@ -7,13 +7,6 @@ const TRACK_KEYS = ["number", "size", "qpt", "tgl", "phi", "chi2", "ndf", "dedx"
   "sigmaTime0", "source", "collision", "legs"];
 const END_OF_LINE = 0xffffffff;
 
-function decodeColumn(text, Type) {
-  const letters = atob(text);
-  const bytes = new Uint8Array(letters.length);
-  for (let i = 0; i < bytes.length; i++) bytes[i] = letters.charCodeAt(i);
-  return new Type(bytes.buffer);
-}
-
 function named(keys, values) {
   return Object.fromEntries(keys.map((key, i) => [key, values[i]]));
 }

@@ -9,7 +9,7 @@ layout(location = 0) in vec3 position;
 layout(location = 1) in vec3 about; // time bin, sector, track
 uniform vec4 rows[3], plain;
 uniform vec2 times;
-uniform float sectorsPerSide, pointSize, opacity;
+uniform float sectorsPerSide, pointSize;
 uniform bool timeView, filtered;
 uniform sampler2D table; // the sectors, then the tracks; an alpha of 0 hides one
 out vec4 colour;
@@ -22,7 +22,7 @@ void main() {
   bool inside = about.x >= times.x && about.x <= times.y && entry(int(about.y)).a > 0.0;
   // In the time view, the step from one side to the other is no part of a track.
   shown = own.a > 0.0 && inside || !filtered ? (timeView ? sign(radius) : 1.0) : 0.0;
-  colour = plain.a > 0.0 ? plain : vec4(own.rgb, opacity);
+  colour = plain.a > 0.0 ? plain : vec4(own.rgb, 0.85);
   gl_Position = vec4(dot(rows[0], place), dot(rows[1], place), own.a > 0.0 ? 0.0 : 1e6, dot(rows[2], place));
   gl_PointSize = pointSize;
 }`;
@@ -99,7 +99,7 @@ class Painter {
   }
 
   // Begins a picture, and lists its layers. A `stride` makes a quick one, of lines alone.
-  begin(camera, choice, selected, stride) {
+  begin(camera, choice, stride) {
     const { gl, model } = this;
     const { width, height } = gl.canvas;
     gl.viewport(0, 0, width, height);
@@ -109,7 +109,6 @@ class Painter {
     this.set("2fv", "times", choice.times);
     this.set("1f", "sectorsPerSide", model.sectorsPerSide);
     this.set("1i", "timeView", camera.view === "time");
-    this.set("1f", "opacity", selected ? 0.55 : 0.85);
     this.set("1i", "filtered", false);
     this.set("4fv", "plain", [0.45, 0.53, 0.68, 0.55]);
     gl.bindVertexArray(this.outline);
@@ -121,8 +120,6 @@ class Painter {
     const byTrack = [0, 0, 0, 0];
     const points = (first, count, size, plain) => ({ mode: gl.POINTS, first, count, size: size * point, plain });
     const lines = { mode: gl.LINE_STRIP, indexed: true, first: 0, count: this.bindLines(stride ?? 1), size: 1, plain: byTrack };
-    const chosen = selected && points(selected.first, selected.size, 3, [1, 1, 1, 1]);
-    this.highlight = selected ? [{ ...chosen, mode: gl.LINE_STRIP }, chosen] : [];
     this.layers = [
       choice.free && !stride && points(model.usedCount, model.freeCount, 1, [0.6, 0.63, 0.7, 0.4]),
       (choice.tracks || (choice.used && stride)) && lines,
@@ -148,7 +145,6 @@ class Painter {
       [layer.first, layer.count, vertices] = [layer.first + count, layer.count - count, vertices - count];
       if (!layer.count) this.layers.shift();
     }
-    for (const layer of this.highlight) this.drawPart(layer, layer.count);
     return !this.layers.length;
   }
 }

@@ -3,42 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "daemon/tools/html/column.h"
+
 enum { VALUE_DIGITS = 7, DETECTOR_DIGITS = 9 };
-
-/* Writes base64 as the bytes come. */
-typedef struct {
-    char *text; /* NULL if there was no memory */
-    size_t length;
-    uint32_t bits;
-    int held; /* of those */
-} encoder;
-
-static const char DIGITS[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-enum { DIGIT_BITS = 6, DIGIT_MASK = 63 };
-
-static encoder open_column(size_t bytes)
-{
-    return (encoder){.text = malloc(bytes * 8 / DIGIT_BITS + 1)};
-}
-
-static void encode(encoder *e, const void *data, size_t size)
-{
-    for (size_t i = 0; e->text && i < size; i++) {
-        e->bits = e->bits << 8 | ((const uint8_t *)data)[i];
-        for (e->held += 8; e->held >= DIGIT_BITS; e->held -= DIGIT_BITS)
-            e->text[e->length++] = DIGITS[e->bits >> (e->held - DIGIT_BITS) & DIGIT_MASK];
-    }
-}
-
-/* A browser's atob needs no padding. */
-static tpcd_json *close_column(encoder *e)
-{
-    if (e->held)
-        e->text[e->length++] = DIGITS[e->bits << (DIGIT_BITS - e->held) & DIGIT_MASK];
-    tpcd_json *column = tpcd_json_bytes(e->text, e->length);
-    free(e->text);
-    return column;
-}
 
 bool tpcd_scene_select(tpcd_scene *s, const tpcd_event *event, double from, double to)
 {
@@ -97,26 +64,26 @@ static void add_clusters(const tpcd_scene *s, const tpcd_event *event, tpcd_json
 #define FIELD(name) TPCD_FIELD(tpcd_event_cluster, "", name, true)
     static const tpcd_field fields[] = {FIELD(sector), FIELD(row), FIELD(pad), FIELD(time)};
     for (const tpcd_field *f = fields; f < fields + TPCD_LENGTH(fields); f++) {
-        encoder e = open_column(s->clusters * f->bytes);
+        tpcd_base64 e = tpcd_base64_open(s->clusters * f->bytes);
         for (size_t i = 0; i < event->clusters.count; i++)
             if (s->cluster[i])
-                encode(&e, (const char *)&event->clusters.items[i] + f->offset, f->bytes);
-        tpcd_json_set(top, f->name, close_column(&e));
+                tpcd_base64_add(&e, (const char *)&event->clusters.items[i] + f->offset, f->bytes);
+        tpcd_json_set(top, f->name, tpcd_base64_close(&e));
     }
 }
 
 /* model.js names the values, in this order. */
 static void add_tracks(const tpcd_scene *s, const tpcd_event *event, tpcd_json *top)
 {
-    encoder e = open_column(event->members.count * sizeof(uint32_t));
+    tpcd_base64 e = tpcd_base64_open(event->members.count * sizeof(uint32_t));
     tpcd_json *tracks = tpcd_json_set(top, "tracks", tpcd_json_list());
     for (size_t i = 0; i < event->tracks.count; i++) {
         const tpcd_event_track *t = &event->tracks.items[i];
         if (!s->track[i])
             continue;
         for (size_t k = 0; k < t->size; k++)
-            encode(&e, &(uint32_t){s->cluster[event->members.items[t->first + k]] - 1},
-                   sizeof(uint32_t));
+            tpcd_base64_add(&e, &(uint32_t){s->cluster[event->members.items[t->first + k]] - 1},
+                            sizeof(uint32_t));
         /* clang-format off */
         const double values[] = {
             (double)i, (double)t->size, t->qpt, t->tgl, tpcd_event_track_phi(t), t->chi2, t->ndf,
@@ -124,7 +91,7 @@ static void add_tracks(const tpcd_scene *s, const tpcd_event *event, tpcd_json *
         /* clang-format on */
         add_numbers(tracks, values, TPCD_LENGTH(values));
     }
-    tpcd_json_set(top, "members", close_column(&e));
+    tpcd_json_set(top, "members", tpcd_base64_close(&e));
     tpcd_json *collisions = tpcd_json_set(top, "collisions", tpcd_json_list());
     for (size_t i = 0; i < event->collisions.count; i++) {
         const tpcd_event_collision *c = &event->collisions.items[i];
