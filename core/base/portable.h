@@ -27,6 +27,15 @@
 #define TPCD_END_C
 #endif
 
+/* Before a loop of a few known steps. */
+#ifdef __CUDA_ARCH__
+#define TPCD_UNROLLED _Pragma("unroll")
+#elif defined __CUDACC__
+#define TPCD_UNROLLED
+#else
+#define TPCD_UNROLLED _Pragma("GCC unroll 16")
+#endif
+
 #define TPCD_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define TPCD_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define TPCD_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
@@ -95,6 +104,16 @@ TPCD_INLINE int tpcd_trailing_zeros(uint32_t bits)
 }
 
 /* `bits` must not be 0. */
+TPCD_INLINE int tpcd_trailing_zeros64(uint64_t bits)
+{
+#ifdef __CUDA_ARCH__
+    return __ffsll((long long)bits) - 1;
+#else
+    return __builtin_ctzll(bits);
+#endif
+}
+
+/* `bits` must not be 0. */
 TPCD_INLINE int tpcd_leading_zeros(uint32_t bits)
 {
 #ifdef __CUDA_ARCH__
@@ -117,12 +136,12 @@ TPCD_INLINE uint32_t tpcd_atomic_add(uint32_t *target, uint32_t value)
 #endif
 }
 
-TPCD_INLINE void tpcd_atomic_or(uint32_t *target, uint32_t value)
+TPCD_INLINE uint32_t tpcd_atomic_or(uint32_t *target, uint32_t value)
 {
 #ifdef __CUDA_ARCH__
-    atomicOr(target, value);
+    return atomicOr(target, value);
 #else
-    __atomic_fetch_or(target, value, __ATOMIC_RELAXED);
+    return __atomic_fetch_or(target, value, __ATOMIC_RELAXED);
 #endif
 }
 

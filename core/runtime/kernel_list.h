@@ -29,7 +29,8 @@ typedef struct {
     ITEM(bucket_digits, tpcd_bucket_args)                                                          \
     BLOCK(find_noisy_pads, tpcd_bucket_args)                                                       \
     BLOCK(cluster_tile, tpcd_tile_args)                                                            \
-    ITEM(write_clusters, tpcd_tile_args)                                                           \
+    ITEM(bucket_clusters, tpcd_found_clusters)                                                     \
+    ITEM(write_clusters, tpcd_found_clusters)                                                      \
     RANGE(copy_clusters, tpcd_copy_clusters_args)                                                  \
     ITEM(find_stitch_ranges, tpcd_stitch_args)                                                     \
     RANGE(stitch_clusters, tpcd_stitch_args)                                                       \

@@ -7,13 +7,41 @@
 #include "core/runtime/kernel_list.h"
 #include "core/stages/clusters/rules.h"
 
-enum { TPCD_SLOT_BINS = TPCD_HALO_BINS };
+enum {
+    TPCD_SLOT_BINS = TPCD_HALO_BINS,
+    TPCD_LOW_TIME_BINS = 128, /* a digit in a bucket knows its time up to a multiple of this */
+
+    /* The threads of a warp take turns through a batch of digits, so that each finds its sector
+     * once, and they read side by side. */
+    TPCD_BATCH_THREADS = 32,
+    TPCD_BATCH_DIGITS = 8 * TPCD_BATCH_THREADS,
+};
 
 /* A digit in its bucket, which gives the row and the rest of the time. */
-typedef struct {
-    uint16_t charge;
-    uint8_t pad, low_time;
-} tpcd_bucket_digit;
+typedef uint32_t tpcd_bucket_digit; /* pad : 11, low time : 7, charge : 14 */
+
+static_assert(TPCD_MAX_CHARGE < 1 << 14 && TPCD_MAX_PADS <= 1 << 11, "they fit a bucket's digit");
+
+TPCD_INLINE tpcd_bucket_digit tpcd_bucket_digit_of(uint32_t pad, uint32_t time, uint32_t charge)
+{
+    return pad << 21 | time % TPCD_LOW_TIME_BINS << 14 | charge;
+}
+
+TPCD_INLINE int tpcd_bucketed_pad(tpcd_bucket_digit digit)
+{
+    return (int)(digit >> 21);
+}
+
+/* How long after `time` it lies, which must be under TPCD_LOW_TIME_BINS. */
+TPCD_INLINE int tpcd_bucketed_bins_after(tpcd_bucket_digit digit, int time)
+{
+    return (int)(((digit >> 14) - (uint32_t)time) % TPCD_LOW_TIME_BINS);
+}
+
+TPCD_INLINE uint16_t tpcd_bucketed_charge(tpcd_bucket_digit digit)
+{
+    return (uint16_t)(digit & TPCD_MAX_CHARGE);
+}
 
 /* A frame's plain digits, or those decoded from its pages. */
 typedef struct {
@@ -34,45 +62,78 @@ typedef struct {
     uint32_t *counters;
 } tpcd_bucket_args;
 
-TPCD_FN size_t tpcd_bucket_of(const tpcd_bucket_args *a, uint32_t item, tpcd_digit digit)
+TPCD_FN size_t tpcd_batch_threads(size_t digits)
+{
+    return (digits + TPCD_BATCH_DIGITS - 1) / TPCD_BATCH_DIGITS * TPCD_BATCH_THREADS;
+}
+
+TPCD_FN int tpcd_sector_of_digit(const tpcd_bucket_args *a, uint32_t digit)
 {
     int low = 0, high = a->detector->sectors;
     while (high - low > 1) {
         const int middle = (low + high) / 2;
-        if (a->source.sector_begin[middle] <= item)
+        if (a->source.sector_begin[middle] <= digit)
             low = middle;
         else
             high = middle;
     }
-    return (size_t)(low * a->detector->rows + digit.row) * a->slots + digit.time / TPCD_SLOT_BINS;
+    return low;
 }
 
-TPCD_FN void tpcd_count_digits(const tpcd_bucket_args *a, uint32_t item)
+/* In one load, which the struct's own alignment would not allow. */
+TPCD_INLINE tpcd_digit tpcd_read_digit(const tpcd_digit *source)
 {
-    const tpcd_digit digit = a->source.digits[item];
-    if (!tpcd_digit_in_range(a->detector, a->bins, digit)) {
-        tpcd_atomic_add(&a->counters[TPCD_COUNT_digits_out_of_range], 1);
+    tpcd_digit digit;
+    memcpy(&digit, __builtin_assume_aligned(source, sizeof digit), sizeof digit);
+    return digit;
+}
+
+/* The first pass counts each bucket's digits, and the second `places` them. */
+TPCD_INLINE void tpcd_deal_digit(const tpcd_bucket_args *a, uint32_t sector_row, tpcd_digit digit,
+                                 bool places)
+{
+    const tpcd_detector *d = a->detector;
+    if (!tpcd_digit_in_range(d, a->bins, digit)) {
+        if (!places)
+            tpcd_atomic_add(&a->counters[TPCD_COUNT_digits_out_of_range], 1);
         return;
     }
-    const size_t bucket = tpcd_bucket_of(a, item, digit);
-    if (tpcd_has_signal(a->detector, bucket / a->slots, digit)) {
-        const bool dead = !tpcd_calibrated_charge(a->detector, bucket / a->slots, digit);
-        tpcd_atomic_add(dead ? &a->counters[TPCD_COUNT_digits_on_dead_pads] : &a->begin[bucket], 1);
+    const uint32_t all_row = sector_row + digit.row;
+    if (!tpcd_has_signal(d, all_row, digit))
+        return;
+    const uint32_t bucket = all_row * a->slots + digit.time / TPCD_SLOT_BINS;
+    const uint16_t charge = tpcd_calibrated_charge(d, all_row, digit);
+    if (!places)
+        tpcd_atomic_add(charge ? &a->begin[bucket] : &a->counters[TPCD_COUNT_digits_on_dead_pads],
+                        1);
+    else if (charge)
+        a->bucketed[a->begin[bucket] + tpcd_atomic_add(&a->filled[bucket], 1)] =
+            tpcd_bucket_digit_of(digit.pad, digit.time, charge);
+}
+
+TPCD_INLINE void tpcd_deal_digits(const tpcd_bucket_args *a, uint32_t thread, bool places)
+{
+    const uint32_t batch = thread / TPCD_BATCH_THREADS * TPCD_BATCH_DIGITS;
+    const uint32_t end = TPCD_MIN(batch + TPCD_BATCH_DIGITS, tpcd_counted(a->source.count));
+    for (uint32_t i = batch + thread % TPCD_BATCH_THREADS; i < end;) {
+        const int sector = tpcd_sector_of_digit(a, i);
+        const uint32_t sector_row = (uint32_t)(sector * a->detector->rows);
+        const uint32_t stop = sector + 1 < a->detector->sectors
+                                  ? TPCD_MIN(end, a->source.sector_begin[sector + 1])
+                                  : end;
+        for (; i < stop; i += TPCD_BATCH_THREADS)
+            tpcd_deal_digit(a, sector_row, tpcd_read_digit(&a->source.digits[i]), places);
     }
 }
 
-TPCD_FN void tpcd_bucket_digits(const tpcd_bucket_args *a, uint32_t item)
+TPCD_FN void tpcd_count_digits(const tpcd_bucket_args *a, uint32_t thread)
 {
-    const tpcd_digit digit = a->source.digits[item];
-    if (!tpcd_digit_in_range(a->detector, a->bins, digit))
-        return;
-    const size_t bucket = tpcd_bucket_of(a, item, digit);
-    if (!tpcd_has_signal(a->detector, bucket / a->slots, digit))
-        return;
-    const tpcd_bucket_digit kept = {tpcd_calibrated_charge(a->detector, bucket / a->slots, digit),
-                                    digit.pad, (uint8_t)digit.time};
-    if (kept.charge)
-        a->bucketed[a->begin[bucket] + tpcd_atomic_add(&a->filled[bucket], 1)] = kept;
+    tpcd_deal_digits(a, thread, false);
+}
+
+TPCD_FN void tpcd_bucket_digits(const tpcd_bucket_args *a, uint32_t thread)
+{
+    tpcd_deal_digits(a, thread, true);
 }
 
 /* A block takes 32 pads of a row. */
@@ -88,15 +149,19 @@ TPCD_FN void tpcd_note_fired(const tpcd_bucket_args *a, tpcd_find_noisy_pads_sha
 {
     const uint32_t *begin = a->begin + (size_t)(t.block / TPCD_PAD_WORDS) * a->slots;
     const uint32_t slots = TPCD_MIN(a->slots, (uint32_t)TPCD_NOISY_WINDOW_BINS / TPCD_SLOT_BINS);
-    for (uint32_t slot = t.thread; slot < slots; slot += t.threads) {
-        for (uint32_t i = begin[slot]; i < begin[slot + 1]; i++) {
+    const uint32_t step = TPCD_LOW_TIME_BINS / TPCD_SLOT_BINS, word = t.block % TPCD_PAD_WORDS;
+    for (uint32_t slot = 0; slot < slots; slot += step) {
+        const uint32_t end = begin[TPCD_MIN(slot + step, slots)];
+        for (uint32_t i = begin[slot] + t.thread; i < end; i += t.threads) {
             const tpcd_bucket_digit digit = a->bucketed[i];
-            if (digit.pad / 32U != t.block % TPCD_PAD_WORDS)
+            const uint32_t pad = (uint32_t)tpcd_bucketed_pad(digit);
+            if (pad / 32 != word)
                 continue;
-            tpcd_atomic_or(&s->fired[slot * TPCD_SLOT_BINS / 32][digit.pad % 32],
-                           1U << digit.low_time % 32);
-            if (digit.charge >= tpcd_cluster_parameters.saturated_charge)
-                tpcd_atomic_or(&s->saturated, 1U << digit.pad % 32);
+            const uint32_t time =
+                slot * TPCD_SLOT_BINS + (uint32_t)tpcd_bucketed_bins_after(digit, 0);
+            tpcd_atomic_or(&s->fired[time / 32][pad % 32], 1U << time % 32);
+            if (tpcd_bucketed_charge(digit) >= tpcd_cluster_parameters.saturated_charge)
+                tpcd_atomic_or(&s->saturated, 1U << pad % 32);
         }
     }
 }

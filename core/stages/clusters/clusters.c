@@ -109,7 +109,7 @@ static size_t bucket_digits(tpcd_work *work, tpcd_clustering *clustering, tpcd_b
     sources[1] = decode_pages(work, &pages, in_pages);
     for (size_t i = 0; i < TPCD_LENGTH(sources); i++) {
         args->source = sources[i];
-        TPCD_LAUNCH_ON(work, count_digits, args, sources[i].count);
+        TPCD_LAUNCH(work, count_digits, args, tpcd_batch_threads(sources[i].count.upper_bound));
     }
     tpcd_scan(work, args->begin, buckets);
     /* A frame that exceeds its forecast needs its digits again. */
@@ -117,7 +117,7 @@ static size_t bucket_digits(tpcd_work *work, tpcd_clustering *clustering, tpcd_b
         tpcd_release_pieces(work->frame);
     for (size_t i = 0; i < TPCD_LENGTH(sources); i++) {
         args->source = sources[i];
-        TPCD_LAUNCH_ON(work, bucket_digits, args, sources[i].count);
+        TPCD_LAUNCH(work, bucket_digits, args, tpcd_batch_threads(sources[i].count.upper_bound));
     }
     tpcd_arena_rewind(&work->scratch, mark);
 
@@ -130,38 +130,52 @@ static size_t bucket_digits(tpcd_work *work, tpcd_clustering *clustering, tpcd_b
 
 static void cluster_tiles(tpcd_work *work, tpcd_tile_args *args, uint32_t capacity)
 {
-    args->capacity = capacity;
-    args->found = TPCD_TAKE_ZEROED(work, scratch, uint32_t, 1);
-    args->key = TPCD_TAKE(work, scratch, uint64_t, capacity);
-    args->payload = TPCD_TAKE(work, scratch, uint64_t, capacity);
-    args->order = TPCD_TAKE(work, scratch, uint32_t, capacity);
-    TPCD_LAUNCH_BLOCKS(work, cluster_tile, args,
-                       (size_t)tpcd_all_rows(&work->detector) * args->tiles);
+    const size_t rows = tpcd_all_rows(&work->detector);
+    tpcd_found_clusters *found = &args->found;
+    found->capacity = capacity;
+    found->count = TPCD_TAKE_ZEROED(work, scratch, uint32_t, 1);
+    found->key = TPCD_TAKE(work, scratch, uint64_t, capacity);
+    found->payload = TPCD_TAKE(work, scratch, uint64_t, capacity);
+    found->arrival = TPCD_TAKE(work, scratch, uint32_t, capacity);
+    found->begin = tpcd_take_counts(work, rows * found->slots);
+    TPCD_LAUNCH_BLOCKS(work, cluster_tile, args, rows * args->spans * args->tiles);
+}
+
+static void order_clusters(tpcd_work *work, tpcd_found_clusters *found, tpcd_count count)
+{
+    tpcd_scan(work, found->begin, (size_t)tpcd_all_rows(&work->detector) * found->slots);
+    found->bucketed_key = TPCD_TAKE(work, scratch, uint64_t, count.upper_bound);
+    found->bucketed_payload = TPCD_TAKE(work, scratch, uint64_t, count.upper_bound);
+    found->columns = tpcd_take_clusters(work, count.upper_bound);
+    TPCD_LAUNCH_ON(work, bucket_clusters, found, count);
+    TPCD_LAUNCH_ON(work, write_clusters, found, count);
 }
 
 static void find_with_kernels(tpcd_work *work, tpcd_clustering *clustering)
 {
     const uint32_t bins = work->frame->bins, slots = (bins + TPCD_SLOT_BINS - 1) / TPCD_SLOT_BINS;
+    int most_pads = 1;
+    for (int row = 0; row < work->detector.rows; row++)
+        most_pads = TPCD_MAX(most_pads, work->detector.pads[row]);
     tpcd_tile_args args = {.buckets = {.detector = work->device_detector,
                                        .bins = bins,
                                        .slots = slots,
                                        .counters = work->counters},
-                           .tiles = (slots + TPCD_TILE_SLOTS - 1) / TPCD_TILE_SLOTS};
+                           .spans = (uint32_t)tpcd_row_spans(most_pads),
+                           .tiles = (slots - 1) / tpcd_tile_slots(most_pads) + 1,
+                           .found = {.slots = slots, .rows = (uint32_t)work->detector.rows}};
     const size_t digits = bucket_digits(work, clustering, &args.buckets);
 
     const tpcd_arena_mark mark = work->scratch.top;
     cluster_tiles(work, &args, tpcd_expect(work, (uint32_t)(digits / EXPECTED_DIGITS_PER_CLUSTER)));
-    const tpcd_count found = tpcd_count_at(work, args.found, UINT32_MAX);
-    if (found.upper_bound > args.capacity) {
+    const tpcd_count found = tpcd_count_at(work, args.found.count, UINT32_MAX);
+    if (found.upper_bound > args.found.capacity) {
         tpcd_arena_rewind(&work->scratch, mark);
         tpcd_zero(work, work->counters + TPCD_COUNT_digits_repeated, sizeof *work->counters);
         cluster_tiles(work, &args, found.upper_bound);
     }
-    tpcd_sort(work, args.key, args.order, found,
-              TPCD_KEY_ROW_SHIFT + tpcd_bits_below(tpcd_all_rows(&work->detector)));
-    args.columns = tpcd_take_clusters(work, found.upper_bound);
-    TPCD_LAUNCH_ON(work, write_clusters, &args, found);
-    clustering->clusters.columns = args.columns;
+    order_clusters(work, &args.found, found);
+    clustering->clusters.columns = args.found.columns;
     clustering->clusters.count = found;
 }
 

@@ -70,8 +70,9 @@ TPCD_FN bool tpcd_pad_is_noisy(const uint32_t *fired, int stride, uint32_t bins)
 TPCD_FN bool tpcd_is_maximum(const uint16_t *cell, ptrdiff_t stride)
 {
     const int q = cell[0];
-    return q >= cell[-stride - 1] && q >= cell[-1] && q >= cell[stride - 1] && q >= cell[-stride] &&
-           q > cell[stride] && q > cell[-stride + 1] && q > cell[1] && q > cell[stride + 1];
+    return (q >= cell[-stride - 1]) & (q >= cell[-1]) & (q >= cell[stride - 1]) &
+           (q >= cell[-stride]) & (q > cell[stride]) & (q > cell[-stride + 1]) & (q > cell[1]) &
+           (q > cell[stride + 1]);
 }
 
 TPCD_FN int tpcd_sign(int value)
