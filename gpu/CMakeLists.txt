@@ -5,7 +5,7 @@ set(TPCD_CUDA_HOST_COMPILER "$ENV{CUDAHOSTCXX}" CACHE STRING
 
 # The first five keep every rounding the same as the CPU's.
 set(nvcc_options --fmad=false --prec-div=true --prec-sqrt=true --ftz=false
-    -Xcompiler=-ffp-contract=off -Xcompiler=-fPIE -std=c++17 -O2 -lineinfo -I${PROJECT_SOURCE_DIR}
+    -Xcompiler=-ffp-contract=off -Xcompiler=-fPIC -std=c++17 -O2 -lineinfo -I${PROJECT_SOURCE_DIR}
     -gencode=arch=compute_75,code=compute_75)
 if(TPCD_CUDA_HOST_COMPILER)
   list(APPEND nvcc_options -ccbin=${TPCD_CUDA_HOST_COMPILER})

@@ -134,7 +134,7 @@ static tpcd_stream *open_stream(tpcd_backend *backend, tpcd_error *error)
     stream->timer.profile = gpu->profiling ? &gpu->profile : NULL;
     if (check(stream, cudaStreamCreateWithFlags(&stream->cuda, cudaStreamNonBlocking), what) &&
         check(stream, cudaEventCreateWithFlags(&stream->idle, event_flags), what) &&
-        check(stream, tpcd_staging_init(&stream->staging, stream->cuda), what))
+        check(stream, tpcd_staging_init(&stream->staging, stream->cuda, backend->pool), what))
         return (tpcd_stream *)stream;
     report(stream, error);
     close_stream((tpcd_stream *)stream);
@@ -269,6 +269,7 @@ static void destroy(tpcd_backend *backend)
     gpu_backend *gpu = (gpu_backend *)backend;
     if (gpu->profiling)
         tpcd_gpu_profile_print(&gpu->profile, stderr);
+    tpcd_pool_destroy(backend->pool);
     free(gpu);
 }
 
@@ -319,7 +320,7 @@ bool tpcd_gpu_compiled(void)
     return true;
 }
 
-tpcd_backend *tpcd_gpu_create(tpcd_error *error)
+tpcd_backend *tpcd_gpu_create(int threads, tpcd_error *error)
 {
     struct cudaDeviceProp device = {0};
     if (!find_device(&device, error) || !load_kernels(&device, error))
@@ -335,7 +336,12 @@ tpcd_backend *tpcd_gpu_create(tpcd_error *error)
         .name = "cuda",
         .streams = gpu->profiling ? 1 : STREAMS, /* overlapping work would blur the times */
         .block_bytes = switched_on("TPCD_GPU_SEPARATE_BUFFERS") ? 0 : BLOCK_BYTES,
+        .pool = tpcd_pool_create(threads, error),
     };
+    if (!gpu->base.pool) {
+        free(gpu);
+        return NULL;
+    }
     snprintf(gpu->base.description, sizeof gpu->base.description,
              "%.64s, compute capability %d.%d, %zu MiB", device.name, device.major, device.minor,
              device.totalGlobalMem >> 20);

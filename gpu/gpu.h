@@ -9,8 +9,9 @@ TPCD_BEGIN_C
 /* Whether this program was built with the kernels. */
 bool tpcd_gpu_compiled(void);
 
-/* NULL, with the reason, where there is no GPU, no driver or no CUDA in the build. */
-tpcd_backend *tpcd_gpu_create(tpcd_error *error);
+/* NULL, with the reason, where there is no GPU, no driver or no CUDA in the build. The host gets so
+ * many `threads`, for its copies and its other work. */
+tpcd_backend *tpcd_gpu_create(int threads, tpcd_error *error);
 
 TPCD_END_C
 

@@ -1,10 +1,11 @@
 #include "gpu/staging.h"
 
-cudaError_t tpcd_staging_init(tpcd_staging *staging, cudaStream_t stream)
+cudaError_t tpcd_staging_init(tpcd_staging *staging, cudaStream_t stream, tpcd_pool *pool)
 {
     void *pinned = NULL;
     cudaError_t status = cudaMallocHost(&pinned, TPCD_STAGING_SLOTS * TPCD_STAGING_SLOT_BYTES);
     staging->stream = stream;
+    staging->pool = pool;
     staging->pinned = status == cudaSuccess ? pinned : NULL;
     for (int i = 0; status == cudaSuccess && i < TPCD_STAGING_SLOTS; i++)
         status = cudaEventCreateWithFlags(&staging->drained[i],
@@ -32,6 +33,8 @@ cudaError_t tpcd_staging_flush(tpcd_staging *staging)
     staging->sent = staging->filled;
     if (bytes == 0)
         return cudaSuccess;
+    tpcd_join_spans(staging->pool, slot_of(staging) + sent, staging->span, staging->spans);
+    staging->spans = 0;
     return cudaMemcpyAsync(staging->target, slot_of(staging) + sent, bytes, cudaMemcpyHostToDevice,
                            staging->stream);
 }
@@ -60,7 +63,8 @@ cudaError_t tpcd_staging_add(tpcd_staging *staging, void *device, const void *ho
         cudaError_t status = cudaSuccess;
         if (staging->filled == TPCD_STAGING_SLOT_BYTES)
             status = take_next_slot(staging);
-        else if (held > 0 && target != staging->target + held)
+        else if (staging->spans == TPCD_STAGING_SPANS ||
+                 (held > 0 && target != staging->target + held))
             status = tpcd_staging_flush(staging);
         if (status != cudaSuccess)
             return status;
@@ -68,7 +72,7 @@ cudaError_t tpcd_staging_add(tpcd_staging *staging, void *device, const void *ho
         if (staging->sent == staging->filled)
             staging->target = target;
         const size_t part = TPCD_MIN(bytes - done, TPCD_STAGING_SLOT_BYTES - staging->filled);
-        memcpy(slot_of(staging) + staging->filled, (const char *)host + done, part);
+        staging->span[staging->spans++] = (tpcd_span){(const char *)host + done, part};
         staging->filled += part;
         done += part;
     }

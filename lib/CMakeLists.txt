@@ -1,8 +1,11 @@
 include(CMakePackageConfigHelpers)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_library(tpcd_library SHARED ${sources})
-target_compile_definitions(tpcd_library PRIVATE TPCD_VERSION="${PROJECT_VERSION}")
+# Objects apart from the GPU's, so that the tests can run them on a stand-in for it.
+add_library(tpcd_library_objects OBJECT ${sources})
+target_compile_definitions(tpcd_library_objects PRIVATE TPCD_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tpcd_library_objects PUBLIC tpcd_proto)
+add_library(tpcd_library SHARED $<TARGET_OBJECTS:tpcd_library_objects>)
 target_include_directories(tpcd_library INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_options(tpcd_library PRIVATE LINKER:--as-needed LINKER:--exclude-libs,ALL)
 set_target_properties(tpcd_library PROPERTIES OUTPUT_NAME tpcd EXPORT_NAME tpcd
@@ -13,7 +16,7 @@ if(INIH_FOUND AND EXISTS ${INIH_LIBDIR}/libinih.a)
   target_link_libraries(tpcd_library PRIVATE
                         -Wl,--whole-archive ${INIH_LIBDIR}/libinih.a -Wl,--no-whole-archive)
 endif()
-target_link_libraries(tpcd_library PRIVATE tpcd_proto)
+target_link_libraries(tpcd_library PRIVATE tpcd_proto tpcd_gpu)
 
 # A wheel holds no links, so there the library has one plain name.
 if(SKBUILD)

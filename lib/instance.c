@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "core/cpu/cpu.h"
+#include "core/selftest/selftest.h"
+#include "gpu/gpu.h"
 #include "proto/config/host_limits.h"
 
 const char *tpcd_version(void)
@@ -37,12 +39,40 @@ bool tpcd_choose_threads(int requested, int *threads, tpcd_error *error)
     return true;
 }
 
-static bool start(tpcd_reco *reco, int threads)
+/* A GPU that is there and cannot be used gets a warning. */
+static tpcd_backend *gpu_or_else(tpcd_backend *cpu, tpcd_warnings *warnings)
+{
+    tpcd_error cause = {0};
+    tpcd_backend *gpu = tpcd_gpu_create(tpcd_pool_threads(cpu->pool), &cause);
+    const bool agrees = gpu && tpcd_selftest(cpu, gpu, TPCD_SELFTEST_SHORT, &cause);
+    if (!agrees && cause.code != TPCD_ERROR_NO_GPU)
+        tpcd_warn(warnings, "using the CPU, as the GPU %s: %s",
+                  gpu ? "failed the self-test" : "cannot be used", cause.text);
+    tpcd_backend *unused = agrees ? cpu : gpu;
+    if (unused)
+        unused->ops->destroy(unused);
+    return agrees ? gpu : cpu;
+}
+
+static tpcd_backend *open_backend(tpcd_reco *reco, const char *name, int threads)
+{
+    if (strcmp(name, "cuda") == 0)
+        return tpcd_gpu_create(threads, &reco->error);
+    const bool automatic = strcmp(name, "auto") == 0;
+    if (!automatic && strcmp(name, "cpu") != 0) {
+        tpcd_fail(&reco->error, "the back end is \"%.40s\", and not auto, cpu or cuda", name);
+        return NULL;
+    }
+    tpcd_backend *cpu = tpcd_cpu_create(threads, 0, &reco->error);
+    return cpu && automatic ? gpu_or_else(cpu, &reco->settings.warnings) : cpu;
+}
+
+static bool start(tpcd_reco *reco, const char *backend, int threads)
 {
     if (!tpcd_choose_threads(threads, &threads, &reco->error) ||
         !tpcd_settings_sectors_off(&reco->settings, reco->sectors_off, &reco->error))
         return false;
-    reco->backend = tpcd_cpu_create(threads, 0, &reco->error);
+    reco->backend = open_backend(reco, backend, threads);
     if (reco->backend)
         reco->pipeline = tpcd_pipeline_create(reco->backend, &reco->settings.config, &reco->error);
     return reco->pipeline != NULL;
@@ -51,9 +81,16 @@ static bool start(tpcd_reco *reco, int threads)
 tpcd_reco *tpcd_reco_create(const char *config_path, const char *const *settings, int threads,
                             char *error, size_t error_size)
 {
+    return tpcd_reco_create_on("cpu", config_path, settings, threads, error, error_size);
+}
+
+tpcd_reco *tpcd_reco_create_on(const char *backend, const char *config_path,
+                               const char *const *settings, int threads, char *error,
+                               size_t error_size)
+{
     tpcd_reco *reco = calloc(1, sizeof *reco);
     const bool loaded = reco && load_settings(reco, config_path, settings);
-    if (loaded && start(reco, threads))
+    if (loaded && start(reco, backend ? backend : "cpu", threads))
         return reco;
     if (error)
         snprintf(error, error_size, "%s", reco ? reco->error.text : "out of memory");
@@ -75,6 +112,20 @@ void tpcd_reco_destroy(tpcd_reco *reco)
         reco->backend->ops->destroy(reco->backend);
     tpcd_settings_close_files(&reco->settings);
     free(reco);
+}
+
+bool tpcd_reco_uses_gpu(const tpcd_reco *reco)
+{
+    return !reco->backend->host_is_device;
+}
+
+bool tpcd_reco_has_columns(tpcd_reco *reco)
+{
+    const tpcd_output output = reco->settings.config.output;
+    return !tpcd_reco_uses_gpu(reco) ||
+           (output.messages & TPCD_OUTPUT_CLUSTERS && tpcd_output_has_lists(output)) ||
+           tpcd_fail(&reco->error, "the columns have stayed on the GPU: they need clusters and "
+                                   "tracks in output.messages, and output.cluster_lists");
 }
 
 const char *tpcd_reco_error(const tpcd_reco *reco)

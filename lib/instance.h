@@ -34,6 +34,9 @@ struct tpcd_reco {
 /* For 0, one for each CPU. */
 bool tpcd_choose_threads(int requested, int *threads, tpcd_error *error);
 
+/* Whether results come to the host whole. */
+bool tpcd_reco_has_columns(tpcd_reco *reco);
+
 bool tpcd_find_column(const tpcd_result *result, const char *table, const char *name,
                       tpcd_reco_column *column, tpcd_error *error);
 

@@ -80,7 +80,8 @@ bool tpcd_find_column(const tpcd_result *result, const char *table, const char *
 bool tpcd_reco_get_column(tpcd_reco *reco, const char *table, const char *name,
                           tpcd_reco_column *column)
 {
-    return has_result(reco) && tpcd_find_column(&reco->result, table, name, column, &reco->error);
+    return has_result(reco) && tpcd_reco_has_columns(reco) &&
+           tpcd_find_column(&reco->result, table, name, column, &reco->error);
 }
 
 bool tpcd_reco_get_counter(tpcd_reco *reco, const char *name, uint64_t *value)

@@ -59,6 +59,8 @@ static bool run_last_clusters(tpcd_reco *reco, const tpcd_given_tracks *lists)
 {
     if (!reco->has_result)
         return tpcd_fail(&reco->error, "nothing to refit: no frame has begun, and none has run");
+    if (!tpcd_reco_has_columns(reco))
+        return false;
     tpcd_clusters clusters = {.count = reco->result.clusters.count};
     bool copied = true;
     for (int c = 0; c < TPCD_CLUSTER_COLUMN_COUNT; c++) {

@@ -1,4 +1,4 @@
-/* libtpcd: tpcd's reconstruction on the CPU, as a C library. docs/library.md is the manual.
+/* libtpcd: tpcd's reconstruction as a C library. docs/library.md is the manual.
  *
  * An instance is used by one thread at a time, and instances share nothing. A function that returns
  * bool gives false on failure, and tpcd_reco_error then says why. Later releases only add
@@ -49,6 +49,12 @@ TPCD_API const char *tpcd_version(void);
  * NULL, and its cause in `error`, cut to `error_size` bytes. */
 TPCD_API tpcd_reco *tpcd_reco_create(const char *config_path, const char *const *settings,
                                      int threads, char *error, size_t error_size);
+/* The same on a `backend`: "cpu", which is tpcd_reco_create's; "cuda", which fails without a GPU;
+ * or "auto", for a GPU that passes a self-test, and else the CPU. */
+TPCD_API tpcd_reco *tpcd_reco_create_on(const char *backend, const char *config_path,
+                                        const char *const *settings, int threads, char *error,
+                                        size_t error_size);
+TPCD_API bool tpcd_reco_uses_gpu(const tpcd_reco *reco);
 TPCD_API void tpcd_reco_destroy(tpcd_reco *reco);
 TPCD_API const char *tpcd_reco_error(const tpcd_reco *reco);
 /* What the configuration has that is valid, but most likely not meant. NULL after the last. */

@@ -25,6 +25,11 @@ add_executable(tpcd-strict)
 target_link_libraries(tpcd-strict PRIVATE tpcd_daemon tpcd_gpu_strict)
 set_target_properties(tpcd-strict PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+# And with one that does no work, for tests/endurance/host_rate.py.
+add_executable(tpcd-idle gpu/idle.c)
+target_link_libraries(tpcd-idle PRIVATE tpcd_daemon)
+set_target_properties(tpcd-idle PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 if(TPCD_SANITIZE) # these need large samples, and the self-test runs their code
   list(FILTER system_tests EXCLUDE REGEX

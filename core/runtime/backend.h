@@ -71,8 +71,8 @@ struct tpcd_backend {
     bool host_is_device;   /* the host may read device memory, so results need no download */
     size_t block_bytes;    /* arenas allocate at least this much at once and keep it; with 0,
                               every buffer is allocated and released alone */
-    tpcd_pool *pool; /* a CPU's threads, which the host's code may use between calls; else NULL */
-    bool uses_avx2;  /* so may that code */
+    tpcd_pool *pool;       /* the host's threads, which its code may use between calls */
+    bool uses_avx2;        /* that code runs a CPU's own forms of some kernels */
 };
 
 TPCD_END_C

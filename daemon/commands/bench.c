@@ -38,7 +38,7 @@ static void parse_flags(bench_flags *f, int argc, char **argv)
 static bool gpu_is_present(void)
 {
     tpcd_error cause;
-    tpcd_backend *gpu = tpcd_gpu_create(&cause);
+    tpcd_backend *gpu = tpcd_gpu_create(1, &cause);
     if (!gpu)
         tpcd_log_note("no figures for CUDA: %s", cause.text);
     tpcd_backend_close(gpu);

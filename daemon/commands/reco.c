@@ -143,7 +143,6 @@ static bool open_all(reco *r, tpcd_error *error)
     const tpcd_workers_options work = {.backend = r->backend,
                                        .fallback = any_backend ? &r->flags.backend : NULL,
                                        .settings = &r->settings,
-                                       .threads = tpcd_thread_count(r->flags.backend.threads),
                                        .caller_works = true,
                                        .sink = {write_result, r},
                                        .finished = on_finished,

@@ -87,7 +87,7 @@ static int run(int argc, char **argv)
         passed &= check(reference, tpcd_cpu_create(threads, tpcd_lane_choices[i], &error), "cpu",
                         &error, length);
     if (backend != TPCD_BACKEND_CPU) {
-        tpcd_backend *gpu = tpcd_gpu_create(&error);
+        tpcd_backend *gpu = tpcd_gpu_create(threads, &error);
         passed &= gpu || backend != TPCD_BACKEND_CUDA;
         passed &= check(reference, gpu, "cuda", &error, length);
     }

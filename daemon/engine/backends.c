@@ -20,7 +20,7 @@ int tpcd_thread_count(uint64_t requested)
 static tpcd_backend *gpu_that_agrees_with(tpcd_backend *cpu, tpcd_error *missing)
 {
     tpcd_error cause;
-    tpcd_backend *gpu = tpcd_gpu_create(&cause);
+    tpcd_backend *gpu = tpcd_gpu_create(tpcd_pool_threads(cpu->pool), &cause);
     if (gpu && tpcd_selftest(cpu, gpu, TPCD_SELFTEST_SHORT, &cause))
         return gpu;
     const char *sign = gpu ? NULL : tpcd_sign_of_gpu("", getenv("CUDA_VISIBLE_DEVICES"));
@@ -50,7 +50,7 @@ tpcd_backend *tpcd_backend_choose(tpcd_backend_flags *flags, tpcd_error *error)
 {
     if (flags->backend == TPCD_BACKEND_CUDA) {
         tpcd_error cause;
-        tpcd_backend *gpu = tpcd_gpu_create(&cause);
+        tpcd_backend *gpu = tpcd_gpu_create(tpcd_thread_count(flags->threads), &cause);
         if (!gpu)
             tpcd_fail_as(error, cause.code, "--backend cuda: %s", cause.text);
         return gpu;

@@ -103,7 +103,7 @@ tpcd_engine *tpcd_engine_create(tpcd_backend *backend, const tpcd_config *config
         return NULL;
     }
     engine->state.backend = engine->backend = backend;
-    engine->fallback = backend->pool ? NULL : fallback;
+    engine->fallback = backend->host_is_device ? NULL : fallback;
     if (fallback)
         engine->state.gpu_missing = fallback->gpu_missing;
     engine->timeout_seconds = timeout_seconds;

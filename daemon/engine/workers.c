@@ -40,7 +40,6 @@ struct tpcd_workers {
     bool stopping, release_wanted;
     tpcd_totals totals;
     tpcd_recent recent;
-    tpcd_pool *unpackers; /* for a GPU, from its first packed frame on */
     int count;
     worker workers[];
 };
@@ -171,19 +170,6 @@ static void finish_frame(tpcd_workers *all, int stream, entry e, tpcd_job *job, 
         deliver(all, &e, &o, &all->totals.frames_running);
 }
 
-/* Without a pool, the caller unpacks alone. */
-static tpcd_pool *pool_for(tpcd_workers *all, const tpcd_assembly *frame)
-{
-    if (all->options.backend->pool || !tpcd_assembly_is_packed(frame))
-        return all->options.backend->pool;
-    tpcd_monitor_enter(&all->monitor);
-    if (!all->unpackers)
-        all->unpackers = tpcd_pool_create(all->options.threads, &(tpcd_error){0});
-    tpcd_pool *pool = all->unpackers;
-    tpcd_monitor_leave(&all->monitor);
-    return pool;
-}
-
 /* Entered and left inside the monitor. With a `refusal` the frames are dropped in delivery order.
  */
 static void run_frames(tpcd_workers *all, int stream, const entry *entries, int count,
@@ -207,7 +193,7 @@ static void run_frames(tpcd_workers *all, int stream, const entry *entries, int 
         tpcd_assembly *input = entries[i].frame;
         const bool runs =
             refusal ? tpcd_fail(&job.run.error, "%s", refusal)
-                    : tpcd_assembly_input(input, pool_for(all, input), frame, &job.run.error);
+                    : tpcd_assembly_input(input, all->options.backend->pool, frame, &job.run.error);
         if (all->options.settings->node.stitch && !frame->triggered)
             job.run.phases = TPCD_CLUSTER_PHASE;
         job_of[i] = &jobs[runs ? ready++ : count - ++refused];
@@ -345,7 +331,6 @@ void tpcd_workers_destroy(tpcd_workers *workers)
             pthread_join(w->thread, NULL);
     tpcd_stitcher_clear(&workers->stitcher);
     tpcd_engine_destroy(workers->engine);
-    tpcd_pool_destroy(workers->unpackers);
     tpcd_monitor_destroy(&workers->monitor);
     free(workers);
 }

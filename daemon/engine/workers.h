@@ -21,7 +21,6 @@ typedef struct {
     tpcd_backend *backend;
     const tpcd_backend_flags *fallback; /* optional: the CPU that takes over from a GPU */
     const tpcd_settings *settings;
-    int threads;       /* that unpack input for a GPU; a CPU uses its own */
     bool caller_works; /* with one stream, submitting runs the frame, and no thread is started */
     tpcd_sink sink;
     /* The totals include the frame, or it is held for stitching. A sink that fails logs the cause

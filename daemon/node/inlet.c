@@ -66,7 +66,7 @@ static void on_closed(void *context, tpcd_assembly *frame)
     tpcd_drop cause;
     tpcd_error reason;
     if (must_drop(inlet, frame, &cause, &reason)) {
-        tpcd_draft notice = {inlet->outlet, NULL};
+        tpcd_draft notice = {.outlet = inlet->outlet};
         tpcd_workers_drop(inlet->workers, frame, cause, reason.text, tpcd_draft_sink(&notice));
         tpcd_draft_post(&notice);
         return;

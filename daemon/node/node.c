@@ -215,7 +215,6 @@ static bool start_parts(node *n, const tpcd_node_flags *flags, tpcd_backend *bac
     const tpcd_workers_options work = {.backend = backend,
                                        .fallback = &flags->backend,
                                        .settings = n->settings,
-                                       .threads = tpcd_thread_count(flags->backend.threads),
                                        .sink = tpcd_draft_sink(&n->draft),
                                        .finished = on_finished,
                                        .context = n,
@@ -289,7 +288,7 @@ bool tpcd_node_run(const tpcd_node_flags *flags, const tpcd_settings *settings,
                    tpcd_backend *backend, tpcd_error *error)
 {
     node n = {.settings = settings,
-              .draft.outlet = &n.outlet,
+              .draft = {.outlet = &n.outlet, .pool = backend->pool},
               .outlet = {.subscribers = &n.ports.peers[TPCD_PORT_OUTPUT],
                          .budget = &n.budget,
                          .lossless = settings->node.lossless,
@@ -302,8 +301,9 @@ bool tpcd_node_run(const tpcd_node_flags *flags, const tpcd_settings *settings,
     tpcd_outlet_init(&n.outlet);
 
     const char *const urls[TPCD_PORT_COUNT] = {flags->input, flags->output, flags->stats};
-    const bool ran = tpcd_ports_open(&n.ports, urls, &settings->node, error) &&
-                     start_parts(&n, flags, backend, error) && run_loop(&n, backend, error);
+    const bool ran =
+        tpcd_ports_open(&n.ports, urls, &settings->node, tpcd_pool_threads(backend->pool), error) &&
+        start_parts(&n, flags, backend, error) && run_loop(&n, backend, error);
 
     /* The workers wake the loop, so they end before its handles do. */
     tpcd_workers_destroy(n.workers);

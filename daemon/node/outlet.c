@@ -54,7 +54,7 @@ static bool add_message(void *context, const tpcd_outgoing *message, tpcd_error 
 {
     tpcd_draft *draft = context;
     const size_t count = draft->pending ? draft->pending->count : 0;
-    tpcd_bytes *body = tpcd_shared_copy(message, &draft->outlet->budget->output);
+    tpcd_bytes *body = tpcd_shared_copy(message, draft->pool, &draft->outlet->budget->output);
     tpcd_pending_result *pending =
         body ? realloc(draft->pending, sizeof *pending + (count + 1) * sizeof(publication)) : NULL;
     if (!pending) {

@@ -20,6 +20,7 @@ typedef struct tpcd_pending_result tpcd_pending_result; /* one frame's messages 
 typedef struct {
     tpcd_outlet *outlet;
     tpcd_pending_result *pending;
+    tpcd_pool *pool; /* or NULL: threads that share the copying */
 } tpcd_draft;
 
 typedef struct {

@@ -44,6 +44,7 @@ void tpcd_peers_destroy(tpcd_peers *peers)
     while (peers->count > 0)
         remove_peer(peers, peers->peer);
     free(peers->peer);
+    free(peers->ended_early.items);
 }
 
 /* ZeroMQ does not say why a connection ended. Our copy shows whether the other side did it. */
@@ -62,8 +63,10 @@ static void judge_senders_end(tpcd_peers *peers, int copy)
     }
 }
 
-static void forget(tpcd_peers *peers, int descriptor)
+/* False if there was no such peer. */
+static bool forget(tpcd_peers *peers, int descriptor)
 {
+    const size_t before = peers->count;
     for (size_t i = peers->count; i-- > 0;) {
         tpcd_peer *peer = &peers->peer[i];
         if (peer->descriptor != descriptor)
@@ -74,10 +77,16 @@ static void forget(tpcd_peers *peers, int descriptor)
                        !tpcd_connection_was_read(peer->copy);
         remove_peer(peers, peer);
     }
+    return peers->count < before;
 }
 
 static void remember(tpcd_peers *peers, int descriptor)
 {
+    for (size_t i = 0; i < peers->ended_early.count; i++)
+        if (peers->ended_early.items[i] == descriptor) {
+            peers->ended_early.items[i] = peers->ended_early.items[--peers->ended_early.count];
+            return;
+        }
     forget(peers, descriptor);
     if (peers->count == peers->capacity) {
         const size_t capacity = 2 * peers->capacity + 1;
@@ -100,7 +109,9 @@ void tpcd_peers_serve(tpcd_peers *peers)
             remember(peers, event.descriptor);
         } else if (event.kind == ZMQ_EVENT_DISCONNECTED) {
             peers->disconnects++;
-            forget(peers, event.descriptor);
+            if (!forget(peers, event.descriptor) && !peers->held &&
+                TPCD_RESERVE(peers->ended_early, 1))
+                peers->ended_early.items[peers->ended_early.count++] = event.descriptor;
         } else if (event.kind == ZMQ_EVENT_MONITOR_STOPPED) {
             peers->socket_gone = true;
         } else {

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "core/base/array.h"
 #include "daemon/net/connection.h"
 #include "daemon/net/sockets.h"
 
@@ -21,6 +22,8 @@ typedef struct {
     size_t max_watched; /* senders' connections that get a copy, to show how they end */
     tpcd_peer *peer;
     size_t count, capacity;
+    /* With several I/O threads, a connection's end can be told before its start. */
+    TPCD_ARRAY(int) ended_early;
     bool socket_gone; /* it was closed, and has written all that it had */
     uint64_t connects, disconnects, cut, refused;
     uint64_t bytes_unread; /* that had arrived on connections when they ended */

@@ -8,6 +8,7 @@ enum {
     STATS_QUEUE_MESSAGES = 64,
     /* What ZeroMQ has queued is lost with a connection, so a lossless node queues it itself. */
     LOSSLESS_QUEUE_MESSAGES = 4,
+    THREADS_PER_IO_THREAD = 4,
     WATCHED_SHARE = 8, /* of the descriptors, one in so many may be a copy of a sender's */
 };
 
@@ -15,7 +16,7 @@ static const char *const monitor_urls[TPCD_PORT_COUNT] = {
     "inproc://input-monitor", "inproc://output-monitor", "inproc://stats-monitor"};
 
 bool tpcd_ports_open(tpcd_ports *ports, const char *const url[TPCD_PORT_COUNT],
-                     const tpcd_node_settings *settings, tpcd_error *error)
+                     const tpcd_node_settings *settings, int busy_threads, tpcd_error *error)
 {
     tpcd_socket_options options[TPCD_PORT_COUNT] = {
         [TPCD_PORT_INPUT] = {.type = ZMQ_PULL,
@@ -32,6 +33,9 @@ bool tpcd_ports_open(tpcd_ports *ports, const char *const url[TPCD_PORT_COUNT],
     if (!tpcd_gate_init(&ports->gate, settings, error))
         return false;
     ports->context = tpcd_context_open();
+    zmq_ctx_set(ports->context, ZMQ_IO_THREADS,
+                settings->io_threads ? settings->io_threads
+                                     : (busy_threads - 1) / THREADS_PER_IO_THREAD + 1);
     ports->peers[TPCD_PORT_INPUT].max_watched = tpcd_descriptor_limit() / WATCHED_SHARE;
     ports->authenticator =
         tpcd_socket_open_inner(ports->context, ZMQ_REP, TPCD_ZAP_URL, true, error);

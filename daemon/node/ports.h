@@ -17,7 +17,7 @@ typedef struct {
 
 /* Start with zeros, and close the ports even if this fails. */
 bool tpcd_ports_open(tpcd_ports *ports, const char *const url[TPCD_PORT_COUNT],
-                     const tpcd_node_settings *settings, tpcd_error *error);
+                     const tpcd_node_settings *settings, int busy_threads, tpcd_error *error);
 /* Closes the output's socket, which goes on writing until its peers say `socket_gone`. */
 void tpcd_ports_flush_output(tpcd_ports *ports);
 /* Waits briefly for results that have yet to leave. */

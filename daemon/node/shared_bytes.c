@@ -38,13 +38,13 @@ tpcd_bytes *tpcd_shared_wrap(tpcd_bytes *bytes, tpcd_account *account)
     return self ? open_account(self, bytes, bytes->size, account) : NULL;
 }
 
-tpcd_bytes *tpcd_shared_copy(const tpcd_outgoing *message, tpcd_account *account)
+tpcd_bytes *tpcd_shared_copy(const tpcd_outgoing *message, tpcd_pool *pool, tpcd_account *account)
 {
     shared_bytes *self = malloc(sizeof *self + message->size);
     if (!self)
         return NULL;
     tpcd_bytes *bytes = open_account(self, NULL, message->size, account);
-    tpcd_outgoing_copy(message, self->data);
+    tpcd_join_spans(pool, self->data, message->spans, message->span_count);
     return bytes;
 }
 

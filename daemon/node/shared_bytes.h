@@ -16,7 +16,7 @@ enum { TPCD_MESSAGE_OVERHEAD_BYTES = 512 };
 
 /* Each returns NULL if there is no memory. The first takes over `bytes` on success. */
 tpcd_bytes *tpcd_shared_wrap(tpcd_bytes *bytes, tpcd_account *account);
-tpcd_bytes *tpcd_shared_copy(const tpcd_outgoing *message, tpcd_account *account);
+tpcd_bytes *tpcd_shared_copy(const tpcd_outgoing *message, tpcd_pool *pool, tpcd_account *account);
 
 /* Adds a holder to one of the above, and returns it. */
 tpcd_bytes *tpcd_shared_hold(tpcd_bytes *shared);

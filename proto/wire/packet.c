@@ -122,9 +122,5 @@ bool tpcd_packet_send(tpcd_packet *packet, tpcd_sink sink, tpcd_error *error)
 
 void tpcd_outgoing_copy(const tpcd_outgoing *message, void *target)
 {
-    uint8_t *next = target;
-    for (size_t i = 0; i < message->span_count; i++) {
-        memcpy(next, message->spans[i].data, message->spans[i].size);
-        next += message->spans[i].size;
-    }
+    tpcd_join_spans(NULL, target, message->spans, message->span_count);
 }

@@ -5,14 +5,9 @@
 
 #include <msgpack.h>
 
-#include "core/base/error.h"
+#include "core/base/spans.h"
 
 enum { TPCD_PACKET_COLUMNS = 160, TPCD_PACKET_DEPTH = 4 };
-
-typedef struct {
-    const void *data;
-    size_t size;
-} tpcd_span;
 
 /* A message's bytes, in order. Valid only during the call that it is passed to. */
 typedef struct {

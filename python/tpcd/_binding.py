@@ -25,7 +25,8 @@ Take = c.CFUNCTYPE(c.c_bool, c.c_void_p, c.c_void_p, c.c_size_t)
 _pointer, _text, _u32, _size = c.c_void_p, c.c_char_p, c.c_uint32, c.c_size_t
 # What each returns, and then its parameters.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
-    "create": (_pointer, _text, _pointer, c.c_int, _pointer, _size),
+    "create_on": (_pointer, _text, _text, _pointer, c.c_int, _pointer, _size),
+    "uses_gpu": (c.c_bool, _pointer),
     "destroy": (None, _pointer),
     "error": (_text, _pointer),
     "warning": (_text, _pointer, _size),

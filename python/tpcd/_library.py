@@ -47,13 +47,19 @@ class Reconstructor:
     """One configuration and its threads, kept from frame to frame.
 
     `config` names an INI file, `settings` overrides its keys, and 0 `threads` is one for each CPU.
+    `backend` is "cpu", "cuda", or "auto" for a GPU that passes a self-test and else the CPU.
     A call releases the GIL; calls to one instance take turns.
     """
 
     _handle: int | None = None
 
     def __init__(
-        self, config: PathName | None = None, settings: Settings | None = None, *, threads: int = 0
+        self,
+        config: PathName | None = None,
+        settings: Settings | None = None,
+        *,
+        threads: int = 0,
+        backend: str = "cpu",
     ) -> None:
         self.counters: dict[str, int] = {}  # of the last frame
         self._library = _binding.library()
@@ -61,7 +67,8 @@ class Reconstructor:
         self._process = os.getpid()
         texts = [_c_text(f"{key}={value}") for key, value in (settings or {}).items()]
         error = ctypes.create_string_buffer(_binding.ERROR_BYTES)
-        self._handle = self._library.tpcd_reco_create(
+        self._handle = self._library.tpcd_reco_create_on(
+            _c_text(backend),
             None if config is None else _c_text(config),
             (ctypes.c_char_p * (len(texts) + 1))(*texts),
             whole_number("threads", threads, 0, MAX_INT),
@@ -70,6 +77,7 @@ class Reconstructor:
         )
         if self._handle is None:
             raise Error(error.value.decode(errors="replace").removeprefix("--set: "))
+        self.uses_gpu: bool = self._library.tpcd_reco_uses_gpu(self._handle)
         for index in itertools.count():
             if (text := self._library.tpcd_reco_warning(self._handle, index)) is None:
                 break
@@ -255,9 +263,10 @@ def reconstruct(
     settings: Settings | None = None,
     *,
     threads: int = 0,
+    backend: str = "cpu",
 ) -> Frame:
     """Reconstructs one frame. For many, a Reconstructor saves the start-up."""
-    with Reconstructor(config, settings, threads=threads) as reconstructor:
+    with Reconstructor(config, settings, threads=threads, backend=backend) as reconstructor:
         return reconstructor.reconstruct(digits)
 
 
@@ -267,11 +276,12 @@ def stitch(
     settings: Settings | None = None,
     *,
     threads: int = 0,
+    backend: str = "cpu",
 ) -> Iterator[Frame]:
     """Reconstructs successive frames as one stream, so that no track is cut at a border.
 
     Each result comes once the frames after it have been taken, in the order of their numbers.
     """
     stitching = {**(settings or {}), "frames.stitch": True}
-    with Reconstructor(config, stitching, threads=threads) as reconstructor:
+    with Reconstructor(config, stitching, threads=threads, backend=backend) as reconstructor:
         yield from reconstructor._stitch(frames)

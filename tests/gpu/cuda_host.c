@@ -23,7 +23,7 @@ static size_t buffer_bytes;
 
 static bool open_all(size_t bytes)
 {
-    gpu = tpcd_gpu_create(&error);
+    gpu = tpcd_gpu_create(3, &error);
     ops = gpu ? gpu->ops : NULL;
     stream = gpu ? ops->open_stream(gpu, &error) : NULL;
     buffer_bytes = bytes;
@@ -53,7 +53,7 @@ START_TEST(the_pipeline_gives_the_cpus_bytes)
 {
     setenv("TPCD_GPU_SEPARATE_BUFFERS", _i ? "1" : "0", 1);
     tpcd_backend *cpu = tpcd_cpu_create(1, 0, &error);
-    gpu = tpcd_gpu_create(&error);
+    gpu = tpcd_gpu_create(3, &error);
     ck_assert_int_eq(gpu->block_bytes == 0, _i);
     ck_assert_msg(tpcd_selftest(cpu, gpu, TPCD_SELFTEST_SHORT, &error), "%s", error.text);
     gpu->ops->destroy(gpu);
@@ -155,7 +155,7 @@ START_TEST(a_pipeline_gives_back_all_that_its_frames_took)
     tpcd_config config;
     tpcd_result result;
     tpcd_config_preset(&config, "alice");
-    gpu = tpcd_gpu_create(&error);
+    gpu = tpcd_gpu_create(3, &error);
     tpcd_pipeline *pipeline = tpcd_pipeline_create(gpu, &config, &error);
     ck_assert(pipeline && tpcd_pipeline_run(pipeline, &frame, &result, &error));
     const uint64_t waits_with_no_forecast = result.calls.waits;
@@ -174,7 +174,7 @@ START_TEST(an_absent_driver_or_card_is_named)
 {
     stand_in.failing_call = 1;
     stand_in.failure = _i ? cudaErrorNoDevice : cudaErrorInsufficientDriver;
-    ck_assert_ptr_null(tpcd_gpu_create(&error));
+    ck_assert_ptr_null(tpcd_gpu_create(3, &error));
     assert_cause(_i ? "shows no GPU" : "no NVIDIA driver");
     ck_assert_int_eq(error.code, TPCD_ERROR_NO_GPU);
 }
@@ -184,7 +184,7 @@ START_TEST(an_allocation_that_a_broken_gpu_refuses_is_no_lack_of_memory)
     tpcd_config config;
     tpcd_result result;
     tpcd_config_preset(&config, "alice");
-    gpu = tpcd_gpu_create(&error);
+    gpu = tpcd_gpu_create(3, &error);
     tpcd_pipeline *pipeline = tpcd_pipeline_create(gpu, &config, &error);
     ck_assert_ptr_nonnull(pipeline);
     stand_in.largest_bytes = 1;

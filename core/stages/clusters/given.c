@@ -51,10 +51,9 @@ static void upload_or_clear(tpcd_work *work, void *device, const void *host, siz
 
 static bool adopt_as_they_are(tpcd_work *work, const tpcd_clusters *given, const tpcd_clusters *to)
 {
-    tpcd_pool *pool = work->backend->pool;
-    if (pool) {
+    if (work->backend->host_is_device) {
         adoption a = {&work->detector.config, given, to, false};
-        tpcd_pool_run(pool, adopt_slice, &a,
+        tpcd_pool_run(work->backend->pool, adopt_slice, &a,
                       ((size_t)given->count + SLICE_CLUSTERS - 1) / SLICE_CLUSTERS);
         return !a.flawed;
     }

@@ -139,11 +139,11 @@ bool tpcd_bench_measure(const tpcd_bench_frame *frame, const tpcd_config *config
     if (!backend)
         return false;
     memcpy(row->description, backend->description, sizeof row->description);
-    row->bytes_per_second = memory_bandwidth(backend->pool);
+    tpcd_pool *pool = backend->host_is_device ? backend->pool : NULL;
+    row->bytes_per_second = memory_bandwidth(pool);
     reset_peak_memory();
     tpcd_pipeline *pipeline = tpcd_pipeline_create(backend, config, error);
-    const bool done =
-        pipeline && run_frames(&frame->frame, pipeline, backend->pool, repeats, row, error);
+    const bool done = pipeline && run_frames(&frame->frame, pipeline, pool, repeats, row, error);
     row->peak_bytes = peak_memory();
     tpcd_pipeline_destroy(pipeline);
     tpcd_backend_close(backend);

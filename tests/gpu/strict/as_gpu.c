@@ -20,9 +20,10 @@ static bool read_number(const char *variable, uint64_t *number, tpcd_error *erro
     return (end != text && !*end) || tpcd_fail(error, "%s is '%s', not a number", variable, text);
 }
 
-tpcd_backend *tpcd_gpu_create(tpcd_error *error)
+tpcd_backend *tpcd_gpu_create(int threads, tpcd_error *error)
 {
     strict_options options = {.seed = 1,
+                              .threads = threads,
                               .corrupt = getenv("TPCD_STRICT_CORRUPT"),
                               .stall = getenv("TPCD_STRICT_STALL"),
                               .fail = getenv("TPCD_STRICT_FAIL")};

@@ -345,6 +345,7 @@ static void destroy(tpcd_backend *backend)
     device *d = (device *)backend;
     if (d->queues)
         abort_with("strict back end: destroyed with a stream still open");
+    tpcd_pool_destroy(backend->pool);
     pthread_cond_destroy(&d->turn_over);
     pthread_mutex_destroy(&d->mutex);
     free(d);
@@ -373,11 +374,15 @@ tpcd_backend *strict_create(strict_options options, tpcd_error *error)
         !find_kernel(kernels, options.fail, &failing, error) ||
         !find_kernel(kernels, options.stall, &stall, error))
         return NULL;
+    tpcd_pool *pool = tpcd_pool_create(TPCD_MAX(options.threads, 1), error);
+    if (!pool)
+        return NULL;
     device *d = strict_calloc(1, sizeof *d);
     *d = (device){.base = {.ops = &strict_ops,
                            .name = "strict",
                            .description = "the strict test device (no GPU)",
-                           .streams = STREAMS},
+                           .streams = STREAMS,
+                           .pool = pool},
                   .kernels = kernels,
                   .corrupt = corrupt,
                   .stall = stall,

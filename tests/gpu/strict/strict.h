@@ -32,6 +32,7 @@ typedef struct {
     const char *fail;
     const strict_kernel *kernels; /* optional: TPCD_KERNEL_COUNT others to run */
     size_t largest_bytes;         /* of a buffer that there is room for; 0 for any */
+    int threads;                  /* the host's; 0 is 1 */
 } strict_options;
 
 tpcd_backend *strict_create(strict_options options, tpcd_error *error);
