@@ -131,7 +131,7 @@ def limited(soft, hard):
 def test_720_senders_fit_1024_descriptors(start_node, sockets):
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    node = start_node(senders=720, process=limited(1024, 1024))
+    node = start_node(senders=720, io_threads=3, process=limited(1024, 1024))
     subscriber = node.subscribe("tracks")
     for link in range(720):
         sockets(zmq.PUSH, node.input).send(pack([digits(link // 20, part=link % 20, parts=20)]))
