@@ -212,6 +212,7 @@ def test_a_lossless_node_holds_senders_back_while_its_archiver_is_away(start_nod
         assert "archiver_away" in stats["alarms"]
         archiver = node.subscribe()
         assert [m["frame"] for m in receive(archiver, 20)] == [first + i // 2 for i in range(20)]
+        node.wait_for(frames_published=first + 10)  # or the node keeps the last for the next one
         archiver.close()
         wait_for(lambda: node.stats()["subscriptions"] == 1)
 
