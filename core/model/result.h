@@ -47,6 +47,7 @@ typedef enum {
     X(merges_between_sectors, "segments joined across a sector's edge")                            \
     X(merges_across_electrode, "segments joined across the central electrode")                     \
     X(merges_of_legs, "legs joined into loopers")                                                  \
+    X(pileup_tracks, "with trigger.pileup: tracks that cannot be the trigger's")                   \
     X(collisions, "collisions found")                                                              \
     X(attached_clusters, "clusters that no fit used, and that a track claimed")                    \
     X(fit_double_rows, "rows on which the fit averaged two clusters")                              \

@@ -15,6 +15,7 @@
 #include "core/stages/conditions/follow.h"
 #include "core/stages/conditions/scale.h"
 #include "core/stages/fit/lists.h"
+#include "core/stages/fit/pileup.h"
 #include "core/stages/fit/publish.h"
 #include "core/stages/fit/repeats.h"
 #include "core/stages/loopers/chains.h"

@@ -58,6 +58,7 @@ static void queue_tracks(tpcd_batch_slot *slot, const tpcd_device_clusters *clus
     if (!given)
         tpcd_merge(work, &t.hits, &t.legs);
     t.chains = tpcd_make_tracks(work, &t.hits, &t.legs, clusters->may_be_borrowed);
+    tpcd_time_pileup(work, &t);
     t.columns = tpcd_take_tracks(work, t.chains.count.upper_bound);
     queue_collisions(slot, &t);
     slot->all_tracks = t.chains.count;

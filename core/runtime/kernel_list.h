@@ -60,6 +60,7 @@ typedef struct {
     ITEM(mark_repeats, tpcd_repeat_args)                                                           \
     ITEM(count_track_clusters, tpcd_publish_args)                                                  \
     LANES(publish_tracks, tpcd_publish_args)                                                       \
+    ITEM(release_pileup, tpcd_pileup_args)                                                         \
     ITEM(plan_refits, tpcd_publish_args)                                                           \
     ITEM(key_end_helices, tpcd_link_args)                                                          \
     ITEM(make_end_helices, tpcd_link_args)                                                         \

@@ -146,6 +146,7 @@ static bool open_pipelines(bench *b, setting chosen, tpcd_error *error)
         b->config.share_charge = false;
         b->config.extrapolate = false;
         b->config.to_reference = true;
+        b->config.pileup = true;
     }
     if (chosen == CALIBRATED && !calibrate(&b->flaws, &b->config, error))
         return false;

@@ -3,7 +3,7 @@
 #define TPCD_PROTO_CALIBRATION_CALIBRATION_H
 
 #include "core/model/calibration.h"
-#include "proto/calibration/numbers.h"
+#include "proto/config/numbers.h"
 #include "proto/config/settings.h"
 
 /* Sets config->calibration, which stays NULL where no file is named. It must be closed also after

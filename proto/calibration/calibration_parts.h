@@ -3,7 +3,7 @@
 #define TPCD_PROTO_CALIBRATION_CALIBRATION_PARTS_H
 
 #include "core/model/calibration.h"
-#include "proto/calibration/numbers.h"
+#include "proto/config/numbers.h"
 
 #define TPCD_FURTHEST_POINT_CM 2000.0F
 

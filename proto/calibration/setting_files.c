@@ -57,6 +57,7 @@ bool tpcd_settings_file_at(const tpcd_settings *settings, size_t index, tpcd_nam
         const char *path, *role;
     } named[] = {{settings->node.secret_key.text, "the file of security.key"},
                  {settings->node.allowed_keys.text, "the file of security.allowed"},
+                 {settings->row_file.text, "the file of detector.rows"},
                  TPCD_FILE_KEYS(NAMED)};
     for (size_t i = 0; i < TPCD_LENGTH(named); i++)
         if (*named[i].path && named[i].path != wiring && index-- == 0) {

@@ -7,6 +7,7 @@
 
 #include "proto/config/ini_file.h"
 #include "proto/config/message_list.h"
+#include "proto/config/row_file.h"
 #include "proto/config/row_table.h"
 #include "proto/config/typed_text.h"
 #include "proto/wire/text.h"
@@ -42,7 +43,7 @@ typedef struct {
 #define FILE_KEY(type, field, name, value, least, greatest, unit, meaning)                         \
     {name, KIND_##type, offsetof(tpcd_settings, files.field), least, greatest, unit, meaning},
 
-enum { PRESET, REGIONS, PADS };
+enum { PRESET, REGIONS, PADS, ROW_FILE };
 
 /* In the order in which they apply. */
 static const key keys[] = {
@@ -53,6 +54,8 @@ static const key keys[] = {
                  "[PAD_LENGTH], ..."},
     [PADS] = {"detector.pads", KIND_pads, 0, 0, 0, "",
               "the pads in each row, from the inside: PADSxROWS ..."},
+    [ROW_FILE] = {"detector.rows", KIND_tpcd_key_path, offsetof(tpcd_settings, row_file), 0, 0, "",
+                  "a CSV file of the pad rows, in place of regions and pads"},
     {"output.messages", KIND_messages, offsetof(tpcd_settings, config.output.messages), 0, 0, "",
      "what a frame gives: any of clusters, packed and tracks"},
     {"output.cluster_lists", KIND_bool, offsetof(tpcd_settings, config.output.cluster_lists), 0, 0,
@@ -301,6 +304,15 @@ static void follow_field(tpcd_settings *settings, const choices *chosen)
     settings->node.omega_tau = settings->node.omega_tau * (settings->config.bz / model.bz) + 0.0F;
 }
 
+/* An override with a table replaces the rows of a file. Any other mixture is a mistake. */
+static bool take_row_file(tpcd_settings *settings, const choices *chosen, tpcd_error *error)
+{
+    for (int k = REGIONS; k <= PADS; k++)
+        if (chosen->value[k] && (chosen->line[ROW_FILE] > 0 || chosen->line[k] == 0))
+            return tpcd_fail(error, "%s is set too; give the rows in one way", keys[k].name);
+    return tpcd_rows_open(settings->row_file.text, &settings->config, error);
+}
+
 static bool apply(tpcd_settings *settings, const choices *chosen, tpcd_error *error)
 {
     tpcd_config *config = &settings->config;
@@ -310,6 +322,7 @@ static bool apply(tpcd_settings *settings, const choices *chosen, tpcd_error *er
     TPCD_NODE_KEYS(SET_DEFAULT)
 #undef SET_DEFAULT
     memset(&settings->files, 0, sizeof settings->files);
+    settings->row_file = TPCD_NO_TEXT;
 
     tpcd_error cause;
     int rows_with_pads = config->rows;
@@ -319,7 +332,10 @@ static bool apply(tpcd_settings *settings, const choices *chosen, tpcd_error *er
                      &rows_with_pads, &cause))
             return blame(chosen, k, cause.text, error);
 
-    if (rows_with_pads != config->rows) {
+    const int rows_key = *settings->row_file.text ? ROW_FILE : REGIONS;
+    if (rows_key == ROW_FILE && !take_row_file(settings, chosen, &cause))
+        return blame(chosen, ROW_FILE, cause.text, error);
+    if (rows_key == REGIONS && rows_with_pads != config->rows) {
         tpcd_fail(&cause, "detector.regions has %d rows, and detector.pads has %d", config->rows,
                   rows_with_pads);
         return blame(chosen, chosen->value[PADS] ? PADS : REGIONS, cause.text, error);
@@ -328,9 +344,9 @@ static bool apply(tpcd_settings *settings, const choices *chosen, tpcd_error *er
            (size_t)(TPCD_MAX_ROWS - config->rows) * sizeof(tpcd_row));
     /* Every other key has had its range checked, so what is left to fail is the rows. */
     if (!tpcd_config_check(config, &cause))
-        return chosen->value[REGIONS] ? blame(chosen, REGIONS, cause.text, error)
-                                      : tpcd_fail(error, "%s", cause.text);
-    if (chosen->value[REGIONS])
+        return chosen->value[rows_key] ? blame(chosen, rows_key, cause.text, error)
+                                       : tpcd_fail(error, "%s", cause.text);
+    if (chosen->value[rows_key])
         follow_geometry(settings, chosen);
     follow_field(settings, chosen);
     tpcd_warn_of_overlaps(config, &settings->warnings);
@@ -481,7 +497,8 @@ static void print_key(const tpcd_settings *settings, const key *k, FILE *file)
         break;
     case KIND_tpcd_key_text:
     case KIND_tpcd_key_path:
-        fprintf(file, "\"%s\"", ((const tpcd_key_text *)field)->text);
+        /* A table's rows are printed as regions and pads. */
+        fprintf(file, "\"%s\"", k == &keys[ROW_FILE] ? "" : ((const tpcd_key_text *)field)->text);
         break;
     case KIND_messages:
         tpcd_message_list_print(*(const uint32_t *)field, file);

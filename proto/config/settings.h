@@ -26,7 +26,8 @@ typedef struct {
 } tpcd_setting_files;
 
 typedef struct {
-    const char *preset; /* one of tpcd_preset_names */
+    const char *preset;     /* one of tpcd_preset_names */
+    tpcd_key_path row_file; /* whose rows are in `config` already */
     tpcd_config config;
     tpcd_setting_files files;
     tpcd_node_settings node;

@@ -132,3 +132,15 @@ def test_arcs_overlap_by_their_angle(tpcd):
     assert "the sectors overlap: row 0 " in tpcd("config", *settings(wider)).stderr
     straight = wider | {"detector.row_shape": "straight"}
     assert "overlap" not in tpcd("config", *settings(straight)).stderr
+
+
+@pytest.mark.parametrize("preset", ["star", "sphenix", "mpd"])
+def test_a_preset_finds_its_simulated_collisions(tpcd, tmp_path, preset):
+    keys = {"detector.preset": preset}
+    assert tpcd("config", *settings(keys)).stderr == ""
+    run = ["--rate", 0, "--dndeta", 25, "--frames", 3, "--bins", 400]
+    found, _ = figures(tpcd, tmp_path, keys, *run)
+    assert found["efficiency"] > 97
+    assert found["collision_efficiency"] == 100
+    for name in ["y", "z", "snp", "tgl", "qpt"]:
+        assert 0.65 < found[f"pull_{name}"] < 1.35, name

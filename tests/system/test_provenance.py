@@ -67,6 +67,9 @@ def other_value(key, value, folder):
     if key in FILES:
         (folder / key).write_text(FILES[key].format(2))
         return folder / key
+    if key == "detector.rows":
+        (folder / key).write_text("x,pad_width,pads\n90,0.4,60\n91,0.4,60\n")
+        return folder / key
     if key == "readout.wiring":
         write_wiring(folder)
         return folder

@@ -68,7 +68,7 @@ TPCD_FN void tpcd_plan_renewal(const tpcd_renewal_args *a, uint32_t track)
     if (!*a->changed)
         return;
     a->needs_refit[index] = a->probes_only ? tpcd_is_probe(p, track) : tpcd_is_near_beam(p, track);
-    if (p->triggered)
+    if (p->legs.lists.list[index].source == TPCD_TIME0_TRIGGER)
         p->legs.lists.list[index].time = p->trigger_time0 + p->detector->delay_bins;
 }
 

@@ -1,6 +1,7 @@
 #include "core/stages/fit/fit.h"
 
 #include "core/stages/fit/lists.h"
+#include "core/stages/fit/pileup.h"
 #include "core/stages/fit/publish.h"
 #include "core/stages/fit/repeats.h"
 
@@ -48,6 +49,19 @@ void tpcd_refit_tracks(tpcd_work *work, const tpcd_tracking *tracking, tpcd_list
 {
     fit_lists(work, (tpcd_fit_args){.hits = tracking->hits, .legs = tracking->legs, .final = true},
               which);
+}
+
+void tpcd_time_pileup(tpcd_work *work, const tpcd_tracking *tracking)
+{
+    if (!work->frame->triggered || !work->detector.config.pileup)
+        return;
+    const tpcd_arena_mark mark = work->scratch.top;
+    const uint32_t lists = tracking->legs.lists.count.upper_bound;
+    const tpcd_pileup_args args = {work->device_detector, tracking->legs, tracking->chains,
+                                   tpcd_take_counts(work, lists), work->counters};
+    TPCD_LAUNCH_ON(work, release_pileup, &args, tracking->chains.count);
+    tpcd_refit_tracks(work, tracking, tpcd_list_where(work, args.needs_refit, lists));
+    tpcd_arena_rewind(&work->scratch, mark);
 }
 
 void tpcd_update_fits(tpcd_work *work, const tpcd_tracking *tracking,

@@ -31,6 +31,9 @@ tpcd_tracks tpcd_take_tracks(tpcd_work *work, uint32_t count);
  */
 void tpcd_refit_tracks(tpcd_work *work, const tpcd_tracking *tracking, tpcd_list which);
 
+/* With trigger.pileup, gives the tracks that cannot be the trigger's a time of their own. */
+void tpcd_time_pileup(tpcd_work *work, const tpcd_tracking *tracking);
+
 /* Fits again the tracks whose species or new time makes a difference. `new_conditions` is NULL, or
  * a flag on the device: if that is set, all tracks are fitted and get a new dE/dx. */
 void tpcd_update_fits(tpcd_work *work, const tpcd_tracking *tracking,

@@ -17,6 +17,7 @@ TPCD_PARAMETERS struct {
     int min_points;
     float refit_above_shift_bins;
     int reference_max_sectors;
+    float volume_slack_cm;
 
     float mip_dedx, nominal_gain, mip_qtot_per_cm, mip_qmax_per_cm, nominal_pad_width_cm;
     float qtot_under_threshold, dedx_exponent, dedx_kept_fraction, dedx_min_points;
@@ -44,6 +45,8 @@ TPCD_PARAMETERS struct {
     .min_points = 3,                /* the fewest that fix a helix (derived) */
     .refit_above_shift_bins = 0.5F, /* of a track's time, if the calibration depends on z */
     .reference_max_sectors = 3,     /* tried on the way to the reference plane (ALICE) */
+
+    .volume_slack_cm = 1, /* by which a triggered track's end may lie outside the drift volume */
 
     /* dE/dx (empirical, unless marked). The charges are in ADC counts. */
     .mip_dedx = 50,               /* the value for a minimum-ionising particle (ALICE) */

@@ -152,8 +152,9 @@ TPCD_FN void tpcd_write_first_leg(const tpcd_publish_args *a, size_t track, cons
     to->outer_alpha[track] = d->alpha[outer->sector];
     tpcd_write_covariance(to->cov + track * TPCD_COV_SIZE, inner);
     tpcd_write_covariance(to->outer_cov + track * TPCD_COV_SIZE, outer);
-    to->time0[track] = a->hits.triggered ? a->trigger_time0 : inner->time - d->delay_bins;
     to->time0_source[track] = a->legs.lists.list[a->chains.first[track]].source;
+    to->time0[track] = to->time0_source[track] == TPCD_TIME0_TRIGGER ? a->trigger_time0
+                                                                     : inner->time - d->delay_bins;
     to->species[track] = tpcd_pdg_code(fit->species);
     to->dedx[track] = fit->dedx[TPCD_QTOT][0];
     to->dedx_qmax[track] = fit->dedx[TPCD_QMAX][0];

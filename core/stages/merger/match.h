@@ -40,7 +40,7 @@ typedef struct {
     float *point;              /* likewise, TPCD_END_POINT values each */
     uint32_t *counters;
     uint64_t *best; /* bids by end, zeroed */
-    bool triggered;
+    bool triggered; /* and without pile-up, so that every track's time is known */
 } tpcd_match_args;
 
 enum { TPCD_END_KEY_BITS = TPCD_KEY_TIME_BITS + 9 };

@@ -9,7 +9,7 @@ static const uint64_t *choose_partners(tpcd_work *work, const tpcd_legs *legs)
     const tpcd_match_args args = {
         .detector = work->device_detector,
         .legs = *legs,
-        .triggered = work->frame->triggered,
+        .triggered = work->frame->triggered && !work->detector.config.pileup,
         .ends = {TPCD_TAKE(work, scratch, uint64_t, count),
                  TPCD_TAKE(work, scratch, uint32_t, groups), legs->lists.count},
         .order = TPCD_TAKE(work, scratch, uint32_t, count),

@@ -13,7 +13,7 @@ TPCD_PARAMETERS struct {
 
     float quick_sigmas2, quick_tgl_slack, quick_qpt_slack, rank_cm2_per_cm;
 
-    float inflation, max_variance_cm2, crossing_chi2, chi2_per_cm;
+    float inflation, max_variance_cm2, crossing_chi2, chi2_per_cm, trigger_slack_cm;
 } tpcd_merger_parameters = {
     /* Which inner ends an outer end looks at (empirical, unless marked). The distances are
      * transverse paths, which the track's tgl turns into a window of time. */
@@ -35,6 +35,8 @@ TPCD_PARAMETERS struct {
     .max_variance_cm2 = 2, /* of the difference in y or in z */
     .crossing_chi2 = 3,    /* added across the electrode, where z tests little */
     .chi2_per_cm = 0.2F,   /* of the gap, only in choosing between partners */
+
+    .trigger_slack_cm = 0.6F, /* of drift, by which a crossing's time may miss the trigger's */
 };
 
 #endif

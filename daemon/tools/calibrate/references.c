@@ -6,7 +6,7 @@
 
 #include "daemon/base/spared.h"
 #include "daemon/tools/calibrate/map_parameters.h"
-#include "proto/calibration/numbers.h"
+#include "proto/config/numbers.h"
 #include "proto/config/typed_text.h"
 
 enum { LARGEST_FILE_MIB = 512, COLUMNS = 7, LAST_FRAME = 1 << 24 };

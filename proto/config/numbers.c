@@ -1,4 +1,4 @@
-#include "proto/calibration/numbers.h"
+#include "proto/config/numbers.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -71,6 +71,8 @@ bool tpcd_numbers_blame(const tpcd_numbers *numbers, size_t record, tpcd_error *
 
 bool tpcd_number_check(const tpcd_number_column *column, float value, tpcd_error *error)
 {
+    if (column->optional && isnan(value))
+        return true;
     if (!(value >= column->least && value <= column->greatest))
         return tpcd_fail(error, "%s is %g, outside %g to %g%s%s", column->name, value,
                          column->least, column->greatest, column->hint ? "; " : "",

@@ -1,10 +1,11 @@
 /* CSV through libcsv, a record at a time. The header names the columns and shows the separator. */
 #include <csv.h>
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 #include <strings.h>
 
-#include "proto/calibration/column_units.h"
+#include "proto/config/column_units.h"
 #include "proto/config/typed_text.h"
 #include "proto/wire/text.h"
 
@@ -126,10 +127,10 @@ static bool is_header(reader *r, char *line, char separator)
     int named = 0;
     const char *lacking = NULL;
     for (int c = r->columns->count - 1; c >= 0; c--)
-        if (r->column[c].place == ABSENT)
-            lacking = r->columns->column[c].name;
-        else
+        if (r->column[c].place != ABSENT)
             named++;
+        else if (!r->columns->column[c].optional)
+            lacking = r->columns->column[c].name;
     if (named > r->max_named) {
         r->max_named = named;
         r->lacking = lacking;
@@ -224,6 +225,10 @@ static void note_comma(reader *r, int c, tpcd_number_form form, double value)
 static bool parse_value(reader *r, int c, float *value, tpcd_error *error)
 {
     const tpcd_number_column *column = &r->columns->column[c];
+    if (r->column[c].place == ABSENT) {
+        *value = NAN;
+        return true;
+    }
     const bool too_long = r->column[c].value[LONGEST_VALUE] != '\0';
     char *text = tpcd_trim(r->column[c].value);
     for (int word = 0; column->words && column->words[word]; word++)

@@ -1,7 +1,7 @@
 /* numpy's .npy format: a magic string, a Python dict as text, and the array's bytes. */
 #include <stdlib.h>
 
-#include "proto/calibration/numbers.h"
+#include "proto/config/numbers.h"
 
 static const char MAGIC[] = "\x93NUMPY";
 

@@ -1,8 +1,8 @@
 /* The units that a table's header may give its columns. */
-#ifndef TPCD_PROTO_CALIBRATION_COLUMN_UNITS_H
-#define TPCD_PROTO_CALIBRATION_COLUMN_UNITS_H
+#ifndef TPCD_PROTO_CONFIG_COLUMN_UNITS_H
+#define TPCD_PROTO_CONFIG_COLUMN_UNITS_H
 
-#include "proto/calibration/numbers.h"
+#include "proto/config/numbers.h"
 
 /* What a value in this unit, which may stand in brackets, is multiplied by to be in the column's
  * own. Nothing and a dash mean its own. 0 if it is none for this column. */

@@ -1,6 +1,6 @@
 /* The numbers in a user's CSV or .npy file, as an array that knows where each came from. */
-#ifndef TPCD_PROTO_CALIBRATION_NUMBERS_H
-#define TPCD_PROTO_CALIBRATION_NUMBERS_H
+#ifndef TPCD_PROTO_CONFIG_NUMBERS_H
+#define TPCD_PROTO_CONFIG_NUMBERS_H
 
 #include "core/base/error.h"
 
@@ -20,6 +20,7 @@ typedef struct {
     bool whole;
     const char *const *words; /* NULL, or what may stand for 0, 1 and so on; ends with NULL */
     const char *unit;         /* "cm", "rad", "ADC", or NULL for a pure number */
+    bool optional;            /* a CSV file may lack the column, whose values are then NaN */
 } tpcd_number_column;
 
 typedef struct {

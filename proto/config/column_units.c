@@ -1,5 +1,6 @@
-#include "proto/calibration/column_units.h"
+#include "proto/config/column_units.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <strings.h>
 
@@ -41,9 +42,19 @@ double tpcd_unit_factor(const tpcd_number_column *column, const char *unit)
     return 0;
 }
 
+/* In any case, and with a blank in place of an underscore. */
+static bool starts_with_name(const char *heading, const char *name)
+{
+    for (; *name; name++, heading++)
+        if (tolower((unsigned char)*heading) != tolower((unsigned char)*name) &&
+            !(*name == '_' && *heading == ' '))
+            return false;
+    return true;
+}
+
 const char *tpcd_heading_unit(const tpcd_number_column *column, const char *heading)
 {
-    if (strncasecmp(heading, column->name, strlen(column->name)) != 0)
+    if (!starts_with_name(heading, column->name))
         return NULL;
     const char *after_name = heading + strlen(column->name);
     const char *unit = after_name + strspn(after_name, " _/");
