@@ -27,6 +27,9 @@ typedef enum {
 #define TPCD_GREATEST_CHAMBER_SHIFT_CM 1.0F
 #define TPCD_GREATEST_CHAMBER_TURN 0.02F
 #define TPCD_GREATEST_DISTORTION_CM 20.0F
+#define TPCD_GREATEST_STEEPNESS                                                                    \
+    0.8F /* of a scaled map; at 1, two places may be read out as one                               \
+          */
 
 enum { TPCD_FIELD_TERMS = 10 };
 
@@ -43,6 +46,9 @@ typedef struct {
     /* cm, as [side][radius][azimuth][|z| from 0 to the drift length][dr, r dφ, dz] */
     const float *shift;
 } tpcd_distortion_map;
+
+/* The knots at which the reconstruction samples that map, for each row: in y, and in z. */
+enum { TPCD_CORRECTION_ACROSS = 9, TPCD_CORRECTION_ALONG = 17 };
 
 /* In ADC counts. Both are NaN for a pad that is not listed. */
 typedef struct {
@@ -100,6 +106,24 @@ void tpcd_distortion_at(const tpcd_config *config, int side, const double positi
                         double shift[3]);
 /* Takes a position from where it is seen back to where the electrons started. */
 void tpcd_undistort(const tpcd_config *config, int side, int iterations, double position[3]);
+
+size_t tpcd_knots_of_map(const tpcd_config *config, const tpcd_distortion_map *map);
+
+/* Of the unscaled map. Its steepness is the root of the sum of all squared derivatives. */
+typedef struct {
+    float greatest_cm, steepness;
+    size_t steepest_knot;
+} tpcd_map_extremes;
+
+tpcd_map_extremes tpcd_extremes_of_map(const tpcd_config *config, const tpcd_distortion_map *map);
+
+/* What the scaled map loses between the reconstruction's knots, at its own knots over the rows. */
+typedef struct {
+    double greatest_cm, rms_cm;
+    double radius, azimuth, z; /* of the greatest loss */
+} tpcd_smoothing;
+
+tpcd_smoothing tpcd_smoothing_of_map(const tpcd_config *config);
 
 TPCD_END_C
 

@@ -24,6 +24,10 @@ typedef struct {
     tpcd_scale_knots scale; /* if that was measured; `distortion_scale` is then its mean */
 } tpcd_frame_conditions;
 
+/* Flags for the tracks that new conditions call for fitting again: those whose time is known, or
+ * all, which then get a new dE/dx too. */
+enum { TPCD_RENEW_TIMED = 1, TPCD_RENEW_ALL = 2 };
+
 enum { TPCD_CHECK_unknown, TPCD_CHECK_good, TPCD_CHECK_off, TPCD_CHECK_COUNT };
 #define TPCD_CHECK_NAMES "unknown", "good", "off"
 

@@ -96,3 +96,25 @@ bool tpcd_config_check(const tpcd_config *config, tpcd_error *error)
         valid = check_row(config, row, error);
     return valid;
 }
+
+bool tpcd_config_same_but_conditions(const tpcd_config *a, const tpcd_config *b)
+{
+    tpcd_config moved = *a;
+    moved.drift_velocity = b->drift_velocity;
+    moved.gain = b->gain;
+    moved.distortion_scale = b->distortion_scale;
+    moved.distortion_scale_error = b->distortion_scale_error;
+    moved.error_counting_y = b->error_counting_y;
+    moved.error_counting_z = b->error_counting_z;
+    bool same = a->rows == b->rows && a->output.messages == b->output.messages &&
+                a->output.cluster_lists == b->output.cluster_lists;
+#define COMPARE_KEY(type, field, ...) same &= moved.field == b->field;
+    TPCD_CONFIG_KEYS(COMPARE_KEY)
+    for (int i = 0; same && i < a->rows; i++) {
+        const tpcd_row *left = &a->row[i], *right = &b->row[i];
+        same = left->x == right->x && left->pitch == right->pitch &&
+               left->pad_width == right->pad_width && left->pads == right->pads &&
+               left->short_length == right->short_length;
+    }
+    return same;
+}

@@ -46,6 +46,8 @@ typedef float tpcd_sector_angle;
     X(float, attachment, "drift.attachment", 0.00125F, 0, 0.01F, "1/us", "the rate at which drifting electrons are lost, for dE/dx") \
     X(float, gain, "readout.gain", 2000, 100, 100000, "", "mean gas gain, at which a minimum-ionising particle gets a dE/dx of 50") \
     X(float, distortion_scale, "calibration.distortion_scale", 1, -TPCD_MAX_DISTORTION_SCALE, TPCD_MAX_DISTORTION_SCALE, "", "multiplies the distortion map") \
+    X(float, distortion_scale_error, "calibration.distortion_scale_error", 0, 0, 1, "", "the error of that scale, which the tracks' errors then include") \
+    X(bool, distortions_as_o2, "calibration.distortions_as_o2", false, 0, 1, "", "the map's drphi turns a point by drphi / r, as in O2, and does not move it along the tangent") \
     X(bool, follow, "calibration.follow", false, 0, 1, "", "let each frame measure the map's scale, the drift velocity and the gain") \
     X(float, wall_thickness, "detector.inner_material", 0.03F, 0, 1, "X0", "between the beam line and the first row, for pointing back and for loopers") \
     X(float, gas_density, "gas.density", 1.025e-3F, 0, 0.1F, "g/cm3", "for the energy loss") \
@@ -133,6 +135,10 @@ void tpcd_config_scale_defaults(tpcd_config *config, const tpcd_config *model);
 
 /* Checks every key's range and the row table. */
 bool tpcd_config_check(const tpcd_config *config, tpcd_error *error);
+
+/* Whether the keys and rows are equal, apart from the drift velocity, the gain, the map's scale and
+ * its error, and the clusters' errors, whose defaults follow the first two. */
+bool tpcd_config_same_but_conditions(const tpcd_config *a, const tpcd_config *b);
 
 TPCD_FN int tpcd_config_sectors(const tpcd_config *config)
 {

@@ -45,17 +45,21 @@ tpcd_pad_level tpcd_level_of_pad(const tpcd_config *config, size_t index)
                             (uint16_t)TPCD_MIN(pedestal + TPCD_MAX(least - 1, 0), UINT16_MAX)};
 }
 
+void tpcd_detector_set_conditions(tpcd_detector *detector, const tpcd_config *config)
+{
+    detector->config = *config;
+    detector->config.calibration = NULL;
+    detector->config.wiring = NULL;
+    tpcd_set_drift_velocity(detector, config->drift_velocity);
+}
+
 void tpcd_detector_init(tpcd_detector *detector, const tpcd_config *config)
 {
     tpcd_detector *d = memset(detector, 0, sizeof *detector);
-    d->config = *config;
-    d->config.calibration = NULL;
-    d->config.wiring = NULL;
+    tpcd_detector_set_conditions(d, config);
     d->sectors = tpcd_config_sectors(config);
     d->rows = config->rows;
     d->min_clusters = TPCD_MIN(config->min_clusters, config->rows * 2 / 3);
-
-    tpcd_set_drift_velocity(d, config->drift_velocity);
 
     d->has_field = fabsf(config->bz) >= LEAST_FIELD_KG;
     d->curvature_per_qpt = d->has_field ? (float)(CURVATURE_PER_KG * config->bz) : 0;

@@ -45,13 +45,15 @@ typedef struct {
     float beam_x[TPCD_MAX_SECTORS], beam_y[TPCD_MAX_SECTORS]; /* in each sector's frame */
 
     /* The calibration, in device memory. Each pointer is NULL where there is none. */
-    const uint16_t *gain_factor;   /* by tpcd_pad_index, in TPCD_GAIN_UNIT; 0 on a dead pad */
-    const tpcd_pad_level *level;   /* by tpcd_pad_index; in place of `pedestal` */
-    const uint32_t *flawed_pads;   /* by row: TPCD_PAD_WORDS of bits, for dead and noisy pads */
-    const float *correction;       /* see core/track/correction.h */
-    const float *correction_table; /* the same, but also there while the scale is 0 */
-    float table_scale;             /* the scale that it was made for */
-    bool rescaled;                 /* whether the frame has another: */
+    const uint16_t *gain_factor; /* by tpcd_pad_index, in TPCD_GAIN_UNIT; 0 on a dead pad */
+    const tpcd_pad_level *level; /* by tpcd_pad_index; in place of `pedestal` */
+    const uint32_t *flawed_pads; /* by row: TPCD_PAD_WORDS of bits, for dead and noisy pads */
+    const float *correction;     /* see core/track/correction.h */
+    float *correction_table;     /* the same, but also there while the scale is 0 */
+    float table_scale;           /* the scale that it was made for */
+    float correction_unit, scale_term_unit;       /* cm */
+    float correction_knots_per_cm[TPCD_MAX_ROWS]; /* in y */
+    bool rescaled;                                /* whether another is in force: */
     tpcd_scale_knots scale;
     bool has_field_map;
     tpcd_field_map field;
@@ -75,6 +77,9 @@ TPCD_FN void tpcd_set_drift_velocity(tpcd_detector *d, float velocity)
 
 /* The configuration must have passed tpcd_config_check. Leaves the calibration out. */
 void tpcd_detector_init(tpcd_detector *detector, const tpcd_config *config);
+
+/* Takes on a configuration for which tpcd_config_same_but_conditions holds. */
+void tpcd_detector_set_conditions(tpcd_detector *detector, const tpcd_config *config);
 
 /* `index` is a tpcd_pad_index. The configuration need not have a calibration. */
 tpcd_pad_level tpcd_level_of_pad(const tpcd_config *config, size_t index);

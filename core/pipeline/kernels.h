@@ -3,6 +3,7 @@
 #ifndef TPCD_CORE_PIPELINE_KERNELS_H
 #define TPCD_CORE_PIPELINE_KERNELS_H
 
+#include "core/pipeline/map_inversion.h"
 #include "core/pipeline/stitch_kernels.h"
 #include "core/runtime/kernel_list.h"
 #include "core/runtime/utility_kernels.h"
@@ -15,6 +16,7 @@
 #include "core/stages/conditions/follow.h"
 #include "core/stages/conditions/scale.h"
 #include "core/stages/fit/lists.h"
+#include "core/stages/fit/map_errors.h"
 #include "core/stages/fit/pileup.h"
 #include "core/stages/fit/publish.h"
 #include "core/stages/fit/repeats.h"

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/pipeline/correction_table.h"
 #include "core/pipeline/held_clusters.h"
 #include "core/pipeline/stages.h"
 #include "core/pipeline/tables.h"
@@ -14,6 +15,8 @@ enum { INPUT_KINDS = 16, ROUTES = INPUT_KINDS * TPCD_PHASE_CHOICES }; /* see rou
 struct tpcd_pipeline {
     tpcd_forecast forecast[ROUTES];
     tpcd_spare_buffers spares;
+    char table_files[TPCD_CALIBRATION_PARTS][TPCD_CHECKSUM_CHARS + 1]; /* their checksums */
+    tpcd_arena_mark after_tables;                                      /* in the lasting arena */
     int batch_slots, slots_used; /* the second by the last run */
     tpcd_batch_slot slot[];      /* the first owns the calibration */
 };
@@ -69,15 +72,12 @@ tpcd_pipeline *tpcd_pipeline_create(tpcd_backend *backend, const tpcd_config *co
     return NULL;
 }
 
-bool tpcd_pipeline_configure(tpcd_pipeline *pipeline, const tpcd_config *config, tpcd_error *error)
+/* Uploads what lies behind the calibration's tables, and gives every slot the detector. */
+static bool finish_configuring(tpcd_pipeline *pipeline, const tpcd_config *config,
+                               tpcd_error *error)
 {
     tpcd_work *work = &pipeline->slot->work;
-    if (!tpcd_config_check(config, error))
-        return false;
-    work->failed = false;
-    tpcd_arena_reset(&work->lasting);
-    tpcd_detector_init(&work->detector, config);
-    tpcd_upload_calibration(work, config);
+    pipeline->after_tables = work->lasting.top;
     const tpcd_wiring *wiring = tpcd_upload_wiring(work, config);
     tpcd_detector *detector = TPCD_TAKE(work, lasting, tpcd_detector, 1);
     tpcd_upload(work, detector, &work->detector, sizeof *detector);
@@ -88,10 +88,47 @@ bool tpcd_pipeline_configure(tpcd_pipeline *pipeline, const tpcd_config *config,
         slot->configured = work->device_detector;
         slot->wiring = wiring;
     }
-    forget_forecasts(pipeline);
     if (work->failed)
         *error = work->error;
     return !work->failed;
+}
+
+static const tpcd_calibration *calibration_of(const tpcd_config *config)
+{
+    static const tpcd_calibration none;
+    return config->calibration ? config->calibration : &none;
+}
+
+bool tpcd_pipeline_configure(tpcd_pipeline *pipeline, const tpcd_config *config, tpcd_error *error)
+{
+    tpcd_work *work = &pipeline->slot->work;
+    if (!tpcd_config_check(config, error))
+        return false;
+    work->failed = false;
+    tpcd_arena_reset(&work->lasting);
+    tpcd_detector_init(&work->detector, config);
+    tpcd_upload_calibration(work, config);
+    memcpy(pipeline->table_files, calibration_of(config)->checksum, sizeof pipeline->table_files);
+    forget_forecasts(pipeline);
+    return finish_configuring(pipeline, config, error);
+}
+
+bool tpcd_pipeline_reload(tpcd_pipeline *pipeline, const tpcd_config *config, tpcd_error *error)
+{
+    tpcd_work *work = &pipeline->slot->work;
+    const tpcd_calibration *calibration = calibration_of(config);
+    tpcd_detector *d = &work->detector;
+    if (!pipeline->slot->configured || !tpcd_config_same_but_conditions(&d->config, config) ||
+        memcmp(pipeline->table_files, calibration->checksum, sizeof pipeline->table_files) != 0)
+        return tpcd_pipeline_configure(pipeline, config, error);
+    if (!tpcd_config_check(config, error))
+        return false;
+    work->failed = false;
+    tpcd_arena_rewind(&work->lasting, pipeline->after_tables);
+    tpcd_detector_set_conditions(d, config);
+    if (calibration->distortions)
+        tpcd_upload_corrections(work, config);
+    return finish_configuring(pipeline, config, error);
 }
 
 void tpcd_pipeline_destroy(tpcd_pipeline *pipeline)

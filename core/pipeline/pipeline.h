@@ -21,6 +21,11 @@ void tpcd_pipeline_destroy(tpcd_pipeline *pipeline);
  * nothing. After any other failure, frames fail until a call succeeds. */
 bool tpcd_pipeline_configure(tpcd_pipeline *pipeline, const tpcd_config *config, tpcd_error *error);
 
+/* The same for a calibration that was read from files, and so is known by its checksums. If only
+ * the conditions change, the forecasts stay, and so do the tables, but for the map's at a scale
+ * that is far from 1. The results are those of a fresh pipeline. */
+bool tpcd_pipeline_reload(tpcd_pipeline *pipeline, const tpcd_config *config, tpcd_error *error);
+
 /* Whether later runs fill the result's digests, which costs a download after every stage. */
 void tpcd_pipeline_keep_digests(tpcd_pipeline *pipeline, bool keep);
 

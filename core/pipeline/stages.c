@@ -52,8 +52,13 @@ static void queue_tracks(tpcd_batch_slot *slot, const tpcd_device_clusters *clus
     const bool given = work->frame->given_tracks != NULL;
     slot->conditions = tpcd_open_conditions(work, clusters->first_time, clusters->last_time);
     tpcd_tracking t = {.hits = tpcd_make_hits(work, clusters)};
-    const tpcd_hit_lists segments = given ? tpcd_adopt_lists(work, &t.hits, &result->clusters)
-                                          : tpcd_find_segments(work, &t.hits);
+    tpcd_hit_lists segments = {0};
+    if (given)
+        segments = tpcd_adopt_lists(work, &t.hits, &result->clusters);
+    if (work->detector.config.follow)
+        tpcd_follow_pilots(work, &slot->conditions, &t.hits, given ? &segments : NULL);
+    if (!given)
+        segments = tpcd_find_segments(work, &t.hits);
     t.legs = tpcd_fit_all(work, &t.hits, &segments);
     if (!given)
         tpcd_merge(work, &t.hits, &t.legs);

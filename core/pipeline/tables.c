@@ -1,7 +1,8 @@
 #include "core/pipeline/tables.h"
 
-#include "core/model/rows.h"
-#include "core/track/correction.h"
+#include <math.h>
+
+#include "core/pipeline/correction_table.h"
 
 static const void *keep_on_device(tpcd_work *work, const void *host, size_t bytes)
 {
@@ -60,85 +61,6 @@ static void upload_alignment(tpcd_work *work, const tpcd_config *config)
     work->detector.alignment = keep_on_device(work, table, rows * sizeof *table);
 }
 
-/* Inverts the map by iteration: where did the electron start that is read out at (x, y, z)? */
-static void find_correction(const tpcd_detector *d, const tpcd_config *config, int sector,
-                            const double read[3], float correction[3])
-{
-    const int max_steps = 30;
-    const double close_cm = 1e-3, c = d->alpha_cos[sector], s = d->alpha_sin[sector];
-    const double seen[3] = {read[0] * c - read[1] * s, read[0] * s + read[1] * c, read[2]};
-    double shift[3] = {0, 0, 0}, change = 1;
-    for (int step = 0; step < max_steps && change > close_cm; step++) {
-        const double start[3] = {seen[0] - shift[0], seen[1] - shift[1], seen[2] - shift[2]};
-        tpcd_distortion_at(config, sector / config->sectors_per_side, start, shift);
-        change = 0;
-        for (int axis = 0; axis < 3; axis++)
-            change += fabs(start[axis] + shift[axis] - seen[axis]);
-    }
-    correction[0] = (float)(-shift[0] * c - shift[1] * s);
-    correction[1] = (float)(shift[0] * s - shift[1] * c);
-    correction[2] = (float)-shift[2];
-}
-
-/* b = (c·∇) c of core/track/correction.h for one row, from the differences between knots. */
-static void find_scale_terms(const tpcd_detector *d, uint32_t all_row, const float *table, float *b)
-{
-    enum { ACROSS = TPCD_CORRECTION_ACROSS, ALONG = TPCD_CORRECTION_ALONG, KNOTS = ACROSS * ALONG };
-    const int row = (int)all_row % d->rows, inward = row > 0, outward = row + 1 < d->rows;
-    const float x_span = d->row_x[row + outward] - d->row_x[row - inward];
-    const float y_step = (float)d->pads[row] * d->pad_width[row] / (ACROSS - 1);
-    const float z_step =
-        tpcd_side_of(d, (int)all_row / d->rows) * d->config.drift_length / (ALONG - 1);
-    for (int knot = 0; knot < KNOTS; knot++) {
-        const size_t at = ((size_t)all_row * KNOTS + (size_t)knot) * 3;
-        const float *c = table + at;
-        const int left = knot % ACROSS > 0, right = knot % ACROSS < ACROSS - 1;
-        const int near = knot >= ACROSS, far = knot < KNOTS - ACROSS;
-        const float by_x = x_span > 0 ? c[0] / x_span : 0;
-        const float by_y = c[1] / ((float)(left + right) * y_step);
-        const float by_z = c[2] / ((float)(near + far) * z_step);
-        for (int axis = 0; axis < 3; axis++)
-            b[at + (size_t)axis] =
-                by_x * (c[axis + 3 * KNOTS * outward] - c[axis - 3 * KNOTS * inward]) +
-                by_y * (c[axis + 3 * right] - c[axis - 3 * left]) +
-                by_z * (c[axis + 3 * ACROSS * far] - c[axis - 3 * ACROSS * near]);
-    }
-}
-
-/* A map whose scale is 0 gets its tables too, for the frames that bring or measure another. */
-static void upload_corrections(tpcd_work *work, const tpcd_config *configured)
-{
-    tpcd_detector *d = &work->detector;
-    tpcd_config scaled = *configured;
-    const tpcd_config *config = &scaled;
-    d->table_scale = scaled.distortion_scale =
-        configured->distortion_scale != 0 ? configured->distortion_scale : 1;
-    const size_t knots = (size_t)tpcd_all_rows(d) * TPCD_CORRECTION_KNOTS;
-    float *table = TPCD_TAKE(work, host, float, 2 * knots * 3);
-    if (!table)
-        return;
-    for (size_t i = 0; i < knots; i++) {
-        const int all_row = (int)(i / TPCD_CORRECTION_KNOTS),
-                  knot = (int)(i % TPCD_CORRECTION_KNOTS);
-        const int sector = all_row / d->rows, row = all_row % d->rows;
-        const int across = knot % TPCD_CORRECTION_ACROSS, along = knot / TPCD_CORRECTION_ACROSS;
-        const double width = (double)d->pads[row] * d->pad_width[row];
-        const double depth = config->drift_length * (double)along / (TPCD_CORRECTION_ALONG - 1);
-        double read[3] = {d->row_x[row], width * (across / (TPCD_CORRECTION_ACROSS - 1.0) - 0.5),
-                          sector < config->sectors_per_side ? depth : -depth};
-        if (config->row_shape == TPCD_ROWS_ARC) {
-            const tpcd_xy bent = tpcd_point_on_row(TPCD_ROWS_ARC, d->row_x[row], (float)read[1]);
-            read[0] = bent.x;
-            read[1] = bent.y;
-        }
-        find_correction(d, config, sector, read, table + i * 3);
-    }
-    for (uint32_t row = 0; row < tpcd_all_rows(d); row++)
-        find_scale_terms(d, row, table, table + knots * 3);
-    d->correction_table = keep_on_device(work, table, 2 * knots * 3 * sizeof *table);
-    d->correction = configured->distortion_scale != 0 ? d->correction_table : NULL;
-}
-
 void tpcd_upload_calibration(tpcd_work *work, const tpcd_config *config)
 {
     const tpcd_calibration *calibration = config->calibration;
@@ -158,5 +80,5 @@ void tpcd_upload_calibration(tpcd_work *work, const tpcd_config *config)
         d->field = *calibration->field;
     }
     if (calibration->distortions)
-        upload_corrections(work, config);
+        tpcd_upload_corrections(work, config);
 }

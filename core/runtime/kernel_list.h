@@ -61,6 +61,8 @@ typedef struct {
     ITEM(count_track_clusters, tpcd_publish_args)                                                  \
     LANES(publish_tracks, tpcd_publish_args)                                                       \
     ITEM(release_pileup, tpcd_pileup_args)                                                         \
+    LANES(add_map_errors, tpcd_publish_args)                                                       \
+    LANES(invert_map, tpcd_inversion_args)                                                         \
     ITEM(plan_refits, tpcd_publish_args)                                                           \
     ITEM(key_end_helices, tpcd_link_args)                                                          \
     ITEM(make_end_helices, tpcd_link_args)                                                         \
@@ -90,6 +92,7 @@ typedef struct {
     LANES(make_scale_probes, tpcd_scale_args)                                                      \
     ITEM(sum_scale_probes, tpcd_scale_args)                                                        \
     ITEM(solve_scale, tpcd_scale_args)                                                             \
+    ITEM(flag_fitted, tpcd_fitted_args)                                                            \
     ITEM(plan_renewal, tpcd_renewal_args)                                                          \
     ITEM(adopt_drift_velocity, tpcd_follow_args)                                                   \
     ITEM(adopt_gain, tpcd_follow_args)                                                             \

@@ -149,9 +149,18 @@ TPCD_INLINE vi tpcd_places_of(const tpcd_hits *h, vi hit)
 typedef struct {
     vi hit, sector, row;
     vf x, pitch, pad_width;
-    vm at_edge;       /* on the outermost pads of its row */
-    tpcd_point point; /* with the cluster's own variances */
+    vm at_edge;              /* on the outermost pads of its row */
+    tpcd_point point;        /* with the cluster's own variances */
+    tpcd_table_place in_map; /* if there is one */
 } tpcd_placed_hit;
+
+TPCD_INLINE void tpcd_correct_hit(const tpcd_detector *d, tpcd_placed_hit *hit, vf time)
+{
+    const tpcd_shift shift = tpcd_correction_in(d, hit->in_map, time);
+    hit->x = hit->x + shift.x;
+    hit->point.y = hit->point.y + shift.y;
+    hit->point.z = hit->point.z + shift.z;
+}
 
 /* A hit's exact position, with z = 0 for a signal that arrives at `time`. It may be `corrected` for
  * distortions only if that is the electrode time, since the map needs the true z. */
@@ -174,7 +183,8 @@ TPCD_INLINE tpcd_placed_hit tpcd_place_hit(const tpcd_hits *h, vi hit, vf time, 
                               {pads * (r.pad_width * sign),
                                (time - vf_gather(h->clusters.time, hit)) * (d->cm_per_bin * sign),
                                tpcd_unpack_variance(h, packed >> 16),
-                               tpcd_unpack_variance(h, packed)}};
+                               tpcd_unpack_variance(h, packed)},
+                              {vi_all(0), vf_all(0), vf_all(0)}};
     vf beyond_y = vf_all(0); /* the distance along the row, less y */
     if (tpcd_has_arcs(d)) {
         const vf sine = vf_clamp(vf_arc_sine(placed.point.y / r.x), -1, 1);
@@ -188,12 +198,11 @@ TPCD_INLINE tpcd_placed_hit tpcd_place_hit(const tpcd_hits *h, vi hit, vf time, 
         placed.point.y = placed.point.y + shift.y;
         placed.point.z = placed.point.z + shift.z;
     }
-    if (corrected && d->correction) {
-        const tpcd_shift shift =
-            tpcd_correction_at(d, sector, row, placed.point.y + beyond_y, placed.point.z, time);
-        placed.x = placed.x + shift.x;
-        placed.point.y = placed.point.y + shift.y;
-        placed.point.z = placed.point.z + shift.z;
+    if (d->correction) {
+        placed.in_map =
+            tpcd_place_in_table(d, sector, row, placed.point.y + beyond_y, placed.point.z);
+        if (corrected)
+            tpcd_correct_hit(d, &placed, time);
     }
     return placed;
 }

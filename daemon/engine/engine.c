@@ -45,7 +45,7 @@ static bool configure(configured *on, const tpcd_config *config, uint64_t versio
                       tpcd_error *error)
 {
     if (on->version != version)
-        on->version = tpcd_pipeline_configure(on->pipeline, config, error) ? version : NO_VERSION;
+        on->version = tpcd_pipeline_reload(on->pipeline, config, error) ? version : NO_VERSION;
     return on->version == version;
 }
 

@@ -10,8 +10,6 @@ static const double TURN = 2 * M_PI;
 static const double SAME_VALUE = 2e-3;    /* in cm or radians: what rounding may have changed */
 static const float SAME_SHIFT_CM = 1e-6F; /* a formula gives 0 and 2 pi slightly unequal shifts */
 static const double OFF_KNOT = 0.01;      /* in steps */
-/* At 1 two points can be read out as one, and near it the inverse is slow to find. */
-static const double GREATEST_GRADIENT = 0.8;
 
 typedef struct {
     double first, last;
@@ -44,17 +42,32 @@ static int by_value(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
+/* Leaves out most repeats, which would make the sort slow. Returns the number of values. */
+static size_t list_values(const grid *g, int a, double *values)
+{
+    enum { SLOTS = 1021 };
+    size_t count = 0, last_place[SLOTS] = {0}; /* by a value's hash */
+    for (size_t i = 0; i < g->records; i++) {
+        const double value = coordinate(g->numbers->values + i * COLUMNS, a);
+        size_t *place = &last_place[tpcd_float_bits((float)value) % SLOTS];
+        if (!count || values[*place] != value) {
+            *place = count++;
+            values[*place] = value;
+        }
+    }
+    return count;
+}
+
 static bool find_axes(grid *g)
 {
     double *sorted = calloc(g->records, sizeof *sorted);
     if (!sorted)
         return tpcd_fail(g->error, "out of memory");
     for (int a = 0; a < AXES; a++) {
-        for (size_t i = 0; i < g->records; i++)
-            sorted[i] = coordinate(g->numbers->values + i * COLUMNS, a);
-        qsort(sorted, g->records, sizeof *sorted, by_value);
-        g->axes[a] = (axis){sorted[0], sorted[g->records - 1], 1};
-        for (size_t i = 1; i < g->records; i++)
+        const size_t count = list_values(g, a, sorted);
+        qsort(sorted, count, sizeof *sorted, by_value);
+        g->axes[a] = (axis){sorted[0], sorted[count - 1], 1};
+        for (size_t i = 1; i < count; i++)
             g->axes[a].count += sorted[i] - sorted[i - 1] > SAME_VALUE;
     }
     free(sorted);
@@ -139,37 +152,15 @@ static bool fill(const grid *g, float *shift, uint32_t *source)
     return listed == g->knots || wrong_count(g, listed, (double)g->knots);
 }
 
-/* The root of the sum of all squared derivatives, toward the next knots. */
-static double gradient_at(const grid *g, const float *shift, size_t knot, double radius)
+static bool check_steepness(const grid *g, const tpcd_distortion_map *map, const uint32_t *source)
 {
-    double squares = 0;
-    size_t stride = 1, rest = knot;
-    for (int a = AXES - 1; a >= 0; stride *= g->axes[a--].count) {
-        const size_t count = TPCD_MAX(g->axes[a].count, (size_t)1), last = count - 1;
-        const size_t back = R + a == PHI ? last : 1;
-        const size_t other = rest % count < last ? knot + stride : knot - back * stride;
-        rest /= count;
-        const double cm = step_of(&g->axes[a]) * (R + a == PHI ? fmax(radius, SAME_VALUE) : 1);
-        for (size_t i = 0; i < AXES; i++) {
-            const double slope = (shift[other * AXES + i] - shift[knot * AXES + i]) / cm;
-            squares += slope * slope;
-        }
-    }
-    return sqrt(squares) * fabsf(g->config->distortion_scale);
-}
-
-static bool check_steepness(const grid *g, const float *shift, const uint32_t *source)
-{
-    for (size_t knot = 0; knot < g->knots; knot++) {
-        const size_t i = source[knot] - 1;
-        const double gradient = gradient_at(g, shift, knot, g->numbers->values[i * COLUMNS + R]);
-        if (gradient > GREATEST_GRADIENT)
-            return tpcd_numbers_blame(g->numbers, i, g->error,
-                                      "the scaled map changes by %.2f cm for each cm here, over "
-                                      "%g: so steep that it may fold",
-                                      gradient, GREATEST_GRADIENT);
-    }
-    return true;
+    const tpcd_map_extremes extremes = tpcd_extremes_of_map(g->config, map);
+    const double steepness = extremes.steepness * fabsf(g->config->distortion_scale);
+    return steepness <= TPCD_GREATEST_STEEPNESS ||
+           tpcd_numbers_blame(g->numbers, source[extremes.steepest_knot] - 1, g->error,
+                              "the scaled map changes by %.2f cm for each cm here, over %g: so "
+                              "steep that it may fold",
+                              steepness, TPCD_GREATEST_STEEPNESS);
 }
 
 static bool count_knots(grid *g)
@@ -201,7 +192,7 @@ static tpcd_distortion_map *map_of(grid *g)
         *map = (tpcd_distortion_map){(int)g->axes[0].count,  (int)g->axes[1].count,
                                      (int)g->axes[2].count,  (float)g->axes[0].first,
                                      (float)g->axes[0].last, shift};
-        valid = fill(g, shift, source) && check_steepness(g, shift, source);
+        valid = fill(g, shift, source) && check_steepness(g, map, source);
     } else {
         tpcd_fail(g->error, "out of memory");
     }

@@ -28,6 +28,21 @@ static void warn_of_idle_files(tpcd_settings *settings)
                   settings->files.pedestals.text);
 }
 
+static void warn_of_smoothing(tpcd_settings *settings)
+{
+    const double greatest_cm = 0.1, rms_cm = 0.02; /* about a cluster's error, and half a track's */
+    const tpcd_config *config = &settings->config;
+    if (!config->calibration || !config->calibration->distortions)
+        return;
+    const tpcd_smoothing lost = tpcd_smoothing_of_map(config);
+    if (lost.greatest_cm > greatest_cm || lost.rms_cm > rms_cm)
+        tpcd_warn(&settings->warnings,
+                  "calibration.distortions: %s is finer than the %d by %d knots of a row, and is "
+                  "smoothed by %.2f mm RMS, and by %.1f mm at r = %.0f, phi = %.2f, z = %.0f",
+                  settings->files.distortions.text, TPCD_CORRECTION_ACROSS, TPCD_CORRECTION_ALONG,
+                  10 * lost.rms_cm, 10 * lost.greatest_cm, lost.radius, lost.azimuth, lost.z);
+}
+
 bool tpcd_settings_open_files(tpcd_settings *settings, tpcd_error *error)
 {
     bool sectors_off[TPCD_MAX_SECTORS];
@@ -36,6 +51,7 @@ bool tpcd_settings_open_files(tpcd_settings *settings, tpcd_error *error)
     if (tpcd_calibration_open(&settings->files, &settings->config, error) &&
         tpcd_wiring_open(settings->files.wiring.text, &settings->config, error)) {
         warn_of_idle_files(settings);
+        warn_of_smoothing(settings);
         tpcd_config_set_checksum(&settings->config, sectors_off, settings->node.stitch);
         return true;
     }

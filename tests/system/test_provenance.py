@@ -39,6 +39,7 @@ FILES = {
     ),
 }
 OTHER_VALUES = {
+    "calibration.distortion_scale_error": 0.01,
     "detector.preset": "alice-run1",
     "detector.sides": "1",
     "detector.first_sector_angle": "0",

@@ -59,6 +59,7 @@ TPCD_PARAMETERS struct {
     uint32_t z_spacing_neighbours;
     float z_spacing_min_span_bins, shaping_variance_bins2, xy_prior_per_cm2, hidden_fraction;
     float hidden_max_bins, join_slack_bins, crossing_sigma_cm, min_time_sigma_bins;
+    float end_plate_fraction, chance_fraction;
 } tpcd_collision_parameters = {
     /* The search as a whole */
     .rounds = 3,                 /* each on the estimates that the earlier ones left unexplained */
@@ -165,6 +166,8 @@ TPCD_PARAMETERS struct {
     .join_slack_bins = 4,              /* by which a track may contradict its collision's time */
     .crossing_sigma_cm = 0.15F,  /* the error of a time from the electrode, as a drift length */
     .min_time_sigma_bins = 0.5F, /* of a time that only the drift volume limits */
+    .end_plate_fraction = 0.15F, /* of such tracks touch an end plate */
+    .chance_fraction = 0.05F,    /* of all estimates are of secondaries that point by chance */
 };
 
 #endif

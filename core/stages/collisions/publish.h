@@ -119,12 +119,26 @@ TPCD_FN int32_t tpcd_collision_for(const tpcd_collision_args *a, uint32_t estima
     return -1;
 }
 
-/* The error of a track's time, in bins, if it has no collision. An assumed time is spread evenly
- * over the range that keeps the track inside the drift volume. For a track that points to the beam
- * line, whose estimate has `variance`, the luminous region may limit it further. */
+/* Some secondaries point to the beam line by chance, with estimates that lie anywhere within a full
+ * drift of their collision. Between large collisions they are most of the estimates. */
+TPCD_FN bool tpcd_points_by_chance(const tpcd_mixture_args *m, uint32_t estimate)
+{
+    const tpcd_t0_estimate *e = &m->estimates.estimate[estimate];
+    const float reach = m->detector->drift_bins;
+    const tpcd_range near =
+        tpcd_all_estimates_near(&m->estimates, e->side, e->time + e->lag, reach);
+    const float by_chance =
+        tpcd_collision_parameters.chance_fraction * (float)(near.end - near.begin) / (2 * reach);
+    return 2 * by_chance * tpcd_untimed_exit_density(m, e) > m->total[estimate];
+}
+
+/* The error of a track's time, in bins, if it has no collision. The track may lie anywhere in the
+ * drift volume, but many come from an end plate or end in it. The assumed place need not be the
+ * mean of all these. For a track from the beam line, whose estimate has `variance`, the luminous
+ * region may limit the error further. */
 TPCD_FN float tpcd_own_time_sigma(const tpcd_collision_args *a, uint32_t track, float variance)
 {
-    const float uniform_rms = 0.288675F; /* 1 / √12 */
+    const float at_plate = tpcd_collision_parameters.end_plate_fraction;
     const float min_sigma = tpcd_collision_parameters.min_time_sigma_bins;
     const tpcd_detector *d = a->mixture.detector;
     const tpcd_fit *fit = &a->legs.fit[a->chains.first[track]];
@@ -133,8 +147,13 @@ TPCD_FN float tpcd_own_time_sigma(const tpcd_collision_args *a, uint32_t track, 
         return source == TPCD_TIME0_TRIGGER
                    ? 0
                    : tpcd_collision_parameters.crossing_sigma_cm / d->cm_per_bin;
-    const float span = fabsf(fit->state[TPCD_OUTER].z - fit->state[TPCD_INNER].z) / d->cm_per_bin;
-    const float in_volume = TPCD_MAX(uniform_rms * (d->drift_bins - span), min_sigma);
+    const float inner = fabsf(fit->state[TPCD_INNER].z) / d->cm_per_bin;
+    const float outer = fabsf(fit->state[TPCD_OUTER].z) / d->cm_per_bin;
+    const float room = d->drift_bins - fabsf(outer - inner);
+    const float to_plate = d->drift_bins - TPCD_MAX(inner, outer), to_middle = to_plate - room / 2;
+    const float mean_square = (1 - at_plate) * (room * room / 12 + to_middle * to_middle) +
+                              at_plate * to_plate * to_plate;
+    const float in_volume = TPCD_MAX(sqrtf(mean_square), min_sigma);
     const float beam_bins = d->config.vertex_sigma_z / d->cm_per_bin;
     return variance > 0 ? TPCD_MIN(sqrtf(beam_bins * beam_bins + variance), in_volume) : in_volume;
 }
@@ -155,7 +174,9 @@ TPCD_FN void tpcd_join_collisions(const tpcd_collision_args *a, uint32_t item)
     if (list->source == TPCD_TIME0_COLLISION)
         list->source = list->sides == TPCD_BOTH_SIDES ? TPCD_TIME0_ELECTRODE : TPCD_TIME0_ASSUMED;
     a->track_collision[track] = -1;
-    a->sigma_time0[track] = tpcd_own_time_sigma(a, track, variance);
+    const bool by_chance = tpcd_counted(a->count) && variance > 0 && collision < 0 &&
+                           tpcd_points_by_chance(&a->mixture, item);
+    a->sigma_time0[track] = tpcd_own_time_sigma(a, track, by_chance ? 0 : variance);
     if (collision < 0)
         return;
     const float time = tpcd_vertex_time(&a->mixture.vertex[a->vertex_of[collision]]);

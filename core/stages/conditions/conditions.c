@@ -2,6 +2,7 @@
 
 #include "core/stages/conditions/follow.h"
 #include "core/stages/conditions/scale.h"
+#include "core/stages/tracker/tracker.h"
 
 /* About a full drift apart, over all the electrode times that the frame's tracks can have. */
 static tpcd_scale_knots even_knots(const tpcd_detector *d, float first_time, float last_time,
@@ -101,25 +102,51 @@ static tpcd_follow_args follow_args(const tpcd_conditions_state *state,
         {*probes, offset, NULL}, state->detector, state->followed, state->changed};
 }
 
+/* Each fitted list as a track of its own, in scratch memory. */
+static tpcd_chains unlinked(tpcd_work *work, const tpcd_legs *legs)
+{
+    const uint32_t lists = legs->lists.count.upper_bound;
+    const tpcd_fitted_args args = {*legs, tpcd_take_counts(work, lists)};
+    TPCD_LAUNCH_ON(work, flag_fitted, &args, legs->lists.count);
+    const tpcd_list fitted = tpcd_list_where(work, args.is_fitted, lists);
+    return (tpcd_chains){NULL, fitted.items, fitted.count, fitted.count};
+}
+
 /* The responses are only approximate, so each pass takes up what the one before has left. */
+void tpcd_follow_pilots(tpcd_work *work, const tpcd_conditions_state *state, const tpcd_hits *hits,
+                        const tpcd_hit_lists *given)
+{
+    const tpcd_arena_mark stage_mark = work->stage.top, mark = work->scratch.top;
+    const uint32_t seeds = tpcd_conditions_parameters.pilot_seeds * (uint32_t)state->intervals;
+    const tpcd_hit_lists lists = given ? *given : tpcd_sample_segments(work, hits, seeds);
+    tpcd_tracking pilots = {.hits = *hits, .legs = tpcd_fit_all(work, hits, &lists)};
+    pilots.chains = unlinked(work, &pilots.legs);
+    tpcd_probe_args probes = survey(work, &pilots);
+    for (int pass = 0; work->detector.correction && pass < tpcd_conditions_parameters.scale_passes;
+         pass++) {
+        measure_scale(work, state, &pilots, &probes);
+        if (pass + 1 < tpcd_conditions_parameters.scale_passes) {
+            refit(work, state, &pilots, &probes, true);
+            probes = survey(work, &pilots);
+        }
+    }
+    const tpcd_follow_args args = follow_args(state, &probes, NULL);
+    TPCD_LAUNCH(work, adopt_gain, &args, 1);
+    tpcd_zero(work, state->changed, sizeof *state->changed);
+    tpcd_arena_rewind(&work->scratch, mark);
+    tpcd_arena_rewind(&work->stage, stage_mark);
+    tpcd_book_time(work, TPCD_STAGE_collisions);
+}
+
 void tpcd_follow_tracks(tpcd_work *work, const tpcd_conditions_state *state,
                         const tpcd_tracking *tracking)
 {
-    const bool has_map = work->detector.correction != NULL;
-    const int passes = has_map ? tpcd_conditions_parameters.scale_passes : 1;
-    for (int pass = 0; pass < passes; pass++) {
-        const tpcd_arena_mark mark = work->scratch.top;
-        const tpcd_probe_args probes = survey(work, tracking);
-        if (has_map)
-            measure_scale(work, state, tracking, &probes);
-        /* A wrong scale mimics a wrong velocity, so that waits for one pass. */
-        if (pass == has_map) {
-            const tpcd_follow_args args = follow_args(state, &probes, NULL);
-            TPCD_LAUNCH(work, adopt_drift_velocity, &args, 1);
-        }
-        refit(work, state, tracking, &probes, pass + 1 < passes);
-        tpcd_arena_rewind(&work->scratch, mark);
-    }
+    const tpcd_arena_mark mark = work->scratch.top;
+    const tpcd_probe_args probes = survey(work, tracking);
+    const tpcd_follow_args args = follow_args(state, &probes, NULL);
+    TPCD_LAUNCH(work, adopt_drift_velocity, &args, 1);
+    refit(work, state, tracking, &probes, false);
+    tpcd_arena_rewind(&work->scratch, mark);
 }
 
 void tpcd_follow_collisions(tpcd_work *work, const tpcd_conditions_state *state,
@@ -127,11 +154,12 @@ void tpcd_follow_collisions(tpcd_work *work, const tpcd_conditions_state *state,
 {
     const tpcd_arena_mark mark = work->scratch.top;
     tpcd_probe_args probes = survey(work, tracking);
-    if (work->detector.correction) { /* the collisions' times place the probes in the map */
-        refit(work, state, tracking, &probes, true);
+    if (work->detector.correction && tpcd_seeks_collisions(work)) {
+        refit(work, state, tracking, &probes, true); /* their times place them in the map */
         probes = survey(work, tracking);
-        measure_scale(work, state, tracking, &probes);
     }
+    if (work->detector.correction)
+        measure_scale(work, state, tracking, &probes);
     const tpcd_follow_args args = follow_args(state, &probes, collisions->device_offset);
     TPCD_LAUNCH(work, adopt_drift_velocity, &args, 1);
     TPCD_LAUNCH(work, adopt_gain, &args, 1);

@@ -12,7 +12,7 @@ typedef struct {
     int intervals;                   /* between the knots of its scale */
     tpcd_detector *detector;         /* device: the frame's own copy */
     tpcd_frame_conditions *followed; /* device */
-    uint32_t *changed;               /* device: whether following has changed anything */
+    uint32_t *changed;               /* device: TPCD_RENEW flags, for what following has changed */
 
     /* Fetched, and so to be read once the frame is done. */
     const tpcd_frame_conditions *fetched;
@@ -23,13 +23,17 @@ typedef struct {
  * `device_detector`, which shares the tables. Its clusters lie between the two times. */
 tpcd_conditions_state tpcd_open_conditions(tpcd_work *work, float first_time, float last_time);
 
-/* Measures the map's scale and a first drift velocity, and fits the tracks near the beam line with
- * them. */
+/* Before tracking, which would lose hits at a wrong scale: measures that and the gain from
+ * *pilots*, a small sample of tracks that is found for this alone, or else the `given` lists. */
+void tpcd_follow_pilots(tpcd_work *work, const tpcd_conditions_state *state, const tpcd_hits *hits,
+                        const tpcd_hit_lists *given);
+
+/* Measures a first drift velocity. If that differs, fits the tracks near the beam line with it. */
 void tpcd_follow_tracks(tpcd_work *work, const tpcd_conditions_state *state,
                         const tpcd_tracking *tracking);
 
-/* Refines the scale and the drift velocity, and measures the gain. If `changed` is then set, all
- * tracks need a new fit. */
+/* Refines the scale and the drift velocity, and measures the gain if the pilots could not.
+ * `changed` then says which tracks need a new fit. */
 void tpcd_follow_collisions(tpcd_work *work, const tpcd_conditions_state *state,
                             const tpcd_tracking *tracking, const tpcd_found_collisions *collisions);
 

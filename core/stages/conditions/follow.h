@@ -28,13 +28,14 @@ TPCD_FN void tpcd_adopt_drift_velocity(const tpcd_follow_args *a, uint32_t item)
     if (fabsf(error.bins) > min_sigmas * sigma) {
         tpcd_set_drift_velocity(d, d->config.drift_velocity * d->drift_bins /
                                        (d->drift_bins - error.bins));
-        *a->changed = 1;
+        *a->changed |= TPCD_RENEW_ALL;
     }
     a->conditions->drift_velocity.value = d->config.drift_velocity;
     a->conditions->drift_velocity.sigma = d->config.drift_velocity * sigma / d->drift_bins;
 }
 
-/* dE/dx is proportional to one over the gain, and pions are the commonest particles. */
+/* dE/dx is proportional to one over the gain, and pions are the commonest particles. The
+ * first measurement stays, since another would cost a new fit of all tracks. */
 TPCD_FN void tpcd_adopt_gain(const tpcd_follow_args *a, uint32_t item)
 {
     (void)item;
@@ -43,19 +44,20 @@ TPCD_FN void tpcd_adopt_gain(const tpcd_follow_args *a, uint32_t item)
     const tpcd_histogram *h = &a->watch.probes.survey->ionisation;
     const tpcd_histogram_peak peak =
         tpcd_find_histogram_peak(h, tpcd_conditions_parameters.gain_peak_log / range);
-    if (peak.entries < (float)tpcd_conditions_parameters.gain_min_tracks ||
+    if (a->conditions->gain.sigma > 0 ||
+        peak.entries < (float)tpcd_conditions_parameters.gain_min_tracks ||
         2 * peak.entries < (float)h->entries)
         return;
     const vf ratio = vf_exp(vf_all((peak.position - 0.5F) * range));
     const float gain = a->detector->config.gain * TPCD_LANE(ratio, 0), sigma = peak.sigma * range;
     a->conditions->gain.value = a->detector->config.gain = gain;
     a->conditions->gain.sigma = gain * sqrtf(sigma * sigma + floor * floor);
-    *a->changed = 1;
+    *a->changed |= TPCD_RENEW_ALL;
 }
 
 typedef struct {
     tpcd_probe_args probes;
-    bool probes_only; /* or else all tracks near the beam line */
+    bool probes_only; /* or else all tracks near the beam line, if anything has changed */
     const uint32_t *changed;
     uint32_t *needs_refit; /* by list, zeroed */
 } tpcd_renewal_args;
@@ -65,11 +67,21 @@ TPCD_FN void tpcd_plan_renewal(const tpcd_renewal_args *a, uint32_t track)
 {
     const tpcd_probe_args *p = &a->probes;
     const uint32_t index = p->chains.first[track];
-    if (!*a->changed)
+    if (!a->probes_only && !*a->changed)
         return;
     a->needs_refit[index] = a->probes_only ? tpcd_is_probe(p, track) : tpcd_is_near_beam(p, track);
     if (p->legs.lists.list[index].source == TPCD_TIME0_TRIGGER)
         p->legs.lists.list[index].time = p->trigger_time0 + p->detector->delay_bins;
+}
+
+typedef struct {
+    tpcd_legs legs;
+    uint32_t *is_fitted; /* by list */
+} tpcd_fitted_args;
+
+TPCD_FN void tpcd_flag_fitted(const tpcd_fitted_args *a, uint32_t list)
+{
+    a->is_fitted[list] = tpcd_is_fitted(&a->legs, list);
 }
 
 #endif

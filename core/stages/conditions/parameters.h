@@ -23,10 +23,10 @@ TPCD_PARAMETERS struct {
     float exit_peak_z_sigmas, exit_floor_z_sigmas;
     int peak_iterations;
 
-    uint32_t scale_min_tracks, scale_max_tracks_per_slice;
+    uint32_t pilot_seeds, scale_min_tracks, scale_max_tracks_per_slice;
     int scale_passes, scale_iterations;
     float scale_start_width, scale_narrowing, scale_outlier_chi2, scale_step_sigma;
-    float scale_prior_sigma, scale_max_sigma, scale_sigma_floor;
+    float scale_prior_sigma, scale_max_sigma, scale_sigma_floor, scale_small_change;
 
     float drift_floor_bins, drift_min_sigmas, drift_min_sigmas_if_coarse;
 
@@ -58,9 +58,10 @@ TPCD_PARAMETERS struct {
     .peak_iterations = 4,
 
     /* The map's scale (scale.h) */
+    .pilot_seeds = 800, /* hits that are tried, for each interval between knots */
     .scale_min_tracks = 50,
     .scale_max_tracks_per_slice = 256, /* (bound) */
-    .scale_passes = 2,                 /* before the collisions are known; one follows */
+    .scale_passes = 2,                 /* on the pilots; one on all probes follows */
     .scale_iterations = 5,             /* in a pass */
     .scale_start_width = 0.5F,         /* by which the scale may be off in the first */
     .scale_narrowing = 0.3F,           /* multiplies that in each */
@@ -68,7 +69,8 @@ TPCD_PARAMETERS struct {
     .scale_step_sigma = 0.03F,         /* between knots that are a full drift apart */
     .scale_prior_sigma = 10,           /* about the configured scale (guard) */
     .scale_max_sigma = 0.05F,          /* a vaguer measurement is not used */
-    .scale_sigma_floor = 0.005F,
+    .scale_sigma_floor = 0.002F,
+    .scale_small_change = 0.03F, /* matters less to a track than the error of an assumed time */
 
     /* The drift velocity (follow.h) */
     .drift_floor_bins = 0.15F, /* the systematic error of a full drift's time */

@@ -57,8 +57,7 @@ TPCD_FN vf tpcd_dca_response(const tpcd_scale_args *a, vi begin, vi count, vf ti
         const tpcd_placed_hit hit =
             tpcd_place_hit(&a->hits, vi_gather(a->probes.legs.lists.hit, entry), time, false);
         const vf x = hit.x, y = hit.point.y, r = vf_sqrt(x * x + y * y);
-        const tpcd_shift c =
-            tpcd_correction_per_scale(d, hit.sector, hit.row, y, hit.point.z, time);
+        const tpcd_shift c = tpcd_correction_per_scale(d, hit.in_map, time);
         const vf sine = vf_clamp(0.5F * curvature * r, -max_sine, max_sine);
         const vf cosine = vf_cosine_of(sine);
         const vf n = ((c.y * x - c.x * y) * cosine - (c.x * x + c.y * y) * sine) / r;
@@ -156,10 +155,12 @@ TPCD_FN void tpcd_adopt_scale(const tpcd_scale_args *a, const double *weight)
     const float floor = tpcd_conditions_parameters.scale_sigma_floor;
     const float max_sigma = tpcd_conditions_parameters.scale_max_sigma;
     tpcd_detector *d = a->detector;
-    double sum = 0, weights = 0;
+    double sum = 0, weights = 0, change2 = 0;
     for (int i = 0; i <= d->scale.intervals; i++) {
         sum += weight[i] * a->trial[i];
         weights += weight[i];
+        change2 +=
+            weight[i] * (a->trial[i] - d->scale.value[i]) * (a->trial[i] - d->scale.value[i]);
     }
     if (!tpcd_tracks_come_from_beam(d, a->probes.survey) ||
         a->probes.survey->pull.entries < tpcd_conditions_parameters.scale_min_tracks ||
@@ -171,7 +172,9 @@ TPCD_FN void tpcd_adopt_scale(const tpcd_scale_args *a, const double *weight)
     a->conditions->scale = d->scale;
     a->conditions->distortion_scale.value = (float)(sum / weights);
     a->conditions->distortion_scale.sigma = sqrtf((float)(1 / weights) + floor * floor);
-    *a->changed = 1;
+    d->config.distortion_scale_error = a->conditions->distortion_scale.sigma;
+    const float small = tpcd_conditions_parameters.scale_small_change;
+    *a->changed |= change2 > weights * small * small ? TPCD_RENEW_ALL : TPCD_RENEW_TIMED;
 }
 
 /* There is one item. Neighbouring knots are tied to each other, which also gives those without

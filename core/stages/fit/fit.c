@@ -1,6 +1,7 @@
 #include "core/stages/fit/fit.h"
 
 #include "core/stages/fit/lists.h"
+#include "core/stages/fit/map_errors.h"
 #include "core/stages/fit/pileup.h"
 #include "core/stages/fit/publish.h"
 #include "core/stages/fit/repeats.h"
@@ -142,6 +143,8 @@ tpcd_tracks tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
     TPCD_FITTED_COLUMNS(TAKE_FITTED)
     TPCD_REJECTED_COLUMNS(TAKE_REJECTED)
     TPCD_LAUNCH_ON(work, publish_tracks, &args, args.chains.count);
+    if (work->detector.correction)
+        TPCD_LAUNCH_ON(work, add_map_errors, &args, args.chains.count);
     tracking->columns = *columns;
     tpcd_add_to_counter(work, TPCD_COUNT_fit_outliers, rejected);
 

@@ -35,7 +35,7 @@ void tpcd_refit_tracks(tpcd_work *work, const tpcd_tracking *tracking, tpcd_list
 void tpcd_time_pileup(tpcd_work *work, const tpcd_tracking *tracking);
 
 /* Fits again the tracks whose species or new time makes a difference. `new_conditions` is NULL, or
- * a flag on the device: if that is set, all tracks are fitted and get a new dE/dx. */
+ * TPCD_RENEW flags on the device, which name further tracks. */
 void tpcd_update_fits(tpcd_work *work, const tpcd_tracking *tracking,
                       const uint32_t *new_conditions);
 

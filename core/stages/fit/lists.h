@@ -11,7 +11,7 @@ typedef struct {
     const uint32_t *order; /* the lists to fit */
     /* A refit of finished tracks. It keeps dE/dx and species, and the old fit if it fails. */
     bool final;
-    const uint32_t *new_conditions; /* or NULL; if set, such a refit measures dE/dx anew */
+    const uint32_t *new_conditions; /* or NULL; with TPCD_RENEW_ALL, a refit measures dE/dx anew */
     uint32_t *counters;
 } tpcd_fit_args;
 
@@ -146,7 +146,7 @@ TPCD_FN void tpcd_fit_lists(const tpcd_fit_args *a, uint32_t first, uint32_t cou
     tpcd_fitter f;
     const vi index = vi_gather(a->order, vi_items(first, count, &f.active));
     const vm assumed = tpcd_load_lists(a, index, &f);
-    f.samples = !a->final || (a->new_conditions && *a->new_conditions);
+    f.samples = !a->final || (a->new_conditions && *a->new_conditions & TPCD_RENEW_ALL);
     for (int attempt = 0; attempt < 2 && vm_any(f.active); attempt++) {
         tpcd_identity identity;
         memset(&identity, 0, sizeof identity);

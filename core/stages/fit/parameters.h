@@ -7,6 +7,8 @@
 
 enum { TPCD_SLOTS_PER_HIT = 3 }; /* of the hash set for a looper's repeated hits (bound) */
 
+enum { TPCD_MAP_SAMPLES = 8 }; /* of a track's hits, for the errors from the map (bound) */
+
 TPCD_PARAMETERS struct {
     float start_position_variance_cm2, start_angle_sigma, start_curvature_sigma_per_cm;
     float start_qpt_relative_sigma, start_max_curvature_per_cm;

@@ -98,7 +98,7 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
     tpcd_material material = tpcd_vacuum();
     vi entry = l->begin;
     vm active = f->active;
-    tpcd_placed_hit next = tpcd_list_entry(l, entry);
+    tpcd_placed_hit next = tpcd_coming_entry(l, entry);
     f->rows = f->end_row[TPCD_OUTER] = vi_all(0);
     for (f->max_rows = 0; f->max_rows < TPCD_MAX_ROWS && vm_any(active); f->max_rows++) {
         if (f->max_rows % tpcd_fit_parameters.rows_per_material == 0)
@@ -106,9 +106,11 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
         if (TPCD_LANES > 1)
             tpcd_prefetch_entry(l, entry + rows_ahead, f->samples);
         tpcd_placed_hit hit = next;
+        if (d->correction)
+            tpcd_correct_hit(d, &hit, l->time);
         vm more = active & vi_lt(entry + 1, l->end);
         entry = entry + vi_count(more);
-        next = tpcd_list_entry(l, entry);
+        next = tpcd_coming_entry(l, entry);
         const vi sector = hit.sector, row_number = hit.row;
         const vm reached = tpcd_fit_step(d, &t, &material, sector, hit.x, active);
         tpcd_sample *sample = &f->sample[f->max_rows];
@@ -125,7 +127,7 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
             hit.point = joined.point;
             more = more & (vm_not(doubled) | vi_lt(entry + 1, l->end));
             entry = entry + vi_count(doubled & more);
-            next = tpcd_list_entry(l, entry);
+            next = tpcd_coming_entry(l, entry);
         }
         tpcd_add_track_variance(d, &t, hit.pitch, &hit.point.vy, &hit.point.vz);
         const vf sine = tpcd_incidence(d, &t);

@@ -21,6 +21,15 @@ TPCD_INLINE tpcd_placed_hit tpcd_list_entry(const tpcd_list_lanes *l, vi entry)
     return tpcd_place_hit(l->hits, vi_gather(l->hit, entry), l->time, l->placed);
 }
 
+/* The same without the correction for distortions, which is fetched meanwhile. */
+TPCD_INLINE tpcd_placed_hit tpcd_coming_entry(const tpcd_list_lanes *l, vi entry)
+{
+    const tpcd_placed_hit hit = tpcd_place_hit(l->hits, vi_gather(l->hit, entry), l->time, false);
+    if (TPCD_LANES > 1 && l->hits->detector->correction)
+        tpcd_prefetch_correction(l->hits->detector, hit.in_map);
+    return hit;
+}
+
 TPCD_INLINE void tpcd_prefetch_entry(const tpcd_list_lanes *l, vi entry, bool charges)
 {
     entry = vi_select(vi_lt(entry, l->end), entry, l->end - 1);

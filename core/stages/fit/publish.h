@@ -24,15 +24,18 @@ TPCD_FN void tpcd_plan_refits(const tpcd_publish_args *a, uint32_t item)
     const uint32_t index = a->chains.first[item];
     tpcd_hit_list *list = &a->legs.lists.list[index];
     const tpcd_fit *fit = &a->legs.fit[index];
-    /* Following identifies a track twice, and the second species is mostly the first. */
-    const int32_t fitted_as =
-        d->config.follow ? TPCD_MAX(list->species, (int)TPCD_SPECIES_pion) : TPCD_SPECIES_pion;
+    /* With a map or following this runs twice, and the second species is mostly the first. */
+    const int32_t fitted_as = d->config.follow || d->correction
+                                  ? TPCD_MAX(list->species, (int)TPCD_SPECIES_pion)
+                                  : TPCD_SPECIES_pion;
     const bool other_mass = d->config.fit_mass && d->config.fit_material &&
                             TPCD_MAX(fit->species, (int)TPCD_SPECIES_pion) != fitted_as;
     const bool moved = tpcd_depends_on_z(d) && list->source != TPCD_TIME0_ASSUMED &&
                        fabsf(list->time - fit->state[TPCD_INNER].time) > same_time_bins;
     list->species = (uint16_t)(d->config.fit_mass ? fit->species : 0);
-    const bool renewed = a->new_conditions && *a->new_conditions;
+    const uint32_t concerns =
+        TPCD_RENEW_ALL | (list->source != TPCD_TIME0_ASSUMED ? TPCD_RENEW_TIMED : 0);
+    const bool renewed = a->new_conditions && *a->new_conditions & concerns;
     if (renewed && list->source == TPCD_TIME0_TRIGGER)
         list->time = a->trigger_time0 + d->delay_bins;
     a->needs_refit[index] = other_mass || moved || renewed;
@@ -164,12 +167,10 @@ TPCD_FN void tpcd_write_first_leg(const tpcd_publish_args *a, size_t track, cons
     }
 }
 
-TPCD_FN void tpcd_publish_tracks(const tpcd_publish_args *a, uint32_t first, uint32_t count)
+/* Both ends of the lists `index`, with z and x as they are published. Returns the masses. */
+TPCD_FN vf tpcd_load_published_ends(const tpcd_publish_args *a, vi index, vm live, tpcd_track *end)
 {
     const tpcd_detector *d = a->hits.detector;
-    vm live;
-    const vi index = vi_gather(a->chains.first, vi_items(first, count, &live));
-    tpcd_track end[TPCD_ENDS];
     vi species = vi_all(0);
     vf time = vf_all(0);
     TPCD_EACH_LANE (lane) {
@@ -188,6 +189,15 @@ TPCD_FN void tpcd_publish_tracks(const tpcd_publish_args *a, uint32_t first, uin
         tpcd_count_from(d, &end[i], time);
     if (d->config.to_reference)
         tpcd_move_to_reference(d, &end[TPCD_INNER], tpcd_mass_of(species), live);
+    return tpcd_mass_of(species);
+}
+
+TPCD_FN void tpcd_publish_tracks(const tpcd_publish_args *a, uint32_t first, uint32_t count)
+{
+    vm live;
+    const vi index = vi_gather(a->chains.first, vi_items(first, count, &live));
+    tpcd_track end[TPCD_ENDS];
+    tpcd_load_published_ends(a, index, live, end);
     TPCD_EACH_LANE (lane) {
         if (!vm_lane(live, lane))
             continue;

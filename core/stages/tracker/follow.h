@@ -26,11 +26,18 @@ typedef struct {
     vm over_pads;
 } tpcd_search;
 
+/* The distortion changes slowly along a track. So it is looked up only every few rows, ahead of the
+ * track, and is linear in the rows' x up to there. */
+typedef struct {
+    tpcd_shift at_x, per_cm;
+    vf x;
+} tpcd_distortion_line;
+
 /* A track in each lane, and its progress. It must start as zeros. */
 typedef struct {
     tpcd_track track;
     tpcd_material material;
-    tpcd_shift shift; /* the distortion at its row */
+    tpcd_distortion_line distortion;
     vi row, rows_left;
     vi direction; /* 1 outward, -1 inward */
     vf score;
@@ -69,60 +76,84 @@ TPCD_INLINE vf tpcd_x_on_row(const tpcd_detector *d, const tpcd_track *t, vf row
     return tpcd_has_arcs(d) ? tpcd_x_on_arc(d, t, row_x, shift.x, shift.y) : row_x + shift.x;
 }
 
-/* The distortion where the track crosses a row of its sector. The map is indexed by the position as
- * read out, which is the true one minus that distortion. So `guess` is improved by fixed-point
- * iteration. */
-TPCD_FN tpcd_shift tpcd_distortion_on_row(const tpcd_detector *d, tpcd_track t, vi row,
-                                          tpcd_shift guess, int steps)
+/* The distortion where the track crosses a row of its sector, which lies at `x`. The map is indexed
+ * by the position as read out, which is the true one minus that distortion. So this improves a
+ * `guess` by one step of fixed-point iteration. */
+TPCD_INLINE tpcd_shift tpcd_distortion_on_row(const tpcd_detector *d, const tpcd_track *t, vi row,
+                                              vf x, tpcd_shift guess)
 {
-    const vf x = vf_gather(d->row_x, row), secant = 1.0F / vf_cosine_of(t.snp);
-    for (int i = 0; i < steps; i++) {
-        const vf arc = (tpcd_x_on_row(d, &t, x, guess) - t.x) * secant;
-        const vf y = vf_fma(arc, t.snp, t.y) - guess.y;
-        guess = tpcd_correction_at(d, t.sector, row, tpcd_has_arcs(d) ? tpcd_along_arc(x, y) : y,
-                                   vf_fma(arc, t.tgl, t.z) - guess.z, t.time);
+    const vf arc = (tpcd_x_on_row(d, t, x, guess) - t->x) / vf_cosine_of(t->snp);
+    const vf y = vf_fma(arc, t->snp, t->y) - guess.y;
+    return tpcd_correction_at(d, t->sector, row, tpcd_has_arcs(d) ? tpcd_along_arc(x, y) : y,
+                              vf_fma(arc, t->tgl, t->z) - guess.z, t->time);
+}
+
+TPCD_INLINE tpcd_shift tpcd_distortion_on_line(const tpcd_distortion_line *line, vf x)
+{
+    return tpcd_shift_plus(line->at_x, x - line->x, line->per_cm);
+}
+
+/* Starts the lanes' lines anew at their rows, from a `guess` there. */
+TPCD_FN void tpcd_anchor_distortion(const tpcd_detector *d, tpcd_follower *f, vm lanes,
+                                    tpcd_shift guess)
+{
+    tpcd_distortion_line *line = &f->distortion;
+    const vi row = vi_where(lanes, f->row);
+    const vf x = vf_gather(d->row_x, row);
+    line->x = vf_select(lanes, x, line->x);
+    tpcd_take_shift(lanes, &line->per_cm, tpcd_no_shift());
+    for (int i = 0; i < tpcd_tracker_parameters.distortion_iterations && vm_any(lanes); i++) {
+        const tpcd_shift better = tpcd_distortion_on_row(d, &f->track, row, x, guess);
+        tpcd_take_shift(lanes, &line->at_x, better);
+        lanes = lanes & vf_above(tpcd_shift_size(tpcd_shift_plus(better, vf_all(-1), guess)),
+                                 tpcd_tracker_parameters.distortion_settled_cm);
+        guess = better;
     }
-    return guess;
 }
 
-TPCD_INLINE bool tpcd_rows_are_shifted(const tpcd_detector *d)
+/* Lets the lanes' lines run from their rows to the distortion a few rows on. */
+TPCD_FN void tpcd_aim_distortion(const tpcd_detector *d, tpcd_follower *f, vm lanes)
 {
-    return d->correction || d->alignment;
+    tpcd_distortion_line *line = &f->distortion;
+    const vi row = vi_where(lanes, f->row), last = vi_all(d->rows - 1);
+    vi ahead = row + f->direction * tpcd_tracker_parameters.rows_per_distortion;
+    ahead = vi_where(vi_lt(vi_all(0), ahead), vi_select(vi_lt(ahead, last), ahead, last));
+    const vf x = vf_gather(d->row_x, row), far_x = vf_gather(d->row_x, ahead);
+    const tpcd_shift here = tpcd_distortion_on_line(line, x);
+    const tpcd_shift there =
+        tpcd_distortion_on_row(d, &f->track, ahead, far_x, tpcd_distortion_on_line(line, far_x));
+    tpcd_take_shift(lanes, &line->per_cm,
+                    tpcd_scaled(tpcd_shift_plus(there, vf_all(-1), here),
+                                vf_where(vi_ne(ahead, row), 1.0F / (far_x - x))));
+    tpcd_take_shift(lanes, &line->at_x, here);
+    line->x = vf_select(lanes, x, line->x);
 }
 
-/* The same with the chamber's alignment. */
-TPCD_FN tpcd_shift tpcd_shift_on_row(const tpcd_detector *d, tpcd_track t, vi row, tpcd_shift guess,
-                                     int steps)
+/* The distortion and the chamber's alignment on a row at `x`. */
+TPCD_INLINE tpcd_shift tpcd_shift_on_row(const tpcd_detector *d, const tpcd_follower *f, vi row,
+                                         vf x)
 {
-    tpcd_shift shift = {vf_all(0), vf_all(0), vf_all(0)};
-    if (d->correction)
-        shift = tpcd_distortion_on_row(d, t, row, guess, steps);
-    if (d->alignment) {
-        const tpcd_shift moved = tpcd_alignment_at(d, t.sector, row, t.y);
-        shift.x = shift.x + moved.x;
-        shift.y = shift.y + moved.y;
-        shift.z = shift.z + moved.z;
-    }
-    return shift;
-}
-
-TPCD_INLINE void tpcd_take_shift(vm lanes, tpcd_shift *to, tpcd_shift from)
-{
-    to->x = vf_select(lanes, from.x, to->x);
-    to->y = vf_select(lanes, from.y, to->y);
-    to->z = vf_select(lanes, from.z, to->z);
+    const tpcd_shift shift =
+        d->correction ? tpcd_distortion_on_line(&f->distortion, x) : tpcd_no_shift();
+    if (!d->alignment)
+        return shift;
+    return tpcd_shift_plus(shift, vf_all(1),
+                           tpcd_alignment_at(d, f->track.sector, row, f->track.y));
 }
 
 /* Takes the lanes that have left their sector to the same row of the next. */
-TPCD_FN vm tpcd_cross_boundary(const tpcd_detector *d, tpcd_track *t, const tpcd_material *material,
-                               vi row, tpcd_shift *shift, vm outside)
+TPCD_FN vm tpcd_cross_boundary(const tpcd_detector *d, tpcd_follower *f, vi row, tpcd_shift *shift,
+                               vm outside)
 {
+    tpcd_track *t = &f->track;
+    const vf x = vf_gather(d->row_x, row);
     outside = tpcd_rotate(d, t, tpcd_neighbour(d, t->sector, vf_gt(t->y, shift->y)), outside);
-    if (tpcd_rows_are_shifted(d))
-        tpcd_take_shift(
-            outside, shift,
-            tpcd_shift_on_row(d, *t, row, *shift, tpcd_tracker_parameters.distortion_iterations));
-    return tpcd_transport(d, t, material, tpcd_x_on_row(d, t, vf_gather(d->row_x, row), *shift),
+    if (d->correction) {
+        tpcd_anchor_distortion(d, f, outside, *shift);
+        tpcd_aim_distortion(d, f, outside);
+    }
+    tpcd_take_shift(outside, shift, tpcd_shift_on_row(d, f, row, x));
+    return tpcd_transport(d, t, &f->material, tpcd_x_on_row(d, t, x, *shift),
                           tpcd_tracker_parameters.follow_max_snp, outside);
 }
 
@@ -145,12 +176,8 @@ TPCD_FN void tpcd_start_pass(const tpcd_detector *d, tpcd_follower *f, vm lanes,
     f->at_boundary = f->at_boundary & others;
     lanes = lanes & vi_lt(vi_all(-1), f->row) & vi_lt(f->row, vi_all(d->rows));
     f->active = f->active | lanes;
-    if (tpcd_rows_are_shifted(d)) {
-        const tpcd_shift none = {vf_all(0), vf_all(0), vf_all(0)};
-        tpcd_take_shift(lanes, &f->shift,
-                        tpcd_shift_on_row(d, start, vi_where(lanes, f->row), none,
-                                          tpcd_tracker_parameters.distortion_iterations - 1));
-    }
+    if (d->correction)
+        tpcd_anchor_distortion(d, f, lanes, tpcd_no_shift());
 }
 
 /* The window around where the track is read out, and the cells that it touches. */
@@ -190,21 +217,20 @@ TPCD_INLINE void tpcd_reach_rows_of_shape(const tpcd_hits *h, tpcd_follower *f,
     tpcd_search *s = &f->search;
     const vi row = vi_where(f->active, f->row);
     const tpcd_row_lanes r = tpcd_rows_at(d, row);
-    if (tpcd_rows_are_shifted(d))
-        f->shift = tpcd_shift_on_row(d, *t, row, f->shift, 1);
-    const vf x = arcs ? tpcd_x_on_arc(d, t, r.x, f->shift.x, f->shift.y) : r.x + f->shift.x;
+    tpcd_shift shift = tpcd_shift_on_row(d, f, row, r.x);
+    const vf x = arcs ? tpcd_x_on_arc(d, t, r.x, shift.x, shift.y) : r.x + shift.x;
     vm active =
         tpcd_transport(d, t, &f->material, x, tpcd_tracker_parameters.follow_max_snp, f->active);
-    const vm outside = active & vf_gt(vf_abs(t->y - f->shift.y), r.x * d->boundary_on_row);
+    const vm outside = active & vf_gt(vf_abs(t->y - shift.y), r.x * d->boundary_on_row);
     active = active & vm_not(outside);
     f->at_boundary = f->at_boundary | outside;
     if (crosses_sectors && vm_any(outside))
-        active = active | tpcd_cross_boundary(d, t, &f->material, row, &f->shift, outside);
+        active = active | tpcd_cross_boundary(d, f, row, &shift, outside);
     f->active = active;
 
     s->vy = s->vz = vf_all(0);
     tpcd_add_track_variance(d, t, r.pitch, &s->vy, &s->vz);
-    tpcd_point sought = {t->y - f->shift.y, t->z - f->shift.z,
+    tpcd_point sought = {t->y - shift.y, t->z - shift.z,
                          t->cyy + s->vy + tpcd_tracker_parameters.window_hit_variance_cm2,
                          t->czz + s->vz + tpcd_tracker_parameters.window_hit_variance_cm2};
     vf projection2 = vf_all(1);
@@ -329,6 +355,9 @@ TPCD_FN void tpcd_follow(const tpcd_hits *h, tpcd_follower *followers, bool cros
     for (int step = 0; step < tpcd_tracker_parameters.rows_per_refill; step++) {
         for (int i = 0; i < TPCD_FOLLOWERS; i++) {
             busy[i] = vm_any(followers[i].active);
+            if (busy[i] && h->detector->correction &&
+                step % tpcd_tracker_parameters.rows_per_distortion == 0)
+                tpcd_aim_distortion(h->detector, &followers[i], followers[i].active);
             if (busy[i])
                 tpcd_reach_rows(h, &followers[i], crosses_sectors);
         }

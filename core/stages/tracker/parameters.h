@@ -24,7 +24,8 @@ TPCD_PARAMETERS struct {
 
     float follow_mass_gev, follow_loss_uncertainty, follow_max_snp, window_hit_variance_cm2;
     float window_sigmas, window_max_cm;
-    int rows_per_refill, distortion_iterations;
+    int rows_per_refill, rows_per_distortion, distortion_iterations;
+    float distortion_settled_cm;
 
     float score_hit, score_per_chi2, score_per_cm2, score_max_area_cost, score_hole;
     float score_blind_hole, score_give_up;
@@ -68,8 +69,10 @@ TPCD_PARAMETERS struct {
     .window_hit_variance_cm2 = 0.015F, /* a typical hit's, as none is chosen yet */
     .window_sigmas = 4,                /* half width; ALICE has 7 */
     .window_max_cm = 2,                /* half width; ALICE has √2 */
-    .rows_per_refill = 8,       /* then the material is renewed, and idle lanes get a track */
-    .distortion_iterations = 4, /* to invert the map with no good guess (bound) */
+    .rows_per_refill = 8,          /* then the material is renewed, and idle lanes get a track */
+    .rows_per_distortion = 4,      /* between lookups in the map */
+    .distortion_iterations = 4,    /* to invert the map with no good guess (bound) */
+    .distortion_settled_cm = 0.5F, /* a smaller step is the last, since the next is far smaller */
 
     /* The score, which stands in for a log likelihood ratio; follow.h has the formula
      * (empirical). */

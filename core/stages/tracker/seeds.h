@@ -31,8 +31,9 @@ typedef struct {
     tpcd_hits hits;
     const uint32_t *weight; /* by hit: 0 if it is free */
     tpcd_round round;
-    uint32_t *first_item; /* by sector and seed row: counts of hits, then offsets */
-    tpcd_seed *seed;      /* by item, where it is a start hit */
+    uint32_t max_row_hits; /* of a row with more, an even sample is tried */
+    uint32_t *first_item;  /* by sector and seed row: counts of hits, then offsets */
+    tpcd_seed *seed;       /* by item, where it is a start hit */
     uint32_t *is_start;
 } tpcd_seed_args;
 
@@ -45,8 +46,15 @@ TPCD_FN uint32_t tpcd_seed_row(const tpcd_seed_args *a, uint32_t index)
 TPCD_FN void tpcd_count_seed_hits(const tpcd_seed_args *a, uint32_t index)
 {
     const uint32_t all_row = tpcd_seed_row(a, index);
-    a->first_item[index] =
-        tpcd_row_begin(&a->hits, all_row + 1) - tpcd_row_begin(&a->hits, all_row);
+    const uint32_t hits = tpcd_row_begin(&a->hits, all_row + 1) - tpcd_row_begin(&a->hits, all_row);
+    a->first_item[index] = TPCD_MIN(hits, a->max_row_hits);
+}
+
+TPCD_INLINE uint32_t tpcd_seed_hit(const tpcd_seed_args *a, uint32_t all_row, uint32_t place)
+{
+    const uint32_t begin = tpcd_row_begin(&a->hits, all_row);
+    const uint64_t hits = tpcd_row_begin(&a->hits, all_row + 1) - begin;
+    return begin + (hits > a->max_row_hits ? (uint32_t)(place * hits / a->max_row_hits) : place);
 }
 
 /* A seed in the making. u is the position along the row in cm, toward higher pads, and t is the
@@ -249,7 +257,7 @@ TPCD_FN void tpcd_find_start_hits(const tpcd_seed_args *a, uint32_t first, uint3
     for (uint32_t item = first; item < count && item - first < TPCD_LANES; item++) {
         while (a->first_item[index + 1] <= item)
             all_row = tpcd_seed_row(a, ++index);
-        const uint32_t hit = tpcd_row_begin(&a->hits, all_row) + item - a->first_item[index];
+        const uint32_t hit = tpcd_seed_hit(a, all_row, item - a->first_item[index]);
         if (!a->weight[hit])
             a->is_start[item] = tpcd_find_seed(a, all_row, hit, &a->seed[item]);
     }

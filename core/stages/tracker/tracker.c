@@ -69,12 +69,14 @@ static tpcd_survivors select_tracklets(tpcd_work *work, const tpcd_tracklet_args
 }
 
 static tpcd_survivors run_round(tpcd_work *work, const tpcd_hits *hits, uint32_t *weight,
-                                uint32_t number)
+                                uint32_t number, uint32_t max_row_hits)
 {
     const tpcd_detector *d = &work->detector;
     const tpcd_arena_mark mark = work->scratch.top;
-    tpcd_seed_args seeds = {
-        .hits = *hits, .weight = weight, .round = lay_out_round(number, d->rows)};
+    tpcd_seed_args seeds = {.hits = *hits,
+                            .weight = weight,
+                            .round = lay_out_round(number, d->rows),
+                            .max_row_hits = max_row_hits};
     const tpcd_list starts = find_start_hits(work, &seeds);
     const size_t count = starts.count.upper_bound;
     tpcd_add_to_counter(work, TPCD_COUNT_start_hits, starts.count);
@@ -100,7 +102,8 @@ static tpcd_survivors run_round(tpcd_work *work, const tpcd_hits *hits, uint32_t
     return survivors;
 }
 
-tpcd_hit_lists tpcd_find_segments(tpcd_work *work, const tpcd_hits *hits)
+static tpcd_hit_lists run_rounds(tpcd_work *work, const tpcd_hits *hits, uint32_t rounds,
+                                 uint32_t max_row_hits)
 {
     const tpcd_arena_mark mark = work->scratch.top;
     const tpcd_arena_mark kept_mark =
@@ -109,8 +112,8 @@ tpcd_hit_lists tpcd_find_segments(tpcd_work *work, const tpcd_hits *hits)
     tpcd_zero(work, weight, hits->count.upper_bound * sizeof *weight);
     tpcd_segment_args args = {.hits = *hits, .weight = weight};
     size_t survivors = 0;
-    for (uint32_t i = 0; i < TPCD_LENGTH(tpcd_tracker_rounds); i++) {
-        args.round[i] = run_round(work, hits, weight, i);
+    for (uint32_t i = 0; i < rounds; i++) {
+        args.round[i] = run_round(work, hits, weight, i, max_row_hits);
         survivors += args.round[i].count.upper_bound;
     }
 
@@ -135,4 +138,14 @@ tpcd_hit_lists tpcd_find_segments(tpcd_work *work, const tpcd_hits *hits)
     tpcd_add_to_counter(work, TPCD_COUNT_segments, segments->count);
     tpcd_book_time(work, TPCD_STAGE_sector_tracks);
     return *segments;
+}
+
+tpcd_hit_lists tpcd_find_segments(tpcd_work *work, const tpcd_hits *hits)
+{
+    return run_rounds(work, hits, TPCD_LENGTH(tpcd_tracker_rounds), UINT32_MAX);
+}
+
+tpcd_hit_lists tpcd_sample_segments(tpcd_work *work, const tpcd_hits *hits, uint32_t seeds)
+{
+    return run_rounds(work, hits, 1, seeds / (uint32_t)work->detector.sectors + 1);
 }

@@ -11,4 +11,7 @@
 tpcd_hits tpcd_make_hits(tpcd_work *work, const tpcd_device_clusters *clusters);
 tpcd_hit_lists tpcd_find_segments(tpcd_work *work, const tpcd_hits *hits);
 
+/* A sample of the long segments, from about so many hits on one outer row, or all that it has. */
+tpcd_hit_lists tpcd_sample_segments(tpcd_work *work, const tpcd_hits *hits, uint32_t seeds);
+
 #endif

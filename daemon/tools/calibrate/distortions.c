@@ -75,6 +75,7 @@ static void try_map(measurement *m, tpcd_config *config)
     m->trial.distortions = &m->grid;
     config->calibration = &m->trial;
     config->distortion_scale = 1;
+    config->distortions_as_o2 = false;
 }
 
 static bool collect(measurement *m, tpcd_calibrator *calibrator, int round, tpcd_error *error)

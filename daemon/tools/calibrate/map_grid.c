@@ -112,6 +112,7 @@ bool tpcd_map_grid_adopt(const tpcd_distortion_map *grid, tpcd_calibrator *calib
         memcpy(&table[knot][SHIFT], &grid->shift[3 * knot], 3 * sizeof(float));
     }
     settings->config.distortion_scale = 1;
+    settings->config.distortions_as_o2 = false;
     const bool adopted = tpcd_calibrator_adopt_table(
         calibrator, &settings->files.distortions, "distortions.npy", *table, knots, COLUMNS, error);
     free(table);

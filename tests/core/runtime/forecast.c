@@ -123,6 +123,40 @@ START_TEST(a_frames_own_scale_costs_no_table_and_no_forecast)
     ck_assert_uint_le(scaled.calls.uploaded_bytes, first.uploaded_bytes + sizeof(tpcd_detector));
 }
 
+static uint64_t waits_after_reload(tpcd_frame frame)
+{
+    ck_assert(tpcd_pipeline_configure(reference, &config, &error) &&
+              tpcd_pipeline_reload(tested, &config, &error));
+    return run_alone(frame).calls.waits;
+}
+
+/* The reloaded pipeline knows the map by its checksum, so a changed copy would show in new tables.
+ */
+START_TEST(a_reload_of_conditions_costs_no_table_and_no_forecast)
+{
+    static const float shift[2 * 2 * 2 * 3] = {1, -0.3F, 0.2F}, other_shift[2 * 2 * 2 * 3] = {-1};
+    tpcd_distortion_map map = {2, 1, 2, config.row[0].x, config.row[ROWS - 1].x, shift};
+    tpcd_calibration calibration = {.distortions = &map, .checksum = {"a"}};
+    config.calibration = &calibration;
+    const tpcd_frame frame = simulate(100, 0);
+    ck_assert_uint_gt(waits_after_reload(frame), 10);
+
+    config.distortion_scale = 0.8F;
+    config.drift_velocity *= 1.001F;
+    config.gain *= 1.1F;
+    ck_assert(tpcd_pipeline_configure(reference, &config, &error));
+    map.shift = other_shift;
+    ck_assert(tpcd_pipeline_reload(tested, &config, &error));
+    ck_assert_uint_eq(run_alone(frame).calls.waits, 1);
+
+    calibration.checksum[0][0] = 'b';
+    ck_assert_uint_gt(waits_after_reload(frame), 10);
+    config.distortion_scale = 4; /* too far for the table */
+    waits_after_reload(frame);
+    config.outlier_chi2++;
+    ck_assert_uint_gt(waits_after_reload(frame), 10);
+}
+
 START_TEST(a_frame_that_exceeds_its_forecast_runs_again_and_raises_it)
 {
     run_alone(_i ? simulate(0.1, 1.1) : (tpcd_frame){.bins = BINS});
@@ -248,6 +282,7 @@ void add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, open_all, close_all);
     tcase_add_test(tests, the_host_waits_once_for_a_frame_like_the_last);
     tcase_add_loop_test(tests, a_frames_own_scale_costs_no_table_and_no_forecast, 0, 2);
+    tcase_add_test(tests, a_reload_of_conditions_costs_no_table_and_no_forecast);
     tcase_add_loop_test(tests, a_frame_that_exceeds_its_forecast_runs_again_and_raises_it, 0, 2);
     tcase_add_test(tests, a_frame_can_halt_at_any_step);
     tcase_add_test(tests, a_frame_can_take_any_number_of_counts);
