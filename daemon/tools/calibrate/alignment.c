@@ -1,136 +1,124 @@
 /* Each chamber's shifts and turn, as changes to those that were given. Each of the four motions has
- * a Gaussian prior whose width τ the data choose, by MacKay's rule. The prior holds what tracks
- * cannot see, such as a motion of all chambers together, and a motion whose τ is not significant
- * is left alone. */
-#include <lapacke.h>
+ * a Gaussian prior whose width τ the data choose. The prior holds what tracks cannot see, such as a
+ * motion of all chambers together. Chambers that differ only by their errors are left alone.
+ *
+ * A map that was fitted with the chambers held has taken up the smooth part of their motions. So
+ * where they differ, the map is fitted again with them. Tracks can tell the two apart: a motion
+ * has steps at its chamber's edges and is the same for any drift, while a map is smooth and
+ * vanishes at the pads. */
 #include <math.h>
 #include <stdlib.h>
 
-#include "daemon/tools/calibrate/alignment_equations.h"
 #include "daemon/tools/calibrate/alignment_parameters.h"
-#include "daemon/tools/calibrate/calibrator.h"
+#include "daemon/tools/calibrate/map_fit.h"
+#include "daemon/tools/calibrate/map_grid.h"
+#include "daemon/tools/calibrate/map_parameters.h"
 
 typedef struct {
-    tpcd_alignment_equations equations;
-    int chambers; /* of all sectors */
+    tpcd_map_fit *fit;
+    int sides, ring, kinds, chambers; /* the last counts those of one side */
     tpcd_chamber_alignment given[TPCD_MAX_CHAMBERS];
-    double *applied, *solution, *covariance; /* of the unknowns; the first is 0 for the vertex's */
-    double spread[TPCD_MOTIONS], error[TPCD_MOTIONS];
-    bool moves[TPCD_MOTIONS], applied_before[TPCD_MOTIONS], solved;
     double first_chi2;
+    bool with_map, solved, adopted;
 } aligner;
 
-static size_t unknown_of(int chamber, int motion)
+/* All that was fitted. Chambers count through both sides here. */
+static double change_of(const aligner *a, int chamber, int motion)
 {
-    return TPCD_VERTEX_UNKNOWNS + (size_t)chamber * TPCD_MOTIONS + (size_t)motion;
-}
-
-/* The errors are scaled so that χ² is 1 for each degree of freedom. To LAPACK, which goes by
- * columns, the matrix has its upper triangle. */
-static bool solve(aligner *a)
-{
-    const tpcd_alignment_equations *e = &a->equations;
-    const size_t n = (size_t)e->unknowns;
-    const double scale = e->freedom / e->chi2;
-    for (size_t i = 0; i < n * n; i++)
-        a->covariance[i] = scale * e->matrix[i];
-    for (size_t i = 0; i < n; i++) {
-        double sigma = i == TPCD_VERTEX_LOSS ? tpcd_alignment_parameters.wall_loss_sigma_gev
-                                             : tpcd_alignment_parameters.beam_sigma_cm;
-        if (i >= TPCD_VERTEX_UNKNOWNS)
-            sigma = a->spread[(i - TPCD_VERTEX_UNKNOWNS) % TPCD_MOTIONS];
-        a->covariance[i * n + i] += 1 / (sigma * sigma);
-        a->solution[i] = scale * e->vector[i] - a->applied[i] / (sigma * sigma);
-    }
-    /* A common dx changes the detector's size, to which the smallest flaw of the tracks' model
-     * leads. So its sum is held at 0. */
-    const double stiffness = pow(tpcd_alignment_parameters.size_sigma_cm * a->chambers, -2);
-    for (int c = 0; c < a->chambers; c++)
-        for (int other = 0; other <= c; other++)
-            a->covariance[unknown_of(c, TPCD_MOTION_X) * n + unknown_of(other, TPCD_MOTION_X)] +=
-                stiffness;
-    if (LAPACKE_dposv(LAPACK_COL_MAJOR, 'U', e->unknowns, 1, a->covariance, e->unknowns,
-                      a->solution, e->unknowns) != 0 ||
-        LAPACKE_dpotri(LAPACK_COL_MAJOR, 'U', e->unknowns, a->covariance, e->unknowns) != 0)
-        return false;
-    for (size_t i = 0; i < n; i++)
-        a->solution[i] += a->applied[i];
-    return true;
-}
-
-static double variance_of(const aligner *a, size_t unknown)
-{
-    return a->covariance[unknown * (size_t)a->equations.unknowns + unknown];
-}
-
-static void update_spread(aligner *a, int motion)
-{
-    double squares = 0, variances = 0, chi2_drop = 0;
-    const tpcd_alignment_equations *e = &a->equations;
-    for (int c = 0; c < a->chambers; c++) {
-        chi2_drop += a->solution[unknown_of(c, motion)] * e->vector[unknown_of(c, motion)] *
-                     e->freedom / e->chi2;
-        squares += pow(a->solution[unknown_of(c, motion)], 2);
-        variances += variance_of(a, unknown_of(c, motion));
-    }
-    /* The share of the unknowns that the data fix. Chance alone makes τ² / error² this large: */
-    const double fixed = 1 - variances / a->chambers / pow(a->spread[motion], 2);
-    const double chance = tpcd_alignment_parameters.significance * sqrt(2.0 / a->chambers);
-    const double spread = fixed > 0 ? sqrt(squares / a->chambers / fixed) : 0;
-    const bool proven = a->applied_before[motion] || chi2_drop > a->chambers * (1 + 2 * chance);
-    a->moves[motion] = spread > tpcd_alignment_parameters.spread_floor_cm &&
-                       (proven || fixed > chance / (1 + chance));
-    a->spread[motion] = fmax(spread, tpcd_alignment_parameters.spread_floor_cm / 2);
+    const int side = chamber / a->chambers, k = chamber % a->chambers * TPCD_MOTIONS + motion;
+    return a->fit->adopted.motion[side][k] + a->fit->model.motion[side][k];
 }
 
 /* The RMS error of one chamber, apart from the mean of its side's chambers at the same radius. */
 static double error_of(const aligner *a, int motion)
 {
-    const tpcd_alignment_model *model = &a->equations.model;
-    const int kinds = model->chambers.count, ring = model->config->sectors_per_side;
     double sum = 0;
-    for (int c = 0; c < a->chambers; c++) {
-        const size_t i = unknown_of(c, motion);
-        sum += variance_of(a, i) * (ring > 1 ? 1 - 1.0 / ring : 1);
-        for (int other = c - kinds; other >= c / (kinds * ring) * kinds * ring; other -= kinds)
-            sum -= 2 *
-                   a->covariance[i * (size_t)a->equations.unknowns + unknown_of(other, motion)] /
-                   ring;
-    }
-    return tpcd_alignment_parameters.error_scale * sqrt(fmax(sum, 0) / a->chambers);
+    for (const tpcd_map_equations *e = a->fit->equations; e < a->fit->equations + a->sides; e++)
+        for (int c = 0; c < a->chambers; c++) {
+            const int i = e->count + c * TPCD_MOTIONS + motion;
+            sum += tpcd_map_covariance(e, i, i);
+            for (int other = c % a->kinds; other < a->chambers; other += a->kinds)
+                sum -= tpcd_map_covariance(e, i, i + (other - c) * TPCD_MOTIONS) / a->ring;
+        }
+    return tpcd_alignment_parameters.error_scale * sqrt(fmax(sum, 0) / (a->sides * a->chambers));
 }
 
-/* Returns the RMS change. */
-static double fit(aligner *a)
+/* The RMS of the chambers' changes about their mean. Beside a map that is the mean of a side's
+ * chambers at one radius, which the map's own errors can feign. */
+static double spread_of(const aligner *a, int motion)
 {
-    const tpcd_config *config = a->equations.model.config;
-    for (int m = 0; m < TPCD_MOTIONS; m++)
-        a->spread[m] = a->moves[m] ? a->spread[m] : tpcd_alignment_parameters.first_spread_cm;
-    for (int i = 0; i < tpcd_alignment_parameters.spread_iterations; i++) {
-        if (!(a->solved = solve(a)))
-            return 0;
-        for (int m = 0; m < TPCD_MOTIONS; m++) {
-            a->error[m] = i == 0 ? error_of(a, m) : a->error[m];
-            update_spread(a, m);
-        }
+    const int all = a->sides * a->chambers;
+    double sum[2 * TPCD_CHAMBERS] = {0}, squares = 0;
+    for (int c = 0; c < all; c++) {
+        sum[a->with_map ? c / a->chambers * a->kinds + c % a->kinds : 0] += change_of(a, c, motion);
+        squares += pow(change_of(a, c, motion), 2);
     }
-    /* Once one motion exceeds what a map's errors could feign, the others are believed too. */
-    bool believed = !config->calibration || !config->calibration->distortions;
+    for (size_t group = 0; group < TPCD_LENGTH(sum); group++)
+        squares -= sum[group] * sum[group] / (a->with_map ? a->ring : all);
+    return sqrt(fmax(squares, 0) / all);
+}
+
+static bool chambers_differ(const aligner *a)
+{
+    const double chance =
+        tpcd_alignment_parameters.significance * sqrt(2.0 / (a->sides * a->chambers));
     for (int m = 0; m < TPCD_MOTIONS; m++)
-        believed |=
-            a->moves[m] && a->spread[m] > tpcd_alignment_parameters.spread_floor_with_map_cm;
+        if (spread_of(a, m) >
+            fmax(tpcd_alignment_parameters.spread_floor_cm, sqrt(1 + chance) * error_of(a, m)))
+            return true;
+    return false;
+}
+
+/* The RMS of the motions in this pass, less those of `from`, which may be NULL. */
+static double motion_cm(const aligner *a, const tpcd_map_model *from)
+{
+    const tpcd_map_model *to = &a->fit->model;
+    double sum = 0;
+    for (int side = 0; side < a->sides; side++)
+        for (int k = 0; k < to->motions; k++)
+            sum += pow(to->motion[side][k] - (from ? from->motion[side][k] : 0), 2);
+    return sqrt(sum / (a->sides * to->motions));
+}
+
+/* Returns whether the chambers differ. Until that is known, a step with the map held is a cheap
+ * test. */
+static bool fit_sample(aligner *a)
+{
+    tpcd_map_fit *fit = a->fit;
+    if (!a->adopted) {
+        a->solved = tpcd_map_fit_step(fit, TPCD_FIRST_TERM, false);
+        if (!a->solved || !chambers_differ(a))
+            return false;
+    }
+    const int unknowns = a->with_map ? fit->model.terms.all : TPCD_FIRST_TERM;
+    double change = INFINITY;
+    for (int step = 0; step < tpcd_alignment_parameters.max_steps && a->solved &&
+                       change > tpcd_alignment_parameters.still_cm;
+         step++) {
+        const tpcd_map_model last = fit->model;
+        if (step > 0 || !a->adopted)
+            tpcd_map_fit_tracks(fit);
+        a->solved = tpcd_map_fit_step(fit, unknowns, step > 0);
+        change = motion_cm(a, &last);
+    }
+    return a->solved && chambers_differ(a);
+}
+
+static double worst_error(const aligner *a)
+{
+    double worst = 0;
     for (int m = 0; m < TPCD_MOTIONS; m++)
-        a->moves[m] &= believed;
-    memcpy(a->applied_before, a->moves, sizeof a->moves);
-    double change = 0;
-    for (int c = 0; c < a->chambers; c++)
-        for (int m = 0; m < TPCD_MOTIONS; m++) {
-            const size_t i = unknown_of(c, m);
-            const double value = a->moves[m] ? a->solution[i] : 0;
-            change += pow(value - a->applied[i], 2);
-            a->applied[i] = value;
-        }
-    return sqrt(change / a->chambers / TPCD_MOTIONS);
+        worst = fmax(worst, error_of(a, m));
+    return worst;
+}
+
+/* A small sample brings the chambers near their places, and shows how many tracks they need. */
+static size_t tracks_needed(const aligner *a, size_t limit)
+{
+    const double more = pow(worst_error(a) / tpcd_alignment_parameters.aim_cm, 2);
+    if (!a->fit->sample.full || more < tpcd_alignment_parameters.least_growth)
+        return limit;
+    return (size_t)fmin(more * (double)limit, (double)tpcd_alignment_parameters.max_tracks);
 }
 
 static double within(double value, double limit)
@@ -138,26 +126,25 @@ static double within(double value, double limit)
     return fmax(fmin(value, limit), -limit);
 }
 
-static bool adopt(const aligner *a, tpcd_calibrator *calibrator, tpcd_error *error)
+static bool adopt_chambers(aligner *a, tpcd_calibrator *calibrator, tpcd_error *error)
 {
     char *text = NULL;
     size_t size = 0;
     FILE *file = open_memstream(&text, &size);
     if (!file)
         return TPCD_FAIL_NO_MEMORY(error, "the alignment");
-    const int kinds = a->equations.model.chambers.count;
+    const int kinds = a->kinds;
     const double shift = TPCD_GREATEST_CHAMBER_SHIFT_CM;
     fputs("sector,chamber,dx,dy,dz,turn\n", file);
-    for (int c = 0; c < a->chambers; c++) {
+    for (int c = 0; c < a->sides * a->chambers; c++) {
         const tpcd_chamber_alignment given = a->given[c / kinds * TPCD_CHAMBERS + c % kinds];
-        const double *change = &a->applied[unknown_of(c, 0)];
-        fprintf(
-            file, "%d,%d,%.5f,%.5f,%.5f,%.7f\n", c / kinds, c % kinds,
-            within(given.dx + change[TPCD_MOTION_X], shift),
-            within(given.dy + change[TPCD_MOTION_Y], shift),
-            within(given.dz + change[TPCD_MOTION_Z], shift),
-            within(given.turn + change[TPCD_MOTION_TURN] / tpcd_alignment_parameters.turn_lever_cm,
-                   TPCD_GREATEST_CHAMBER_TURN));
+        fprintf(file, "%d,%d,%.5f,%.5f,%.5f,%.7f\n", c / kinds, c % kinds,
+                within(given.dx + change_of(a, c, TPCD_MOTION_X), shift),
+                within(given.dy + change_of(a, c, TPCD_MOTION_Y), shift),
+                within(given.dz + change_of(a, c, TPCD_MOTION_Z), shift),
+                within(given.turn +
+                           change_of(a, c, TPCD_MOTION_TURN) / tpcd_map_parameters.turn_lever_cm,
+                       TPCD_GREATEST_CHAMBER_TURN));
     }
     const bool printed = !ferror(file);
     const bool adopted =
@@ -168,31 +155,54 @@ static bool adopt(const aligner *a, tpcd_calibrator *calibrator, tpcd_error *err
     return adopted;
 }
 
+/* Neither is adopted if the map is not sound. */
+static bool adopt_both(aligner *a, tpcd_calibrator *calibrator, tpcd_error *error)
+{
+    tpcd_distortion_map grid = {0};
+    bool done = tpcd_map_grid_fill(&grid, &a->fit->model, error);
+    a->solved = done && tpcd_map_grid_is_sound(&grid, &calibrator->settings.config);
+    if (a->solved)
+        done =
+            tpcd_map_grid_adopt(&grid, calibrator, error) && adopt_chambers(a, calibrator, error);
+    free((void *)grid.shift);
+    return done;
+}
+
 static bool iterate(aligner *a, tpcd_calibrator *calibrator, tpcd_error *error)
 {
-    tpcd_alignment_equations *e = &a->equations;
-    const size_t n = (size_t)e->unknowns;
-    const tpcd_pass pass = {.name = "alignment",
-                            .result = tpcd_alignment_add_frame,
-                            .context = e,
-                            .enough = &e->enough};
-    double change = INFINITY;
-    for (int i = 0;
-         i < tpcd_alignment_parameters.max_passes && change > tpcd_alignment_parameters.settled_cm;
-         i++) {
-        memset(e->matrix, 0, n * n * sizeof *e->matrix);
-        memset(e->vector, 0, n * sizeof *e->vector);
-        e->chi2 = e->freedom = 0;
-        e->tracks = 0;
-        e->enough = false;
-        if (!tpcd_calibrator_pass(calibrator, &pass, error))
+    tpcd_map_fit *fit = a->fit;
+    size_t limit =
+        tpcd_alignment_parameters.first_tracks_per_chamber * (size_t)(a->sides * a->chambers);
+    bool settled = false;
+    for (int pass = 0; pass < tpcd_alignment_parameters.max_passes && !settled; pass++) {
+        if (!tpcd_map_fit_collect(fit, calibrator, limit, error))
             return false;
-        if (e->tracks < tpcd_alignment_parameters.min_tracks)
+        fit->model.count = TPCD_FIRST_TERM;
+        tpcd_map_fit_tracks(fit);
+        tpcd_map_fit_tracks(fit); /* the shifts start from 0 */
+        if (fit->sample.tracks.count < tpcd_alignment_parameters.min_tracks)
             return true;
-        a->first_chi2 = i == 0 ? e->chi2 / e->freedom : a->first_chi2;
-        change = fit(a);
-        if (change > 0 && !adopt(a, calibrator, error))
+        a->first_chi2 = pass == 0 ? tpcd_map_fit_chi2(fit) : a->first_chi2;
+        const bool differ = fit_sample(a);
+        if (!a->solved)
+            return true;
+        const size_t needed = tracks_needed(a, limit);
+        settled = needed <= limit &&
+                  (!differ || motion_cm(a, NULL) < tpcd_alignment_parameters.retrack_cm);
+        limit = TPCD_MAX(limit, needed);
+        if (!differ && !a->adopted) {
+            memset(fit->model.motion, 0, sizeof fit->model.motion);
+            memset(fit->model.unknown, 0, sizeof fit->model.unknown);
+            continue;
+        }
+        const bool done =
+            a->with_map ? adopt_both(a, calibrator, error) : adopt_chambers(a, calibrator, error);
+        if (!done)
             return false;
+        if (!a->solved)
+            return true;
+        calibrator->moved_chambers = a->adopted = true;
+        tpcd_map_fit_rebase(fit);
     }
     return true;
 }
@@ -200,37 +210,41 @@ static bool iterate(aligner *a, tpcd_calibrator *calibrator, tpcd_error *error)
 static void report(const aligner *a, tpcd_json *section)
 {
     static const char *const names[TPCD_MOTIONS] = {"dx", "dy", "dz", "turn"};
-    const tpcd_alignment_equations *e = &a->equations;
     if (!a->solved) {
-        tpcd_report_lack(section, "The alignment stays as given: there are too few tracks.");
+        tpcd_report_lack(section, a->fit->sample.tracks.count < tpcd_alignment_parameters.min_tracks
+                                      ? "The alignment stays as given: there are too few tracks."
+                                      : "The alignment is unfinished: its fit does not settle.");
         return;
     }
-    const int kinds = e->model.chambers.count, sectors = a->chambers / kinds;
-    const double mm_per_cm = 10, mrad_per_cm = 1e3 / tpcd_alignment_parameters.turn_lever_cm;
+    const int kinds = a->kinds, sectors = a->sides * a->ring;
+    const double mm_per_cm = 10, mrad_per_cm = 1e3 / tpcd_map_parameters.turn_lever_cm;
     tpcd_report_note(section,
                      "From %zu tracks. The errors leave out what a side's chambers at one radius "
-                     "share. A motion is left alone unless the chambers differ beyond its errors.",
-                     e->tracks);
-    tpcd_report_figure(section, "the tracks' weighted χ² for each degree of freedom", "",
-                       a->first_chi2, e->chi2 / e->freedom, NAN);
-    double worst = 0;
+                     "share. They are left alone unless they differ beyond their errors.",
+                     a->fit->sample.tracks.count);
+    if (a->adopted && a->with_map)
+        tpcd_report_note(section,
+                         "The distortion map was fitted again, together with the chambers.");
+    tpcd_report_figure(section, "the tracks' median χ², over that of exact helices", "",
+                       a->first_chi2, tpcd_map_fit_chi2(a->fit), NAN);
     for (int m = 0; m < TPCD_MOTIONS; m++) {
         const double unit = m == TPCD_MOTION_TURN ? mrad_per_cm : mm_per_cm;
         const char *unit_name = m == TPCD_MOTION_TURN ? "mrad" : "mm";
+        const double error = error_of(a, m);
         char text[TPCD_ERROR_BYTES];
         snprintf(text, sizeof text, "spread of the changes of %s, and one's error", names[m]);
-        tpcd_report_figure(section, text, unit_name, NAN, a->moves[m] ? unit * a->spread[m] : NAN,
-                           unit * a->error[m]);
-        worst = fmax(worst, a->error[m]);
+        tpcd_report_figure(section, text, unit_name, NAN, a->adopted ? unit * spread_of(a, m) : NAN,
+                           unit * error);
         float map[TPCD_MAX_CHAMBERS];
-        for (int c = 0; c < a->chambers; c++)
-            map[c % kinds * sectors + c / kinds] = (float)(unit * a->applied[unknown_of(c, m)]);
+        for (int c = 0; c < sectors * kinds; c++)
+            map[c % kinds * sectors + c / kinds] = (float)(unit * change_of(a, c, m));
         snprintf(text, sizeof text, "Change of %s, %s", names[m], unit_name);
-        if (a->moves[m])
+        if (a->adopted)
             tpcd_report_map(section, text, (tpcd_report_axis){"sector", 0, sectors, sectors},
                             (tpcd_report_axis){"chamber", 0, kinds, kinds}, map);
     }
-    if (worst > tpcd_alignment_parameters.goal_cm)
+    const double worst = worst_error(a);
+    if (worst > tpcd_alignment_parameters.goal_cm && !a->fit->sample.full)
         tpcd_report_lack(section, "An alignment to %g mm needs at least %.1f times the data.",
                          mm_per_cm * tpcd_alignment_parameters.goal_cm,
                          pow(worst / tpcd_alignment_parameters.goal_cm, 2));
@@ -239,31 +253,32 @@ static void report(const aligner *a, tpcd_json *section)
 bool tpcd_measure_alignment(tpcd_calibrator *calibrator, tpcd_error *error)
 {
     const tpcd_config *config = &calibrator->settings.config;
-    aligner a = {.equations.model = {config, .chambers = tpcd_chambers_of(config)}};
-    tpcd_alignment_equations *e = &a.equations;
-    tpcd_detector_init(&e->model.detector, config);
-    a.chambers = tpcd_config_sectors(config) * e->model.chambers.count;
+    aligner a = {.sides = config->sides,
+                 .ring = config->sectors_per_side,
+                 .kinds = tpcd_chambers_of(config).count};
+    a.chambers = a.ring * a.kinds;
+    a.with_map = config->calibration && config->calibration->distortions;
+    tpcd_detector detector;
+    tpcd_detector_init(&detector, config);
     tpcd_json *section = tpcd_report_section(calibrator->report, "Alignment");
-    if (!e->model.detector.has_neighbours || a.chambers > tpcd_alignment_parameters.max_chambers) {
-        tpcd_report_note(
-            section,
-            "It stays as given: the fit is for a ring of sectors, with up to %d chambers in all.",
-            tpcd_alignment_parameters.max_chambers);
+    if (!detector.has_neighbours || a.chambers > TPCD_MAX_FITTED_CHAMBERS) {
+        tpcd_report_note(section,
+                         "It stays as given: the fit is for a ring of sectors, with up to %d "
+                         "chambers on a side.",
+                         TPCD_MAX_FITTED_CHAMBERS);
         return true;
     }
     if (config->calibration && config->calibration->alignment)
         memcpy(a.given, config->calibration->alignment, sizeof a.given);
-    const size_t n = unknown_of(a.chambers, 0);
-    e->unknowns = (int)n;
-    e->matrix = calloc(2 * n * n + 3 * n, sizeof *e->matrix);
-    if (!e->matrix)
-        return TPCD_FAIL_NO_MEMORY(error, "the alignment's equations");
-    a.covariance = e->matrix + n * n;
-    e->vector = a.covariance + n * n;
-    a.applied = e->vector + n;
-    a.solution = a.applied + n;
-    const bool sound = iterate(&a, calibrator, error);
-    report(&a, section);
-    free(e->matrix);
-    return sound;
+    if (!(a.fit = tpcd_map_fit_create(config, calibrator->settings.node.omega_tau)))
+        return TPCD_FAIL_NO_MEMORY(error, "the alignment's fit");
+    a.fit->model.motions = a.chambers * TPCD_MOTIONS;
+    for (int side = 0; side < a.sides; side++)
+        for (int k = TPCD_FIRST_TERM; k < TPCD_MAX_UNKNOWNS; k++)
+            a.fit->adopted.unknown[side][k] = calibrator->map_terms[side][k];
+    const bool done = iterate(&a, calibrator, error);
+    if (done)
+        report(&a, section);
+    tpcd_map_fit_destroy(a.fit);
+    return done;
 }

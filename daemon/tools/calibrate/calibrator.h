@@ -6,22 +6,26 @@
 
 #include "core/pipeline/pipeline.h"
 #include "daemon/base/options.h"
+#include "daemon/tools/calibrate/map_terms.h"
 #include "daemon/tools/calibrate/report.h"
 
 typedef struct {
     tpcd_settings settings; /* all that is known so far: a pass uses it, and it is the result */
     tpcd_json *report;      /* for tpcd_report_section */
     float given_velocity;   /* the distortions' measurement may change the settings' roughly */
+    double map_terms[2][TPCD_MAX_UNKNOWNS];   /* by side: what that measurement added to the map */
     const struct tpcd_references *references; /* may be empty */
     const char *folder;
     struct tpcd_passes *passes;
+    bool moved_chambers;
     bool has_given_clusters; /* in the input; known once the bad pads are measured */
 } tpcd_calibrator;
 
-/* In the order in which they run. X(name) is the function tpcd_measure_name, in name.c. Too little
+/* In the order in which they run. X(name) is the function tpcd_measure_name. Too little
  * data is no failure: the measurement then changes nothing, and says so in the report. */
 #define TPCD_MEASUREMENTS(X)                                                                       \
-    X(pedestals) X(bad_pads) X(sample) X(distortions) X(drift) X(gains) X(alignment) X(errors)
+    X(pedestals)                                                                                   \
+    X(bad_pads) X(sample) X(distortions) X(drift) X(gains) X(alignment) X(drift_again) X(errors)
 
 #define TPCD_DECLARE_MEASUREMENT(name)                                                             \
     bool tpcd_measure_##name(tpcd_calibrator *calibrator, tpcd_error *error);

@@ -1,6 +1,8 @@
 /* A segment is expected to have the charge exp(level[chamber] - attachment × drift time). The
  * *reference* tracks, whose species and time are best known, fix the attachment and each kind's
- * mean level. The others have a free offset for each kind, so they only compare sectors. */
+ * mean level. The others have an offset for each kind, so they mainly compare sectors. Those
+ * offsets are expected to be alike, which lets all tracks compare the kinds where the reference has
+ * too few. */
 #include "daemon/tools/calibrate/chamber_fit.h"
 
 #include <math.h>
@@ -99,6 +101,24 @@ static double error_of_mean(sums s)
                : INFINITY;
 }
 
+static void step_offsets(fitter *f, sums kind[TPCD_CHAMBERS][2], double change[TPCD_CHAMBERS])
+{
+    const double prior = pow(tpcd_gain_parameters.offset_sigma, 2);
+    double own[TPCD_CHAMBERS], share[TPCD_CHAMBERS], shares = 0, common = 0;
+    for (int k = 0; k < TPCD_CHAMBERS; k++) {
+        const double error = hypot(error_of_mean(kind[k][false]), error_of_mean(kind[k][true]));
+        own[k] = f->offset[k] + mean_residual(kind[k][false]) - mean_residual(kind[k][true]);
+        share[k] = prior / (prior + error * error);
+        shares += share[k];
+        common += share[k] * own[k];
+    }
+    common = shares > 0 ? common / shares : 0;
+    for (int k = 0; k < TPCD_CHAMBERS; k++) {
+        change[k] = common + share[k] * (own[k] - common) - f->offset[k];
+        f->offset[k] += change[k];
+    }
+}
+
 static void step(fitter *f, double slack, bool fits_attachment)
 {
     tpcd_chamber_fit *fit = f->fit;
@@ -121,19 +141,16 @@ static void step(fitter *f, double slack, bool fits_attachment)
         fit->attachment_error = has_slope ? sqrt(all.nr_squared / all.n / leverage) : INFINITY;
 
     double offset_change[TPCD_CHAMBERS];
-    for (int k = 0; k < TPCD_CHAMBERS; k++) {
-        const bool has_both = kind[k][false].n > 0 && kind[k][true].n > 0;
-        offset_change[k] =
-            has_both ? mean_residual(kind[k][false]) - mean_residual(kind[k][true]) : 0;
-        f->offset[k] += offset_change[k];
+    step_offsets(f, kind, offset_change);
+    for (int k = 0; k < TPCD_CHAMBERS; k++)
         fit->kind_error[k] = error_of_mean(kind[k][true]);
-    }
     for (int c = 0; c < TPCD_MAX_CHAMBERS; c++) {
         const sums other = f->chamber[c][false], both = plus(other, f->chamber[c][true]);
         if (both.n > 0)
             fit->level[c] +=
                 (both.r + change * both.t - offset_change[c % TPCD_CHAMBERS] * other.n) / both.n;
         fit->level_error[c] = error_of_mean(both);
+        fit->segments[c] = both.segments;
     }
 }
 

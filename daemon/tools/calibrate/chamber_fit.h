@@ -8,6 +8,7 @@
  * statistical, and infinite for what was not measured. */
 typedef struct {
     double level[TPCD_MAX_CHAMBERS], level_error[TPCD_MAX_CHAMBERS];
+    double segments[TPCD_MAX_CHAMBERS];
     double kind_error[TPCD_CHAMBERS];    /* of the mean level of a kind's chambers */
     double attachment, attachment_error; /* 1/µs; the levels go with this value */
     double mean_drift_us, pile_up_error; /* the latter is systematic, and relative */

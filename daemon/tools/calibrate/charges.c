@@ -71,6 +71,12 @@ tpcd_charges *tpcd_charges_create(const tpcd_config *config)
             distorted ? stretch_at(c, i / DEPTHS / rows, i / DEPTHS % rows, i % DEPTHS) : 1;
     for (int i = 0; i < TPCD_MAX_CHAMBERS; i++)
         c->typical[i] = NAN;
+    int rows_in[TPCD_CHAMBERS] = {0};
+    for (int row = 0; row < rows; row++)
+        rows_in[c->detector.chamber[row]]++;
+    for (int k = 0; k < TPCD_CHAMBERS; k++)
+        c->least_clusters[k] =
+            TPCD_MIN(tpcd_charge_parameters.min_segment_clusters, rows_in[k] / 2 + 1);
     return c;
 }
 
@@ -210,7 +216,7 @@ static float clipped(float value, float limit)
 /* Returns whether the segment was kept for the chambers' fit. */
 static bool add_segment(tpcd_charges *c, const sample *samples, int count, uint8_t flags)
 {
-    if (count < tpcd_charge_parameters.min_segment_clusters)
+    if (count == 0 || count < c->least_clusters[samples->chamber % TPCD_CHAMBERS])
         return false;
     float mean_peak = 0, mean_log = 0, whole = 0;
     for (const sample *s = samples; s < samples + count; s++) {
@@ -228,7 +234,7 @@ static bool add_segment(tpcd_charges *c, const sample *samples, int count, uint8
         add_to(&c->pad[s->pad],
                level + clipped(s->log_qmax - mean_peak, tpcd_charge_parameters.cluster_clip));
 
-    if (whole < (float)tpcd_charge_parameters.min_segment_clusters ||
+    if (whole < (float)c->least_clusters[chamber % TPCD_CHAMBERS] ||
         c->segment_count == tpcd_charge_parameters.max_segments)
         return false;
     const float cap = tpcd_charge_parameters.charge_cap * expf(mean_log / whole);

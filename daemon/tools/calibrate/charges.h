@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     const tpcd_config *config;
     tpcd_detector detector;
+    int least_clusters[TPCD_CHAMBERS]; /* in a segment, by kind */
     float *stretch; /* by sector, row and depth: a row's true length over its pitch */
     float *load; /* of the present frame, by sector, row and slice of time: charge in each cell */
     uint32_t slices;

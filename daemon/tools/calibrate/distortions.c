@@ -17,7 +17,7 @@ enum { PROBES = 500, MM_PER_CM = 10 }; /* places at which the map's size and err
 enum { COARSE_ROUNDS = 2 };            /* with the beam line, and then with the collisions */
 
 typedef struct {
-    tpcd_map_fit fit;
+    tpcd_map_fit *fit;
     tpcd_config given;
     tpcd_map_model tracked; /* with which the sample was found */
     tpcd_distortion_map grid;
@@ -82,19 +82,21 @@ static bool collect(measurement *m, tpcd_calibrator *calibrator, int round, tpcd
 {
     tpcd_config *config = &calibrator->settings.config;
     try_map(m, config);
-    const bool collected = tpcd_map_sample_collect(&m->fit.sample, calibrator, error);
+    const bool collected =
+        tpcd_map_fit_collect(m->fit, calibrator, tpcd_map_parameters.most_tracks, error);
     *config = m->given;
+    if (!collected)
+        return false;
     m->thinned = round < COARSE_ROUNDS &&
-                 tpcd_map_sample_thin(&m->fit.sample, tpcd_map_parameters.coarse_tracks);
-    m->tracked = m->fit.model;
-    m->fit.uses_collisions = true;
-    tpcd_map_fit_tracks(&m->fit);
-    tpcd_map_fit_tracks(&m->fit); /* the shifts start from 0 */
+                 tpcd_map_sample_thin(&m->fit->sample, tpcd_map_parameters.coarse_tracks);
+    m->tracked = m->fit->model;
+    tpcd_map_fit_tracks(m->fit);
+    tpcd_map_fit_tracks(m->fit); /* the shifts start from 0 */
     size_t on_side[2] = {0, 0};
-    for (size_t i = 0; i < m->fit.sample.tracks.count; i++)
-        on_side[m->fit.sample.tracks.items[i].side]++;
+    for (size_t i = 0; i < m->fit->sample.tracks.count; i++)
+        on_side[m->fit->sample.tracks.items[i].side]++;
     m->tracks = TPCD_MIN(on_side[0], on_side[config->sides - 1]);
-    return collected;
+    return true;
 }
 
 static bool fit_steps(tpcd_map_fit *fit, int unknowns, int steps)
@@ -114,8 +116,7 @@ static bool fit_steps(tpcd_map_fit *fit, int unknowns, int steps)
 
 static bool has_moved_far(const measurement *m)
 {
-    return change_cm(&m->fit, &m->tracked) >
-           fmax(tpcd_map_parameters.retrack_cm, error_cm(&m->fit));
+    return change_cm(m->fit, &m->tracked) > fmax(tpcd_map_parameters.retrack_cm, error_cm(m->fit));
 }
 
 static bool fit_to_beam_line(tpcd_map_fit *fit)
@@ -128,7 +129,7 @@ static bool fit_to_beam_line(tpcd_map_fit *fit)
 /* Goes on to the terms in φ if the sample still suits the map. */
 static bool fit_to_collisions(measurement *m, int round)
 {
-    tpcd_map_fit *fit = &m->fit;
+    tpcd_map_fit *fit = m->fit;
     const tpcd_map_terms *terms = &fit->model.terms;
     if (round < COARSE_ROUNDS) {
         if (!fit_steps(fit, terms->even, tpcd_map_parameters.coarse_steps))
@@ -159,10 +160,10 @@ static bool iterate(measurement *m, tpcd_calibrator *calibrator, tpcd_error *err
         if (!collect(m, calibrator, round, error))
             return false;
         if (round == 0)
-            m->before = tpcd_map_residuals_of(&m->fit);
+            m->before = tpcd_map_residuals_of(m->fit);
         sound = m->tracks >= tpcd_map_parameters.least_tracks &&
-                (round == 0 ? fit_to_beam_line(&m->fit) : fit_to_collisions(m, round));
-        if (sound && !tpcd_map_grid_fill(&m->grid, &m->fit.model, error))
+                (round == 0 ? fit_to_beam_line(m->fit) : fit_to_collisions(m, round));
+        if (sound && !tpcd_map_grid_fill(&m->grid, &m->fit->model, error))
             return false;
         sound = sound && tpcd_map_grid_is_sound(&m->grid, &m->given);
         if (!sound) {
@@ -194,7 +195,7 @@ static void report_references(const tpcd_map_sample *sample, tpcd_json *section)
 /* Reports, and says whether the map is to replace the given one. */
 static bool judge(measurement *m, tpcd_json *section)
 {
-    tpcd_map_fit *fit = &m->fit;
+    tpcd_map_fit *fit = m->fit;
     if (m->tracks < tpcd_map_parameters.least_tracks) {
         tpcd_report_lack(section,
                          "The distortion map is left alone: a side has %zu long tracks from the "
@@ -232,23 +233,21 @@ static bool judge(measurement *m, tpcd_json *section)
 bool tpcd_measure_distortions(tpcd_calibrator *calibrator, tpcd_error *error)
 {
     measurement *m = calloc(1, sizeof *m);
-    if (!m || !(m->fit.scratch = calloc(tpcd_map_parameters.most_tracks, sizeof(float)))) {
+    if (m)
+        m->given = calibrator->settings.config;
+    if (!m || !(m->fit = tpcd_map_fit_create(&m->given, calibrator->settings.node.omega_tau))) {
         free(m);
         return TPCD_FAIL_NO_MEMORY(error, "the distortion map's fit");
     }
-    m->given = calibrator->settings.config;
-    tpcd_map_model *model = &m->fit.model;
-    model->given = &m->given;
-    model->detector = &m->fit.sample.detector;
-    tpcd_map_terms_init(&model->terms, &m->given, calibrator->settings.node.omega_tau);
-    model->count = model->terms.even;
+    m->fit->model.count = m->fit->model.terms.even;
 
-    const bool done = iterate(m, calibrator, error) &&
-                      (!judge(m, tpcd_report_section(calibrator->report, "Distortions")) ||
-                       tpcd_map_grid_adopt(&m->grid, calibrator, error));
+    bool done = iterate(m, calibrator, error);
+    if (done && judge(m, tpcd_report_section(calibrator->report, "Distortions"))) {
+        done = tpcd_map_grid_adopt(&m->grid, calibrator, error);
+        memcpy(calibrator->map_terms, m->fit->model.unknown, sizeof calibrator->map_terms);
+    }
     free((void *)m->grid.shift);
-    free(m->fit.sample.tracks.items);
-    free(m->fit.scratch);
+    tpcd_map_fit_destroy(m->fit);
     free(m);
     return done;
 }

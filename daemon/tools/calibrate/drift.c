@@ -2,7 +2,8 @@
  *
  * The two sides' tracks meet at one vertex only for the right time of a signal from the electrode.
  * Tracks through the end plates give the time of one from the pads. The pipeline finds both for
- * each collision, and so the time of a full drift. The offset needs a clock besides: a trigger. */
+ * each collision, and so the time of a full drift. Once that is nearly right, the onset of all the
+ * charge gives the second time better. The offset needs a clock besides: a trigger. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -10,11 +11,13 @@
 #include "daemon/tools/calibrate/calibrator.h"
 #include "daemon/tools/calibrate/drift_parameters.h"
 #include "daemon/tools/calibrate/median.h"
+#include "daemon/tools/calibrate/onset.h"
 
 typedef struct {
     tpcd_detector detector;
     double frames, weight, sum, squares; /* of the frames' full drifts, in bins */
-    bool triggered;
+    tpcd_onset onset;
+    bool triggered, enough;
     size_t triggers;
     float *delay;           /* by trigger: from it to its collision's electrode time, in bins */
     double delay_variances; /* their sum */
@@ -28,6 +31,8 @@ static void add_frame(void *context, const tpcd_frame *frame, const tpcd_result 
     s->weight += c->drift_weight;
     s->sum += (double)c->drift_weight * c->drift_bins;
     s->squares += (double)c->drift_weight * c->drift_bins * c->drift_bins;
+    tpcd_onset_add(&s->onset, &s->detector, frame->bins, result);
+    s->enough = s->onset.collisions >= tpcd_drift_parameters.enough_collisions;
     s->triggered |= frame->triggered;
     if (!frame->triggered || c->count == 0 || s->triggers == tpcd_drift_parameters.most_triggers)
         return;
@@ -45,24 +50,61 @@ static bool add_frames(sums *s, tpcd_calibrator *calibrator, tpcd_error *error)
     tpcd_detector_init(&s->detector, config);
     config->attach = false;
     config->find_collisions = true;
-    const tpcd_pass pass = {
-        .name = "drift", .result = add_frame, .context = s, .ignores_triggers = true};
+    const tpcd_pass pass = {.name = "drift",
+                            .result = add_frame,
+                            .context = s,
+                            .enough = &s->enough,
+                            .ignores_triggers = true};
     const bool done = tpcd_calibrator_pass(calibrator, &pass, error);
     *config = given;
     return done;
 }
 
-static double velocity_of(const sums *s)
+/* A full drift and its errors, in bins. The systematic one is what more data leaves. */
+typedef struct {
+    double bins, statistical, systematic;
+} drift_time;
+
+static double sigma_of(drift_time t)
 {
-    return s->detector.config.drift_length * s->weight / (s->sum * s->detector.config.bin_us);
+    return hypot(t.statistical, t.systematic);
 }
 
-/* Relative. It grows if the frames disagree by more than their own errors. */
-static double error_of(const sums *s)
+/* The error grows if the frames disagree by more than their own. A track that reaches the end plate
+ * at the last row goes pitch / x of a full drift with each row. */
+static drift_time from_exits(const sums *s)
 {
+    const tpcd_detector *d = &s->detector;
     const double chi2 = s->squares - s->sum * s->sum / s->weight;
     const double scale = s->frames > 1 ? fmax(chi2 / (s->frames - 1), 1) : 1;
-    return hypot(sqrt(scale * s->weight) / s->sum, tpcd_drift_parameters.error_floor);
+    const double bins_per_row = d->drift_bins * d->row_pitch[d->rows - 1] / d->row_x[d->rows - 1];
+    return (drift_time){s->sum / s->weight, sqrt(scale / s->weight),
+                        tpcd_drift_parameters.exit_bias_rows * bins_per_row};
+}
+
+static drift_time best_drift(const sums *s)
+{
+    const drift_time exits = from_exits(s);
+    drift_time onset = {.systematic = tpcd_drift_parameters.onset_floor_bins};
+    double late;
+    if (!tpcd_onset_find(&s->onset, &s->detector, &late, &onset.statistical))
+        return exits;
+    onset.bins = s->detector.drift_bins - late;
+    const bool agrees = fabs(onset.bins - exits.bins) < tpcd_drift_parameters.least_significance *
+                                                            hypot(sigma_of(onset), sigma_of(exits));
+    return agrees && sigma_of(onset) < sigma_of(exits) ? onset : exits;
+}
+
+static double velocity_of(const sums *s)
+{
+    return s->detector.config.drift_length / (best_drift(s).bins * s->detector.config.bin_us);
+}
+
+/* Relative. */
+static double error_of(const sums *s)
+{
+    const drift_time best = best_drift(s);
+    return sigma_of(best) / best.bins;
 }
 
 static bool measure_velocity(sums *s, tpcd_calibrator *calibrator, tpcd_error *error)
@@ -93,20 +135,23 @@ static void report_velocity(const sums *s, const tpcd_config *config, double bef
                                   "tracks through both end plates, and there is none.");
         return;
     }
-    const double sigma = error_of(s), wanted = tpcd_drift_parameters.wanted_error;
-    const double floor2 = pow(tpcd_drift_parameters.error_floor, 2);
+    const drift_time best = best_drift(s);
+    const double sigma = error_of(s);
+    const double wanted_bins = fmax(tpcd_drift_parameters.wanted_error * best.bins,
+                                    tpcd_drift_parameters.onset_floor_bins);
     tpcd_report_figure(section, "drift velocity", "cm/µs", before, config->drift_velocity,
                        sigma * config->drift_velocity);
     if (config->drift_velocity == before)
         tpcd_report_note(section,
                          "The data give %.5g cm/µs, too near the given velocity to replace it.",
                          velocity_of(s));
-    if (sigma > wanted)
-        tpcd_report_lack(section,
-                         "The drift velocity is known to %.2g%%. For %.2g%% it needs %.1f times as "
-                         "much data.",
-                         100 * sigma, 100 * wanted,
-                         (sigma * sigma - floor2) / (wanted * wanted - floor2));
+    if (best.statistical > wanted_bins)
+        tpcd_report_lack(
+            section,
+            "The drift velocity's statistical error is %.2g%%. For %.2g%% it needs %.1f times as "
+            "much data.",
+            100 * best.statistical / best.bins, 100 * wanted_bins / best.bins,
+            pow(best.statistical / wanted_bins, 2));
 }
 
 static void measure_offset(sums *s, tpcd_config *config, tpcd_json *section)
@@ -139,17 +184,29 @@ static void measure_offset(sums *s, tpcd_config *config, tpcd_json *section)
     tpcd_report_note(section, "The time offset is from %zu triggers.", s->triggers);
 }
 
-bool tpcd_measure_drift(tpcd_calibrator *calibrator, tpcd_error *error)
+static bool measure(tpcd_calibrator *calibrator, const char *title, tpcd_error *error)
 {
     tpcd_config *config = &calibrator->settings.config;
     sums s = {.delay = calloc(tpcd_drift_parameters.most_triggers, sizeof *s.delay)};
     bool done = s.delay ? measure_velocity(&s, calibrator, error)
                         : TPCD_FAIL_NO_MEMORY(error, "the triggers");
     if (done) {
-        tpcd_json *section = tpcd_report_section(calibrator->report, "Drift");
+        tpcd_json *section = tpcd_report_section(calibrator->report, title);
         report_velocity(&s, config, calibrator->given_velocity, section);
         measure_offset(&s, config, section);
     }
     free(s.delay);
     return done;
+}
+
+bool tpcd_measure_drift(tpcd_calibrator *calibrator, tpcd_error *error)
+{
+    return measure(calibrator, "Drift", error);
+}
+
+/* Chambers that were out of place along z have moved the times of both ends. */
+bool tpcd_measure_drift_again(tpcd_calibrator *calibrator, tpcd_error *error)
+{
+    return !calibrator->moved_chambers ||
+           measure(calibrator, "Drift, with the chambers aligned", error);
 }

@@ -7,10 +7,11 @@
 TPCD_PARAMETERS struct {
     double least_exits, primary_max_sine, search_range, window_sigmas, lost_tracks_bias,
         rough_error, rough_least_change;
-    double wanted_error, error_floor, least_significance, settled_change;
+    double wanted_error, least_significance, settled_change;
+    double exit_bias_rows, onset_least_bins, onset_pad_lengths, onset_charge_cap, onset_floor_bins;
     double offset_floor_bins;
     int max_passes;
-    size_t most_triggers;
+    size_t most_triggers, enough_collisions;
 } tpcd_drift_parameters = {
     /* The rough velocity. Errors and changes are relative, here and below. */
     .least_exits = 15,       /* tracks through each end plate (empirical) */
@@ -23,13 +24,18 @@ TPCD_PARAMETERS struct {
     .rough_least_change = 0.015, /* below this the pipeline finds its collisions (empirical) */
 
     /* The fine velocity, and the offset. */
-    .wanted_error = 2e-4,      /* 0.5 mm over ALICE's drift */
-    .error_floor = 1e-4,       /* from the shape of the last cluster (empirical) */
+    .wanted_error = 2e-4,  /* 0.5 mm over ALICE's drift */
+    .exit_bias_rows = 0.1, /* in the distance from tracks' last hits to the end plate (empirical) */
+    .onset_least_bins = 4, /* the width of onset.c's windows: more than a pulse, */
+    .onset_pad_lengths = 1.3,  /* and than half of a steep track's cluster (empirical) */
+    .onset_charge_cap = 20,    /* times the clusters' mean charge (guard) */
+    .onset_floor_bins = 0.06,  /* from the electrode time and the threshold (empirical) */
     .least_significance = 3,   /* of a change to a value that was given */
     .settled_change = 1e-3,    /* after a larger one the input is tracked anew (empirical) */
     .offset_floor_bins = 0.03, /* a pulse's centre depends a little on its size (empirical) */
     .max_passes = 4,
-    .most_triggers = 4096, /* (bound) */
+    .enough_collisions = 1000, /* more do not improve on that floor (empirical) */
+    .most_triggers = 4096,     /* (bound) */
 };
 
 #endif

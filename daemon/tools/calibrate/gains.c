@@ -65,10 +65,14 @@ static double update_chambers(gains *g)
     double count = 0, mean = 0, precision = 0;
     for (int c = 0; c < TPCD_MAX_CHAMBERS; c++) {
         level[c] = g->chamber[c] + fit->level[c];
-        if (isfinite(fit->level_error[c])) {
-            const int k = c % TPCD_CHAMBERS;
-            kind[k] += (level[c] - kind[k]) / ++members[k];
-            mean += (level[c] - mean) / ++count;
+        /* Chambers with too few tracks for gains of their own still tell of their kind's. */
+        const int k = c % TPCD_CHAMBERS;
+        const double share = fmin(fit->segments[c] / tpcd_gain_parameters.min_segments, 1);
+        if (share > 0 && (isfinite(fit->kind_error[k]) || share == 1)) {
+            members[k] += share;
+            count += share;
+            kind[k] += (level[c] - kind[k]) * share / members[k];
+            mean += (level[c] - mean) * share / count;
         }
     }
     scatter s = {0};
@@ -86,18 +90,18 @@ static double update_chambers(gains *g)
             members[k] > 0 && fabs(kind[k] - mean) > tpcd_gain_parameters.significance * error;
         precision += pow(fit->kind_error[k], -2);
     }
-    double factors = 0, change = 0;
-    for (int c = 0; c < TPCD_MAX_CHAMBERS; c++) {
+    const int chambers = g->charges->detector.sectors * TPCD_CHAMBERS;
+    double factors = 0, changed = 0, change = 0;
+    for (int c = 0; c < chambers; c++) {
         const int k = c % TPCD_CHAMBERS;
-        if (!isfinite(fit->level_error[c]))
-            continue;
-        level[c] = weight_of(g->chambers, fit->level_error[c]) * (level[c] - kind[k]) +
-                   (kinds_differ && isfinite(fit->kind_error[k]) ? kind[k] - mean : 0);
-        factors += exp(level[c]);
+        const double own = weight_of(g->chambers, fit->level_error[c]) * (level[c] - kind[k]);
+        level[c] = own + (kinds_differ && isfinite(fit->kind_error[k]) ? kind[k] - mean : 0);
+        factors += members[k] > 0 ? exp(level[c]) : 0;
+        changed += members[k] > 0;
     }
-    const double norm = count > 0 ? log(factors / count) : 0;
-    for (int c = 0; c < TPCD_MAX_CHAMBERS; c++) {
-        const double value = isfinite(fit->level_error[c]) ? level[c] - norm : 0;
+    const double norm = changed > 0 ? log(factors / changed) : 0;
+    for (int c = 0; c < chambers; c++) {
+        const double value = members[c % TPCD_CHAMBERS] > 0 ? level[c] - norm : 0;
         change += pow(value - g->chamber[c], 2);
         g->chamber[c] = value;
     }
@@ -108,7 +112,7 @@ static double update_chambers(gains *g)
                         : INFINITY;
     if (fit->attachment_changed)
         g->mean_error = hypot(g->mean_error, fit->attachment_error * fit->mean_drift_us);
-    return change / fmax(count, 1);
+    return change / fmax(changed, 1);
 }
 
 static int surroundings_of(const tpcd_config *config, tpcd_pad_place p)
@@ -260,8 +264,8 @@ static void report_population(tpcd_json *section, population p, const char *name
 {
     char text[TPCD_ERROR_BYTES];
     if (!isfinite(p.typical_error)) {
-        tpcd_report_lack(section, "The gains of %ss stay as given: there are too few tracks.",
-                         name);
+        tpcd_report_lack(
+            section, "The gains of single %ss are not measured: there are too few tracks.", name);
         return;
     }
     /* What a shrunk gain still misses, and the error at which that meets the goal. */

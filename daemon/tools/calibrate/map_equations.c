@@ -5,76 +5,7 @@
 
 #include "daemon/tools/calibrate/map_parameters.h"
 
-enum { TILE_ROWS = 4, TILE_COLUMNS = 8, FAMILIES = TPCD_MAP_FIELDS * (TPCD_MAP_HARMONICS + 1) };
-
-typedef float tile_row __attribute__((vector_size(TILE_COLUMNS * sizeof(float) / 2), aligned(4)));
-
-void tpcd_map_equations_clear(tpcd_map_equations *equations, int count, bool keeps_normal)
-{
-    if (keeps_normal)
-        memset(equations->gradient, 0, sizeof equations->gradient);
-    else
-        memset(equations, 0, sizeof *equations);
-    equations->count = count;
-    equations->keeps_normal = keeps_normal;
-}
-
-/* The fit's costliest loop. It is not left to BLAS, whose reference form takes several times
- * as long. Each sum has a fixed order, and is short enough for floats. */
-static void add_tile(tpcd_map_equations *e, int row, int column)
-{
-    tile_row sum[TILE_ROWS][2] = {0};
-    for (int k = 0; k < e->waiting; k++) {
-        const tile_row *right = (const tile_row *)&e->slopes[k][column];
-        const tile_row left = *(const tile_row *)&e->slopes[k][row];
-        for (int i = 0; i < TILE_ROWS; i++) {
-            sum[i][0] += left[i] * right[0];
-            sum[i][1] += left[i] * right[1];
-        }
-    }
-    for (int i = 0; i < TILE_ROWS; i++)
-        for (int j = 0; j < TILE_COLUMNS; j++)
-            e->normal[row + i][column + j] += sum[i][j / TILE_ROWS][j % TILE_ROWS];
-}
-
-static void add_waiting(tpcd_map_equations *e)
-{
-    for (int row = 0; !e->keeps_normal && row < e->count; row += TILE_ROWS)
-        for (int column = 0; column <= row; column += TILE_COLUMNS)
-            add_tile(e, row, column);
-    e->waiting = 0;
-}
-
-void tpcd_map_equations_add(tpcd_map_equations *e, const tpcd_track_equations *track, double weight)
-{
-    e->references += !e->keeps_normal && track->count == TPCD_TRACK_EQUATIONS;
-    const float root = (float)sqrt(weight);
-    for (int i = 0; i < track->count; i++) {
-        const double residual = root * track->residual[i], vertex = root * track->vertex[i];
-        float *slope = e->slopes[e->waiting++];
-        for (int k = 0; k < e->count; k++) {
-            slope[k] = root * track->slope[i][k];
-            e->gradient[k] += residual * slope[k];
-            e->vertex_cross[k] += vertex * slope[k];
-        }
-        e->vertex_normal += vertex * vertex;
-        e->vertex_gradient += vertex * residual;
-    }
-    if (e->waiting + TPCD_TRACK_EQUATIONS > TPCD_WAITING_EQUATIONS)
-        add_waiting(e);
-}
-
-void tpcd_map_equations_end_vertex(tpcd_map_equations *e)
-{
-    for (int i = 0; e->vertex_normal > 0 && i < e->count; i++) {
-        const double share = e->vertex_cross[i] / e->vertex_normal;
-        for (int j = 0; !e->keeps_normal && j <= i; j++)
-            e->normal[i][j] -= share * e->vertex_cross[j];
-        e->gradient[i] -= share * e->vertex_gradient;
-    }
-    e->vertex_normal = e->vertex_gradient = 0;
-    memset(e->vertex_cross, 0, sizeof e->vertex_cross);
-}
+enum { FAMILIES = TPCD_MAP_FAMILIES };
 
 /* Asks that the sum of one field's terms with these values is 0. */
 static void add_condition(tpcd_map_equations *e, const tpcd_map_terms *terms, const double *unknown,
@@ -121,19 +52,22 @@ static void add_walls(tpcd_map_equations *e, const tpcd_map_terms *terms, const 
         }
 }
 
-static int family_of(tpcd_map_term term)
+static int family_of(const tpcd_map_equations *e, const tpcd_map_terms *terms, int k)
 {
-    return (term.wave + 1) / 2 * TPCD_MAP_FIELDS + term.field;
+    if (k >= e->count)
+        return (k - e->count) % TPCD_MOTIONS;
+    return TPCD_MOTIONS + (terms->term[k].wave + 1) / 2 * TPCD_MAP_FIELDS + terms->term[k].field;
 }
 
-static double prior_sigma(const tpcd_map_terms *terms, const double size[FAMILIES], int k)
+static double prior_weight(const tpcd_map_equations *e, const tpcd_map_terms *terms,
+                           const double size[FAMILIES], int k)
 {
-    const tpcd_map_term term = terms->term[k];
     if (k < TPCD_FIRST_TERM)
-        return k == TPCD_WALL_LOSS ? tpcd_map_parameters.loss_sigma_gev
-                                   : tpcd_map_parameters.beam_sigma_cm;
-    return size[family_of(term)] *
-           pow(tpcd_map_parameters.order_decay, term.radial_order + term.drift_order);
+        return pow(k == TPCD_WALL_LOSS ? tpcd_map_parameters.loss_sigma_gev
+                                       : tpcd_map_parameters.beam_sigma_cm,
+                   -2);
+    const int order = k < e->count ? terms->term[k].radial_order + terms->term[k].drift_order : 0;
+    return pow(size[family_of(e, terms, k)] * pow(tpcd_map_parameters.order_decay, order), -2);
 }
 
 /* Fills in the covariance too. To LAPACK, which goes by columns, our triangle is the upper one. */
@@ -141,17 +75,17 @@ static bool solve_with(tpcd_map_equations *e, const tpcd_map_terms *terms,
                        const double size[FAMILIES], const double *unknown, double *solution)
 {
     const double rounding = 1e-7; /* of the floats in the sums */
-    for (int i = 0; i < e->count; i++) {
-        const double weight = pow(prior_sigma(terms, size, i), -2);
+    const int stride = TPCD_LENGTH(*e->covariance);
+    for (int i = 0; i < e->all; i++) {
+        const double weight = prior_weight(e, terms, size, i);
         memcpy(e->covariance[i], e->normal[i], (size_t)(i + 1) * sizeof(double));
         e->covariance[i][i] += weight + rounding * e->normal[i][i];
         solution[i] = e->gradient[i] - weight * unknown[i];
     }
-    bool solved =
-        LAPACKE_dposv(LAPACK_COL_MAJOR, 'U', e->count, 1, *e->covariance, TPCD_MAX_UNKNOWNS,
-                      solution, e->count) == 0 &&
-        LAPACKE_dpotri(LAPACK_COL_MAJOR, 'U', e->count, *e->covariance, TPCD_MAX_UNKNOWNS) == 0;
-    for (int i = 0; i < e->count; i++) {
+    bool solved = LAPACKE_dposv(LAPACK_COL_MAJOR, 'U', e->all, 1, *e->covariance, stride, solution,
+                                e->all) == 0 &&
+                  LAPACKE_dpotri(LAPACK_COL_MAJOR, 'U', e->all, *e->covariance, stride) == 0;
+    for (int i = 0; i < e->all; i++) {
         solution[i] += unknown[i];
         solved = solved && isfinite(solution[i]);
     }
@@ -159,41 +93,50 @@ static bool solve_with(tpcd_map_equations *e, const tpcd_map_terms *terms,
 }
 
 /* A family's size is that of its solution, over the number of its terms that the data fix. */
-static void learn_sizes(const tpcd_map_equations *e, const tpcd_map_terms *terms,
-                        const double *solution, double size[FAMILIES])
+static void learn_sizes(tpcd_map_equations *e, const tpcd_map_terms *terms, const double *solution)
 {
     double squares[FAMILIES] = {0}, fixed[FAMILIES] = {0};
-    for (int k = TPCD_FIRST_TERM; k < e->count; k++) {
-        const double weight = pow(prior_sigma(terms, size, k), -2);
-        squares[family_of(terms->term[k])] += weight * solution[k] * solution[k];
-        fixed[family_of(terms->term[k])] += 1 - weight * e->covariance[k][k];
+    for (int k = TPCD_FIRST_TERM; k < e->all; k++) {
+        const double weight = prior_weight(e, terms, e->size, k);
+        squares[family_of(e, terms, k)] += weight * solution[k] * solution[k];
+        fixed[family_of(e, terms, k)] += 1 - weight * e->covariance[k][k];
     }
     for (int f = 0; f < FAMILIES; f++)
         if (fixed[f] > 0)
-            size[f] =
-                fmax(size[f] * sqrt(squares[f] / fixed[f]), tpcd_map_parameters.least_sigma_cm);
+            e->size[f] =
+                fmax(e->size[f] * sqrt(squares[f] / fixed[f]), tpcd_map_parameters.least_sigma_cm);
+}
+
+/* That the data show nothing of a family must not pass for knowing it well. */
+static bool widen_covariance(tpcd_map_equations *e, const tpcd_map_terms *terms,
+                             const double *unknown)
+{
+    double size[FAMILIES], unused[TPCD_MAX_SIDE_UNKNOWNS];
+    for (int f = 0; f < FAMILIES; f++)
+        size[f] = fmax(e->size[f], f < TPCD_MOTIONS + TPCD_MAP_FIELDS
+                                       ? tpcd_map_parameters.uneven_sigma_cm
+                                       : tpcd_map_parameters.doubted_uneven_cm);
+    return solve_with(e, terms, size, unknown, unused);
 }
 
 bool tpcd_map_equations_solve(tpcd_map_equations *e, const tpcd_map_terms *terms, double *unknown)
 {
-    add_waiting(e);
     add_walls(e, terms, unknown);
-    double size[FAMILIES], solution[TPCD_MAX_UNKNOWNS], unused[TPCD_MAX_UNKNOWNS];
-    for (int f = 0; f < FAMILIES; f++)
-        size[f] = f < TPCD_MAP_FIELDS ? tpcd_map_parameters.even_sigma_cm
-                                      : tpcd_map_parameters.uneven_sigma_cm;
-    for (int step = 0; step < tpcd_map_parameters.prior_steps; step++) {
-        if (!solve_with(e, terms, size, unknown, solution))
+    for (int f = 0; !e->keeps_normal && f < FAMILIES; f++)
+        e->size[f] = f < TPCD_MOTIONS                     ? tpcd_map_parameters.motion_sigma_cm
+                     : f < TPCD_MOTIONS + TPCD_MAP_FIELDS ? tpcd_map_parameters.even_sigma_cm
+                                                          : tpcd_map_parameters.uneven_sigma_cm;
+    double solution[TPCD_MAX_SIDE_UNKNOWNS];
+    const int steps =
+        e->keeps_normal ? tpcd_map_parameters.further_prior_steps : tpcd_map_parameters.prior_steps;
+    for (int step = 0; step < steps; step++) {
+        if (!solve_with(e, terms, e->size, unknown, solution))
             return false;
-        learn_sizes(e, terms, solution, size);
+        learn_sizes(e, terms, solution);
     }
-    /* That the data show nothing of a family must not pass for knowing it well. */
-    for (int f = 0; f < FAMILIES; f++)
-        size[f] = fmax(size[f], f < TPCD_MAP_FIELDS ? tpcd_map_parameters.uneven_sigma_cm
-                                                    : tpcd_map_parameters.doubted_uneven_cm);
-    if (!solve_with(e, terms, size, unknown, unused))
+    if (e->all == e->count && !widen_covariance(e, terms, unknown))
         return false;
-    memcpy(unknown, solution, (size_t)e->count * sizeof *unknown);
+    memcpy(unknown, solution, (size_t)e->all * sizeof *unknown);
     return true;
 }
 

@@ -6,7 +6,7 @@
 
 TPCD_PARAMETERS struct {
     size_t least_tracks, coarse_tracks, most_tracks;
-    double least_row_share, max_turn, max_dca_share, point_growth, max_pointing_cm;
+    double least_row_share, max_turn, max_dca_share, point_growth, max_pointing_cm, border_cm;
 
     double match_cm, match_drift_share, reference_core_sigmas;
 
@@ -14,10 +14,10 @@ TPCD_PARAMETERS struct {
     double pion_gev, scattering_gev, gas_loss_gev_cm2_per_g;
     double chi2_cut_medians, pull_cut_medians;
 
-    double reach_cm, wall_margin_cm, wall_sigma_cm, order_decay;
+    double reach_share, wall_margin_cm, wall_sigma_cm, order_decay;
     double even_sigma_cm, uneven_sigma_cm, least_sigma_cm, doubted_uneven_cm;
-    double beam_sigma_cm, loss_sigma_gev;
-    int prior_steps, coarse_steps, fine_steps, max_rounds;
+    double beam_sigma_cm, loss_sigma_gev, motion_sigma_cm, turn_lever_cm;
+    int prior_steps, further_prior_steps, coarse_steps, fine_steps, max_rounds;
 
     double still_cm, retrack_cm, least_significance, least_change_cm, wanted_error_cm, max_slope;
     int radii, azimuths, depths;
@@ -31,6 +31,7 @@ TPCD_PARAMETERS struct {
     .max_dca_share = 0.25,  /* of the first row's x: beyond it a track is no primary (empirical) */
     .point_growth = 1.6,    /* points are denser inside, where the map is steep (empirical) */
     .max_pointing_cm = 3,   /* along z, to a collision that has not claimed the track (empirical) */
+    .border_cm = 1.2, /* rows this near the line between two chambers are left out (empirical) */
 
     /* Reference tracks (empirical). */
     .match_cm = 2,              /* across the track */
@@ -49,7 +50,9 @@ TPCD_PARAMETERS struct {
     .pull_cut_medians = 4,            /* the same for its squared pulls at the vertex */
 
     /* What is expected of a map. */
-    .reach_cm = 9, /* from how far beyond the rows electrons may be pushed onto them (bound) */
+    /* Of the first row's x: electrons may be pushed onto the rows from this far beyond them. Terms
+     * that reached further than any track would run wild there (9 cm in ALICE; bound). */
+    .reach_share = 0.105,
     .wall_margin_cm = 3,       /* from the outermost rows to the field cage (ALICE: 2 and 5) */
     .wall_sigma_cm = 0.15,     /* how well the conditions at the cage hold, given that guess */
     .order_decay = 0.5,        /* of a term's size, for each order in r or z (empirical) */
@@ -59,9 +62,12 @@ TPCD_PARAMETERS struct {
     .doubted_uneven_cm = 0.03, /* errors allow for this much in a harmonic that was not seen */
     .beam_sigma_cm = 0.05,     /* of the beam line from the axis (empirical) */
     .loss_sigma_gev = 0.005,   /* the energy lost in the inner material (ALICE: about 0.003) */
+    .motion_sigma_cm = 0.1,    /* the first guess of the chambers' motions (empirical) */
+    .turn_lever_cm = 20,       /* a chamber's turn counts as the shift at this distance */
 
     /* Iterations (empirical). */
     .prior_steps = 5,
+    .further_prior_steps = 2, /* with a normal matrix that is kept */
     .coarse_steps = 4,
     .fine_steps = 3,
     .max_rounds = 5,

@@ -4,15 +4,34 @@
 #include <stdlib.h>
 
 #include "core/model/rows.h"
+#include "daemon/tools/calibrate/collision_times.h"
 #include "daemon/tools/calibrate/map_parameters.h"
 
 typedef struct {
     double x, y, time;
+    uint8_t sector, chamber;
 } hit;
+
+/* A track's successive hits in one chamber. */
+typedef struct {
+    int begin, end, points;
+    double from, to; /* on a scale along the track that is to have evenly spaced points */
+} stretch;
 
 static int side_of(const tpcd_detector *d, int sector)
 {
     return sector >= d->config.sectors_per_side;
+}
+
+/* Whether the row adjoins another chamber, whose place then has a part in its clusters. */
+static bool is_border_row(const tpcd_map_sample *sample, int row)
+{
+    const tpcd_chambers *chambers = &sample->chambers;
+    const int own = chambers->of_row[row];
+    const double x = sample->detector.row_x[row], reach = 2 * tpcd_map_parameters.border_cm;
+    return (own > 0 && 2 * x - chambers->last_x[own - 1] - chambers->first_x[own] < reach) ||
+           (own + 1 < chambers->count &&
+            chambers->last_x[own] + chambers->first_x[own + 1] - 2 * x < reach);
 }
 
 /* Those on the side where the track ends. Clusters at a row's edge are biased inward. */
@@ -27,7 +46,8 @@ static int gather_hits(const tpcd_map_sample *sample, const tpcd_result *result,
          i < t->first_cluster[track + 1] && count < TPCD_MAX_ROWS; i++) {
         const uint32_t k = t->cluster[i];
         const int sector = c->sector[k], row = c->row[k];
-        if (side_of(d, sector) != side || c->flags[k] & TPCD_CLUSTER_EDGE)
+        if (side_of(d, sector) != side || c->flags[k] & TPCD_CLUSTER_EDGE ||
+            is_border_row(sample, row))
             continue;
         const double cosine = d->alpha_cos[sector], sine = d->alpha_sin[sector];
         const double sign = side ? -1 : 1;
@@ -37,7 +57,8 @@ static int gather_hits(const tpcd_map_sample *sample, const tpcd_result *result,
         const double x = read.x + a.dx - a.turn * read.y,
                      y = read.y + a.dy + a.turn * (read.x - d->row_x[row]);
         hits[count++] = (hit){x * cosine - y * sine, x * sine + y * cosine,
-                              c->time[k] - sign * a.dz / d->cm_per_bin};
+                              c->time[k] - sign * a.dz / d->cm_per_bin, (uint8_t)sector,
+                              (uint8_t)sample->chambers.of_row[row]};
     }
     return count;
 }
@@ -63,25 +84,68 @@ static void measure_scatter(const tpcd_detector *d, const hit *hits, int count,
 
 static tpcd_sample_point mean_of(const hit *hits, int count)
 {
-    hit mean = {0, 0, 0};
-    for (const hit *h = hits; h < hits + count; h++)
-        mean = (hit){mean.x + h->x / count, mean.y + h->y / count, mean.time + h->time / count};
+    hit mean = {0};
+    for (const hit *h = hits; h < hits + count; h++) {
+        mean.x += h->x / count;
+        mean.y += h->y / count;
+        mean.time += h->time / count;
+    }
     double spread = 0;
     for (const hit *h = hits; h < hits + count; h++)
         spread += ((h->x - mean.x) * (h->x - mean.x) + (h->y - mean.y) * (h->y - mean.y)) / count;
-    return (tpcd_sample_point){(float)mean.x, (float)mean.y, (float)mean.time,
-                               (float)count,  (float)spread, {0, 0, 0}};
+    return (tpcd_sample_point){(float)mean.x, (float)mean.y,   (float)mean.time,       hits->sector,
+                               hits->chamber, (uint16_t)count, .spread = (float)spread};
 }
 
-static void make_points(const hit *hits, int count, tpcd_sample_track *track)
+/* Leaves out lone hits, and the stretches that there are no points for. */
+static int split_by_chamber(const hit *hits, int count, stretch stretches[TPCD_SAMPLE_POINTS])
 {
-    const int spare = count - TPCD_SAMPLE_POINTS;
-    for (int k = 1, begin = 0; k <= TPCD_SAMPLE_POINTS; k++) {
-        const double share = pow((double)k / TPCD_SAMPLE_POINTS, tpcd_map_parameters.point_growth);
-        const int end = k + (int)lround(spare * share);
-        track->point[k - 1] = mean_of(hits + begin, end - begin);
-        begin = end;
+    const double exponent = 1 / tpcd_map_parameters.point_growth;
+    int found = 0;
+    for (int begin = 0, end = 0; begin < count && found < TPCD_SAMPLE_POINTS; begin = end) {
+        while (end < count && hits[end].sector == hits[begin].sector &&
+               hits[end].chamber == hits[begin].chamber)
+            end++;
+        if (end - begin > 1)
+            stretches[found++] = (stretch){begin, end, 1, pow(begin, exponent), pow(end, exponent)};
     }
+    return found;
+}
+
+/* Each further point goes to the stretch whose points lie furthest apart. False for too few hits.
+ */
+static bool share_points(stretch *stretches, int count)
+{
+    for (int given = count; given < TPCD_SAMPLE_POINTS; given++) {
+        stretch *widest = NULL;
+        for (stretch *s = stretches; s < stretches + count; s++)
+            if (s->points < s->end - s->begin &&
+                (!widest ||
+                 (s->to - s->from) * widest->points > (widest->to - widest->from) * s->points))
+                widest = s;
+        if (!widest)
+            return false;
+        widest->points++;
+    }
+    return true;
+}
+
+static bool make_points(const hit *hits, int count, tpcd_sample_point *point)
+{
+    stretch stretches[TPCD_SAMPLE_POINTS];
+    const int found = split_by_chamber(hits, count, stretches);
+    if (!share_points(stretches, found))
+        return false;
+    for (const stretch *s = stretches; s < stretches + found; s++)
+        for (int k = 1, begin = s->begin; k <= s->points; k++) {
+            const double place =
+                pow(s->from + (s->to - s->from) * k / s->points, tpcd_map_parameters.point_growth);
+            const int even = TPCD_MAX((int)lround(place), begin + 1);
+            const int end = TPCD_MIN(even, s->end - (s->points - k));
+            *point++ = mean_of(hits + begin, end - begin);
+            begin = end;
+        }
+    return true;
 }
 
 /* The published state, moved to its closest approach. False if that is far from the beam line. */
@@ -99,8 +163,9 @@ static bool start_helix(const tpcd_detector *d, const tpcd_tracks *t, uint32_t i
     track->dca = power / (1 + sqrt(fmax(1 + curvature * power, 0)));
     track->tgl = sign * t->tgl[i];
     track->z = sign * t->z[i] - track->tgl * arc;
+    const double beam = d->config.beam_y * cos(track->phi) - d->config.beam_x * sin(track->phi);
     return fabs(curvature) * d->row_x[d->rows - 1] < tpcd_map_parameters.max_turn &&
-           fabs(track->dca) < tpcd_map_parameters.max_dca_share * d->row_x[0];
+           fabs(track->dca - beam) < tpcd_map_parameters.max_dca_share * d->row_x[0];
 }
 
 /* A wrong map keeps tracks from their collision, and those are the ones that show it. */
@@ -109,17 +174,10 @@ static int nearest_collision(const tpcd_detector *d, const tpcd_collisions *coll
 {
     const double time = track->electrode_time - d->delay_bins - track->z / d->cm_per_bin;
     const double reach = d->drift_bins, far = 2 * tpcd_map_parameters.max_pointing_cm;
-    uint32_t low = 0;
-    for (uint32_t high = collisions->count; low < high;) {
-        const uint32_t middle = low + (high - low) / 2;
-        if (collisions->time[middle] < time - reach)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     double best = far, second = far;
     int found = TPCD_NO_COLLISION;
-    for (uint32_t i = low; i < collisions->count && collisions->time[i] < time + reach; i++) {
+    for (uint32_t i = tpcd_first_collision_from(collisions, time - reach);
+         i < collisions->count && collisions->time[i] < time + reach; i++) {
         const double z = track->side ? -collisions->z[i] : collisions->z[i];
         const double distance = fabs((collisions->time[i] - time) * d->cm_per_bin - z);
         second = fmin(second, fmax(distance, best));
@@ -139,14 +197,15 @@ static void add_track(tpcd_map_sample *sample, const tpcd_frame *frame, const tp
                                .collision = frame->triggered ? 0 : t->collision[i],
                                .number = (uint32_t)sample->tracks.count,
                                .electrode_time = (double)t->time0[i] + d->delay_bins};
-    if (t->legs[i] > 1 || !start_helix(d, t, i, &track))
+    const bool piled_up = frame->triggered && t->time0_source[i] != TPCD_TIME0_TRIGGER;
+    if (t->legs[i] > 1 || piled_up || !start_helix(d, t, i, &track))
         return;
     hit hits[TPCD_MAX_ROWS];
     const int count = gather_hits(sample, result, i, track.side, hits);
-    if (count < TPCD_SAMPLE_POINTS || count < tpcd_map_parameters.least_row_share * d->rows)
+    if (count < tpcd_map_parameters.least_row_share * d->rows ||
+        !make_points(hits, count, track.point))
         return;
     measure_scatter(d, hits, count, &track);
-    make_points(hits, count, &track);
     track.reference = tpcd_references_match(sample->references, d,
                                             (tpcd_reference){.frame = (float)sample->frames,
                                                              .time0 = t->time0[i],
@@ -164,7 +223,7 @@ static void add_track(tpcd_map_sample *sample, const tpcd_frame *frame, const tp
     sample->out_of_memory |= !TPCD_RESERVE(sample->tracks, 1);
     if (!sample->out_of_memory)
         sample->tracks.items[sample->tracks.count++] = track;
-    sample->full = sample->out_of_memory || sample->tracks.count == tpcd_map_parameters.most_tracks;
+    sample->full = sample->out_of_memory || sample->tracks.count == sample->limit;
 }
 
 static void add_frame(void *context, const tpcd_frame *frame, const tpcd_result *result)
@@ -185,7 +244,7 @@ static int by_collision(const void *left, const void *right)
                               : (a->number > b->number) - (a->number < b->number);
 }
 
-bool tpcd_map_sample_collect(tpcd_map_sample *sample, tpcd_calibrator *calibrator,
+bool tpcd_map_sample_collect(tpcd_map_sample *sample, tpcd_calibrator *calibrator, size_t limit,
                              tpcd_error *error)
 {
     tpcd_detector_init(&sample->detector, &calibrator->settings.config);
@@ -194,9 +253,10 @@ bool tpcd_map_sample_collect(tpcd_map_sample *sample, tpcd_calibrator *calibrato
     sample->tracks.count = 0;
     sample->references = calibrator->references;
     sample->frames = sample->collisions = 0;
+    sample->limit = limit;
     sample->full = false;
     const tpcd_pass pass = {
-        .name = "distortions", .result = add_frame, .context = sample, .enough = &sample->full};
+        .name = "tracks to fit", .result = add_frame, .context = sample, .enough = &sample->full};
     if (!tpcd_calibrator_pass(calibrator, &pass, error))
         return false;
     if (sample->tracks.count > 0)

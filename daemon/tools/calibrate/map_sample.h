@@ -10,12 +10,13 @@
 
 enum { TPCD_SAMPLE_POINTS = 12, TPCD_NO_COLLISION = -1 };
 
-/* The mean of some successive clusters. */
+/* The mean of some successive clusters of one chamber. */
 typedef struct {
     float x, y, time; /* global cm, and time bins */
-    float clusters;
+    uint8_t sector, chamber;
+    uint16_t clusters;
     float spread;   /* their variance along the track, cm² */
-    float shift[3]; /* by the map so far, in the coordinates of map_terms.h */
+    float shift[3]; /* by the map and the motions so far, in the coordinates of map_terms.h */
 } tpcd_sample_point;
 
 typedef struct {
@@ -39,12 +40,13 @@ typedef struct {
     tpcd_chambers chambers;
     TPCD_ARRAY(tpcd_sample_track) tracks; /* by collision, and then by side */
     const tpcd_references *references;
+    size_t limit;
     int frames, collisions;
     bool full, out_of_memory;
 } tpcd_map_sample;
 
-/* Replaces the tracks by those that the calibrator's settings find. */
-bool tpcd_map_sample_collect(tpcd_map_sample *sample, tpcd_calibrator *calibrator,
+/* Replaces the tracks by the first `limit` that the calibrator's settings find. */
+bool tpcd_map_sample_collect(tpcd_map_sample *sample, tpcd_calibrator *calibrator, size_t limit,
                              tpcd_error *error);
 
 /* Keeps at most so many, evenly spread. False if there were no more. */

@@ -29,12 +29,13 @@ typedef struct {
     double inner_radius, outer_radius; /* of the series; beyond them the nearest value holds */
     double inner_wall, outer_wall, drift_length, omega_tau;
     int even, all; /* unknowns; the first `even` do not depend on φ */
+    int per_wave;  /* the others come wave by wave, in the same order for each */
     tpcd_map_term term[TPCD_MAX_UNKNOWNS];
 } tpcd_map_terms;
 
 void tpcd_map_terms_init(tpcd_map_terms *terms, const tpcd_config *config, double omega_tau);
 
-/* The terms' values at a place, for unknowns below `count`. */
+/* The terms' values at a place, for the first `count` unknowns, which end with a whole wave. */
 void tpcd_map_terms_at(const tpcd_map_terms *terms, int count, const double place[3],
                        double *values);
 

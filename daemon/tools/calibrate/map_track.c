@@ -33,6 +33,41 @@ void tpcd_map_place_of(const tpcd_map_model *model, const tpcd_sample_track *tra
     place[2] = (track->electrode_time - p->time) * model->detector->cm_per_bin - p->shift[2];
 }
 
+/* The index of the first motion of the point's chamber. */
+static int motions_of(const tpcd_map_model *model, const tpcd_sample_point *p)
+{
+    const int ring = model->detector->config.sectors_per_side;
+    return (p->sector % ring * model->chambers->count + p->chamber) * TPCD_MOTIONS;
+}
+
+/* How each motion of the point's chamber shifts a place at x and y. */
+static void motions_at(const tpcd_map_model *model, const tpcd_sample_point *p, double x, double y,
+                       double shift[TPCD_MOTIONS][3])
+{
+    const tpcd_detector *d = model->detector;
+    const int ring = d->config.sectors_per_side;
+    const double cosine = d->alpha_cos[p->sector], sine = d->alpha_sin[p->sector];
+    const double middle = tpcd_chamber_middle(model->chambers, p->chamber);
+    const double lever = tpcd_map_parameters.turn_lever_cm;
+    const double all[TPCD_MOTIONS][3] = {
+        {cosine, sine, 0},
+        {-sine, cosine, 0},
+        {0, 0, p->sector < ring ? 1 : -1},
+        {(middle * sine - y) / lever, (x - middle * cosine) / lever, 0}};
+    memcpy(shift, all, sizeof all);
+}
+
+/* A chamber that lies further out sees its points further in. */
+static void add_motions(const tpcd_map_model *model, int side, tpcd_sample_point *p)
+{
+    double shift[TPCD_MOTIONS][3];
+    motions_at(model, p, p->x, p->y, shift);
+    const double *motion = &model->motion[side][motions_of(model, p)];
+    for (int m = 0; m < TPCD_MOTIONS; m++)
+        for (int axis = 0; axis < 3; axis++)
+            p->shift[axis] -= (float)(motion[m] * shift[m][axis]);
+}
+
 void tpcd_map_correct_track(const tpcd_map_model *model, tpcd_sample_track *track)
 {
     const tpcd_calibration *calibration = model->given->calibration;
@@ -49,7 +84,27 @@ void tpcd_map_correct_track(const tpcd_map_model *model, tpcd_sample_track *trac
         to[0] = (float)(given[0] + (shift[0] * at[0] - shift[1] * at[1]) / radius);
         to[1] = (float)(given[1] + (shift[0] * at[1] + shift[1] * at[0]) / radius);
         to[2] = (float)(sign * given[2] + shift[2]);
+        if (model->motions > 0)
+            add_motions(model, track->side, &track->point[k]);
     }
+}
+
+/* Where the beam line lies from the z axis: along the track's first direction, and to its left. */
+static void locate_beam(const tpcd_map_model *model, const tpcd_sample_track *t, double *ahead,
+                        double *left)
+{
+    const tpcd_config *config = &model->detector->config;
+    const double x = config->beam_x + model->unknown[t->side][TPCD_BEAM_X];
+    const double y = config->beam_y + model->unknown[t->side][TPCD_BEAM_Y];
+    *ahead = x * cos(t->phi) + y * sin(t->phi);
+    *left = y * cos(t->phi) - x * sin(t->phi);
+}
+
+double tpcd_map_z_at_beam(const tpcd_map_model *model, const tpcd_sample_track *track)
+{
+    double ahead, left;
+    locate_beam(model, track, &ahead, &left);
+    return track->z + track->tgl * ahead;
 }
 
 /* The residuals of point k, and how the helix's parameters move its prediction. The place then
@@ -137,7 +192,7 @@ static void factorise(const tpcd_sample_track *t, const double *arc, double clus
 static void linearise(const tpcd_map_model *model, const tpcd_sample_track *t, linearised *l)
 {
     const tpcd_detector *d = model->detector;
-    const double start[2] = {cos(t->phi), sin(t->phi)}, *unknown = model->unknown[t->side];
+    const double start[2] = {cos(t->phi), sin(t->phi)};
     memset(l->slope, 0, sizeof l->slope);
     memset(l->residual, 0, sizeof l->residual);
     for (int k = 0; k < POINTS; k++) {
@@ -164,8 +219,11 @@ static void linearise(const tpcd_map_model *model, const tpcd_sample_track *t, l
     l->vertex_variance[ALONG] = l->vertex_variance[ACROSS] * secant2;
     l->loss_slope = -t->curvature * per_gev * lever2 / 2;
     memcpy(l->heading[VERTEX], start, sizeof start);
-    l->residual[VERTEX] = unknown[TPCD_BEAM_Y] * start[0] - unknown[TPCD_BEAM_X] * start[1] -
-                          t->dca - l->loss_slope * unknown[TPCD_WALL_LOSS];
+    double ahead, left;
+    locate_beam(model, t, &ahead, &left);
+    l->residual[VERTEX] = left - t->dca - t->curvature * ahead * ahead / 2 -
+                          l->loss_slope * model->unknown[t->side][TPCD_WALL_LOSS];
+    l->slope[PHI][VERTEX] = l->slope[TGL][BLOCK + VERTEX] = ahead;
     l->residual[BLOCK + VERTEX] = isnan(t->miss_along) ? 0 : t->miss_along;
     l->slope[DCA][VERTEX] = l->slope[Z][BLOCK + VERTEX] = 1;
 }
@@ -279,15 +337,33 @@ void tpcd_map_fit_track(const tpcd_map_model *model, tpcd_sample_track *track,
                 l.vertex_variance[ACROSS]);
 }
 
-static void subtract(float *restrict row, double factor, const float *restrict other, int count)
+static void subtract(double *restrict row, double factor, const double *restrict other, int count)
 {
     for (int k = 0; k < count; k++)
-        row[k] -= (float)factor * other[k];
+        row[k] -= factor * other[k];
+}
+
+/* Lists the motions that the track depends on, and gives each point's first column. */
+static void choose_columns(const tpcd_map_model *model, const tpcd_sample_track *track,
+                           int column[POINTS], tpcd_track_equations *e)
+{
+    int listed = 0;
+    for (int i = 0; model->motions > 0 && i < POINTS; i++) {
+        const int first = motions_of(model, &track->point[i]);
+        int at = 0;
+        while (at < listed && e->motion[at] != first)
+            at += TPCD_MOTIONS;
+        for (int m = 0; m < TPCD_MOTIONS; m++)
+            e->motion[at + m] = first + m;
+        listed = TPCD_MAX(listed, at + TPCD_MOTIONS);
+        column[i] = TPCD_FIRST_MOTION_COLUMN + at;
+    }
+    e->columns = TPCD_FIRST_MOTION_COLUMN + listed;
 }
 
 /* The whitened slopes of point i's two residuals. */
 static void add_point(const tpcd_map_model *model, const tpcd_sample_track *track,
-                      const linearised *l, int i, tpcd_track_equations *e)
+                      const linearised *l, int i, int column, tpcd_track_equations *e)
 {
     const double *at = l->place[i], *u = l->heading[i], omega_tau = model->terms.omega_tau;
     const double radius = sqrt(at[0] * at[0] + at[1] * at[1]);
@@ -296,15 +372,23 @@ static void add_point(const tpcd_map_model *model, const tpcd_sample_track *trac
     const double left = omega_tau * outward - around, ahead = outward + omega_tau * around;
     const double effect[2][TPCD_MAP_FIELDS] = {{left, ahead, 0},
                                                {-track->tgl * ahead, track->tgl * left, 1}};
-    double values[TPCD_MAX_UNKNOWNS];
-    tpcd_map_terms_at(&model->terms, model->count, at, values);
+    double shift[TPCD_MOTIONS][3];
+    /* On the helix, and not where the point was read out: a turn of all chambers together must
+     * leave a helix, or the equations would claim to measure it. */
+    motions_at(model, &track->point[i], at[0], at[1], shift);
     for (int block = 0; block < 2; block++) {
-        float(*rows)[TPCD_MAX_UNKNOWNS] = &e->slope[(size_t)block * BLOCK];
+        double(*rows)[TPCD_TRACK_COLUMNS_AT_MOST] = &e->slope[(size_t)block * BLOCK];
         const double *factor = l->factor[block][i], scale = 1 / factor[i];
-        for (int k = 0; k < model->count; k++)
-            rows[i][k] = (float)(scale * effect[block][model->terms.term[k].field] * values[k]);
+        for (int field = 0; field < TPCD_MAP_FIELDS; field++)
+            rows[i][tpcd_column_of_field(field, i)] = scale * effect[block][field];
+        for (int m = 0; model->motions > 0 && m < TPCD_MOTIONS; m++) {
+            const double *s = shift[m];
+            rows[i][column + m] =
+                scale * (block == ACROSS ? s[0] * u[1] - s[1] * u[0]
+                                         : track->tgl * (s[0] * u[0] + s[1] * u[1]) - s[2]);
+        }
         for (int j = 0; j < i; j++)
-            subtract(rows[i], scale * factor[j], rows[j], model->count);
+            subtract(rows[i], scale * factor[j], rows[j], e->columns);
     }
 }
 
@@ -330,20 +414,24 @@ void tpcd_map_track_equations(const tpcd_map_model *model, const tpcd_sample_tra
     memset(e->vertex, 0, sizeof e->vertex);
     e->vertex[BLOCK + VERTEX] = -weight[ALONG];
 
+    int column[POINTS] = {0};
+    choose_columns(model, track, column, e);
+    memcpy(e->place, l.place, sizeof e->place);
+    for (int i = 0; i < e->count; i++)
+        memset(e->slope[i], 0, (size_t)e->columns * sizeof **e->slope);
     for (int i = 0; i < POINTS; i++)
-        add_point(model, &held, &l, i, e);
-    memset(e->slope[VERTEX], 0, sizeof *e->slope);
-    for (int i = BLOCK + VERTEX; i < e->count; i++)
-        memset(e->slope[i], 0, sizeof *e->slope);
-    e->slope[VERTEX][TPCD_BEAM_X] = (float)(weight[ACROSS] * l.heading[VERTEX][1]);
-    e->slope[VERTEX][TPCD_BEAM_Y] = (float)(-weight[ACROSS] * l.heading[VERTEX][0]);
-    e->slope[VERTEX][TPCD_WALL_LOSS] = (float)(weight[ACROSS] * l.loss_slope);
+        add_point(model, &held, &l, i, column[i], e);
+    e->slope[VERTEX][TPCD_BEAM_X] = weight[ACROSS] * l.heading[VERTEX][1];
+    e->slope[VERTEX][TPCD_BEAM_Y] = -weight[ACROSS] * l.heading[VERTEX][0];
+    e->slope[BLOCK + VERTEX][TPCD_BEAM_X] = weight[ALONG] * held.tgl * l.heading[VERTEX][0];
+    e->slope[BLOCK + VERTEX][TPCD_BEAM_Y] = weight[ALONG] * held.tgl * l.heading[VERTEX][1];
+    e->slope[VERTEX][TPCD_WALL_LOSS] = weight[ACROSS] * l.loss_slope;
     for (int p = 0; p < HELIX; p++) {
-        float part[TPCD_MAX_UNKNOWNS] = {0};
+        double part[TPCD_TRACK_COLUMNS_AT_MOST] = {0};
         for (int i = 0; i < e->count; i++)
-            subtract(part, -l.slope[p][i], e->slope[i], model->count);
+            subtract(part, -l.slope[p][i], e->slope[i], e->columns);
         for (int i = 0; i < e->count; i++)
-            subtract(e->slope[i], l.slope[p][i], part, model->count);
+            subtract(e->slope[i], l.slope[p][i], part, e->columns);
         project_out(l.slope[p], e->vertex);
     }
 }

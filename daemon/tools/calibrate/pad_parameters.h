@@ -61,8 +61,8 @@ TPCD_PARAMETERS struct {
     .mip_momentum_gev = {0.3F, 0.62F}, /* pions ionise least, and other species 25% more */
     .pion_mass_gev = 0.13957F,
     .max_snp = 0.7F,
-    .min_segment_clusters = 6,
-    .clear_pads = 2, /* a cluster's reach: no bad pad may lie within it (derived) */
+    .min_segment_clusters = 6, /* or most of the rows, in a chamber that has few */
+    .clear_pads = 2,           /* a cluster's reach: no bad pad may lie within it (derived) */
 
     /* What a cluster's total charge lacks (empirical, from pads of 2 to 6 mm). */
     .pulse_variance_bins2 = 0.2F,
@@ -86,7 +86,8 @@ TPCD_PARAMETERS struct {
 };
 
 TPCD_PARAMETERS struct {
-    double cluster_sigma, species_sigma, track_sigmas, cut_response, least_reference_share;
+    double cluster_sigma, species_sigma, track_sigmas, cut_response, offset_sigma,
+        least_reference_share;
     int iterations, min_segments;
     double pile_up_systematic, chamber_floor, kind_systematic, mean_systematic,
         drift_loss_systematic, significance, spread_significance;
@@ -95,10 +96,11 @@ TPCD_PARAMETERS struct {
     int max_passes;
 } tpcd_gain_parameters = {
     /* The fit of the chambers (empirical). */
-    .cluster_sigma = 0.74,        /* relative, of one cluster's capped charge */
-    .species_sigma = 0.04,        /* of a pion's expected ionisation */
-    .track_sigmas = 2.5,          /* a track that is further from a pion is left out */
-    .cut_response = 0.9,          /* of the mean of what that cut keeps, to a shift (derived) */
+    .cluster_sigma = 0.74, /* relative, of one cluster's capped charge */
+    .species_sigma = 0.04, /* of a pion's expected ionisation */
+    .track_sigmas = 2.5,   /* a track that is further from a pion is left out */
+    .cut_response = 0.9,   /* of the mean of what that cut keeps, to a shift (derived) */
+    .offset_sigma = 0.02,  /* by which the other tracks' charge may differ from kind to kind */
     .least_reference_share = 0.1, /* of the tracks, for a class to give absolute values */
     .iterations = 12,
     .min_segments = 10, /* in a chamber */
