@@ -100,6 +100,17 @@ bool tpcd_reco_add_digits(tpcd_reco *reco, uint32_t sector, uint32_t part, uint3
     return add_piece(reco, piece, parts);
 }
 
+bool tpcd_reco_add_wide_digits(tpcd_reco *reco, uint32_t sector, uint32_t part, uint32_t parts,
+                               const tpcd_reco_wide_digit *digits, size_t count)
+{
+    const tpcd_piece piece = {.digits = digits,
+                              .count = count,
+                              .sector = sector,
+                              .encoding = TPCD_ENCODING_WIDE,
+                              .part = part};
+    return add_piece(reco, piece, parts);
+}
+
 bool tpcd_reco_add_pages(tpcd_reco *reco, uint32_t sector, uint32_t part, uint32_t parts,
                          const void *pages, size_t bytes)
 {

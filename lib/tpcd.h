@@ -25,6 +25,11 @@ typedef struct {
     uint16_t charge; /* in 1/16 ADC count */
 } tpcd_reco_digit;
 
+/* The same in the encoding `wide`, for rows of more than 256 pads. */
+typedef struct {
+    uint16_t time, row, pad, charge;
+} tpcd_reco_wide_digit;
+
 typedef enum {
     TPCD_RECO_U8,
     TPCD_RECO_I16,
@@ -77,6 +82,9 @@ TPCD_API bool tpcd_reco_set_first_orbit(tpcd_reco *reco, uint64_t first_orbit);
 /* One of the `parts` pieces of a sector's digits. Sectors that do not come whole are missing. */
 TPCD_API bool tpcd_reco_add_digits(tpcd_reco *reco, uint32_t sector, uint32_t part, uint32_t parts,
                                    const tpcd_reco_digit *digits, size_t count);
+TPCD_API bool tpcd_reco_add_wide_digits(tpcd_reco *reco, uint32_t sector, uint32_t part,
+                                        uint32_t parts, const tpcd_reco_wide_digit *digits,
+                                        size_t count);
 /* The same for raw pages, of the encoding `o2-zs`. */
 TPCD_API bool tpcd_reco_add_pages(tpcd_reco *reco, uint32_t sector, uint32_t part, uint32_t parts,
                                   const void *pages, size_t bytes);

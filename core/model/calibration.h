@@ -82,7 +82,14 @@ typedef struct tpcd_calibration {
 
 TPCD_FN size_t tpcd_pad_index(const tpcd_config *config, int sector, int row, int pad)
 {
-    return ((size_t)sector * (size_t)config->rows + (size_t)row) * TPCD_MAX_PADS + (size_t)pad;
+    return ((size_t)sector * (size_t)config->rows + (size_t)row) * (size_t)config->pad_stride +
+           (size_t)pad;
+}
+
+/* Whether its digits need the encoding `wide`. */
+TPCD_FN bool tpcd_has_wide_rows(const tpcd_config *config)
+{
+    return config->pad_stride > TPCD_MAX_PADS;
 }
 
 tpcd_chambers tpcd_chambers_of(const tpcd_config *config);

@@ -31,12 +31,16 @@ static variances electron_variances(const tpcd_config *c)
      * squared bin, because its error is alike from row to row. */
     const double drift = c->drift_length * (c->sides == 2 ? 0.75 : 0.5), per_squared_bin = 0.12;
     const double bin = (double)c->drift_velocity * c->bin_us;
+    /* A pulse that lasts several bins is sampled well, and counted in each that a cluster has. */
+    const double pulse_bins = fmin(fmax((double)c->shaping_us / c->bin_us, 1), 2.5);
+    const double charge = c->gain * pulse_bins;
+    const double sampling = per_squared_bin / (pulse_bins * pulse_bins * pulse_bins * pulse_bins);
     double pad = 0;
     for (int row = 0; row < c->rows; row++)
         pad += (double)c->row[row].pad_width / c->rows;
     return (variances){
-        c->gain * (drift * c->diffusion_across * c->diffusion_across + pad * pad / 12),
-        c->gain * (drift * c->diffusion_along * c->diffusion_along + bin * bin * per_squared_bin)};
+        charge * (drift * c->diffusion_across * c->diffusion_across + pad * pad / 12),
+        charge * (drift * c->diffusion_along * c->diffusion_along + bin * bin * sampling)};
 }
 
 static void keep_in_range(tpcd_config *config)

@@ -59,6 +59,7 @@ void tpcd_detector_init(tpcd_detector *detector, const tpcd_config *config)
     tpcd_detector_set_conditions(d, config);
     d->sectors = tpcd_config_sectors(config);
     d->rows = config->rows;
+    d->pad_words = (uint32_t)config->pad_stride / 32;
     d->min_clusters = TPCD_MIN(config->min_clusters, config->rows * 2 / 3);
 
     d->has_field = fabsf(config->bz) >= LEAST_FIELD_KG;

@@ -7,7 +7,7 @@
 
 TPCD_BEGIN_C
 
-enum { TPCD_PAD_WORDS = TPCD_MAX_PADS / 32, TPCD_GAIN_UNIT = 4096 };
+enum { TPCD_GAIN_UNIT = 4096 };
 
 /* A pad's zero suppression, in a digit's units. A signal lies above the threshold. */
 typedef struct {
@@ -17,7 +17,8 @@ typedef struct {
 typedef struct {
     tpcd_config config;
     int sectors, rows;
-    int min_clusters; /* config.min_clusters, as far as the detector has the rows for it */
+    uint32_t pad_words; /* a row's room in a table of bits by pad */
+    int min_clusters;   /* config.min_clusters, as far as the detector has the rows for it */
     bool has_field, has_neighbours;
 
     float cm_per_bin;
@@ -47,7 +48,7 @@ typedef struct {
     /* The calibration, in device memory. Each pointer is NULL where there is none. */
     const uint16_t *gain_factor; /* by tpcd_pad_index, in TPCD_GAIN_UNIT; 0 on a dead pad */
     const tpcd_pad_level *level; /* by tpcd_pad_index; in place of `pedestal` */
-    const uint32_t *flawed_pads; /* by row: TPCD_PAD_WORDS of bits, for dead and noisy pads */
+    const uint32_t *flawed_pads; /* by row: `pad_words` of bits, for dead and noisy pads */
     const float *correction;     /* see core/track/correction.h */
     float *correction_table;     /* the same, but also there while the scale is 0 */
     float table_scale;           /* the scale that it was made for */

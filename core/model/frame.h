@@ -13,12 +13,39 @@ typedef struct {
     uint16_t charge;
 } tpcd_digit;
 
-typedef enum { TPCD_ENCODING_PLAIN, TPCD_ENCODING_PAGES } tpcd_encoding;
+/* For rows of more than TPCD_MAX_PADS. It has the same size, and so travels in a digit's place. */
+typedef struct {
+    uint16_t time, row, pad, charge;
+} tpcd_wide_digit;
+
+static_assert(sizeof(tpcd_wide_digit) == sizeof(tpcd_digit), "both are records of 8 bytes");
+
+typedef enum { TPCD_ENCODING_PLAIN, TPCD_ENCODING_PAGES, TPCD_ENCODING_WIDE } tpcd_encoding;
+
+/* Either kind of record, once it is read. */
+typedef struct {
+    uint32_t time;
+    uint16_t row, pad, charge;
+} tpcd_any_digit;
+
+/* `record` may lie at any alignment. */
+TPCD_INLINE tpcd_any_digit tpcd_digit_in(const void *record, bool wide)
+{
+    union {
+        tpcd_digit plain;
+        tpcd_wide_digit wide;
+    } as;
+    memcpy(&as, record, sizeof as);
+    const tpcd_any_digit digit = {wide ? (uint32_t)as.wide.time : as.plain.time,
+                                  wide ? as.wide.row : (uint16_t)as.plain.row,
+                                  wide ? as.wide.pad : (uint16_t)as.plain.pad, as.plain.charge};
+    return digit;
+}
 
 /* Some of a sector's digits, in any order. A digit whose time, row or pad is out of range is
  * dropped, and of several in one cell the largest stays; both are counted. */
 typedef struct {
-    const void *digits; /* tpcd_digit records or raw pages, borrowed, at any alignment */
+    const void *digits; /* records or raw pages, borrowed, at any alignment */
     size_t count;       /* of records, or of the pages' bytes */
     uint32_t sector;
     void *owner; /* the caller's */
@@ -65,7 +92,7 @@ static inline size_t tpcd_input_bytes(const tpcd_frame *frame)
     size_t bytes = frame->clusters ? frame->clusters->count * cluster_bytes : 0;
     for (size_t i = 0; i < frame->piece_count; i++)
         bytes += frame->pieces[i].count *
-                 (frame->pieces[i].encoding == TPCD_ENCODING_PLAIN ? sizeof(tpcd_digit) : 1);
+                 (frame->pieces[i].encoding != TPCD_ENCODING_PAGES ? sizeof(tpcd_digit) : 1);
     return bytes;
 }
 

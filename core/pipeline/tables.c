@@ -13,7 +13,7 @@ static const void *keep_on_device(tpcd_work *work, const void *host, size_t byte
 
 static void upload_gains(tpcd_work *work, const tpcd_calibration *calibration)
 {
-    const size_t pads = (size_t)tpcd_all_rows(&work->detector) * TPCD_MAX_PADS;
+    const size_t pads = tpcd_pad_index(&work->detector.config, work->detector.sectors, 0, 0);
     uint16_t *factor = TPCD_TAKE(work, host, uint16_t, pads);
     if (!factor)
         return;
@@ -28,7 +28,7 @@ static void upload_gains(tpcd_work *work, const tpcd_calibration *calibration)
 
 static void upload_levels(tpcd_work *work, const tpcd_config *config)
 {
-    const size_t pads = (size_t)tpcd_all_rows(&work->detector) * TPCD_MAX_PADS;
+    const size_t pads = tpcd_pad_index(&work->detector.config, work->detector.sectors, 0, 0);
     tpcd_pad_level *level = TPCD_TAKE(work, host, tpcd_pad_level, pads);
     if (!level)
         return;
@@ -39,7 +39,7 @@ static void upload_levels(tpcd_work *work, const tpcd_config *config)
 
 static void upload_flawed_pads(tpcd_work *work, const uint8_t *status)
 {
-    const size_t words = (size_t)tpcd_all_rows(&work->detector) * TPCD_PAD_WORDS;
+    const size_t words = (size_t)tpcd_all_rows(&work->detector) * work->detector.pad_words;
     uint32_t *bits = TPCD_TAKE(work, host, uint32_t, words);
     if (!bits)
         return;

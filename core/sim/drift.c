@@ -105,7 +105,7 @@ static bool land(const tpcd_sim_model *model, cloud *electrons, uint32_t bin,
             tpcd_sim_hits *hits = &ring.bins[(first_bin + tick / TPCD_SIM_PHASES) & ring.mask];
             if (!TPCD_RESERVE(*hits, 1))
                 return false;
-            hits->items[hits->count] = (tpcd_sim_hit){(uint16_t)pads[i], (uint16_t)shape,
+            hits->items[hits->count] = (tpcd_sim_hit){(uint32_t)pads[i], shape,
                                                       electrons->height[i], electrons->particle[i]};
             hits->count += pads[i] >= 0;
         }

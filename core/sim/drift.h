@@ -6,8 +6,8 @@
 
 /* An amplified electron, or one part of its pulse. */
 typedef struct {
-    uint16_t pad;   /* counting through the sector */
-    uint16_t shape; /* in the model's pulses */
+    uint32_t pad;   /* counting through the sector */
+    uint32_t shape; /* in the model's pulses */
     float height;   /* ADC counts */
     uint32_t particle;
 } tpcd_sim_hit;

@@ -52,6 +52,8 @@ static bool can_encode(const tpcd_config *config, int format, tpcd_error *error)
                          "detector has %d and %d",
                          TPCD_PAGE_ROWS, TPCD_PAGE_SECTORS, config->rows,
                          tpcd_config_sectors(config));
+    if (config->pad_stride > TPCD_MAX_PADS)
+        return tpcd_fail(error, "raw pages are for rows of up to %d pads", TPCD_MAX_PADS);
     return format < TPCD_FORMAT_CARDS || config->wiring ||
            tpcd_fail(error,
                      "raw pages of format %d need the wiring tables: set readout.wiring to the "

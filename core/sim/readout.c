@@ -128,6 +128,7 @@ static void digitise(tpcd_sim_readout *readout, const tpcd_sim_model *model, uin
     const float *shift = readout->baseline.shift;
     const float threshold = model->options.unsuppressed ? -FLT_MAX : model->config.digit_threshold;
     const float common_pedestal = model->config.pedestal;
+    const bool wide = tpcd_has_wide_rows(&model->config);
     tpcd_digit *digits = readout->digits.items;
     size_t count = readout->digits.count;
     const uint32_t words = words_of(model);
@@ -155,8 +156,13 @@ static void digitise(tpcd_sim_readout *readout, const tpcd_sim_model *model, uin
             }
             const int steps = (int)(TPCD_MIN(sample, SATURATION_ADC) * STEPS_PER_ADC + 0.5F);
             const uint8_t row = model->pad_row[pad];
-            digits[count] = (tpcd_digit){time, row, (uint8_t)(pad - model->row[row].first_pad),
-                                         (uint16_t)(steps * (TPCD_CHARGE_UNIT / STEPS_PER_ADC))};
+            const tpcd_wide_digit made = {(uint16_t)time, row,
+                                          (uint16_t)(pad - model->row[row].first_pad),
+                                          (uint16_t)(steps * (TPCD_CHARGE_UNIT / STEPS_PER_ADC))};
+            if (wide)
+                memcpy(&digits[count], &made, sizeof made);
+            else
+                digits[count] = (tpcd_digit){time, row, (uint8_t)made.pad, made.charge};
             count += adc >= threshold;
         }
         readout->live[word] = still_live;

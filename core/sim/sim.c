@@ -338,6 +338,8 @@ bool tpcd_sim_next(tpcd_sim *sim, tpcd_sim_frame *frame, tpcd_error *error)
                               .particle_count = sim->particles.count,
                               .collisions = sim->vertices.items,
                               .collision_count = sim->vertices.count};
+    frame->encoding =
+        tpcd_has_wide_rows(&sim->model->config) ? TPCD_ENCODING_WIDE : TPCD_ENCODING_PLAIN;
     for (int i = 0; i < sim->sector_count; i++) {
         const tpcd_sim_readout *readout = &sim->sectors[i].readout;
         frame->digits[i] = readout->digits.items;

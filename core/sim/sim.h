@@ -89,7 +89,8 @@ typedef struct {
 typedef struct {
     const tpcd_digit *digits[TPCD_MAX_SECTORS]; /* in readout order */
     size_t digit_count[TPCD_MAX_SECTORS];
-    float trigger_time; /* at a rate of 0: the collision's, in bins */
+    tpcd_encoding encoding; /* with wide rows, the records are tpcd_wide_digit */
+    float trigger_time;     /* at a rate of 0: the collision's, in bins */
     /* In the order of time. The first frame also has those that drift into it. */
     const tpcd_sim_vertex *collisions;
     size_t collision_count;

@@ -19,8 +19,9 @@
 
 #define TPCD_NO_HIT UINT32_MAX
 #define TPCD_STEPS_PER_PAD 256.0F
+#define TPCD_WRAP_PADS (65536 / TPCD_STEPS_PER_PAD)
 /* A difference in pads that is greater than this has wrapped round in a packed hit. */
-#define TPCD_ALIAS_PADS (0.5F * (float)TPCD_MAX_PADS)
+#define TPCD_ALIAS_PADS (0.5F * TPCD_WRAP_PADS)
 /* More than the rounding of a packed hit and of a search window can add up to. */
 #define TPCD_ROUNDING_SLACK_STEPS 32.0F
 

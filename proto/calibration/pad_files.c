@@ -72,7 +72,7 @@ static float *read_values(const tpcd_config *config, tpcd_file_image file,
         VALUE + each,
         {{"sector", 0, (float)tpcd_config_sectors(config) - 1, .whole = true},
          {"row", 0, (float)config->rows - 1, .whole = true},
-         {"pad", 0, TPCD_MAX_PADS - 1, .whole = true},
+         {"pad", 0, (float)config->pad_stride - 1, .whole = true},
          column[0],
          column[each - 1]}};
     const size_t count = all_pads(config) * (size_t)each;

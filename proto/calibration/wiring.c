@@ -55,7 +55,7 @@ static bool add_pad(const int v[COLUMNS], const tpcd_config *config, tpcd_wiring
     if (region >= TPCD_REGIONS || row < tpcd_region_first_row(region) ||
         row >= tpcd_region_first_row(region + 1))
         return tpcd_fail(error, "region %u has no row %u", region, row);
-    if (v[PAD] >= config->row[row].pads)
+    if (v[PAD] >= TPCD_MIN(config->row[row].pads, (int)TPCD_MAX_PADS))
         return tpcd_fail(error, "row %u has no pad %d", row, v[PAD]);
     int card = v[CARD]; /* counted through the sector, with two regions on each */
     for (uint32_t inner = 0; inner + 1 < region; inner += 2)

@@ -19,7 +19,7 @@ static const tpcd_number_columns COLUMNS = {
      {"pitch", 0.01F, 20, .unit = "cm", .optional = true},
      {"pad_length", 0.01F, 20, .unit = "cm", .optional = true},
      {"pad_width", 0.01F, 20, .unit = "cm"},
-     {"pads", 1, TPCD_MAX_PADS, .whole = true}}};
+     {"pads", 1, TPCD_MAX_WIDE_PADS, .whole = true}}};
 
 typedef struct {
     float value[COLUMN_COUNT];

@@ -80,11 +80,11 @@ bool tpcd_pads_parse(const char *text, tpcd_config *config, int *rows, tpcd_erro
     *rows = 0;
     for (int run = 1;; run++) {
         int pads, length = 1;
-        if (!take_count(&text, TPCD_MAX_PADS, &pads) ||
+        if (!take_count(&text, TPCD_MAX_WIDE_PADS, &pads) ||
             (take_times_sign(&text) && !take_count(&text, TPCD_MAX_ROWS, &length)) ||
             (*text != '\0' && strspn(text, SEPARATORS) == 0))
             return tpcd_fail(error, "entry %d is not PADSxROWS, with 1 to %d pads", run,
-                             TPCD_MAX_PADS);
+                             TPCD_MAX_WIDE_PADS);
         if (*rows + length > TPCD_MAX_ROWS)
             return tpcd_fail(error, "more than %d rows", TPCD_MAX_ROWS);
         while (length-- > 0)

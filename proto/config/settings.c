@@ -342,6 +342,7 @@ static bool apply(tpcd_settings *settings, const choices *chosen, tpcd_error *er
     }
     memset(config->row + config->rows, 0,
            (size_t)(TPCD_MAX_ROWS - config->rows) * sizeof(tpcd_row));
+    tpcd_config_fit_pad_stride(config);
     /* Every other key has had its range checked, so what is left to fail is the rows. */
     if (!tpcd_config_check(config, &cause))
         return chosen->value[rows_key] ? blame(chosen, rows_key, cause.text, error)

@@ -30,7 +30,7 @@ static uint32_t parts_for(size_t count, size_t limit)
 }
 
 static bool send_sector(const encoder *e, const char *type, int sector, const char *records,
-                        size_t count)
+                        size_t count, bool wide)
 {
     const size_t limit = e->capacity / sizeof(tpcd_digit);
     const uint32_t parts = parts_for(count, limit);
@@ -40,6 +40,8 @@ static bool send_sector(const encoder *e, const char *type, int sector, const ch
         tpcd_packet packet;
         tpcd_encode_header(&packet, type, e->header, part, parts);
         tpcd_packet_uint(&packet, "sector", (uint64_t)sector);
+        if (wide)
+            tpcd_packet_string(&packet, "encoding", "wide");
         if (e->header->triggered)
             tpcd_packet_float(&packet, "time0", e->header->time0);
         tpcd_packet_column(&packet, "data", count ? records + first * sizeof(tpcd_digit) : NULL,
@@ -120,8 +122,10 @@ bool tpcd_encode_sim_frame(const tpcd_header *header, const tpcd_sim_frame *fram
     const encoder e = {header, part_bytes - HEADER_RESERVE_BYTES, sink, error};
     for (int s = 0; s < sectors; s++) {
         const size_t count = frame->digit_count[s];
-        if (!send_sector(&e, "digits", s, (const char *)frame->digits[s], count) ||
-            (truth && !send_sector(&e, "truth_labels", s, (const char *)frame->labels[s], count)))
+        if (!send_sector(&e, "digits", s, (const char *)frame->digits[s], count,
+                         frame->encoding == TPCD_ENCODING_WIDE) ||
+            (truth &&
+             !send_sector(&e, "truth_labels", s, (const char *)frame->labels[s], count, false)))
             return false;
     }
     return !truth || (send_particles(&e, frame) && send_collisions(&e, frame));

@@ -261,7 +261,9 @@ static bool get_encoding(const fields *all, tpcd_message *message)
         return false;
     if (message->type == TPCD_MESSAGE_DIGITS && tpcd_token_is(name, "o2-zs"))
         message->encoding = TPCD_ENCODING_PAGES;
-    return message->encoding == TPCD_ENCODING_PAGES || tpcd_token_is(name, "plain") ||
+    if (message->type == TPCD_MESSAGE_DIGITS && tpcd_token_is(name, "wide"))
+        message->encoding = TPCD_ENCODING_WIDE;
+    return message->encoding != TPCD_ENCODING_PLAIN || tpcd_token_is(name, "plain") ||
            tpcd_fail(all->error, "unknown `encoding` \"%.*s\"",
                      (int)TPCD_MIN(name->count, QUOTED_BYTES), (const char *)name->body);
 }
@@ -274,7 +276,7 @@ static bool get_digits(const fields *all, tpcd_message *message)
     const tpcd_token *data = require(all, "data", TPCD_TOKEN_BIN, "a bin");
     if (!data)
         return false;
-    const size_t unit = message->encoding == TPCD_ENCODING_PLAIN ? sizeof(tpcd_digit) : 1;
+    const size_t unit = message->encoding != TPCD_ENCODING_PAGES ? sizeof(tpcd_digit) : 1;
     if (data->count % unit != 0)
         return tpcd_fail(all->error, "`data` has %" PRIu64 " bytes, not a multiple of %zu",
                          data->count, sizeof(tpcd_digit));

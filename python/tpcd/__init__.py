@@ -6,7 +6,7 @@ docs/python.md is the manual. Units are cm, GeV/c, kG, radians, time bins and AD
 from . import calibration
 from ._conditions import Conditions
 from ._core import FACTS as _FACTS
-from ._digits import CHARGE_UNIT, DIGIT, NO_LABEL, Digits
+from ._digits import CHARGE_UNIT, DIGIT, NO_LABEL, WIDE_DIGIT, Digits
 from ._errors import AbsentError, DeliveryError, Error, FormatError
 from ._export import export
 from ._files import messages, read, write
@@ -26,6 +26,7 @@ __all__ = [
     "CHARGE_UNIT",
     "DIGIT",
     "NO_LABEL",
+    "WIDE_DIGIT",
     "NO_TRACK",
     "AbsentError",
     "Clusters",

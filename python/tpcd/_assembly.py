@@ -10,7 +10,17 @@ import numpy as np
 from ._arrays import viewed, whole_number
 from ._conditions import MAX_SECTORS, Conditions
 from ._core import NUMBERS
-from ._digits import ALICE_SECTORS, DIGIT, LABELS_PER_DIGIT, MAX_BINS, PAGES, PLAIN, Digits, Piece
+from ._digits import (
+    ALICE_SECTORS,
+    LABELS_PER_DIGIT,
+    MAX_BINS,
+    PAGES,
+    PLAIN,
+    RECORDS,
+    WIDE,
+    Digits,
+    Piece,
+)
 from ._errors import FormatError
 from ._frame import MAX_U32, MAX_U64, Frame
 from ._packed import Packed
@@ -52,7 +62,7 @@ class _Part:
         if (version := message.get("version")) != VERSION:
             raise FormatError(f"`version` is {version!r:.60}, and this package reads {VERSION}")
         self.encoding = message.get("encoding", PLAIN)
-        if self.encoding != PLAIN and (self.type, self.encoding) != ("digits", PAGES):
+        if self.encoding != PLAIN and (self.type != "digits" or self.encoding not in (PAGES, WIDE)):
             raise FormatError(f"unknown `encoding` {self.encoding!r:.60}")
         self.run = whole_number("run", message.get("run"), 0, MAX_U32)
         self.frame = whole_number("frame", message.get("frame"), 0, MAX_U64)
@@ -72,7 +82,7 @@ class _Part:
         if self.type in BY_SECTOR:
             self.sector = whole_number("sector", message.get("sector"), 0, MAX_SECTORS - 1)
         if self.type == "digits":
-            dtype = DIGIT if self.encoding == PLAIN else np.dtype(np.uint8)
+            dtype = RECORDS.get(self.encoding, np.dtype(np.uint8))
             self.data = viewed("data", message.get("data"), dtype)
         elif self.type == "truth_labels":
             self.data = viewed("data", message.get("data"), np.uint32, LABELS_PER_DIGIT)
@@ -133,7 +143,7 @@ class _OpenFrame:
             labels = self.sources.get(("truth_labels", sector), {})
             for number, part in parts.items() if kind == "digits" else ():
                 piece = Piece(sector, number, part.parts, part.encoding, part.data)
-                if number in labels and part.encoding == PLAIN:
+                if number in labels and part.encoding != PAGES:
                     piece = replace(piece, labels=labels[number].data)
                     if len(labels[number].data) != len(part.data):
                         raise FormatError(f"sector {sector} has unequal digits and labels")

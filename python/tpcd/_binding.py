@@ -33,6 +33,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "file": (_text, _pointer, _size),
     "begin": (c.c_bool, _pointer, _u32, c.c_uint64, _u32),
     "add_digits": (c.c_bool, _pointer, _u32, _u32, _u32, _pointer, _size),
+    "add_wide_digits": (c.c_bool, _pointer, _u32, _u32, _u32, _pointer, _size),
     "add_pages": (c.c_bool, _pointer, _u32, _u32, _u32, _pointer, _size),
     "add_message": (c.c_bool, _pointer, _text, _size),
     "set_distortion_scale": (c.c_bool, _pointer, c.c_float),

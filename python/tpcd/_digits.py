@@ -13,13 +13,15 @@ from ._core import FACTS, NUMBERS
 from ._errors import AbsentError, FormatError
 
 DIGIT = np.dtype([("time", "<u4"), ("row", "u1"), ("pad", "u1"), ("charge", "<u2")])
+WIDE_DIGIT = np.dtype([(name, "<u2") for name in ("time", "row", "pad", "charge")])
 CHARGE_UNIT = NUMBERS["CHARGE_UNIT"]  # of a record's `charge` in one ADC count
 NO_LABEL = 2**32 - 1
 LABELS_PER_DIGIT = 2
 MAX_BINS = NUMBERS["MAX_BINS"]
 ALICE_SECTORS = FACTS["defaults"]["detector.sides"] * FACTS["defaults"]["detector.sectors_per_side"]
 PIECE_DIGITS = 2**24
-PLAIN, PAGES = "plain", "o2-zs"
+PLAIN, WIDE, PAGES = "plain", "wide", "o2-zs"
+RECORDS = {PLAIN: DIGIT, WIDE: WIDE_DIGIT}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,7 @@ class Piece:
     part: int
     parts: int
     encoding: str
-    data: Array  # DIGIT records, or the bytes of raw pages
+    data: Array  # records, or the bytes of raw pages
     labels: Array | None = None
 
 
@@ -44,7 +46,7 @@ def _label_pairs(labels: ArrayLike, count: int) -> Array:
 
 
 class Digits:
-    """A frame's digits. `digits[sector]` gives one sector's, as DIGIT records."""
+    """A frame's digits. `digits[sector]` gives one sector's, as DIGIT or WIDE_DIGIT records."""
 
     def __init__(
         self,
@@ -61,7 +63,7 @@ class Digits:
         """Takes columns in any order, with `charge` in ADC counts; a number stands for a column.
 
         Every sector below `sectors` counts as read out. `labels` has one or two particle ids for
-        each digit.
+        each digit. A pad beyond 255 makes the records wide.
         """
         self.bins = whole_number("bins", bins, 1, MAX_BINS)
         sectors = whole_number("sectors", sectors, 1, MAX_SECTORS)
@@ -70,19 +72,21 @@ class Digits:
             "sector": converted("sector", sector, np.uint8),
             "time": converted("time", time, np.uint32),
             "row": converted("row", row, np.uint8),
-            "pad": converted("pad", pad, np.uint8),
+            "pad": converted("pad", pad, np.uint16),
             "charge": converted(f"charge * {CHARGE_UNIT}", steps, np.uint16),
         }
         shapes = {values.shape for values in columns.values()} - {()} or {(1,)}
         if len(shapes) > 1 or len(min(shapes)) > 1:
             raise FormatError(f"the digits' columns are not of one length: {sorted(shapes)}")
         (count,) = shapes.pop()
-        for name, end in (("sector", sectors), ("time", self.bins)):
+        limits = {"sector": sectors, "time": self.bins, "pad": NUMBERS["MAX_WIDE_PADS"]}
+        for name, end in limits.items():
             if count and columns[name].max() >= end:
                 raise FormatError(f"`{name}` holds {columns[name].max()}, outside 0 to {end - 1}")
 
         sector_of = np.broadcast_to(columns.pop("sector"), count)
-        records = np.empty(count, DIGIT)
+        encoding = WIDE if count and columns["pad"].max() >= NUMBERS["MAX_PADS"] else PLAIN
+        records = np.empty(count, RECORDS[encoding])
         for name, values in columns.items():
             records[name] = values
         pairs = None if labels is None else _label_pairs(labels, count)
@@ -93,7 +97,7 @@ class Digits:
             shares = np.array_split(own, len(own) // PIECE_DIGITS + 1)
             for part, share in enumerate(shares):
                 ids = None if pairs is None else pairs[share]
-                self._pieces.append(Piece(number, part, len(shares), PLAIN, records[share], ids))
+                self._pieces.append(Piece(number, part, len(shares), encoding, records[share], ids))
 
     @classmethod
     def _of(cls, bins: int, pieces: Iterable[Piece]) -> Self:
@@ -111,12 +115,16 @@ class Digits:
         pieces = [piece for piece in self._pieces if piece.sector == sector]
         if not pieces:
             raise AbsentError(f"the frame has no digits message for sector {sector!r:.60}")
-        if any(piece.encoding != PLAIN for piece in pieces):
+        if any(piece.encoding == PAGES for piece in pieces):
             raise AbsentError(f"sector {sector} is in raw pages, which only reconstruction decodes")
         return pieces
 
     def __getitem__(self, sector: int) -> NDArray[np.void]:
-        return joined([piece.data for piece in self._plain_pieces(sector)])
+        pieces = self._plain_pieces(sector)
+        if len({piece.encoding for piece in pieces}) > 1:
+            either = np.dtype([("time", "<u4"), *WIDE_DIGIT.descr[1:]])
+            return joined([piece.data.astype(either) for piece in pieces])
+        return joined([piece.data for piece in pieces])
 
     __iter__ = None  # or Python would count sectors up from 0, until one is absent
 

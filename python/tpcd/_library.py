@@ -16,7 +16,7 @@ from . import _binding, _wire
 from ._arrays import Array, converted, whole_number
 from ._assembly import Assembler
 from ._conditions import Conditions
-from ._digits import PLAIN, Digits
+from ._digits import PLAIN, WIDE, Digits
 from ._encoding import table_messages
 from ._errors import Error, FormatError
 from ._files import PathName
@@ -217,7 +217,7 @@ class Reconstructor:
         if frame.first_orbit is not None:
             self._call("set_first_orbit", frame.first_orbit)
         for piece in frame.digits._pieces:
-            add = "add_digits" if piece.encoding == PLAIN else "add_pages"
+            add = {PLAIN: "add_digits", WIDE: "add_wide_digits"}.get(piece.encoding, "add_pages")
             data = piece.data
             self._call(add, piece.sector, piece.part, piece.parts, data.ctypes.data, len(data))
 

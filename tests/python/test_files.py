@@ -274,7 +274,7 @@ def test_another_programs_tracks_are_completed_for_tpcd(results, tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"pad": [1, 256]}, "`pad` holds 256"),
+        ({"pad": [1, 2048]}, "`pad` holds 2048"),
         ({"row": [1, 1.5]}, "not a whole number"),
         ({"time": [1, -1]}, "`time` holds -1"),
         ({"time": [1, 100]}, "`time` holds 100, outside 0 to 99"),

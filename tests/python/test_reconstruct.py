@@ -144,3 +144,20 @@ def test_a_typed_configuration_is_read_and_warned_of_as_by_the_program(tmp_path)
     with pytest.warns(UserWarning, match="gain.csv sets nothing"):
         reconstructor = tpcd.Reconstructor(tmp_path / "node.ini")
     assert reconstructor.conditions.bz == -2
+
+
+def test_wide_digits_on_arcs_are_stored_and_placed(tmp_path):
+    settings = {"detector.sectors_per_side": 4, "detector.row_shape": "arc"}
+    settings |= {"detector.first_sector_angle": 10, "detector.pads": "1201x2"}
+    settings["detector.regions"] = "2 100 1 0.1 0.5"
+    digits = tpcd.Digits(sector=[1, 5], row=0, pad=1100, time=3, charge=40, bins=9, sectors=8)
+    tpcd.write(tmp_path / "wide.tpc", tpcd.Frame(digits=digits))
+    (stored,) = tpcd.read(tmp_path / "wide.tpc")
+    assert stored.digits[1].dtype == tpcd.WIDE_DIGIT
+    with tpcd.Reconstructor(settings=settings) as reconstructor:
+        result = reconstructor.reconstruct(stored)
+    c = result.clusters
+    x, y, _ = result.conditions.positions(c.sector, c.row, c.pad, c.time, 0).T
+    assert np.hypot(x, y) == pytest.approx([100, 100])
+    assert np.arctan2(y, x) == pytest.approx(np.radians(100) + np.array([0.5, -0.5]))
+    assert result.conditions.pad_length.tolist() == [0.5, 0.5]

@@ -17,7 +17,7 @@ enum {
 };
 enum { TPCD_CLAIM_SHIFT = 30, TPCD_CLAIM_TRACK_MASK = (1 << TPCD_CLAIM_SHIFT) - 1 };
 
-/* A packed hit's pad wraps round after TPCD_MAX_PADS, so on a longer row a search window also
+/* A packed hit's pad wraps round after TPCD_WRAP_PADS, so on a longer row a search window also
  * matches hits that far away. This tells them from the real matches. */
 TPCD_INLINE bool tpcd_is_alias(const tpcd_hits *h, uint32_t hit, float pad)
 {

@@ -20,7 +20,8 @@ enum {
 /* A digit in its bucket, which gives the row and the rest of the time. */
 typedef uint32_t tpcd_bucket_digit; /* pad : 11, low time : 7, charge : 14 */
 
-static_assert(TPCD_MAX_CHARGE < 1 << 14 && TPCD_MAX_PADS <= 1 << 11, "they fit a bucket's digit");
+static_assert(TPCD_MAX_CHARGE < 1 << 14 && TPCD_MAX_WIDE_PADS <= 1 << 11,
+              "they fit a bucket's digit");
 
 TPCD_INLINE tpcd_bucket_digit tpcd_bucket_digit_of(uint32_t pad, uint32_t time, uint32_t charge)
 {
@@ -43,11 +44,12 @@ TPCD_INLINE uint16_t tpcd_bucketed_charge(tpcd_bucket_digit digit)
     return (uint16_t)(digit & TPCD_MAX_CHARGE);
 }
 
-/* A frame's plain digits, or those decoded from its pages. */
+/* A frame's digits of one encoding, or those decoded from its pages. */
 typedef struct {
     const tpcd_digit *digits;     /* all sectors', one after the other */
     const uint32_t *sector_begin; /* by sector */
     tpcd_count count;
+    bool wide; /* the records are tpcd_wide_digit */
 } tpcd_digit_source;
 
 typedef struct {
@@ -57,7 +59,7 @@ typedef struct {
     uint32_t *begin;             /* by row and slot: counts, then offsets */
     uint32_t *filled;            /* by row and slot, from 0 */
     tpcd_bucket_digit *bucketed; /* in no fixed order within a bucket */
-    uint32_t *noisy;             /* by row: TPCD_PAD_WORDS of bits, from 0 */
+    uint32_t *noisy;             /* by row: `pad_words` of bits, from 0 */
     uint32_t *sector_noisy_pads; /* from 0 */
     uint32_t *counters;
 } tpcd_bucket_args;
@@ -81,16 +83,15 @@ TPCD_FN int tpcd_sector_of_digit(const tpcd_bucket_args *a, uint32_t digit)
 }
 
 /* In one load, which the struct's own alignment would not allow. */
-TPCD_INLINE tpcd_digit tpcd_read_digit(const tpcd_digit *source)
+TPCD_INLINE tpcd_any_digit tpcd_read_digit(const tpcd_digit_source *source, uint32_t i)
 {
-    tpcd_digit digit;
-    memcpy(&digit, __builtin_assume_aligned(source, sizeof digit), sizeof digit);
-    return digit;
+    return tpcd_digit_in(__builtin_assume_aligned(source->digits + i, sizeof(tpcd_digit)),
+                         source->wide);
 }
 
 /* The first pass counts each bucket's digits, and the second `places` them. */
-TPCD_INLINE void tpcd_deal_digit(const tpcd_bucket_args *a, uint32_t sector_row, tpcd_digit digit,
-                                 bool places)
+TPCD_INLINE void tpcd_deal_digit(const tpcd_bucket_args *a, uint32_t sector_row,
+                                 tpcd_any_digit digit, bool places)
 {
     const tpcd_detector *d = a->detector;
     if (!tpcd_digit_in_range(d, a->bins, digit)) {
@@ -122,7 +123,7 @@ TPCD_INLINE void tpcd_deal_digits(const tpcd_bucket_args *a, uint32_t thread, bo
                                   ? TPCD_MIN(end, a->source.sector_begin[sector + 1])
                                   : end;
         for (; i < stop; i += TPCD_BATCH_THREADS)
-            tpcd_deal_digit(a, sector_row, tpcd_read_digit(&a->source.digits[i]), places);
+            tpcd_deal_digit(a, sector_row, tpcd_read_digit(&a->source, i), places);
     }
 }
 
@@ -147,9 +148,10 @@ enum { TPCD_NOISY_CLEAR, TPCD_NOISY_FILL, TPCD_NOISY_JUDGE, tpcd_find_noisy_pads
 TPCD_FN void tpcd_note_fired(const tpcd_bucket_args *a, tpcd_find_noisy_pads_shared *s,
                              tpcd_block_thread t)
 {
-    const uint32_t *begin = a->begin + (size_t)(t.block / TPCD_PAD_WORDS) * a->slots;
+    const uint32_t *begin = a->begin + (size_t)(t.block / a->detector->pad_words) * a->slots;
     const uint32_t slots = TPCD_MIN(a->slots, (uint32_t)TPCD_NOISY_WINDOW_BINS / TPCD_SLOT_BINS);
-    const uint32_t step = TPCD_LOW_TIME_BINS / TPCD_SLOT_BINS, word = t.block % TPCD_PAD_WORDS;
+    const uint32_t step = TPCD_LOW_TIME_BINS / TPCD_SLOT_BINS,
+                   word = t.block % a->detector->pad_words;
     for (uint32_t slot = 0; slot < slots; slot += step) {
         const uint32_t end = begin[TPCD_MIN(slot + step, slots)];
         for (uint32_t i = begin[slot] + t.thread; i < end; i += t.threads) {
@@ -169,8 +171,8 @@ TPCD_FN void tpcd_note_fired(const tpcd_bucket_args *a, tpcd_find_noisy_pads_sha
 TPCD_FN void tpcd_find_noisy_pads(const tpcd_bucket_args *a, tpcd_find_noisy_pads_shared *s,
                                   tpcd_block_thread t, int phase)
 {
-    const uint32_t row = t.block / TPCD_PAD_WORDS % (uint32_t)a->detector->rows;
-    if ((int)(t.block % TPCD_PAD_WORDS * 32) >= a->detector->pads[row])
+    const uint32_t row = t.block / a->detector->pad_words % (uint32_t)a->detector->rows;
+    if ((int)(t.block % a->detector->pad_words * 32) >= a->detector->pads[row])
         return;
     if (phase == TPCD_NOISY_CLEAR) {
         const uint32_t words = 32 * (uint32_t)tpcd_noisy_window_words(a->bins);
@@ -186,9 +188,9 @@ TPCD_FN void tpcd_find_noisy_pads(const tpcd_bucket_args *a, tpcd_find_noisy_pad
             if (!(s->saturated >> pad & 1) &&
                 tpcd_pad_is_noisy((const uint32_t *)s->fired + pad, 32, a->bins)) {
                 tpcd_atomic_or(&a->noisy[t.block], 1U << pad);
-                tpcd_atomic_add(
-                    &a->sector_noisy_pads[t.block / TPCD_PAD_WORDS / (uint32_t)a->detector->rows],
-                    1);
+                tpcd_atomic_add(&a->sector_noisy_pads[t.block / a->detector->pad_words /
+                                                      (uint32_t)a->detector->rows],
+                                1);
             }
         }
     }

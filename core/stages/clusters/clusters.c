@@ -49,39 +49,53 @@ static uint64_t all_digits(const tpcd_clustering *clustering)
     return digits;
 }
 
-/* Puts all sectors' plain digits side by side, so that one launch covers the frame. */
-static tpcd_digit_source upload_digits(tpcd_work *work, const tpcd_clustering *clustering)
+static size_t digits_in(const tpcd_frame *frame, tpcd_encoding encoding)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < frame->piece_count; i++)
+        count += frame->pieces[i].encoding == encoding ? frame->pieces[i].count : 0;
+    return count;
+}
+
+/* Puts all sectors' digits of an encoding side by side, so that one launch covers the frame. */
+static tpcd_digit_source upload_digits(tpcd_work *work, tpcd_encoding encoding)
 {
     const tpcd_frame *frame = work->frame;
-    const size_t sectors = (size_t)work->detector.sectors, count = all_digits(clustering);
+    const size_t sectors = (size_t)work->detector.sectors, count = digits_in(frame, encoding);
+    if (count == 0)
+        return (tpcd_digit_source){0};
     uint32_t *begin = TPCD_TAKE(work, host, uint32_t, sectors + 1);
     uint32_t *device_begin = TPCD_TAKE(work, scratch, uint32_t, sectors + 1);
     tpcd_digit *digits = TPCD_TAKE(work, scratch, tpcd_digit, count);
     if (work->failed)
         return (tpcd_digit_source){0};
-    uint32_t next[TPCD_MAX_SECTORS];
+    uint32_t next[TPCD_MAX_SECTORS] = {0};
+    for (size_t i = 0; i < frame->piece_count; i++)
+        if (frame->pieces[i].encoding == encoding)
+            next[frame->pieces[i].sector] += (uint32_t)frame->pieces[i].count;
     begin[0] = 0;
     for (size_t sector = 0; sector < sectors; sector++) {
+        begin[sector + 1] = begin[sector] + next[sector];
         next[sector] = begin[sector];
-        begin[sector + 1] = begin[sector] + clustering->sector_digits[sector];
     }
     for (size_t i = 0; i < frame->piece_count; i++) {
         const tpcd_piece *piece = &frame->pieces[i];
-        if (piece->encoding == TPCD_ENCODING_PAGES)
+        if (piece->encoding != encoding)
             continue;
         tpcd_upload(work, digits + next[piece->sector], piece->digits,
                     piece->count * sizeof *digits);
         next[piece->sector] += (uint32_t)piece->count;
     }
     tpcd_upload(work, device_begin, begin, (sectors + 1) * sizeof *begin);
-    return (tpcd_digit_source){digits, device_begin, tpcd_exactly((uint32_t)count)};
+    return (tpcd_digit_source){digits, device_begin, tpcd_exactly((uint32_t)count),
+                               encoding == TPCD_ENCODING_WIDE};
 }
 
 static tpcd_digit_source decode_pages(tpcd_work *work, tpcd_page_args *pages, tpcd_count digits)
 {
     pages->digits = TPCD_TAKE(work, scratch, tpcd_digit, digits.upper_bound);
     TPCD_LAUNCH(work, decode_pages, pages, pages->pages);
-    return (tpcd_digit_source){pages->digits, pages->sector_begin, digits};
+    return (tpcd_digit_source){pages->digits, pages->sector_begin, digits, false};
 }
 
 void tpcd_release_pieces(const tpcd_frame *frame)
@@ -98,15 +112,16 @@ static size_t bucket_digits(tpcd_work *work, tpcd_clustering *clustering, tpcd_b
     const size_t count = all_digits(clustering) + in_pages.upper_bound;
     const size_t rows = tpcd_all_rows(&work->detector), buckets = rows * args->slots;
     args->begin = tpcd_take_counts(work, buckets);
-    args->noisy = TPCD_TAKE_ZEROED(work, scratch, uint32_t, rows * TPCD_PAD_WORDS);
+    args->noisy = TPCD_TAKE_ZEROED(work, scratch, uint32_t, rows * work->detector.pad_words);
     args->sector_noisy_pads = TPCD_TAKE_ZEROED(work, kept, uint32_t, TPCD_MAX_SECTORS);
     args->bucketed = TPCD_TAKE(work, scratch, tpcd_bucket_digit, count);
 
     const tpcd_arena_mark mark = work->scratch.top;
     args->filled = tpcd_take_counts(work, buckets);
-    tpcd_digit_source sources[2];
-    sources[0] = upload_digits(work, clustering);
+    tpcd_digit_source sources[3];
+    sources[0] = upload_digits(work, TPCD_ENCODING_PLAIN);
     sources[1] = decode_pages(work, &pages, in_pages);
+    sources[2] = upload_digits(work, TPCD_ENCODING_WIDE);
     for (size_t i = 0; i < TPCD_LENGTH(sources); i++) {
         args->source = sources[i];
         TPCD_LAUNCH(work, count_digits, args, tpcd_batch_threads(sources[i].count.upper_bound));
@@ -122,7 +137,7 @@ static size_t bucket_digits(tpcd_work *work, tpcd_clustering *clustering, tpcd_b
     tpcd_arena_rewind(&work->scratch, mark);
 
     if (work->detector.config.mask_noisy_pads)
-        TPCD_LAUNCH_BLOCKS(work, find_noisy_pads, args, rows * TPCD_PAD_WORDS);
+        TPCD_LAUNCH_BLOCKS(work, find_noisy_pads, args, rows * work->detector.pad_words);
     clustering->fetched_noisy_pads =
         tpcd_fetch(work, args->sector_noisy_pads, sizeof clustering->sector_noisy_pads);
     return count;
@@ -211,7 +226,8 @@ void tpcd_make_clusters(tpcd_work *work, const tpcd_wiring *wiring, tpcd_cluster
     if (work->frame->clusters)
         *clusters = tpcd_adopt_clusters(work, work->frame->clusters);
 #ifdef __x86_64__
-    else if (work->backend->uses_avx2)
+    else if (work->backend->uses_avx2 && !tpcd_has_wide_rows(&work->detector.config) &&
+             digits_in(work->frame, TPCD_ENCODING_WIDE) == 0)
         tpcd_find_clusters_avx2(work, clustering);
 #endif
     else

@@ -36,7 +36,8 @@ void tpcd_release_pieces(const tpcd_frame *frame);
 /* Checks and orders clusters that lie on the host, and uploads them. */
 tpcd_device_clusters tpcd_adopt_clusters(tpcd_work *work, const tpcd_clusters *given);
 
-/* The cluster finder for CPU threads with AVX2: the kernels' bytes, several times as fast. */
+/* The cluster finder for CPU threads with AVX2: the kernels' bytes, several times as fast. It
+ * takes neither wide rows nor wide digits. */
 void tpcd_find_clusters_avx2(tpcd_work *work, tpcd_clustering *clustering);
 
 /* Allocates columns in the kept arena. */

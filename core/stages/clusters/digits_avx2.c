@@ -95,7 +95,7 @@ static void drop_and_calibrate(tpcd_row_digits *r)
     for (size_t i = 0, count = r->count; i < count; i++) {
         const uint32_t cell = d.cell[i];
         tpcd_signal signal = d.signal[i];
-        const tpcd_digit digit = {0, 0, signal.pad, signal.charge};
+        const tpcd_any_digit digit = {0, 0, signal.pad, signal.charge};
         if (cell >= end_cell || signal.pad >= pads) {
             r->out_of_range++;
         } else if (tpcd_has_signal(r->detector, r->all_row, digit)) {

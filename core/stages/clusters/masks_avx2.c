@@ -59,7 +59,7 @@ bool tpcd_mask_listed_pads_avx2(tpcd_row_finder *f, const tpcd_row_digits *row)
     const uint32_t *listed = row->detector->flawed_pads;
     bool any = false;
     for (uint32_t pad = 0; listed && pad < row->pads; pad++) {
-        if (listed[(size_t)row->all_row * TPCD_PAD_WORDS + pad / 32] >> pad % 32 & 1) {
+        if (listed[(size_t)row->all_row * row->detector->pad_words + pad / 32] >> pad % 32 & 1) {
             f->healthy[TPCD_STRIP_MARGIN_PADS + pad] = 0;
             any = true;
         }

@@ -18,28 +18,30 @@ enum {
     TPCD_WIDTH_UNIT = 64,     /* the same for its widths */
 };
 
-TPCD_FN bool tpcd_digit_in_range(const tpcd_detector *d, uint32_t bins, tpcd_digit digit)
+TPCD_FN bool tpcd_digit_in_range(const tpcd_detector *d, uint32_t bins, tpcd_any_digit digit)
 {
-    return digit.time < bins && digit.pad < d->pads[digit.row]; /* absent rows have no pads */
+    return digit.time < bins && digit.row < d->rows && digit.pad < d->pads[digit.row];
 }
 
-TPCD_INLINE bool tpcd_has_signal(const tpcd_detector *d, size_t all_row, tpcd_digit digit)
+TPCD_INLINE bool tpcd_has_signal(const tpcd_detector *d, size_t all_row, tpcd_any_digit digit)
 {
     return digit.charge >
-           (d->level ? d->level[all_row * TPCD_MAX_PADS + digit.pad].threshold : d->pedestal);
+           (d->level ? d->level[all_row * (size_t)d->config.pad_stride + digit.pad].threshold
+                     : d->pedestal);
 }
 
 /* The charge of a digit with a signal, less the pedestal and after the pad's gain: at least 1, or
  * 0 on a dead pad. */
 TPCD_INLINE uint16_t tpcd_calibrated_charge(const tpcd_detector *d, size_t all_row,
-                                            tpcd_digit digit)
+                                            tpcd_any_digit digit)
 {
-    const int pedestal =
-        d->level ? d->level[all_row * TPCD_MAX_PADS + digit.pad].pedestal : d->pedestal;
+    const int pedestal = d->level
+                             ? d->level[all_row * (size_t)d->config.pad_stride + digit.pad].pedestal
+                             : d->pedestal;
     const uint32_t charge = (uint32_t)TPCD_MIN(digit.charge - pedestal, (int)TPCD_MAX_CHARGE);
     if (!d->gain_factor)
         return (uint16_t)charge;
-    const uint32_t factor = d->gain_factor[all_row * TPCD_MAX_PADS + digit.pad];
+    const uint32_t factor = d->gain_factor[all_row * (size_t)d->config.pad_stride + digit.pad];
     const uint32_t scaled = TPCD_MIN(charge * factor / TPCD_GAIN_UNIT, (uint32_t)TPCD_MAX_CHARGE);
     return (uint16_t)(scaled + (factor && !scaled));
 }
@@ -108,11 +110,11 @@ typedef struct {
 
 /* A cluster in two words. The keys are distinct, and their order is that of the output. */
 typedef struct {
-    uint64_t key;     /* row of the detector : 16, time : 24, pad : 16, the peak's place : 6 */
+    uint64_t key;     /* row of the detector : 16, time : 24, pad : 19, the peak's place : 5 */
     uint64_t payload; /* qtot : 20, qmax : 16, sigma_pad : 8, sigma_time : 8, flags : 8 */
 } tpcd_packed_cluster;
 
-enum { TPCD_KEY_PAD_SHIFT = 6, TPCD_KEY_TIME_SHIFT = 22, TPCD_KEY_ROW_SHIFT = 46 };
+enum { TPCD_KEY_PAD_SHIFT = 5, TPCD_KEY_TIME_SHIFT = 24, TPCD_KEY_ROW_SHIFT = 48 };
 
 /* Rounds an offset of -2 to 2 cells to fixed point. It is made positive first, since a conversion
  * to int rounds toward zero. */
@@ -143,7 +145,7 @@ TPCD_INLINE tpcd_packed_cluster tpcd_pack_cluster(const tpcd_cluster_sums *s, ui
     pad_offset &= ((low_edge & (pad_offset > 0)) | (high_edge & (pad_offset < 0))) - 1;
     const uint32_t pad = (uint32_t)(peak_pad * TPCD_POSITION_UNIT + pad_offset);
     const uint32_t time = (uint32_t)(peak_time * TPCD_POSITION_UNIT + tpcd_fixed_offset(mean_j));
-    const uint32_t place = ((uint32_t)peak_time + 2 - time / TPCD_POSITION_UNIT) << 3 |
+    const uint32_t place = ((uint32_t)peak_time + 2 - time / TPCD_POSITION_UNIT) * 5 +
                            ((uint32_t)peak_pad + 2 - pad / TPCD_POSITION_UNIT);
     const uint32_t flags = (uint32_t)((s->split_pad != 0) * TPCD_CLUSTER_SPLIT_PAD |
                                       (s->split_time != 0) * TPCD_CLUSTER_SPLIT_TIME |
@@ -164,7 +166,7 @@ TPCD_INLINE void tpcd_unpack_cluster(const tpcd_clusters *to, size_t i, tpcd_pac
     const float per_position = 1.0F / TPCD_POSITION_UNIT, per_width = 1.0F / TPCD_WIDTH_UNIT;
     const float per_charge = 1.0F / TPCD_CHARGE_UNIT;
     to->time[i] = (float)(int32_t)(from.key >> TPCD_KEY_TIME_SHIFT & 0xffffff) * per_position;
-    to->pad[i] = (float)(uint16_t)(from.key >> TPCD_KEY_PAD_SHIFT) * per_position;
+    to->pad[i] = (float)(int32_t)(from.key >> TPCD_KEY_PAD_SHIFT & 0x7ffff) * per_position;
     to->qtot[i] = (float)(int32_t)(from.payload >> 40) * per_charge;
     to->qmax[i] = (float)(uint16_t)(from.payload >> 24) * per_charge;
     to->sigma_pad[i] = (float)(uint8_t)(from.payload >> 16) * per_width;

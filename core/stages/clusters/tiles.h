@@ -177,7 +177,7 @@ TPCD_INLINE void tpcd_clear_tile(const tpcd_tile_args *a, const tpcd_tile *tile,
     const uint32_t *listed = tile->detector->flawed_pads;
     for (uint32_t column = t.thread; column < TPCD_LENGTH(tile->s->masked); column += t.threads) {
         const uint32_t pad = (uint32_t)tpcd_tile_pad(tile, (int)column);
-        const size_t word = (size_t)tile->shape.all_row * TPCD_PAD_WORDS + pad / 32;
+        const size_t word = (size_t)tile->shape.all_row * tile->detector->pad_words + pad / 32;
         tile->s->masked[column] =
             pad < (uint32_t)tile->shape.row_pads &&
             (a->buckets.noisy[word] | (listed ? listed[word] : 0)) >> pad % 32 & 1;

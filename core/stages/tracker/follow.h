@@ -65,7 +65,7 @@ TPCD_INLINE vm tpcd_over_live_pads(const tpcd_detector *d, vi sector, vi row,
     const vi pad = vi_of(
         vf_where(inside, tpcd_side_sign(d, sector) * y / r->pad_width + r->middle_pad + 0.5F));
     const vi word =
-        vi_gather(d->flawed_pads, (sector * d->rows + row) * (int)TPCD_PAD_WORDS + (pad >> 5));
+        vi_gather(d->flawed_pads, (sector * d->rows + row) * (int)d->pad_words + (pad >> 5));
     return inside & vi_eq(word >> (pad & 31) & 1, vi_all(0));
 }
 

@@ -19,7 +19,7 @@ tpcd_hits tpcd_make_hits(tpcd_work *work, const tpcd_device_clusters *clusters)
                                          tpcd_tracker_parameters.min_time_wrap_cm)
         hits.steps_per_bin /= 2;
     for (int row = 0; row < d->rows; row++)
-        hits.has_long_rows |= (float)(TPCD_MAX_PADS - d->pads[row]) * d->pad_width[row] <
+        hits.has_long_rows |= (TPCD_WRAP_PADS - (float)d->pads[row]) * d->pad_width[row] <
                               tpcd_tracker_parameters.min_pad_wrap_gap_cm;
     hits.first_time = clusters->first_time;
     hits.bins = clusters->last_time - hits.first_time;

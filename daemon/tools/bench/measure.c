@@ -87,7 +87,7 @@ static void least_traffic(const tpcd_frame *frame, const tpcd_result *r, double 
     const double tracks = r->tracks.count, listed = r->tracks.first_cluster[r->tracks.count];
     double input = 0;
     for (const tpcd_piece *p = frame->pieces; p < frame->pieces + frame->piece_count; p++)
-        input += (double)(p->count * (p->encoding == TPCD_ENCODING_PLAIN ? sizeof(tpcd_digit) : 1));
+        input += (double)(p->count * (p->encoding != TPCD_ENCODING_PAGES ? sizeof(tpcd_digit) : 1));
     bytes[TPCD_STAGE_clusters] = input + clusters * cluster;
     bytes[TPCD_STAGE_sector_tracks] = clusters * cluster + listed * word;
     bytes[TPCD_STAGE_extrapolation] =

@@ -26,12 +26,13 @@ typedef struct {
     uint64_t sector_count;
 } census;
 
-static void add_digits(void *context, const tpcd_digit *digits, size_t count)
+static void add_digits(void *context, const tpcd_any_digit *digits, size_t count)
 {
     census *c = context;
     c->sector_count += count;
-    for (const tpcd_digit *d = digits; d < digits + count; d++) {
-        const size_t pad = (size_t)d->row * TPCD_MAX_PADS + d->pad, index = c->first_index + pad;
+    for (const tpcd_any_digit *d = digits; d < digits + count; d++) {
+        const size_t pad = tpcd_pad_index(c->config, 0, d->row, d->pad),
+                     index = c->first_index + pad;
         const tpcd_pad_level level = c->level[index];
         const uint32_t window = d->time / c->window_bins;
         const bool signal = d->charge > level.threshold;

@@ -275,7 +275,8 @@ static void add_frame(void *context, const tpcd_frame *frame, const tpcd_result 
                 flags = add_segment(c, samples, count, flags) ? h.flags : flags;
                 count = 0;
             }
-            if (count > 0 && next.pad / TPCD_MAX_PADS == samples[count - 1].pad / TPCD_MAX_PADS) {
+            if (count > 0 && next.pad / (size_t)c->config->pad_stride ==
+                                 samples[count - 1].pad / (size_t)c->config->pad_stride) {
                 /* The cluster finder has split this row's charge in two. */
                 sample *first = &samples[count - 1];
                 const float qtot = first->qtot + next.qtot;

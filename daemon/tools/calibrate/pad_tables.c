@@ -34,12 +34,14 @@ tpcd_pad_status tpcd_status_of_pad(const tpcd_config *config, size_t index)
     return known && known->status ? known->status[index] : TPCD_PAD_GOOD;
 }
 
-static size_t keep_in_range(const tpcd_config *config, uint32_t bins, tpcd_digit *digits,
-                            size_t count)
+/* Returns how many of the records lie in the frame and the detector. */
+static size_t read_in_range(const tpcd_config *config, uint32_t bins, const char *records,
+                            size_t count, bool wide, tpcd_any_digit *digits)
 {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        const tpcd_digit digit = digits[kept] = digits[i];
+        const tpcd_any_digit digit = digits[kept] =
+            tpcd_digit_in(records + i * sizeof(tpcd_digit), wide);
         kept += digit.time < bins && digit.row < config->rows &&
                 digit.pad < config->row[digit.row].pads;
     }
@@ -49,25 +51,29 @@ static size_t keep_in_range(const tpcd_config *config, uint32_t bins, tpcd_digit
 void tpcd_visit_digits(const tpcd_config *config, const tpcd_frame *frame, int sector,
                        tpcd_digit_visitor visit, void *context)
 {
-    tpcd_digit batch[TPCD_PAGE_MAX_DIGITS];
+    tpcd_digit decoded[TPCD_PAGE_MAX_DIGITS];
+    tpcd_any_digit batch[TPCD_PAGE_MAX_DIGITS];
     for (size_t i = 0; i < frame->piece_count; i++) {
         const tpcd_piece *piece = &frame->pieces[i];
         if (piece->sector != (uint32_t)sector)
             continue;
-        if (piece->encoding == TPCD_ENCODING_PLAIN) {
+        if (piece->encoding != TPCD_ENCODING_PAGES) {
             for (size_t first = 0; first < piece->count; first += TPCD_LENGTH(batch)) {
                 const size_t count = TPCD_MIN(piece->count - first, TPCD_LENGTH(batch));
-                memcpy(batch, (const char *)piece->digits + first * sizeof *batch,
-                       count * sizeof *batch);
-                visit(context, batch, keep_in_range(config, frame->bins, batch, count));
+                const char *records = (const char *)piece->digits + first * sizeof(tpcd_digit);
+                visit(context, batch,
+                      read_in_range(config, frame->bins, records, count,
+                                    piece->encoding == TPCD_ENCODING_WIDE, batch));
             }
             continue;
         }
         const tpcd_page_stream stream = {piece->digits, (uint32_t)(piece->count / TPCD_PAGE_BYTES),
                                          piece->sector, tpcd_first_orbit(frame), config->wiring};
         for (uint32_t page = 0; page < stream.pages; page++) {
-            const size_t count = tpcd_decode_page(&stream, page, batch, TPCD_LENGTH(batch)).digits;
-            visit(context, batch, keep_in_range(config, frame->bins, batch, count));
+            const size_t count =
+                tpcd_decode_page(&stream, page, decoded, TPCD_LENGTH(decoded)).digits;
+            visit(context, batch,
+                  read_in_range(config, frame->bins, (const char *)decoded, count, false, batch));
         }
     }
 }
@@ -142,7 +148,8 @@ bool tpcd_report_pad_maps(tpcd_json *section, const tpcd_config *config, const c
                           const float *values, size_t stride, tpcd_error *error)
 {
     const int sectors = tpcd_config_sectors(config), rows = config->rows;
-    float *map = calloc((size_t)rows * TPCD_MAX(TPCD_MAX_SECTORS, TPCD_MAX_PADS), sizeof *map);
+    float *map = calloc((size_t)rows * (size_t)TPCD_MAX((int)TPCD_MAX_SECTORS, config->pad_stride),
+                        sizeof *map);
     if (!map)
         return TPCD_FAIL_NO_MEMORY(error, "the report");
     int shown = 0, widest = 0;

@@ -24,7 +24,7 @@ void tpcd_next_pad(const tpcd_config *config, tpcd_pad_place *place);
 tpcd_pad_status tpcd_status_of_pad(const tpcd_config *config, size_t index);
 
 /* Gives a sector's digits in batches, decoded from pages if need be, without those out of range. */
-typedef void (*tpcd_digit_visitor)(void *context, const tpcd_digit *digits, size_t count);
+typedef void (*tpcd_digit_visitor)(void *context, const tpcd_any_digit *digits, size_t count);
 void tpcd_visit_digits(const tpcd_config *config, const tpcd_frame *frame, int sector,
                        tpcd_digit_visitor visit, void *context);
 

@@ -23,16 +23,16 @@ typedef struct {
     bool out_of_memory;
 } pedestal_run;
 
-static void count_digits(void *context, const tpcd_digit *digits, size_t count)
+static void count_digits(void *context, const tpcd_any_digit *digits, size_t count)
 {
     (void)digits;
     ((pedestal_run *)context)->digits += count;
 }
 
-static void fill_image(void *context, const tpcd_digit *digits, size_t count)
+static void fill_image(void *context, const tpcd_any_digit *digits, size_t count)
 {
     const pedestal_run *r = context;
-    for (const tpcd_digit *d = digits; d < digits + count; d++)
+    for (const tpcd_any_digit *d = digits; d < digits + count; d++)
         r->image[(r->first_pad[d->row] + d->pad) * r->bins + d->time] = d->charge;
 }
 

@@ -35,8 +35,8 @@ static bool add_block(sector_index *index, const tpcd_true_block *block, double 
     if (!TPCD_RESERVE(index->cells, block->count))
         return false;
     for (size_t i = 0; i < block->count; i++) {
-        tpcd_digit digit;
-        memcpy(&digit, block->digits + i * sizeof digit, sizeof digit);
+        const tpcd_any_digit digit =
+            tpcd_digit_in(block->digits + i * sizeof(tpcd_digit), block->wide);
         const double time = offset + digit.time;
         if (time < index->from || time > index->to || digit.time >= block->address.bins)
             continue;
@@ -73,7 +73,7 @@ static bool fill_index(sector_index *index, const tpcd_truth *truth, int sector,
 static tpcd_label nearest_label(const sector_index *index, const tpcd_event_cluster *c)
 {
     tpcd_label label = {{TPCD_QA_NOBODY, TPCD_QA_NOBODY}};
-    const double pad = fmin(fmax(floor((double)c->pad), 0), TPCD_MAX_PADS);
+    const double pad = fmin(fmax(floor((double)c->pad), 0), TPCD_MAX_WIDE_PADS);
     double nearest = INFINITY;
     for (int later = 0; index->cells.items && later < 2; later++) {
         const double time = floor((double)c->time) + later;

@@ -78,7 +78,9 @@ static bool add_block(tpcd_truth *t, const tpcd_bytes *bytes, const tpcd_frame_a
     tpcd_token value;
     if (!tpcd_bytes_uint(bytes, "sector", TPCD_MAX_SECTORS - 1, &block.sector, error))
         return false;
-    if (tpcd_bytes_key(bytes, "encoding", &value) && !tpcd_token_is(&value, "plain"))
+    const bool encoded = tpcd_bytes_key(bytes, "encoding", &value);
+    block.wide = encoded && tpcd_token_is(&value, "wide");
+    if (encoded && !block.wide && !tpcd_token_is(&value, "plain"))
         return tpcd_fail(error, "the truth needs plain digits, not raw pages");
     if (!tpcd_bytes_key(bytes, "data", &value) || value.kind != TPCD_TOKEN_BIN ||
         value.count % sizeof(tpcd_digit) != 0)
@@ -147,6 +149,7 @@ static bool pair_blocks(tpcd_truth *t, tpcd_error *error)
         tpcd_true_block pair = *a;
         pair.digits = a->digits ? a->digits : b->digits;
         pair.labels = a->labels ? a->labels : b->labels;
+        pair.wide = a->wide || b->wide;
         t->blocks.items[i / 2] = pair;
     }
     t->blocks.count /= 2;
@@ -165,8 +168,8 @@ static void place_frames(tpcd_truth *t)
         const tpcd_true_block *block = &t->blocks.items[i];
         const tpcd_true_frame *f = tpcd_truth_frame(t, block->address.frame);
         for (size_t k = 0; k < block->count; k++) {
-            tpcd_digit digit;
-            memcpy(&digit, block->digits + k * sizeof digit, sizeof digit);
+            const tpcd_any_digit digit =
+                tpcd_digit_in(block->digits + k * sizeof(tpcd_digit), block->wide);
             if (digit.time < f->bins)
                 f->digits_before[digit.time + 1]++;
         }

@@ -37,6 +37,7 @@ typedef struct {
     uint64_t sector;
     size_t count;
     const uint8_t *digits, *labels;
+    bool wide; /* the digits' encoding */
 } tpcd_true_block;
 
 typedef struct {

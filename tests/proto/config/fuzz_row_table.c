@@ -2,6 +2,12 @@
 #include "proto/config/row_table.h"
 #include "tests/fuzz/target.h"
 
+static bool check(tpcd_config *config, tpcd_error *error)
+{
+    tpcd_config_fit_pad_stride(config);
+    return tpcd_config_check(config, error);
+}
+
 /* The regions, a line break, and the pads. */
 static bool parse_rows(char *text, tpcd_config *config)
 {
@@ -13,8 +19,7 @@ static bool parse_rows(char *text, tpcd_config *config)
     tpcd_error error = {0};
     int rows = 0;
     const bool valid = tpcd_regions_parse(text, config, &error) &&
-                       tpcd_pads_parse(pads, config, &rows, &error) &&
-                       tpcd_config_check(config, &error);
+                       tpcd_pads_parse(pads, config, &rows, &error) && check(config, &error);
     REQUIRE(valid || *error.text);
     return valid && rows == config->rows;
 }
@@ -24,7 +29,7 @@ static bool read_rows(const uint8_t *data, size_t size, tpcd_config *config)
     tpcd_config_preset(config, "alice");
     tpcd_error error = {0};
     const tpcd_file_image file = {"rows.csv", (const char *)data, size};
-    const bool valid = tpcd_rows_read(file, config, &error) && tpcd_config_check(config, &error);
+    const bool valid = tpcd_rows_read(file, config, &error) && check(config, &error);
     REQUIRE(valid || *error.text);
     return valid;
 }

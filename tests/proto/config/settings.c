@@ -131,7 +131,7 @@ static const struct {
     {"[detector]\nregions = 2 10 1 0,5", NULL, "region 2 is not ROWS"},
     {"[detector]\nregions = 200 10 1 1, 57 300 1 1", NULL, "more than 256 rows"},
     {"[detector]\nregions = 2 10 1 1", NULL, "has 2 rows, and detector.pads has 152"},
-    {"[detector]\npads = 8x2 257x150", NULL, "entry 2 is not PADSxROWS, with 1 to 256 pads"},
+    {"[detector]\npads = 8x2 2049x150", NULL, "entry 2 is not PADSxROWS, with 1 to 2048 pads"},
     {"[detector]\npads = 8x2 8x", NULL, "entry 2 is not PADSxROWS"},
     {"[detector]\npads = 8x3\nregions = 2 10 1 1, 1 10.5 1 1", NULL,
      ":3: detector.regions: row 2: x is 10.5, not beyond"},
