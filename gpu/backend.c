@@ -12,6 +12,7 @@
 enum {
     STREAMS = 3, /* one frame each for upload, kernels and download */
     BLOCK_BYTES = 64 << 20,
+    LATE_DOWNLOAD_BYTES = 4 << 20,
 };
 
 typedef struct {
@@ -336,6 +337,7 @@ tpcd_backend *tpcd_gpu_create(int threads, tpcd_error *error)
         .name = "cuda",
         .streams = gpu->profiling ? 1 : STREAMS, /* overlapping work would blur the times */
         .block_bytes = switched_on("TPCD_GPU_SEPARATE_BUFFERS") ? 0 : BLOCK_BYTES,
+        .late_download_bytes = LATE_DOWNLOAD_BYTES,
         .pool = tpcd_pool_create(threads, error),
     };
     if (!gpu->base.pool) {

@@ -41,6 +41,16 @@ template <typename T, size_t count> struct by_frame {
             tpcd_##name(&args.of[blockIdx.y], item, item + 1);                                     \
     }
 
+#define WARP_KERNEL(name, args_type)                                                               \
+    KERNEL(name, args_type)                                                                        \
+    {                                                                                              \
+        const uint32_t item = blockIdx.x * (TPCD_BLOCK_THREADS / TPCD_WARP_THREADS) +              \
+                              threadIdx.x / TPCD_WARP_THREADS;                                     \
+        const tpcd_team team = {threadIdx.x % TPCD_WARP_THREADS, TPCD_WARP_THREADS};               \
+        if (item < tpcd_items_in(extents.of[blockIdx.y]))                                          \
+            tpcd_##name(&args.of[blockIdx.y], item, team);                                         \
+    }
+
 /* The barrier lets a phase read what any of the block's threads wrote in the one before. */
 #define BLOCK_KERNEL(name, args_type)                                                              \
     static_assert(sizeof(tpcd_##name##_shared) <= MAX_SHARED_BYTES, #name " shares too much");     \
@@ -58,13 +68,14 @@ template <typename T, size_t count> struct by_frame {
         }                                                                                          \
     }
 
-TPCD_KERNELS(ITEM_KERNEL, LANES_KERNEL, RANGE_KERNEL, BLOCK_KERNEL)
+TPCD_KERNELS(ITEM_KERNEL, LANES_KERNEL, RANGE_KERNEL, WARP_KERNEL, BLOCK_KERNEL)
 
 #define ENTRY(name, args_type, items_per_block)                                                    \
     {(const void *)tpcd_kernel_##name, items_per_block, sizeof(args_type),                         \
      TPCD_GPU_BATCH_SLOTS(args_type)},
 #define THREAD_ENTRY(name, args_type) ENTRY(name, args_type, TPCD_BLOCK_THREADS)
+#define WARP_ENTRY(name, args_type) ENTRY(name, args_type, TPCD_BLOCK_THREADS / TPCD_WARP_THREADS)
 #define BLOCK_ENTRY(name, args_type) ENTRY(name, args_type, 1)
 
 const tpcd_gpu_kernel tpcd_gpu_kernels[TPCD_KERNEL_COUNT] = {
-    TPCD_KERNELS(THREAD_ENTRY, THREAD_ENTRY, THREAD_ENTRY, BLOCK_ENTRY)};
+    TPCD_KERNELS(THREAD_ENTRY, THREAD_ENTRY, THREAD_ENTRY, WARP_ENTRY, BLOCK_ENTRY)};

@@ -8,8 +8,8 @@ const char *tpcd_gpu_operation_name(int operation)
 {
 #define KERNEL_NAME(name, args) #name,
     static const char *const names[TPCD_GPU_OPERATIONS] = {
-        TPCD_KERNELS(KERNEL_NAME, KERNEL_NAME, KERNEL_NAME, KERNEL_NAME) "upload", "download",
-        "zero", "scan", "sort"};
+        TPCD_KERNELS(KERNEL_NAME, KERNEL_NAME, KERNEL_NAME, KERNEL_NAME, KERNEL_NAME) "upload",
+        "download", "zero", "scan", "sort"};
     return names[operation];
 }
 

@@ -23,6 +23,14 @@
         tpcd_##name(args, begin, end);                                                             \
     }
 
+#define WARP_LOOP(name, args_type)                                                                 \
+    static void run_##name(const void *args, uint32_t begin, uint32_t end)                         \
+    {                                                                                              \
+        const args_type own = *(const args_type *)args;                                            \
+        for (uint32_t item = begin; item < end; item++)                                            \
+            tpcd_##name(&own, item, (tpcd_team){0, 1});                                            \
+    }
+
 #define BLOCK_LOOP(name, args_type)                                                                \
     static void run_##name(const void *args, uint32_t begin, uint32_t end)                         \
     {                                                                                              \
@@ -32,7 +40,7 @@
                 tpcd_##name(args, &shared, (tpcd_block_thread){block, 0, 1}, phase);               \
     }
 
-TPCD_KERNELS(ITEM_LOOP, LANES_LOOP, RANGE_LOOP, BLOCK_LOOP)
+TPCD_KERNELS(ITEM_LOOP, LANES_LOOP, RANGE_LOOP, WARP_LOOP, BLOCK_LOOP)
 
 #define ITEM_ENTRY(name, args_type) {run_##name, 256, 128},
 #define LANES_ENTRY(name, args_type) {run_##name, 16, 128},
@@ -42,4 +50,4 @@ TPCD_KERNELS(ITEM_LOOP, LANES_LOOP, RANGE_LOOP, BLOCK_LOOP)
 #define TABLE(lanes) TABLE_FOR(lanes)
 
 const tpcd_cpu_kernel TABLE(TPCD_LANES)[TPCD_KERNEL_COUNT] = {
-    TPCD_KERNELS(ITEM_ENTRY, LANES_ENTRY, RANGE_ENTRY, BLOCK_ENTRY)};
+    TPCD_KERNELS(ITEM_ENTRY, LANES_ENTRY, RANGE_ENTRY, ITEM_ENTRY, BLOCK_ENTRY)};

@@ -71,8 +71,11 @@ struct tpcd_backend {
     bool host_is_device;   /* the host may read device memory, so results need no download */
     size_t block_bytes;    /* arenas allocate at least this much at once and keep it; with 0,
                               every buffer is allocated and released alone */
-    tpcd_pool *pool;       /* the host's threads, which its code may use between calls */
-    bool uses_avx2;        /* that code runs a CPU's own forms of some kernels */
+    /* A column that is forecast to be so large comes down only once its size is known. That takes a
+     * second wait, and spares the bus the forecast's margin. 0 is never. */
+    size_t late_download_bytes;
+    tpcd_pool *pool; /* the host's threads, which its code may use between calls */
+    bool uses_avx2;  /* that code runs a CPU's own forms of some kernels */
 };
 
 TPCD_END_C

@@ -123,6 +123,13 @@ void tpcd_close_counts(tpcd_work *work)
     }
     for (int i = 0; i < TPCD_COUNTER_COUNT; i++)
         work->measured.counter[i] += work->fetched_counters[i];
+    for (size_t i = 0; i < counts->late.count; i++) {
+        const tpcd_late_download late = counts->late.items[i];
+        tpcd_download(work, late.host, late.device,
+                      tpcd_value_of(work, late.rows) * late.row_bytes);
+    }
+    if (counts->late.count)
+        tpcd_wait(work);
 }
 
 uint32_t tpcd_value_of(const tpcd_work *work, tpcd_count count)

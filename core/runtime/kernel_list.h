@@ -5,11 +5,14 @@
  *          handles the TPCD_LANES items from `first` on, as far as they are below `count`
  *   RANGE  void tpcd_NAME(const ARGS *, uint32_t begin, uint32_t end)
  *          handles these items, however many: one on a GPU, and on a CPU enough to keep lanes busy
+ *   WARP   void tpcd_NAME(const ARGS *, uint32_t item, tpcd_team)
+ *          is called for each member of a team that shares the item: a warp on a GPU, and one
+ *          member on a CPU; members see nothing of each other's work
  *   BLOCK  void tpcd_NAME(const ARGS *, tpcd_NAME_shared *, tpcd_block_thread, int phase)
  *          for each phase below tpcd_NAME_phases, with a barrier between phases; the shared
  *          struct starts undefined and is under 48 KiB
  *
- * Items, blocks and the threads within a phase may run in any order. */
+ * Items, members, blocks and the threads within a phase may run in any order. */
 #ifndef TPCD_CORE_RUNTIME_KERNEL_LIST_H
 #define TPCD_CORE_RUNTIME_KERNEL_LIST_H
 
@@ -17,14 +20,20 @@
 
 enum { TPCD_BLOCK_THREADS = 128 }; /* on a GPU; a kernel must suit any number */
 
+enum { TPCD_WARP_THREADS = 32 };
+
+typedef struct {
+    uint32_t member, members;
+} tpcd_team;
+
 typedef struct {
     uint32_t block, thread, threads;
 } tpcd_block_thread;
 
-#define TPCD_KERNELS(ITEM, LANES, RANGE, BLOCK)                                                    \
+#define TPCD_KERNELS(ITEM, LANES, RANGE, WARP, BLOCK)                                              \
     ITEM(check_pages, tpcd_page_args)                                                              \
     ITEM(place_sectors, tpcd_page_args)                                                            \
-    ITEM(decode_pages, tpcd_page_args)                                                             \
+    WARP(decode_pages, tpcd_page_args)                                                             \
     ITEM(count_digits, tpcd_bucket_args)                                                           \
     ITEM(bucket_digits, tpcd_bucket_args)                                                          \
     BLOCK(find_noisy_pads, tpcd_bucket_args)                                                       \
@@ -44,10 +53,10 @@ typedef struct {
     RANGE(extrapolate, tpcd_extrapolation_args)                                                    \
     ITEM(weigh_hits, tpcd_select_args)                                                             \
     ITEM(select_tracklets, tpcd_select_args)                                                       \
-    ITEM(keep_tracklets, tpcd_select_args)                                                         \
+    WARP(keep_tracklets, tpcd_select_args)                                                         \
     ITEM(key_survivors, tpcd_segment_args)                                                         \
     ITEM(select_segments, tpcd_segment_args)                                                       \
-    ITEM(write_segments, tpcd_segment_args)                                                        \
+    WARP(write_segments, tpcd_segment_args)                                                        \
     ITEM(index_groups, tpcd_grouped)                                                               \
     ITEM(key_ends, tpcd_match_args)                                                                \
     ITEM(summarise_ends, tpcd_match_args)                                                          \
@@ -97,8 +106,8 @@ typedef struct {
     ITEM(adopt_drift_velocity, tpcd_follow_args)                                                   \
     ITEM(adopt_gain, tpcd_follow_args)                                                             \
     ITEM(map_legs_to_tracks, tpcd_claim_args)                                                      \
-    ITEM(claim_clusters, tpcd_claim_args)                                                          \
-    ITEM(count_attached, tpcd_settle_args)                                                         \
+    WARP(claim_clusters, tpcd_claim_args)                                                          \
+    WARP(count_attached, tpcd_settle_args)                                                         \
     ITEM(settle_claims, tpcd_settle_args)                                                          \
     ITEM(find_first_attached, tpcd_settle_args)                                                    \
     ITEM(list_flagged, tpcd_list_args)                                                             \
@@ -109,7 +118,7 @@ typedef struct {
 
 typedef enum {
 #define TPCD_KERNEL_ID(name, args) TPCD_KERNEL_##name,
-    TPCD_KERNELS(TPCD_KERNEL_ID, TPCD_KERNEL_ID, TPCD_KERNEL_ID, TPCD_KERNEL_ID)
+    TPCD_KERNELS(TPCD_KERNEL_ID, TPCD_KERNEL_ID, TPCD_KERNEL_ID, TPCD_KERNEL_ID, TPCD_KERNEL_ID)
 #undef TPCD_KERNEL_ID
         TPCD_KERNEL_COUNT
 } tpcd_kernel;
@@ -126,6 +135,7 @@ typedef struct {
 #define TPCD_BIND(name, args)                                                                      \
     ((tpcd_bound_kernel){TPCD_KERNEL_##name, args, _Generic(&tpcd_##name,                          \
         void (*)(const __typeof__(*(args)) *, uint32_t): sizeof *(args),                           \
+        void (*)(const __typeof__(*(args)) *, uint32_t, tpcd_team): sizeof *(args),                \
         void (*)(const __typeof__(*(args)) *, uint32_t, uint32_t): sizeof *(args))})
 #define TPCD_BIND_BLOCK(name, args)                                                                \
     ((tpcd_bound_kernel){TPCD_KERNEL_##name, args, _Generic(&tpcd_##name,                          \

@@ -37,6 +37,7 @@ void tpcd_work_free(tpcd_work *work)
     tpcd_commands_free(&work->commands);
     free(work->counts.values.items);
     free(work->counts.pending.items);
+    free(work->counts.late.items);
 }
 
 void tpcd_begin_work(tpcd_work *work, const tpcd_frame *frame)
@@ -46,7 +47,7 @@ void tpcd_begin_work(tpcd_work *work, const tpcd_frame *frame)
     work->failed = false;
     work->counts.forecast = NULL;
     work->counts.halted = NULL;
-    work->counts.values.count = work->counts.pending.count = 0;
+    work->counts.values.count = work->counts.pending.count = work->counts.late.count = 0;
     if (work->keeps_time)
         tpcd_commands_add(&work->commands, (tpcd_call){.kind = TPCD_CALL_LAP});
 }
@@ -138,13 +139,29 @@ bool tpcd_wait(tpcd_work *work)
     return false;
 }
 
+void tpcd_download(tpcd_work *work, void *host, const void *device, size_t bytes)
+{
+    if (bytes)
+        call(work, (tpcd_call){TPCD_CALL_DOWNLOAD, host, device, .size = bytes});
+}
+
 void *tpcd_fetch(tpcd_work *work, void *device, size_t bytes)
 {
     if (work->backend->host_is_device)
         return device;
     void *copy = tpcd_take(work, &work->host, bytes, 1);
-    if (bytes)
-        call(work, (tpcd_call){TPCD_CALL_DOWNLOAD, copy, device, .size = bytes});
+    tpcd_download(work, copy, device, bytes);
+    return copy;
+}
+
+void *tpcd_fetch_rows(tpcd_work *work, void *device, tpcd_count rows, size_t row_bytes)
+{
+    const size_t bytes = rows.upper_bound * row_bytes, large = work->backend->late_download_bytes;
+    tpcd_device_counts *counts = &work->counts;
+    if (!rows.actual || !large || bytes < large || !TPCD_RESERVE(counts->late, 1))
+        return tpcd_fetch(work, device, bytes);
+    void *copy = tpcd_take(work, &work->host, bytes, 1);
+    counts->late.items[counts->late.count++] = (tpcd_late_download){copy, device, rows, row_bytes};
     return copy;
 }
 
@@ -174,15 +191,16 @@ void tpcd_digest(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes)
 }
 
 void *tpcd_fetch_result_if(tpcd_work *work, bool wanted, tpcd_stage stage, void *device,
-                           size_t bytes)
+                           tpcd_count rows, size_t row_bytes)
 {
-    tpcd_digest(work, stage, device, bytes);
-    return wanted || work->backend->host_is_device ? tpcd_fetch(work, device, bytes) : NULL;
+    tpcd_digest(work, stage, device, rows.upper_bound * row_bytes);
+    return wanted || work->backend->host_is_device ? tpcd_fetch_rows(work, device, rows, row_bytes)
+                                                   : NULL;
 }
 
 void *tpcd_fetch_result(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes)
 {
-    return tpcd_fetch_result_if(work, true, stage, device, bytes);
+    return tpcd_fetch_result_if(work, true, stage, device, tpcd_exactly(1), bytes);
 }
 
 void tpcd_take_table(tpcd_work *work, tpcd_side_table_id id, void *table, size_t rows)

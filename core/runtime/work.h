@@ -21,12 +21,21 @@ typedef struct {
     tpcd_count count;
 } tpcd_pending_count;
 
+/* A column that is to come down, once the host knows its length. */
+typedef struct {
+    void *host;
+    const void *device;
+    tpcd_count rows;
+    size_t row_bytes;
+} tpcd_late_download;
+
 /* The frame's counts so far, by step. */
 typedef struct {
     const tpcd_forecast *forecast; /* or NULL: the host waits for each */
     size_t input_bytes;
     TPCD_ARRAY(uint32_t) values; /* on a forecast, known only once the frame is done */
     TPCD_ARRAY(tpcd_pending_count) pending;
+    TPCD_ARRAY(tpcd_late_download) late;
     uint32_t *device, *halted; /* on a forecast: a word for each of its steps, and then the flag */
     const uint32_t *fetched;   /* their copy */
 } tpcd_device_counts;
@@ -107,6 +116,10 @@ void tpcd_launch_over(tpcd_work *work, tpcd_bound_kernel bound, tpcd_extent exte
 
 /* Device memory as the host can read it after the next wait: itself, or a copy. */
 void *tpcd_fetch(tpcd_work *work, void *device, size_t bytes);
+/* The same for a column that no kernel changes any more, as the host can read it once the counts
+ * are closed. */
+void *tpcd_fetch_rows(tpcd_work *work, void *device, tpcd_count rows, size_t row_bytes);
+void tpcd_download(tpcd_work *work, void *host, const void *device, size_t bytes);
 
 /* Scratch memory for `count` counts and their total, zeroed. */
 uint32_t *tpcd_take_counts(tpcd_work *work, size_t count);
@@ -118,9 +131,10 @@ void tpcd_digest(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes);
 
 /* Both digests and fetches a column. */
 void *tpcd_fetch_result(tpcd_work *work, tpcd_stage stage, void *device, size_t bytes);
-/* The same for a column that the output may not need. A GPU then keeps it, and this gives NULL. */
+/* The same by tpcd_fetch_rows, for a column that the output may not need. A GPU then keeps it, and
+ * this gives NULL. */
 void *tpcd_fetch_result_if(tpcd_work *work, bool wanted, tpcd_stage stage, void *device,
-                           size_t bytes);
+                           tpcd_count rows, size_t row_bytes);
 
 /* `table` is a side table's struct, such as tpcd_collisions. The first gives it columns in the kept
  * arena. The second digests them, and puts their fetched copies in their place. */

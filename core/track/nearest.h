@@ -102,7 +102,8 @@ TPCD_INLINE tpcd_range tpcd_hits_to_search(const tpcd_hits *h, uint32_t begin, u
 /* Two searches, which give the same values with and without AVX2:
  *
  * tpcd_nearest returns min(distance², 65535) << TPCD_PLACE_BITS | place, for the nearest hit and
- * its place in the range. Of equally near hits it takes the first.
+ * its place in the range. Of equally near hits it takes the first. With no hit in the window it may
+ * return any distance beyond it, and any place within the range.
  *
  * tpcd_within sets bit i if hit i is in the window, for the first TPCD_WITHIN_HITS hits. */
 
@@ -179,13 +180,32 @@ TPCD_INLINE uint32_t tpcd_distance(uint32_t packed, tpcd_search_window window)
     return (uint32_t)(dy * dy + dz * dz);
 }
 
+/* Most hits of a range lie on far pads, which one comparison shows. Those that remain are few, so a
+ * GPU's threads stay together. */
 TPCD_INLINE uint32_t tpcd_nearest(const uint32_t *packed, uint32_t count, tpcd_search_window window)
 {
+    const uint32_t pad_scale = window.scale >> 16;
+    const uint32_t reach =
+        TPCD_MIN(TPCD_WINDOW_RADIUS * 32768U / pad_scale + 1, (uint32_t)INT16_MAX);
+    const uint32_t lowest = ((window.centre >> 16) - reach - 1) << 16;
+    const uint32_t width = (2 * reach + 1) << 16 | 0xffff;
     uint32_t best = (uint32_t)UINT16_MAX << TPCD_PLACE_BITS;
-    for (uint32_t i = 0; i < count; i++) {
-        const uint32_t distance = tpcd_distance(packed[i], window);
-        const uint32_t next = TPCD_MIN(distance, (uint32_t)UINT16_MAX) << TPCD_PLACE_BITS | i;
-        best = TPCD_MIN(best, next);
+    for (uint32_t first = 0; first < count; first += 32) {
+        const uint32_t size = TPCD_MIN(count - first, 32U);
+        uint32_t near = 0;
+        for (uint32_t i = 0; i < size; i += TPCD_WITHIN_HITS) {
+            uint32_t some = 0;
+            TPCD_UNROLLED
+            for (uint32_t k = 0; k < TPCD_WITHIN_HITS; k++)
+                some |= (packed + first + i)[k] - lowest <= width ? 1U << k : 0;
+            near |= some << i;
+        }
+        for (near &= UINT32_MAX >> (32 - size); near; near &= near - 1) {
+            const uint32_t i = first + (uint32_t)tpcd_trailing_zeros(near);
+            const uint32_t distance = tpcd_distance(packed[i], window);
+            const uint32_t next = TPCD_MIN(distance, (uint32_t)UINT16_MAX) << TPCD_PLACE_BITS | i;
+            best = TPCD_MIN(best, next);
+        }
     }
     return best;
 }

@@ -25,9 +25,10 @@ static struct {
     {&strict_kernels[TPCD_KERNEL_##name], items_per_block, sizeof(args),                           \
      TPCD_MIN(TPCD_GPU_BATCH_SLOTS(args), 2)},
 #define THREAD_ENTRY(name, args) ENTRY(name, args, TPCD_BLOCK_THREADS)
+#define WARP_ENTRY(name, args) ENTRY(name, args, TPCD_BLOCK_THREADS / TPCD_WARP_THREADS)
 #define BLOCK_ENTRY(name, args) ENTRY(name, args, 1)
 const tpcd_gpu_kernel tpcd_gpu_kernels[TPCD_KERNEL_COUNT] = {
-    TPCD_KERNELS(THREAD_ENTRY, THREAD_ENTRY, THREAD_ENTRY, BLOCK_ENTRY)};
+    TPCD_KERNELS(THREAD_ENTRY, THREAD_ENTRY, THREAD_ENTRY, WARP_ENTRY, BLOCK_ENTRY)};
 
 #define MAY_FAIL()                                                                                 \
     if (++stand_in.calls == stand_in.failing_call)                                                 \

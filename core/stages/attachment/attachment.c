@@ -36,12 +36,12 @@ tpcd_attachment tpcd_attach(tpcd_work *work, const tpcd_tracking *tracking)
 
     const bool wanted = tpcd_output_has_lists(work->detector.config.output);
     tpcd_attachment host;
-#define FETCH(name, items)                                                                         \
-    host.name = tpcd_fetch_result_if(work, wanted, TPCD_STAGE_attachment, columns->name,           \
-                                     (items) * sizeof(uint32_t))
-    FETCH(first_attached, (size_t)count + 1);
-    FETCH(attached, args.attached.upper_bound);
-    FETCH(best_track, clusters);
+#define FETCH(name, rows)                                                                          \
+    host.name = tpcd_fetch_result_if(work, wanted, TPCD_STAGE_attachment, columns->name, rows,     \
+                                     sizeof(uint32_t))
+    FETCH(first_attached, tpcd_exactly(count + 1));
+    FETCH(attached, args.attached);
+    FETCH(best_track, args.hits.count);
     tpcd_add_to_counter(work, TPCD_COUNT_attached_clusters, args.attached);
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_book_time(work, TPCD_STAGE_attachment);

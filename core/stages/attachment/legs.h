@@ -32,7 +32,7 @@ TPCD_FN tpcd_tube_point tpcd_end_point(const tpcd_claim_args *a, uint32_t leg, b
 }
 
 /* Follows the arc to the next leg, if that is less than a turn and stays on one side. */
-TPCD_FN void tpcd_claim_on_turn(const tpcd_claim_args *a, uint32_t leg,
+TPCD_FN void tpcd_claim_on_turn(const tpcd_claim_args *a, uint32_t leg, tpcd_team team,
                                 tpcd_tube_searches *searches)
 {
     const tpcd_detector *d = a->hits.detector;
@@ -44,12 +44,12 @@ TPCD_FN void tpcd_claim_on_turn(const tpcd_claim_args *a, uint32_t leg,
     const tpcd_tube_point to = tpcd_end_point(a, link.next, a->chains.link[link.next].inward);
     if (tpcd_side_of(d, from.sector) == tpcd_side_of(d, to.sector))
         tpcd_claim_on_arc(searches, from, to, (link.inward ? -qpt : qpt) * d->curvature_per_qpt,
-                          link.turns > 0.5F);
+                          link.turns > 0.5F, team);
 }
 
 /* A gap is one or more rows without a hit between two of the leg's hits. The gaps are listed first,
  * so that the hits at all their ends can be fetched together. */
-TPCD_FN void tpcd_claim_in_gaps(const tpcd_claim_args *a, uint32_t leg,
+TPCD_FN void tpcd_claim_in_gaps(const tpcd_claim_args *a, uint32_t leg, tpcd_team team,
                                 tpcd_tube_searches *searches)
 {
     const tpcd_hits *h = &a->hits;
@@ -58,7 +58,7 @@ TPCD_FN void tpcd_claim_in_gaps(const tpcd_claim_args *a, uint32_t leg,
     const uint32_t *hit = a->legs.lists.hit + list.begin;
     uint16_t gap[2 * TPCD_MAX_ROWS];
     int gaps = 0;
-    for (uint32_t i = 1; i < list.count; i++) {
+    for (uint32_t i = 1 + team.member; i < list.count; i += team.members) {
         gap[gaps] = (uint16_t)i;
         gaps += h->clusters.row[hit[i]] - h->clusters.row[hit[i - 1]] > 1;
     }
@@ -74,7 +74,7 @@ TPCD_FN void tpcd_claim_in_gaps(const tpcd_claim_args *a, uint32_t leg,
     }
 }
 
-TPCD_FN void tpcd_claim_clusters(const tpcd_claim_args *a, uint32_t leg)
+TPCD_FN void tpcd_claim_clusters(const tpcd_claim_args *a, uint32_t leg, tpcd_team team)
 {
     const tpcd_hits *h = &a->hits;
     const uint32_t track = a->track[leg] - 1;
@@ -93,13 +93,13 @@ TPCD_FN void tpcd_claim_clusters(const tpcd_claim_args *a, uint32_t leg)
         searches.hits = h;
         searches.claim = tpcd_claim(TPCD_CLAIM_NEARBY, track);
         searches.count = 0;
-        tpcd_claim_on_turn(a, leg, &searches);
-        tpcd_claim_in_gaps(a, leg, &searches);
+        tpcd_claim_on_turn(a, leg, team, &searches);
+        tpcd_claim_in_gaps(a, leg, team, &searches);
         tpcd_run_tube_searches(&searches);
     }
     const uint32_t fitted =
         tpcd_claim(a->chains.link[leg].number ? TPCD_CLAIM_LATER_LEG : TPCD_CLAIM_FIRST_LEG, track);
-    for (uint32_t i = 0; i < list.count; i++)
+    for (uint32_t i = team.member; i < list.count; i += team.members)
         tpcd_atomic_max(&h->owner[hit[i]], a->legs.fate[list.begin + i] == TPCD_HIT_FITTED
                                                ? fitted
                                                : tpcd_claim(TPCD_CLAIM_REJECTED, track));

@@ -4,6 +4,7 @@
 #ifndef TPCD_CORE_STAGES_ATTACHMENT_SETTLE_H
 #define TPCD_CORE_STAGES_ATTACHMENT_SETTLE_H
 
+#include "core/runtime/kernel_list.h"
 #include "core/stages/attachment/claim.h"
 #include "core/track/nearest.h"
 #include "core/track/sorted.h"
@@ -101,7 +102,7 @@ TPCD_INLINE bool tpcd_may_have_unseen_neighbours(const tpcd_hits *h, uint32_t be
 }
 
 /* Completes the claims on an item's free clusters, and counts those that have one. */
-TPCD_FN void tpcd_count_attached(const tpcd_settle_args *a, uint32_t item)
+TPCD_FN void tpcd_count_attached(const tpcd_settle_args *a, uint32_t item, tpcd_team team)
 {
     const tpcd_hits *h = &a->hits;
     const uint32_t begin = item * TPCD_CLUSTERS_PER_ITEM;
@@ -111,7 +112,7 @@ TPCD_FN void tpcd_count_attached(const tpcd_settle_args *a, uint32_t item)
         tpcd_attachment_parameters.tube_cm / h->detector->cm_per_bin * h->steps_per_bin;
     const uint32_t time_scale = tpcd_scale_for(tube_steps);
     uint32_t free_hits = 0, count = 0, capped = 0;
-    for (uint32_t i = 0; i < size && h->detector->config.attach; i++) {
+    for (uint32_t i = team.member; i < size && h->detector->config.attach; i += team.members) {
         free_hit[free_hits] = (uint8_t)i;
         free_hits += h->owner[begin + i] <= TPCD_CLAIM_TRACK_MASK;
     }
@@ -122,12 +123,14 @@ TPCD_FN void tpcd_count_attached(const tpcd_settle_args *a, uint32_t item)
         tpcd_atomic_write(own, claim);
         count += claim != 0;
     }
-    if (free_hits && tpcd_may_have_unseen_neighbours(h, begin, size, tpcd_step_of(tube_steps)))
+    if (free_hits && (team.members > 1 ||
+                      tpcd_may_have_unseen_neighbours(h, begin, size, tpcd_step_of(tube_steps))))
         for (uint32_t i = 0; i < free_hits; i++)
             capped += tpcd_has_unseen_neighbours(h, begin + free_hit[i], tpcd_step_of(tube_steps));
     if (capped)
         tpcd_atomic_add(&h->counters[TPCD_COUNT_capped_tube_neighbours], capped);
-    a->place[item] = count;
+    if (count)
+        tpcd_atomic_add(&a->place[item], count);
 }
 
 /* Lists an item's attached clusters with their tracks, and turns its claims into track numbers. */

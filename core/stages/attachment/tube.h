@@ -4,6 +4,7 @@
 #ifndef TPCD_CORE_STAGES_ATTACHMENT_TUBE_H
 #define TPCD_CORE_STAGES_ATTACHMENT_TUBE_H
 
+#include "core/runtime/kernel_list.h"
 #include "core/stages/attachment/claim.h"
 #include "core/track/nearest.h"
 
@@ -89,9 +90,10 @@ TPCD_FN int tpcd_row_nearest_to(const tpcd_detector *d, float x, int guess)
 
 /* Follows the arc between two hits in steps of a row's pitch, from sector to sector. `curvature` is
  * for that direction. Over a chord c the arc turns by 2h, where sin h = curvature c / 2, and its
- * length is c h / sin h. With `long_way` it is the arc of more than half a turn. */
+ * length is c h / sin h. With `long_way` it is the arc of more than half a turn. Every member of
+ * the team walks all steps, and they take turns at the searches. */
 TPCD_FN void tpcd_claim_on_arc(tpcd_tube_searches *q, tpcd_tube_point from, tpcd_tube_point to,
-                               float curvature, bool long_way)
+                               float curvature, bool long_way, tpcd_team team)
 {
     const tpcd_detector *d = q->hits->detector;
     const float step_cm = d->row_pitch[from.row],
@@ -110,7 +112,7 @@ TPCD_FN void tpcd_claim_on_arc(tpcd_tube_searches *q, tpcd_tube_point from, tpcd
                 half = tpcd_angle(sine, cosine);
     const float arc = fabsf(sine) > epsilon ? chord * half / sine : chord;
     const int steps = (int)tpcd_clamp(arc / step_cm, 1, max_steps) + 1;
-    if (arc / step_cm > max_steps)
+    if (arc / step_cm > max_steps && team.member == 0)
         tpcd_atomic_add(&q->hits->counters[TPCD_COUNT_capped_tube_steps], 1);
     /* Each step turns the direction by half its angle before the move, and by half after it. */
     const float step = arc / (float)steps, angle = half / (float)steps, angle2 = angle * angle;
@@ -130,16 +132,18 @@ TPCD_FN void tpcd_claim_on_arc(tpcd_tube_searches *q, tpcd_tube_point from, tpcd
         (y) = (x) * (s) + (y) * (c);                                                               \
         (x) = turned;                                                                              \
     } while (0)
-    for (int i = 1; i < steps; i++) {
-        TPCD_TURN(heading_x, heading_y, angle_cos, angle_sin);
-        at.x += step * heading_x;
-        at.y += step * heading_y;
-        TPCD_TURN(heading_x, heading_y, angle_cos, angle_sin);
-        if (d->has_neighbours && fabsf(at.y) > at.x * d->boundary_slope) {
-            const int next = at.y > 0 ? 1 : sectors - 1;
-            TPCD_TURN(at.x, at.y, d->turn_cos[next], -d->turn_sin[next]);
-            TPCD_TURN(heading_x, heading_y, d->turn_cos[next], -d->turn_sin[next]);
-            from.sector = first + (from.sector + next) % sectors;
+    for (int i = 0, own = 1 + (int)team.member; own < steps; own += (int)team.members) {
+        for (; i < own; i++) {
+            TPCD_TURN(heading_x, heading_y, angle_cos, angle_sin);
+            at.x += step * heading_x;
+            at.y += step * heading_y;
+            TPCD_TURN(heading_x, heading_y, angle_cos, angle_sin);
+            if (d->has_neighbours && fabsf(at.y) > at.x * d->boundary_slope) {
+                const int next = at.y > 0 ? 1 : sectors - 1;
+                TPCD_TURN(at.x, at.y, d->turn_cos[next], -d->turn_sin[next]);
+                TPCD_TURN(heading_x, heading_y, d->turn_cos[next], -d->turn_sin[next]);
+                from.sector = first + (from.sector + next) % sectors;
+            }
         }
         const tpcd_xy place = tpcd_row_coordinates(shape, at.x, at.y);
         from.x = place.x;
@@ -161,7 +165,8 @@ TPCD_INLINE void tpcd_claim_in_gap(tpcd_tube_searches *q, tpcd_tube_point from, 
     if (tpcd_side_of(d, from.sector) != tpcd_side_of(d, to.sector))
         return;
     if (from.sector != to.sector || to.row - from.row > max_straight_rows) {
-        tpcd_claim_on_arc(q, from, to, curvature, false);
+        const tpcd_team alone = {0, 1};
+        tpcd_claim_on_arc(q, from, to, curvature, false, alone);
         return;
     }
     for (int row = from.row + 1; row < to.row; row++) {

@@ -26,7 +26,8 @@ tpcd_clusters tpcd_fetch_clusters(tpcd_work *work, const tpcd_device_clusters *c
 {
     tpcd_clusters host = {.count = clusters->count.upper_bound};
 #define FETCH_COLUMN(type, name, values)                                                           \
-    host.name = tpcd_fetch(work, clusters->columns.name, host.count * sizeof(type) * (values));
+    host.name =                                                                                    \
+        tpcd_fetch_rows(work, clusters->columns.name, clusters->count, sizeof(type) * (values));
     TPCD_CLUSTER_COLUMNS(FETCH_COLUMN)
 #undef FETCH_COLUMN
     return host;

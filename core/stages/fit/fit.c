@@ -99,21 +99,22 @@ static void mark_repeats(tpcd_work *work, const tpcd_tracking *tracking)
     tpcd_arena_rewind(&work->scratch, mark);
 }
 
-static tpcd_tracks fetch_tracks(tpcd_work *work, const tpcd_tracks *columns, size_t count,
-                                size_t fitted, size_t rejected)
+static tpcd_tracks fetch_tracks(tpcd_work *work, const tpcd_tracks *columns, tpcd_count count,
+                                tpcd_count fitted, tpcd_count rejected)
 {
     const tpcd_output output = work->detector.config.output;
     const bool tracks = output.messages & TPCD_OUTPUT_TRACKS, lists = tpcd_output_has_lists(output);
     tpcd_tracks host = {0};
-#define FETCH(wanted, name, items)                                                                 \
-    host.name = tpcd_fetch_result_if(work, wanted, TPCD_STAGE_fit, columns->name,                  \
-                                     (items) * sizeof *host.name)
-#define FETCH_COLUMN(type, name, values) FETCH(tracks, name, count *(values));
+    const tpcd_count offsets = tpcd_exactly(count.upper_bound + 1);
+#define FETCH(wanted, name, rows, values)                                                          \
+    host.name = tpcd_fetch_result_if(work, wanted, TPCD_STAGE_fit, columns->name, rows,            \
+                                     (values) * sizeof *host.name)
+#define FETCH_COLUMN(type, name, values) FETCH(tracks, name, count, values);
     TPCD_TRACK_COLUMNS(FETCH_COLUMN)
-    FETCH(tracks, first_cluster, count + 1);
-    FETCH(lists, first_rejected, count + 1);
-#define FETCH_FITTED(type, name, values) FETCH(lists, name, fitted *(values));
-#define FETCH_REJECTED(type, name, values) FETCH(lists, name, rejected *(values));
+    FETCH(tracks, first_cluster, offsets, 1);
+    FETCH(lists, first_rejected, offsets, 1);
+#define FETCH_FITTED(type, name, values) FETCH(lists, name, fitted, values);
+#define FETCH_REJECTED(type, name, values) FETCH(lists, name, rejected, values);
     TPCD_FITTED_COLUMNS(FETCH_FITTED)
     TPCD_REJECTED_COLUMNS(FETCH_REJECTED)
     return host;
@@ -134,10 +135,10 @@ tpcd_tracks tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
 
     tpcd_tracks *columns = &args.tracks;
     TPCD_LAUNCH_ON(work, count_track_clusters, &args, args.chains.count);
-    const size_t fitted = tpcd_scan_counts(work, columns->first_cluster, count).upper_bound;
+    const tpcd_count fitted = tpcd_scan_counts(work, columns->first_cluster, count);
     const tpcd_count rejected = tpcd_scan_counts(work, columns->first_rejected, count);
 #define TAKE_FITTED(type, name, values)                                                            \
-    columns->name = TPCD_TAKE(work, kept, type, fitted * (values));
+    columns->name = TPCD_TAKE(work, kept, type, (size_t)fitted.upper_bound * (values));
 #define TAKE_REJECTED(type, name, values)                                                          \
     columns->name = TPCD_TAKE(work, kept, type, (size_t)rejected.upper_bound * (values));
     TPCD_FITTED_COLUMNS(TAKE_FITTED)
@@ -148,7 +149,7 @@ tpcd_tracks tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
     tracking->columns = *columns;
     tpcd_add_to_counter(work, TPCD_COUNT_fit_outliers, rejected);
 
-    const tpcd_tracks host = fetch_tracks(work, columns, count, fitted, rejected.upper_bound);
+    const tpcd_tracks host = fetch_tracks(work, columns, args.chains.count, fitted, rejected);
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_book_time(work, TPCD_STAGE_fit);
     return host;

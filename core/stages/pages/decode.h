@@ -150,29 +150,79 @@ TPCD_INLINE bool tpcd_read_cut_block(tpcd_payload *p, const tpcd_page *next,
 #define TPCD_READ_WHOLE_DENSE_BLOCK(p) tpcd_read_whole_dense_block(p)
 #endif
 
-/* Reads everything but a block that is cut at the page's end. False if the page is damaged. */
-TPCD_INLINE bool tpcd_read_payload(tpcd_payload *p, const tpcd_page *page)
+/* A payload is a row of *units*: the records of formats 1 and 2, or the others' whole blocks. Where
+ * one begins shows only once those before it are read. So a first reading leaves bookmarks, from
+ * which the page's parts can be read side by side. */
+enum { TPCD_PAGE_PARTS = 32 };
+
+typedef struct {
+    uint16_t at, digits;
+} tpcd_bookmark;
+
+TPCD_INLINE bool tpcd_is_cut(const tpcd_page *page)
+{
+    return page->flags & TPCD_PAGE_CONTINUES;
+}
+
+/* Negative in a damaged page. */
+TPCD_INLINE int32_t tpcd_units_of(const tpcd_page *page)
+{
+    return page->format <= TPCD_FORMAT_ROWS_12
+               ? page->descriptor[TPCD_DESCRIPTOR_SPAN]
+               : (int32_t)tpcd_load16(page->descriptor + TPCD_DESCRIPTOR_BLOCKS) -
+                     tpcd_is_cut(page);
+}
+
+TPCD_INLINE bool tpcd_read_part(tpcd_payload *p, const tpcd_page *page, uint32_t part,
+                                uint32_t parts)
 {
     const uint32_t crossing = tpcd_load16(page->descriptor + TPCD_DESCRIPTOR_CROSSING);
+    const uint32_t units = (uint32_t)tpcd_units_of(page);
+    const uint32_t first = units * part / parts, count = units * (part + 1) / parts - first;
     if (page->format <= TPCD_FORMAT_ROWS_12)
-        return TPCD_READ_ROWS(p, page->format, crossing, page->descriptor[TPCD_DESCRIPTOR_SPAN]);
-    const uint32_t blocks = tpcd_load16(page->descriptor + TPCD_DESCRIPTOR_BLOCKS);
-    const uint32_t cut = (page->flags & TPCD_PAGE_CONTINUES) != 0;
-
-    if (blocks < cut)
-        return false;
-    for (uint32_t left = blocks - cut; left > 0; left--)
+        return TPCD_READ_ROWS(p, page->format, crossing + first * TPCD_BIN_CROSSINGS, count);
+    for (uint32_t left = count; left > 0; left--)
         if (!(page->format == TPCD_FORMAT_CARDS ? tpcd_read_card_block(p, crossing)
                                                 : TPCD_READ_WHOLE_DENSE_BLOCK(p)))
             return false;
     return true;
 }
 
+/* Reads everything but a block that is cut at the page's end. False if the page is damaged. */
+TPCD_INLINE bool tpcd_read_payload(tpcd_payload *p, const tpcd_page *page, tpcd_bookmark *bookmarks)
+{
+    const uint32_t parts = bookmarks ? TPCD_PAGE_PARTS : 1;
+    bool sound = tpcd_units_of(page) >= 0;
+    for (uint32_t part = 0; sound && part < parts; part++) {
+        const tpcd_bookmark here = {(uint16_t)p->at, (uint16_t)p->count};
+        if (bookmarks)
+            bookmarks[part] = here;
+        sound = tpcd_read_part(p, page, part, parts);
+    }
+    return sound;
+}
+
+TPCD_INLINE tpcd_payload tpcd_payload_of(const tpcd_page_stream *stream, const tpcd_page *page,
+                                         tpcd_digit *digits, uint32_t capacity)
+{
+    const tpcd_payload p = {page->bytes,
+                            page->start,
+                            page->end,
+                            page->rdh.endpoint,
+                            (page->rdh.orbit - stream->first_orbit) * TPCD_ORBIT_CROSSINGS,
+                            stream->wiring,
+                            digits,
+                            0,
+                            capacity};
+    return p;
+}
+
 /* Writes at most `capacity` digits, of which the tally's count are good. Either `capacity` is
  * TPCD_PAGE_MAX_DIGITS, or it is the count from an earlier call and the tally is of no use.
- * `digits` may be NULL. */
-TPCD_INLINE tpcd_page_tally tpcd_decode_page(const tpcd_page_stream *stream, uint32_t index,
-                                             tpcd_digit *digits, uint32_t capacity)
+ * `digits` and `bookmarks` may be NULL. */
+TPCD_INLINE tpcd_page_tally tpcd_read_page(const tpcd_page_stream *stream, uint32_t index,
+                                           tpcd_digit *digits, uint32_t capacity,
+                                           tpcd_bookmark *bookmarks)
 {
     const tpcd_page_kind kind = tpcd_kind_at(stream, index);
     if (kind != TPCD_PAGE_DIGITS) {
@@ -190,23 +240,38 @@ TPCD_INLINE tpcd_page_tally tpcd_decode_page(const tpcd_page_stream *stream, uin
         return tally;
 
     const uint32_t samples = tpcd_load16(page.descriptor + TPCD_DESCRIPTOR_SAMPLES);
-    tpcd_payload p = {page.bytes,
-                      page.start,
-                      page.end,
-                      page.rdh.endpoint,
-                      (page.rdh.orbit - stream->first_orbit) * TPCD_ORBIT_CROSSINGS,
-                      stream->wiring,
-                      digits,
-                      0,
-                      TPCD_MIN(samples, capacity)};
-    const bool cut = page.flags & TPCD_PAGE_CONTINUES;
+    tpcd_payload p = tpcd_payload_of(stream, &page, digits, TPCD_MIN(samples, capacity));
+    const bool cut = tpcd_is_cut(&page);
     const tpcd_page next = tpcd_open_neighbour(stream, index, 1);
     tally.lost += tpcd_ends_endpoint(&page, &next) && (cut || tpcd_leaves_orbit_open(&page));
     const uint32_t remainder_bytes = tpcd_remainder_bytes(&page, &next);
-    tally.damaged = !tpcd_read_payload(&p, &page) || (!cut && p.count != samples);
+    tally.damaged = !tpcd_read_payload(&p, &page, bookmarks) || (!cut && p.count != samples);
     tally.blocks_lost = !tally.damaged && cut && !tpcd_read_cut_block(&p, &next, remainder_bytes);
     tally.digits = tally.damaged ? 0 : p.count;
     return tally;
+}
+
+TPCD_INLINE tpcd_page_tally tpcd_decode_page(const tpcd_page_stream *stream, uint32_t index,
+                                             tpcd_digit *digits, uint32_t capacity)
+{
+    return tpcd_read_page(stream, index, digits, capacity, NULL);
+}
+
+/* Writes one part of a page in which a first reading found `count` digits, at least one. */
+TPCD_INLINE void tpcd_decode_part(const tpcd_page_stream *stream, uint32_t index, uint32_t part,
+                                  tpcd_bookmark start, tpcd_digit *digits, uint32_t count)
+{
+    const tpcd_page page = tpcd_open_page(stream, index);
+    if (!page.format)
+        return;
+    tpcd_payload p = tpcd_payload_of(stream, &page, digits, count);
+    p.at = start.at;
+    p.count = start.digits;
+    tpcd_read_part(&p, &page, part, TPCD_PAGE_PARTS);
+    if (part == TPCD_PAGE_PARTS - 1 && p.count < count) {
+        const tpcd_page next = tpcd_open_neighbour(stream, index, 1);
+        tpcd_read_cut_block(&p, &next, tpcd_remainder_bytes(&page, &next));
+    }
 }
 
 #endif

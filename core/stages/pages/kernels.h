@@ -2,6 +2,7 @@
 #ifndef TPCD_CORE_STAGES_PAGES_KERNELS_H
 #define TPCD_CORE_STAGES_PAGES_KERNELS_H
 
+#include "core/runtime/kernel_list.h"
 #include "core/stages/pages/decode.h"
 
 typedef struct {
@@ -14,6 +15,7 @@ typedef struct {
     uint32_t piece_count, pages, first_orbit;
     const tpcd_wiring *wiring;
     uint32_t *begin;          /* by page: counts of digits, then offsets */
+    tpcd_bookmark *bookmarks; /* by page and part */
     tpcd_page_tally *tallies; /* by sector, from 0 */
     uint32_t *sector_begin;   /* in the digits */
     tpcd_digit *digits;
@@ -44,7 +46,8 @@ TPCD_FN void tpcd_check_pages(const tpcd_page_args *a, uint32_t item)
     const tpcd_page_piece piece = tpcd_piece_of_page(a, item);
     const tpcd_page_stream stream = tpcd_stream_of_piece(a, piece);
     const tpcd_page_tally tally =
-        tpcd_decode_page(&stream, item - piece.first_page, NULL, TPCD_PAGE_MAX_DIGITS);
+        tpcd_read_page(&stream, item - piece.first_page, NULL, TPCD_PAGE_MAX_DIGITS,
+                       a->bookmarks + (size_t)item * TPCD_PAGE_PARTS);
     tpcd_page_tally *sum = &a->tallies[piece.sector];
     a->begin[item] = tally.digits;
     tpcd_atomic_add(&sum->digits, tally.digits);
@@ -67,13 +70,15 @@ TPCD_FN void tpcd_place_sectors(const tpcd_page_args *a, uint32_t sector)
     a->sector_begin[sector] = begin;
 }
 
-TPCD_FN void tpcd_decode_pages(const tpcd_page_args *a, uint32_t item)
+TPCD_FN void tpcd_decode_pages(const tpcd_page_args *a, uint32_t item, tpcd_team team)
 {
     const tpcd_page_piece piece = tpcd_piece_of_page(a, item);
     const tpcd_page_stream stream = tpcd_stream_of_piece(a, piece);
     const uint32_t count = a->begin[item + 1] - a->begin[item];
-    if (count)
-        tpcd_decode_page(&stream, item - piece.first_page, a->digits + a->begin[item], count);
+    for (uint32_t part = team.member; count && part < TPCD_PAGE_PARTS; part += team.members)
+        tpcd_decode_part(&stream, item - piece.first_page, part,
+                         a->bookmarks[(size_t)item * TPCD_PAGE_PARTS + part],
+                         a->digits + a->begin[item], count);
 }
 
 #endif

@@ -107,6 +107,7 @@ tpcd_page_args tpcd_survey_pages(tpcd_work *work, tpcd_page_decoder *decoder)
         return args;
     upload_pages(work, decoder, &args);
     args.begin = tpcd_take_counts(work, args.pages);
+    args.bookmarks = TPCD_TAKE(work, scratch, tpcd_bookmark, (size_t)args.pages * TPCD_PAGE_PARTS);
     args.tallies = TPCD_TAKE_ZEROED(work, kept, tpcd_page_tally, sectors);
     TPCD_LAUNCH(work, check_pages, &args, args.pages);
     decoder->fetched_tallies = tpcd_fetch(work, args.tallies, sectors * sizeof *args.tallies);

@@ -8,6 +8,7 @@
 #ifndef TPCD_CORE_STAGES_TRACKER_SELECT_H
 #define TPCD_CORE_STAGES_TRACKER_SELECT_H
 
+#include "core/runtime/kernel_list.h"
 #include "core/stages/tracker/tracklets.h"
 #include "core/track/lists.h"
 
@@ -109,18 +110,18 @@ TPCD_FN void tpcd_select_tracklets(const tpcd_select_args *a, uint32_t item)
 }
 
 /* Saves a survivor's stretch, and frees the hits that a tracklet owned outside it. */
-TPCD_FN void tpcd_keep_tracklets(const tpcd_select_args *a, uint32_t item)
+TPCD_FN void tpcd_keep_tracklets(const tpcd_select_args *a, uint32_t item, tpcd_team team)
 {
     const tpcd_stretch kept = a->stretch[item],
                        saved = {kept.weight, a->first_hit[item], kept.count};
     const uint32_t *path = tpcd_path_of(a, item);
-    if (kept.count)
+    if (kept.count && team.member == 0)
         a->kept.stretch[a->place[item]] = saved;
-    for (uint32_t i = 0; i < kept.count; i++)
+    for (uint32_t i = team.member; i < kept.count; i += team.members)
         a->kept.hit[saved.begin + i] = path[kept.begin + i];
-    for (uint32_t i = 0; i < kept.begin; i++)
+    for (uint32_t i = team.member; i < kept.begin; i += team.members)
         tpcd_atomic_clear_if(&a->weight[path[i]], kept.weight);
-    for (uint32_t i = kept.begin + kept.count; i < a->length[item]; i++)
+    for (uint32_t i = kept.begin + kept.count + team.member; i < a->length[item]; i += team.members)
         tpcd_atomic_clear_if(&a->weight[path[i]], kept.weight);
 }
 
@@ -175,7 +176,7 @@ TPCD_FN void tpcd_select_segments(const tpcd_segment_args *a, uint32_t item)
     a->first_hit[item] = stretch->count;
 }
 
-TPCD_FN void tpcd_write_segments(const tpcd_segment_args *a, uint32_t item)
+TPCD_FN void tpcd_write_segments(const tpcd_segment_args *a, uint32_t item, tpcd_team team)
 {
     const uint32_t *hits;
     if (a->place[item] == a->place[item + 1])
@@ -190,8 +191,9 @@ TPCD_FN void tpcd_write_segments(const tpcd_segment_args *a, uint32_t item)
                                 (uint8_t)(triggered ? TPCD_TIME0_TRIGGER : TPCD_TIME0_ASSUMED),
                                 (uint8_t)(side_a ? TPCD_SIDE_A : TPCD_SIDE_C),
                                 0};
-    a->segments.list[a->place[item]] = list;
-    for (uint32_t i = 0; i < stretch.count; i++)
+    if (team.member == 0)
+        a->segments.list[a->place[item]] = list;
+    for (uint32_t i = team.member; i < stretch.count; i += team.members)
         a->segments.hit[list.begin + i] = hits[stretch.begin + i];
 }
 

@@ -104,6 +104,18 @@ START_TEST(the_host_waits_once_for_a_frame_like_the_last)
     ck_assert_uint_eq(run_alone((tpcd_frame){.bins = BINS}).calls.waits, 1);
 }
 
+START_TEST(large_columns_come_down_at_their_own_size)
+{
+    const tpcd_frame frame = simulate(100, 0.7);
+    const uint64_t cluster_bytes =
+        run_alone(frame).clusters.count * TPCD_ROW_BYTES(TPCD_CLUSTER_COLUMNS);
+    const tpcd_calls early = run_alone(frame).calls;
+    strict->late_download_bytes = 1;
+    const tpcd_calls late = run_alone(frame).calls;
+    ck_assert_uint_eq(late.waits, 2);
+    ck_assert_uint_lt(late.downloaded_bytes, early.downloaded_bytes - cluster_bytes / 4);
+}
+
 START_TEST(a_frames_own_scale_costs_no_table_and_no_forecast)
 {
     static const float shift[2 * 2 * 2 * 3] = {1, -0.3F, 0.2F};
@@ -281,6 +293,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, open_all, close_all);
     tcase_add_test(tests, the_host_waits_once_for_a_frame_like_the_last);
+    tcase_add_test(tests, large_columns_come_down_at_their_own_size);
     tcase_add_loop_test(tests, a_frames_own_scale_costs_no_table_and_no_forecast, 0, 2);
     tcase_add_test(tests, a_reload_of_conditions_costs_no_table_and_no_forecast);
     tcase_add_loop_test(tests, a_frame_that_exceeds_its_forecast_runs_again_and_raises_it, 0, 2);
