@@ -8,6 +8,7 @@
 
 typedef float vf;
 typedef int32_t vi;
+typedef uint32_t vu; /* by a cast from vi, for arithmetic that wraps round */
 typedef int32_t vm;
 
 #define TPCD_LANE(value, lane) (value)

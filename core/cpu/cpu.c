@@ -6,6 +6,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/memory.h"
+#include "core/base/processor.h"
 #include "core/cpu/kernel_table.h"
 #include "core/cpu/primitives.h"
 
@@ -156,8 +157,7 @@ static const tpcd_backend_ops cpu_ops = {
 int tpcd_cpu_widest_lanes(void)
 {
 #ifdef __x86_64__
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
-        !__builtin_cpu_supports("bmi") || !__builtin_cpu_supports("bmi2"))
+    if (!tpcd_has_avx2())
         return 1;
     return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
                    __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")

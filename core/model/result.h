@@ -9,7 +9,8 @@
 
 #define TPCD_STAGES(X)                                                                             \
     X(clusters)                                                                                    \
-    X(sector_tracks) X(extrapolation) X(merge) X(loopers) X(collisions) X(fit) X(attachment)
+    X(sector_tracks)                                                                               \
+    X(extrapolation) X(merge) X(loopers) X(collisions) X(fit) X(attachment) X(packing)
 
 typedef enum {
 #define TPCD_STAGE_ID(name) TPCD_STAGE_##name,

@@ -23,6 +23,7 @@
 #include "core/stages/loopers/chains.h"
 #include "core/stages/loopers/link.h"
 #include "core/stages/merger/join.h"
+#include "core/stages/packing/encode.h"
 #include "core/stages/pages/kernels.h"
 #include "core/stages/tracker/extrapolate.h"
 #include "core/stages/tracker/index.h"

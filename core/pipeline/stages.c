@@ -7,7 +7,6 @@
 #include "core/stages/attachment/attachment.h"
 #include "core/stages/loopers/loopers.h"
 #include "core/stages/merger/merger.h"
-#include "core/stages/packing/packing.h"
 #include "core/stages/tracker/tracker.h"
 
 static void check_frame(tpcd_work *work)
@@ -73,6 +72,8 @@ static void queue_tracks(tpcd_batch_slot *slot, const tpcd_device_clusters *clus
     result->tracks.first_attached = attachment.first_attached;
     result->tracks.attached = attachment.attached;
     result->tracks.best_track = attachment.best_track;
+    if (work->detector.config.output.messages & TPCD_OUTPUT_PACKED)
+        slot->packing = tpcd_pack(work, &t);
     if (given)
         result->given_list =
             tpcd_fetch(work, t.chains.first, t.chains.count.upper_bound * sizeof(uint32_t));
@@ -84,7 +85,7 @@ static bool host_needs_clusters(const tpcd_batch_slot *slot)
     if (slot->run->phases == TPCD_CLUSTER_PHASE)
         return slot->run->copies_to_host;
     return work->backend->host_is_device || work->frame->given_tracks ||
-           (work->detector.config.output.messages & (TPCD_OUTPUT_CLUSTERS | TPCD_OUTPUT_PACKED));
+           (work->detector.config.output.messages & TPCD_OUTPUT_CLUSTERS);
 }
 
 void tpcd_queue_frame(tpcd_batch_slot *slot, const tpcd_forecast *forecast)
@@ -158,7 +159,7 @@ static void finish_tracks(tpcd_batch_slot *slot)
     tpcd_finish_conditions(work, &slot->conditions, result);
     work->measured.counter[TPCD_COUNT_collisions] = result->collisions.count;
     if (work->detector.config.output.messages & TPCD_OUTPUT_PACKED)
-        result->packed = tpcd_pack(work, &result->clusters);
+        result->packed = tpcd_finish_packing(work, &slot->packing);
 }
 
 void tpcd_finish_frame(tpcd_batch_slot *slot)

@@ -5,6 +5,7 @@
 #include "core/pipeline/pipeline.h"
 #include "core/stages/clusters/clusters.h"
 #include "core/stages/conditions/conditions.h"
+#include "core/stages/packing/packing.h"
 
 /* One frame of a batch, with what its stages have returned and only a wait completes. */
 typedef struct {
@@ -15,6 +16,7 @@ typedef struct {
     tpcd_clustering clustering; /* in the track phase alone, only its `clusters` */
     tpcd_found_collisions collisions;
     tpcd_conditions_state conditions;
+    tpcd_packing packing;
     tpcd_count all_tracks, own_tracks;
 } tpcd_batch_slot;
 

@@ -110,6 +110,25 @@ typedef struct {
     WARP(count_attached, tpcd_settle_args)                                                         \
     ITEM(settle_claims, tpcd_settle_args)                                                          \
     ITEM(find_first_attached, tpcd_settle_args)                                                    \
+    ITEM(find_sector_starts, tpcd_chaining)                                                        \
+    LANES(screen_clusters, tpcd_leg_chain_args)                                                    \
+    ITEM(bid_for_chains, tpcd_leg_chain_args)                                                      \
+    ITEM(chain_legs, tpcd_leg_chain_args)                                                          \
+    ITEM(count_loose, tpcd_loose_args)                                                             \
+    ITEM(list_loose, tpcd_loose_args)                                                              \
+    ITEM(find_loose_rows, tpcd_loose_args)                                                         \
+    LANES(drop_streaks, tpcd_loose_args)                                                           \
+    LANES(link_loose, tpcd_loose_args)                                                             \
+    ITEM(chain_loose, tpcd_loose_args)                                                             \
+    ITEM(plan_blocks, tpcd_block_args)                                                             \
+    ITEM(describe_blocks, tpcd_block_args)                                                         \
+    LANES(place_records, tpcd_block_args)                                                          \
+    LANES(predict_blocks, tpcd_block_args)                                                         \
+    ITEM(sample_entries, tpcd_block_args)                                                          \
+    ITEM(make_code_tables, tpcd_block_args)                                                        \
+    LANES(encode_blocks, tpcd_block_args)                                                          \
+    BLOCK(join_blocks, tpcd_block_args)                                                            \
+    ITEM(copy_odd_clusters, tpcd_block_args)                                                       \
     ITEM(list_flagged, tpcd_list_args)                                                             \
     ITEM(note_count, tpcd_note_args)                                                               \
     ITEM(pad_keys, tpcd_pad_args)                                                                  \

@@ -30,6 +30,18 @@ static bool same_columns(const tpcd_result *expected, const tpcd_result *found, 
     return true;
 }
 
+static bool same_packed(const tpcd_packed *a, const tpcd_packed *b)
+{
+    if (a->model_bytes != b->model_bytes || a->blocks != b->blocks)
+        return false;
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < a->blocks; i++)
+        bytes += a->block[i].bytes;
+    return (!a->model_bytes || memcmp(a->model, b->model, a->model_bytes) == 0) &&
+           (!a->blocks || (memcmp(a->block, b->block, a->blocks * sizeof *a->block) == 0 &&
+                           memcmp(a->data, b->data, bytes) == 0));
+}
+
 bool tpcd_same_results(const tpcd_result *expected, const tpcd_result *found, tpcd_error *error)
 {
     for (tpcd_stage stage = 0; stage < TPCD_STAGE_COUNT; stage++) {
@@ -39,6 +51,8 @@ bool tpcd_same_results(const tpcd_result *expected, const tpcd_result *found, tp
             return tpcd_fail(error, "stage %s differs first: the digest of its output",
                              tpcd_stage_name(stage));
     }
+    if (!same_packed(&expected->packed, &found->packed))
+        return tpcd_fail(error, "stage packing differs first: its bytes");
     /* NOLINTBEGIN(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): the bits count
      */
     if (memcmp(&expected->conditions, &found->conditions, sizeof found->conditions) != 0 ||

@@ -152,7 +152,10 @@ static bool open_pipelines(bench *b, setting chosen, tpcd_error *error)
         return false;
     if (chosen == FOLLOWING)
         distort(&b->flaws, &b->config);
-    const tpcd_config told = as_told(b->config);
+    tpcd_config told = as_told(b->config);
+    told.output.messages |= TPCD_OUTPUT_PACKED;
+    told.precision = (tpcd_precision)(chosen % (TPCD_PRECISION_COARSE + 1));
+    told.drop_loopers = chosen == SHORT_DRIFT;
     b->reference_pipeline = tpcd_pipeline_create(b->reference, &told, error);
     if (!b->reference_pipeline || !b->tested)
         return b->reference_pipeline != NULL;

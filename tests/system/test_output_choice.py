@@ -78,6 +78,8 @@ def test_a_gpu_keeps_what_is_not_asked_for(tpcd_strict, tmp_path):
     bare = downloaded(choice("tracks"), NO_LISTS)
     assert tracks["count"] > 10
     assert downloaded() >= bare + cluster_bytes + list_bytes
+    packed = downloaded(choice("packed"))
+    assert downloaded(choice("clusters,packed")) >= packed + cluster_bytes
 
 
 @pytest.mark.parametrize("messages", ["clusters", "packed", "clusters,packed", "packed,tracks"])

@@ -9,6 +9,7 @@
 #include "core/model/columns.h"
 #include "core/pipeline/pipeline.h"
 #include "core/selftest/selftest.h"
+#include "tests/core/stages/packing/round_trip.h"
 #include "tests/gpu/strict/strict.h"
 #include "tests/suite.h"
 
@@ -227,6 +228,7 @@ START_TEST(all_back_ends_give_the_same_finite_result)
 {
     state = (uint64_t)_i;
     choose_config();
+    config.output.messages |= TPCD_OUTPUT_PACKED;
     choose_calibration();
     choose_frame();
     tpcd_error error;
@@ -251,6 +253,7 @@ START_TEST(all_back_ends_give_the_same_finite_result)
                           error.text);
             expect_valid(&result[i]);
         }
+        expect_round_trip(&config, result, NULL);
     }
     for (size_t i = 0; i < TPCD_LENGTH(backend); i++) {
         tpcd_pipeline_destroy(pipeline[i]);

@@ -28,6 +28,7 @@ static void open_all(void)
     config.rows = ROWS;
     config.sectors_per_side = SECTORS / 2;
     config.drift_length = 30;
+    config.output.messages |= TPCD_OUTPUT_PACKED;
     cpu = tpcd_cpu_create(1, 0, &error);
     strict = strict_create((strict_options){.seed = 3}, &error);
     reference = tpcd_pipeline_create(cpu, &config, &error);

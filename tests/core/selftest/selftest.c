@@ -16,13 +16,15 @@ static void note_launch(tpcd_stream *stream, tpcd_kernel kernel, const tpcd_part
 }
 
 /* No simulated track is sure to reach the fit's rare cases, and simulated dead pads are silent.
- * The caps take crowds, and have tests of their own. */
+ * The caps take crowds, and have tests of their own, as has packed input. */
 static bool may_stay_zero(tpcd_counter counter, tpcd_selftest_length length)
 {
     return (counter >= TPCD_COUNT_capped_hit_searches &&
             counter <= TPCD_COUNT_capped_tube_neighbours) ||
            counter == TPCD_COUNT_fit_retries || counter == TPCD_COUNT_fit_failures ||
            counter == TPCD_COUNT_fit_double_rows || counter == TPCD_COUNT_digits_on_dead_pads ||
+           counter == TPCD_COUNT_packed_blocks_damaged ||
+           counter == TPCD_COUNT_packed_clusters_lost ||
            (counter == TPCD_COUNT_clusters_invalid && length == TPCD_SELFTEST_SHORT);
 }
 

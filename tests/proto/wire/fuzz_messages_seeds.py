@@ -26,6 +26,10 @@ seeds = {
     "results": subprocess.check_output(
         [*reco, *(f"--set=detector.{key}" for key in chamber)], input=whole
     ),
+    "packed": subprocess.check_output(
+        [*reco, *(f"--set=detector.{key}" for key in chamber), "--set=output.messages=packed"],
+        input=whole,
+    ),
 }
 for name, data in seeds.items():
     (folder / name).write_bytes(data)
