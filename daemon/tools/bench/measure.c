@@ -84,7 +84,9 @@ static void least_traffic(const tpcd_frame *frame, const tpcd_result *r, double 
     const double word = sizeof(uint32_t), fit = sizeof(tpcd_fit), fitted_values = 6;
     const double cluster = bytes_per_item(tpcd_cluster_columns, TPCD_CLUSTER_COLUMN_COUNT);
     const double clusters = r->clusters.count, segments = (double)r->counter[TPCD_COUNT_segments];
-    const double tracks = r->tracks.count, listed = r->tracks.first_cluster[r->tracks.count];
+    const double tracks = r->tracks.count;
+    const uint32_t *first = r->tracks.first_cluster; /* a GPU keeps it unless `tracks` is wanted */
+    const double listed = first ? first[r->tracks.count] : 0;
     double input = 0;
     for (const tpcd_piece *p = frame->pieces; p < frame->pieces + frame->piece_count; p++)
         input += (double)(p->count * (p->encoding != TPCD_ENCODING_PAGES ? sizeof(tpcd_digit) : 1));
@@ -97,6 +99,7 @@ static void least_traffic(const tpcd_frame *frame, const tpcd_result *r, double 
     bytes[TPCD_STAGE_fit] = listed * (fitted_values * word + word + 1) + segments * fit +
                             tracks * bytes_per_item(tpcd_track_columns, TPCD_TRACK_COLUMN_COUNT);
     bytes[TPCD_STAGE_attachment] = (listed + 2 * clusters) * word;
+    bytes[TPCD_STAGE_packing] = r->packed.blocks ? clusters * cluster + listed * word : 0;
 }
 
 static bool run_frames(const tpcd_frame *frame, tpcd_pipeline *pipeline, tpcd_pool *pool,
