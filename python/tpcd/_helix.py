@@ -1,6 +1,7 @@
 """Moves tracks along their helices in a uniform field, with no energy loss."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +21,7 @@ class State:
     phi: Floats  # of the direction of flight, from -π to π
     tgl: Floats
     qpt: Floats
+    beam: tuple[float, float] = (0.0, 0.0)  # the x and y that `offset` counts from
 
     @property
     def pt(self) -> Floats:
@@ -39,7 +41,8 @@ class State:
     @property
     def offset(self) -> Floats:
         """How far the tangent passes to the left of the beam line, seen from +z."""
-        offset: Floats = self.y * np.cos(self.phi) - self.x * np.sin(self.phi)
+        x, y = self.x - self.beam[0], self.y - self.beam[1]
+        offset: Floats = y * np.cos(self.phi) - x * np.sin(self.phi)
         return offset
 
 
@@ -48,7 +51,8 @@ def wrapped(angle: Floats) -> Floats:
 
 
 def _outward(state: State) -> Floats:
-    along: Floats = state.x * np.cos(state.phi) + state.y * np.sin(state.phi)
+    x, y = state.x - state.beam[0], state.y - state.beam[1]
+    along: Floats = x * np.cos(state.phi) + y * np.sin(state.phi)
     return along
 
 
@@ -62,11 +66,13 @@ def _moved(state: State, curvature: Floats, path: Floats) -> State:
         wrapped(state.phi + 2 * half_turn),
         state.tgl,
         state.qpt,
+        state.beam,
     )
 
 
-def at_beam_line(state: State, bz: float) -> State:
-    """The closest approach to x = y = 0, within half a turn of the state."""
+def at_beam_line(state: State, bz: float, beam: tuple[float, float] = (0.0, 0.0)) -> State:
+    """The closest approach to the beam's x and y, within half a turn of the state."""
+    state = replace(state, beam=beam)
     curvature, along = CURVATURE_PER_KG * bz * state.qpt, _outward(state)
     turn = np.arctan2(-curvature * along, 1 + curvature * state.offset)
     path = np.divide(turn, curvature, out=-along, where=curvature != 0)
@@ -88,4 +94,8 @@ def nearer(inner: State, outer: State, radius: ArrayLike) -> State:
     """Whichever is nearer to a radius. An outer state that has turned inward is not used."""
     middle = (np.hypot(inner.x, inner.y) + np.hypot(outer.x, outer.y)) / 2
     use_outer = (np.asarray(radius) > middle) & (_outward(outer) > 0)
-    return State(**{k: np.where(use_outer, vars(outer)[k], v) for k, v in vars(inner).items()})
+    names = vars(inner).keys() - {"beam"}
+    columns: dict[str, Any] = {
+        k: np.where(use_outer, vars(outer)[k], vars(inner)[k]) for k in names
+    }
+    return State(**columns)

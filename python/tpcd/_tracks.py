@@ -81,8 +81,9 @@ class Tracks(Table, columns=_columns()):
         return self._state("outer_")
 
     def at_beam_line(self) -> State:
-        """The closest approach to x = y = 0. Its `offset` is the signed distance."""
-        return _helix.at_beam_line(self.inner, self._known_conditions().bz)
+        """The closest approach to the beam line. Its `offset` is the signed distance."""
+        known = self._known_conditions()
+        return _helix.at_beam_line(self.inner, known.bz, (known.beam_x, known.beam_y))
 
     def at_radius(self, radius: ArrayLike) -> State:
         """The outward crossing of a radius, or of one for each track, from the nearer end."""

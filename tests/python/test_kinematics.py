@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tpcd
+from support import program
 
 
 def lone_track(bz, **state):
@@ -87,3 +88,14 @@ def test_collisions_and_momenta_are_the_simulators(inputs, results):
         match = np.linalg.norm(ours - theirs, axis=2).argmin(axis=1)
         assert np.median(abs(columns["pt"][own] / particles.pt[match] - 1)) < 0.03
         assert np.mean(columns["charge"][own] == np.sign(particles.qpt[match])) > 0.9
+
+
+def test_tracks_point_back_to_a_displaced_beam(tmp_path):
+    keys = ["--set=collisions.beam_x=2", "--set=collisions.beam_y=-1"]
+    digits, results = tmp_path / "digits.tpc", tmp_path / "results.tpc"
+    program("sim", *keys, "--rate", 0, "--dndeta", 20, "--bins", 540, "-o", digits)
+    program("reco", *keys, digits, "-o", results)
+    (frame,) = tpcd.read(results)
+    beam = frame.tracks.at_beam_line()
+    assert np.median(abs(beam.offset[frame.tracks.collision >= 0])) < 0.5
+    assert np.hypot(beam.x - 2, beam.y + 1) == pytest.approx(abs(beam.offset), abs=1e-3)
