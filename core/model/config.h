@@ -74,6 +74,8 @@ typedef float tpcd_sector_angle;
     X(bool, merge_electrode, "merger.central_electrode", true, 0, 1, "", "join tracks across the central electrode") \
     X(float, merge_chi2, "merger.max_chi2", 25, 1, 1000, "", "greatest chi-squared between two segments or legs that are joined") \
     X(bool, join_loopers, "merger.loopers", true, 0, 1, "", "join the legs of a curling particle into one track") \
+    X(bool, find_kinks, "kinks.enabled", true, 0, 1, "", "part tracks where they break, and pair mothers with daughters") \
+    X(float, break_chi2, "kinks.break_chi2", 13, 5, 1e6F, "", "a stiff track is parted on trial if its chi-squared would fall by more") \
     X(bool, find_collisions, "collisions.enabled", true, 0, 1, "", "find collisions, and give their tracks their time") \
     X(float, vertex_sigma_z, "collisions.sigma_z", 6, 0.1F, 100, "cm", "RMS length of the region where the beams collide") \
     X(float, beam_x, "collisions.beam_x", 0, -10, 10, "cm", "where that region lies, in global x") \

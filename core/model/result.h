@@ -10,7 +10,7 @@
 #define TPCD_STAGES(X)                                                                             \
     X(clusters)                                                                                    \
     X(sector_tracks)                                                                               \
-    X(extrapolation) X(merge) X(loopers) X(collisions) X(fit) X(attachment) X(packing)
+    X(extrapolation) X(merge) X(loopers) X(collisions) X(fit) X(attachment) X(packing) X(kinks)
 
 typedef enum {
 #define TPCD_STAGE_ID(name) TPCD_STAGE_##name,
@@ -49,6 +49,10 @@ typedef enum {
     X(merges_across_electrode, "segments joined across the central electrode")                     \
     X(merges_of_legs, "legs joined into loopers")                                                  \
     X(pileup_tracks, "with trigger.pileup: tracks that cannot be the trigger's")                   \
+    X(breaks, "tracks parted at a sudden change of direction or momentum")                         \
+    X(kinks, "kinks found")                                                                        \
+    X(kinks_unpublished,                                                                           \
+      "kinks left out: a track is another frame's, or fails after its last fit")                   \
     X(collisions, "collisions found")                                                              \
     X(attached_clusters, "clusters that no fit used, and that a track claimed")                    \
     X(fit_double_rows, "rows on which the fit averaged two clusters")                              \
@@ -62,6 +66,8 @@ typedef enum {
     X(capped_merge_searches, "searches of a sector that had too many ends in their time")          \
     X(capped_merge_pairs, "ends that were compared only with the nearest segments")                \
     X(capped_merge_rows, "clusters left out of a joined segment, as the third on a row")           \
+    X(capped_breaks, "tracks left whole in a frame with too many breaks")                          \
+    X(capped_kink_pairs, "ends that were tried only with the nearest daughters")                   \
     X(capped_leg_searches, "searches for a looper's next leg that had too many ends")              \
     X(capped_leg_pairs, "ends that were compared only with the nearest legs")                      \
     X(capped_estimate_searches, "searches for a collision's tracks that had too many")             \

@@ -93,7 +93,8 @@ enum {
  * A column named `collision` is a position among the collisions, or -1. */
 #define TPCD_SIDE_TABLES(X) \
     X(collisions, collision, TPCD_COLLISION_COLUMNS, collisions, true) \
-    X(triggers, trigger, TPCD_TRIGGER_COLUMNS, clusters, false)
+    X(triggers, trigger, TPCD_TRIGGER_COLUMNS, clusters, false) \
+    X(kinks, kink, TPCD_KINK_COLUMNS, kinks, true)
 
 #define TPCD_COLLISION_COLUMNS(X, row) \
     X(row, float, time, 1) \
@@ -111,6 +112,16 @@ enum {
     X(row, uint32_t, orbit, 1) \
     X(row, int16_t, crossing, 1) \
     X(row, uint8_t, kind, 1)
+
+#define TPCD_KINK_COLUMNS(X, row) \
+    X(row, uint32_t, mother, 1) \
+    X(row, uint32_t, daughter, 1) \
+    X(row, float, x, 1) \
+    X(row, float, y, 1) \
+    X(row, float, z, 1) \
+    X(row, float, angle, 1) \
+    X(row, float, qt, 1) \
+    X(row, float, chi2, 1)
 /* clang-format on */
 
 #define TPCD_CLUSTER_COLUMNS(X) TPCD_REQUIRED_CLUSTER_COLUMNS(X) TPCD_OPTIONAL_CLUSTER_COLUMNS(X)
@@ -168,5 +179,9 @@ typedef struct {
 typedef struct {
     TPCD_TABLE_FIELDS(TPCD_TRIGGER_COLUMNS)
 } tpcd_triggers;
+
+typedef struct {
+    TPCD_TABLE_FIELDS(TPCD_KINK_COLUMNS)
+} tpcd_kinks;
 
 #endif

@@ -20,6 +20,8 @@
 #include "core/stages/fit/pileup.h"
 #include "core/stages/fit/publish.h"
 #include "core/stages/fit/repeats.h"
+#include "core/stages/kinks/border.h"
+#include "core/stages/kinks/publish.h"
 #include "core/stages/loopers/chains.h"
 #include "core/stages/loopers/link.h"
 #include "core/stages/merger/join.h"

@@ -5,6 +5,7 @@
 #include "core/pipeline/held_clusters.h"
 #include "core/pipeline/stitch.h"
 #include "core/stages/attachment/attachment.h"
+#include "core/stages/kinks/kinks.h"
 #include "core/stages/loopers/loopers.h"
 #include "core/stages/merger/merger.h"
 #include "core/stages/tracker/tracker.h"
@@ -61,6 +62,8 @@ static void queue_tracks(tpcd_batch_slot *slot, const tpcd_device_clusters *clus
     t.legs = tpcd_fit_all(work, &t.hits, &segments);
     if (!given)
         tpcd_merge(work, &t.hits, &t.legs);
+    if (!given && work->detector.config.find_kinks)
+        tpcd_find_kinks(work, &t.hits, &t.legs);
     t.chains = tpcd_make_tracks(work, &t.hits, &t.legs, clusters->may_be_borrowed);
     tpcd_time_pileup(work, &t);
     t.columns = tpcd_take_tracks(work, t.chains.count.upper_bound);
@@ -68,6 +71,9 @@ static void queue_tracks(tpcd_batch_slot *slot, const tpcd_device_clusters *clus
     slot->all_tracks = t.chains.count;
     slot->own_tracks = t.chains.count = t.chains.own;
     result->tracks = tpcd_finish_fit(work, &t);
+    slot->kinks = tpcd_exactly(0);
+    if (t.legs.kink)
+        result->kinks = tpcd_publish_kinks(work, &t, &slot->kinks);
     const tpcd_attachment attachment = tpcd_attach(work, &t);
     result->tracks.first_attached = attachment.first_attached;
     result->tracks.attached = attachment.attached;
@@ -152,6 +158,7 @@ static void finish_tracks(tpcd_batch_slot *slot)
     tpcd_result *result = &slot->run->result;
     result->collisions = tpcd_finish_collisions(work, &slot->collisions);
     result->tracks.count = tpcd_value_of(work, slot->own_tracks);
+    result->kinks.count = tpcd_value_of(work, slot->kinks);
     /* Only `tracks` lists collisions. The stats count those within the frame, which all stay. */
     if (work->detector.config.output.messages & TPCD_OUTPUT_TRACKS &&
         result->tracks.count < tpcd_value_of(work, slot->all_tracks))

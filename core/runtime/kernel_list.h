@@ -63,6 +63,17 @@ typedef struct {
     LANES(match_ends, tpcd_match_args)                                                             \
     ITEM(size_merged_lists, tpcd_join_args)                                                        \
     ITEM(join_segments, tpcd_join_args)                                                            \
+    ITEM(flag_breaks, tpcd_part_args)                                                              \
+    ITEM(part_lists, tpcd_part_args)                                                               \
+    ITEM(mend_breaks, tpcd_part_args)                                                              \
+    RANGE(match_kinks, tpcd_kink_args)                                                             \
+    ITEM(settle_kinks, tpcd_kink_args)                                                             \
+    ITEM(trim_at_kinks, tpcd_kink_args)                                                            \
+    ITEM(size_kinked_lists, tpcd_kink_args)                                                        \
+    ITEM(take_handed_hits, tpcd_kink_args)                                                         \
+    ITEM(map_kinked_legs, tpcd_kink_table_args)                                                    \
+    ITEM(flag_kinks, tpcd_kink_table_args)                                                         \
+    ITEM(write_kinks, tpcd_kink_table_args)                                                        \
     ITEM(key_lists, tpcd_batch_args)                                                               \
     LANES(fit_lists, tpcd_fit_args)                                                                \
     ITEM(size_hit_sets, tpcd_repeat_args)                                                          \

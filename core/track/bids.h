@@ -6,8 +6,6 @@
 
 #include "core/track/lists.h"
 
-#define TPCD_NO_END UINT32_MAX
-
 /* Offers ends `a` and `b` to each other. The cost must not be negative, so that its bits sort as it
  * does. The least cost wins, and among equal costs the partner with the higher number. */
 TPCD_INLINE void tpcd_bid(uint64_t *best, uint32_t a, uint32_t b, float cost)

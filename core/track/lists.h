@@ -9,6 +9,7 @@
 #include "core/track/state.h"
 
 #define TPCD_NO_LIST UINT32_MAX
+#define TPCD_NO_END UINT32_MAX
 
 enum { TPCD_SIDE_A = 1, TPCD_SIDE_C = 2, TPCD_BOTH_SIDES = 3 };
 
@@ -20,18 +21,26 @@ typedef struct {
     uint16_t species;      /* a tpcd_species, whose mass the fit takes */
 } tpcd_hit_list;
 
-/* A merged list takes the place of its first part and empties the others. Its hits are appended,
- * so `hit` has twice the capacity of `hit_count`. */
+/* A merged list takes the place of its first part and empties the others. A list that is parted
+ * appends one. `hit` has three ranges of `hit_count` places: for the segments, for merged lists,
+ * and for those that gain hits at a kink. */
 typedef struct {
     tpcd_hit_list *list;
     uint32_t *hit;
+    uint8_t *foreign; /* parallel to `hit`: whether a better track holds it too; or NULL */
     tpcd_count count;
     uint32_t hit_count; /* at most, before any merging */
 } tpcd_hit_lists;
 
+/* How many lists that many segments may become. `list` and the fits have room for those. */
+TPCD_FN uint32_t tpcd_list_room(uint32_t segments)
+{
+    return segments + segments / 2 + TPCD_MIN(segments, 64U);
+}
+
 TPCD_FN size_t tpcd_hit_room(const tpcd_hit_lists *lists)
 {
-    return (size_t)lists->hit_count * 2;
+    return (size_t)lists->hit_count * 3;
 }
 
 enum { TPCD_QTOT, TPCD_QMAX, TPCD_CHARGES };
@@ -42,6 +51,11 @@ typedef struct {
     float chi2;
     int32_t points; /* rows that were fitted; 0 if the fit failed */
     int32_t hits;   /* on those rows */
+
+    /* The likeliest place for a break in the track: the first row beyond it, and by how much χ²
+     * would fall. passes.h of the fit has the formula. */
+    int32_t break_row;
+    float break_chi2;
 
     int32_t species;      /* the likeliest; the next two values are for its mass */
     float angle_variance; /* of the scattering angle, in rad² per radiation length */
@@ -55,13 +69,19 @@ typedef enum { TPCD_HIT_REJECTED, TPCD_HIT_FITTED, TPCD_HIT_REPEATED } tpcd_hit_
 /* The lists with their fits. */
 typedef struct {
     tpcd_hit_lists lists;
-    tpcd_fit *fit; /* by list */
-    uint8_t *fate; /* parallel to `lists.hit`: a tpcd_hit_fate */
+    tpcd_fit *fit;  /* by list */
+    uint8_t *fate;  /* parallel to `lists.hit`: a tpcd_hit_fate */
+    uint32_t *kink; /* by end, as in bids.h: the end that it meets in a kink; or NULL */
 } tpcd_legs;
 
 TPCD_INLINE bool tpcd_is_fitted(const tpcd_legs *legs, uint32_t list)
 {
     return legs->lists.list[list].count && legs->fit[list].points;
+}
+
+TPCD_INLINE bool tpcd_has_kink(const tpcd_legs *legs, uint32_t end)
+{
+    return legs->kink && legs->kink[end] != TPCD_NO_END;
 }
 
 TPCD_INLINE void tpcd_prefetch_list(const tpcd_legs *legs, tpcd_hit_list list)

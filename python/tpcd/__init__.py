@@ -17,7 +17,7 @@ from ._node import Subscription, stats, subscribe
 from ._packed import Packed
 from ._rows import columns
 from ._send import send
-from ._tables import Clusters, Collisions, Triggers, TrueCollisions, TrueParticles
+from ._tables import Clusters, Collisions, Kinks, Triggers, TrueCollisions, TrueParticles
 from ._tracks import NO_TRACK, Tracks
 
 __version__ = _FACTS["version"]
@@ -37,6 +37,7 @@ __all__ = [
     "Error",
     "FormatError",
     "Frame",
+    "Kinks",
     "Packed",
     "Reconstructor",
     "State",

@@ -17,6 +17,7 @@ from ._tables import (
     SIDE_TABLES,
     Clusters,
     Collisions,
+    Kinks,
     SideTable,
     Triggers,
     TrueCollisions,
@@ -144,6 +145,10 @@ class Frame:
     @property
     def collisions(self) -> Collisions:
         return self._get("collisions", Collisions)
+
+    @property
+    def kinks(self) -> Kinks:
+        return self._get("kinks", Kinks)
 
     @property
     def triggers(self) -> Triggers:

@@ -43,6 +43,10 @@ class Triggers(SideTable, table="triggers"):
     """The valid entries of the trigger words in a frame's raw pages, in order of time."""
 
 
+class Kinks(SideTable, table="kinks"):
+    """Where one of a frame's tracks ends and another starts, as at a decay in flight."""
+
+
 class TrueParticles(Table):
     """A simulation's particles: a `truth_particles` message."""
 

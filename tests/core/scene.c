@@ -171,6 +171,7 @@ void add_tests(TCase *tests)
     add_pool_tests(tests);
     add_tracking_tests(tests);
     add_fit_tests(tests);
+    add_kink_tests(tests);
     add_looper_tests(tests);
     add_frame_tests(tests);
 }

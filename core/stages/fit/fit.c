@@ -28,8 +28,9 @@ void tpcd_refit(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs, t
 
 tpcd_legs tpcd_fit_all(tpcd_work *work, const tpcd_hits *hits, const tpcd_hit_lists *lists)
 {
-    const tpcd_legs legs = {*lists, TPCD_TAKE(work, stage, tpcd_fit, lists->count.upper_bound),
-                            TPCD_TAKE(work, stage, uint8_t, tpcd_hit_room(lists))};
+    const uint32_t room = tpcd_list_room(lists->count.upper_bound);
+    const tpcd_legs legs = {*lists, TPCD_TAKE(work, stage, tpcd_fit, room),
+                            TPCD_TAKE(work, stage, uint8_t, tpcd_hit_room(lists)), NULL};
     tpcd_refit(work, hits, &legs, (tpcd_list){NULL, lists->count});
     return legs;
 }

@@ -108,6 +108,8 @@ TPCD_FN void tpcd_store_fit(const tpcd_fitter *f, int lane, tpcd_fit *fit, uint8
         fit->row[end] = TPCD_LANE(f->end_row[end], lane);
     }
     fit->chi2 = TPCD_LANE(f->chi2, lane);
+    fit->break_row = TPCD_LANE(f->break_row, lane);
+    fit->break_chi2 = tpcd_canonical(TPCD_LANE(f->break_chi2, lane));
     fit->points = TPCD_LANE(f->points, lane);
     int32_t hits = 0;
     for (int i = 0, rows = TPCD_LANE(f->rows, lane); i < rows; i++) {
@@ -123,7 +125,8 @@ TPCD_FN void tpcd_store_fit(const tpcd_fitter *f, int lane, tpcd_fit *fit, uint8
 /* Returns the lanes whose time is assumed. */
 TPCD_FN vm tpcd_load_lists(const tpcd_fit_args *a, vi index, tpcd_fitter *f)
 {
-    tpcd_list_lanes lists = {&a->hits, a->legs.lists.hit, vi_all(0), vi_all(0), vf_all(0), false};
+    tpcd_list_lanes lists = {&a->hits,  a->legs.lists.hit,     vi_all(0), vi_all(0),
+                             vf_all(0), a->legs.lists.foreign, false};
     vi species = vi_all(0), source = vi_all(0);
     TPCD_EACH_LANE (lane) {
         const tpcd_hit_list list = a->legs.lists.list[TPCD_LANE(index, lane)];

@@ -16,6 +16,8 @@ TPCD_PARAMETERS struct {
     float max_snp, loss_uncertainty;
     int rows_per_material;
     float turn_inflation, outward_max_chi2, double_row_max_chi2;
+    float edge_variance_pads2, foreign_suspicion, suspect_above_log_charge;
+    float suspicion_per_log_charge, max_charge_suspicion, break_max_hit_chi2, break_max_offset_chi2;
     int min_points;
     float refit_above_shift_bins;
     int reference_max_sectors;
@@ -41,7 +43,7 @@ TPCD_PARAMETERS struct {
     .max_snp = 0.98F,               /* a hit that needs a steeper track is skipped */
     .loss_uncertainty = 0.3F,       /* relative, of the energy loss over a metre */
     .rows_per_material = 16,        /* after which it is worked out for the new momentum (bound) */
-    .turn_inflation = 64,           /* of the covariance, between the passes */
+    .turn_inflation = 256,          /* of the covariance, between the passes */
     .outward_max_chi2 = 25,         /* the coarse cut on a hit, in y and z together */
     .double_row_max_chi2 = 20,      /* in y or z, for one of two hits on a row (ALICE) */
     .min_points = 3,                /* the fewest that fix a helix (derived) */
@@ -49,6 +51,15 @@ TPCD_PARAMETERS struct {
     .reference_max_sectors = 3,     /* tried on the way to the reference plane (ALICE) */
 
     .volume_slack_cm = 1, /* by which a triggered track's end may lie outside the drift volume */
+
+    /* Hits that mislead, and breaks; passes.h has the formulas (empirical). */
+    .edge_variance_pads2 = 0.5F, /* added in y: edge clusters of successive rows err the same way */
+    .foreign_suspicion = 7.5F,
+    .suspect_above_log_charge = 0.6F, /* over the track's mean */
+    .suspicion_per_log_charge = 5,
+    .max_charge_suspicion = 5,
+    .break_max_hit_chi2 = 16,    /* that one hit adds to either pass */
+    .break_max_offset_chi2 = 10, /* between the parts' positions, so that a jump is a break too */
 
     /* dE/dx (empirical, unless marked). The charges are in ADC counts. */
     .mip_dedx = 50,               /* the value for a minimum-ionising particle (ALICE) */

@@ -1,6 +1,14 @@
 /* The Kalman fit's two passes, outward and then inward. The outward pass records its prediction at
  * each row. The inward pass can then judge a hit against the hits on both sides of it, which finds
- * outliers better than either prediction alone. */
+ * outliers better than either prediction alone.
+ *
+ * The two passes also show where a track *breaks*, as at a decay. The χ² of a linear fit does not
+ * depend on the order of its hits. So fitting the hits from row k on apart from the others gains
+ *
+ *   G(k) = Σ (χ² in the outward pass - χ² in the inward pass), over the rows from k on.
+ *
+ * At a decay the two parts still meet, so the χ² between their positions is taken off G. Steep
+ * tracks show many false breaks, so what is left is multiplied by 1 - snp². */
 #ifndef TPCD_CORE_STAGES_FIT_PASSES_H
 #define TPCD_CORE_STAGES_FIT_PASSES_H
 
@@ -11,6 +19,7 @@ typedef struct {
     vf x;
     vf per_path; /* 1 / the track's path across the row, in 1/cm */
     vi place;    /* a byte each for sector, row and TPCD_USES flags; 0 past the end */
+    vf chi2;     /* in the outward pass */
     tpcd_point point, predicted; /* measured, and as the outward pass expected it */
 } tpcd_fit_row;
 
@@ -22,7 +31,9 @@ typedef struct {
 
     tpcd_track end[TPCD_ENDS];
     vi end_row[TPCD_ENDS];
-    vf chi2;
+    vf mean_log_charge; /* of all rows, as tpcd_log_charge gives it */
+    vf chi2, break_chi2;
+    vi break_row;
     vi rows, points, tolerated; /* counts of rows: in the list, fitted, and too steep to reach */
     int max_rows;               /* of any lane */
     tpcd_fit_row row[TPCD_MAX_ROWS];
@@ -86,6 +97,20 @@ TPCD_INLINE tpcd_sample tpcd_sample_of(const tpcd_hits *h, const tpcd_placed_hit
     return sample;
 }
 
+/* ln of a row's charge for each cm of path, plus a constant, within 0.06: a float's bits grow about
+ * as its logarithm. */
+TPCD_INLINE vf tpcd_log_charge(const tpcd_fitter *f, int i)
+{
+    const int32_t bits_of_one = 127 << 23;
+    const vf charge = vf_max(f->sample[i].charge[TPCD_QTOT] * f->row[i].per_path, vf_all(1));
+    return vf_of(vf_bits(charge) - bits_of_one) * (TPCD_LN_2 / (1 << 23));
+}
+
+TPCD_INLINE vf tpcd_break_term(const tpcd_residual *r)
+{
+    return vf_min(r->chi2_y + r->chi2_z, vf_all(tpcd_fit_parameters.break_max_hit_chi2));
+}
+
 TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
 {
     const float unknown_cm2 = 1e4F;
@@ -93,29 +118,33 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
     const tpcd_list_lanes *l = &f->lists;
     const tpcd_detector *d = l->hits->detector;
     const float max_chi2 = f->cuts ? tpcd_fit_parameters.outward_max_chi2 : INFINITY;
+    /* No hit lies beyond the last one, so this pass alone decides whether that is an outlier. */
+    const float max_end_chi2 = f->cuts ? TPCD_MIN(d->config.outlier_chi2, max_chi2) : INFINITY;
     tpcd_three_point_state(l, &f->end[TPCD_OUTER]);
     tpcd_track t = f->end[TPCD_OUTER];
     tpcd_material material = tpcd_vacuum();
     vi entry = l->begin;
     vm active = f->active;
     tpcd_placed_hit next = tpcd_coming_entry(l, entry);
+    vf log_charges = vf_all(0);
     f->rows = f->end_row[TPCD_OUTER] = vi_all(0);
     for (f->max_rows = 0; f->max_rows < TPCD_MAX_ROWS && vm_any(active); f->max_rows++) {
         if (f->max_rows % tpcd_fit_parameters.rows_per_material == 0)
             material = tpcd_fit_material(d, t, f->mass);
         if (TPCD_LANES > 1)
-            tpcd_prefetch_entry(l, entry + rows_ahead, f->samples);
+            tpcd_prefetch_entry(l, entry + rows_ahead);
         tpcd_placed_hit hit = next;
         if (d->correction)
             tpcd_correct_hit(d, &hit, l->time);
+        const vm foreign =
+            l->foreign ? vi_ne(vi_gather_bytes(l->foreign, entry), vi_all(0)) : vm_all(false);
         vm more = active & vi_lt(entry + 1, l->end);
         entry = entry + vi_count(more);
         next = tpcd_coming_entry(l, entry);
         const vi sector = hit.sector, row_number = hit.row;
         const vm reached = tpcd_fit_step(d, &t, &material, sector, hit.x, active);
         tpcd_sample *sample = &f->sample[f->max_rows];
-        if (f->samples)
-            *sample = tpcd_sample_of(l->hits, &hit);
+        *sample = tpcd_sample_of(l->hits, &hit);
 
         vi uses = vi_all(TPCD_USES_FIRST);
         const vm doubled = more & vi_eq(next.row, row_number);
@@ -130,25 +159,33 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
             next = tpcd_coming_entry(l, entry);
         }
         tpcd_add_track_variance(d, &t, hit.pitch, &hit.point.vy, &hit.point.vz);
+        hit.point.vy =
+            hit.point.vy + vf_where(hit.at_edge, tpcd_fit_parameters.edge_variance_pads2 *
+                                                     hit.pad_width * hit.pad_width);
+        const tpcd_residual r = tpcd_residual_of(&t, hit.point);
+        const vf chi2 = r.chi2_y + r.chi2_z;
         const vf sine = tpcd_incidence(d, &t);
         const tpcd_fit_row row = {
             hit.x,
             vf_sqrt(vf_fma(-sine, sine, vf_all(1)) / vf_fma(t.tgl, t.tgl, vf_all(1))) / hit.pitch,
-            vi_where(active, (sector << 8 | row_number) << 8 | uses),
+            vi_where(active, (sector << 8 | row_number) << 8 | uses |
+                                 vi_where(foreign, vi_all(TPCD_IS_FOREIGN))),
+            vf_where(reached, tpcd_break_term(&r)),
             hit.point,
             {vf_select(reached, t.y, hit.point.y), vf_select(reached, t.z, hit.point.z),
              vf_select(reached, t.cyy, vf_all(unknown_cm2)),
              vf_select(reached, t.czz, vf_all(unknown_cm2))}};
         f->row[f->max_rows] = row;
+        log_charges = log_charges + vf_where(active, tpcd_log_charge(f, f->max_rows));
 
-        const tpcd_residual r = tpcd_residual_of(&t, hit.point);
-        const vm taken = reached & vf_below(r.chi2_y + r.chi2_z, max_chi2);
-        tpcd_update(&t, &r, taken);
-        tpcd_copy_where(taken, &f->end[TPCD_OUTER], &t);
-        f->end_row[TPCD_OUTER] = vi_select(taken, row_number, f->end_row[TPCD_OUTER]);
+        tpcd_update(&t, &r, reached & vf_below(chi2, max_chi2));
+        const vm may_end = reached & vf_below(chi2, max_end_chi2);
+        tpcd_copy_where(may_end, &f->end[TPCD_OUTER], &t);
+        f->end_row[TPCD_OUTER] = vi_select(may_end, row_number, f->end_row[TPCD_OUTER]);
         f->rows = f->rows + vi_count(active);
         active = more;
     }
+    f->mean_log_charge = log_charges / vf_max(vf_of(f->rows), vf_all(1));
 }
 
 /* χ² of a value against the weighted mean of two independent predictions a and b:
@@ -162,6 +199,34 @@ TPCD_INLINE vf tpcd_interpolated_chi2(vf value, vf variance, vf a, vf a_variance
     return off * off / (sum * vf_fma(variance, sum, a_variance * b_variance));
 }
 
+/* A hit that a better track holds too, or whose charge is far above the track's, is likelier to be
+ * mostly another particle's. This is twice the ln of that factor, which the cut adds to its χ². */
+TPCD_INLINE vf tpcd_suspicion(const tpcd_fitter *f, int i)
+{
+    const vf excess =
+        tpcd_log_charge(f, i) - f->mean_log_charge - tpcd_fit_parameters.suspect_above_log_charge;
+    return vf_where(vi_ne(f->row[i].place & (int)TPCD_IS_FOREIGN, vi_all(0)),
+                    vf_all(tpcd_fit_parameters.foreign_suspicion)) +
+           vf_clamp(excess * tpcd_fit_parameters.suspicion_per_log_charge, 0,
+                    tpcd_fit_parameters.max_charge_suspicion);
+}
+
+/* Keeps the row if it is the likeliest so far to be the first beyond a break. `t` is the inward
+ * pass's state there, and `gain` is G. */
+TPCD_INLINE void tpcd_note_break(tpcd_fitter *f, const tpcd_track *t, const tpcd_fit_row *row,
+                                 vf gain, vm reached)
+{
+    if (!vm_any(vf_gt(gain, f->break_chi2)))
+        return;
+    const tpcd_residual apart = tpcd_residual_of(t, row->predicted);
+    const vf offset =
+        vf_min(apart.chi2_y + apart.chi2_z, vf_all(tpcd_fit_parameters.break_max_offset_chi2));
+    const vf chi2 = (gain - offset) * vf_fma(-t->snp, t->snp, vf_all(1));
+    const vm likelier = reached & vf_gt(gain, f->break_chi2) & vf_gt(chi2, f->break_chi2);
+    f->break_chi2 = vf_select(likelier, chi2, f->break_chi2);
+    f->break_row = vi_select(likelier, row->place >> 8 & 0xff, f->break_row);
+}
+
 TPCD_FN void tpcd_fit_inward(tpcd_fitter *f)
 {
     const tpcd_detector *d = f->lists.hits->detector;
@@ -169,8 +234,8 @@ TPCD_FN void tpcd_fit_inward(tpcd_fitter *f)
     tpcd_track t = f->end[TPCD_INNER] = f->end[TPCD_OUTER];
     tpcd_inflate(&t, vf_all(tpcd_fit_parameters.turn_inflation));
     tpcd_material material = tpcd_fit_material(d, t, f->mass);
-    f->chi2 = vf_all(0);
-    f->points = f->tolerated = f->end_row[TPCD_INNER] = vi_all(0);
+    vf gain = f->chi2 = f->break_chi2 = vf_all(0);
+    f->break_row = f->points = f->tolerated = f->end_row[TPCD_INNER] = vi_all(0);
     for (int i = f->max_rows - 1; i >= 0; i--) {
         tpcd_fit_row *row = &f->row[i];
         if (i % tpcd_fit_parameters.rows_per_material == 0)
@@ -180,11 +245,17 @@ TPCD_FN void tpcd_fit_inward(tpcd_fitter *f)
         const tpcd_point p = row->point, other = row->predicted;
         const vf chi2 = tpcd_interpolated_chi2(p.y, p.vy, t.y, t.cyy, other.y, other.vy) +
                         tpcd_interpolated_chi2(p.z, p.vz, t.z, t.czz, other.z, other.vz);
-        const vm taken = reached & vf_below(chi2, max_chi2);
+        const vi row_number = row->place >> 8 & 0xff;
+        const vm within = vi_lt(row_number, f->end_row[TPCD_OUTER]);
+        const vm taken = reached & ((within & vf_below(chi2 + tpcd_suspicion(f, i), max_chi2)) |
+                                    vi_eq(row_number, f->end_row[TPCD_OUTER]));
         const tpcd_residual r = tpcd_residual_of(&t, p);
         tpcd_update(&t, &r, taken);
+
+        gain = gain + vf_where(reached, row->chi2 - vf_where(within, tpcd_break_term(&r)));
+        tpcd_note_break(f, &t, row, gain, reached);
         tpcd_copy_where(taken, &f->end[TPCD_INNER], &t);
-        f->end_row[TPCD_INNER] = vi_select(taken, row->place >> 8 & 0xff, f->end_row[TPCD_INNER]);
+        f->end_row[TPCD_INNER] = vi_select(taken, row_number, f->end_row[TPCD_INNER]);
         f->chi2 = f->chi2 + vf_where(taken, r.chi2_y + r.chi2_z);
         f->points = f->points + vi_count(taken);
         f->tolerated = f->tolerated + vi_count(active & vm_not(reached));

@@ -13,6 +13,7 @@ typedef struct {
     const uint32_t *hit;
     vi begin, end;
     vf time;
+    const uint8_t *foreign;
     bool placed; /* whether `time` is the electrode time, so that z is the true one */
 } tpcd_list_lanes;
 
@@ -30,7 +31,7 @@ TPCD_INLINE tpcd_placed_hit tpcd_coming_entry(const tpcd_list_lanes *l, vi entry
     return hit;
 }
 
-TPCD_INLINE void tpcd_prefetch_entry(const tpcd_list_lanes *l, vi entry, bool charges)
+TPCD_INLINE void tpcd_prefetch_entry(const tpcd_list_lanes *l, vi entry)
 {
     entry = vi_select(vi_lt(entry, l->end), entry, l->end - 1);
     TPCD_EACH_LANE (lane) {
@@ -38,10 +39,8 @@ TPCD_INLINE void tpcd_prefetch_entry(const tpcd_list_lanes *l, vi entry, bool ch
         TPCD_PREFETCH(l->hits->packed, hit);
         TPCD_PREFETCH(l->hits->clusters.pad, hit);
         TPCD_PREFETCH(l->hits->clusters.time, hit);
-        if (charges) {
-            TPCD_PREFETCH(l->hits->clusters.qtot, hit);
-            TPCD_PREFETCH(l->hits->clusters.qmax, hit);
-        }
+        TPCD_PREFETCH(l->hits->clusters.qtot, hit);
+        TPCD_PREFETCH(l->hits->clusters.qmax, hit);
     }
 }
 
@@ -111,8 +110,9 @@ TPCD_FN void tpcd_place_lists(tpcd_list_lanes *l, vm assumed)
     l->placed = true;
 }
 
-/* Flags: which of a row's hits make up its point, and whether the row has two. */
-enum { TPCD_USES_FIRST = 1, TPCD_USES_SECOND = 2, TPCD_HAS_SECOND = 4 };
+/* Flags: which of a row's hits make up its point, whether the row has two, and whether a
+ * better track holds the first. */
+enum { TPCD_USES_FIRST = 1, TPCD_USES_SECOND = 2, TPCD_HAS_SECOND = 4, TPCD_IS_FOREIGN = 8 };
 
 /* Given clusters may have any finite charge. */
 TPCD_INLINE vf tpcd_charge_of(const float *column, vi hit)

@@ -116,7 +116,7 @@ TPCD_FN void tpcd_make_chains(const tpcd_chain_args *a, uint32_t item)
     const bool reversed =
         far != (item ^ 1) && tpcd_start_log_odds(a, far, item) > tpcd_start_log_odds(a, item, far);
     const uint32_t start = reversed ? far : item;
-    if (!a->keeps_short &&
+    if (!a->keeps_short && !tpcd_has_kink(&a->legs, item) && !tpcd_has_kink(&a->legs, far) &&
         hits < tpcd_min_clusters_at(a->hits.detector,
                                     a->legs.fit[start / TPCD_ENDS].state[TPCD_INNER].qpt))
         return;

@@ -27,7 +27,8 @@ typedef struct {
 } tpcd_end_helix;
 
 /* `end` is list * TPCD_ENDS + TPCD_INNER or TPCD_OUTER. The result is all zero if the leg has no
- * fit, or if its circle leaves the detector, so that the particle cannot come back. */
+ * fit, or ends in a kink, or if its circle leaves the detector, so that the particle cannot come
+ * back. */
 TPCD_FN tpcd_end_helix tpcd_end_helix_of(const tpcd_detector *d, const tpcd_legs *legs,
                                          uint32_t end)
 {
@@ -37,7 +38,8 @@ TPCD_FN tpcd_end_helix tpcd_end_helix_of(const tpcd_detector *d, const tpcd_legs
     const tpcd_state *s = &fit->state[end % TPCD_ENDS], *other = &fit->state[!(end % TPCD_ENDS)];
     const float max_radius = d->row_x[d->rows - 1] + tpcd_looper_parameters.helix_beyond_rows_cm;
     const float curvature = s->qpt * d->curvature_per_qpt;
-    if (!tpcd_is_fitted(legs, end / TPCD_ENDS) || !(fabsf(curvature) * max_radius > 1))
+    if (!tpcd_is_fitted(legs, end / TPCD_ENDS) || tpcd_has_kink(legs, end) ||
+        !(fabsf(curvature) * max_radius > 1))
         return helix;
     /* Every leg is fitted as if it led outward, so at the inner end the direction is reversed. */
     const float cosine = sqrtf(1 - s->snp * s->snp), sense = end % TPCD_ENDS == TPCD_OUTER ? 1 : -1;

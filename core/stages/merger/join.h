@@ -69,21 +69,31 @@ TPCD_FN void tpcd_fix_time(const tpcd_join_args *a, tpcd_hit_list *merged, uint3
 }
 
 /* Puts a hit in its place by row, unless it is there already or its row is full. */
-TPCD_FN void tpcd_insert_hit(const tpcd_hits *h, uint32_t *hits, uint32_t *count, uint32_t hit)
+TPCD_FN void tpcd_insert_hit(const tpcd_hits *h, const tpcd_hit_lists *lists, tpcd_hit_list *to,
+                             uint32_t entry)
 {
+    const uint32_t hit = lists->hit[entry];
+    uint32_t *hits = lists->hit + to->begin;
+    uint8_t *foreign = lists->foreign + to->begin;
     const uint8_t *row = h->clusters.row;
-    uint32_t place = *count;
+    uint32_t place = to->count;
     while (place && row[hits[place - 1]] > row[hit])
         place--;
-    if ((place >= 1 && hits[place - 1] == hit) || (place >= 2 && hits[place - 2] == hit))
-        return;
+    for (uint32_t i = place - TPCD_MIN(place, 2U); i < place; i++)
+        if (hits[i] == hit) {
+            foreign[i] &= lists->foreign[entry];
+            return;
+        }
     if (place >= 2 && row[hits[place - 2]] == row[hit]) {
         tpcd_atomic_add(&h->counters[TPCD_COUNT_capped_merge_rows], 1);
         return;
     }
-    for (uint32_t i = (*count)++; i > place; i--)
+    for (uint32_t i = to->count++; i > place; i--) {
         hits[i] = hits[i - 1];
+        foreign[i] = foreign[i - 1];
+    }
     hits[place] = hit;
+    foreign[place] = lists->foreign[entry];
 }
 
 /* Replaces the head by the merged list, and empties the other segments. */
@@ -102,7 +112,7 @@ TPCD_FN void tpcd_join_from(const tpcd_join_args *a, uint32_t head)
             merged.sides |= part.sides;
         }
         for (uint32_t entry = part.begin; entry < part.begin + part.count; entry++)
-            tpcd_insert_hit(&a->hits, lists->hit + merged.begin, &merged.count, lists->hit[entry]);
+            tpcd_insert_hit(&a->hits, lists, &merged, entry);
         lists->list[i].count = 0;
     }
     lists->list[head] = merged;

@@ -86,16 +86,18 @@ typedef struct {
     int count;
 } tpcd_pairs;
 
+TPCD_INLINE tpcd_material tpcd_merging_material(const tpcd_detector *d, const tpcd_track *t)
+{
+    return tpcd_material_for(d, t, vf_all(tpcd_tracker_parameters.follow_mass_gev),
+                             tpcd_tracker_parameters.follow_loss_uncertainty);
+}
+
 /* Moves an outer and an inner end to the plane half way between them, in the frame of `upper`. */
 TPCD_FN vm tpcd_bring_together(const tpcd_detector *d, tpcd_track *lower, tpcd_track *upper,
                                vm wanted)
 {
-    const tpcd_material below =
-        tpcd_material_for(d, lower, vf_all(tpcd_tracker_parameters.follow_mass_gev),
-                          tpcd_tracker_parameters.follow_loss_uncertainty);
-    const tpcd_material above =
-        tpcd_material_for(d, upper, vf_all(tpcd_tracker_parameters.follow_mass_gev),
-                          tpcd_tracker_parameters.follow_loss_uncertainty);
+    const tpcd_material below = tpcd_merging_material(d, lower);
+    const tpcd_material above = tpcd_merging_material(d, upper);
     const vi sector = lower->sector;
     const vm elsewhere = wanted & vi_ne(tpcd_turn_between(d, sector, upper->sector), vi_all(0));
     wanted = (wanted & vm_not(elsewhere)) | tpcd_rotate(d, lower, upper->sector, elsewhere);
@@ -174,12 +176,15 @@ TPCD_INLINE vm tpcd_may_continue(const float *lower, const tpcd_end_summary *end
            vf_above(upper[TPCD_END_ROWS + TPCD_OUTER], lower[TPCD_END_ROWS + TPCD_OUTER]);
 }
 
-/* The rough squared distance, in cm², of a sector's inner ends from an outer end's helix. It only
- * ranks the candidates when there are too many. */
-TPCD_INLINE vf tpcd_distance_from_helix(const tpcd_match_args *a, const tpcd_state *s, int sector,
-                                        vi item)
+typedef struct {
+    vf along_cm;  /* transverse */
+    vf aside_cm2; /* the squared distance from the helix */
+} tpcd_helix_offset;
+
+/* Roughly where a sector's inner ends lie beside an outer end's helix. */
+TPCD_INLINE tpcd_helix_offset tpcd_offset_from_helix(const tpcd_match_args *a, const tpcd_state *s,
+                                                     int sector, vi item)
 {
-    const float cm2_per_cm_of_gap = tpcd_merger_parameters.rank_cm2_per_cm;
     const tpcd_detector *d = a->detector;
     const int around = d->config.sectors_per_side;
     const int turn = (sector % around - s->sector % around + around) % around;
@@ -198,7 +203,16 @@ TPCD_INLINE vf tpcd_distance_from_helix(const tpcd_match_args *a, const tpcd_sta
     /* Across the electrode any two z can be made to agree, but neither end may lie beyond it. */
     const vf dz = tpcd_side_of(d, sector) == side ? seen - climb
                                                   : vf_max(vf_abs(seen) - vf_abs(climb), vf_all(0));
-    return across * across + dz * dz + cm2_per_cm_of_gap * vf_abs(along);
+    const tpcd_helix_offset offset = {along, across * across + dz * dz};
+    return offset;
+}
+
+/* In cm². It only ranks the candidates when there are too many. */
+TPCD_INLINE vf tpcd_distance_from_helix(const tpcd_match_args *a, const tpcd_state *s, int sector,
+                                        vi item)
+{
+    const tpcd_helix_offset offset = tpcd_offset_from_helix(a, s, sector, item);
+    return offset.aside_cm2 + tpcd_merger_parameters.rank_cm2_per_cm * vf_abs(offset.along_cm);
 }
 
 /* A sector's inner ends between two times; of too many, those around `time`. */

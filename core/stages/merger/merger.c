@@ -2,7 +2,7 @@
 
 #include "core/stages/merger/join.h"
 
-static const uint64_t *choose_partners(tpcd_work *work, const tpcd_legs *legs)
+tpcd_match_args tpcd_sort_inner_ends(tpcd_work *work, const tpcd_legs *legs)
 {
     const uint32_t count = legs->lists.count.upper_bound;
     const size_t groups = count ? (size_t)work->detector.sectors + 1 : 0;
@@ -21,6 +21,12 @@ static const uint64_t *choose_partners(tpcd_work *work, const tpcd_legs *legs)
     tpcd_sort(work, args.ends.key, args.order, args.ends.count, TPCD_END_KEY_BITS);
     TPCD_LAUNCH(work, index_groups, &args.ends, groups);
     TPCD_LAUNCH_ON(work, summarise_ends, &args, legs->lists.count);
+    return args;
+}
+
+static const uint64_t *choose_partners(tpcd_work *work, const tpcd_legs *legs)
+{
+    const tpcd_match_args args = tpcd_sort_inner_ends(work, legs);
     TPCD_LAUNCH_ON(work, match_ends, &args, legs->lists.count);
     return args.best;
 }

@@ -101,17 +101,21 @@ TPCD_PARAMETERS struct {
  * as fractions of the detector's number of rows. */
 typedef struct {
     float first, spacing;
+    int rows;
     int step;                       /* rows from one hit of a seed to the next */
     float max_y_slope, max_z_slope; /* dy/dx against the radial direction, and dz/dx */
 } tpcd_round_plan;
 
 /* Outer rows come first, since hits are sparse there. The late rounds have few hits left to look
- * at, so they can afford many rows and steep tracks (empirical). */
+ * at, so they can afford many rows and steep tracks. The last is for short tracks in the crowd of
+ * the inner rows, such as mothers that decay early (empirical). */
 TPCD_PARAMETERS tpcd_round_plan tpcd_tracker_rounds[] = {
-    {0.88F, 1, 2, 0.8F, 1.5F},     {0.70F, 1, 2, 0.8F, 1.8F},     {0.52F, 1, 2, 1.0F, 2.2F},
-    {0.34F, 1, 2, 1.0F, 2.5F},     {0.18F, 1, 2, 1.0F, 2.8F},     {0.60F, 0.35F, 2, 1.2F, 2.5F},
-    {0.06F, 0.38F, 2, 1.2F, 2.8F}, {0.26F, 0.25F, 1, 2.0F, 3.5F}, {0.12F, 0.27F, 1, 2.0F, 3.5F},
-    {0.03F, 0.19F, 2, 1.5F, 3.0F},
+    {0.88F, 1, 1, 2, 0.8F, 1.5F},     {0.70F, 1, 1, 2, 0.8F, 1.8F},
+    {0.52F, 1, 1, 2, 1.0F, 2.2F},     {0.34F, 1, 1, 2, 1.0F, 2.5F},
+    {0.18F, 1, 1, 2, 1.0F, 2.8F},     {0.60F, 0.35F, 2, 2, 1.2F, 2.5F},
+    {0.06F, 0.38F, 3, 2, 1.2F, 2.8F}, {0.26F, 0.25F, 3, 1, 2.0F, 3.5F},
+    {0.12F, 0.27F, 4, 1, 2.0F, 3.5F}, {0.03F, 0.19F, 6, 2, 1.5F, 3.0F},
+    {0.09F, 0.06F, 3, 2, 1.0F, 2.5F},
 };
 
 #endif

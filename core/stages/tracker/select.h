@@ -138,8 +138,7 @@ typedef struct {
 
 /* Items count through all rounds, each with its upper bound on survivors. Returns NULL for an item
  * beyond a round's actual number. */
-TPCD_FN tpcd_stretch *tpcd_survivor(const tpcd_segment_args *a, uint32_t item,
-                                    const uint32_t **hits)
+TPCD_FN tpcd_stretch *tpcd_survivor(const tpcd_segment_args *a, uint32_t item, uint32_t **hits)
 {
     const tpcd_survivors *round = a->round;
     for (; item >= round->count.upper_bound; round++)
@@ -152,7 +151,7 @@ enum { TPCD_SURVIVOR_KEY_BITS = 22 };
 
 TPCD_FN void tpcd_key_survivors(const tpcd_segment_args *a, uint32_t item)
 {
-    const uint32_t *hits;
+    uint32_t *hits;
     const tpcd_stretch *stretch = tpcd_survivor(a, item, &hits);
     const tpcd_clusters *c = &a->hits.clusters;
     a->order[item] = item;
@@ -164,25 +163,31 @@ TPCD_FN void tpcd_key_survivors(const tpcd_segment_args *a, uint32_t item)
                    (uint32_t)tpcd_clamp(c->time[hit], 0, TPCD_MAX_BINS - 1) >> 2;
 }
 
+/* Marks a hit from the last selection, while its weight is at hand, until its segment is written.
+ */
+#define TPCD_FOREIGN_BIT 0x80000000U
+
 TPCD_FN void tpcd_select_segments(const tpcd_segment_args *a, uint32_t item)
 {
-    const uint32_t *hits;
+    uint32_t *hits;
     tpcd_stretch *stretch = tpcd_survivor(a, a->order[item], &hits);
     if (!stretch)
         return;
     tpcd_prefetch_weights(*stretch, hits, a->weight);
     *stretch = tpcd_best_stretch(a->hits.detector, *stretch, hits, a->weight);
+    for (uint32_t i = stretch->begin; i < stretch->begin + stretch->count; i++)
+        hits[i] |= a->weight[hits[i]] > stretch->weight ? TPCD_FOREIGN_BIT : 0;
     a->place[item] = stretch->count > 0;
     a->first_hit[item] = stretch->count;
 }
 
 TPCD_FN void tpcd_write_segments(const tpcd_segment_args *a, uint32_t item, tpcd_team team)
 {
-    const uint32_t *hits;
+    uint32_t *hits;
     if (a->place[item] == a->place[item + 1])
         return;
     const tpcd_stretch stretch = *tpcd_survivor(a, a->order[item], &hits);
-    const uint32_t first = hits[stretch.begin];
+    const uint32_t first = hits[stretch.begin] & ~TPCD_FOREIGN_BIT;
     const bool side_a = a->hits.clusters.sector[first] < a->hits.detector->config.sectors_per_side;
     const bool triggered = a->hits.triggered;
     const tpcd_hit_list list = {a->first_hit[item],
@@ -193,8 +198,10 @@ TPCD_FN void tpcd_write_segments(const tpcd_segment_args *a, uint32_t item, tpcd
                                 0};
     if (team.member == 0)
         a->segments.list[a->place[item]] = list;
-    for (uint32_t i = team.member; i < stretch.count; i += team.members)
-        a->segments.hit[list.begin + i] = hits[stretch.begin + i];
+    for (uint32_t i = team.member; i < stretch.count; i += team.members) {
+        a->segments.hit[list.begin + i] = hits[stretch.begin + i] & ~TPCD_FOREIGN_BIT;
+        a->segments.foreign[list.begin + i] = hits[stretch.begin + i] >= TPCD_FOREIGN_BIT;
+    }
 }
 
 #endif

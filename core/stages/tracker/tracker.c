@@ -14,7 +14,7 @@ static tpcd_round lay_out_round(uint32_t number, int rows)
                         .max_z_slope = plan->max_z_slope,
                         .number = number};
     const int reach = TPCD_SEED_MIDDLE * plan->step;
-    for (int i = 0; i < TPCD_MAX_SEED_ROWS && rows > 2 * reach; i++) {
+    for (int i = 0; i < TPCD_MIN(plan->rows, (int)TPCD_MAX_SEED_ROWS) && rows > 2 * reach; i++) {
         const int wanted = (int)((plan->first + (float)i * plan->spacing) * (float)rows);
         const int row = TPCD_MIN(TPCD_MAX(wanted, reach), rows - 1 - reach);
         if (wanted < rows && (!round.row_count || row > round.row[round.row_count - 1]))
@@ -128,8 +128,10 @@ static tpcd_hit_lists run_rounds(tpcd_work *work, const tpcd_hits *hits, uint32_
     TPCD_LAUNCH(work, select_segments, &args, survivors);
     segments->count = tpcd_scan_counts(work, args.place, survivors);
     segments->hit_count = tpcd_scan_counts(work, args.first_hit, survivors).upper_bound;
-    segments->list = TPCD_TAKE(work, stage, tpcd_hit_list, segments->count.upper_bound);
+    segments->list =
+        TPCD_TAKE(work, stage, tpcd_hit_list, tpcd_list_room(segments->count.upper_bound));
     segments->hit = TPCD_TAKE(work, stage, uint32_t, tpcd_hit_room(segments));
+    segments->foreign = TPCD_TAKE(work, stage, uint8_t, tpcd_hit_room(segments));
     TPCD_LAUNCH(work, write_segments, &args, survivors);
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_arena_rewind(&work->kept, kept_mark);

@@ -125,12 +125,16 @@ START_TEST(too_many_legs_around_one_centre_are_counted)
 START_TEST(a_third_cluster_on_a_row_is_counted_and_a_repeated_one_is_not)
 {
     uint8_t row[] = {7, 7, 7};
-    uint32_t counters[TPCD_COUNTER_COUNT] = {0}, list[4], count = 0;
+    enum { OFFERED = 5 };
+    uint32_t counters[TPCD_COUNTER_COUNT] = {0}, hit[2 * OFFERED] = {0, 1, 0, 1, 2};
+    uint8_t foreign[2 * OFFERED] = {1, 1, 0, 1, 0};
     const tpcd_hits hits = {.clusters.row = row, .counters = counters};
-    const uint32_t offered[] = {0, 1, 0, 1, 2};
-    for (size_t i = 0; i < TPCD_LENGTH(offered); i++)
-        tpcd_insert_hit(&hits, list, &count, offered[i]);
-    ck_assert(count == 2 && counters[TPCD_COUNT_capped_merge_rows] == 1);
+    const tpcd_hit_lists lists = {.hit = hit, .foreign = foreign};
+    tpcd_hit_list merged = {.begin = OFFERED};
+    for (uint32_t entry = 0; entry < OFFERED; entry++)
+        tpcd_insert_hit(&hits, &lists, &merged, entry);
+    ck_assert(merged.count == 2 && counters[TPCD_COUNT_capped_merge_rows] == 1);
+    ck_assert(!foreign[OFFERED] && foreign[OFFERED + 1]);
 }
 
 /* Given tracks from the beam line, `copies` at each of some times. They share their clusters. */

@@ -1,0 +1,58 @@
+/* The numbers of the search for kinks. docs/kinks.md has the equations that they enter, and
+ * docs/method.md explains the words in brackets, which say where each came from. */
+#ifndef TPCD_CORE_STAGES_KINKS_PARAMETERS_H
+#define TPCD_CORE_STAGES_KINKS_PARAMETERS_H
+
+#include "core/base/portable.h"
+
+TPCD_PARAMETERS struct {
+    float break_chi2_per_rad2;
+    uint32_t min_part_hits;
+    int32_t min_leg_hits;
+    float max_gap_cm, max_overlap_cm, max_aside_cm;
+    int vertex_iterations;
+    float vertex_spread_cm, vertex_floor_cm2;
+
+    float max_change_chi2, per_gain_sigma, max_gain_sigmas;
+    float break_offset, break_per_log_chi2, break_per_snp2, break_per_log_hits, break_per_cm;
+    float kink_offset, kink_per_log_chi2, kink_per_log_angle, angle_floor, kink_per_log_momentum;
+    float least_qt_gev, kink_per_missing_gev, kink_per_gap_cm, kink_per_overlap_cm, kink_per_chi2;
+} tpcd_kink_parameters = {
+    /* Which lists are parted on trial (empirical). */
+    .break_chi2_per_rad2 = 2000, /* of scattering in 1 X₀, added to kinks.break_chi2 */
+    .min_part_hits = 6,          /* a shorter part is dropped */
+
+    /* Which inner ends an outer end looks at (empirical). */
+    .min_leg_hits = 10, /* of a mother and of a daughter */
+    .max_gap_cm = 30,   /* along its helix */
+    .max_overlap_cm = 20,
+    .max_aside_cm = 8,
+
+    /* The vertex; vertex.h has the formula (empirical). */
+    .vertex_iterations = 2,
+    .vertex_spread_cm = 6,
+    .vertex_floor_cm2 = 0.002F, /* added to Vy and Vz */
+
+    /* The scores of odds.h (fitted to collisions that Geant4 followed, and rounded). The two
+     * offsets are raised beyond even odds: a missed decay costs more than a parted track. */
+    .max_change_chi2 = 1000,
+    .per_gain_sigma = 0.4F,
+    .max_gain_sigmas = 8,
+    .break_offset = -7,
+    .break_per_log_chi2 = 4.5F,
+    .break_per_snp2 = 8,
+    .break_per_log_hits = 2.3F,
+    .break_per_cm = 0.25F, /* from the vertex to the outer part's first hit */
+    .kink_offset = -17,
+    .kink_per_log_chi2 = 3.3F,
+    .kink_per_log_angle = 4,
+    .angle_floor = 0.003F,         /* rad */
+    .kink_per_log_momentum = 6.3F, /* of 1 + p in GeV/c */
+    .least_qt_gev = 0.02F,         /* most decays of pions have more, and most scatterings less */
+    .kink_per_missing_gev = 450,
+    .kink_per_gap_cm = 0.25F,
+    .kink_per_overlap_cm = 0.45F,
+    .kink_per_chi2 = 0.6F,
+};
+
+#endif

@@ -1,0 +1,131 @@
+/* Decays in flight, against the helices that made them. */
+#include "tests/core/scene.h"
+
+static const helix MOTHER = {.qpt = 1.5, .phi = 0.05, .tgl = 0.4};
+
+typedef struct {
+    int last_row;      /* of the mother */
+    double qpt_factor; /* the daughter's over the mother's */
+    double turn, dip;  /* added to the azimuth and to tgl */
+    double bz;
+} decay;
+
+typedef struct {
+    double x, y, z, angle, qt;
+    uint32_t clusters[2];
+} true_kink;
+
+static true_kink add_decay(scene *s, decay d)
+{
+    const double alpha = SECTOR_ANGLE / 2;
+    const double x = (s->config.row[d.last_row].x + s->config.row[d.last_row + 1].x) / 2;
+    double at[5];
+    s->config.bz = (float)d.bz;
+    true_state(s, MOTHER, alpha, x, at);
+    add_helix(s, MOTHER);
+    clear_rows(s, d.last_row + 1, TPCD_MAX_ROWS);
+    const double tgl = MOTHER.tgl + d.dip;
+    true_kink k = {x * cos(alpha) - at[0] * sin(alpha),
+                   x * sin(alpha) + at[0] * cos(alpha),
+                   at[1],
+                   acos((cos(d.turn) + tgl * MOTHER.tgl) / hypot(1, tgl) / hypot(1, MOTHER.tgl)),
+                   0,
+                   {s->clusters.count, 0}};
+    const helix daughter = {.qpt = MOTHER.qpt * d.qpt_factor,
+                            .phi = alpha + asin(at[2]) + d.turn,
+                            .tgl = tgl,
+                            .x = k.x,
+                            .y = k.y,
+                            .z = k.z};
+    k.clusters[1] = add_helix(s, daughter);
+    k.qt = d.bz != 0 ? sin(k.angle) * hypot(1, tgl) / daughter.qpt : 0;
+    return k;
+}
+
+static const decay DECAYS[] = {
+    {80, 1.25, 0.03, 0.02, -5}, /* a pion's, which the tracker runs through */
+    {80, 1.25, -0.03, 0.03, 5}, {70, 1.8, 0.35, -0.3, -5}, /* a kaon's */
+    {20, 1.5, 0.1, 0.2, -5},   /* a mother that is too short to be a track alone */
+    {130, 1.5, -0.1, 0.2, -5}, /* and such a daughter */
+    {80, 1, 0.04, 0.03, 0},
+};
+
+START_TEST(a_decay_gives_two_tracks_and_their_vertex)
+{
+    scene *s = new_scene();
+    const true_kink wanted = add_decay(s, DECAYS[_i]);
+    s->frame.triggered = true;
+    s->frame.time0 = SCENE_TIME0;
+    const tpcd_tracks *t = run(s);
+    const tpcd_kinks *k = &s->result.kinks;
+    ck_assert_uint_eq(t->count, 2);
+    ck_assert_uint_eq(k->count, 1);
+    ck_assert_uint_eq(s->result.counter[TPCD_COUNT_kinks], 1);
+    ck_assert_int_eq(row_on(s, *k->mother, 0), 0);
+    ck_assert_double_eq_tol(clusters_on(t, *k->mother), wanted.clusters[0], 4);
+    ck_assert_double_eq_tol(clusters_on(t, *k->daughter), wanted.clusters[1], 4);
+    ck_assert_double_lt(hypot(hypot(*k->x - wanted.x, *k->y - wanted.y), *k->z - wanted.z), 2.5);
+    ck_assert_double_eq_tol(*k->angle, wanted.angle, 0.012);
+    ck_assert_double_eq_tol(*k->qt, wanted.qt, 0.005 + 0.3 * wanted.qt);
+    ck_assert_double_lt(*k->chi2, 12);
+}
+
+START_TEST(with_kinks_off_a_track_runs_through_a_decay)
+{
+    scene *s = new_scene();
+    add_decay(s, (decay){80, 1.1, 0.015, 0.01, -5});
+    ck_assert_uint_eq(run(s)->count, 2);
+    ck_assert_uint_eq(s->result.counter[TPCD_COUNT_breaks], 1);
+    s->config.find_kinks = false;
+    ck_assert_uint_eq(run(s)->count, 1);
+    ck_assert_uint_eq(s->result.kinks.count, 0);
+}
+
+START_TEST(tracks_that_miss_each_other_are_no_kink)
+{
+    scene *s = new_scene();
+    const true_kink k = add_decay(s, (decay){70, 1.5, 0.3, 0, -5});
+    for (uint32_t i = k.clusters[0]; i < s->clusters.count; i++)
+        s->clusters.time[i] += 6;
+    ck_assert_uint_eq(run(s)->count, 2);
+    ck_assert_uint_eq(s->result.kinks.count, 0);
+}
+
+START_TEST(whole_tracks_stay_whole)
+{
+    enum { TRACKS = 150 };
+    scene *s = new_scene();
+    s->smear_cm = 0.12;
+    for (int i = 0; i < TRACKS; i++)
+        add_helix(s, (helix){.qpt = 4 * uniform(&s->seed) - 2,
+                             .phi = 2 * M_PI * i / TRACKS,
+                             .tgl = 0.1 + 0.8 * uniform(&s->seed)});
+    run(s);
+    ck_assert_uint_le(s->result.counter[TPCD_COUNT_breaks], 2);
+    ck_assert_uint_eq(s->result.kinks.count, 0);
+}
+
+START_TEST(the_outer_state_stands_at_the_last_fitted_cluster)
+{
+    int rejected = 0;
+    for (int i = 0; i < 30; i++) {
+        scene *s = new_scene();
+        s->smear_cm = 0;
+        const uint32_t made =
+            add_helix(s, (helix){.qpt = 0.01, .phi = SECTOR_ANGLE / 2, .tgl = 0.3});
+        s->clusters.pad[made - 1] += 0.3F + 0.04F * (float)i;
+        const tpcd_tracks *t = run(s);
+        ck_assert_float_eq(*t->outer_x, s->config.row[row_on(s, 0, -1)].x);
+        rejected += clusters_on(t, 0) < made;
+    }
+    ck_assert(rejected > 0 && rejected < 30);
+}
+
+void add_kink_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, a_decay_gives_two_tracks_and_their_vertex, 0, TPCD_LENGTH(DECAYS));
+    tcase_add_test(tests, with_kinks_off_a_track_runs_through_a_decay);
+    tcase_add_test(tests, tracks_that_miss_each_other_are_no_kink);
+    tcase_add_test(tests, whole_tracks_stay_whole);
+    tcase_add_test(tests, the_outer_state_stands_at_the_last_fitted_cluster);
+}
