@@ -50,6 +50,7 @@ typedef float tpcd_sector_angle;
     X(bool, distortions_as_o2, "calibration.distortions_as_o2", false, 0, 1, "", "the map's drphi turns a point by drphi / r, as in O2, and does not move it along the tangent") \
     X(bool, follow, "calibration.follow", false, 0, 1, "", "let each frame measure the map's scale, the drift velocity and the gain") \
     X(float, wall_thickness, "detector.inner_material", 0.03F, 0, 1, "X0", "between the beam line and the first row, for pointing back and for loopers") \
+    X(float, outer_thickness, "detector.outer_material", 0.5F, 0, 10, "X0", "beyond the last row, for particles that curl back in") \
     X(float, gas_density, "gas.density", 1.025e-3F, 0, 0.1F, "g/cm3", "for the energy loss") \
     X(float, radiation_length, "gas.radiation_length", 28812, 100, 1e9F, "cm", "for multiple scattering") \
     X(float, diffusion_across, "gas.diffusion_across", 0.0209F, 0, 0.1F, "sqrt(cm)", "an electron's RMS spread across the drift, over the root of its length") \
@@ -74,6 +75,7 @@ typedef float tpcd_sector_angle;
     X(bool, merge_electrode, "merger.central_electrode", true, 0, 1, "", "join tracks across the central electrode") \
     X(float, merge_chi2, "merger.max_chi2", 25, 1, 1000, "", "greatest chi-squared between two segments or legs that are joined") \
     X(bool, join_loopers, "merger.loopers", true, 0, 1, "", "join the legs of a curling particle into one track") \
+    X(bool, join_cosmics, "merger.cosmics", true, 0, 1, "", "join the two halves of a cosmic muon into one track") \
     X(bool, find_kinks, "kinks.enabled", true, 0, 1, "", "part tracks where they break, and pair mothers with daughters") \
     X(float, break_chi2, "kinks.break_chi2", 13, 5, 1e6F, "", "a stiff track is parted on trial if its chi-squared would fall by more") \
     X(bool, find_collisions, "collisions.enabled", true, 0, 1, "", "find collisions, and give their tracks their time") \

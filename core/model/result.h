@@ -48,8 +48,9 @@ typedef enum {
     X(merges_between_sectors, "segments joined across a sector's edge")                            \
     X(merges_across_electrode, "segments joined across the central electrode")                     \
     X(merges_of_legs, "legs joined into loopers")                                                  \
-    X(pileup_tracks, "with trigger.pileup: tracks that cannot be the trigger's")                   \
+    X(merges_of_cosmics, "those of them that are the halves of a cosmic muon")                     \
     X(breaks, "tracks parted at a sudden change of direction or momentum")                         \
+    X(pileup_tracks, "with trigger.pileup: tracks that cannot be the trigger's")                   \
     X(kinks, "kinks found")                                                                        \
     X(kinks_unpublished,                                                                           \
       "kinks left out: a track is another frame's, or fails after its last fit")                   \
@@ -70,6 +71,7 @@ typedef enum {
     X(capped_kink_pairs, "ends that were tried only with the nearest daughters")                   \
     X(capped_leg_searches, "searches for a looper's next leg that had too many ends")              \
     X(capped_leg_pairs, "ends that were compared only with the nearest legs")                      \
+    X(capped_cosmic_searches, "searches for a muon's other half that had too many legs")           \
     X(capped_estimate_searches, "searches for a collision's tracks that had too many")             \
     X(capped_vertex_searches, "searches for a track's collision that had too many")                \
     X(capped_tube_searches, "rows on which a track claimed among only some clusters")              \

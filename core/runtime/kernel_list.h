@@ -88,6 +88,9 @@ typedef struct {
     ITEM(make_end_helices, tpcd_link_args)                                                         \
     ITEM(match_leg_ends, tpcd_link_args)                                                           \
     ITEM(settle_links, tpcd_link_args)                                                             \
+    ITEM(key_cosmic_halves, tpcd_cosmic_args)                                                      \
+    ITEM(match_cosmic_halves, tpcd_cosmic_args)                                                    \
+    ITEM(settle_cosmic_halves, tpcd_cosmic_args)                                                   \
     ITEM(make_chains, tpcd_chain_args)                                                             \
     ITEM(key_tracks, tpcd_chain_args)                                                              \
     LANES(estimate_t0, tpcd_estimate_args)                                                         \

@@ -1,12 +1,12 @@
 /* What the stages from the tracker on hand to each other: lists of hits, their fits, and the links
  * between them. Each list is a *leg*, a stretch of a track along which x rises. A track is a
- * *chain* of legs; only a looper has more than one. */
+ * *chain* of legs; only a looper or a cosmic muon has more than one. */
 #ifndef TPCD_CORE_TRACK_LISTS_H
 #define TPCD_CORE_TRACK_LISTS_H
 
 #include "core/base/count.h"
 #include "core/model/result.h"
-#include "core/track/state.h"
+#include "core/track/time0.h"
 
 #define TPCD_NO_LIST UINT32_MAX
 #define TPCD_NO_END UINT32_MAX
@@ -105,5 +105,28 @@ typedef struct {
     tpcd_count count;
     tpcd_count own; /* so many come first; the rest are for a neighbouring frame to publish */
 } tpcd_chains;
+
+/* The electrode time of the track whose first leg is `first`. An assumed one comes from that leg,
+ * and is moved as far as it takes to keep the other legs inside the drift volume too. */
+TPCD_FN float tpcd_track_time(const tpcd_detector *d, const tpcd_legs *legs,
+                              const tpcd_chains *chains, uint32_t first)
+{
+    if (legs->lists.list[first].source != TPCD_TIME0_ASSUMED)
+        return legs->lists.list[first].time;
+    const float time = legs->fit[first].state[TPCD_INNER].time;
+    if (chains->link[first].next == TPCD_NO_LIST)
+        return time;
+    float earliest = INFINITY, latest = -INFINITY;
+    for (uint32_t leg = first; leg != TPCD_NO_LIST; leg = chains->link[leg].next)
+        for (int end = 0; end < TPCD_ENDS; end++) {
+            const tpcd_state *s = &legs->fit[leg].state[end];
+            const float lag = s->time - time - tpcd_side_of(d, s->sector) * s->z / d->cm_per_bin;
+            earliest = TPCD_MIN(earliest, lag);
+            latest = TPCD_MAX(latest, lag);
+        }
+    const vf shift =
+        tpcd_whole_steps(vf_all(TPCD_MAX(TPCD_MIN(earliest + d->drift_bins, 0), latest)));
+    return time + TPCD_LANE(shift, 0);
+}
 
 #endif

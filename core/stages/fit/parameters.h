@@ -55,7 +55,7 @@ TPCD_PARAMETERS struct {
     /* Hits that mislead, and breaks; passes.h has the formulas (empirical). */
     .edge_variance_pads2 = 0.5F, /* added in y: edge clusters of successive rows err the same way */
     .foreign_suspicion = 7.5F,
-    .suspect_above_log_charge = 0.6F, /* over the track's mean */
+    .suspect_above_log_charge = 0.5F, /* over the track's mean */
     .suspicion_per_log_charge = 5,
     .max_charge_suspicion = 5,
     .break_max_hit_chi2 = 16,    /* that one hit adds to either pass */

@@ -183,7 +183,8 @@ TPCD_FN vf tpcd_load_published_ends(const tpcd_publish_args *a, vi index, vm liv
         for (int i = 0; i < TPCD_ENDS; i++)
             tpcd_load_lane(&end[i], lane, &state[i]);
         TPCD_LANE(species, lane) = list.species;
-        TPCD_LANE(time, lane) = list.source == TPCD_TIME0_ASSUMED ? state->time : list.time;
+        TPCD_LANE(time, lane) =
+            tpcd_track_time(d, &a->legs, &a->chains, (uint32_t)TPCD_LANE(index, lane));
     }
     for (int i = 0; i < TPCD_ENDS; i++)
         tpcd_count_from(d, &end[i], time);

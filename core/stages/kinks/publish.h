@@ -64,10 +64,7 @@ TPCD_FN void tpcd_write_kinks(const tpcd_kink_table_args *a, uint32_t item)
     tpcd_kink_vertex v;
     tpcd_find_vertex_above(a, lower, &v);
 
-    const uint32_t first = a->chains.first[mother];
-    const tpcd_hit_list list = a->legs.lists.list[first];
-    const float time =
-        list.source == TPCD_TIME0_ASSUMED ? a->legs.fit[first].state[TPCD_INNER].time : list.time;
+    const float time = tpcd_track_time(d, &a->legs, &a->chains, a->chains.first[mother]);
     const int sector = TPCD_LANE(v.upper.sector, 0);
     const float x = TPCD_LANE(v.upper.x, 0), y = TPCD_LANE(v.y, 0);
     const tpcd_track *daughter = inward ? &v.lower : &v.upper;

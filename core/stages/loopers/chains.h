@@ -5,6 +5,7 @@
 #define TPCD_CORE_STAGES_LOOPERS_CHAINS_H
 
 #include "core/stages/loopers/connection.h"
+#include "core/stages/loopers/cosmics.h"
 #include "core/track/bids.h"
 #include "core/track/hits.h"
 #include "core/track/time0.h"
@@ -12,8 +13,9 @@
 typedef struct {
     tpcd_hits hits;
     tpcd_legs legs;
-    const uint32_t *partner; /* by end, or NULL where loopers are not joined */
-    uint32_t *is_first;      /* by list, zeroed: whether a track starts with it */
+    const uint32_t *partner;     /* by end, or NULL where no legs are joined */
+    const uint64_t *cosmic_bids; /* by end, or NULL */
+    uint32_t *is_first;          /* by list, zeroed: whether a track starts with it */
     tpcd_chains chains;
     uint64_t *key;    /* by track */
     uint32_t *own;    /* counts this frame's tracks; NULL if no cluster can be borrowed */
@@ -24,6 +26,19 @@ typedef struct {
 TPCD_INLINE uint32_t tpcd_partner_of(const tpcd_chain_args *a, uint32_t end)
 {
     return a->partner ? a->partner[end] : TPCD_NO_END;
+}
+
+/* Whether the link at this end joins a muon's halves. */
+TPCD_FN bool tpcd_is_cosmic_link(const tpcd_chain_args *a, uint32_t end)
+{
+    return a->cosmic_bids && tpcd_mutual_choice(a->cosmic_bids, end) != TPCD_NO_END;
+}
+
+TPCD_INLINE float tpcd_height_of(const tpcd_chain_args *a, uint32_t end)
+{
+    const tpcd_detector *d = a->hits.detector;
+    const tpcd_state *s = &a->legs.fit[end / TPCD_ENDS].state[end % TPCD_ENDS];
+    return s->x * d->alpha_sin[s->sector] + s->y * d->alpha_cos[s->sector];
 }
 
 /* The fewest clusters for a track. One of low pT needs fewer, as it turns back after few rows. */
@@ -54,6 +69,16 @@ TPCD_FN float tpcd_start_log_odds(const tpcd_chain_args *a, uint32_t end, uint32
            tpcd_clamp(loss_sigmas, -max_loss, max_loss) + tpcd_clamp(away, -max_away, max_away);
 }
 
+/* Whether a chain was flown from its end `far` to its end `near`. A cosmic muon comes from above.
+ */
+TPCD_FN bool tpcd_starts_at_far_end(const tpcd_chain_args *a, uint32_t near, uint32_t far)
+{
+    if (tpcd_is_cosmic_link(a, near ^ 1))
+        return tpcd_height_of(a, far) > tpcd_height_of(a, near);
+    return far != (near ^ 1) &&
+           tpcd_start_log_odds(a, far, near) > tpcd_start_log_odds(a, near, far);
+}
+
 /* The particle leaves a leg by the end `left` and enters the next by `entered`. Its first crossing
  * of the electrode, within a leg or between two, gives the first leg its time. */
 TPCD_FN void tpcd_fix_chain_time(const tpcd_chain_args *a, tpcd_hit_list *first, uint32_t left,
@@ -67,6 +92,13 @@ TPCD_FN void tpcd_fix_chain_time(const tpcd_chain_args *a, tpcd_hit_list *first,
     first->time = next.time;
     if (next.source != TPCD_TIME0_ASSUMED)
         return;
+    if (tpcd_is_cosmic_link(a, left)) {
+        const tpcd_perigee above = tpcd_perigee_of(d, &a->legs.fit[left / TPCD_ENDS]),
+                           below = tpcd_perigee_of(d, &a->legs.fit[entered / TPCD_ENDS]);
+        const vf lag = tpcd_whole_steps(vf_all(tpcd_lag_between_halves(&above, &below)));
+        first->time = above.time + TPCD_LANE(lag, 0);
+        return;
+    }
     const tpcd_end_helix from = tpcd_end_helix_of(d, &a->legs, left),
                          to = tpcd_end_helix_of(d, &a->legs, entered);
     const vf lag =
@@ -88,7 +120,8 @@ TPCD_FN uint32_t tpcd_lay_out_chain(const tpcd_chain_args *a, uint32_t start)
             const tpcd_end_helix from = tpcd_end_helix_of(d, &a->legs, left),
                                  to = tpcd_end_helix_of(d, &a->legs, next);
             link.next = next / TPCD_ENDS;
-            link.turns = tpcd_connect_ends(d, &from, &to).turn / (2 * TPCD_PI);
+            if (!tpcd_is_cosmic_link(a, left))
+                link.turns = tpcd_connect_ends(d, &from, &to).turn / (2 * TPCD_PI);
             /* An outer end that meets an inner one within half a turn continues the same leg: the
              * merger missed that piece, and it keeps the leg's number. */
             number += next % TPCD_ENDS == left % TPCD_ENDS || link.turns > 0.5F;
@@ -113,9 +146,7 @@ TPCD_FN void tpcd_make_chains(const tpcd_chain_args *a, uint32_t item)
     }
     if (far < item)
         return;
-    const bool reversed =
-        far != (item ^ 1) && tpcd_start_log_odds(a, far, item) > tpcd_start_log_odds(a, item, far);
-    const uint32_t start = reversed ? far : item;
+    const uint32_t start = tpcd_starts_at_far_end(a, item, far) ? far : item;
     if (!a->keeps_short && !tpcd_has_kink(&a->legs, item) && !tpcd_has_kink(&a->legs, far) &&
         hits < tpcd_min_clusters_at(a->hits.detector,
                                     a->legs.fit[start / TPCD_ENDS].state[TPCD_INNER].qpt))

@@ -64,6 +64,20 @@ TPCD_FN float tpcd_wall_on(const tpcd_detector *d, const tpcd_end_helix *a,
     return passes ? 2 * d->config.wall_thickness : 0;
 }
 
+/* The radiation lengths beyond the last row, on the way out and back. */
+TPCD_FN float tpcd_outer_material_on(const tpcd_detector *d, const tpcd_end_helix *a,
+                                     tpcd_connecting_helix helix)
+{
+    const float last_row = d->row_x[d->rows - 1];
+    const float centre = sqrtf(helix.centre_x * helix.centre_x + helix.centre_y * helix.centre_y);
+    const float depth = tpcd_clamp(
+        (centre + helix.radius - last_row) / (tpcd_looper_parameters.outer_depth * last_row), 0, 1);
+    const bool heads_outward = (a->x * a->centre_y - a->y * a->centre_x) * a->curvature > 0;
+    const bool passes = helix.turn > TPCD_PI ||
+                        (heads_outward && helix.turn > tpcd_looper_parameters.wall_min_turn_rad);
+    return passes ? 2 * d->config.outer_thickness * depth * depth : 0;
+}
+
 typedef struct {
     float chi2;
     float log_determinant; /* ln of the product of the five variances */
@@ -77,16 +91,21 @@ TPCD_FN tpcd_end_comparison tpcd_compare_ends(const tpcd_detector *d, const tpcd
     const float loss_uncertainty = tpcd_looper_parameters.loss_uncertainty;
     const float centre_shift = tpcd_looper_parameters.centre_shift_per_loss;
     const float secant2 = 1 + helix.tgl * helix.tgl, tgl2 = secant2 - 1, arc = fabsf(helix.arc);
-    const float wall = tpcd_wall_on(d, a, helix), radius2 = helix.radius * helix.radius;
+    const float outer = tpcd_outer_material_on(d, a, helix);
+    const float wall = tpcd_wall_on(d, a, helix) + outer, radius2 = helix.radius * helix.radius;
 
     /* The squared scattering angle and the relative loss of momentum between the ends. */
     const float angle2 = TPCD_MAX(a->angle_variance, b->angle_variance) *
                          (arc * sqrtf(secant2) / d->config.radiation_length + wall);
     const float loss =
         TPCD_MAX(a->loss, b->loss) * (arc + wall * tpcd_looper_parameters.wall_gas_cm_per_x0);
+    const float outer_sigma = TPCD_MAX(a->loss, b->loss) * outer *
+                              tpcd_looper_parameters.wall_gas_cm_per_x0 *
+                              tpcd_looper_parameters.outer_loss_uncertainty;
 
     /* The variances of the curvature and of the radius are relative. */
-    const float measured = a->curvature_variance + b->curvature_variance + angle2 * tgl2;
+    const float measured =
+        a->curvature_variance + b->curvature_variance + angle2 * tgl2 + outer_sigma * outer_sigma;
     const float curvature_variance = measured + curvature_floor * curvature_floor +
                                      loss_uncertainty * loss_uncertainty * loss * loss;
     const float phi_variance = a->phi_variance + b->phi_variance + angle2 * secant2;

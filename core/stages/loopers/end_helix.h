@@ -27,8 +27,7 @@ typedef struct {
 } tpcd_end_helix;
 
 /* `end` is list * TPCD_ENDS + TPCD_INNER or TPCD_OUTER. The result is all zero if the leg has no
- * fit, or ends in a kink, or if its circle leaves the detector, so that the particle cannot come
- * back. */
+ * fit, or ends in a kink, or if its circle reaches too far out for the particle to come back. */
 TPCD_FN tpcd_end_helix tpcd_end_helix_of(const tpcd_detector *d, const tpcd_legs *legs,
                                          uint32_t end)
 {
@@ -36,7 +35,11 @@ TPCD_FN tpcd_end_helix tpcd_end_helix_of(const tpcd_detector *d, const tpcd_legs
     memset(&helix, 0, sizeof helix);
     const tpcd_fit *fit = &legs->fit[end / TPCD_ENDS];
     const tpcd_state *s = &fit->state[end % TPCD_ENDS], *other = &fit->state[!(end % TPCD_ENDS)];
-    const float max_radius = d->row_x[d->rows - 1] + tpcd_looper_parameters.helix_beyond_rows_cm;
+    const float last_row = d->row_x[d->rows - 1],
+                unseen = tpcd_looper_parameters.helix_beyond_rows_cm;
+    const float reach =
+        end % TPCD_ENDS == TPCD_OUTER ? tpcd_looper_parameters.outer_reach * last_row : 0;
+    const float max_radius = last_row + TPCD_MAX(unseen, reach);
     const float curvature = s->qpt * d->curvature_per_qpt;
     if (!tpcd_is_fitted(legs, end / TPCD_ENDS) || tpcd_has_kink(legs, end) ||
         !(fabsf(curvature) * max_radius > 1))

@@ -3,7 +3,7 @@
 #include "core/stages/loopers/chains.h"
 #include "core/stages/loopers/link.h"
 
-static const uint32_t *link_legs(tpcd_work *work, const tpcd_legs *legs, tpcd_count count)
+static uint32_t *link_legs(tpcd_work *work, const tpcd_legs *legs, tpcd_count count)
 {
     const uint32_t ends = count.upper_bound;
     tpcd_link_args args = {
@@ -32,6 +32,33 @@ static const uint32_t *link_legs(tpcd_work *work, const tpcd_legs *legs, tpcd_co
     return args.partner;
 }
 
+/* Adds to the loopers' links, which may be NULL. */
+static void link_cosmics(tpcd_work *work, uint32_t *partner, tpcd_chain_args *chains)
+{
+    const tpcd_legs *legs = &chains->legs;
+    const tpcd_count count = legs->lists.count;
+    const size_t lists = count.upper_bound, groups = lists ? TPCD_PERIGEE_CELLS + 1 : 0;
+    const tpcd_cosmic_args args = {
+        .detector = work->device_detector,
+        .legs = *legs,
+        .after_loopers = partner != NULL,
+        .halves = {TPCD_TAKE(work, scratch, uint64_t, lists),
+                   TPCD_TAKE(work, scratch, uint32_t, groups), count},
+        .list_of = TPCD_TAKE(work, scratch, uint32_t, lists),
+        .perigee = TPCD_TAKE(work, scratch, tpcd_perigee, lists),
+        .best = TPCD_TAKE_ZEROED(work, scratch, uint64_t, lists * TPCD_ENDS),
+        .partner = partner ? partner : TPCD_TAKE(work, scratch, uint32_t, lists * TPCD_ENDS),
+        .counters = work->counters};
+    TPCD_LAUNCH_ON(work, key_cosmic_halves, &args, count);
+    tpcd_sort(work, args.halves.key, args.list_of, count, TPCD_PERIGEE_KEY_BITS);
+    TPCD_LAUNCH(work, index_groups, &args.halves, groups);
+    TPCD_LAUNCH_ON(work, match_cosmic_halves, &args, count);
+    TPCD_LAUNCH_ON(work, settle_cosmic_halves, &args, count);
+    tpcd_digest(work, TPCD_STAGE_loopers, args.partner, lists * TPCD_ENDS * sizeof *args.partner);
+    chains->partner = args.partner;
+    chains->cosmic_bids = args.best;
+}
+
 tpcd_chains tpcd_make_tracks(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs,
                              bool may_be_borrowed)
 {
@@ -40,9 +67,12 @@ tpcd_chains tpcd_make_tracks(tpcd_work *work, const tpcd_hits *hits, const tpcd_
     const tpcd_count ends = tpcd_sum_of(work, legs->lists.count, legs->lists.count);
     tpcd_chain_args args = {.hits = *hits, .legs = *legs, .counters = work->counters};
     args.keeps_short = work->frame->given_tracks != NULL;
+    uint32_t *partner = NULL;
     if (!work->frame->given_tracks && work->detector.config.join_loopers &&
         work->detector.has_field)
-        args.partner = link_legs(work, legs, ends);
+        args.partner = partner = link_legs(work, legs, ends);
+    if (!work->frame->given_tracks && work->detector.config.join_cosmics)
+        link_cosmics(work, partner, &args);
     args.is_first = tpcd_take_counts(work, lists);
     args.chains.link = TPCD_TAKE(work, stage, tpcd_leg_link, lists);
     TPCD_LAUNCH_ON(work, make_chains, &args, ends);

@@ -8,6 +8,7 @@
 TPCD_PARAMETERS struct {
     float helix_beyond_rows_cm, helix_min_weight, helix_overlap_rad, helix_min_pitch_cm;
     float wall_min_turn_rad, wall_gas_cm_per_x0;
+    float outer_reach, outer_depth, outer_loss_uncertainty;
     float centre_floor_cm2, curvature_floor, loss_uncertainty, centre_shift_per_loss;
     float window_centre_cm, window_centre_per_radius, window_curvature_fraction;
     float window_tgl_fraction, window_slack_bins, window_extra_tgl;
@@ -16,6 +17,8 @@ TPCD_PARAMETERS struct {
     float link_crossing_cost, link_missed_turn_cost, link_max_cost;
     int link_rounds;
     float direction_outward, direction_max_loss_sigmas, direction_away_per_tgl, direction_max_away;
+    float cosmic_max_qpt, cosmic_min_distance_cm, cosmic_walls, cosmic_angle_floor, cosmic_max_chi2;
+    uint32_t cosmic_max_legs_per_cell;
     float half_clusters_above_qpt, third_clusters_above_qpt;
 } tpcd_looper_parameters = {
     /* The helices at and between the ends. All empirical. */
@@ -27,6 +30,12 @@ TPCD_PARAMETERS struct {
     /* The inner wall. Both empirical. */
     .wall_min_turn_rad = 0.2F,   /* a shorter connection is taken to stay in the gas */
     .wall_gas_cm_per_x0 = 40000, /* the gas that takes as much energy as 1 X₀ of wall */
+
+    /* What lies beyond the last row, in fractions of that row's x (fitted to an ALICE-like barrel).
+     */
+    .outer_reach = 0.25F, /* a particle that flies further out returns too changed to be known */
+    .outer_depth = 0.35F, /* the material passed grows as the depth squared, up to here */
+    .outer_loss_uncertainty = 0.5F, /* relative, besides loss_uncertainty */
 
     /* The variances of the χ². All empirical. The last three are relative, and have no unit. */
     .centre_floor_cm2 = 0.01F,     /* added to the variance of the centre's x and y */
@@ -57,6 +66,14 @@ TPCD_PARAMETERS struct {
     .direction_max_loss_sigmas = 4, /* limits the term for the loss of momentum */
     .direction_away_per_tgl = 15,   /* for flying away from the electrode */
     .direction_max_away = 1.5F,     /* limits that term */
+
+    /* The halves of a cosmic muon. Empirical, but for the last. */
+    .cosmic_max_qpt = 2.5F,       /* c/GeV at 5 kG */
+    .cosmic_min_distance_cm = 3,  /* from the beam line */
+    .cosmic_walls = 2,            /* times detector.inner_material, for each half */
+    .cosmic_angle_floor = 0.001F, /* rad */
+    .cosmic_max_chi2 = 16,
+    .cosmic_max_legs_per_cell = 256, /* (bound: capped_cosmic_searches) */
 
     /* Above these |q/pT|, in c/GeV at 5 kG, a track needs a half or a third of
      * tracker.min_clusters. Both are ALICE's. */

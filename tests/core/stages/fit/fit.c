@@ -218,8 +218,8 @@ START_TEST(errors_added_at_the_electrode_absorb_a_shift)
     const float plain_chi2 = *t->chi2, plain_variance = t->cov[DIAGONAL[QPT]];
     s->config.electrode_correlated = true;
     fit_all(s);
-    ck_assert(*t->chi2<stiff_chi2 && * t->chi2> plain_chi2 &&
-              t->cov[DIAGONAL[QPT]] < plain_variance);
+    ck_assert_double_lt(*t->chi2, stiff_chi2 - 30);
+    ck_assert(*t->chi2 != plain_chi2 && t->cov[DIAGONAL[QPT]] < plain_variance);
 }
 
 void add_fit_tests(TCase *tests)

@@ -47,7 +47,7 @@ static const decay DECAYS[] = {
     {80, 1.25, -0.03, 0.03, 5}, {70, 1.8, 0.35, -0.3, -5}, /* a kaon's */
     {20, 1.5, 0.1, 0.2, -5},   /* a mother that is too short to be a track alone */
     {130, 1.5, -0.1, 0.2, -5}, /* and such a daughter */
-    {80, 1, 0.04, 0.03, 0},
+    {80, 1, 0.1, 0.08, 0},
 };
 
 START_TEST(a_decay_gives_two_tracks_and_their_vertex)

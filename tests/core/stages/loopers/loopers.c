@@ -145,11 +145,86 @@ START_TEST(a_cluster_on_two_tracks_belongs_to_the_stiffer)
     ck_assert_uint_eq(t->best_track[t->cluster[t->first_cluster[2] - 1]], 1);
 }
 
+START_TEST(an_assumed_time_keeps_all_legs_in_the_drift_volume)
+{
+    scene *s = new_scene();
+    const double tgl = _i ? -0.4 : 0.4;
+    add_helix(
+        s, (helix){.qpt = 40, .x = 170, .y = 10, .z = _i ? 235 : 15, .tgl = tgl, .half_turns = 10});
+    const tpcd_tracks *t = run(s);
+    ck_assert(*t->legs >= 8 && *t->time0_source == TPCD_TIME0_ASSUMED);
+    const tpcd_config *c = &s->config;
+    for (uint32_t i = 0; i < clusters_on(t, 0); i++) {
+        const double us = (s->result.clusters.time[t->cluster[i]] - *t->time0) * c->bin_us;
+        ck_assert_double_eq_tol((us - c->shaping_us) * c->drift_velocity, c->drift_length / 2,
+                                c->drift_length / 2 + 1);
+    }
+}
+
+/* The second helix starts where the first is furthest out, with a tenth less momentum. */
+START_TEST(a_particle_that_returns_through_the_outer_wall_is_one_track)
+{
+    const double qpt = 4.65, radius = 1 / (qpt * 1.501e-3), phi = 0.3, tgl = 0.2;
+    const double back = radius / 1.1, apex = phi + M_PI / 2, start = apex + 1.1;
+    scene *s = new_scene();
+    s->config.gas_density = 1e-3F;
+    add_helix(s, (helix){.qpt = qpt, .phi = phi, .tgl = tgl});
+    add_helix(s, (helix){.qpt = qpt * 1.1,
+                         .phi = start + M_PI / 2,
+                         .tgl = tgl,
+                         .x = (2 * radius - back) * cos(apex) + back * cos(start),
+                         .y = (2 * radius - back) * sin(apex) + back * sin(start),
+                         .z = tgl * (M_PI * radius + 1.1 * back)});
+    clear_rows(s, 0, 80); /* where it would pass the beam line again */
+    const tpcd_tracks *t = run(s);
+    ck_assert(t->count == 1 && *t->legs == 2);
+    ck_assert_double_eq_tol(*t->qpt, qpt, 0.1);
+    s->config.outer_thickness = 0;
+    ck_assert_uint_eq(run(s)->count, 2);
+}
+
+static const struct {
+    double distance, z, tgl, bz;
+    bool joined, crosses;
+} MUONS[] = {{40, 100, 0.2, -5, true, false},
+             {120, -80, -0.1, 5, true, false},
+             {30, 2, 0.4, -5, true, true},
+             {50, 100, 0.2, 0, true, false},
+             {0, 100, 0.2, -5, false, false}};
+
+START_TEST(the_halves_of_a_cosmic_muon_are_one_track)
+{
+    scene *s = new_scene();
+    s->config.bz = (float)MUONS[_i].bz;
+    const helix up = {.qpt = 0.3,
+                      .phi = M_PI / 2,
+                      .tgl = MUONS[_i].tgl,
+                      .x = MUONS[_i].distance,
+                      .z = MUONS[_i].z};
+    add_helix(s, up);
+    add_helix(s, (helix){.qpt = -up.qpt, .phi = -up.phi, .tgl = -up.tgl, .x = up.x, .z = up.z});
+    const tpcd_tracks *t = run(s);
+    ck_assert_uint_eq(t->count, MUONS[_i].joined ? 1 : 2);
+    ck_assert_uint_eq(s->result.counter[TPCD_COUNT_merges_of_cosmics], MUONS[_i].joined);
+    if (!MUONS[_i].joined)
+        return;
+    ck_assert(*t->legs == 2 && *t->outer_alpha > 0 && row_on(s, 0, 0) > 140);
+    ck_assert_double_gt(clusters_on(t, 0), 0.95 * s->clusters.count);
+    ck_assert_int_eq(*t->time0_source == TPCD_TIME0_ELECTRODE, MUONS[_i].crosses);
+    if (MUONS[_i].crosses)
+        ck_assert_double_eq_tol(*t->time0, SCENE_TIME0, 0.5);
+    s->config.join_cosmics = false;
+    ck_assert_uint_eq(run(s)->count, 2);
+}
+
 void add_looper_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_looper_is_one_track_in_order_of_flight, 0, 3);
     tcase_add_test(tests, a_hit_of_an_earlier_leg_is_marked_as_repeated);
     tcase_add_test(tests, a_looper_that_crosses_the_electrode_between_legs_gets_its_time);
+    tcase_add_loop_test(tests, an_assumed_time_keeps_all_legs_in_the_drift_volume, 0, 2);
+    tcase_add_test(tests, a_particle_that_returns_through_the_outer_wall_is_one_track);
+    tcase_add_loop_test(tests, the_halves_of_a_cosmic_muon_are_one_track, 0, TPCD_LENGTH(MUONS));
     tcase_add_test(tests, legs_of_another_time_are_not_joined);
     tcase_add_test(tests, a_track_claims_the_free_clusters_in_its_tube);
     tcase_add_test(tests, a_looper_claims_the_clusters_at_its_turn);
