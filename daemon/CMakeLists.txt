@@ -1,7 +1,3 @@
-pkg_check_modules(UV REQUIRED IMPORTED_TARGET GLOBAL libuv>=1.42)
-pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET GLOBAL libzmq>=4.3.4)
-pkg_check_modules(JSON REQUIRED IMPORTED_TARGET GLOBAL json-c>=0.14)
-
 # Objects, so that the tests can link the same program against another GPU back end.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(tpcd_daemon OBJECT ${sources})
@@ -13,21 +9,7 @@ target_include_directories(tpcd_daemon PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(tpcd_daemon PRIVATE TPCD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tpcd_daemon PUBLIC tpcd_proto PkgConfig::UV PkgConfig::ZMQ PkgConfig::XXHASH
                                          PkgConfig::JSON)
-
-# What running as a service needs: metrics over HTTP, systemd's notifications, and `tpcd top`.
-pkg_check_modules(SERVICE REQUIRED IMPORTED_TARGET GLOBAL libmicrohttpd>=0.9.71 ncursesw)
-target_link_libraries(tpcd_daemon PUBLIC PkgConfig::SERVICE tpcd_notify)
-
-# For `tpcd calibrate`. Its pkg-config file needs LAPACK's and BLAS's, which an environment or a
-# cross-build may lack, so the compiler is asked.
-include(CheckSymbolExists)
-set(CMAKE_REQUIRED_LIBRARIES lapacke)
-check_symbol_exists(LAPACKE_dpotrf lapacke.h TPCD_HAS_LAPACKE)
-if(NOT TPCD_HAS_LAPACKE)
-  unset(TPCD_HAS_LAPACKE CACHE)
-  message(FATAL_ERROR "LAPACKE is absent; docs/building.md lists what tpcd needs")
-endif()
-target_link_libraries(tpcd_daemon PUBLIC lapacke)
+target_link_libraries(tpcd_daemon PUBLIC PkgConfig::SERVICE tpcd_notify lapacke)
 
 # Makes FOLDER_assets.h, with a string such as plots_js for each file of the folder's web page.
 function(tpcd_embed folder)
@@ -54,4 +36,8 @@ tpcd_embed(view)
 add_executable(tpcd)
 target_link_libraries(tpcd PRIVATE tpcd_daemon tpcd_gpu)
 set_target_properties(tpcd PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-install(TARGETS tpcd)
+if(SKBUILD)
+  install(TARGETS tpcd RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+else()
+  install(TARGETS tpcd)
+endif()

@@ -14,17 +14,18 @@ const char *tpcd_version(void)
 }
 
 /* The host's locale may have a decimal comma. */
-static bool load_settings(tpcd_reco *reco, const char *path, const char *const *overrides)
+bool tpcd_load_host_settings(tpcd_settings *settings, const char *path,
+                             const char *const *overrides, tpcd_error *error)
 {
     size_t count = 0;
     while (overrides && overrides[count])
         count++;
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     if (!plain)
-        return TPCD_FAIL_NO_MEMORY(&reco->error, "a locale");
+        return TPCD_FAIL_NO_MEMORY(error, "a locale");
     locale_t hosts = uselocale(plain);
-    const bool loaded = tpcd_settings_load(&reco->settings, path, overrides, count, &reco->error) &&
-                        tpcd_settings_open_files(&reco->settings, &reco->error);
+    const bool loaded = tpcd_settings_load(settings, path, overrides, count, error) &&
+                        tpcd_settings_open_files(settings, error);
     uselocale(hosts);
     freelocale(plain);
     return loaded;
@@ -89,7 +90,8 @@ tpcd_reco *tpcd_reco_create_on(const char *backend, const char *config_path,
                                size_t error_size)
 {
     tpcd_reco *reco = calloc(1, sizeof *reco);
-    const bool loaded = reco && load_settings(reco, config_path, settings);
+    const bool loaded =
+        reco && tpcd_load_host_settings(&reco->settings, config_path, settings, &reco->error);
     if (loaded && start(reco, backend ? backend : "cpu", threads))
         return reco;
     if (error)

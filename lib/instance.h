@@ -7,6 +7,7 @@
 #include "proto/config/settings.h"
 #include "proto/frames/assembly.h"
 #include "proto/frames/stitcher.h"
+#include "proto/wire/results.h"
 
 typedef struct tpcd_pushed_frame tpcd_pushed_frame;
 
@@ -30,6 +31,19 @@ struct tpcd_reco {
     tpcd_header header;
     tpcd_result result;
 };
+
+/* Also opens the files that they name. */
+bool tpcd_load_host_settings(tpcd_settings *settings, const char *path,
+                             const char *const *overrides, tpcd_error *error);
+
+/* A caller's function that takes messages in pieces. */
+typedef struct {
+    bool (*take)(void *context, const void *data, size_t bytes);
+    void *context;
+} tpcd_piece_taker;
+
+/* A sink's function, whose context is such a taker. */
+bool tpcd_pass_on_pieces(void *context, const tpcd_outgoing *message, tpcd_error *error);
 
 /* For 0, one for each CPU. */
 bool tpcd_choose_threads(int requested, int *threads, tpcd_error *error);

@@ -101,14 +101,9 @@ bool tpcd_reco_is_missing(const tpcd_reco *reco, uint32_t sector)
     return !reco->has_result || (sector < TPCD_MAX_SECTORS && reco->header.missing[sector]);
 }
 
-typedef struct {
-    bool (*take)(void *context, const void *data, size_t bytes);
-    void *context;
-} receiver;
-
-static bool pass_on(void *context, const tpcd_outgoing *message, tpcd_error *error)
+bool tpcd_pass_on_pieces(void *context, const tpcd_outgoing *message, tpcd_error *error)
 {
-    const receiver *to = context;
+    const tpcd_piece_taker *to = context;
     for (const tpcd_span *span = message->spans; span < message->spans + message->span_count;
          span++)
         if (span->size > 0 && !to->take(to->context, span->data, span->size))
@@ -119,9 +114,9 @@ static bool pass_on(void *context, const tpcd_outgoing *message, tpcd_error *err
 bool tpcd_reco_write(tpcd_reco *reco, bool (*take)(void *context, const void *data, size_t bytes),
                      void *context)
 {
-    receiver to = {take, context};
+    tpcd_piece_taker to = {take, context};
     return has_result(reco) &&
            tpcd_encode_result(&reco->header, &reco->settings.config, &reco->result,
-                              (size_t)reco->settings.node.part_bytes, (tpcd_sink){pass_on, &to},
-                              &reco->error);
+                              (size_t)reco->settings.node.part_bytes,
+                              (tpcd_sink){tpcd_pass_on_pieces, &to}, &reco->error);
 }

@@ -167,6 +167,86 @@ TPCD_API bool tpcd_unpacker_is_missing(const tpcd_unpacker *unpacker, uint32_t s
 TPCD_API uint32_t tpcd_unpacker_damaged_blocks(const tpcd_unpacker *unpacker);
 TPCD_API uint32_t tpcd_unpacker_lost_clusters(const tpcd_unpacker *unpacker);
 
+/* The simulator, for your own events. docs/analysis.md describes it. */
+
+typedef struct tpcd_simulator tpcd_simulator;
+
+typedef struct {
+    int32_t pdg;
+    float momentum[3], position[3];
+} tpcd_simulator_particle;
+
+/* Energy that a particle left evenly along a straight line, as in a step of Geant4. */
+typedef struct {
+    uint32_t track, parent; /* a primary's parent is 0 */
+    int32_t pdg;
+    float start[3], end[3];
+    float momentum[3]; /* at the start, and for truth alone; may be 0 */
+    float energy;      /* GeV */
+    float time;        /* after the collision, ns */
+} tpcd_simulator_deposit;
+
+/* `names` ends with NULL, or is NULL, and `values` has a number for each of those options. The rest
+ * is as for tpcd_reco_create. */
+TPCD_API tpcd_simulator *tpcd_simulator_create(const char *config_path, const char *const *settings,
+                                               uint64_t seed, const char *const *names,
+                                               const double *values, int threads, char *error,
+                                               size_t error_size);
+TPCD_API void tpcd_simulator_destroy(tpcd_simulator *simulator);
+TPCD_API const char *tpcd_simulator_error(const tpcd_simulator *simulator);
+TPCD_API const char *tpcd_simulator_warning(const tpcd_simulator *simulator, size_t index);
+
+/* Whether the next frame has room for another event. If not, write the frame. */
+TPCD_API bool tpcd_simulator_wants_event(const tpcd_simulator *simulator);
+/* Copies an event. `vertex` has x, y and z; if it is NULL, the particles are moved from (0, 0, 0)
+ * to a point of the luminous region. Sets the number that are `left_out` as of unknown kinds. */
+TPCD_API bool tpcd_simulator_add_particles(tpcd_simulator *simulator, const float *vertex,
+                                           const tpcd_simulator_particle *particles, size_t count,
+                                           size_t *left_out);
+/* The same for deposits, each track's in the order of its flight. They are never moved, and those
+ * outside the gas are left out. */
+TPCD_API bool tpcd_simulator_add_deposits(tpcd_simulator *simulator, const float *vertex,
+                                          const tpcd_simulator_deposit *deposits, size_t count,
+                                          size_t *left_out);
+/* After the last event: whether their signals need another frame. */
+TPCD_API bool tpcd_simulator_has_signal_left(const tpcd_simulator *simulator);
+/* Simulates the next frame, and passes on its messages as tpcd_reco_write does. A piece of 0
+ * bytes follows each message. */
+TPCD_API bool tpcd_simulator_write(tpcd_simulator *simulator,
+                                   bool (*take)(void *context, const void *data, size_t bytes),
+                                   void *context);
+
+/* Matching with truth, by the rules of `tpcd qa`. This needs no instance. */
+
+#define TPCD_MATCH_NONE UINT32_MAX
+
+typedef struct {
+    uint32_t particle; /* the id that is on most of its clusters, or TPCD_MATCH_NONE */
+    uint32_t rows;     /* on which it has that particle's clusters */
+    float purity;      /* their share of all its clusters */
+    bool pure;
+    bool counts; /* it has `min_clusters` */
+} tpcd_track_match;
+
+typedef struct {
+    uint32_t tracks; /* that are pure, and count */
+    uint32_t best;   /* its position among the matches, or TPCD_MATCH_NONE */
+    float coverage;  /* the share of its rows on that track */
+    bool found;
+} tpcd_particle_match;
+
+/* The `count` buffers hold whole messages: one frame's result with its `conditions`, and the
+ * `digits` and `truth_labels` of each frame in which its clusters lie. Sets a match for each of its
+ * `tracks`. A `min_clusters` of 0 is the default of `tpcd qa`. */
+TPCD_API bool tpcd_match_tracks(size_t count, const void *const *buffers, const size_t *bytes,
+                                uint32_t min_clusters, size_t tracks, tpcd_track_match *matches,
+                                char *error, size_t error_size);
+/* What became of `count` particles, given by their rising `id` and their `rows`. The matches may
+ * be those of several frames, joined. */
+TPCD_API void tpcd_match_particles(size_t count, const uint32_t *id, const uint32_t *rows,
+                                   size_t tracks, const tpcd_track_match *matches,
+                                   tpcd_particle_match *particles);
+
 #ifdef __cplusplus
 }
 #endif

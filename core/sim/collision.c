@@ -86,6 +86,16 @@ tpcd_sim_collision tpcd_sim_cosmic(tpcd_random random, double time)
         .time = time, .random = random, .id = TPCD_SIM_NOBODY, .particles = 1, .cosmic = true};
 }
 
+void tpcd_sim_draw_vertex(const tpcd_sim_model *model, tpcd_sim_collision *collision,
+                          tpcd_random *random)
+{
+    collision->x =
+        model->config.beam_x + (float)(VERTEX_RMS_ACROSS_CM * tpcd_random_normal(random));
+    collision->y =
+        model->config.beam_y + (float)(VERTEX_RMS_ACROSS_CM * tpcd_random_normal(random));
+    collision->z = (float)(model->config.vertex_sigma_z * tpcd_random_normal(random));
+}
+
 tpcd_sim_collision tpcd_sim_collide(const tpcd_sim_model *model, tpcd_random random, double time)
 {
     tpcd_sim_collision collision = {.time = time, .random = random};
@@ -99,11 +109,7 @@ tpcd_sim_collision tpcd_sim_collide(const tpcd_sim_model *model, tpcd_random ran
     }
     if (model->options.system == TPCD_SIM_COSMICS)
         return tpcd_sim_cosmic(random, time);
-    collision.x =
-        model->config.beam_x + (float)(VERTEX_RMS_ACROSS_CM * tpcd_random_normal(&random));
-    collision.y =
-        model->config.beam_y + (float)(VERTEX_RMS_ACROSS_CM * tpcd_random_normal(&random));
-    collision.z = (float)(model->config.vertex_sigma_z * tpcd_random_normal(&random));
+    tpcd_sim_draw_vertex(model, &collision, &random);
     const double mean = draw_dndeta(&model->options, &random) * 2 * eta_limit(model);
     collision.primaries = tpcd_random_poisson(&random, mean);
     collision.secondaries = tpcd_random_poisson(&random, mean * SECONDARIES_PER_PRIMARY);

@@ -43,6 +43,17 @@ static uint32_t ionise(const tpcd_sim_model *model, float mean_gap, float *place
     return count;
 }
 
+/* The same for a user's deposit, which has `*left` electrons to go. */
+static uint32_t scatter(uint32_t *left, float *place, float *freed, tpcd_random *random)
+{
+    const uint32_t count = TPCD_MIN(*left, BATCH);
+    for (uint32_t i = 0; i < count; i++)
+        freed[i] = (float)tpcd_random_uniform(random);
+    *left -= count;
+    *place = *left ? 0 : 1;
+    return count;
+}
+
 TPCD_INLINE void diffuse(const tpcd_sim_model *restrict model, const tpcd_sim_step *restrict step,
                          const float *restrict freed, uint32_t count, cloud *restrict electrons,
                          tpcd_random *restrict random, bool arcs)
@@ -121,8 +132,11 @@ bool tpcd_sim_drift(const tpcd_sim_model *model, const tpcd_sim_step *steps, siz
     electrons.count = 0;
     float freed[FREED_ROOM];
     for (const tpcd_sim_step *step = steps; step < steps + count; step++) {
+        uint32_t left = step->electrons;
         for (float place = 0; place < 1;) {
-            const uint32_t more = ionise(model, 1 / step->ionisations, &place, freed, &random);
+            const uint32_t more =
+                left ? scatter(&left, &place, freed, &random)
+                     : ionise(model, 1 / step->ionisations, &place, freed, &random);
             memset(freed + more, 0, TPCD_SIM_HAND * sizeof *freed); /* fills the last hand */
             if (model->config.row_shape == TPCD_ROWS_ARC) /* a loop is compiled for each shape */
                 diffuse(model, step, freed, more, &electrons, &random, true);

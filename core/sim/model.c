@@ -4,9 +4,10 @@
 
 #include <stdlib.h>
 
-static const double LEAST_ENERGY_EV = 20.77, GREATEST_ENERGY_EV = 1e4, EV_PER_ELECTRON = 37.3;
+static const double LEAST_ENERGY_EV = 20.77, GREATEST_ENERGY_EV = 1e4,
+                    EV_PER_ELECTRON = TPCD_SIM_EV_PER_ELECTRON;
 static const double ENERGY_EXPONENT = 2.2;
-static const double ELECTRON_LOSS = 0.472, POLYA_KAPPA = 1.205;
+static const double ELECTRON_LOSS = TPCD_SIM_ELECTRON_LOSS, POLYA_KAPPA = 1.205;
 static const double ADC_PER_ELECTRON = 1.602177e-4 /* fC */ * 20 /* mV/fC */ * 1024 / 2200 /* mV */;
 
 /* In peaking times: where a pulse's centre is found, and where it has sunk under 1e-4. */

@@ -21,7 +21,9 @@ enum {
     TPCD_SIM_STRIPS_PER_CM = 100,
 };
 
-#define TPCD_SIM_STEP_CM 2.0F /* the longest straight piece of a path */
+#define TPCD_SIM_EV_PER_ELECTRON 37.3
+#define TPCD_SIM_ELECTRON_LOSS 0.472 /* at the amplification */
+#define TPCD_SIM_STEP_CM 2.0F        /* the longest straight piece of a path */
 
 /* A pad's samples in this bin and the next ones, in ADC counts. */
 typedef float tpcd_sim_pulse __attribute__((vector_size(TPCD_SIM_PULSE_BINS * sizeof(float))));

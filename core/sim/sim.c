@@ -2,6 +2,7 @@
  * and then the sectors are read out in parallel. */
 #include "core/sim/sim.h"
 
+#include "core/sim/events.h"
 #include "core/sim/sector.h"
 
 #include <stdatomic.h>
@@ -9,6 +10,7 @@
 
 enum { BUNCH_PARTICLES = 64, LONE_COLLISION_BIN = 20 };
 enum { CLOCK_SEQUENCE, COLLISION_SEQUENCES, SECTOR_SEQUENCES, COSMIC_SEQUENCE };
+enum { EVENT_CLOCK_SEQUENCE = COSMIC_SEQUENCE + 1, EVENT_SEQUENCES };
 
 static const double GREATEST_RATE_HZ = 1e8, GREATEST_DNDETA = 2e4;
 static const double GREATEST_DNDETA_PER_S = 1e9; /* 38 times Pb-Pb at 50 kHz: every pad fires */
@@ -26,6 +28,7 @@ struct tpcd_sim {
     uint64_t collisions, ids;           /* made so far */
     double next_collision, next_cosmic; /* in bins from the start of the run, like the next two */
     int64_t now, frame_start;
+    tpcd_sim_events events;
 
     TPCD_ARRAY(tpcd_sim_bunch) bunches; /* all that were ever needed, for their memory */
     tpcd_sim_stretch stretch;
@@ -83,6 +86,7 @@ static bool check_options(const tpcd_sim_options *options, tpcd_error *error)
         in_range("the ion tail", options->ion_tail, 0, 1, error) &&
         in_range("the common mode", options->common_mode, 0, 1, error) &&
         in_range("the cosmics' rate in Hz", options->cosmics_hz, 0, GREATEST_COSMICS_HZ, error) &&
+        in_range("the events' rate in Hz", options->event_rate_hz, 0, GREATEST_RATE_HZ, error) &&
         in_range("the rate in Hz", options->rate_hz, 0,
                  fmin(GREATEST_RATE_HZ, GREATEST_DNDETA_PER_S / tpcd_sim_mean_dndeta(options)),
                  error);
@@ -124,7 +128,8 @@ static void start_clock(tpcd_sim *sim)
     if (cosmics_hz > 0)
         sim->next_cosmic = bins_to_next(sim, cosmics_hz, &sim->sky) - sim->model->drift_bins -
                            sim->model->spread_bins;
-    sim->next_collision = lone_signal_bin(sim->model);
+    sim->events.next_time = lone_signal_bin(sim->model);
+    sim->next_collision = sim->model->options.takes_events ? INFINITY : lone_signal_bin(sim->model);
     if (sim->model->options.rate_hz == 0)
         return;
     sim->now = -sim->model->spread_bins;
@@ -152,6 +157,12 @@ tpcd_sim *tpcd_sim_create(const tpcd_config *config, const tpcd_sim_options *opt
     tpcd_sim_model *model = tpcd_sim_model_create(config, options, error);
     if (!model)
         return NULL;
+    if (options->takes_events && options->event_rate_hz == 0 &&
+        options->bins <= lone_signal_bin(model)) {
+        tpcd_fail(error, "a frame of %u bins ends before its event", options->bins);
+        tpcd_sim_model_destroy(model);
+        return NULL;
+    }
     const tpcd_random root = {options->seed};
     tpcd_sim *sim = calloc(1, sizeof *sim);
     if (sim) {
@@ -162,6 +173,8 @@ tpcd_sim *tpcd_sim_create(const tpcd_config *config, const tpcd_sim_options *opt
         sim->clock = tpcd_random_branch(root, CLOCK_SEQUENCE);
         sim->collision_root = tpcd_random_branch(root, COLLISION_SEQUENCES);
         sim->sky = tpcd_random_branch(root, COSMIC_SEQUENCE);
+        sim->events.clock = tpcd_random_branch(root, EVENT_CLOCK_SEQUENCE);
+        sim->events.root = tpcd_random_branch(root, EVENT_SEQUENCES);
         start_clock(sim);
         if (sim->scratch && create_sectors(sim, tpcd_random_branch(root, SECTOR_SEQUENCES)))
             return sim;
@@ -191,6 +204,7 @@ void tpcd_sim_destroy(tpcd_sim *sim)
     free(sim->particles.items);
     free(sim->passages.items);
     free(sim->vertices.items);
+    tpcd_sim_events_free(&sim->events);
     free(sim->scratch);
     free(sim->sectors);
     tpcd_sim_model_destroy(sim->model);
@@ -202,7 +216,13 @@ static bool list_collision(tpcd_sim *sim, const tpcd_sim_collision *c)
     if (!TPCD_RESERVE(sim->vertices, 1))
         return false;
     sim->vertices.items[sim->vertices.count++] =
-        (tpcd_sim_vertex){c->id, c->primaries, time0_of(sim, c), c->x, c->y, c->z};
+        (tpcd_sim_vertex){c->id,
+                          c->primaries,
+                          time0_of(sim, c),
+                          c->x,
+                          c->y,
+                          c->z,
+                          c->events ? c->event : TPCD_SIM_NOBODY};
     return true;
 }
 
@@ -239,6 +259,28 @@ static bool add_cosmic(tpcd_sim *sim)
     const tpcd_sim_collision muon = tpcd_sim_cosmic(random, sim->next_cosmic);
     sim->next_cosmic += bins_to_next(sim, sim->model->options.cosmics_hz, &sim->sky);
     return add_bunches(sim, muon);
+}
+
+static bool add_given_event(tpcd_sim *sim)
+{
+    tpcd_sim_collision collision = tpcd_sim_events_take(&sim->events);
+    collision.id = (uint32_t)sim->collisions++;
+    return list_collision(sim, &collision) && add_bunches(sim, collision);
+}
+
+/* In the order of time. */
+static bool add_all_before(tpcd_sim *sim, double end)
+{
+    for (bool added = true; added;) {
+        const double event = tpcd_sim_events_due(&sim->events);
+        const double first = fmin(event, fmin(sim->next_collision, sim->next_cosmic));
+        if (first >= end)
+            return true;
+        added = first == sim->next_collision ? add_collision(sim)
+                : first == event             ? add_given_event(sim)
+                                             : add_cosmic(sim);
+    }
+    return false;
 }
 
 static void transport_bunch(void *context, size_t index, int worker)
@@ -294,9 +336,8 @@ static bool run_stretch(tpcd_sim *sim, uint32_t bins)
                                       .first_time = (uint32_t)(sim->now - sim->frame_start),
                                       .bins = bins};
     sim->now += bins;
-    while (fmin(sim->next_collision, sim->next_cosmic) < (double)sim->now)
-        if (!(sim->next_cosmic < sim->next_collision ? add_cosmic(sim) : add_collision(sim)))
-            return false;
+    if (!add_all_before(sim, (double)sim->now))
+        return false;
     sim->stretch.bunches = sim->bunches.items;
     if (!run_tasks(sim, transport_bunch, sim->stretch.bunch_count))
         return false;
@@ -330,6 +371,7 @@ bool tpcd_sim_next(tpcd_sim *sim, tpcd_sim_frame *frame, tpcd_error *error)
     if (options->truth && sim->ids > TPCD_SIM_NOBODY)
         return tpcd_fail(error, "the run has more particles than truth's 32-bit ids can name");
     sim->frame_start = sim->now;
+    tpcd_sim_events_clear(&sim->events);
 
     *frame = (tpcd_sim_frame){.trigger_time =
                                   (float)(lone_signal_bin(sim->model) - sim->model->offset_bins),
@@ -347,4 +389,41 @@ bool tpcd_sim_next(tpcd_sim *sim, tpcd_sim_frame *frame, tpcd_error *error)
         frame->labels[i] = readout->labels.items;
     }
     return true;
+}
+
+bool tpcd_sim_wants_event(const tpcd_sim *sim)
+{
+    return sim->events.next_time < (double)(sim->frame_start + sim->model->options.bins);
+}
+
+bool tpcd_sim_add_event(tpcd_sim *sim, const tpcd_sim_event *event, size_t *left_out,
+                        tpcd_error *error)
+{
+    const tpcd_sim_options *options = &sim->model->options;
+    tpcd_sim_events *events = &sim->events;
+    if (!tpcd_sim_wants_event(sim))
+        return tpcd_fail(error, "the next frame has all its events");
+    if (events->next_time < (double)sim->frame_start)
+        return tpcd_fail(error, "the events have ended: a frame was made while it wanted more");
+    if (!tpcd_sim_events_add(events, sim->model, event, left_out, error))
+        return false;
+    events->next_time += options->event_rate_hz == 0
+                             ? options->bins
+                             : bins_to_next(sim, options->event_rate_hz, &events->clock);
+    return true;
+}
+
+bool tpcd_sim_has_signal_left(const tpcd_sim *sim)
+{
+    return sim->events.waiting.count > 0 || (sim->model->options.event_rate_hz > 0 &&
+                                             sim->events.signal_end > (double)sim->frame_start);
+}
+
+uint32_t tpcd_sim_lone_frame_bins(const tpcd_config *config, tpcd_error *error)
+{
+    const tpcd_sim_options options = tpcd_sim_defaults(TPCD_SIM_PP);
+    tpcd_sim_model *model = tpcd_sim_model_create(config, &options, error);
+    const double bins = model ? lone_signal_bin(model) + model->drift_bins + model->spread_bins : 0;
+    tpcd_sim_model_destroy(model);
+    return (uint32_t)ceil(bins);
 }

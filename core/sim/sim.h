@@ -51,11 +51,40 @@ typedef struct {
     /* If there are any, each collision consists of just these, as primaries. Borrowed. */
     const tpcd_sim_origin *gun;
     uint32_t gun_count;
+    /* The run has a user's events, at `event_rate_hz` or else one in each frame. The system's
+     * collisions come besides them, if `rate_hz` is above 0. */
+    bool takes_events;
+    double event_rate_hz;
 } tpcd_sim_options;
+
+typedef struct {
+    int32_t pdg;
+    float momentum[3], position[3];
+} tpcd_sim_event_particle;
+
+/* Energy that a particle left evenly along a straight line, as in a step of Geant4. */
+typedef struct {
+    uint32_t track, parent; /* a primary's parent is 0 */
+    int32_t pdg;
+    float start[3], end[3];
+    float momentum[3]; /* at the start, and for truth alone */
+    float energy;      /* GeV */
+    float time;        /* after the collision, ns */
+} tpcd_sim_deposit;
+
+/* A user's event. Without a vertex, its particles are moved from (0, 0, 0) to a drawn one. */
+typedef struct {
+    const float *vertex;
+    const tpcd_sim_event_particle *particles;
+    size_t particle_count;
+    const tpcd_sim_deposit *deposits; /* each track's in the order of its flight */
+    size_t deposit_count;
+} tpcd_sim_event;
 
 #define TPCD_SIM_NOBODY UINT32_MAX
 
-/* A particle that ionised the gas over the pads, or within diffusion's reach of them. */
+/* A particle that ionised the gas over the pads, or within diffusion's reach of them; or one of a
+ * user's event. */
 typedef struct {
     uint32_t id; /* unique in the run */
     int32_t pdg;
@@ -76,6 +105,7 @@ typedef struct {
     int32_t mother_pdg;
     uint32_t decayed; /* 1 if it ended by decaying */
     float origin_x, origin_y, origin_z;
+    uint32_t given; /* in a user's event its position, or its deposits' track; or TPCD_SIM_NOBODY */
 } tpcd_sim_passage;
 
 typedef struct {
@@ -83,6 +113,7 @@ typedef struct {
     uint32_t primaries; /* all that it made, also those that left no signal */
     float time;         /* in bins from the start of the frame that lists it */
     float x, y, z;
+    uint32_t event; /* its position among the user's, or TPCD_SIM_NOBODY */
 } tpcd_sim_vertex;
 
 /* Owned by the simulator, and valid until its next frame. */
@@ -116,5 +147,15 @@ void tpcd_sim_destroy(tpcd_sim *sim);
 
 /* Makes the next frame, which starts where the last one ended. A failure ends the run. */
 bool tpcd_sim_next(tpcd_sim *sim, tpcd_sim_frame *frame, tpcd_error *error);
+
+/* For a run that takes events. Before each frame, add events for as long as it wants them. */
+bool tpcd_sim_wants_event(const tpcd_sim *sim);
+/* Copies the event. Counts the particles of unknown kinds and the deposits outside the gas. */
+bool tpcd_sim_add_event(tpcd_sim *sim, const tpcd_sim_event *event, size_t *left_out,
+                        tpcd_error *error);
+/* Whether the events so far need another frame. */
+bool tpcd_sim_has_signal_left(const tpcd_sim *sim);
+/* The length of a frame that holds all of a lone collision; 0 after a failure. */
+uint32_t tpcd_sim_lone_frame_bins(const tpcd_config *config, tpcd_error *error);
 
 #endif

@@ -15,6 +15,10 @@ enum {
     TPCD_PDG_KAON = 321,
     TPCD_PDG_PROTON = 2212,
     TPCD_PDG_LAMBDA = 3122,
+    TPCD_PDG_DEUTERON = 1000010020,
+    TPCD_PDG_TRITON = 1000010030,
+    TPCD_PDG_HELIUM_3 = 1000020030,
+    TPCD_PDG_HELIUM_4 = 1000020040,
 };
 
 typedef struct {
@@ -25,5 +29,8 @@ typedef struct {
 } tpcd_sim_species;
 
 tpcd_sim_species tpcd_sim_species_of(int32_t pdg);
+
+/* Neutrinos, K0L and neutrons, which cross a chamber without a trace. */
+bool tpcd_sim_leaves_unseen(int32_t pdg);
 
 #endif

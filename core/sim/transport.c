@@ -1,6 +1,7 @@
 #include "core/sim/transport.h"
 
 #include "core/model/rows.h"
+#include "core/sim/events.h"
 #include "core/sim/processes.h"
 
 static const float CURVATURE_PER_KG = 2.99792458e-4F; /* 1/cm, at q/pT = 1 c/GeV */
@@ -13,6 +14,7 @@ static const float GREATEST_TURN = 0.1F; /* in a step, radians: keeps a chord cl
 static const float LEAST_BETA_GAMMA = 0.08F, LEAST_PT_GEV = 1e-3F; /* slower ones stop */
 static const float LEAST_DELTA_PT_GEV = 1e-4F;
 static const float LONGEST_PATH_CM = 1500;
+static const float LEAST_RETURN_CM = 1e-3F; /* a deposit's way inward: more than rounding */
 static const float PAIRS_PER_RADIATION_LENGTH = 7.0F / 9;
 static const float DIFFUSION_MARGIN_CM = 2.5F; /* inside the first row, for a step's middle */
 static const float REFRESH_BELOW = 0.995F;     /* of the momentum at which f was worked out */
@@ -31,6 +33,8 @@ typedef struct {
     float life;                     /* c times the proper time left to it, cm */
     float next_delta;               /* mean free paths to go */
     float relative_loss, refresh_p; /* f(beta gamma), and the momentum down to which it holds */
+
+    const tpcd_sim_piece *piece; /* the user's deposit that it is making, or NULL */
 
     int sector; /* on its side */
     float cos_alpha, sin_alpha, cos_half_sector;
@@ -108,7 +112,8 @@ static point as_read_out(const tpcd_sim_model *model, int side, point at)
 static void cross_material(flight *f, float radiation_lengths, float loss)
 {
     const float energy = length_of(f->p, f->mass), secant = length_of(1, f->at.tgl);
-    const float angle = SCATTERING_GEV * sqrtf(radiation_lengths) * energy / (f->p * f->p);
+    const float angle =
+        SCATTERING_GEV * fabsf(f->charge) * sqrtf(radiation_lengths) * energy / (f->p * f->p);
     uint64_t bits = tpcd_random_bits(&f->random);
     f->at.phi += angle * secant * f->model->normal[tpcd_sim_draw(&bits)];
     f->at.tgl += angle * secant * secant * f->model->normal[tpcd_sim_draw(&bits)];
@@ -261,6 +266,7 @@ static bool ionise(flight *f, point end, float arc)
         .drift = model->config.drift_length - fabsf(middle_z),
         .ionisations = model->config.ionisations * model->useful_fraction * f->relative_loss * arc *
                        length_of(1, start.tgl),
+        .electrons = f->piece ? f->piece->electrons : 0,
     };
     const tpcd_sim_step on_rows = over_rows(model, step);
     if (step.drift <= 0 || on_rows.x + on_rows.dx / 2 < -DIFFUSION_MARGIN_CM)
@@ -268,7 +274,8 @@ static bool ionise(flight *f, point end, float arc)
 
     const float flight_bins =
         (model->config.drift_length - mirror * (start.z + end.z) / 2) * model->bins_per_cm;
-    const double time0 = f->bunch->collision.time;
+    const float delay = f->piece ? f->piece->delay : 0;
+    const double time0 = f->bunch->collision.time + delay;
     const double arrival = time0 + flight_bins - step.dtime / 2;
     const double earliest = arrival + fminf(step.dtime, 0) -
                             tpcd_sim_diffusion_reach(model, step.drift) * model->bins_per_cm;
@@ -278,9 +285,11 @@ static bool ionise(flight *f, point end, float arc)
 
     if (model->options.truth) {
         count_rows(f, &on_rows, arc);
-        note_arrival(f, flight_bins, step.dtime);
+        note_arrival(f, flight_bins + delay, step.dtime);
     }
     f->ionised = true;
+    if (f->piece && step.electrons == 0)
+        return true;
     return append_step(f->bunch, (uint32_t)(side * model->config.sectors_per_side + f->sector),
                        &step);
 }
@@ -385,6 +394,7 @@ static bool fly(flight *f)
         if (f->p < f->refresh_p) {
             f->relative_loss = relative_loss(f->p / f->mass);
             f->refresh_p = f->p * REFRESH_BELOW;
+            f->relative_loss *= f->charge * f->charge;
         }
         const float arc_to_decay = f->life * pt_of(f) / f->mass;
         const float arc = fminf(next_arc(f, radius), arc_to_decay);
@@ -413,6 +423,40 @@ static bool fly(flight *f)
     return true;
 }
 
+/* In place of a flight. Without a momentum, truth takes each piece as a straight track. */
+static bool deposit(flight *f, const tpcd_sim_given *given)
+{
+    const float charge = f->charge;
+    for (size_t i = 0; i < given->pieces; i++) {
+        f->piece = &f->bunch->collision.events->pieces.items[given->first_piece + i];
+        const float *a = f->piece->start, *b = f->piece->end;
+        const float chord[] = {b[0] - a[0], b[1] - a[1], b[2] - a[2]};
+        const bool moves = length_of(f->piece->momentum[0], f->piece->momentum[1]) > 0;
+        const float *p = moves ? f->piece->momentum : chord;
+        const float pt = fmaxf(length_of(p[0], p[1]), LEAST_DELTA_PT_GEV);
+        f->at = (point){a[0], a[1], a[2], tpcd_sim_atan2(f->model, p[1], p[0]), p[2] / pt};
+        f->p = length_of(pt, p[2]);
+        f->charge = moves ? charge : 0;
+        if (!ionise(f, (point){.x = b[0], .y = b[1], .z = b[2]}, length_of(chord[0], chord[1])))
+            return false;
+        f->turned_back |= f->truth.rows > 0 && chord[0] * a[0] + chord[1] * a[1] <
+                                                   -LEAST_RETURN_CM * length_of(a[0], a[1]);
+    }
+    return true;
+}
+
+/* A user's particle is listed even so, since efficiency counts it. */
+static void note_no_signal(flight *f, const tpcd_sim_origin *origin)
+{
+    f->truth.x = origin->x;
+    f->truth.y = origin->y;
+    f->truth.z = origin->z;
+    f->truth.phi = origin->phi;
+    f->truth.tgl = tpcd_sim_sinh(f->model, origin->eta);
+    f->truth.qpt = origin->pt > 0 ? f->charge / origin->pt : 0;
+    f->passage.first_time = f->passage.last_time = NAN;
+}
+
 static flight take_off(const tpcd_sim_model *model, tpcd_sim_bunch *bunch, uint32_t id)
 {
     const tpcd_sim_birth birth = bunch->births.items[id];
@@ -438,7 +482,7 @@ static flight take_off(const tpcd_sim_model *model, tpcd_sim_bunch *bunch, uint3
                   .pt = origin.pt,
                   .eta = origin.eta},
         .passage = {bunch->collision.id, INFINITY, -INFINITY, birth.process, birth.mother,
-                    birth.mother_pdg, false, origin.x, origin.y, origin.z},
+                    birth.mother_pdg, false, origin.x, origin.y, origin.z, TPCD_SIM_NOBODY},
         .last_row = -1,
     };
     if (species.decay_length > 0 && (model->options.decays || species.charge == 0))
@@ -460,7 +504,11 @@ static bool emit(const tpcd_sim_model *model, tpcd_sim_bunch *bunch)
             .mother = TPCD_SIM_NOBODY};
         if (bunch->collision.cosmic)
             birth->process = TPCD_SIM_COSMIC;
-        birth->origin = tpcd_sim_emit(model, &bunch->collision, number, &birth->random);
+        const tpcd_sim_given *given = bunch->collision.given;
+        if (given)
+            birth->process = given[number].primary ? TPCD_SIM_PRIMARY : TPCD_SIM_BACKGROUND;
+        birth->origin = given ? given[number].origin
+                              : tpcd_sim_emit(model, &bunch->collision, number, &birth->random);
     }
     return true;
 }
@@ -472,10 +520,19 @@ bool tpcd_sim_transport(const tpcd_sim_model *model, tpcd_sim_bunch *bunch)
         return false;
     for (uint32_t id = 0; id < bunch->births.count; id++) {
         flight f = take_off(model, bunch, id);
-        if (!(f.charge == 0 ? fly_neutral(&f) : fly(&f)))
+        const tpcd_sim_given *given = bunch->collision.given && id < bunch->count
+                                          ? &bunch->collision.given[bunch->first + id]
+                                          : NULL;
+        if (!(given && given->has_deposits ? deposit(&f, given)
+              : f.charge == 0              ? fly_neutral(&f)
+                                           : fly(&f)))
             return false;
-        if (!model->options.truth || !f.ionised)
+        if (!model->options.truth || !(f.ionised || given))
             continue;
+        if (given)
+            f.passage.given = given->given;
+        if (!f.ionised)
+            note_no_signal(&f, &given->origin);
         if (!TPCD_RESERVE(bunch->particles, 1))
             return false;
         bunch->particles.items[bunch->particles.count++] = (tpcd_sim_record){f.truth, f.passage};

@@ -11,8 +11,9 @@ typedef struct {
     uint32_t particle;
     float x, u, time; /* of the start; the arrival time is in bins after `bin` */
     float dx, du, dtime;
-    float drift;       /* cm */
-    float ionisations; /* the mean number of useful ones */
+    float drift;        /* cm */
+    float ionisations;  /* the mean number of useful ones */
+    uint32_t electrons; /* of a user's deposit, in their place */
 } tpcd_sim_step;
 
 typedef TPCD_ARRAY(tpcd_sim_step) tpcd_sim_steps;

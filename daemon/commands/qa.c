@@ -9,6 +9,7 @@
 #include "daemon/tools/qa/comparing.h"
 #include "daemon/tools/qa/matching.h"
 #include "daemon/tools/qa/printing.h"
+#include "daemon/tools/qa/truth_files.h"
 #include "html_assets.h"
 #include "maps_assets.h"
 #include "qa_assets.h"
@@ -25,6 +26,7 @@ typedef struct {
 typedef struct {
     tpcd_report report;
     tpcd_truth truth;
+    tpcd_truth_files truth_files;
     tpcd_matching matching;
     tpcd_maps maps;
     tpcd_map_summary *summary; /* NULL if no frame gave maps */
@@ -177,7 +179,7 @@ static bool judge(review *r, qa_flags *f, const tpcd_config *config, tpcd_error 
     if (!tpcd_result_files_open(&r->here, f->input, config, error) ||
         (f->against.count &&
          !tpcd_result_files_open(&r->there, paths_of(&f->against), config, error)) ||
-        (f->truth.count && !tpcd_truth_read(&r->truth, &f->truth, error)) ||
+        (f->truth.count && !tpcd_truth_files_read(&r->truth_files, &r->truth, &f->truth, error)) ||
         !read_frames(r, f, config, error) || !summarise_maps(r, error) ||
         (r->there.messages && !compare(r, &f->cuts, NULL, error)))
         return false;
@@ -291,6 +293,7 @@ static int run(int argc, char **argv)
     tpcd_map_summary_free(r.summary);
     tpcd_maps_free(&r.maps);
     tpcd_truth_free(&r.truth);
+    tpcd_truth_files_close(&r.truth_files);
     tpcd_report_free(&r.report);
     tpcd_settings_close_files(&settings);
     return done ? tpcd_finish_stdout() : tpcd_log_error("%s", error.text);

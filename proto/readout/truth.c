@@ -104,15 +104,16 @@ static bool send_particles(const encoder *e, const tpcd_sim_frame *frame)
                               COLUMN(way, decayed),
                               COLUMN(way, origin_x),
                               COLUMN(way, origin_y),
-                              COLUMN(way, origin_z)};
+                              COLUMN(way, origin_z),
+                              COLUMN(way, given)};
     return send_table(e, "truth_particles", columns, TPCD_LENGTH(columns), frame->particle_count);
 }
 
 static bool send_collisions(const encoder *e, const tpcd_sim_frame *frame)
 {
     const tpcd_sim_vertex *v = frame->collisions;
-    const column columns[] = {COLUMN(v, id), COLUMN(v, primaries), COLUMN(v, time),
-                              COLUMN(v, x),  COLUMN(v, y),         COLUMN(v, z)};
+    const column columns[] = {COLUMN(v, id), COLUMN(v, primaries), COLUMN(v, time), COLUMN(v, x),
+                              COLUMN(v, y),  COLUMN(v, z),         COLUMN(v, event)};
     return send_table(e, "truth_collisions", columns, TPCD_LENGTH(columns), frame->collision_count);
 }
 

@@ -19,7 +19,7 @@ def converted(name: str, values: ArrayLike, dtype: DTypeLike) -> Array:
         raise FormatError(f"`{name}` holds {given.dtype} values, not numbers")
     if given.dtype.kind == "f" and not np.isfinite(given).all():
         raise FormatError(f"`{name}` holds a value that is not finite")
-    if given.size and given.dtype != target:
+    if given.size and given.dtype != target and target.kind != "b":
         limits: Any = np.finfo(target) if target.kind == "f" else np.iinfo(target)
         for value in (given.min().item(), given.max().item()):
             if not float(limits.min) <= value <= float(limits.max):

@@ -60,8 +60,25 @@ _UNPACKER: dict[str, tuple[Any, ...]] = {
     "damaged_blocks": (_u32, _pointer),
     "lost_clusters": (_u32, _pointer),
 }
+_SIMULATOR: dict[str, tuple[Any, ...]] = {
+    "create": (_pointer, _text, _pointer, c.c_uint64, _pointer, _pointer, c.c_int, _pointer, _size),
+    "destroy": (None, _pointer),
+    "error": (_text, _pointer),
+    "warning": (_text, _pointer, _size),
+    "wants_event": (c.c_bool, _pointer),
+    "add_particles": (c.c_bool, _pointer, _pointer, _pointer, _size, _pointer),
+    "add_deposits": (c.c_bool, _pointer, _pointer, _pointer, _size, _pointer),
+    "has_signal_left": (c.c_bool, _pointer),
+    "write": (c.c_bool, _pointer, Take, _pointer),
+}
+_MATCH: dict[str, tuple[Any, ...]] = {
+    "tracks": (c.c_bool, _size, _pointer, _pointer, _u32, _size, _pointer, _pointer, _size),
+    "particles": (None, _size, _pointer, _pointer, _size, _pointer, _pointer),
+}
 _FUNCTIONS = {f"tpcd_reco_{name}": types for name, types in _SIGNATURES.items()}
 _FUNCTIONS |= {f"tpcd_unpacker_{name}": types for name, types in _UNPACKER.items()}
+_FUNCTIONS |= {f"tpcd_simulator_{name}": types for name, types in _SIMULATOR.items()}
+_FUNCTIONS |= {f"tpcd_match_{name}": types for name, types in _MATCH.items()}
 
 
 @functools.cache

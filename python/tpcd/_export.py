@@ -20,7 +20,7 @@ BATCH_BYTES = 2**25
 BATCH_FRAMES = 1024  # small frames weigh more in arrays than in values
 
 
-def _imported(module: str, extra: str) -> Any:
+def imported(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as cause:
@@ -30,8 +30,8 @@ def _imported(module: str, extra: str) -> Any:
 
 class _Parquet:
     def __init__(self, path: Path) -> None:
-        self._arrow = _imported("pyarrow", "parquet")
-        self._parquet = _imported("pyarrow.parquet", "parquet")
+        self._arrow = imported("pyarrow", "parquet")
+        self._parquet = imported("pyarrow.parquet", "parquet")
         self._file = path.open("wb")
         self._writer: Any = None
 
@@ -57,7 +57,7 @@ class _Parquet:
 class _Root:
     def __init__(self, path: Path) -> None:
         # Given a name, uproot would take one with a colon for a URL or an object's path.
-        self._file = _imported("uproot", "root").recreate(path.open("w+b"))
+        self._file = imported("uproot", "root").recreate(path.open("w+b"))
         self._trees: dict[str, Any] = {}
 
     def append(self, name: str, rows: Rows) -> None:
@@ -135,7 +135,7 @@ def export(
 ) -> dict[str, int]:
     """Writes each table that has a path, and returns the numbers of their rows.
 
-    The side tables are named as in a frame: `collisions=PATH`.
+    The other tables are named as in a frame: `collisions=PATH`.
     A path ends in .parquet or .root, and tables may share a ROOT file. A failure writes nothing.
     """
     if unknown := sorted(side_tables.keys() - ROWS_OF.keys()):
@@ -155,7 +155,12 @@ def export(
                     lacking[name] += 1
         for name, batches in tables.items():
             if not batches.columns:
-                raise AbsentError(f"no frame has {name}; digits must be reconstructed first")
+                need = (
+                    "results must be matched with truth"
+                    if name.startswith("true_")
+                    else "digits must be reconstructed"
+                )
+                raise AbsentError(f"no frame has {name}; {need} first")
             batches.flush()
     for name, count in lacking.items():
         warnings.warn(f"frames that have no {name}, and so no rows: {count}", stacklevel=2)

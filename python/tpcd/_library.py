@@ -5,8 +5,9 @@ import itertools
 import os
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -30,11 +31,39 @@ DROPPED = 2**32 - 1  # in place of a position
 LOSS_COUNTERS = ("digits_out_of_range", "digits_repeated", "clusters_invalid")
 
 
-def _c_text(text: PathName) -> bytes:
+def c_text(text: PathName) -> bytes:
     encoded = os.fsencode(text)
     if b"\0" in encoded:
         raise Error(f"{text!r} has a NUL character")
     return encoded
+
+
+def c_settings(settings: Settings | None) -> "ctypes.Array[ctypes.c_char_p]":
+    texts = [c_text(f"{key}={value}") for key, value in (settings or {}).items()]
+    return (ctypes.c_char_p * (len(texts) + 1))(*texts)
+
+
+def written_frame(write: Callable[[Any, None], None]) -> Frame:
+    """A copy, since the library uses its memory again for the next frame."""
+    written = bytearray()
+    failures: list[BaseException] = []
+
+    def take(_: int | None, data: int, size: int) -> bool:
+        try:
+            written.extend(memoryview((ctypes.c_char * size).from_address(data)))
+        except BaseException as failure:  # none can pass through C
+            failures.append(failure)
+        return not failures
+
+    try:
+        write(_binding.Take(take), None)
+    except Error as error:
+        raise (failures or [error])[0] from None
+    assembler = Assembler(("tracks",), 1, True, None)
+    for _, message in _wire.split(memoryview(written).toreadonly()):
+        assembler.add(message)
+    (frame,) = assembler.closed(end=True)
+    return frame
 
 
 def _warn_of_losses(result: Frame, counters: dict[str, int]) -> None:
@@ -65,12 +94,11 @@ class Reconstructor:
         self._library = _binding.library()
         self._lock = threading.Lock()
         self._process = os.getpid()
-        texts = [_c_text(f"{key}={value}") for key, value in (settings or {}).items()]
         error = ctypes.create_string_buffer(_binding.ERROR_BYTES)
         self._handle = self._library.tpcd_reco_create_on(
-            _c_text(backend),
-            None if config is None else _c_text(config),
-            (ctypes.c_char_p * (len(texts) + 1))(*texts),
+            c_text(backend),
+            None if config is None else c_text(config),
+            c_settings(settings),
             whole_number("threads", threads, 0, MAX_INT),
             error,
             len(error),
@@ -222,25 +250,7 @@ class Reconstructor:
             self._call(add, piece.sector, piece.part, piece.parts, data.ctypes.data, len(data))
 
     def _result(self, refitted: bool) -> Frame:
-        """A copy, since the library uses its memory again for the next frame."""
-        written = bytearray()
-        failures: list[BaseException] = []
-
-        def take(_: int | None, data: int, size: int) -> bool:
-            try:
-                written.extend(memoryview((ctypes.c_char * size).from_address(data)))
-            except BaseException as failure:  # none can pass through C
-                failures.append(failure)
-            return not failures
-
-        try:
-            self._call("write", _binding.Take(take), None)
-        except Error as error:
-            raise (failures or [error])[0] from None
-        assembler = Assembler(("tracks",), 1, True, None)
-        for _, message in _wire.split(memoryview(written).toreadonly()):
-            assembler.add(message)
-        (frame,) = assembler.closed()
+        frame = written_frame(partial(self._call, "write"))
         if refitted:
             view = _binding.ColumnView()
             self._call("get_column", b"tracks", b"given_list", ctypes.byref(view))

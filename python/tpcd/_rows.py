@@ -7,18 +7,22 @@ import numpy as np
 
 from ._arrays import Array
 from ._frame import Frame
+from ._table import Table
 from ._tables import SIDE_TABLES
 
 Rows = dict[str, Array]
 
 
-def _named(frame: Frame, index: str, count: int) -> Rows:
+def _of_frame(frame: Frame, count: int) -> Rows:
     return {
         "run": np.broadcast_to(np.uint32(frame.run), count),
         "frame": np.broadcast_to(np.uint64(frame.number), count),
         "incomplete": np.broadcast_to(frame.incomplete, count),
-        index: np.arange(count, dtype=np.uint32),
     }
+
+
+def _named(frame: Frame, index: str, count: int) -> Rows:
+    return _of_frame(frame, count) | {index: np.arange(count, dtype=np.uint32)}
 
 
 def _single(**columns: Array) -> Rows:
@@ -54,15 +58,21 @@ def side_rows(name: str, frame: Frame) -> Rows:
     return _named(frame, table._row, len(table)) | table._by_item()
 
 
+def true_rows(name: str, frame: Frame) -> Rows:
+    table = frame._get(name, Table)
+    return _of_frame(frame, len(table)) | table._by_item()
+
+
 ROWS_OF: dict[str, Callable[[Frame], Rows]] = {
     "tracks": track_rows,
     "clusters": cluster_rows,
     **{name: partial(side_rows, name) for name, table in SIDE_TABLES.items() if table._always},
+    **{name: partial(true_rows, name) for name in ("true_particles", "true_collisions")},
 }
 
 
 def columns(frame: Frame, table: str = "tracks") -> Rows:
-    """The columns that `export` writes for a frame's "tracks", "clusters" or a side table."""
+    """The columns that `export` writes for a frame's "tracks", "clusters" or another table."""
     if table not in ROWS_OF:
         raise ValueError(f"the table is {table!r}, not one of {', '.join(ROWS_OF)}")
     return ROWS_OF[table](frame)

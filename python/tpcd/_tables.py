@@ -73,6 +73,14 @@ class TrueParticles(Table):
     origin_x = Column(np.float32)
     origin_y = Column(np.float32)
     origin_z = Column(np.float32)
+    given = Column(np.uint32)
+
+    # From tpcd.match.
+    n_tracks = Column(np.uint32)
+    track = Column(np.int32)
+    track_frame = Column(np.uint64)
+    coverage = Column(np.float32)
+    found = Column(np.bool_)
 
 
 class TrueCollisions(Table):
@@ -84,3 +92,4 @@ class TrueCollisions(Table):
     x = Column(np.float32, required=True)
     y = Column(np.float32, required=True)
     z = Column(np.float32, required=True)
+    event = Column(np.uint32)

@@ -17,11 +17,23 @@ NO_TRACK = 2**32 - 1
 NO_LISTS = "the tracks have no lists of clusters (output.cluster_lists)"
 STATE = ("alpha", "x", "y", "z", "snp", "tgl", "qpt")
 
+# What tpcd.match adds. The last four are the particle's own, and 0 where there is none.
+MATCH_COLUMNS: dict[str, Column[Any]] = {
+    "particle": Column(np.uint32),
+    "purity": Column(np.float32),
+    "pure": Column(np.bool_),
+    "true_pdg": Column(np.int32),
+    "true_primary": Column(np.bool_),
+    "true_pt": Column(np.float32),
+    "true_eta": Column(np.float32),
+}
+TRUE_COLUMNS = [name for name in MATCH_COLUMNS if name.startswith("true_")]
+
 
 def _columns() -> dict[str, Column[Any]]:
     """Of those with a row for each track, the kinematics need only the state and its time."""
     added = {"given_list": Column(np.uint32), "cluster_count": Column(np.uint32)}
-    columns = _schema.TRACKS | added | _schema.TRACK_LISTS
+    columns = _schema.TRACKS | added | MATCH_COLUMNS | _schema.TRACK_LISTS
     for name in (*STATE, "time0"):
         columns[name].required = True
     return columns

@@ -1,5 +1,6 @@
 tpcd_check(library SOURCES api.c LIBRARIES tpcd_library Threads::Threads m)
 tpcd_check(library_stream SOURCES stream.c LIBRARIES tpcd_library)
+tpcd_check(library_events SOURCES events.c LIBRARIES tpcd_library m)
 tpcd_check(library_gpu SOURCES gpu.c LIBRARIES tpcd_library_objects tpcd_gpu_strict)
 
 add_test(NAME library_installed

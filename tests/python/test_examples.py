@@ -13,6 +13,7 @@ import examples
 from support import BUILD, ROOT, run
 
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
+PAGES.remove("docs/analysis.md")  # test_install.py runs it, on the installed package
 PORTS = (5550, 5551, 5552, 5560, 5561, 5562, 9550)  # all that an example uses
 
 

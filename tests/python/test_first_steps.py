@@ -18,16 +18,16 @@ STEPS = next(examples.FENCED.finditer(PAGE))["code"]
 DISTRIBUTIONS = {"zmq": "pyzmq"}  # where a module's name differs
 
 
-def test_the_steps_install_every_import_and_the_program():
+def test_the_steps_install_every_import():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     (extras,) = re.findall(r"^pip install '\.\[(.*?)\]'", STEPS, re.MULTILINE)
     needs = [need for e in extras.split(",") for need in project["optional-dependencies"][e]]
     installed = {"tpcd"} | {re.match(r"\w+", need)[0] for need in needs + project["dependencies"]}
-    code = "".join(block.code for block in examples.blocks(PAGE) if block.language == "python")
+    pages = PAGE + (ROOT / "docs" / "analysis.md").read_text()
+    code = "".join(block.code for block in examples.blocks(pages) if block.language == "python")
     imported = set(re.findall(r"^(?:import|from) (\w+)", code, re.MULTILINE))
     assert "matplotlib" in imported
     assert {DISTRIBUTIONS.get(m, m) for m in imported - sys.stdlib_module_names} <= installed
-    assert re.search(r'^cmake --install \S+ --prefix "\$VIRTUAL_ENV"', STEPS, re.MULTILINE)
 
 
 @pytest.mark.skipif("TPCD_TEST_GIT_INSTALL" not in os.environ, reason="slow; see the file's top")

@@ -11,10 +11,11 @@ import tpcd
 from support import ROOT, program
 from tpcd import _binding, _schema
 from tpcd._tables import SIDE_TABLES
+from tpcd._tracks import MATCH_COLUMNS
 
 WITH_TRACKS = [tpcd.Tracks, *(table for table in SIDE_TABLES.values() if table._always)]
 TYPE_NAMES = {np.uint8: "u8", np.int16: "i16", np.int32: "i32", np.uint32: "u32", np.float32: "f32"}
-ON_REQUEST = {"given_list", "cluster_count"}
+ON_REQUEST = {"given_list", "cluster_count", *MATCH_COLUMNS}
 TIMES = "\N{MULTIPLICATION SIGN}"
 
 

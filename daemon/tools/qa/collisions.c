@@ -91,7 +91,7 @@ static void count_tracks(const tpcd_matching *m, outcome *outcomes)
         const tpcd_true_particle *p = &m->truth->particles.items[i];
         const tpcd_true_collision *c = tpcd_truth_collision(m->truth, p->collision);
         const tpcd_fate *fate = &m->fate[i];
-        if (!c || !p->primary || !fate->tracks)
+        if (!c || !p->primary || !fate->finding.tracks)
             continue;
         outcomes[c - m->truth->collisions.items].tracks++;
         if (fate->collision)

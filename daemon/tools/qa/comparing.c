@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "daemon/tools/qa/labels.h"
+#include "proto/truth/labels.h"
 
 /* Two cluster finders put one cluster within this many pads and time bins of each other. */
 static const float SAME_CLUSTER_CELLS = 1;

@@ -4,33 +4,16 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "daemon/tools/qa/labels.h"
-
-enum { PURE_TENTHS = 9 };
+#include "proto/truth/labels.h"
 
 typedef struct {
     const tpcd_event *event;
     double start;
     size_t first_collision; /* among the published ones */
-    tpcd_label *labels;
-    uint32_t *votes;  /* room for two for each member, and one for each track */
+    const tpcd_match *matches;
+    uint32_t *votes;  /* room for one for each track */
     uint32_t *source; /* by track: its particle's collision */
 } frame_match;
-
-static uint32_t rows_of(const frame_match *f, const tpcd_event_track *track, uint32_t id)
-{
-    bool seen[TPCD_MAX_ROWS] = {false};
-    uint32_t rows = 0;
-    for (size_t i = 0; i < track->size; i++) {
-        const uint32_t cluster = f->event->members.items[track->first + i];
-        const uint8_t row = f->event->clusters.items[cluster].row;
-        if (!seen[row] && (f->labels[cluster].id[0] == id || f->labels[cluster].id[1] == id)) {
-            seen[row] = true;
-            rows++;
-        }
-    }
-    return rows;
-}
 
 static void note_fake(const tpcd_matching *m, const frame_match *f, const tpcd_event_track *track)
 {
@@ -47,29 +30,21 @@ static void match_track(const tpcd_matching *m, const frame_match *f, size_t ind
 {
     const tpcd_event_track *track = &f->event->tracks.items[index];
     const uint32_t *members = f->event->members.items + track->first;
-    for (size_t i = 0; i < track->size; i++) {
-        const tpcd_label label = f->labels[members[i]];
-        f->votes[2 * i] = label.id[0];
-        f->votes[2 * i + 1] = label.id[1] == label.id[0] ? TPCD_QA_NOBODY : label.id[1];
-    }
-    size_t own;
-    const uint32_t id = tpcd_commonest(f->votes, 2 * track->size, &own);
-    const tpcd_true_particle *particle = own ? tpcd_truth_particle(m->truth, id) : NULL;
-    f->source[index] = particle ? particle->collision : TPCD_QA_NOBODY;
-    if (track->size < m->cuts->min_clusters)
+    const tpcd_match *match = &f->matches[index];
+    const tpcd_true_particle *particle =
+        match->purity > 0 ? tpcd_truth_particle(m->truth, match->particle) : NULL;
+    f->source[index] = particle ? particle->collision : TPCD_NOBODY;
+    if (!match->counts)
         return;
-    if (10 * own < PURE_TENTHS * track->size) {
+    if (!match->pure) {
         note_fake(m, f, track);
         return;
     }
     if (!particle) /* listed by a frame that the truth lacks */
         return;
     tpcd_fate *fate = &m->fate[particle - m->truth->particles.items];
-    const uint32_t rows = rows_of(f, track, id);
-    fate->tracks++;
-    if (rows <= fate->rows)
+    if (!tpcd_finding_add(&fate->finding, match))
         return;
-    fate->rows = rows;
     fate->track = *track;
     fate->start = f->start;
     fate->cm_per_bin = f->event->conditions.cm_per_bin;
@@ -106,15 +81,11 @@ static bool begin(tpcd_matching *m, const tpcd_conditions *conditions)
     return m->fate && m->has_result;
 }
 
-bool tpcd_match_event(tpcd_matching *m, const tpcd_event *event, tpcd_error *error)
+static bool note_event(tpcd_matching *m, const tpcd_event *event, const tpcd_match *matches,
+                       tpcd_error *error)
 {
     const tpcd_frame_address *at = &event->address;
     const tpcd_true_frame *frame = tpcd_truth_frame(m->truth, at->frame);
-    if (!frame || at->run != m->truth->run || at->bins != frame->bins)
-        return tpcd_fail(error,
-                         "the truth has no frame %" PRIu64 " of run %" PRIu64 " with %" PRIu64
-                         " bins, so it belongs to other data",
-                         at->frame, at->run, at->bins);
     if (!m->fate && !begin(m, &event->conditions))
         return tpcd_fail(error, "out of memory");
     if (m->has_result[frame - m->truth->frames.items])
@@ -122,23 +93,28 @@ bool tpcd_match_event(tpcd_matching *m, const tpcd_event *event, tpcd_error *err
     m->has_result[frame - m->truth->frames.items] = true;
     m->lists_collisions |= event->lists_collisions;
 
-    const frame_match f = {
-        event,
-        frame->start,
-        m->published.count,
-        tpcd_label_clusters(m->truth, event, frame->start),
-        calloc(2 * event->members.count + event->tracks.count + 1, sizeof *f.votes),
-        calloc(event->tracks.count + 1, sizeof *f.source)};
-    const bool fits =
-        f.labels && f.votes && f.source && TPCD_RESERVE(m->published, event->collisions.count);
+    const frame_match f = {event,
+                           frame->start,
+                           m->published.count,
+                           matches,
+                           calloc(event->tracks.count + 1, sizeof *f.votes),
+                           calloc(event->tracks.count + 1, sizeof *f.source)};
+    const bool fits = f.votes && f.source && TPCD_RESERVE(m->published, event->collisions.count);
     for (size_t i = 0; fits && i < event->tracks.count; i++)
         match_track(m, &f, i);
     if (fits)
         match_collisions(m, &f);
-    free(f.labels);
     free(f.votes);
     free(f.source);
     return fits || tpcd_fail(error, "out of memory");
+}
+
+bool tpcd_match_event(tpcd_matching *m, const tpcd_event *event, tpcd_error *error)
+{
+    tpcd_match *matches = tpcd_match_all_tracks(m->truth, event, m->cuts->min_clusters, error);
+    const bool noted = matches && note_event(m, event, matches, error);
+    free(matches);
+    return noted;
 }
 
 void tpcd_matching_free(tpcd_matching *m)

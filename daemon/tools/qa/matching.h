@@ -3,12 +3,11 @@
 #define TPCD_DAEMON_TOOLS_QA_MATCHING_H
 
 #include "daemon/tools/qa/plain.h"
-#include "daemon/tools/qa/truth.h"
+#include "proto/truth/tracks.h"
 
 /* What became of a particle. */
 typedef struct {
-    uint32_t tracks;        /* pure ones */
-    uint32_t rows;          /* its own on the best of them */
+    tpcd_finding finding;
     tpcd_event_track track; /* the best */
     double start;           /* of that track's frame */
     double cm_per_bin, bz;  /* of that frame too */
@@ -21,7 +20,7 @@ typedef struct {
     double time;       /* as in the truth */
     double cm_per_bin; /* of its frame */
     uint64_t frame;
-    uint32_t source; /* the id of the collision that gave most of its tracks, or TPCD_QA_NOBODY */
+    uint32_t source; /* the id of the collision that gave most of its tracks, or TPCD_NOBODY */
 } tpcd_published;
 
 typedef struct {

@@ -158,25 +158,26 @@ static void add_primary(const tpcd_matching *m, const verdict *v)
     tpcd_report_add(r, TPCD_FIGURE_coverage, v->coverage, &v->place);
     if (cut)
         tpcd_report_add(r, TPCD_FIGURE_coverage_at_borders, v->coverage, NULL);
-    tpcd_report_add(r, soft ? TPCD_FIGURE_clones_soft : TPCD_FIGURE_clones, v->fate->tracks - 1.0,
-                    &v->place);
+    tpcd_report_add(r, soft ? TPCD_FIGURE_clones_soft : TPCD_FIGURE_clones,
+                    v->fate->finding.tracks - 1.0, &v->place);
     if (!soft)
         add_fit(m, v);
 }
 
 void tpcd_score_particles(const tpcd_matching *m)
 {
-    const double least_coverage = 0.5, forward_eta = 0.5, short_share = 40.0 / 70;
+    const double forward_eta = 0.5, short_share = 40.0 / 70;
     const tpcd_qa_cuts *cuts = m->cuts;
     charges pions = {0}, heavy = {0};
     for (size_t i = 0; i < m->truth->particles.count; i++) {
         const tpcd_true_particle *p = &m->truth->particles.items[i];
-        verdict v = {p, &m->fate[i], .coverage = fmin(m->fate[i].rows / fmax(p->rows, 1), 1)};
-        v.found = v.coverage >= least_coverage;
+        verdict v = {p, &m->fate[i],
+                     .coverage = tpcd_finding_coverage(m->fate[i].finding, p->rows)};
+        v.found = tpcd_finding_suffices(v.fate->finding, p->rows);
         find_arrival(&m->conditions, &v);
         v.place = (tpcd_place){{p->pt, p->eta, tpcd_matching_occupancy(m, v.first, v.last),
                                 p->pt * cosh((double)p->eta), NAN}};
-        if (v.fate->tracks)
+        if (v.fate->finding.tracks)
             tpcd_report_add(m->report, TPCD_FIGURE_fakes, 0, &v.place);
         if (!(p->pt > cuts->min_pt) || p->rows < round(short_share * (double)cuts->min_rows) ||
             !tpcd_matching_covers(m, p->start + p->time0, v.last + END_MARGIN_BINS))

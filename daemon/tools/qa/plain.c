@@ -3,12 +3,13 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "proto/truth/tracks.h"
+
 void tpcd_qa_complete_cuts(tpcd_qa_cuts *cuts, const tpcd_conditions *conditions)
 {
-    const double cluster_share = 20.0 / 152, row_share = 70.0 / 152, fewest_clusters = 5;
+    const double row_share = 70.0 / 152;
     if (!cuts->min_clusters)
-        cuts->min_clusters =
-            (uint64_t)fmax(round(cluster_share * conditions->rows), fewest_clusters);
+        cuts->min_clusters = tpcd_least_track_clusters(conditions);
     if (!cuts->min_rows)
         cuts->min_rows =
             (uint64_t)fmax(round(row_share * conditions->rows), (double)cuts->min_clusters);

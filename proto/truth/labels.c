@@ -1,4 +1,4 @@
-#include "daemon/tools/qa/labels.h"
+#include "proto/truth/labels.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -72,7 +72,7 @@ static bool fill_index(sector_index *index, const tpcd_truth *truth, int sector,
 
 static tpcd_label nearest_label(const sector_index *index, const tpcd_event_cluster *c)
 {
-    tpcd_label label = {{TPCD_QA_NOBODY, TPCD_QA_NOBODY}};
+    tpcd_label label = {{TPCD_NOBODY, TPCD_NOBODY}};
     const double pad = fmin(fmax(floor((double)c->pad), 0), TPCD_MAX_WIDE_PADS);
     double nearest = INFINITY;
     for (int later = 0; index->cells.items && later < 2; later++) {
@@ -138,11 +138,11 @@ static int rising(const void *left, const void *right)
 
 uint32_t tpcd_commonest(uint32_t *values, size_t count, size_t *times)
 {
-    uint32_t commonest = TPCD_QA_NOBODY;
+    uint32_t commonest = TPCD_NOBODY;
     *times = 0;
     if (count)
         qsort(values, count, sizeof *values, rising);
-    for (size_t i = 0, run = 0; i < count && values[i] != TPCD_QA_NOBODY; i++) {
+    for (size_t i = 0, run = 0; i < count && values[i] != TPCD_NOBODY; i++) {
         run = i && values[i] == values[i - 1] ? run + 1 : 1;
         if (run > *times) {
             *times = run;

@@ -1,10 +1,8 @@
-#include "daemon/tools/qa/truth.h"
+#include "proto/truth/truth.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-
-#include "daemon/base/files.h"
 
 #define PARTICLE(field, required) TPCD_FIELD(tpcd_true_particle, "", field, required)
 #define COLLISION(field) TPCD_FIELD(tpcd_true_collision, "", field, true)
@@ -26,7 +24,7 @@ static const tpcd_field collision_fields[] = {COLLISION(id), COLLISION(time), CO
 /* clang-format on */
 
 static const tpcd_true_particle no_particle = {
-    .first_time = NAN, .last_time = NAN, .collision = TPCD_QA_NOBODY};
+    .first_time = NAN, .last_time = NAN, .collision = TPCD_NOBODY};
 static const tpcd_true_collision no_collision = {0};
 static const tpcd_record_type particle_type = {"count", particle_fields, NULL, &no_particle,
                                                sizeof no_particle};
@@ -93,7 +91,7 @@ static bool add_block(tpcd_truth *t, const tpcd_bytes *bytes, const tpcd_frame_a
     return true;
 }
 
-static bool add_message(tpcd_truth *t, const tpcd_bytes *bytes, tpcd_error *error)
+bool tpcd_truth_add(tpcd_truth *t, const tpcd_bytes *bytes, tpcd_error *error)
 {
     tpcd_token type;
     tpcd_frame_address address;
@@ -117,22 +115,6 @@ static bool add_message(tpcd_truth *t, const tpcd_bytes *bytes, tpcd_error *erro
     for (; c < t->collisions.count; c++)
         t->collisions.items[c].frame = address.frame;
     return true;
-}
-
-static bool read_file(tpcd_truth *t, tpcd_reader *reader, const char *path, tpcd_error *error)
-{
-    for (;;) {
-        const uint64_t offset = tpcd_reader_offset(reader);
-        tpcd_bytes *bytes;
-        if (!TPCD_RESERVE(t->held, 1)) /* NOLINT(bugprone-sizeof-expression) */
-            return tpcd_fail(error, "out of memory");
-        const tpcd_reader_status status = tpcd_reader_next(reader, &bytes, error);
-        if (status != TPCD_READER_MESSAGE)
-            return status == TPCD_READER_END;
-        t->held.items[t->held.count++] = bytes;
-        if (!add_message(t, bytes, error))
-            return tpcd_fail_at(error, (tpcd_origin){tpcd_input_name(path), offset});
-    }
 }
 
 static bool pair_blocks(tpcd_truth *t, tpcd_error *error)
@@ -201,16 +183,8 @@ static bool place_records(tpcd_truth *t, tpcd_error *error)
     return true;
 }
 
-bool tpcd_truth_read(tpcd_truth *t, const tpcd_text_list *paths, tpcd_error *error)
+bool tpcd_truth_finish(tpcd_truth *t, tpcd_error *error)
 {
-    for (size_t i = 0; i < paths->count; i++) {
-        t->readers[i] = tpcd_input_open(paths->item[i], error);
-        if (!t->readers[i] || !read_file(t, t->readers[i], paths->item[i], error))
-            return false;
-    }
-    if (!t->lists_particles)
-        return tpcd_fail(error, "%s has no `truth_particles`; `tpcd sim --truth` writes them",
-                         tpcd_input_name(paths->item[0]));
     if (t->blocks.count == 0)
         return tpcd_fail(error, "the truth has no `digits` and `truth_labels`");
     if (!pair_blocks(t, error))
@@ -221,13 +195,8 @@ bool tpcd_truth_read(tpcd_truth *t, const tpcd_text_list *paths, tpcd_error *err
 
 void tpcd_truth_free(tpcd_truth *t)
 {
-    for (size_t i = 0; i < t->held.count; i++)
-        t->held.items[i]->release(t->held.items[i]);
-    for (size_t i = 0; i < TPCD_LENGTH(t->readers) && t->readers[i]; i++)
-        tpcd_reader_close(t->readers[i]);
     for (size_t i = 0; i < t->frames.count; i++)
         free(t->frames.items[i].digits_before);
-    free(t->held.items);
     free(t->frames.items);
     free(t->blocks.items);
     free(t->particles.items);

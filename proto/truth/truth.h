@@ -1,19 +1,17 @@
 /* One run's truth. Times count in bins from the start of its first frame. */
-#ifndef TPCD_DAEMON_TOOLS_QA_TRUTH_H
-#define TPCD_DAEMON_TOOLS_QA_TRUTH_H
+#ifndef TPCD_PROTO_TRUTH_TRUTH_H
+#define TPCD_PROTO_TRUTH_TRUTH_H
 
-#include "daemon/base/options.h"
 #include "proto/frames/records.h"
-#include "proto/readout/reader.h"
 
-#define TPCD_QA_NOBODY UINT32_MAX
+#define TPCD_NOBODY UINT32_MAX
 
 typedef struct {
     uint32_t id, primary, rows;
     int32_t pdg;
     float pt, eta, x, y, z, phi, tgl, qpt;
     float time0, first_time, last_time; /* from `start`; the last two are NaN if not given */
-    uint32_t collision;                 /* its id, or TPCD_QA_NOBODY */
+    uint32_t collision;                 /* its id, or TPCD_NOBODY */
     uint64_t frame;
     double start;
 } tpcd_true_particle;
@@ -47,13 +45,12 @@ typedef struct {
     TPCD_ARRAY(tpcd_true_particle) particles;   /* by id */
     TPCD_ARRAY(tpcd_true_collision) collisions; /* by id */
     bool lists_particles;
-
-    TPCD_ARRAY(tpcd_bytes *) held;
-    tpcd_reader *readers[TPCD_MAX_REPEATS];
 } tpcd_truth;
 
-/* `truth` starts zeroed, and is freed also after a failure. */
-bool tpcd_truth_read(tpcd_truth *truth, const tpcd_text_list *paths, tpcd_error *error);
+/* `truth` starts zeroed, and is freed also after a failure. It borrows the data of each message,
+ * and skips those of other types. Finish it after the last. */
+bool tpcd_truth_add(tpcd_truth *truth, const tpcd_bytes *bytes, tpcd_error *error);
+bool tpcd_truth_finish(tpcd_truth *truth, tpcd_error *error);
 void tpcd_truth_free(tpcd_truth *truth);
 
 /* Each gives NULL if there is none. */
