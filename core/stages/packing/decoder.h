@@ -5,14 +5,16 @@
 #include "core/stages/packing/format.h"
 
 enum {
-    TPCD_DECODED_TOGETHER = 8, /* blocks, at most */
-    TPCD_GUESS_BITS = 8,       /* of a slot, that find its symbol or one a little before */
+    TPCD_DECODED_TOGETHER = 32,  /* blocks, at most */
+    TPCD_DECODED_SPAN = 1 << 26, /* bytes from the first of them to the last, at most */
+    TPCD_GUESS_BITS = 8,         /* of a slot, that find its symbol or one near it */
 };
 
 typedef struct {
     tpcd_packing_model model;
     uint32_t entry[TPCD_CODE_ENTRIES];
     uint8_t guess[TPCD_CODE_TABLES << TPCD_GUESS_BITS];
+    uint8_t spare[3]; /* guesses are loaded as words */
 } tpcd_decoder;
 
 /* As in a verbatim block. */

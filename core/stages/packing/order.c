@@ -1,10 +1,11 @@
-/* A radix sort orders the clusters by row and roughly by time. Comparisons settle the rest. */
+/* Clusters are dealt out to their rows, each of which fits a cache. A radix sort orders a row
+ * roughly by time, and comparisons settle the rest. */
 #include "core/stages/packing/order.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-enum { TIME_BITS = 24, PASSES = 3, RADIX_BITS = 11, RADIX = 1 << RADIX_BITS, SHORT_RUN = 8 };
+enum { MOST_RADIX_BITS = 11, SHORT_RUN = 8 };
 
 typedef struct {
     const tpcd_decoded_cluster *cluster;
@@ -47,63 +48,80 @@ static void sort_run(uint64_t *key, size_t count, ordering *o)
     }
 }
 
-/* Returns the half of `keys` that has them sorted by their upper half. */
-static uint64_t *sort_roughly(const tpcd_decoded_cluster *cluster, uint32_t count, uint64_t *keys)
+/* Makes `count` keys, sorted by their upper half, with as many again for room. Two digits part
+ * nearly all clusters whose times differ. */
+static void sort_roughly(const tpcd_decoded_cluster *cluster, uint32_t count, uint64_t *key)
 {
+    const int bits = TPCD_MIN(30 - tpcd_leading_zeros(count | 16), MOST_RADIX_BITS);
+    const uint32_t radix = 1U << bits;
+    uint32_t next[2][1 << MOST_RADIX_BITS];
+    memset(next[0], 0, radix * sizeof **next);
+    memset(next[1], 0, radix * sizeof **next);
     float earliest = INFINITY, latest = -INFINITY;
     for (uint32_t i = 0; i < count; i++) {
         earliest = TPCD_MIN(earliest, cluster[i].time);
         latest = TPCD_MAX(latest, cluster[i].time);
     }
-    const float last_step = (1 << TIME_BITS) - 1, scale = last_step / (latest - earliest);
-    uint32_t next[PASSES][RADIX] = {{0}};
+    const float last_step = (float)(radix * radix - 1), scale = last_step / (latest - earliest);
     for (uint32_t i = 0; i < count; i++) {
-        const uint32_t key =
-            (uint32_t)cluster[i].row << TIME_BITS |
+        const uint32_t step =
             (uint32_t)tpcd_clamp((cluster[i].time - earliest) * scale, 0, last_step);
-        keys[i] = (uint64_t)key << 32 | i;
-        for (int pass = 0; pass < PASSES; pass++)
-            next[pass][(key >> pass * RADIX_BITS) % RADIX]++;
+        key[i] = (uint64_t)step << 32 | i;
+        next[0][step & (radix - 1)]++;
+        next[1][step >> bits]++;
     }
-    uint64_t *from = keys, *to = keys + count;
-    for (int pass = 0; pass < PASSES; pass++) {
-        for (uint32_t digit = 0, place = 0; digit < RADIX; digit++) {
+    for (int pass = 0; pass < 2; pass++) {
+        const uint64_t *from = pass ? key + count : key;
+        uint64_t *to = pass ? key : key + count;
+        for (uint32_t digit = 0, place = 0; digit < radix; digit++) {
             const uint32_t clusters = next[pass][digit];
             next[pass][digit] = place;
             place += clusters;
         }
         for (uint32_t i = 0; i < count; i++)
-            to[next[pass][(from[i] >> (32 + pass * RADIX_BITS)) % RADIX]++] = from[i];
-        uint64_t *sorted = to;
-        to = from;
-        from = sorted;
+            to[next[pass][from[i] >> (32 + pass * bits) & (radix - 1)]++] = from[i];
     }
-    return from;
 }
 
-void tpcd_write_in_order(const tpcd_decoded_cluster *cluster, uint32_t count, bool keeps_order,
-                         uint64_t *keys, const tpcd_clusters *to, size_t first)
+static void write_row(ordering *o, uint32_t count, uint64_t *key, tpcd_clusters to, size_t first)
 {
-    const uint32_t ahead = 16;
-    const tpcd_clusters columns = *to;
-    ordering o = {cluster, keeps_order};
-    uint64_t *key = sort_roughly(cluster, count, keys);
-    for (uint32_t i = 0, settled = 0; i < count; i++) {
-        if (i + ahead < count)
-            tpcd_prefetch_bytes(&cluster[(uint32_t)key[i + ahead]], 1);
-        if (i + 1 < count && (key[i] ^ key[i + 1]) >> 32 == 0 && i >= settled) {
-            for (settled = i + 2; settled < count && (key[i] ^ key[settled]) >> 32 == 0;)
-                settled++;
-            sort_run(key + i, settled - i, &o);
-        }
-        const tpcd_decoded_cluster c = cluster[(uint32_t)key[i]];
-        columns.row[first + i] = c.row;
-        columns.flags[first + i] = c.flags;
-        columns.pad[first + i] = c.pad;
-        columns.time[first + i] = c.time;
-        columns.qtot[first + i] = c.level[TPCD_LEVEL_QTOT];
-        columns.qmax[first + i] = c.level[TPCD_LEVEL_QMAX];
-        columns.sigma_pad[first + i] = c.level[TPCD_LEVEL_SIGMA_PAD];
-        columns.sigma_time[first + i] = c.level[TPCD_LEVEL_SIGMA_TIME];
+    sort_roughly(o->cluster, count, key);
+    for (uint32_t begin = 0, end; begin < count; begin = end) {
+        for (end = begin + 1; end < count && (key[begin] ^ key[end]) >> 32 == 0;)
+            end++;
+        if (end - begin > 1)
+            sort_run(key + begin, end - begin, o);
     }
+    for (size_t i = first; i < first + count; i++) {
+        const tpcd_decoded_cluster c = o->cluster[(uint32_t)*key++];
+        to.flags[i] = c.flags;
+        to.pad[i] = c.pad;
+        to.time[i] = c.time;
+        to.qtot[i] = c.level[TPCD_LEVEL_QTOT];
+        to.qmax[i] = c.level[TPCD_LEVEL_QMAX];
+        to.sigma_pad[i] = c.level[TPCD_LEVEL_SIGMA_PAD];
+        to.sigma_time[i] = c.level[TPCD_LEVEL_SIGMA_TIME];
+    }
+    memset(to.row + first, o->cluster->row, count);
+}
+
+void tpcd_write_in_order(tpcd_decoded_cluster *cluster, uint32_t count, bool keeps_order,
+                         const tpcd_clusters *to, size_t first)
+{
+    tpcd_decoded_cluster *by_row = cluster + count;
+    uint32_t next[TPCD_CODED_MAX_ROWS + 1] = {0};
+    for (uint32_t i = 0; i < count; i++)
+        next[cluster[i].row + 1]++;
+    for (int row = 1; row < TPCD_CODED_MAX_ROWS; row++)
+        next[row] += next[row - 1];
+    for (uint32_t i = 0; i < count; i++) {
+        tpcd_decoded_cluster *place = &by_row[next[cluster[i].row]++];
+        TPCD_PREFETCH(place, 4);
+        memcpy(place, &cluster[i], sizeof *place);
+    }
+    static_assert(sizeof *cluster >= 2 * sizeof(uint64_t), "the keys take the clusters' old room");
+    for (uint32_t row = 0, begin = 0; row < TPCD_CODED_MAX_ROWS; begin = next[row++])
+        if (next[row] > begin)
+            write_row(&(ordering){by_row + begin, keeps_order}, next[row] - begin, (void *)cluster,
+                      *to, first + begin);
 }

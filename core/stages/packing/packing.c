@@ -22,7 +22,7 @@ static tpcd_chaining chain_legs(tpcd_work *work, const tpcd_tracking *t, const t
         t->hits.owner,
         t->columns.qpt};
     tpcd_chaining *c = &args.chaining;
-    c->role = TPCD_TAKE(work, scratch, uint32_t, clusters);
+    c->role = t->hits.packed;
     c->length = tpcd_take_counts(work, clusters);
     c->sector_first = TPCD_TAKE(work, scratch, uint32_t, sectors + 1);
     c->odd_in_sector = tpcd_take_counts(work, sectors);

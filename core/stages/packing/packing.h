@@ -14,7 +14,8 @@ typedef struct {
     const uint32_t *data;
 } tpcd_packing;
 
-/* Packs the frame's clusters, once they have their `best_track`. */
+/* Packs the frame's clusters, once they have their `best_track`. It takes the packed hits' memory,
+ * so no stage may search for hits afterwards. */
 tpcd_packing tpcd_pack(tpcd_work *work, const tpcd_tracking *tracking);
 
 /* Once the frame is done. */

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "core/base/memory.h"
 #include "core/base/processor.h"
 #include "core/stages/packing/model.h"
 #include "core/stages/packing/order.h"
@@ -23,7 +24,7 @@ typedef struct {
 } sector;
 
 typedef struct {
-    void *memory;
+    tpcd_decoded_cluster *memory;
     size_t clusters;
 } workspace;
 
@@ -47,7 +48,8 @@ static void fill_tables(tpcd_decoder *decoder, const uint8_t *weight)
         uint8_t *guess = decoder->guess + (i << TPCD_GUESS_BITS);
         tpcd_fill_code_table(weight + table.first_entry, table.symbols, entry);
         for (uint32_t symbol = 0, k = 0; symbol < table.symbols; symbol++)
-            for (; k * slots < (entry[symbol] >> 16) + (entry[symbol] & UINT16_MAX); k++)
+            for (; k * slots + slots / 2 < (entry[symbol] >> 16) + (entry[symbol] & UINT16_MAX);
+                 k++)
                 guess[k] = (uint8_t)symbol;
     }
 }
@@ -102,11 +104,12 @@ static uint32_t decode_sector(const unpacking *u, const sector *s, tpcd_decoded_
         batch[waiting] = (tpcd_coded_block){data, stated[i].bytes, stated[i].clusters,
                                             cluster + place, &u->damaged[i]};
         waiting += !u->damaged[i] && needs_decoding(&batch[waiting], u->decoder.model.rows);
-        if (waiting == TPCD_DECODED_TOGETHER || i + 1 == s->end_block) {
+        data += stated[i].bytes;
+        if (waiting == TPCD_DECODED_TOGETHER || i + 1 == s->end_block ||
+            data - batch->data > TPCD_DECODED_SPAN) {
             decode_together(&u->decoder, batch, waiting);
             waiting = 0;
         }
-        data += stated[i].bytes;
         place += stated[i].clusters;
     }
     place = 0;
@@ -128,17 +131,17 @@ static void unpack_sector(void *context, size_t index, int worker)
     if (s->clusters > w->clusters) {
         free(w->memory);
         w->clusters = s->clusters + (size_t)s->clusters / 4; /* the next may be a little fuller */
-        w->memory = malloc(w->clusters * (2 * sizeof(uint64_t) + sizeof(tpcd_decoded_cluster)));
+        w->memory = malloc(w->clusters * 2 * sizeof *w->memory);
     }
     if (!w->memory) {
         u->out_of_memory = true;
         return;
     }
-    uint64_t *keys = w->memory;
-    tpcd_decoded_cluster *cluster = (tpcd_decoded_cluster *)(keys + 2 * w->clusters);
-    s->found = decode_sector(u, s, cluster);
-    tpcd_write_in_order(cluster, s->found, u->decoder.model.keeps_order, keys, u->clusters,
-                        s->first);
+    s->found = decode_sector(u, s, w->memory);
+#define POPULATE(type, name, values)                                                               \
+    tpcd_populate_pages(u->clusters->name + s->first, s->found * sizeof(type));
+    TPCD_CLUSTER_COLUMNS(POPULATE)
+    tpcd_write_in_order(w->memory, s->found, u->decoder.model.keeps_order, u->clusters, s->first);
     memset(u->clusters->sector + s->first, (int)u->packed->block[s->first_block].sector, s->found);
 }
 
