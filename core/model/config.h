@@ -44,7 +44,7 @@ typedef float tpcd_sector_angle;
     X(float, shaping_us, "readout.shaping_delay", 0.195F, 0, 10, "us", "from an electron's arrival to its pulse's centre") \
     X(float, time_offset_us, "drift.time_offset", 0, -100, 100, "us", "by how much all signals are late, besides the shaping delay") \
     X(float, attachment, "drift.attachment", 0.00125F, 0, 0.01F, "1/us", "the rate at which drifting electrons are lost, for dE/dx") \
-    X(float, gain, "readout.gain", 2000, 100, 100000, "", "mean gas gain, at which a minimum-ionising particle gets a dE/dx of 50") \
+    X(float, gain, "readout.gain", 2000, 10, 100000, "", "mean gas gain, at which a minimum-ionising particle gets a dE/dx of 50") \
     X(float, distortion_scale, "calibration.distortion_scale", 1, -TPCD_MAX_DISTORTION_SCALE, TPCD_MAX_DISTORTION_SCALE, "", "multiplies the distortion map") \
     X(float, distortion_scale_error, "calibration.distortion_scale_error", 0, 0, 1, "", "the error of that scale, which the tracks' errors then include") \
     X(bool, distortions_as_o2, "calibration.distortions_as_o2", false, 0, 1, "", "the map's drphi turns a point by drphi / r, as in O2, and does not move it along the tangent") \
@@ -56,7 +56,12 @@ typedef float tpcd_sector_angle;
     X(float, diffusion_across, "gas.diffusion_across", 0.0209F, 0, 0.1F, "sqrt(cm)", "an electron's RMS spread across the drift, over the root of its length") \
     X(float, diffusion_along, "gas.diffusion_along", 0.0221F, 0, 0.1F, "sqrt(cm)", "the same along the drift") \
     X(float, ionisations, "gas.ionisations", TPCD_NOMINAL_IONISATIONS_PER_CM, 1, 100, "1/cm", "primary ionisations by a minimum-ionising particle") \
-    X(float, digit_threshold, "readout.threshold", 3, 0.25F, 100, "ADC", "the least charge that the electronics send, for the simulator") \
+    X(float, bethe_bloch_1, "gas.bethe_bloch_1", 0.0820172F, 0.001F, 10, "", "the factor p1 of ALEPH's form of the Bethe-Bloch curve") \
+    X(float, bethe_bloch_2, "gas.bethe_bloch_2", 9.94795F, 0, 100, "", "its p2") \
+    X(float, bethe_bloch_3, "gas.bethe_bloch_3", 8.97292e-5F, 0, 1, "", "its p3") \
+    X(float, bethe_bloch_4, "gas.bethe_bloch_4", 2.05873F, 0.5F, 4, "", "its p4") \
+    X(float, bethe_bloch_5, "gas.bethe_bloch_5", 1.65272F, 0.1F, 4, "", "its p5") \
+    X(float, digit_threshold, "readout.threshold", 3, 0.25F, 100, "ADC", "the least charge that the electronics send, for dE/dx and the simulator") \
     X(float, pedestal, "readout.pedestal", 0, 0, 500, "ADC", "a baseline that the electronics leave in every digit, to be subtracted") \
     X(float, peak_threshold, "clusters.peak_threshold", 3, 0, 1023, "ADC", "a peak's charge must exceed this") \
     X(float, noise_sigmas, "clusters.noise_sigmas", 3, 0, 20, "", "with calibration.pedestals, a digit counts from so many times its pad's noise above the pedestal") \

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/model/frame.h"
+#include "core/model/gas.h"
 
 static const double CURVATURE_PER_KG = -2.99792458e-4; /* 1/cm, at 1 GeV/c */
 static const double NOMINAL_FIELD_KG = 5.00668;
@@ -65,6 +66,8 @@ void tpcd_detector_init(tpcd_detector *detector, const tpcd_config *config)
     d->has_field = fabsf(config->bz) >= LEAST_FIELD_KG;
     d->curvature_per_qpt = d->has_field ? (float)(CURVATURE_PER_KG * config->bz) : 0;
     d->softness_per_qpt = (float)(fabsf(config->bz) / NOMINAL_FIELD_KG);
+
+    d->dedx_rise = tpcd_dedx_rise(config);
 
     d->pedestal = (int)lroundf(config->pedestal * TPCD_CHARGE_UNIT);
     d->peak_above = (int)(config->peak_threshold * TPCD_CHARGE_UNIT);

@@ -1,7 +1,7 @@
 /* The detectors that tpcd knows by name. docs/detectors.md says where the figures come from. */
 #include <math.h>
 
-#include "core/model/config.h"
+#include "core/model/gas.h"
 
 /* Rows of one pitch and pad width, and rows of one pad count. Each table ends with zeros. */
 typedef struct {
@@ -116,11 +116,9 @@ static void finish_twelve_sectors(tpcd_config *config, const region *regions, co
 /* Argon with 10% of methane, in 0.5 T. */
 static void fill_with_p10(tpcd_config *config)
 {
-    config->gas_density = 0.00156F;
-    config->radiation_length = 12900;
+    tpcd_config_set_gas(config, "p10");
     config->diffusion_across = 0.023F;
     config->diffusion_along = 0.036F;
-    config->ionisations = 25;
 }
 
 /* As `tpcd calibrate` measures them in the preset's simulation. */

@@ -51,6 +51,7 @@ enum {
     X(int32_t, collision, 1) \
     X(uint8_t, legs, 1) \
     X(int32_t, species, 1) \
+    X(float, sigma_dedx, 1) \
     X(float, dedx_qmax, 1) \
     X(float, dedx_chambers, TPCD_CHAMBERS) \
     X(float, dedx_qmax_chambers, TPCD_CHAMBERS) \

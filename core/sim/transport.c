@@ -1,5 +1,6 @@
 #include "core/sim/transport.h"
 
+#include "core/model/gas.h"
 #include "core/model/rows.h"
 #include "core/sim/events.h"
 #include "core/sim/processes.h"
@@ -44,15 +45,6 @@ typedef struct {
     int last_row;
     bool ionised, turned_back;
 } flight;
-
-/* ALEPH's form of the Bethe-Bloch curve: 1 at the minimum. */
-static float relative_loss(float beta_gamma)
-{
-    static const float p1 = 0.0820172F, p2 = 9.94795F, p3 = 8.97292e-5F, p4 = 2.05873F,
-                       p5 = 1.65272F;
-    const float power = powf(beta_gamma / hypotf(beta_gamma, 1), p4);
-    return (p2 - power - logf(p3 + powf(beta_gamma, -p5))) * p1 / power;
-}
 
 static float length_of(float a, float b)
 {
@@ -392,7 +384,7 @@ static bool fly(flight *f)
     float radius = length_of(f->at.x, f->at.y), flown = 0;
     while (flown < LONGEST_PATH_CM && is_flying(f, radius)) {
         if (f->p < f->refresh_p) {
-            f->relative_loss = relative_loss(f->p / f->mass);
+            f->relative_loss = tpcd_ionisation(tpcd_bethe_bloch_of(config), f->p / f->mass);
             f->refresh_p = f->p * REFRESH_BELOW;
             f->relative_loss *= f->charge * f->charge;
         }

@@ -61,6 +61,7 @@ typedef struct {
     float angle_variance; /* of the scattering angle, in rad² per radiation length */
     float loss;           /* the momentum's relative change for each cm of transverse path */
     float dedx[TPCD_CHARGES][1 + TPCD_CHAMBERS]; /* overall, then by chamber */
+    float sigma_dedx;                            /* of the first */
 } tpcd_fit;
 
 /* What the fit made of a hit. A repeated hit is also on an earlier leg of the same track. */

@@ -20,27 +20,11 @@ static void add_number(SHA2_CTX *sum, const char *key, double value)
     SHA256Update(sum, (const uint8_t *)&value, sizeof value);
 }
 
-/* Reconstruction reads none of these. Where the diffusion sets the defaults of the errors, it
- * counts through them. Any other key of TPCD_CONFIG_KEYS counts, and so does a new one. */
-static bool is_for_simulator(size_t field)
-{
-    return field == offsetof(tpcd_config, digit_threshold) ||
-           field == offsetof(tpcd_config, diffusion_across) ||
-           field == offsetof(tpcd_config, diffusion_along);
-}
-
-static void add_key(SHA2_CTX *sum, size_t field, const char *key, double value)
-{
-    if (!is_for_simulator(field))
-        add_number(sum, key, value);
-}
-
 void tpcd_config_set_checksum(tpcd_config *config, const bool *sectors_off, bool stitch)
 {
     SHA2_CTX sum;
     SHA256Init(&sum);
-#define ADD_KEY(type, field, key, ...)                                                             \
-    add_key(&sum, offsetof(tpcd_config, field), key, config->field);
+#define ADD_KEY(type, field, key, ...) add_number(&sum, key, config->field);
     TPCD_CONFIG_KEYS(ADD_KEY)
     for (const tpcd_row *row = config->row; row < config->row + config->rows; row++) {
         add_number(&sum, "row_x", row->x);

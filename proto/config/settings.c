@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "core/model/gas.h"
 #include "proto/config/ini_file.h"
 #include "proto/config/message_list.h"
 #include "proto/config/row_file.h"
@@ -23,6 +24,7 @@ typedef enum {
     KIND_tpcd_key_path,
     KIND_messages,
     KIND_preset,
+    KIND_gas,
     KIND_regions,
     KIND_pads
 } key_kind;
@@ -56,6 +58,8 @@ static const key keys[] = {
               "the pads in each row, from the inside: PADSxROWS ..."},
     [ROW_FILE] = {"detector.rows", KIND_tpcd_key_path, offsetof(tpcd_settings, row_file), 0, 0, "",
                   "a CSV file of the pad rows, in place of regions and pads"},
+    {"gas.preset", KIND_gas, 0, 0, 0, "",
+     "the mixture that gives the density, radiation length, ionisations and curve their defaults"},
     {"output.messages", KIND_messages, offsetof(tpcd_settings, config.output.messages), 0, 0, "",
      "what a frame gives: any of clusters, packed and tracks"},
     {"output.cluster_lists", KIND_bool, offsetof(tpcd_settings, config.output.cluster_lists), 0, 0,
@@ -143,6 +147,21 @@ static bool set_preset(tpcd_settings *settings, const char *text, tpcd_error *er
         tpcd_guess_offer(&guess, *name);
     }
     return tpcd_fail(error, "unknown preset \"%.100s\"; the nearest is %s", text, guess.nearest);
+}
+
+static const char DETECTORS_GAS[] = "auto";
+
+static bool set_gas(tpcd_settings *settings, const char *text, tpcd_error *error)
+{
+    if (strcasecmp(text, DETECTORS_GAS) == 0)
+        return true;
+    tpcd_guess guess = {.word = text};
+    for (size_t i = 0; (settings->gas = tpcd_gas_name(i)); i++) {
+        if (strcasecmp(settings->gas, text) == 0)
+            return tpcd_config_set_gas(&settings->config, settings->gas);
+        tpcd_guess_offer(&guess, settings->gas);
+    }
+    return tpcd_fail(error, "unknown gas \"%.100s\"; the nearest is %s", text, guess.nearest);
 }
 
 static bool set_bool(bool *field, const char *text, tpcd_error *error)
@@ -248,6 +267,8 @@ static bool set_key(tpcd_settings *settings, const key *k, const char *text, con
             return false;
         *rows_with_pads = settings->config.rows;
         return true;
+    case KIND_gas:
+        return set_gas(settings, text, error);
     case KIND_regions:
         return tpcd_regions_parse(text, &settings->config, error);
     case KIND_pads:
@@ -317,6 +338,7 @@ static bool apply(tpcd_settings *settings, const choices *chosen, tpcd_error *er
 {
     tpcd_config *config = &settings->config;
     settings->preset = tpcd_preset_names[0];
+    settings->gas = NULL;
     tpcd_config_preset(config, settings->preset);
 #define SET_DEFAULT(type, field, name, value, ...) settings->node.field = value;
     TPCD_NODE_KEYS(SET_DEFAULT)
@@ -343,6 +365,8 @@ static bool apply(tpcd_settings *settings, const choices *chosen, tpcd_error *er
     memset(config->row + config->rows, 0,
            (size_t)(TPCD_MAX_ROWS - config->rows) * sizeof(tpcd_row));
     tpcd_config_fit_pad_stride(config);
+    if (!tpcd_bethe_bloch_check(tpcd_bethe_bloch_of(config), &cause))
+        tpcd_warn(&settings->warnings, "%s", cause.text);
     /* Every other key has had its range checked, so what is left to fail is the rows. */
     if (!tpcd_config_check(config, &cause))
         return chosen->value[rows_key] ? blame(chosen, rows_key, cause.text, error)
@@ -442,6 +466,8 @@ static bool differs(const key *k, const tpcd_settings *a, const tpcd_settings *b
         return strcmp(left, right) != 0;
     case KIND_preset:
         return a->preset != b->preset && !same_pads(&a->config, &b->config);
+    case KIND_gas:
+        return a->gas != b->gas;
     case KIND_regions:
         return a->config.rows != b->config.rows;
     case KIND_pads:
@@ -506,6 +532,9 @@ static void print_key(const tpcd_settings *settings, const key *k, FILE *file)
         break;
     case KIND_preset:
         fputs(settings->preset, file);
+        break;
+    case KIND_gas:
+        fputs(settings->gas ? settings->gas : DETECTORS_GAS, file);
         break;
     case KIND_regions:
         tpcd_regions_print(&settings->config, file);

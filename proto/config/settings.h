@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
     const char *preset;     /* one of tpcd_preset_names */
     tpcd_key_path row_file; /* whose rows are in `config` already */
+    const char *gas;        /* a tpcd_gas_name, or NULL for the preset's own */
     tpcd_config config;
     tpcd_setting_files files;
     tpcd_node_settings node;

@@ -137,6 +137,19 @@ static void get_checksum(const map *m, const char *file, char *checksum)
         memcpy(checksum, text.body, TPCD_MIN(text.count, TPCD_CHECKSUM_CHARS));
 }
 
+static bool get_curve(const map *m, const tpcd_config *fallback, tpcd_bethe_bloch *curve)
+{
+    static const char *const names[] = {TPCD_BETHE_BLOCH_NAMES};
+    const double greatest = 100;
+    for (size_t i = 0; i < TPCD_LENGTH(names); i++) {
+        double value = tpcd_bethe_bloch_of(fallback).p[i];
+        if (!get_number(m, names[i], 0, greatest, &value))
+            return false;
+        curve->p[i] = (float)value;
+    }
+    return true;
+}
+
 bool tpcd_conditions_read(const tpcd_bytes *bytes, const tpcd_config *fallback, tpcd_conditions *c,
                           tpcd_error *error)
 {
@@ -177,7 +190,7 @@ bool tpcd_conditions_read(const tpcd_bytes *bytes, const tpcd_config *fallback, 
     c->drift_velocity = velocity;
     c->cm_per_bin = velocity * bin;
     c->delay_bins = (shaping + offset) / bin;
-    return get_layout(&m, fallback, c) && get_rows(&m, c);
+    return get_curve(&m, fallback, &c->curve) && get_layout(&m, fallback, c) && get_rows(&m, c);
 }
 
 tpcd_conditions tpcd_conditions_of(const tpcd_config *config, const tpcd_frame_conditions *frame)
@@ -191,6 +204,7 @@ tpcd_conditions tpcd_conditions_of(const tpcd_config *config, const tpcd_frame_c
                          .beam_y = config->beam_y,
                          .drift_length = config->drift_length,
                          .bz = config->bz,
+                         .curve = tpcd_bethe_bloch_of(config),
                          .cm_per_bin = (double)frame->drift_velocity.value * config->bin_us,
                          .delay_bins =
                              ((double)config->shaping_us + config->time_offset_us) / config->bin_us,

@@ -3,6 +3,7 @@
 #define TPCD_PROTO_FRAMES_CONDITIONS_H
 
 #include "core/model/conditions.h"
+#include "core/model/gas.h"
 #include "proto/frames/records.h"
 
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
     tpcd_scale_knots scale; /* against a track's time0; no intervals if the scale is even */
     /* Of the files that the frame was fitted with; empty for none. */
     char distortions_checksum[TPCD_CHECKSUM_CHARS + 1], alignment_checksum[TPCD_CHECKSUM_CHARS + 1];
+    tpcd_bethe_bloch curve;
     tpcd_row row[TPCD_MAX_ROWS];
 } tpcd_conditions;
 

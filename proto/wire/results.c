@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/model/calibration.h"
+#include "core/model/gas.h"
 #include "proto/wire/packed.h"
 
 /* More than the keys, `missing` and `conditions` of the largest detector take. */
@@ -118,6 +119,14 @@ static void add_check(tpcd_packet *packet, const tpcd_calibration_check *check)
     tpcd_packet_close_map(packet);
 }
 
+static void add_dedx_curve(tpcd_packet *packet, const tpcd_config *config)
+{
+    static const char *const names[] = {TPCD_BETHE_BLOCH_NAMES};
+    for (size_t i = 0; i < TPCD_LENGTH(names); i++)
+        tpcd_packet_float(packet, names[i], tpcd_bethe_bloch_of(config).p[i]);
+    tpcd_packet_float(packet, "dedx_rise", tpcd_dedx_rise(config));
+}
+
 static void add_conditions(tpcd_packet *packet, const encoder *e)
 {
     static const char *const row_shapes[] = {TPCD_ROW_SHAPE_NAMES};
@@ -139,6 +148,7 @@ static void add_conditions(tpcd_packet *packet, const encoder *e)
     tpcd_packet_float(packet, "time_offset", config->time_offset_us);
     tpcd_packet_float(packet, "gain", e->conditions->gain.value);
     tpcd_packet_float(packet, "distortion_scale", e->conditions->distortion_scale.value);
+    add_dedx_curve(packet, config);
     if (config->follow)
         add_followed(packet, e);
     add_calibration(packet, config);

@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import TypedDict
 
 SCHEMA = "core/model/schema.h"
+SPECIES = "core/stages/fit/species.h"
 HEADERS = (
     SCHEMA,
+    SPECIES,
     "core/model/config.h",
     "core/model/frame.h",
     "proto/wire/message.h",
@@ -60,7 +62,7 @@ def _from_sources() -> Facts:
                 [word.strip().removeprefix("TPCD_") for word in entry.split(",")]
                 for entry in ENTRY.findall(body)
             ]
-            for name, body in TABLE.findall(code[SCHEMA])
+            for name, body in TABLE.findall(f"{code[SCHEMA]}\n{code[SPECIES]}")
         },
     }
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _helix, _schema
+from . import _helix, _identity, _schema
 from ._arrays import Array, Floats, joined
 from ._errors import AbsentError, FormatError
 from ._helix import State
@@ -103,6 +103,28 @@ class Tracks(Table, columns=_columns()):
             raise ValueError("a radius is negative")
         start = _helix.nearer(self.inner, self.outer, radius) if "outer_x" in self else self.inner
         return _helix.at_radius(start, self._known_conditions().bz, radius)
+
+    def expected_dedx(self, species: str | int, p: ArrayLike | None = None) -> Floats:
+        """A species' band at each track's momentum, or at `p`. Give its name or its code."""
+        momentum = self._mean_momentum() if p is None else p
+        return _identity.expected_dedx(self._known_conditions(), species, momentum)
+
+    def n_sigma(self, species: str | int) -> Floats:
+        """By how many errors `dedx` lies above a species' band; NaN without dE/dx or a field."""
+        p = self._mean_momentum()
+        dedx = np.where(self.dedx > 0, self.dedx.astype(float), np.nan)
+        p_error = np.minimum(np.sqrt(self.cov[:, -1]) * self.pt, 1)
+        return _identity.n_sigma(
+            self._known_conditions(), species, (p, p_error), (dedx, self.sigma_dedx / dedx)
+        )
+
+    def _mean_momentum(self) -> Floats:
+        """dE/dx is measured all along a track, which slows down on its way."""
+        mean: Floats = self.p
+        if "outer_qpt" in self:
+            slower = np.where(self.legs > 1, 1, abs(self.outer_qpt) * self.pt)
+            mean = mean * 2 / (1 + slower)
+        return mean
 
     def _state(self, prefix: str) -> State:
         alpha, x, y, z, snp, tgl, qpt = (self[prefix + name].astype(float) for name in STATE)

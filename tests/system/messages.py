@@ -26,7 +26,7 @@ TRACK_COLUMNS = {
     "collision": "<i4",
     "legs": "u1",
     "species": "<i4",
-    **dict.fromkeys(["dedx_qmax", "dedx_chambers", "dedx_qmax_chambers"], "<f4"),
+    **dict.fromkeys(["sigma_dedx", "dedx_qmax", "dedx_chambers", "dedx_qmax_chambers"], "<f4"),
     **{f"outer_{name}": "<f4" for name in ["alpha", "x", "y", "z", "snp", "tgl", "qpt", "cov"]},
     "leg": "u1",
     **dict.fromkeys(["first_rejected", "rejected", "first_attached", "attached"], "<u4"),

@@ -16,7 +16,6 @@ CHOICES = {
     "packing.precision": ["exact", "fine", "coarse"],
     "detector.row_shape": ["straight", "arc"],
 }
-SIMULATOR_KEYS = {"readout.threshold", "gas.diffusion_across", "gas.diffusion_along"}
 NO_EFFECT = re.compile(r"(node|record|reload|security)\..*|gas\.omega_tau")
 FILES = {
     "calibration.gain": "sector,row,pad,gain\n0,1,2,{}\n",
@@ -50,6 +49,7 @@ OTHER_VALUES = {
     "reload.from": "1:1",
     "record.folder": "records",
     "security.key": "node.key",
+    "gas.preset": "p10",
     "security.allowed": "allowed.keys",
 }
 
@@ -89,7 +89,7 @@ def test_every_key_changes_the_checksum_or_else_no_byte(tpcd, tmp_path):
     defaults = keys_of(tpcd("config").stdout)
     defaults = {k: v for k, v in defaults.items() if not k.startswith("output.")}  # no values
     changed = {key: other_value(key, value, tmp_path) for key, value in defaults.items()}
-    idle = {k: v for k, v in changed.items() if NO_EFFECT.fullmatch(k) or k in SIMULATOR_KEYS}
+    idle = {k: v for k, v in changed.items() if NO_EFFECT.fullmatch(k)}
     sums = {checksum(tpcd, {}): "the defaults"}
     for key in changed.keys() - idle.keys():
         assert sums.setdefault(checksum(tpcd, {key: changed[key]}), key) == key
@@ -142,7 +142,7 @@ def test_the_checksum_follows_from_the_values_alone(tpcd):
     values |= {key: words.index(values[key]) for key, words in CHOICES.items()}
     values["detector.first_sector_angle"] = -1000  # for "auto"
     keys = re.findall(r'X\(\w+, \w+, "([\w.]+)"', (ROOT / "core/model/config.h").read_text())
-    data = b"".join(number(key, values[key]) for key in keys if key not in SIMULATOR_KEYS)
+    data = b"".join(number(key, values[key]) for key in keys)
     conditions = unpack(tpcd.reco(empty_frame()[:1]).stdout)[0]["conditions"]
     types = {
         "row_x": "<f4",

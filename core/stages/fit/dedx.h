@@ -1,78 +1,152 @@
 /* dE/dx, one track in each lane. The charge per cm has a long tail toward high values, so the
- * estimate is a truncated mean: that of the lowest samples alone. */
+ * estimate is a truncated mean: that of the lowest samples alone. Samples have weights: a long path
+ * tells more than a short one, and a split cluster little. */
 #ifndef TPCD_CORE_STAGES_FIT_DEDX_H
 #define TPCD_CORE_STAGES_FIT_DEDX_H
 
-#include "core/stages/fit/species.h"
+#include "core/stages/fit/response.h"
+#include "core/track/hits.h"
 #include "core/track/lists.h"
 
+enum { TPCD_MAX_SAMPLE_WEIGHT = 255, TPCD_SAMPLE_CHAMBER_SHIFT = 8 };
+
 typedef struct {
-    vf charge[TPCD_CHARGES]; /* for each cm */
-    vi chamber;              /* -1 where there is no sample */
+    vf charge[TPCD_CHARGES];
+    vi tag; /* its chamber << TPCD_SAMPLE_CHAMBER_SHIFT | its weight; 0 where there is no sample */
 } tpcd_sample;
 
-/* The factor that gives a minimum-ionising particle a dE/dx of 50 in this gas and at this gain. */
-TPCD_FN vf tpcd_dedx_unit(const tpcd_detector *d)
+/* Whether the calibration lists the hit's pad, or one beside it. */
+TPCD_INLINE vm tpcd_near_flawed_pad(const tpcd_hits *h, const tpcd_placed_hit *hit)
 {
-    const vf log_ratio = vf_log(vf_all(d->config.ionisations / TPCD_NOMINAL_IONISATIONS_PER_CM));
-    return vf_exp(-tpcd_fit_parameters.dedx_exponent * log_ratio) *
-           (tpcd_fit_parameters.mip_dedx * tpcd_fit_parameters.nominal_gain / d->config.gain);
+    const tpcd_detector *d = h->detector;
+    const vf pad = vf_gather(h->clusters.pad, hit->hit) + 0.5F;
+    const vf last = 2.0F * vf_gather(d->middle_pad, hit->row);
+    const vi first_word = (hit->sector * d->rows + hit->row) * (int)d->pad_words;
+    vi listed = vi_all(0);
+    for (int step = -1; step <= 1; step++) {
+        const vi other = vi_of(vf_min(vf_max(pad + (float)step, vf_all(0)), last));
+        listed = listed | vi_gather(d->flawed_pads, first_word + (other >> 5)) >> (other & 31);
+    }
+    return vi_ne(listed & 1, vi_all(0));
 }
 
-/* Turns a cluster's charges into dE/dx. Attachment over `drift` cm leaves a fraction exp(-lost) of
- * the electrons, which is undone to second order. `per_path` is 1 / the path across the row. */
-TPCD_INLINE void tpcd_correct_sample(const tpcd_detector *d, tpcd_sample *s, vf per_path, vf drift,
-                                     vf unit)
+/* The weight that a cluster has for itself. One at the row's end or at a flawed pad has lost or
+ * gained charge, and has none. */
+TPCD_INLINE vi tpcd_cluster_weight(const tpcd_hits *h, const tpcd_placed_hit *hit)
 {
-    const vf lost = vf_clamp(drift, 0, d->config.drift_length) *
-                    (d->config.attachment / d->config.drift_velocity);
-    const vf restore = vf_fma(lost, vf_fma(lost, vf_all(0.5F), vf_all(1)), vf_all(1));
-    const vf scale = per_path * unit;
+    const vi split = vi_gather_bytes(h->clusters.flags, hit->hit) &
+                     (TPCD_CLUSTER_SPLIT_PAD | TPCD_CLUSTER_SPLIT_TIME);
+    vm spoilt = hit->at_edge;
+    if (h->detector->flawed_pads)
+        spoilt = spoilt | tpcd_near_flawed_pad(h, hit);
+    return vi_where(vm_not(spoilt),
+                    vi_select(vi_eq(split, vi_all(0)), vi_all(tpcd_dedx_parameters.whole_weight),
+                              vi_all(tpcd_dedx_parameters.split_weight)));
+}
+
+/* Other hits for each pad and bin of a row, about the time of one. */
+TPCD_INLINE vf tpcd_hit_density(const tpcd_hits *h, vi sector, vi row, vf time)
+{
+    const tpcd_detector *d = h->detector;
+    const float reach = tpcd_dedx_parameters.density_reach_cm / d->cm_per_bin;
+    const vi row_cell = (sector * d->rows + row) * (int32_t)h->shape->cells;
+    const vi first = tpcd_cells_of(h, time - reach), end = tpcd_cells_of(h, time + reach) + 1;
+    const vi hits = vi_gather(h->grid, row_cell + end) - vi_gather(h->grid, row_cell + first);
+    return vf_max(vf_of(hits - 1), vf_all(0)) * h->shape->cells_per_bin /
+           (vf_of(end - first) * (2.0F * vf_gather(d->middle_pad, row) + 1.0F));
+}
+
+/* Sums over a track's samples, with w a sample's weight and n a minimum-ionising particle's
+ * ionisations in it. */
+typedef struct {
+    vf weight, weight2, weight2_per_ionisation; /* Σw, Σw², Σw²/n */
+    vf overlaps;                                /* Σw density area */
+} tpcd_sample_sums;
+
+/* Turns a cluster's charges into dE/dx, and its own weight into the sample's. */
+TPCD_INLINE void tpcd_correct_sample(const tpcd_detector *d, tpcd_sample *s, const tpcd_passage *p,
+                                     vi row, vf drift, vf density, tpcd_sample_sums *sums)
+{
+    const float unit =
+        tpcd_dedx_parameters.mip_dedx * tpcd_dedx_parameters.nominal_gain / d->config.gain;
+    const vf scale = tpcd_sample_scale(d, p, drift, density) * unit;
     s->charge[TPCD_QTOT] =
-        vf_fma(s->charge[TPCD_QTOT], restore, vf_all(tpcd_fit_parameters.qtot_under_threshold)) *
-        scale * (1 / tpcd_fit_parameters.mip_qtot_per_cm);
-    s->charge[TPCD_QMAX] =
-        s->charge[TPCD_QMAX] * restore * scale * (1 / tpcd_fit_parameters.mip_qmax_per_cm);
+        tpcd_whole_charge(d, p, s->charge[TPCD_QTOT]) * scale *
+        (1 / (tpcd_dedx_parameters.qtot_per_ionisation * tpcd_pulse_bins(&d->config)));
+    s->charge[TPCD_QMAX] = tpcd_whole_peak(d, p, s->charge[TPCD_QMAX]) * scale *
+                           (1 / tpcd_dedx_parameters.qmax_per_ionisation);
+
+    const vi weight = vi_of(vf_min(vf_fma(vf_of(s->tag), vf_sqrt(p->path), vf_all(0.5F)),
+                                   vf_all(TPCD_MAX_SAMPLE_WEIGHT)));
+    s->tag =
+        vi_where(vi_lt(vi_all(0), weight),
+                 vi_shift_left(vi_gather(d->chamber, row), TPCD_SAMPLE_CHAMBER_SHIFT) | weight);
+    const vf w = vf_of(weight);
+    sums->weight = sums->weight + w;
+    sums->weight2 = vf_fma(w, w, sums->weight2);
+    sums->weight2_per_ionisation =
+        sums->weight2_per_ionisation + w * w / (p->path * d->config.ionisations);
+    sums->overlaps = vf_fma(w, density * p->area, sums->overlaps);
 }
 
-TPCD_INLINE vm tpcd_sample_counts(const tpcd_sample *s, int chamber)
+/* The relative variance of `dedx`. That of one sample is a / (its ionisations) + b, and more among
+ * other particles' clusters. */
+TPCD_FN vf tpcd_dedx_variance(const tpcd_sample_sums *sums, vf dedx)
 {
-    return chamber < 0 ? vi_lt(vi_all(-1), s->chamber) : vi_eq(s->chamber, vi_all(chamber));
+    const vf weight = vf_max(sums->weight, vf_all(1));
+    const vf times_mip = vf_max(dedx / tpcd_dedx_parameters.mip_dedx, vf_all(1));
+    const vf counting = (tpcd_dedx_parameters.variance_of_one_ionisation *
+                             sums->weight2_per_ionisation / times_mip +
+                         tpcd_dedx_parameters.variance_of_any_sample * sums->weight2) /
+                        vf_square(weight);
+    return counting * (1.0F + tpcd_dedx_parameters.variance_per_overlap * sums->overlaps / weight) +
+           tpcd_dedx_parameters.sigma_floor * tpcd_dedx_parameters.sigma_floor;
+}
+
+/* In the mean over one chamber, or over all for -1. */
+TPCD_INLINE vi tpcd_sample_weight(const tpcd_sample *s, int chamber)
+{
+    const vi weight = s->tag & (int)TPCD_MAX_SAMPLE_WEIGHT;
+    return chamber < 0
+               ? weight
+               : vi_where(vi_eq(s->tag >> (int)TPCD_SAMPLE_CHAMBER_SHIFT, vi_all(chamber)), weight);
 }
 
 /* Both charges' truncated means over one chamber, or over all for -1; 0 with too few samples.
- * Returns the number of samples.
  *
- * Lanes cannot sort cheaply, so bisection finds a cut t near the k-th smallest of the n values. Up
- * to second order in the error of t, the mean of the k smallest is then
+ * Lanes cannot sort cheaply, so bisection finds a cut t below which the samples have about the
+ * weight k that is to be kept. Up to second order in the error of t, their mean is then
  *
- *   t - Σ max(t - value, 0) / k */
-TPCD_FN vf tpcd_truncated_means(const tpcd_sample *samples, int count, int chamber,
-                                vf mean[TPCD_CHARGES])
+ *   t - Σ weight max(t - value, 0) / k */
+TPCD_FN void tpcd_truncated_means(const tpcd_sample *samples, int count, int chamber,
+                                  vf mean[TPCD_CHARGES])
 {
-    const float fraction = tpcd_fit_parameters.dedx_kept_fraction;
+    const float fraction = tpcd_dedx_parameters.kept_fraction;
+    const vi none = vi_all(0);
     const tpcd_sample *begin = samples, *end = samples + count;
-    while (begin < end && !vm_any(tpcd_sample_counts(begin, chamber)))
+    while (begin < end && !vm_any(vi_lt(none, tpcd_sample_weight(begin, chamber))))
         begin++;
-    while (begin < end && !vm_any(tpcd_sample_counts(end - 1, chamber)))
+    while (begin < end && !vm_any(vi_lt(none, tpcd_sample_weight(end - 1, chamber))))
         end--;
-    vf n = vf_all(0), cut[TPCD_CHARGES] = {n, n}, step[TPCD_CHARGES];
+    vi n = none, total = none;
+    vf cut[TPCD_CHARGES] = {vf_all(0), vf_all(0)}, step[TPCD_CHARGES];
     for (const tpcd_sample *s = begin; s < end; s++) {
-        const vm counts = tpcd_sample_counts(s, chamber);
-        n = n + vf_where(counts, vf_all(1));
+        const vi weight = tpcd_sample_weight(s, chamber);
+        n = n + vi_count(vi_lt(none, weight));
+        total = total + weight;
         for (int q = 0; q < TPCD_CHARGES; q++)
-            cut[q] = cut[q] + vf_where(counts, s->charge[q]);
+            cut[q] = vf_fma(vf_of(weight), s->charge[q], cut[q]);
     }
     /* By Markov's inequality t is at most mean / (1 - fraction). The search starts at half that. */
-    const vf kept = vf_max(n, vf_all(1)) * fraction;
+    const vf kept = vf_max(vf_of(total), vf_all(1)) * fraction;
     for (int q = 0; q < TPCD_CHARGES; q++)
         step[q] = cut[q] = cut[q] / kept * (0.5F * fraction / (1 - fraction));
-    for (int i = 0; i < tpcd_fit_parameters.dedx_bisections; i++) {
-        vi below[TPCD_CHARGES] = {vi_all(0), vi_all(0)};
+    for (int i = 0; i < tpcd_dedx_parameters.bisections; i++) {
+        vi below[TPCD_CHARGES] = {none, none};
         for (const tpcd_sample *s = begin; s < end; s++)
             for (int q = 0; q < TPCD_CHARGES; q++)
                 below[q] = below[q] +
-                           vi_count(tpcd_sample_counts(s, chamber) & vf_lt(s->charge[q], cut[q]));
+                           vi_where(vf_lt(s->charge[q], cut[q]), tpcd_sample_weight(s, chamber));
         for (int q = 0; q < TPCD_CHARGES; q++) {
             step[q] = 0.5F * step[q];
             cut[q] = cut[q] + vf_select(vf_lt(vf_of(below[q]), kept), step[q], -step[q]);
@@ -81,12 +155,11 @@ TPCD_FN vf tpcd_truncated_means(const tpcd_sample *samples, int count, int chamb
     vf short_of[TPCD_CHARGES] = {vf_all(0), vf_all(0)};
     for (const tpcd_sample *s = begin; s < end; s++)
         for (int q = 0; q < TPCD_CHARGES; q++)
-            short_of[q] = short_of[q] + vf_where(tpcd_sample_counts(s, chamber),
-                                                 vf_max(cut[q] - s->charge[q], vf_all(0)));
+            short_of[q] = vf_fma(vf_of(tpcd_sample_weight(s, chamber)),
+                                 vf_max(cut[q] - s->charge[q], vf_all(0)), short_of[q]);
     for (int q = 0; q < TPCD_CHARGES; q++)
-        mean[q] = vf_where(vm_not(vf_below(n, tpcd_fit_parameters.dedx_min_points)),
+        mean[q] = vf_where(vm_not(vi_lt(n, vi_all(tpcd_dedx_parameters.min_samples))),
                            vf_max(cut[q] - short_of[q] / kept, vf_all(0)));
-    return n;
 }
 
 #endif

@@ -16,7 +16,7 @@ typedef struct {
 } tpcd_fit_args;
 
 typedef struct {
-    vf dedx[1 + TPCD_CHAMBERS][TPCD_CHARGES];
+    vf dedx[1 + TPCD_CHAMBERS][TPCD_CHARGES], sigma_dedx;
     vi species;
     vf angle_variance, loss;
 } tpcd_identity;
@@ -40,7 +40,7 @@ TPCD_FN void tpcd_place_ends(tpcd_fitter *f, vm assumed)
 TPCD_INLINE vf tpcd_row_stretch(const tpcd_fitter *f, int i, vf before)
 {
     const tpcd_detector *d = f->lists.hits->detector;
-    const float most = tpcd_fit_parameters.max_row_stretch;
+    const float most = tpcd_dedx_parameters.max_row_stretch;
     const int later = TPCD_MAX(i, 1);
     if (later >= f->max_rows)
         return before;
@@ -54,26 +54,50 @@ TPCD_INLINE vf tpcd_row_stretch(const tpcd_fitter *f, int i, vf before)
     return vf_select(known, vf_clamp(apart / read, 1 / most, most), before);
 }
 
-/* Measures dE/dx on the fitted rows, chooses the species, and notes what material does to it. */
+/* Makes samples of the fitted rows' charges. */
+TPCD_FN tpcd_sample_sums tpcd_correct_samples(tpcd_fitter *f)
+{
+    const tpcd_hits *h = f->lists.hits;
+    const tpcd_detector *d = h->detector;
+    const tpcd_track *t = &f->end[TPCD_INNER];
+    const float max_snp = tpcd_fit_parameters.max_snp;
+    const vf drift_at_zero = d->config.drift_length - (t->time - f->lists.time) * d->cm_per_bin;
+    vf stretch = vf_all(1), density = vf_all(0);
+    tpcd_sample_sums sums = {density, density, density, density};
+    for (int i = 0; i < f->max_rows; i++) {
+        const tpcd_fit_row *row = &f->row[i];
+        const vi sector = row->place >> 16, number = row->place >> 8 & 0xff;
+        const vm fitted = vi_ne(row->place & (TPCD_USES_FIRST | TPCD_USES_SECOND), vi_all(0));
+        const vf depth = row->point.z * tpcd_side_sign(d, sector);
+        if (d->correction)
+            stretch = tpcd_row_stretch(f, i, stretch);
+        if (i % tpcd_dedx_parameters.rows_per_density == 0)
+            density = vf_select(
+                fitted, tpcd_hit_density(h, sector, number, f->lists.time - depth / d->cm_per_bin),
+                density);
+        /* A lane past its end holds anything, and a weight of 0 would not silence a NaN. */
+        const vf drift =
+            vf_where(fitted, vf_clamp(drift_at_zero - depth, 0, d->config.drift_length));
+        const vf sine = vf_where(fitted, vf_clamp(row->sine, -max_snp, max_snp));
+        const tpcd_row_lanes pads = tpcd_rows_at(d, number);
+        const tpcd_passage passage =
+            tpcd_passage_of(d, pads.pitch * stretch, pads.pad_width, sine, t->tgl, drift);
+        tpcd_sample *sample = &f->sample[i];
+        sample->tag = vi_where(fitted, sample->tag);
+        tpcd_correct_sample(d, sample, &passage, number, drift, density, &sums);
+    }
+    return sums;
+}
+
+/* Measures dE/dx, chooses the species, and notes what material does to it. */
 TPCD_FN void tpcd_identify(tpcd_fitter *f, tpcd_identity *identity)
 {
     const tpcd_detector *d = f->lists.hits->detector;
     const tpcd_track *t = &f->end[TPCD_INNER];
-    const vf unit = tpcd_dedx_unit(d);
-    const vf drift_at_zero = d->config.drift_length - (t->time - f->lists.time) * d->cm_per_bin;
-    vf stretch = vf_all(1);
-    for (int i = 0; i < f->max_rows; i++) {
-        const tpcd_fit_row *row = &f->row[i];
-        if (d->correction)
-            stretch = tpcd_row_stretch(f, i, stretch);
-        tpcd_sample *sample = &f->sample[i];
-        const vm fitted = vi_ne(row->place & (TPCD_USES_FIRST | TPCD_USES_SECOND), vi_all(0));
-        sample->chamber = vi_select(fitted, sample->chamber, vi_all(-1));
-        tpcd_correct_sample(d, sample, row->per_path / stretch,
-                            drift_at_zero - row->point.z * tpcd_side_sign(d, row->place >> 16),
-                            unit);
-    }
-    const vf points = tpcd_truncated_means(f->sample, f->max_rows, -1, identity->dedx[0]);
+    const tpcd_sample_sums sums = tpcd_correct_samples(f);
+    tpcd_truncated_means(f->sample, f->max_rows, -1, identity->dedx[0]);
+    const vf dedx = identity->dedx[0][TPCD_QTOT], variance = tpcd_dedx_variance(&sums, dedx);
+    identity->sigma_dedx = dedx * vf_sqrt(variance);
     for (int chamber = 0; chamber < TPCD_CHAMBERS; chamber++)
         tpcd_truncated_means(f->sample, f->max_rows, chamber, identity->dedx[1 + chamber]);
 
@@ -81,9 +105,8 @@ TPCD_FN void tpcd_identify(tpcd_fitter *f, tpcd_identity *identity)
     const float least_qpt = 1e-3F;
     const vf secant2 = vf_fma(t->tgl, t->tgl, vf_all(1));
     const vf qpt = vf_max(0.5F * vf_abs(t->qpt + f->end[TPCD_OUTER].qpt), vf_all(least_qpt));
-    identity->species = vi_where(
-        vm_all(d->has_field),
-        tpcd_likeliest_species(vf_sqrt(secant2) / qpt, identity->dedx[0][TPCD_QTOT], points));
+    identity->species = vi_where(vm_all(d->has_field),
+                                 tpcd_likeliest_species(d, vf_sqrt(secant2) / qpt, dedx, variance));
     const tpcd_material m = tpcd_material_for(d, t, tpcd_mass_of(identity->species), 0);
     identity->angle_variance =
         m.snp_variance / (secant2 * vf_sqrt(secant2)) * d->config.radiation_length;
@@ -95,6 +118,7 @@ TPCD_FN void tpcd_store_identity(const tpcd_identity *identity, int lane, tpcd_f
     (void)lane;
     fit->species = TPCD_LANE(identity->species, lane);
     fit->angle_variance = TPCD_LANE(identity->angle_variance, lane);
+    fit->sigma_dedx = tpcd_canonical(TPCD_LANE(identity->sigma_dedx, lane));
     fit->loss = TPCD_LANE(identity->loss, lane);
     for (int q = 0; q < TPCD_CHARGES; q++)
         for (int i = 0; i <= TPCD_CHAMBERS; i++)

@@ -22,15 +22,6 @@ TPCD_PARAMETERS struct {
     float refit_above_shift_bins;
     int reference_max_sectors;
     float volume_slack_cm;
-
-    float mip_dedx, nominal_gain, mip_qtot_per_cm, mip_qmax_per_cm, nominal_pad_width_cm;
-    float qtot_under_threshold, dedx_exponent, dedx_kept_fraction, dedx_min_points;
-    int dedx_bisections;
-    float max_row_stretch;
-
-    float aleph_p1, aleph_p2, aleph_p3, aleph_p4, aleph_p5, min_beta_gamma, max_beta_gamma;
-
-    float band_sigma_of_one_point, band_sigma_floor, band_sigma_per_log, species_min_dedx;
 } tpcd_fit_parameters = {
     /* The errors of the first state: wide enough to leave the result to the hits (empirical). */
     .start_position_variance_cm2 = 1,
@@ -60,34 +51,74 @@ TPCD_PARAMETERS struct {
     .max_charge_suspicion = 5,
     .break_max_hit_chi2 = 16,    /* that one hit adds to either pass */
     .break_max_offset_chi2 = 10, /* between the parts' positions, so that a jump is a break too */
+};
 
-    /* dE/dx (empirical, unless marked). The charges are in ADC counts. */
-    .mip_dedx = 50,               /* the value for a minimum-ionising particle (ALICE) */
-    .nominal_gain = 2000,         /* the gas gain that the next two are for (ALICE) */
-    .mip_qtot_per_cm = 75.2F,     /* that particle's truncated mean */
-    .mip_qmax_per_cm = 22.7F,     /* the same, on pads of the nominal width */
-    .nominal_pad_width_cm = 0.5F, /* qmax grows with the fourth root of the width */
-    .qtot_under_threshold = 12,   /* what a cluster loses to zero suppression */
-    .dedx_exponent = 1.08F,       /* a truncated mean rises as this power of the ionisation */
-    .dedx_kept_fraction = 0.7F,   /* the lowest samples; ALICE keeps about 0.6 */
-    .dedx_min_points = 5,
-    .dedx_bisections = 7, /* in the search for the cut (bound) */
+TPCD_PARAMETERS struct {
+    float mip_dedx, nominal_gain, qtot_per_ionisation, qmax_per_ionisation;
+
+    float pulse_variance, window_pad, window_pad_slant, window_time, window_time_slant,
+        window_pulse;
+    float suppressed_cells, suppressed_per_ionisation;
+    float peak_pad_variance, peak_sampling_variance, peak_pulse_variance, peak_lump;
+    float skew, skew_offset, skew_max_ionisations, mixing, max_row_stretch;
+
+    float pile_up_ionisations, pile_up_least_area, density_reach_cm;
+    int rows_per_density;
+
+    float kept_fraction;
+    int whole_weight, split_weight, min_samples, bisections;
+
+    float variance_of_one_ionisation, variance_of_any_sample, variance_per_overlap, sigma_floor;
+
+    float species_min_dedx;
+} tpcd_dedx_parameters = {
+    /* The scale. Charges are in ADC counts, for a pulse of one bin (fitted, unless marked). */
+    .mip_dedx = 50,       /* the value for a minimum-ionising particle (ALICE) */
+    .nominal_gain = 2000, /* the gas gain that the next two are for (ALICE) */
+    .qtot_per_ionisation = 10.95F,
+    .qmax_per_ionisation = 1.85F,
+
+    /* The response (response.h). Fitted together on pads of 1 to 7 mm by 5 to 20 mm, pulses of 0.6
+     * to 4.5 bins, 14 to 40 ionisations for each cm, and gains of 700 to 4000. */
+    .pulse_variance = 0.21F, /* over the pulse's squared length (derived) */
+    .window_pad = 0.89F,     /* above the 0.25 of five cells, as a wide cluster breaks up */
+    .window_pad_slant = 0.7F,
+    .window_time = 0.46F,
+    .window_time_slant = 0.66F,
+    .window_pulse = 0.058F,
+    .suppressed_cells = 0.43F,
+    .suppressed_per_ionisation = 0.093F,
+    .peak_pad_variance = 0.33F,
+    .peak_sampling_variance = 0.1F,
+    .peak_pulse_variance = 0.15F,
+    .peak_lump = 2,
+    .skew = 7.23F, /* the whole mean over the truncated one goes as 1 + skew / √(n + skew_offset) */
+    .skew_offset = 5,
+    .skew_max_ionisations = 110, /* beyond which it hardly changes (guard) */
+    .mixing = 1,
     .max_row_stretch = 5, /* by a map as steep as may be given (guard) */
 
-    /* ALEPH's form of the Bethe-Bloch curve, for Ne-CO₂-N₂ (ALICE). */
-    .aleph_p1 = 0.0820172F,
-    .aleph_p2 = 9.94795F,
-    .aleph_p3 = 8.97292e-5F,
-    .aleph_p4 = 2.05873F,
-    .aleph_p5 = 1.65272F,
-    .min_beta_gamma = 0.05F, /* (guard) */
-    .max_beta_gamma = 1e4F,  /* (guard) */
+    /* Pile-up (fitted on pp and Pb–Pb, unless marked). */
+    .pile_up_ionisations = 116,
+    .pile_up_least_area = 0.5F,
+    .density_reach_cm = 10, /* along the drift, each way (empirical) */
+    .rows_per_density = 8,  /* after which it is counted anew (bound) */
 
-    /* The width of a species' band in ln(dE/dx): three terms in quadrature (empirical). */
-    .band_sigma_of_one_point = 0.6F, /* falls with the root of the number of points */
-    .band_sigma_floor = 0.04F,
-    .band_sigma_per_log = 0.06F, /* times ln(dE/dx / mip_dedx) */
-    .species_min_dedx = 1,       /* below this the species is unknown (guard) */
+    /* The truncated mean (empirical, unless marked). */
+    .kept_fraction = 0.55F, /* of the weight, from the lowest sample up; ALICE keeps about 0.6 */
+    .whole_weight = 48,     /* times the root of the path in cm */
+    .split_weight = 12,
+    .min_samples = 5,
+    .bisections = 6, /* in the search for the cut (bound) */
+
+    /* Its relative error (fitted). */
+    .variance_of_one_ionisation = 7.5F,
+    .variance_of_any_sample = 0.05F,
+    .variance_per_overlap = 40,
+    .sigma_floor = 0.02F,
+
+    /* The choice of species (empirical). */
+    .species_min_dedx = 1, /* below this the species is unknown (guard) */
 };
 
 #endif

@@ -14,10 +14,12 @@
 
 #include "core/stages/fit/dedx.h"
 #include "core/stages/fit/points.h"
+#include "core/stages/fit/species.h"
 
 typedef struct {
     vf x;
     vf per_path; /* 1 / the track's path across the row, in 1/cm */
+    vf sine;     /* of its angle to the row's normal */
     vi place;    /* a byte each for sector, row and TPCD_USES flags; 0 past the end */
     vf chi2;     /* in the outward pass */
     tpcd_point point, predicted; /* measured, and as the outward pass expected it */
@@ -85,15 +87,11 @@ TPCD_INLINE vm tpcd_fit_step(const tpcd_detector *d, tpcd_track *t, const tpcd_m
     return tpcd_transport(d, t, material, x, tpcd_fit_parameters.max_snp, wanted);
 }
 
-/* Edge clusters have lost charge, and give no sample. */
 TPCD_INLINE tpcd_sample tpcd_sample_of(const tpcd_hits *h, const tpcd_placed_hit *hit)
 {
-    const vf narrowness =
-        vf_sqrt(vf_sqrt(tpcd_fit_parameters.nominal_pad_width_cm / hit->pad_width));
     const tpcd_sample sample = {
-        {tpcd_charge_of(h->clusters.qtot, hit->hit),
-         tpcd_charge_of(h->clusters.qmax, hit->hit) * narrowness},
-        vi_select(hit->at_edge, vi_all(-1), vi_gather(h->detector->chamber, hit->row))};
+        {tpcd_charge_of(h->clusters.qtot, hit->hit), tpcd_charge_of(h->clusters.qmax, hit->hit)},
+        tpcd_cluster_weight(h, hit)};
     return sample;
 }
 
@@ -168,6 +166,7 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
         const tpcd_fit_row row = {
             hit.x,
             vf_sqrt(vf_fma(-sine, sine, vf_all(1)) / vf_fma(t.tgl, t.tgl, vf_all(1))) / hit.pitch,
+            sine,
             vi_where(active, (sector << 8 | row_number) << 8 | uses |
                                  vi_where(foreign, vi_all(TPCD_IS_FOREIGN))),
             vf_where(reached, tpcd_break_term(&r)),

@@ -41,6 +41,7 @@ TPCD_INLINE void tpcd_prefetch_entry(const tpcd_list_lanes *l, vi entry)
         TPCD_PREFETCH(l->hits->clusters.time, hit);
         TPCD_PREFETCH(l->hits->clusters.qtot, hit);
         TPCD_PREFETCH(l->hits->clusters.qmax, hit);
+        TPCD_PREFETCH(l->hits->clusters.flags, hit);
     }
 }
 

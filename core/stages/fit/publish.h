@@ -160,6 +160,7 @@ TPCD_FN void tpcd_write_first_leg(const tpcd_publish_args *a, size_t track, cons
                                                                      : inner->time - d->delay_bins;
     to->species[track] = tpcd_pdg_code(fit->species);
     to->dedx[track] = fit->dedx[TPCD_QTOT][0];
+    to->sigma_dedx[track] = fit->sigma_dedx;
     to->dedx_qmax[track] = fit->dedx[TPCD_QMAX][0];
     for (size_t i = 0; i < TPCD_CHAMBERS; i++) {
         to->dedx_chambers[track * TPCD_CHAMBERS + i] = fit->dedx[TPCD_QTOT][1 + i];

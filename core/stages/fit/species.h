@@ -4,6 +4,8 @@
 #define TPCD_CORE_STAGES_FIT_SPECIES_H
 
 #include "core/base/maths.h"
+#include "core/model/detector.h"
+#include "core/model/gas.h"
 #include "core/stages/fit/parameters.h"
 
 /* X(name, PDG code, mass over charge in GeV, charge, rarity). The rarity is a prior, -2 ln of the
@@ -17,7 +19,7 @@
     X(deuteron, 1000010020, 1.87561F, 1, 16)                                                       \
     X(triton, 1000010030, 2.80892F, 1, 24)                                                         \
     X(helion, 1000020030, 1.40420F, 2, 24)                                                         \
-    X(alpha, 1000020040, 1.86369F, 2, 30)
+    X(alpha, 1000020040, 1.86369F, 2, 28)
 
 typedef enum {
 #define TPCD_SPECIES_ID(name, ...) TPCD_SPECIES_##name,
@@ -43,41 +45,47 @@ TPCD_FN vf tpcd_mass_of(vi species)
     return found;
 }
 
-/* ln f, where f is the ionisation in units of a minimum-ionising particle's, in ALEPH's form:
- *
- *   f = p1 (p2 - β^p4 - ln(p3 + (βγ)^-p5)) / β^p4 */
-TPCD_FN vf tpcd_log_ionisation(vf beta_gamma)
+/* ln f, where f is the ionisation of gas.h. */
+TPCD_FN vf tpcd_log_ionisation(const tpcd_config *config, vf beta_gamma)
 {
-    const float p1 = tpcd_fit_parameters.aleph_p1, p2 = tpcd_fit_parameters.aleph_p2;
-    const float p3 = tpcd_fit_parameters.aleph_p3, p4 = tpcd_fit_parameters.aleph_p4;
-    const float p5 = tpcd_fit_parameters.aleph_p5;
-    const vf held = vf_clamp(beta_gamma, tpcd_fit_parameters.min_beta_gamma,
-                             tpcd_fit_parameters.max_beta_gamma);
+    const tpcd_bethe_bloch curve = tpcd_bethe_bloch_of(config);
+    const float *p = curve.p;
+    const vf held = vf_clamp(beta_gamma, TPCD_LEAST_BETA_GAMMA, TPCD_GREATEST_BETA_GAMMA);
     const vf log_beta_gamma = vf_log(held);
-    const vf log_power = p4 * (log_beta_gamma - 0.5F * vf_log(vf_fma(held, held, vf_all(1))));
-    return vf_log(p1 * (p2 - vf_exp(log_power) - vf_log(p3 + vf_exp(-p5 * log_beta_gamma)))) -
-           log_power;
+    const vf power = vf_exp(p[3] * (log_beta_gamma - 0.5F * vf_log(vf_fma(held, held, vf_all(1)))));
+    const vf f = p[0] * (p[1] - power - vf_log(p[2] + vf_exp(-p[4] * log_beta_gamma))) / power;
+    return vf_log(vf_clamp(f, TPCD_LEAST_IONISATION, TPCD_GREATEST_IONISATION));
+}
+
+/* Whole numbers, since Python reads them too (fitted). */
+enum {
+    TPCD_DEDX_RISE_LOGS = 8,       /* the L below at which the rise has halved */
+    TPCD_BAND_PERCENT_PER_LOG = 2, /* a band's own error, for each unit of ln(dedx / mip_dedx) */
+};
+
+/* The ln(dedx / mip_dedx) of a particle whose L = ln(z² f) is `log_ionisation`. */
+TPCD_INLINE vf tpcd_expected_log_dedx(const tpcd_detector *d, vf log_ionisation)
+{
+    return log_ionisation *
+           (1.0F + d->dedx_rise / (1.0F + log_ionisation * (1.0F / TPCD_DEDX_RISE_LOGS)));
 }
 
 /* `rigidity` is the momentum over the charge z. The species with the least cost wins:
  *
- *   cost = (ln(dedx / mip_dedx) - dedx_exponent ln(z² f))² / σ² + rarity */
-TPCD_FN vi tpcd_likeliest_species(vf rigidity, vf dedx, vf points)
+ *   cost = (ln dedx - its expected value)² / σ² + rarity */
+TPCD_FN vi tpcd_likeliest_species(const tpcd_detector *d, vf rigidity, vf dedx,
+                                  vf relative_variance)
 {
-    const float width_of_one_point = tpcd_fit_parameters.band_sigma_of_one_point;
-    const float least_width = tpcd_fit_parameters.band_sigma_floor;
-    const float width_per_log = tpcd_fit_parameters.band_sigma_per_log;
-    const float least_dedx = tpcd_fit_parameters.species_min_dedx;
-    const vf measured = vf_log(vf_max(dedx, vf_all(least_dedx)) / tpcd_fit_parameters.mip_dedx);
-    const vf variance = width_of_one_point * width_of_one_point / vf_max(points, vf_all(1)) +
-                        least_width * least_width + vf_square(width_per_log * measured);
+    const float least_dedx = tpcd_dedx_parameters.species_min_dedx;
+    const vf measured = vf_log(vf_max(dedx, vf_all(least_dedx)) / tpcd_dedx_parameters.mip_dedx);
+    const vf variance =
+        relative_variance + vf_square((float)TPCD_BAND_PERCENT_PER_LOG / 100 * measured);
     vi best = vi_all(TPCD_SPECIES_unknown);
     vf least = vf_all(INFINITY);
 #define TPCD_TRY(name, code, mass, charge, rarity)                                                 \
     if (code) {                                                                                    \
-        const vf expected =                                                                        \
-            tpcd_fit_parameters.dedx_exponent *                                                    \
-            (tpcd_log_ionisation(rigidity / (mass)) + 2 * TPCD_LN_2 * ((charge)-1));               \
+        const vf expected = tpcd_expected_log_dedx(                                                \
+            d, tpcd_log_ionisation(&d->config, rigidity / (mass)) + 2 * TPCD_LN_2 * ((charge)-1)); \
         const vf cost = vf_square(measured - expected) / variance + (float)(rarity);               \
         best = vi_select(vf_lt(cost, least), vi_all(TPCD_SPECIES_##name), best);                   \
         least = vf_min(cost, least);                                                               \

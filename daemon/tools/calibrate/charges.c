@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/stages/fit/response.h"
 #include "core/stages/fit/species.h"
 #include "daemon/tools/calibrate/crossings.h"
 #include "daemon/tools/calibrate/pad_parameters.h"
@@ -103,7 +104,8 @@ static bool helix_of(const tpcd_detector *d, const tpcd_tracks *t, uint32_t i, h
                  .flags = (t->time0_source[i] != TPCD_TIME0_ASSUMED ? TPCD_SEGMENT_TIMED : 0) |
                           (momentum > window[0] && momentum < window[1] ? TPCD_SEGMENT_MIP : 0)};
     if (d->has_field)
-        h->ionisation *= expf(tpcd_log_ionisation(momentum / tpcd_charge_parameters.pion_mass_gev));
+        h->ionisation *=
+            expf(tpcd_log_ionisation(&d->config, momentum / tpcd_charge_parameters.pion_mass_gev));
     return momentum > tpcd_charge_parameters.min_momentum_gev && t->legs[i] <= 1;
 }
 
@@ -133,7 +135,7 @@ static float load_of(const tpcd_charges *c, const tpcd_clusters *clusters, uint3
 {
     const int row = clusters->row[i];
     const float cap = tpcd_charge_parameters.charge_cap * tpcd_charge_parameters.mip_charge_per_cm *
-                      c->detector.pad_length[row];
+                      c->detector.pad_length[row] * tpcd_pulse_bins(c->config);
     return tpcd_clamp(clusters->qtot[i], 0, cap) / (c->slice_bins * (float)c->detector.pads[row]);
 }
 
@@ -173,8 +175,10 @@ static bool sample_of(const tpcd_charges *c, const helix *h, const tpcd_clusters
     const float pad_variance =
         (square(config->diffusion_across) * drift + square(arc * snp) / 12) / square(width) +
         1.0F / 12;
-    const float time_variance = square(config->diffusion_along / d->cm_per_bin) * drift +
-                                dip_variance + tpcd_charge_parameters.pulse_variance_bins2;
+    const float pulse = tpcd_pulse_bins(config);
+    const float pulse_variance = tpcd_dedx_parameters.pulse_variance * square(pulse);
+    const float drift_variance = square(config->diffusion_along / d->cm_per_bin) * drift;
+    const float time_variance = drift_variance + dip_variance + pulse_variance;
 
     s->pad = tpcd_pad_index(config, sector, row, pad);
     s->chamber = tpcd_chamber_of(d, sector, row);
@@ -190,12 +194,16 @@ static bool sample_of(const tpcd_charges *c, const helix *h, const tpcd_clusters
     const float suppressed = tpcd_charge_parameters.threshold_loss * config->digit_threshold /
                              gain * 2 * (float)M_PI * sqrtf(pad_variance * time_variance);
     const float lost = tpcd_charge_parameters.wide_loss *
-                           square(fminf(pad_variance, tpcd_charge_parameters.max_pad_variance)) +
-                       tpcd_charge_parameters.loss_per_dip_variance * dip_variance;
+                           square(fminf(pad_variance, tpcd_charge_parameters.max_variance)) +
+                       tpcd_charge_parameters.loss_per_dip_variance *
+                           fminf(dip_variance, tpcd_charge_parameters.max_variance);
+    const float within_bins =
+        erff(tpcd_charge_parameters.half_window_bins /
+             sqrtf(2 * (drift_variance + tpcd_charge_parameters.pulse_core * pulse_variance)));
     const bool whole = !(clusters->flags[i] & TPCD_CLUSTER_EDGE) &&
                        !near_bad_pad(config, s->pad, pad, d->pads[row]);
-    const float scale =
-        (1 + lost) / (path * h->ionisation * tpcd_charge_parameters.mip_charge_per_cm);
+    const float scale = (1 + lost) / (within_bins * pulse * path * h->ionisation *
+                                      tpcd_charge_parameters.mip_charge_per_cm);
     s->qtot = whole ? (clusters->qtot[i] + suppressed) * scale : NAN;
     /* Other particles' charge that the cluster finder cannot tell from this one's, on average. */
     s->pile_up = (*load_at(c, clusters, i) - load_of(c, clusters, i)) *

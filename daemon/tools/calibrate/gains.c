@@ -242,7 +242,7 @@ static bool iterate(gains *g, tpcd_calibrator *calibrator, tpcd_error *error)
                                          : NAN;
         }
         config->attachment = (float)g->fit.attachment;
-        const double mean = tpcd_fit_parameters.nominal_gain * exp(g->mean);
+        const double mean = tpcd_dedx_parameters.nominal_gain * exp(g->mean);
         const bool moved =
             fabs(log(mean / g->given_mean)) > tpcd_gain_parameters.significance * g->mean_error;
         config->gain =
@@ -290,7 +290,7 @@ static bool report(gains *g, tpcd_calibrator *calibrator, tpcd_error *error)
                      "From %zu tracks that ionise like pions. A key keeps its value unless the "
                      "measured one differs by %g errors.",
                      g->fit.tracks, tpcd_gain_parameters.significance);
-    const double mean = tpcd_fit_parameters.nominal_gain * exp(g->mean);
+    const double mean = tpcd_dedx_parameters.nominal_gain * exp(g->mean);
     tpcd_report_figure(section, "readout.gain", "", g->given_mean, config->gain,
                        or_nan(mean * g->mean_error));
     if (isfinite(g->mean_error))

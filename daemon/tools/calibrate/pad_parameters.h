@@ -50,7 +50,8 @@ TPCD_PARAMETERS struct {
 TPCD_PARAMETERS struct {
     float min_momentum_gev, mip_momentum_gev[2], pion_mass_gev, max_snp;
     int min_segment_clusters, clear_pads;
-    float pulse_variance_bins2, threshold_loss, wide_loss, max_pad_variance, loss_per_dip_variance;
+    float half_window_bins, pulse_core, threshold_loss, wide_loss, max_variance,
+        loss_per_dip_variance;
     float pile_up_cells, charge_cap, mip_charge_per_cm;
     float qmax_path_exponent, qmax_pad_exponent, qmax_time_exponent, qmax_pad_variance;
     float cluster_clip, segment_clip;
@@ -65,14 +66,15 @@ TPCD_PARAMETERS struct {
     .clear_pads = 2,           /* a cluster's reach: no bad pad may lie within it (derived) */
 
     /* What a cluster's total charge lacks (empirical, from pads of 2 to 6 mm). */
-    .pulse_variance_bins2 = 0.2F,
+    .half_window_bins = 2.5F, /* of a cluster (derived) */
+    .pulse_core = 0.75F, /* the part of a pulse's variance that counts for what lies within that */
     .threshold_loss = 0.3F, /* times the threshold and the cluster's area, 2π σpad σtime */
     .wide_loss = 0.095F,    /* relative, times σpad⁴: wide clusters split, or exceed 5 pads */
-    .max_pad_variance = 2,  /* (guard) */
+    .max_variance = 2,      /* (guard) */
     .loss_per_dip_variance = 0.13F, /* relative, times the variance in time along a steep track */
     .pile_up_cells = 14,            /* a cluster gains the row's mean charge in so many cells */
     .charge_cap = 6.3F,             /* times its segment's geometric mean, against the long tail */
-    .mip_charge_per_cm = 106.5F,    /* the mean with all this, at nominal gain and ionisation */
+    .mip_charge_per_cm = 109, /* the mean with all this, at nominal gain, for a pulse of one bin */
 
     /* qmax for each cm falls with these powers of the path and the two variances (empirical). */
     .qmax_path_exponent = 0.17F,

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/sim/species.h"
 #include "daemon/tools/qa/matching.h"
 
 enum { PION = 211, KAON = 321, PROTON = 2212, LEAST_FOR_SLOPE = 5 };
@@ -87,15 +88,10 @@ static void add_fit(const tpcd_matching *m, const verdict *v)
         tpcd_report_add(r, TPCD_FIGURE_sigma_qpt_stiff_e3, 1e3 * qpt, NULL);
 }
 
-/* The ALEPH curve for ALICE's gas, up to a factor. */
-static double ionisation(int64_t species, double momentum)
+static float ionisation(const tpcd_matching *m, int64_t species, double momentum)
 {
-    const double pion_gev = 0.13957, kaon_gev = 0.49368, proton_gev = 0.93827;
-    const double p2 = 9.94795, p3 = 8.97292e-5, p4 = 2.05873, p5 = 1.65272;
-    const double bg = momentum / (species == PION   ? pion_gev
-                                  : species == KAON ? kaon_gev
-                                                    : proton_gev);
-    return (p2 - log(p3 + pow(bg, -p5))) / pow(bg / hypot(1, bg), p4) - 1;
+    return tpcd_ionisation(m->conditions.curve,
+                           (float)momentum / tpcd_sim_species_of((int32_t)species).mass);
 }
 
 static void add_identity(const tpcd_matching *m, const verdict *v, charges *pions, charges *heavy)
@@ -116,7 +112,7 @@ static void add_identity(const tpcd_matching *m, const verdict *v, charges *pion
         (species == PION || t->dedx > 0)) {
         charges *to = species == PION ? pions : heavy;
         tpcd_report_keep(m->report, &to->dedx, t->dedx);
-        tpcd_report_keep(m->report, &to->ionisation, ionisation(species, p));
+        tpcd_report_keep(m->report, &to->ionisation, ionisation(m, species, p));
     }
 }
 

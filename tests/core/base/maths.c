@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "core/stages/fit/dedx.h"
+#include "core/stages/fit/species.h"
 #include "core/track/filter.h"
 #include "tests/core/scene.h"
 
@@ -148,28 +149,35 @@ static int by_value(const void *a, const void *b)
 
 START_TEST(truncated_means_are_those_of_a_sort)
 {
-    enum { ROWS = 150, KEPT_OF_ALL = 105, IN_CHAMBER = 50, KEPT_OF_CHAMBER = 35 };
+    enum { ROWS = 160, IN_CHAMBER = 60, MOST_WEIGHT = 3 };
     uint64_t seed = (uint64_t)_i;
     tpcd_sample samples[ROWS];
-    double values[ROWS];
+    double values[ROWS * MOST_WEIGHT]; /* each as often as its weight says */
+    int entries = 0, in_chamber = 0;
     for (int i = 0; i < ROWS; i++) {
-        const float charge = (float)(values[i] = 30 + 10 / pow(uniform(&seed), 0.8));
-        samples[i] = (tpcd_sample){{charge, 2 * charge}, i / IN_CHAMBER};
+        const float charge = (float)(30 + 10 / pow(uniform(&seed), 0.8));
+        const int weight = i % (MOST_WEIGHT + 1);
+        samples[i] = (tpcd_sample){{charge, 2 * charge},
+                                   i / IN_CHAMBER << TPCD_SAMPLE_CHAMBER_SHIFT | weight};
+        for (int k = 0; k < weight; k++)
+            values[entries++] = charge;
+        in_chamber = i < IN_CHAMBER ? entries : in_chamber;
     }
     for (int chamber = 0; chamber >= -1; chamber--) {
-        const int count = chamber ? ROWS : IN_CHAMBER,
-                  kept = chamber ? KEPT_OF_ALL : KEPT_OF_CHAMBER;
+        const int count = chamber ? entries : in_chamber;
+        const double kept = count * (double)tpcd_dedx_parameters.kept_fraction;
         qsort(values, (size_t)count, sizeof *values, by_value);
         double sum = 0;
         for (int i = 0; i < kept; i++)
-            sum += values[i];
+            sum += values[i] * fmin(kept - i, 1);
         float mean[TPCD_CHARGES];
-        ck_assert(tpcd_truncated_means(samples, ROWS, chamber, mean) == (float)count);
-        ck_assert_double_eq_tol(mean[TPCD_QTOT] * (double)kept / sum, 1, 3e-3);
-        ck_assert_double_eq_tol(mean[TPCD_QMAX] * (double)kept / sum, 2, 6e-3);
+        tpcd_truncated_means(samples, ROWS, chamber, mean);
+        ck_assert_double_eq_tol(mean[TPCD_QTOT] * kept / sum, 1, 4e-3);
+        ck_assert_double_eq_tol(mean[TPCD_QMAX] * kept / sum, 2, 8e-3);
     }
     float mean[TPCD_CHARGES];
-    ck_assert(tpcd_truncated_means(samples, ROWS, 3, mean) == 0 && mean[TPCD_QTOT] == 0);
+    tpcd_truncated_means(samples, ROWS, 3, mean);
+    ck_assert(mean[TPCD_QTOT] == 0);
 }
 
 START_TEST(each_species_is_known_by_its_band)
@@ -177,13 +185,14 @@ START_TEST(each_species_is_known_by_its_band)
     static const struct {
         float rigidity, dedx;
         int pdg;
-    } cases[] = {{0.35F, 51, 211},     {0.35F, 80, 11},      {0.35F, 135, 321},
-                 {0.35F, 400, 2212},   {1, 200, 1000010020}, {1, 390, 1000010030},
-                 {3, 230, 1000020030}, {0.35F, 0, 0}};
+    } cases[] = {{0.35F, 51, 211},     {0.35F, 80, 11},          {0.35F, 150, 321},
+                 {0.35F, 460, 2212},   {1, 220, 1000010020},     {1, 450, 1000010030},
+                 {3, 260, 1000020030}, {0.7F, 1900, 1000020040}, {0.35F, 0, 0}};
+    const tpcd_detector d = alice();
     for (size_t i = 0; i < TPCD_LENGTH(cases); i++)
-        ck_assert_int_eq(
-            tpcd_pdg_code(tpcd_likeliest_species(cases[i].rigidity, cases[i].dedx, 140)),
-            cases[i].pdg);
+        ck_assert_int_eq(tpcd_pdg_code(tpcd_likeliest_species(&d, cases[i].rigidity, cases[i].dedx,
+                                                              0.06F * 0.06F)),
+                         cases[i].pdg);
 }
 
 void add_maths_tests(TCase *tests)

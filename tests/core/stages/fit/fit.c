@@ -109,16 +109,17 @@ START_TEST(dedx_follows_the_charge_by_chamber_and_the_configured_gain)
     scene *s = new_scene();
     s->config.attachment = 0;
     add_helix(s, (helix){.qpt = 0.01, .phi = SECTOR_ANGLE / 2, .tgl = _i ? 0.9 : 0.1});
-    for (uint32_t i = 0; i < s->clusters.count; i++) {
-        const float pitch = s->config.row[s->clusters.row[i]].pitch,
-                    path = pitch * hypotf(1, _i ? 0.9F : 0.1F);
-        s->clusters.qtot[i] = (pitch > 1.4F ? 2000.0F : 1000.0F) * path;
-    }
+    for (uint32_t i = 0; i < s->clusters.count; i++)
+        s->clusters.qtot[i] = 1000 * s->config.row[s->clusters.row[i]].pitch;
     const tpcd_tracks *t = run(s);
+    const float inner = t->dedx_chambers[1], outer = t->dedx_chambers[3];
+    ck_assert_double_eq_tol(*t->dedx, inner, 0.05 * inner);
+    for (uint32_t i = 0; i < s->clusters.count; i++)
+        s->clusters.qtot[i] *= s->config.row[s->clusters.row[i]].pitch > 1.4F ? 2 : 1;
+    t = run(s);
     const float dedx = *t->dedx;
-    ck_assert_double_eq_tol(dedx, 50 * 1000 / 75.0, 20);
-    ck_assert_double_eq_tol(t->dedx_chambers[1], dedx, 10);
-    ck_assert_double_eq_tol(t->dedx_chambers[3], 2 * dedx, 30);
+    ck_assert_double_eq_tol(t->dedx_chambers[1], inner, 0.1);
+    ck_assert_double_eq_tol(t->dedx_chambers[3], 2 * outer, 0.03 * outer);
     s->config.gain *= 2;
     ck_assert_double_eq_tol(*run(s)->dedx, dedx / 2, 1);
 }
