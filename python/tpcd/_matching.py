@@ -3,7 +3,8 @@
 import copy
 import ctypes
 import math
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -174,14 +175,39 @@ class _Matcher:
             yield result
 
 
+def _twice(frames: Iterator[Frame]) -> tuple[Iterator[Frame], Iterator[Frame]]:
+    """As itertools.tee, which would hold dozens of frames that both have passed."""
+
+    def branch(own: deque[Frame], other: deque[Frame]) -> Iterator[Frame]:
+        while True:
+            if own:
+                yield own.popleft()
+            elif (frame := next(frames, None)) is None:
+                return
+            else:
+                other.append(frame)
+                yield frame
+
+    first: deque[Frame] = deque()
+    second: deque[Frame] = deque()
+    return branch(first, second), branch(second, first)
+
+
 def match(
-    results: Frame | Iterable[Frame], truth: Frame | Iterable[Frame], *, min_clusters: int = 0
+    results: Frame | Iterable[Frame] | Callable[[Iterator[Frame]], Iterable[Frame]],
+    truth: Frame | Iterable[Frame],
+    *,
+    min_clusters: int = 0,
 ) -> Iterator[Frame]:
     """The results with their truth: each track with its particle, and each particle with its track.
 
-    Both are frames of one run, in order. `min_clusters` is as for `tpcd qa`, and 0 its default.
+    Both are frames of one run, in order. `results` may be a function such as `stitch`, which makes
+    them from the truth's frames. `min_clusters` is as for `tpcd qa`, and 0 its default.
     """
     least = whole_number("min_clusters", min_clusters, 0, MAX_U32)
+    if callable(results):
+        digits, truth = _twice(iter(each(truth)))
+        results = results(digits)
     matcher = _Matcher(_in_order(truth, "truth"), least)
     for result in _in_order(results, "results"):
         matcher.add(result)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import weakref
 
 import numpy as np
 import pyarrow.parquet
@@ -83,6 +84,23 @@ def test_the_command_exports_the_matches_and_a_file_keeps_them(
     for stored, frame in zip(tpcd.read(tmp_path / "matched.tpc"), frames, strict=True):
         assert stored.tracks.pure.tobytes() == frame.tracks.pure.tobytes()
         assert_equal_tables(stored.true_particles, frame.true_particles)
+
+
+def test_a_function_makes_the_results_and_only_near_frames_are_held():
+    alive, most = weakref.WeakSet(), 0
+
+    def simulated():
+        muon = tpcd.Particles(pdg=13, px=1, py=0.2, pz=0.3)
+        for frame in tpcd.simulate([muon] * 20, noise=0, threads=1):
+            alive.add(frame)
+            yield frame
+
+    found = []
+    for frame in tpcd.match(lambda frames: tpcd.stitch(frames, threads=1), simulated()):
+        found += list(frame.true_particles.found)
+        most = max(most, len(alive))
+    assert found == [True] * 20
+    assert 0 < most < 8
 
 
 def test_truth_that_does_not_fit_is_refused(inputs, results):

@@ -96,7 +96,8 @@ def test_particles_come_back_as_tracks_and_all_are_in_the_truth(matched):
     assert list(t.charge[track]) == [1, 1, 1, -1]
     assert list(t.true_pdg[track]) == list(given.pdg[own])
     assert t.at_beam_line().z[track[:3]] == pytest.approx(-4, abs=1)
-    assert t.dedx[track[2]] / t.dedx[track[0]] == pytest.approx(4, rel=0.25)
+    # Helium ionises four times as much, and a truncated mean rises faster than that.
+    assert 4 < t.dedx[track[2]] / t.dedx[track[0]] < 7
 
 
 def test_events_pile_up_in_one_stream_however_it_is_cut():
