@@ -62,7 +62,7 @@ static void queue_tracks(tpcd_batch_slot *slot, const tpcd_device_clusters *clus
     t.legs = tpcd_fit_all(work, &t.hits, &segments);
     if (!given)
         tpcd_merge(work, &t.hits, &t.legs);
-    if (!given && work->detector.config.find_kinks)
+    if (!given && work->detector.config.find_kinks && work->detector.has_field)
         tpcd_find_kinks(work, &t.hits, &t.legs);
     t.chains = tpcd_make_tracks(work, &t.hits, &t.legs, clusters->may_be_borrowed);
     tpcd_time_pileup(work, &t);

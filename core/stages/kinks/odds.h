@@ -16,7 +16,7 @@ typedef struct {
 
 TPCD_FN tpcd_kink_change tpcd_change_at(const tpcd_kink_vertex *v)
 {
-    const float least_variance = 1e-12F; /* with no field, qpt has none */
+    const float least_variance = 1e-12F; /* keeps the divisions finite */
     const tpcd_track *a = &v->lower, *b = &v->upper;
     const vf va = a->cqq + least_variance, vb = b->cqq + least_variance;
     const vf qpt = (a->qpt * vb + b->qpt * va) / (va + vb);
@@ -51,15 +51,15 @@ TPCD_INLINE vf tpcd_cost_of_reach(vf past_cm)
                   past_cm * -tpcd_kink_parameters.kink_per_overlap_cm);
 }
 
-TPCD_FN vf tpcd_kink_score(const tpcd_detector *d, const tpcd_kink_vertex *v)
+TPCD_FN vf tpcd_kink_score(const tpcd_kink_vertex *v)
 {
     const tpcd_track *a = &v->lower, *b = &v->upper;
     const tpcd_kink_change change = tpcd_change_at(v);
     /* 2 sin(angle / 2), up to a right angle. */
     const vf angle = vf_select(vf_above(v->cosine, 0), v->sine, vf_all(1)) /
                      vf_sqrt(0.5F + 0.5F * vf_max(v->cosine, vf_all(0)));
-    const vf momentum = tpcd_momentum_of(d, change.qpt, a->tgl);
-    const vf qt = angle * vf_min(momentum, tpcd_momentum_of(d, b->qpt, b->tgl));
+    const vf momentum = tpcd_momentum_of(change.qpt, a->tgl);
+    const vf qt = angle * vf_min(momentum, tpcd_momentum_of(b->qpt, b->tgl));
     return tpcd_kink_parameters.kink_offset +
            tpcd_kink_parameters.kink_per_log_chi2 * tpcd_log_chi2(change.chi2) -
            tpcd_kink_parameters.kink_per_log_angle *

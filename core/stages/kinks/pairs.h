@@ -19,7 +19,7 @@ TPCD_FN void tpcd_judge_kinks(const tpcd_match_args *a, tpcd_pairs *pairs)
 {
     tpcd_kink_vertex v;
     tpcd_find_kink_vertex(a->detector, &a->legs, pairs, &v);
-    const vf score = tpcd_kink_score(a->detector, &v);
+    const vf score = tpcd_kink_score(&v);
     TPCD_EACH_LANE_OF (v.found &vf_above(score, 0), lane)
         if (lane < pairs->count)
             tpcd_bid(a->best, pairs->lower[lane] * TPCD_ENDS + TPCD_OUTER,

@@ -68,8 +68,7 @@ TPCD_FN void tpcd_write_kinks(const tpcd_kink_table_args *a, uint32_t item)
     const int sector = TPCD_LANE(v.upper.sector, 0);
     const float x = TPCD_LANE(v.upper.x, 0), y = TPCD_LANE(v.y, 0);
     const tpcd_track *daughter = inward ? &v.lower : &v.upper;
-    const vf qt =
-        vf_where(vm_all(d->has_field), tpcd_momentum_of(d, daughter->qpt, daughter->tgl) * v.sine);
+    const vf qt = tpcd_momentum_of(daughter->qpt, daughter->tgl) * v.sine;
     const tpcd_kinks *to = &a->kinks;
     to->mother[item] = mother;
     to->daughter[item] = a->track[inward ? lower : upper] - 1;

@@ -89,12 +89,11 @@ TPCD_FN void tpcd_find_kink_vertex(const tpcd_detector *d, const tpcd_legs *legs
     tpcd_measure_kink_angle(v);
 }
 
-/* In GeV/c, for a unit charge. With no field it is the one that the fit assumes. */
-TPCD_INLINE vf tpcd_momentum_of(const tpcd_detector *d, vf qpt, vf tgl)
+/* In GeV/c, for a unit charge. */
+TPCD_INLINE vf tpcd_momentum_of(vf qpt, vf tgl)
 {
     return vf_sqrt(1.0F + tgl * tgl) /
-           (d->has_field ? vf_max(vf_abs(qpt), vf_all(tpcd_track_parameters.material_min_qpt))
-                         : vf_all(tpcd_track_parameters.no_field_qpt));
+           vf_max(vf_abs(qpt), vf_all(tpcd_track_parameters.material_min_qpt));
 }
 
 #endif

@@ -52,13 +52,17 @@ TPCD_FN tpcd_perigee tpcd_perigee_of(const tpcd_detector *d, const tpcd_fit *fit
     const float angle2 =
         fit->angle_variance * (path / d->config.radiation_length + wall) * sqrtf(secant2) +
         tpcd_looper_parameters.cosmic_angle_floor * tpcd_looper_parameters.cosmic_angle_floor;
-    const float sigma_curvature = sqrtf(s->cqq) * fabsf(d->curvature_per_qpt);
-    const float sigma_phi = sqrtf(s->css / (cosine * cosine) + angle2 * secant2);
-    const float sigma_tgl = sqrtf(s->ctt + angle2 * secant2 * secant2);
-    const float sigma_distance = sqrtf(s->cyy) + path * (sigma_phi + 0.5F * path * sigma_curvature);
+    /* Where a muon runs along the rows, its clusters err more, and together. */
+    const float snp2 = s->snp * s->snp;
+    const float inflation = 1 + tpcd_looper_parameters.cosmic_steep_inflation * snp2 * snp2;
+    const float sigma_curvature = sqrtf(inflation * s->cqq) * fabsf(d->curvature_per_qpt);
+    const float sigma_phi = sqrtf(inflation * s->css / (cosine * cosine) + angle2 * secant2);
+    const float sigma_tgl = sqrtf(inflation * s->ctt + angle2 * secant2 * secant2);
+    const float sigma_distance =
+        sqrtf(inflation * s->cyy) + path * (sigma_phi + 0.5F * path * sigma_curvature);
     const float sigma_turned = sigma_phi + path * sigma_curvature;
     const float sigma_z =
-        sqrtf(s->czz) + path * sigma_tgl + fabsf(s->tgl * p.distance) * sigma_turned;
+        sqrtf(inflation * s->czz) + path * sigma_tgl + fabsf(s->tgl * p.distance) * sigma_turned;
     const float curvature_floor = tpcd_looper_parameters.curvature_floor * curvature;
     p.distance_variance = sigma_distance * sigma_distance;
     p.phi_variance = sigma_turned * sigma_turned;
@@ -74,7 +78,11 @@ TPCD_INLINE float tpcd_lag_between_halves(const tpcd_perigee *a, const tpcd_peri
     return 0.5F * (a->lag + b->lag + (b->time - a->time));
 }
 
-enum { TPCD_PERIGEE_CELLS = 64, TPCD_PERIGEE_KEY_BITS = TPCD_KEY_TIME_BITS + 7 };
+enum {
+    TPCD_PERIGEE_CELLS = 64,
+    TPCD_SEARCHED_PERIGEE_CELLS = 3,
+    TPCD_PERIGEE_KEY_BITS = TPCD_KEY_TIME_BITS + 7
+};
 
 typedef struct {
     const tpcd_detector *detector;
@@ -160,30 +168,60 @@ TPCD_FN float tpcd_halves_chi2(const tpcd_cosmic_args *a, uint32_t first, uint32
            dz * dz / (p->z_variance + q->z_variance);
 }
 
-/* An item is a sorted leg. It tries those of the next drift time, in its own and the adjacent
- * cells. */
+/* The chance that an unrelated leg of the searched cells matches as closely as the errors allow. */
+TPCD_FN float tpcd_chance_of_halves(const tpcd_detector *d, const tpcd_perigee *p,
+                                    const tpcd_perigee *q)
+{
+    const float phi_span = TPCD_SEARCHED_PERIGEE_CELLS * 2 * TPCD_PI / TPCD_PERIGEE_CELLS;
+    const float span[] = {d->row_x[0], phi_span, tpcd_looper_parameters.cosmic_tgl_span,
+                          p->side == q->side ? d->config.drift_length : 0,
+                          d->has_field ? 2 * tpcd_looper_parameters.cosmic_max_qpt *
+                                             fabsf(d->curvature_per_qpt) / d->softness_per_qpt
+                                       : 0};
+    const float variance[] = {p->distance_variance + q->distance_variance,
+                              p->phi_variance + q->phi_variance, p->tgl_variance + q->tgl_variance,
+                              p->z_variance + q->z_variance,
+                              p->curvature_variance + q->curvature_variance};
+    float chance = 1;
+    for (size_t i = 0; i < TPCD_LENGTH(span); i++)
+        if (span[i] > 0)
+            chance *= sqrtf(2 * TPCD_PI * variance[i]) / span[i];
+    return chance;
+}
+
+/* An item is a sorted leg. It tries those within a drift time, in its own and the adjacent cells.
+ * The more there are, the better a match must be. */
 TPCD_FN void tpcd_match_cosmic_halves(const tpcd_cosmic_args *a, uint32_t item)
 {
+    const float least_chance = 1e-30F;
+    const tpcd_detector *d = a->detector;
     const uint32_t cell = (uint32_t)(a->halves.key[item] >> TPCD_KEY_TIME_BITS),
                    list = a->list_of[item];
     if (cell == TPCD_PERIGEE_CELLS)
         return;
-    const float time = tpcd_state_arrival(a->detector, &a->legs.fit[list].state[TPCD_INNER]);
-    for (uint32_t next = cell + TPCD_PERIGEE_CELLS - 1; next <= cell + TPCD_PERIGEE_CELLS + 1;
-         next++) {
-        const tpcd_range near =
-            tpcd_cap_range(tpcd_group_between(&a->halves, next % TPCD_PERIGEE_CELLS, time - 1,
-                                              time + a->detector->drift_bins),
-                           tpcd_looper_parameters.cosmic_max_legs_per_cell,
-                           &a->counters[TPCD_COUNT_capped_cosmic_searches]);
+    const float time = tpcd_state_arrival(d, &a->legs.fit[list].state[TPCD_INNER]);
+    uint32_t legs = 0, best = TPCD_NO_LIST;
+    float least_chi2 = tpcd_looper_parameters.cosmic_max_chi2;
+    for (uint32_t step = 0; step < TPCD_SEARCHED_PERIGEE_CELLS; step++) {
+        const uint32_t next = (cell + TPCD_PERIGEE_CELLS - 1 + step) % TPCD_PERIGEE_CELLS;
+        tpcd_range near =
+            tpcd_group_between(&a->halves, next, time - d->drift_bins, time + d->drift_bins);
+        legs += near.end - near.begin;
+        near = tpcd_cap_range(near, tpcd_looper_parameters.cosmic_max_legs_per_cell,
+                              &a->counters[TPCD_COUNT_capped_cosmic_searches]);
         for (uint32_t i = near.begin; i < near.end; i++) {
-            const uint32_t other = a->list_of[i];
-            const float chi2 = tpcd_halves_chi2(a, TPCD_MIN(list, other), TPCD_MAX(list, other));
-            if (chi2 < tpcd_looper_parameters.cosmic_max_chi2)
-                tpcd_bid(a->best, list * TPCD_ENDS + TPCD_INNER, other * TPCD_ENDS + TPCD_INNER,
-                         chi2);
+            const float chi2 = tpcd_halves_chi2(a, list, a->list_of[i]);
+            best = chi2 < least_chi2 ? a->list_of[i] : best;
+            least_chi2 = TPCD_MIN(chi2, least_chi2);
         }
     }
+    if (best == TPCD_NO_LIST)
+        return;
+    const float chance =
+        ((float)legs - 2) * tpcd_chance_of_halves(d, &a->perigee[list], &a->perigee[best]);
+    if (least_chi2 + 2 * tpcd_log(TPCD_MAX(chance, least_chance)) <
+        tpcd_looper_parameters.cosmic_max_cost)
+        tpcd_bid(a->best, list * TPCD_ENDS + TPCD_INNER, best * TPCD_ENDS + TPCD_INNER, least_chi2);
 }
 
 TPCD_FN void tpcd_settle_cosmic_halves(const tpcd_cosmic_args *a, uint32_t item)

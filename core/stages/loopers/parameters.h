@@ -18,6 +18,7 @@ TPCD_PARAMETERS struct {
     int link_rounds;
     float direction_outward, direction_max_loss_sigmas, direction_away_per_tgl, direction_max_away;
     float cosmic_max_qpt, cosmic_min_distance_cm, cosmic_walls, cosmic_angle_floor, cosmic_max_chi2;
+    float cosmic_steep_inflation, cosmic_tgl_span, cosmic_max_cost;
     uint32_t cosmic_max_legs_per_cell;
     float half_clusters_above_qpt, third_clusters_above_qpt;
 } tpcd_looper_parameters = {
@@ -72,7 +73,10 @@ TPCD_PARAMETERS struct {
     .cosmic_min_distance_cm = 3,  /* from the beam line */
     .cosmic_walls = 2,            /* times detector.inner_material, for each half */
     .cosmic_angle_floor = 0.001F, /* rad */
+    .cosmic_steep_inflation = 10, /* of the variances, times snp⁴ */
     .cosmic_max_chi2 = 16,
+    .cosmic_tgl_span = 2,   /* over which unrelated legs are spread */
+    .cosmic_max_cost = -14, /* odds of e^7 = 1100 against a chance match, as muons are rare */
     .cosmic_max_legs_per_cell = 256, /* (bound: capped_cosmic_searches) */
 
     /* Above these |q/pT|, in c/GeV at 5 kG, a track needs a half or a third of

@@ -38,7 +38,7 @@ static true_kink add_decay(scene *s, decay d)
                             .y = k.y,
                             .z = k.z};
     k.clusters[1] = add_helix(s, daughter);
-    k.qt = d.bz != 0 ? sin(k.angle) * hypot(1, tgl) / daughter.qpt : 0;
+    k.qt = sin(k.angle) * hypot(1, tgl) / daughter.qpt;
     return k;
 }
 
@@ -47,7 +47,6 @@ static const decay DECAYS[] = {
     {80, 1.25, -0.03, 0.03, 5}, {70, 1.8, 0.35, -0.3, -5}, /* a kaon's */
     {20, 1.5, 0.1, 0.2, -5},   /* a mother that is too short to be a track alone */
     {130, 1.5, -0.1, 0.2, -5}, /* and such a daughter */
-    {80, 1, 0.1, 0.08, 0},
 };
 
 START_TEST(a_decay_gives_two_tracks_and_their_vertex)
@@ -77,6 +76,14 @@ START_TEST(with_kinks_off_a_track_runs_through_a_decay)
     ck_assert_uint_eq(run(s)->count, 2);
     ck_assert_uint_eq(s->result.counter[TPCD_COUNT_breaks], 1);
     s->config.find_kinks = false;
+    ck_assert_uint_eq(run(s)->count, 1);
+    ck_assert_uint_eq(s->result.kinks.count, 0);
+}
+
+START_TEST(with_no_field_a_bend_may_be_scattering)
+{
+    scene *s = new_scene();
+    add_decay(s, (decay){80, 1, 0.012, 0.008, 0});
     ck_assert_uint_eq(run(s)->count, 1);
     ck_assert_uint_eq(s->result.kinks.count, 0);
 }
@@ -125,6 +132,7 @@ void add_kink_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_decay_gives_two_tracks_and_their_vertex, 0, TPCD_LENGTH(DECAYS));
     tcase_add_test(tests, with_kinks_off_a_track_runs_through_a_decay);
+    tcase_add_test(tests, with_no_field_a_bend_may_be_scattering);
     tcase_add_test(tests, tracks_that_miss_each_other_are_no_kink);
     tcase_add_test(tests, whole_tracks_stay_whole);
     tcase_add_test(tests, the_outer_state_stands_at_the_last_fitted_cluster);

@@ -217,6 +217,20 @@ START_TEST(the_halves_of_a_cosmic_muon_are_one_track)
     ck_assert_uint_eq(run(s)->count, 2);
 }
 
+/* With no field and no common z, only three values say that two legs belong together. */
+START_TEST(a_weak_match_of_halves_counts_only_away_from_a_crowd)
+{
+    scene *s = new_scene();
+    s->config.bz = 0;
+    add_helix(s, (helix){.phi = M_PI / 2, .tgl = 0.4, .x = 30});
+    add_helix(s, (helix){.phi = -M_PI / 2, .tgl = -0.4, .x = 30});
+    ck_assert_uint_eq(run(s)->count, 1);
+    for (int i = 0; i < 60; i++)
+        add_helix(s, (helix){.phi = M_PI / 2, .tgl = 0.1, .x = 20 + i, .z = 40 + 2 * i});
+    ck_assert_uint_gt(run(s)->count, 55);
+    ck_assert_uint_eq(s->result.counter[TPCD_COUNT_merges_of_cosmics], 0);
+}
+
 void add_looper_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_looper_is_one_track_in_order_of_flight, 0, 3);
@@ -225,6 +239,7 @@ void add_looper_tests(TCase *tests)
     tcase_add_loop_test(tests, an_assumed_time_keeps_all_legs_in_the_drift_volume, 0, 2);
     tcase_add_test(tests, a_particle_that_returns_through_the_outer_wall_is_one_track);
     tcase_add_loop_test(tests, the_halves_of_a_cosmic_muon_are_one_track, 0, TPCD_LENGTH(MUONS));
+    tcase_add_test(tests, a_weak_match_of_halves_counts_only_away_from_a_crowd);
     tcase_add_test(tests, legs_of_another_time_are_not_joined);
     tcase_add_test(tests, a_track_claims_the_free_clusters_in_its_tube);
     tcase_add_test(tests, a_looper_claims_the_clusters_at_its_turn);
