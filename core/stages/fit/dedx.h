@@ -10,7 +10,7 @@
 
 enum { TPCD_MAX_SAMPLE_WEIGHT = 255, TPCD_SAMPLE_CHAMBER_SHIFT = 8 };
 
-typedef struct {
+typedef struct __attribute__((aligned(16))) {
     vf charge[TPCD_CHARGES];
     vi tag; /* its chamber << TPCD_SAMPLE_CHAMBER_SHIFT | its weight; 0 where there is no sample */
 } tpcd_sample;
@@ -118,19 +118,19 @@ TPCD_INLINE vi tpcd_sample_weight(const tpcd_sample *s, int chamber)
  * weight k that is to be kept. Up to second order in the error of t, their mean is then
  *
  *   t - Σ weight max(t - value, 0) / k */
-TPCD_FN void tpcd_truncated_means(const tpcd_sample *samples, int count, int chamber,
-                                  vf mean[TPCD_CHARGES])
+TPCD_INLINE void tpcd_truncated_means(const tpcd_sample *samples, ptrdiff_t apart, int count,
+                                      int chamber, vf mean[TPCD_CHARGES])
 {
     const float fraction = tpcd_dedx_parameters.kept_fraction;
     const vi none = vi_all(0);
-    const tpcd_sample *begin = samples, *end = samples + count;
+    const tpcd_sample *begin = samples, *end = samples + count * apart;
     while (begin < end && !vm_any(vi_lt(none, tpcd_sample_weight(begin, chamber))))
-        begin++;
-    while (begin < end && !vm_any(vi_lt(none, tpcd_sample_weight(end - 1, chamber))))
-        end--;
+        begin += apart;
+    while (begin < end && !vm_any(vi_lt(none, tpcd_sample_weight(end - apart, chamber))))
+        end -= apart;
     vi n = none, total = none;
     vf cut[TPCD_CHARGES] = {vf_all(0), vf_all(0)}, step[TPCD_CHARGES];
-    for (const tpcd_sample *s = begin; s < end; s++) {
+    for (const tpcd_sample *s = begin; s < end; s += apart) {
         const vi weight = tpcd_sample_weight(s, chamber);
         n = n + vi_count(vi_lt(none, weight));
         total = total + weight;
@@ -143,7 +143,7 @@ TPCD_FN void tpcd_truncated_means(const tpcd_sample *samples, int count, int cha
         step[q] = cut[q] = cut[q] / kept * (0.5F * fraction / (1 - fraction));
     for (int i = 0; i < tpcd_dedx_parameters.bisections; i++) {
         vi below[TPCD_CHARGES] = {none, none};
-        for (const tpcd_sample *s = begin; s < end; s++)
+        for (const tpcd_sample *s = begin; s < end; s += apart)
             for (int q = 0; q < TPCD_CHARGES; q++)
                 below[q] = below[q] +
                            vi_where(vf_lt(s->charge[q], cut[q]), tpcd_sample_weight(s, chamber));
@@ -153,7 +153,7 @@ TPCD_FN void tpcd_truncated_means(const tpcd_sample *samples, int count, int cha
         }
     }
     vf short_of[TPCD_CHARGES] = {vf_all(0), vf_all(0)};
-    for (const tpcd_sample *s = begin; s < end; s++)
+    for (const tpcd_sample *s = begin; s < end; s += apart)
         for (int q = 0; q < TPCD_CHARGES; q++)
             short_of[q] = vf_fma(vf_of(tpcd_sample_weight(s, chamber)),
                                  vf_max(cut[q] - s->charge[q], vf_all(0)), short_of[q]);

@@ -6,6 +6,9 @@
 #include "core/stages/fit/publish.h"
 #include "core/stages/fit/repeats.h"
 
+/* About as many threads of this kernel as an H100 holds at once. */
+static const uint32_t MAX_FITTERS = 80 << 10;
+
 static void fit_lists(tpcd_work *work, tpcd_fit_args args, tpcd_list which)
 {
     const tpcd_arena_mark mark = work->scratch.top;
@@ -16,7 +19,18 @@ static void fit_lists(tpcd_work *work, tpcd_fit_args args, tpcd_list which)
     tpcd_sort(work, batches.key, batches.order, which.count, TPCD_BATCH_KEY_BITS);
     args.order = batches.order;
     args.counters = work->counters;
-    TPCD_LAUNCH_ON(work, fit_lists, &args, which.count);
+    args.lists = which.count;
+    if (!work->backend->host_is_device) {
+        const size_t warps =
+            (TPCD_MIN(which.count.upper_bound, MAX_FITTERS) + TPCD_WARP_THREADS - 1) /
+            TPCD_WARP_THREADS;
+        args.fitters = (uint32_t)warps * TPCD_WARP_THREADS;
+        args.rows = TPCD_TAKE(work, scratch, tpcd_fit_row,
+                              (size_t)args.fitters * (size_t)work->detector.rows);
+        args.samples = TPCD_TAKE(work, scratch, tpcd_sample,
+                                 (size_t)args.fitters * (size_t)work->detector.rows);
+    }
+    TPCD_LAUNCH_ON(work, fit_lists, &args, args.fitters ? tpcd_exactly(args.fitters) : which.count);
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_book_time(work, TPCD_STAGE_fit);
 }

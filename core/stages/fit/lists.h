@@ -3,6 +3,7 @@
 #ifndef TPCD_CORE_STAGES_FIT_LISTS_H
 #define TPCD_CORE_STAGES_FIT_LISTS_H
 
+#include "core/runtime/kernel_list.h"
 #include "core/stages/fit/passes.h"
 
 typedef struct {
@@ -13,6 +14,13 @@ typedef struct {
     bool final;
     const uint32_t *new_conditions; /* or NULL; with TPCD_RENEW_ALL, a refit measures dE/dx anew */
     uint32_t *counters;
+
+    /* Only on a GPU, whose driver would reserve a stack for every thread that the card can hold.
+     * There a limited number of `fitters` take the lists in turn, and keep their records here: by
+     * warp, row and thread. */
+    tpcd_count lists;
+    uint32_t fitters;
+    void *rows, *samples;
 } tpcd_fit_args;
 
 typedef struct {
@@ -44,7 +52,7 @@ TPCD_INLINE vf tpcd_row_stretch(const tpcd_fitter *f, int i, vf before)
     const int later = TPCD_MAX(i, 1);
     if (later >= f->max_rows)
         return before;
-    const tpcd_fit_row *a = &f->row[later - 1], *b = &f->row[later];
+    const tpcd_fit_row *a = tpcd_fitter_row(f, later - 1), *b = tpcd_fitter_row(f, later);
     const vf read =
         vf_gather(d->row_x, b->place >> 8 & 0xff) - vf_gather(d->row_x, a->place >> 8 & 0xff);
     const vm known = vi_eq(a->place >> 16, b->place >> 16) & vf_above(read, 0);
@@ -65,7 +73,7 @@ TPCD_FN tpcd_sample_sums tpcd_correct_samples(tpcd_fitter *f)
     vf stretch = vf_all(1), density = vf_all(0);
     tpcd_sample_sums sums = {density, density, density, density};
     for (int i = 0; i < f->max_rows; i++) {
-        const tpcd_fit_row *row = &f->row[i];
+        const tpcd_fit_row *row = tpcd_fitter_row(f, i);
         const vi sector = row->place >> 16, number = row->place >> 8 & 0xff;
         const vm fitted = vi_ne(row->place & (TPCD_USES_FIRST | TPCD_USES_SECOND), vi_all(0));
         const vf depth = row->point.z * tpcd_side_sign(d, sector);
@@ -82,7 +90,7 @@ TPCD_FN tpcd_sample_sums tpcd_correct_samples(tpcd_fitter *f)
         const tpcd_row_lanes pads = tpcd_rows_at(d, number);
         const tpcd_passage passage =
             tpcd_passage_of(d, pads.pitch * stretch, pads.pad_width, sine, t->tgl, drift);
-        tpcd_sample *sample = &f->sample[i];
+        tpcd_sample *sample = tpcd_fitter_sample(f, i);
         sample->tag = vi_where(fitted, sample->tag);
         tpcd_correct_sample(d, sample, &passage, number, drift, density, &sums);
     }
@@ -95,11 +103,12 @@ TPCD_FN void tpcd_identify(tpcd_fitter *f, tpcd_identity *identity)
     const tpcd_detector *d = f->lists.hits->detector;
     const tpcd_track *t = &f->end[TPCD_INNER];
     const tpcd_sample_sums sums = tpcd_correct_samples(f);
-    tpcd_truncated_means(f->sample, f->max_rows, -1, identity->dedx[0]);
+    tpcd_truncated_means(f->sample, tpcd_row_step(f), f->max_rows, -1, identity->dedx[0]);
     const vf dedx = identity->dedx[0][TPCD_QTOT], variance = tpcd_dedx_variance(&sums, dedx);
     identity->sigma_dedx = dedx * vf_sqrt(variance);
     for (int chamber = 0; chamber < TPCD_CHAMBERS; chamber++)
-        tpcd_truncated_means(f->sample, f->max_rows, chamber, identity->dedx[1 + chamber]);
+        tpcd_truncated_means(f->sample, tpcd_row_step(f), f->max_rows, chamber,
+                             identity->dedx[1 + chamber]);
 
     /* The samples come from all along the track, so the momentum is that in its middle. */
     const float least_qpt = 1e-3F;
@@ -137,7 +146,7 @@ TPCD_FN void tpcd_store_fit(const tpcd_fitter *f, int lane, tpcd_fit *fit, uint8
     fit->points = TPCD_LANE(f->points, lane);
     int32_t hits = 0;
     for (int i = 0, rows = TPCD_LANE(f->rows, lane); i < rows; i++) {
-        const int32_t uses = TPCD_LANE(f->row[i].place, lane);
+        const int32_t uses = TPCD_LANE(tpcd_fitter_row(f, i)->place, lane);
         hits += tpcd_popcount((uint32_t)uses & (TPCD_USES_FIRST | TPCD_USES_SECOND));
         *fate++ = (uses & TPCD_USES_FIRST) != 0;
         if (uses & TPCD_HAS_SECOND)
@@ -168,9 +177,13 @@ TPCD_FN vm tpcd_load_lists(const tpcd_fit_args *a, vi index, tpcd_fitter *f)
     return assumed;
 }
 
-TPCD_FN void tpcd_fit_lists(const tpcd_fit_args *a, uint32_t first, uint32_t count)
+TPCD_FN void tpcd_fit_batch(const tpcd_fit_args *a, uint32_t first, uint32_t count,
+                            tpcd_fit_row *rows, tpcd_sample *samples, ptrdiff_t step)
 {
     tpcd_fitter f;
+    f.row = rows;
+    f.sample = samples;
+    f.step = step;
     const vi index = vi_gather(a->order, vi_items(first, count, &f.active));
     const vm assumed = tpcd_load_lists(a, index, &f);
     f.samples = !a->final || (a->new_conditions && *a->new_conditions & TPCD_RENEW_ALL);
@@ -200,6 +213,23 @@ TPCD_FN void tpcd_fit_lists(const tpcd_fit_args *a, uint32_t first, uint32_t cou
         }
         f.active = f.active & vm_not(holds);
     }
+}
+
+TPCD_FN void tpcd_fit_lists(const tpcd_fit_args *a, uint32_t first, uint32_t count)
+{
+#ifndef __CUDA_ARCH__
+    if (TPCD_LANES > 1 || !a->fitters) {
+        tpcd_fit_row rows[TPCD_MAX_ROWS];
+        tpcd_sample samples[TPCD_MAX_ROWS];
+        tpcd_fit_batch(a, first, count, rows, samples, 1);
+        return;
+    }
+#endif
+    const size_t thread = first % TPCD_WARP_THREADS;
+    const size_t own = (first - thread) * (size_t)a->hits.detector->rows + thread;
+    for (count = tpcd_counted(a->lists); first < count; first += a->fitters)
+        tpcd_fit_batch(a, first, count, (tpcd_fit_row *)a->rows + own,
+                       (tpcd_sample *)a->samples + own, TPCD_WARP_THREADS);
 }
 
 /* Lanes work best on lists of similar length whose hits are close in memory. So lists are sorted by

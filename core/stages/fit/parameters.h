@@ -16,12 +16,12 @@ TPCD_PARAMETERS struct {
     float max_snp, loss_uncertainty;
     int rows_per_material;
     float turn_inflation, outward_max_chi2, double_row_max_chi2;
-    float edge_variance_pads2, foreign_suspicion, suspect_above_log_charge;
-    float suspicion_per_log_charge, max_charge_suspicion, break_max_hit_chi2, break_max_offset_chi2;
     int min_points;
     float refit_above_shift_bins;
     int reference_max_sectors;
     float volume_slack_cm;
+    float edge_variance_pads2, foreign_suspicion, suspect_above_log_charge;
+    float suspicion_per_log_charge, max_charge_suspicion, break_max_hit_chi2, break_max_offset_chi2;
 } tpcd_fit_parameters = {
     /* The errors of the first state: wide enough to leave the result to the hits (empirical). */
     .start_position_variance_cm2 = 1,

@@ -16,7 +16,7 @@
 #include "core/stages/fit/points.h"
 #include "core/stages/fit/species.h"
 
-typedef struct {
+typedef struct __attribute__((aligned(16))) {
     vf x;
     vf per_path; /* 1 / the track's path across the row, in 1/cm */
     vf sine;     /* of its angle to the row's normal */
@@ -38,9 +38,27 @@ typedef struct {
     vi break_row;
     vi rows, points, tolerated; /* counts of rows: in the list, fitted, and too steep to reach */
     int max_rows;               /* of any lane */
-    tpcd_fit_row row[TPCD_MAX_ROWS];
-    tpcd_sample sample[TPCD_MAX_ROWS];
+
+    /* A record of each for every row, `step` records apart. */
+    tpcd_fit_row *row;
+    tpcd_sample *sample;
+    ptrdiff_t step;
 } tpcd_fitter;
+
+TPCD_INLINE ptrdiff_t tpcd_row_step(const tpcd_fitter *f)
+{
+    return TPCD_LANES > 1 ? 1 : f->step;
+}
+
+TPCD_INLINE tpcd_fit_row *tpcd_fitter_row(const tpcd_fitter *f, int i)
+{
+    return f->row + i * tpcd_row_step(f);
+}
+
+TPCD_INLINE tpcd_sample *tpcd_fitter_sample(const tpcd_fitter *f, int i)
+{
+    return f->sample + i * tpcd_row_step(f);
+}
 
 TPCD_INLINE tpcd_material tpcd_fit_material(const tpcd_detector *d, tpcd_track now, vf mass)
 {
@@ -100,7 +118,8 @@ TPCD_INLINE tpcd_sample tpcd_sample_of(const tpcd_hits *h, const tpcd_placed_hit
 TPCD_INLINE vf tpcd_log_charge(const tpcd_fitter *f, int i)
 {
     const int32_t bits_of_one = 127 << 23;
-    const vf charge = vf_max(f->sample[i].charge[TPCD_QTOT] * f->row[i].per_path, vf_all(1));
+    const vf charge = vf_max(
+        tpcd_fitter_sample(f, i)->charge[TPCD_QTOT] * tpcd_fitter_row(f, i)->per_path, vf_all(1));
     return vf_of(vf_bits(charge) - bits_of_one) * (TPCD_LN_2 / (1 << 23));
 }
 
@@ -126,7 +145,7 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
     tpcd_placed_hit next = tpcd_coming_entry(l, entry);
     vf log_charges = vf_all(0);
     f->rows = f->end_row[TPCD_OUTER] = vi_all(0);
-    for (f->max_rows = 0; f->max_rows < TPCD_MAX_ROWS && vm_any(active); f->max_rows++) {
+    for (f->max_rows = 0; f->max_rows < d->rows && vm_any(active); f->max_rows++) {
         if (f->max_rows % tpcd_fit_parameters.rows_per_material == 0)
             material = tpcd_fit_material(d, t, f->mass);
         if (TPCD_LANES > 1)
@@ -141,7 +160,7 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
         next = tpcd_coming_entry(l, entry);
         const vi sector = hit.sector, row_number = hit.row;
         const vm reached = tpcd_fit_step(d, &t, &material, sector, hit.x, active);
-        tpcd_sample *sample = &f->sample[f->max_rows];
+        tpcd_sample *sample = tpcd_fitter_sample(f, f->max_rows);
         *sample = tpcd_sample_of(l->hits, &hit);
 
         vi uses = vi_all(TPCD_USES_FIRST);
@@ -174,7 +193,7 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
             {vf_select(reached, t.y, hit.point.y), vf_select(reached, t.z, hit.point.z),
              vf_select(reached, t.cyy, vf_all(unknown_cm2)),
              vf_select(reached, t.czz, vf_all(unknown_cm2))}};
-        f->row[f->max_rows] = row;
+        *tpcd_fitter_row(f, f->max_rows) = row;
         log_charges = log_charges + vf_where(active, tpcd_log_charge(f, f->max_rows));
 
         tpcd_update(&t, &r, reached & vf_below(chi2, max_chi2));
@@ -204,7 +223,7 @@ TPCD_INLINE vf tpcd_suspicion(const tpcd_fitter *f, int i)
 {
     const vf excess =
         tpcd_log_charge(f, i) - f->mean_log_charge - tpcd_fit_parameters.suspect_above_log_charge;
-    return vf_where(vi_ne(f->row[i].place & (int)TPCD_IS_FOREIGN, vi_all(0)),
+    return vf_where(vi_ne(tpcd_fitter_row(f, i)->place & (int)TPCD_IS_FOREIGN, vi_all(0)),
                     vf_all(tpcd_fit_parameters.foreign_suspicion)) +
            vf_clamp(excess * tpcd_fit_parameters.suspicion_per_log_charge, 0,
                     tpcd_fit_parameters.max_charge_suspicion);
@@ -236,7 +255,7 @@ TPCD_FN void tpcd_fit_inward(tpcd_fitter *f)
     vf gain = f->chi2 = f->break_chi2 = vf_all(0);
     f->break_row = f->points = f->tolerated = f->end_row[TPCD_INNER] = vi_all(0);
     for (int i = f->max_rows - 1; i >= 0; i--) {
-        tpcd_fit_row *row = &f->row[i];
+        tpcd_fit_row *row = tpcd_fitter_row(f, i);
         if (i % tpcd_fit_parameters.rows_per_material == 0)
             material = tpcd_fit_material(d, t, f->mass);
         const vm active = vi_lt(vi_all(i), f->rows);

@@ -171,12 +171,12 @@ START_TEST(truncated_means_are_those_of_a_sort)
         for (int i = 0; i < kept; i++)
             sum += values[i] * fmin(kept - i, 1);
         float mean[TPCD_CHARGES];
-        tpcd_truncated_means(samples, ROWS, chamber, mean);
+        tpcd_truncated_means(samples, 1, ROWS, chamber, mean);
         ck_assert_double_eq_tol(mean[TPCD_QTOT] * kept / sum, 1, 4e-3);
         ck_assert_double_eq_tol(mean[TPCD_QMAX] * kept / sum, 2, 8e-3);
     }
     float mean[TPCD_CHARGES];
-    tpcd_truncated_means(samples, ROWS, 3, mean);
+    tpcd_truncated_means(samples, 1, ROWS, 3, mean);
     ck_assert(mean[TPCD_QTOT] == 0);
 }
 
