@@ -147,6 +147,8 @@ static bool open_pipelines(bench *b, setting chosen, tpcd_error *error)
         b->config.extrapolate = false;
         b->config.to_reference = true;
         b->config.pileup = true;
+        b->config.row_shape = TPCD_ROWS_ARC;
+        b->config.beam_x = 0.5F;
     }
     if (chosen == CALIBRATED && !calibrate(&b->flaws, &b->config, error))
         return false;

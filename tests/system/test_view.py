@@ -98,7 +98,9 @@ class Page:
         x, width = (np.frombuffer(c[key], "<f4")[row].item() for key in ("row_x", "pad_width"))
         side = 1 if sector < c["sectors_per_side"] else -1
         y = side * (pad - (np.frombuffer(c["pads"], "<u2")[row] - 1) / 2) * width
-        turned = (x + 1j * y) * np.exp(2j * np.pi * (sector + 0.5) / c["sectors_per_side"])
+        place = x * np.exp(1j * y / x) if c["row_shape"] == "arc" else x + 1j * y
+        turns = c["first_sector_angle"] / 360 + sector / c["sectors_per_side"]
+        turned = place * np.exp(2j * np.pi * turns)
         drift = (time - column(self.tracks, "time0")[track]) * c["bin"] - c["shaping_delay"]
         z = side * (c["drift_length"] - drift * c["drift_velocity"])
         if self["view"].get_property("value") == "time":
@@ -344,3 +346,16 @@ def test_refusals(tpcd, results_file, tmp_path):
     assert "is an input file" in tpcd("view", results_file, "-o", results_file, status=1).stderr
     assert "cannot write" in tpcd("view", results_file, "-o", tmp_path, status=1).stderr
     assert "no output file" in tpcd("view", results_file, status=2).stderr
+
+
+def test_tracks_on_arcs_are_drawn_where_they_lie(tpcd, browser, tmp_path):
+    preset, results = "--set=detector.preset=sphenix", tmp_path / "results.tpc"
+    digits = tpcd("sim", preset, "--rate", 0, "--dndeta", 3, "--bins", 290, "-o", "-").stdout
+    results.write_bytes(tpcd.reco([digits], preset).stdout)
+    page = Page(tpcd, browser, results, tmp_path / "arcs.html")
+    drawn = browser.execute_script("return [...display.model.vertices]")
+    members = page.members(0)
+    expected = [page.position(0, cluster) for cluster in members[::8]]
+    assert np.reshape(drawn, (-1, 6))[: len(members) : 8, :3] == pytest.approx(
+        np.array(expected), abs=0.01
+    )
