@@ -144,7 +144,7 @@ static void make_star(tpcd_config *config)
     config->time_offset_us = 0.28F;
     config->vertex_sigma_z = 30;
     finish_twelve_sectors(config, star_regions, star_pads);
-    set_errors(config, 1, 1, 0.02F);
+    set_errors(config, 0.773F, 0, 0.0183F);
 }
 
 static void make_sphenix(tpcd_config *config)
@@ -163,7 +163,7 @@ static void make_sphenix(tpcd_config *config)
     config->diffusion_along = 0.012F;
     config->vertex_sigma_z = 10;
     finish_twelve_sectors(config, sphenix_regions, NULL);
-    set_errors(config, 0.126F, 0.148F, 0.0158F);
+    set_errors(config, 0.11F, 0.0826F, 0.0167F);
 }
 
 static void make_mpd(tpcd_config *config)
@@ -176,7 +176,7 @@ static void make_mpd(tpcd_config *config)
     config->bin_us = 0.1F;
     config->vertex_sigma_z = 25;
     finish_twelve_sectors(config, mpd_regions, NULL);
-    set_errors(config, 0, 0, 0.0246F);
+    set_errors(config, 0.00269F, 0, 0.026F);
 }
 
 const char *const tpcd_preset_names[] = {"alice", "alice-run1", "star", "sphenix", "mpd", NULL};

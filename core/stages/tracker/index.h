@@ -114,11 +114,14 @@ TPCD_INLINE tpcd_variances tpcd_cluster_variances(const tpcd_hits *h, uint32_t f
                              tpcd_tracker_parameters.max_qtot);
     vf pad_width = vf_load(c->sigma_pad + first), time_width = vf_load(c->sigma_time + first);
 
-    /* Given clusters may come without widths. */
+    /* Given clusters may come without widths. In time, a long pulse then makes them wider. */
+    const float typical_bins =
+        typical_width * tpcd_clamp(d->config.shaping_us / d->config.bin_us, 1,
+                                   tpcd_tracker_parameters.default_max_pulse_bins);
     const vm unknown =
         vi_eq(flags & (int)TPCD_CLUSTER_SINGLE, zero) & vm_not(vf_above(pad_width + time_width, 0));
     pad_width = vf_select(unknown, vf_all(typical_width), vf_clamp(pad_width, 0, max_width));
-    time_width = vf_select(unknown, vf_all(typical_width), vf_clamp(time_width, 0, max_width));
+    time_width = vf_select(unknown, vf_all(typical_bins), vf_clamp(time_width, 0, max_width));
     const tpcd_row_lanes r = tpcd_rows_at(d, row);
     const vf pad = r.pad_width;
     const vf crowding = tpcd_crowding(h, first, item, row, sector, r);
