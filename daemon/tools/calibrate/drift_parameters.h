@@ -11,10 +11,11 @@ TPCD_PARAMETERS struct {
     double exit_bias_rows, onset_least_bins, onset_pad_lengths, onset_charge_cap, onset_floor_bins;
     double offset_floor_bins;
     int max_passes;
-    size_t most_triggers, enough_collisions;
+    size_t enough_exits, most_triggers, enough_collisions;
 } tpcd_drift_parameters = {
     /* The rough velocity. Errors and changes are relative, here and below. */
     .least_exits = 15,       /* tracks through each end plate (empirical) */
+    .enough_exits = 20000, /* (bound) */
     .primary_max_sine = 0.1, /* of a track's angle to a primary's direction (empirical) */
     .search_range = 0.25,    /* each way around the given drift time (bound) */
     .window_sigmas = 2.5,    /* of collisions.sigma_z, each way around the peak (empirical) */

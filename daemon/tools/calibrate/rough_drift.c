@@ -11,6 +11,8 @@ enum { BINS = 250, SHIFTS = 10 };
 typedef struct {
     tpcd_detector detector;
     float exits[2][BINS]; /* by side, and by that time over the given time of a full drift */
+    size_t count;
+    bool enough;
 } histograms;
 
 static double ratio_at(double bin)
@@ -37,8 +39,10 @@ static void add_track(histograms *h, const tpcd_result *result, uint32_t i)
     const double ratio =
         sign * (t->outer_z[i] - t->z[i] + t->tgl[i] * arc) / d->config.drift_length;
     const double bin = ((ratio - 1) / tpcd_drift_parameters.search_range + 1) * BINS / 2;
-    if (bin >= 0 && bin < BINS)
-        h->exits[side][(int)bin]++;
+    if (!(bin >= 0 && bin < BINS))
+        return;
+    h->exits[side][(int)bin]++;
+    h->enough = ++h->count >= tpcd_drift_parameters.enough_exits;
 }
 
 static void add_frame(void *context, const tpcd_frame *frame, const tpcd_result *result)
@@ -86,7 +90,7 @@ bool tpcd_find_rough_drift(tpcd_calibrator *calibrator, tpcd_error *error)
     histograms h = {0};
     tpcd_detector_init(&h.detector, config);
     const tpcd_pass pass = {
-        .name = "drift", .result = add_frame, .context = &h, .ignores_triggers = true};
+        .name = "drift", .result = add_frame, .context = &h, .enough = &h.enough, .ignores_triggers = true};
     if (!tpcd_calibrator_pass(calibrator, &pass, error))
         return false;
     const double ratio = (peak_of(h.exits[0], config) + peak_of(h.exits[1], config)) / 2 +
