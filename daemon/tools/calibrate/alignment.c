@@ -186,7 +186,7 @@ static bool iterate(aligner *a, tpcd_calibrator *calibrator, tpcd_error *error)
         const bool differ = fit_sample(a);
         if (!a->solved)
             return true;
-        const size_t needed = tracks_needed(a, limit);
+        const size_t needed = pass == 0 ? tracks_needed(a, limit) : limit;
         settled = needed <= limit &&
                   (!differ || motion_cm(a, NULL) < tpcd_alignment_parameters.retrack_cm);
         limit = TPCD_MAX(limit, needed);

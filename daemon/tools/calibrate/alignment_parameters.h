@@ -18,13 +18,13 @@ TPCD_PARAMETERS struct {
     .still_cm = 0.02,    /* RMS of a step that is the last: the next would be a tenth of it */
     .retrack_cm = 0.08,  /* chambers that moved this much give other tracks */
     .goal_cm = 0.01,     /* the report says what data this error needs */
-    .aim_cm = 0.006,     /* more tracks are taken until the error is this, */
+    .aim_cm = 0.004,     /* a second sample is to have this error, */
     .least_growth = 1.5, /* if that needs so many times as many */
     .max_steps = 3,
     .max_passes = 4,   /* (bound) */
     .min_tracks = 200, /* (guard) */
     .first_tracks_per_chamber = 300,
-    .max_tracks = 600000, /* bounds the memory, at 300 MB (bound) */
+    .max_tracks = 400000, /* bounds the memory, at 200 MB (bound) */
 };
 
 #endif

@@ -27,7 +27,8 @@ typedef struct {
     uint8_t flags;
 } helix;
 
-/* The point that is read out at the row's middle lies where the map's iteration ends. */
+/* The point that is read out at the row's middle lies where the map's iteration ends. NaN if that
+ * is so far inside the first row that the field cage may cast its shadow. */
 static float stretch_at(const tpcd_charges *c, int sector, int row, int depth)
 {
     enum { STEPS = 6 };
@@ -46,6 +47,8 @@ static float stretch_at(const tpcd_charges *c, int sector, int row, int depth)
             ends[end] = read - shift[0] * cosine - shift[1] * sine;
         }
     }
+    if (ends[0] < d->row_x[0] - d->row_pitch[0] / 2 - tpcd_charge_parameters.sure_gas_cm)
+        return NAN;
     const float least = 0.2F; /* the map's slope is under 0.8 */
     return fmaxf((float)(ends[1] - ends[0]) / d->row_pitch[row], least);
 }
@@ -168,6 +171,8 @@ static bool sample_of(const tpcd_charges *c, const helix *h, const tpcd_clusters
     const int depth = TPCD_MIN((int)(drift / config->drift_length * DEPTHS), DEPTHS - 1);
     const float arc = d->pad_length[row] * c->stretch[(sector * d->rows + row) * DEPTHS + depth] /
                       sqrtf(1 - snp * snp);
+    if (isnan(arc))
+        return false;
     const float path = arc * sqrtf(1 + square(h->tgl));
 
     /* The cluster's variances in pads and bins. A uniform spread has 1/12 of its squared length. */
@@ -195,12 +200,12 @@ static bool sample_of(const tpcd_charges *c, const helix *h, const tpcd_clusters
                              gain * 2 * (float)M_PI * sqrtf(pad_variance * time_variance);
     const float lost = tpcd_charge_parameters.wide_loss *
                            square(fminf(pad_variance, tpcd_charge_parameters.max_variance)) +
-                       tpcd_charge_parameters.loss_per_dip_variance *
-                           fminf(dip_variance, tpcd_charge_parameters.max_variance);
+                       tpcd_charge_parameters.loss_per_dip_variance * dip_variance;
     const float within_bins =
         erff(tpcd_charge_parameters.half_window_bins /
              sqrtf(2 * (drift_variance + tpcd_charge_parameters.pulse_core * pulse_variance)));
     const bool whole = !(clusters->flags[i] & TPCD_CLUSTER_EDGE) &&
+                       dip_variance < tpcd_charge_parameters.max_dip_variance &&
                        !near_bad_pad(config, s->pad, pad, d->pads[row]);
     const float scale = (1 + lost) / (within_bins * pulse * path * h->ionisation *
                                       tpcd_charge_parameters.mip_charge_per_cm);

@@ -15,7 +15,7 @@ TPCD_PARAMETERS struct {
 } tpcd_drift_parameters = {
     /* The rough velocity. Errors and changes are relative, here and below. */
     .least_exits = 15,       /* tracks through each end plate (empirical) */
-    .enough_exits = 20000, /* (bound) */
+    .enough_exits = 20000,   /* (bound) */
     .primary_max_sine = 0.1, /* of a track's angle to a primary's direction (empirical) */
     .search_range = 0.25,    /* each way around the given drift time (bound) */
     .window_sigmas = 2.5,    /* of collisions.sigma_z, each way around the peak (empirical) */

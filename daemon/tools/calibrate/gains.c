@@ -146,8 +146,13 @@ static void centre_pads(gains *g, bool by_chamber)
     for (int subtracting = 0; subtracting < 2; subtracting++)
         TPCD_EACH_PAD (config, p) {
             const double n = g->charges->pad[p.index].count;
-            const int group = by_chamber ? tpcd_chamber_of(d, p.sector, p.row)
-                                         : band[p.row] * SURROUNDINGS + surroundings_of(config, p);
+            /* How far a row ends from its sector's side differs from row to row. */
+            const int surroundings = surroundings_of(config, p);
+            const bool by_row =
+                surroundings == LAST_IN_ROW && d->sectors >= tpcd_gain_parameters.edge_sectors;
+            const int group = by_chamber
+                                  ? tpcd_chamber_of(d, p.sector, p.row)
+                                  : (by_row ? p.row : band[p.row]) * SURROUNDINGS + surroundings;
             /* A pad of high gain has more peaks, which must not give it more weight. */
             const double weight = n / (n + 1);
             if (subtracting && n > 0)

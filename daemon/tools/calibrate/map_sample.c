@@ -23,13 +23,15 @@ static int side_of(const tpcd_detector *d, int sector)
     return sector >= d->config.sectors_per_side;
 }
 
-/* Whether the row adjoins another chamber, whose place then has a part in its clusters. */
+/* Whether the row adjoins another chamber, whose place then has a part in its clusters, or the
+ * field cage, whose shadow moves them outward. */
 static bool is_border_row(const tpcd_map_sample *sample, int row)
 {
     const tpcd_chambers *chambers = &sample->chambers;
     const int own = chambers->of_row[row];
     const double x = sample->detector.row_x[row], reach = 2 * tpcd_map_parameters.border_cm;
-    return (own > 0 && 2 * x - chambers->last_x[own - 1] - chambers->first_x[own] < reach) ||
+    return row == 0 ||
+           (own > 0 && 2 * x - chambers->last_x[own - 1] - chambers->first_x[own] < reach) ||
            (own + 1 < chambers->count &&
             chambers->last_x[own] + chambers->first_x[own + 1] - 2 * x < reach);
 }

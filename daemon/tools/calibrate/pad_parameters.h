@@ -48,7 +48,8 @@ TPCD_PARAMETERS struct {
 };
 
 TPCD_PARAMETERS struct {
-    float min_momentum_gev, mip_momentum_gev[2], pion_mass_gev, max_snp;
+    float min_momentum_gev, mip_momentum_gev[2], pion_mass_gev, max_snp, sure_gas_cm,
+        max_dip_variance;
     int min_segment_clusters, clear_pads;
     float half_window_bins, pulse_core, threshold_loss, wide_loss, max_variance,
         loss_per_dip_variance;
@@ -62,6 +63,8 @@ TPCD_PARAMETERS struct {
     .mip_momentum_gev = {0.3F, 0.62F}, /* pions ionise least, and other species 25% more */
     .pion_mass_gev = 0.13957F,
     .max_snp = 0.7F,
+    .sure_gas_cm = 0.3F,       /* before the first row */
+    .max_dip_variance = 1,     /* bins²: a steeper track's charge spills out of its cluster */
     .min_segment_clusters = 6, /* or most of the rows, in a chamber that has few */
     .clear_pads = 2,           /* a cluster's reach: no bad pad may lie within it (derived) */
 
@@ -90,7 +93,7 @@ TPCD_PARAMETERS struct {
 TPCD_PARAMETERS struct {
     double cluster_sigma, species_sigma, track_sigmas, cut_response, offset_sigma,
         least_reference_share;
-    int iterations, min_segments;
+    int iterations, min_segments, edge_sectors;
     double pile_up_systematic, chamber_floor, kind_systematic, mean_systematic,
         drift_loss_systematic, significance, spread_significance;
     double pad_response, neighbours_error, pad_floor, least_pad_weight, band_width_ratio;
@@ -121,7 +124,8 @@ TPCD_PARAMETERS struct {
     .neighbours_error = 1.15, /* by so much their unknown gains raise a pad's error */
     .pad_floor = 0.02,        /* a smaller spread may be the model's own */
     .least_pad_weight = 0.1,  /* of a typical pad's measurement, for any pad to be changed */
-    .band_width_ratio = 1.1,  /* qmax is compared among pads whose widths differ by less */
+    .edge_sectors = 8, /* with so many, a row's last pads are compared only among the sectors */
+    .band_width_ratio = 1.1, /* qmax is compared among pads whose widths differ by less */
 
     .settled_change = 0.015, /* RMS of a pass's changes, under which it is the last */
     .chamber_goal = 0.01,    /* the report says what data these errors need */

@@ -89,8 +89,11 @@ bool tpcd_find_rough_drift(tpcd_calibrator *calibrator, tpcd_error *error)
         return true;
     histograms h = {0};
     tpcd_detector_init(&h.detector, config);
-    const tpcd_pass pass = {
-        .name = "drift", .result = add_frame, .context = &h, .enough = &h.enough, .ignores_triggers = true};
+    const tpcd_pass pass = {.name = "drift",
+                            .result = add_frame,
+                            .context = &h,
+                            .enough = &h.enough,
+                            .ignores_triggers = true};
     if (!tpcd_calibrator_pass(calibrator, &pass, error))
         return false;
     const double ratio = (peak_of(h.exits[0], config) + peak_of(h.exits[1], config)) / 2 +
