@@ -59,6 +59,7 @@ void tpcd_config_scale_defaults(tpcd_config *config, const tpcd_config *model)
     config->min_clusters =
         (int)lround(model->min_clusters * sqrt((double)config->rows / model->rows));
     config->reference_x = model->reference_x * (config->row[0].x / model->row[0].x);
+    config->tracker_thickness = config->row[0].x == model->row[0].x ? model->tracker_thickness : 0;
     keep_in_range(config);
 }
 

@@ -50,6 +50,7 @@ typedef float tpcd_sector_angle;
     X(bool, distortions_as_o2, "calibration.distortions_as_o2", false, 0, 1, "", "the map's drphi turns a point by drphi / r, as in O2, and does not move it along the tangent") \
     X(bool, follow, "calibration.follow", false, 0, 1, "", "let each frame measure the map's scale, the drift velocity and the gain") \
     X(float, wall_thickness, "detector.inner_material", 0.03F, 0, 1, "X0", "between the beam line and the first row, for pointing back and for loopers") \
+    X(float, tracker_thickness, "detector.tracker_material", 0.05F, 0, 1, "X0", "a beam pipe and inner tracker besides that, for V0s and constrained states; the simulator has none") \
     X(float, outer_thickness, "detector.outer_material", 0.5F, 0, 10, "X0", "beyond the last row, for particles that curl back in") \
     X(float, gas_density, "gas.density", 1.025e-3F, 0, 0.1F, "g/cm3", "for the energy loss") \
     X(float, radiation_length, "gas.radiation_length", 28812, 100, 1e9F, "cm", "for multiple scattering") \
@@ -88,6 +89,8 @@ typedef float tpcd_sector_angle;
     X(float, beam_x, "collisions.beam_x", 0, -10, 10, "cm", "where that region lies, in global x") \
     X(float, beam_y, "collisions.beam_y", 0, -10, 10, "cm", "the same in y") \
     X(bool, pileup, "trigger.pileup", false, 0, 1, "", "in a triggered frame, a track that cannot be the trigger's gets its own time") \
+    X(bool, find_v0s, "v0s.enabled", true, 0, 1, "", "find K0S, Lambdas and conversions, and give their daughters their collision") \
+    X(float, v0_min_log_odds, "v0s.min_log_odds", -2, -20, 20, "", "the least odds of a V0 against a chance pair; lower finds more, and more false ones") \
     X(bool, attach, "attachment.enabled", true, 0, 1, "", "let tracks claim the clusters along their path") \
     X(bool, fit_mass, "fit.species_mass", true, 0, 1, "", "fit with the likeliest species' mass, not always the pion's") \
     X(float, outlier_chi2, "fit.outlier_chi2", 12, 1, 1000, "", "a cluster this far from the track's other clusters is an outlier") \

@@ -7,7 +7,8 @@
 
 static const double CURVATURE_PER_KG = -2.99792458e-4; /* 1/cm, at 1 GeV/c */
 static const double NOMINAL_FIELD_KG = 5.00668;
-static const double LEAST_FIELD_KG = 0.01; /* below this no curvature can be measured */
+static const double LEAST_FIELD_KG = 0.01;      /* below this no curvature can be measured */
+static const float LEAST_COARSE_BIN_CM = 0.36F; /* ALICE's bin over √2 */
 
 static void set_sectors(tpcd_detector *d)
 {
@@ -52,6 +53,9 @@ void tpcd_detector_set_conditions(tpcd_detector *detector, const tpcd_config *co
     detector->config.calibration = NULL;
     detector->config.wiring = NULL;
     tpcd_set_drift_velocity(detector, config->drift_velocity);
+    detector->rebinning = 1;
+    while (detector->rebinning * detector->cm_per_bin < LEAST_COARSE_BIN_CM)
+        detector->rebinning *= 2;
 }
 
 void tpcd_detector_init(tpcd_detector *detector, const tpcd_config *config)

@@ -24,6 +24,7 @@ typedef struct {
     float cm_per_bin;
     float drift_bins;        /* a full drift */
     float delay_bins;        /* from a collision to its electrode time */
+    float rebinning;         /* so many bins are one for the collision finder: a power of two */
     float curvature_per_qpt; /* 1/cm per c/GeV; its sign is that of dφ/ds */
     float softness_per_qpt;  /* makes |q/pT| the same measure of curling at any field */
     float dedx_rise;         /* see gas.h */

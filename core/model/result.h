@@ -10,7 +10,8 @@
 #define TPCD_STAGES(X)                                                                             \
     X(clusters)                                                                                    \
     X(sector_tracks)                                                                               \
-    X(extrapolation) X(merge) X(loopers) X(collisions) X(fit) X(attachment) X(packing) X(kinks)
+    X(extrapolation)                                                                               \
+    X(merge) X(loopers) X(collisions) X(fit) X(attachment) X(packing) X(kinks) X(v0s)
 
 typedef enum {
 #define TPCD_STAGE_ID(name) TPCD_STAGE_##name,
@@ -55,6 +56,7 @@ typedef enum {
     X(kinks_unpublished,                                                                           \
       "kinks left out: a track is another frame's, or fails after its last fit")                   \
     X(collisions, "collisions found")                                                              \
+    X(v0s, "V0s found: K0S, Lambdas and conversions")                                              \
     X(attached_clusters, "clusters that no fit used, and that a track claimed")                    \
     X(fit_double_rows, "rows on which the fit averaged two clusters")                              \
     X(fit_outliers, "clusters that the fit left out of published tracks")                          \
@@ -74,6 +76,7 @@ typedef enum {
     X(capped_cosmic_searches, "searches for a muon's other half that had too many legs")           \
     X(capped_estimate_searches, "searches for a collision's tracks that had too many")             \
     X(capped_vertex_searches, "searches for a track's collision that had too many")                \
+    X(capped_v0_searches, "tracks that met only the best balanced of their partners for a V0")     \
     X(capped_tube_searches, "rows on which a track claimed among only some clusters")              \
     X(capped_tube_steps, "gaps that were walked in steps longer than a row")                       \
     X(capped_tube_neighbours, "free clusters that had more neighbours in time than were asked")

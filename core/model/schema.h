@@ -13,6 +13,7 @@
 
 enum {
     TPCD_COV_SIZE = 15, /* the lower triangle of a state's covariance */
+    TPCD_CONSTRAINED_COV_SIZE = 6,
     TPCD_CHAMBERS = 4,
 };
 
@@ -62,7 +63,12 @@ enum {
     X(float, outer_snp, 1) \
     X(float, outer_tgl, 1) \
     X(float, outer_qpt, 1) \
-    X(float, outer_cov, TPCD_COV_SIZE)
+    X(float, outer_cov, TPCD_COV_SIZE) \
+    X(float, constrained_phi, 1) \
+    X(float, constrained_tgl, 1) \
+    X(float, constrained_qpt, 1) \
+    X(float, constrained_cov, TPCD_CONSTRAINED_COV_SIZE) \
+    X(float, constrained_chi2, 1)
 
 /* A track's lists of clusters: X(offsets, columns, required). Track i has the entries from
  * offsets[i] up to offsets[i + 1]. The first column has the clusters' positions in the frame, and
@@ -95,7 +101,8 @@ enum {
 #define TPCD_SIDE_TABLES(X) \
     X(collisions, collision, TPCD_COLLISION_COLUMNS, collisions, true) \
     X(triggers, trigger, TPCD_TRIGGER_COLUMNS, clusters, false) \
-    X(kinks, kink, TPCD_KINK_COLUMNS, kinks, true)
+    X(kinks, kink, TPCD_KINK_COLUMNS, kinks, true) \
+    X(v0s, v0, TPCD_V0_COLUMNS, v0s, true)
 
 #define TPCD_COLLISION_COLUMNS(X, row) \
     X(row, float, time, 1) \
@@ -107,6 +114,25 @@ enum {
     X(row, float, sigma_y, 1) \
     X(row, float, sigma_z, 1) \
     X(row, uint32_t, tracks, 1)
+
+#define TPCD_V0_COLUMNS(X, row) \
+    X(row, uint32_t, positive, 1) \
+    X(row, uint32_t, negative, 1) \
+    X(row, int32_t, collision, 1) \
+    X(row, int32_t, species, 1) \
+    X(row, float, x, 1) \
+    X(row, float, y, 1) \
+    X(row, float, z, 1) \
+    X(row, float, positive_momentum, 3) \
+    X(row, float, negative_momentum, 3) \
+    X(row, float, mass_k0s, 1) \
+    X(row, float, mass_lambda, 1) \
+    X(row, float, mass_antilambda, 1) \
+    X(row, float, mass_photon, 1) \
+    X(row, float, pointing_angle, 1) \
+    X(row, float, distance, 1) \
+    X(row, float, chi2, 1) \
+    X(row, float, log_odds, 1)
 
 #define TPCD_TRIGGER_COLUMNS(X, row) \
     X(row, float, time, 1) \
@@ -175,6 +201,10 @@ typedef struct {
     /* A full drift as these collisions show it, in bins, and one over its variance; 0 if none. */
     float drift_bins, drift_weight;
 } tpcd_collisions;
+
+typedef struct {
+    TPCD_TABLE_FIELDS(TPCD_V0_COLUMNS)
+} tpcd_v0s;
 
 /* The valid entries of the raw pages' trigger words, each once. The columns are one block. */
 typedef struct {

@@ -9,6 +9,7 @@
 #include "core/stages/loopers/loopers.h"
 #include "core/stages/merger/merger.h"
 #include "core/stages/tracker/tracker.h"
+#include "core/stages/v0s/v0s.h"
 
 static void check_frame(tpcd_work *work)
 {
@@ -38,7 +39,7 @@ static void queue_collisions(tpcd_batch_slot *slot, const tpcd_tracking *t)
     slot->collisions = tpcd_find_collisions(work, &t->legs, &t->chains, &t->columns);
     if (follows)
         tpcd_follow_collisions(work, &slot->conditions, t, &slot->collisions);
-    if (follows || (has_map && tpcd_seeks_collisions(work))) {
+    if (follows || (has_map && tpcd_seeks_times(work))) {
         tpcd_update_fits(work, t, slot->conditions.changed);
         slot->collisions = tpcd_find_collisions(work, &t->legs, &t->chains, &t->columns);
     }
@@ -59,6 +60,8 @@ static void queue_tracks(tpcd_batch_slot *slot, const tpcd_device_clusters *clus
         tpcd_follow_pilots(work, &slot->conditions, &t.hits, given ? &segments : NULL);
     if (!given)
         segments = tpcd_find_segments(work, &t.hits);
+    else
+        tpcd_time_given_lists(work, &t.hits, &segments);
     t.legs = tpcd_fit_all(work, &t.hits, &segments);
     if (!given)
         tpcd_merge(work, &t.hits, &t.legs);
@@ -70,7 +73,12 @@ static void queue_tracks(tpcd_batch_slot *slot, const tpcd_device_clusters *clus
     queue_collisions(slot, &t);
     slot->all_tracks = t.chains.count;
     slot->own_tracks = t.chains.count = t.chains.own;
+    t.origins = slot->collisions.origins;
+    const tpcd_found_v0s v0s = tpcd_find_v0s(work, &t);
+    tpcd_fetch_collisions(work, &slot->collisions);
     result->tracks = tpcd_finish_fit(work, &t);
+    result->v0s = tpcd_finish_v0s(work, &t, &v0s);
+    slot->v0s = v0s.count;
     slot->kinks = tpcd_exactly(0);
     if (t.legs.kink)
         result->kinks = tpcd_publish_kinks(work, &t, &slot->kinks);
@@ -157,6 +165,7 @@ static void finish_tracks(tpcd_batch_slot *slot)
     tpcd_work *work = &slot->work;
     tpcd_result *result = &slot->run->result;
     result->collisions = tpcd_finish_collisions(work, &slot->collisions);
+    result->v0s.count = tpcd_value_of(work, slot->v0s);
     result->tracks.count = tpcd_value_of(work, slot->own_tracks);
     result->kinks.count = tpcd_value_of(work, slot->kinks);
     /* Only `tracks` lists collisions. The stats count those within the frame, which all stay. */

@@ -18,7 +18,7 @@ typedef struct {
     tpcd_conditions_state conditions;
     tpcd_packing packing;
     tpcd_count all_tracks, own_tracks;
-    tpcd_count kinks;
+    tpcd_count kinks, v0s;
 } tpcd_batch_slot;
 
 /* Makes all the calls for the slot's run, whose arenas must be empty. With no forecast it waits for

@@ -63,6 +63,8 @@ typedef struct {
     LANES(match_ends, tpcd_match_args)                                                             \
     ITEM(size_merged_lists, tpcd_join_args)                                                        \
     ITEM(join_segments, tpcd_join_args)                                                            \
+    ITEM(halve_crossings, tpcd_crossing_args)                                                      \
+    ITEM(time_crossings, tpcd_crossing_args)                                                       \
     ITEM(flag_breaks, tpcd_part_args)                                                              \
     ITEM(part_lists, tpcd_part_args)                                                               \
     ITEM(mend_breaks, tpcd_part_args)                                                              \
@@ -97,19 +99,28 @@ typedef struct {
     ITEM(sort_estimates, tpcd_estimate_args)                                                       \
     ITEM(sum_estimates, tpcd_peak_args)                                                            \
     ITEM(flag_peaks, tpcd_peak_args)                                                               \
-    ITEM(measure_peaks, tpcd_peak_args)                                                            \
-    ITEM(measure_exit_times, tpcd_peak_args)                                                       \
+    BLOCK(measure_peaks, tpcd_peak_args)                                                           \
+    BLOCK(measure_exit_times, tpcd_peak_args)                                                      \
     ITEM(choose_peaks, tpcd_pair_args)                                                             \
     ITEM(measure_drift_offset, tpcd_pair_args)                                                     \
     ITEM(make_vertices, tpcd_vertex_args)                                                          \
+    ITEM(make_trigger_vertex, tpcd_trigger_vertex_args)                                            \
     ITEM(sort_vertices, tpcd_vertex_args)                                                          \
     ITEM(estimate_background, tpcd_mixture_args)                                                   \
     ITEM(sum_mixture, tpcd_mixture_args)                                                           \
-    ITEM(refit_vertices, tpcd_mixture_args)                                                        \
+    BLOCK(refit_vertices, tpcd_mixture_args)                                                       \
     ITEM(flag_collisions, tpcd_collision_args)                                                     \
     ITEM(key_collisions, tpcd_collision_args)                                                      \
     ITEM(write_collisions, tpcd_collision_args)                                                    \
     ITEM(join_collisions, tpcd_collision_args)                                                     \
+    ITEM(offer_daughters, tpcd_v0_args)                                                            \
+    ITEM(key_daughters, tpcd_v0_args)                                                              \
+    ITEM(sort_daughters, tpcd_v0_args)                                                             \
+    ITEM(pair_daughters, tpcd_v0_args)                                                             \
+    ITEM(flag_v0s, tpcd_v0_table_args)                                                             \
+    ITEM(name_daughters, tpcd_v0_table_args)                                                       \
+    ITEM(write_v0s, tpcd_v0_table_args)                                                            \
+    ITEM(constrain_tracks, tpcd_constraint_args)                                                   \
     ITEM(survey_tracks, tpcd_probe_args)                                                           \
     ITEM(judge_calibration, tpcd_watch_args)                                                       \
     LANES(make_scale_probes, tpcd_scale_args)                                                      \

@@ -102,12 +102,14 @@ void tpcd_upload(tpcd_work *work, void *device, const void *host, size_t bytes);
 void tpcd_sort(tpcd_work *work, uint64_t *keys, uint32_t *values, tpcd_count count, int key_bits);
 bool tpcd_wait(tpcd_work *work);
 
-/* Launches the kernel `name` over a number of items, over a tpcd_count of them, or over a number of
- * blocks. None compiles unless `args` points to the type that the kernel's body takes. */
+/* Launches the kernel `name` over a number of items, over a tpcd_count of them, or over either
+ * of blocks. None compiles unless `args` points to the type that the kernel's body takes. */
 #define TPCD_LAUNCH(work, name, args, items) tpcd_launch(work, TPCD_BIND(name, args), items)
 #define TPCD_LAUNCH_ON(work, name, args, count) tpcd_launch_on(work, TPCD_BIND(name, args), count)
 #define TPCD_LAUNCH_BLOCKS(work, name, args, blocks)                                               \
     tpcd_launch(work, TPCD_BIND_BLOCK(name, args), blocks)
+#define TPCD_LAUNCH_BLOCKS_ON(work, name, args, count)                                             \
+    tpcd_launch_on(work, TPCD_BIND_BLOCK(name, args), count)
 
 void tpcd_launch(tpcd_work *work, tpcd_bound_kernel bound, size_t count);
 void tpcd_launch_on(tpcd_work *work, tpcd_bound_kernel bound, tpcd_count count);

@@ -20,6 +20,7 @@ typedef struct {
     bool triggered;
     bool from_clusters; /* the input is the clusters of the frame before */
     bool stitched;      /* it also runs between two copies of itself */
+    bool refitted;      /* it also runs with some of its tracks as given lists */
     int repeats;
 } trial;
 
@@ -28,7 +29,8 @@ enum { UNSTABLE_PARTICLES = 36 };
 enum { FIRST_DEAD_ROW = 84, END_DEAD_ROW = 112 };
 
 static const trial TRIALS[] = {
-    {"calibrated", .dndeta = 60, .bins = 96, .setting = CALIBRATED, .stitched = true, .repeats = 2},
+    {"calibrated", .dndeta = 60, .bins = 96, .setting = CALIBRATED, .stitched = true,
+     .refitted = true, .repeats = 2},
     {"faulty readout", .bins = 96, .setting = SHORT_DRIFT, .faulty = true, .decaying = true},
     {"following", .dndeta = 260, .bins = 128, .setting = FOLLOWING, .repeats = 1},
     {"empty", .bins = 10, .setting = SHORT_DRIFT, .repeats = 1},
@@ -374,6 +376,31 @@ static bool stitches_alike(bench *b, const tpcd_frame *frame, tpcd_error *error)
            tpcd_fail(error, "stitched: %s", cause.text);
 }
 
+/* The lists are the expected tracks that have one leg. */
+static bool refits_alike(bench *b, const tpcd_frame *frame, tpcd_error *error)
+{
+    const tpcd_tracks *t = &b->expected.tracks;
+    uint32_t *first = calloc((size_t)t->count + 1 + t->first_cluster[t->count], sizeof *first);
+    if (!first)
+        return TPCD_FAIL_NO_MEMORY(error, "the self-test");
+    uint32_t *cluster = first + t->count + 1, lists = 0;
+    for (uint32_t i = 0; i < t->count; i++) {
+        const uint32_t length = t->first_cluster[i + 1] - t->first_cluster[i];
+        if (t->legs[i] > 1)
+            continue;
+        memcpy(cluster + first[lists], t->cluster + t->first_cluster[i], length * sizeof *cluster);
+        first[lists + 1] = first[lists] + length;
+        lists++;
+    }
+    tpcd_frame given = *frame;
+    given.given_tracks = &(tpcd_given_tracks){lists, first, cluster};
+    tpcd_error cause;
+    const bool agrees = tpcd_selftest_frame(b->reference_pipeline, b->tested_pipeline, &given, 0,
+                                            &b->expected, &cause);
+    free(first);
+    return agrees || tpcd_fail(error, "refitted: %s", cause.text);
+}
+
 /* Frames of one setting share their pipelines, so that reused memory is tried too. */
 static bool run_trial(bench *b, const trial *t, tpcd_error *error)
 {
@@ -387,6 +414,7 @@ static bool run_trial(bench *b, const trial *t, tpcd_error *error)
                             &b->expected, &cause) &&
         (!b->observer.see ||
          b->observer.see(b->observer.context, &b->config, &frame, &b->expected, &cause)) &&
+        (!t->refitted || !b->tested || refits_alike(b, &frame, &cause)) &&
         (!t->stitched || !b->tested || stitches_alike(b, &frame, &cause));
     tpcd_sim_destroy(b->sim);
     free(b->memory);

@@ -13,6 +13,9 @@ TPCD_PARAMETERS struct {
     float loss_correlation_cm, no_field_qpt, material_min_qpt, material_max_qpt, material_min_beta2;
     float material_min_beta_gamma, material_max_beta_gamma, max_loss_per_cm;
 
+    float wall_radius_fraction, wall_g_per_cm2, wall_min_cosine, inner_loss_uncertainty;
+    float tracker_radius_fraction;
+
     float max_snp, max_position_variance_cm2, max_angle_variance, max_position_cm, max_tgl, max_qpt;
 
     float primary_max_sine, secondary_cone_slope;
@@ -44,6 +47,14 @@ TPCD_PARAMETERS struct {
     .material_min_beta_gamma = 0.1F, /* (guard) */
     .material_max_beta_gamma = 1e4F, /* (guard) */
     .max_loss_per_cm = 0.005F,       /* as a fraction of the momentum (guard) */
+
+    /* detector.inner_material, as one thin wall; see global_state.h. */
+    .wall_radius_fraction = 0.9F,   /* its radius over the first row's (empirical) */
+    .wall_g_per_cm2 = 30,           /* in a radiation length, as in composites and aluminium */
+    .wall_min_cosine = 0.2F,        /* of a track to its normal (guard) */
+    .inner_loss_uncertainty = 0.5F, /* relative, of the momentum lost on the way (empirical) */
+    .tracker_radius_fraction =
+        0.5F, /* of the first row's: where detector.tracker_material ends (ALICE) */
 
     /* A sound state. */
     .max_snp = 0.999F,               /* (ALICE) */

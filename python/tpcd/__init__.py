@@ -21,7 +21,7 @@ from ._packed import Packed
 from ._rows import columns
 from ._send import send
 from ._simulate import simulate
-from ._tables import Clusters, Collisions, Kinks, Triggers, TrueCollisions, TrueParticles
+from ._tables import Clusters, Collisions, Kinks, Triggers, TrueCollisions, TrueParticles, V0s
 from ._tracks import NO_TRACK, Tracks
 
 __version__ = _FACTS["version"]
@@ -52,6 +52,7 @@ __all__ = [
     "Triggers",
     "TrueCollisions",
     "TrueParticles",
+    "V0s",
     "calibration",
     "columns",
     "export",

@@ -11,6 +11,7 @@ from ._arrays import Floats, whole_number
 from ._conditions import MAX_SECTORS, Conditions
 from ._digits import MAX_BINS, Digits
 from ._errors import AbsentError, FormatError
+from ._helix import LEFT, PHI, State, Z, unpacked
 from ._packed import Packed
 from ._table import Table
 from ._tables import (
@@ -22,6 +23,7 @@ from ._tables import (
     Triggers,
     TrueCollisions,
     TrueParticles,
+    V0s,
 )
 from ._tracks import NO_LISTS, NO_TRACK, Tracks
 
@@ -151,6 +153,10 @@ class Frame:
         return self._get("kinks", Kinks)
 
     @property
+    def v0s(self) -> V0s:
+        return self._get("v0s", V0s)
+
+    @property
     def triggers(self) -> Triggers:
         """Empty for a result whose input had none."""
         if "tracks" in self and "triggers" not in self:
@@ -177,6 +183,23 @@ class Frame:
         if self._has_only_packed_clusters() and not self.packed.keeps_positions:
             return "packed clusters are rounded or incomplete, so the tracks' lists do not hold"
         return None
+
+    def constrained(self) -> State:
+        """Each track at its collision, if it started there; NaN for one that has no such state."""
+        tracks, collisions = self.tracks, self.collisions
+        has: Floats = np.where(tracks.constrained_chi2 < 0, np.nan, 1)
+        x, y, z, sigma_x, sigma_y, sigma_z = (
+            has * np.append(collisions[name], 0)[tracks.collision]
+            for name in ("x", "y", "z", "sigma_x", "sigma_y", "sigma_z")
+        )
+        phi, tgl, qpt = (
+            has * tracks["constrained_" + name].astype(float) for name in ("phi", "tgl", "qpt")
+        )
+        cov = np.zeros((len(tracks), 5, 5))
+        cov[:, LEFT, LEFT] = (sigma_x * np.sin(phi)) ** 2 + (sigma_y * np.cos(phi)) ** 2
+        cov[:, Z, Z] = sigma_z**2
+        cov[:, PHI:, PHI:] = unpacked(has[:, np.newaxis] * tracks.constrained_cov.astype(float), 3)
+        return State(x, y, z, phi, tgl, qpt, bz=tracks.inner.bz, _make_cov=lambda: cov)
 
     def _check_links(self) -> None:
         tracks, count = self.tracks, len(self.clusters)

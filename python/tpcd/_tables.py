@@ -39,6 +39,26 @@ class Collisions(SideTable, table="collisions"):
     """The collisions that were found in a frame, in order of time."""
 
 
+class V0s(SideTable, table="v0s"):
+    """The K0S, Lambdas and conversions that were found in a frame."""
+
+    @property
+    def momentum(self) -> Floats:
+        """(px, py, pz) at the vertex."""
+        momentum: Floats = np.add(self.positive_momentum, self.negative_momentum, dtype=float)
+        return momentum
+
+    @property
+    def pt(self) -> Floats:
+        pt: Floats = np.hypot(*self.momentum.T[:2])
+        return pt
+
+    @property
+    def position(self) -> Floats:
+        position: Floats = np.stack([self.x, self.y, self.z], axis=-1).astype(float)
+        return position
+
+
 class Triggers(SideTable, table="triggers"):
     """The valid entries of the trigger words in a frame's raw pages, in order of time."""
 

@@ -1,6 +1,7 @@
 """A frame's tracks, and what follows from their states."""
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from ._table import Column, Table
 
 NO_TRACK = 2**32 - 1
 NO_LISTS = "the tracks have no lists of clusters (output.cluster_lists)"
+SIDE_A, BOTH_SIDES = 1, 3
 STATE = ("alpha", "x", "y", "z", "snp", "tgl", "qpt")
 
 # What tpcd.match adds. The last four are the particle's own, and 0 where there is none.
@@ -95,14 +97,35 @@ class Tracks(Table, columns=_columns()):
     def at_beam_line(self) -> State:
         """The closest approach to the beam line. Its `offset` is the signed distance."""
         known = self._known_conditions()
-        return _helix.at_beam_line(self.inner, known.bz, (known.beam_x, known.beam_y))
+        return replace(self.inner, beam=(known.beam_x, known.beam_y)).at_point(
+            known.beam_x, known.beam_y
+        )
+
+    def at_point(self, x: ArrayLike, y: ArrayLike) -> State:
+        """The inner state's closest approach to a point, or to one for each track."""
+        self._known_conditions()
+        return self.inner.at_point(x, y)
+
+    def at_time(self, time0: ArrayLike) -> Self:
+        """The tracks as they lie if their collision was at this time, or at one for each."""
+        conditions = self._known_conditions()
+        time0 = np.broadcast_to(np.asarray(time0, np.float32), len(self))
+        shift = (time0.astype(float) - self.time0) * conditions.bin * conditions.drift_velocity
+        moved = {"time0": time0}
+        for name in ("z", "outer_z"):
+            if name in self:
+                one_side = np.where(self.sides == SIDE_A, 1, -1)
+                side = np.where(self.sides == BOTH_SIDES, np.sign(self[name]), one_side)
+                moved[name] = (self[name] + side * shift).astype(np.float32)
+        return self._of(self._columns | moved)._under(conditions)
 
     def at_radius(self, radius: ArrayLike) -> State:
         """The outward crossing of a radius, or of one for each track, from the nearer end."""
         if (np.asarray(radius) < 0).any():
             raise ValueError("a radius is negative")
+        self._known_conditions()
         start = _helix.nearer(self.inner, self.outer, radius) if "outer_x" in self else self.inner
-        return _helix.at_radius(start, self._known_conditions().bz, radius)
+        return start.at_radius(radius)
 
     def expected_dedx(self, species: str | int, p: ArrayLike | None = None) -> Floats:
         """A species' band at each track's momentum, or at `p`. Give its name or its code."""
@@ -130,7 +153,15 @@ class Tracks(Table, columns=_columns()):
         alpha, x, y, z, snp, tgl, qpt = (self[prefix + name].astype(float) for name in STATE)
         cos, sin = np.cos(alpha), np.sin(alpha)
         phi = _helix.wrapped(alpha + np.arcsin(snp))
-        return State(x * cos - y * sin, x * sin + y * cos, z, phi, tgl, qpt)
+        bz = self._conditions.bz if self._conditions else None
+
+        def covariance() -> Floats:
+            curvature = _helix.CURVATURE_PER_KG * self._known_conditions().bz * qpt
+            return _helix.from_sector_frame(self[prefix + "cov"].astype(float), snp, tgl, curvature)
+
+        return State(
+            x * cos - y * sin, x * sin + y * cos, z, phi, tgl, qpt, bz=bz, _make_cov=covariance
+        )
 
     @classmethod
     def _required(cls, present: Container[str]) -> list[str]:

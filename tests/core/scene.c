@@ -31,7 +31,7 @@ scene *new_scene(void)
     scene *s = &the_scene;
     end_scene();
     tpcd_config_preset(&s->config, "alice");
-    s->config.gas_density = 0;
+    s->config.gas_density = s->config.tracker_thickness = 0;
     s->clusters = (tpcd_clusters){.sector = bytes[0],
                                   .row = bytes[1],
                                   .pad = floats[0],
@@ -116,6 +116,16 @@ uint32_t add_helix(scene *s, helix h)
     return s->clusters.count - before;
 }
 
+void add_collision(scene *s, int tracks, double z, double time0)
+{
+    for (int i = 0; i < tracks; i++) {
+        const double tgl = (i % 2 ? 0.15 : 1.2) + 0.5 * uniform(&s->seed);
+        const double qpt = 0.2 + 0.3 * uniform(&s->seed);
+        add_helix(s, (helix){i % 8 < 4 ? qpt : -qpt, 2 * M_PI * (i + 0.3) / tracks,
+                             i % 4 < 2 ? tgl : -tgl, z, .time0 = time0});
+    }
+}
+
 void clear_rows(scene *s, int first, int last)
 {
     const tpcd_clusters all = s->clusters;
@@ -141,6 +151,23 @@ uint32_t clusters_on(const tpcd_tracks *t, uint32_t track)
 {
     ck_assert_uint_lt(track, t->count);
     return t->first_cluster[track + 1] - t->first_cluster[track];
+}
+
+void give_copies(scene *s, int (*copies)(const scene *, uint32_t track))
+{
+    enum { MAX_LISTS = 1500 };
+    static uint32_t first[MAX_LISTS + 1], cluster[MAX_LISTS * TPCD_MAX_ROWS];
+    static tpcd_given_tracks given;
+    const tpcd_tracks *t = &s->result.tracks;
+    given = (tpcd_given_tracks){0, first, cluster};
+    for (uint32_t i = 0; i < t->count; i++)
+        for (int left = copies(s, i); left > 0; left--, given.count++) {
+            ck_assert(given.count < MAX_LISTS);
+            memcpy(cluster + first[given.count], t->cluster + t->first_cluster[i],
+                   clusters_on(t, i) * sizeof *cluster);
+            first[given.count + 1] = first[given.count] + clusters_on(t, i);
+        }
+    s->frame.given_tracks = &given;
 }
 
 int row_on(const scene *s, uint32_t track, int n)
@@ -173,5 +200,7 @@ void add_tests(TCase *tests)
     add_fit_tests(tests);
     add_kink_tests(tests);
     add_looper_tests(tests);
+    add_collision_tests(tests);
+    add_v0_tests(tests);
     add_frame_tests(tests);
 }

@@ -40,12 +40,17 @@ scene *new_scene(void);
 void add_cluster(scene *s, int sector, int row, double pad, double time, double qtot);
 /* Returns how many clusters it made, which come last in the scene's, in order of flight. */
 uint32_t add_helix(scene *s, helix h);
+/* Primaries from (0, 0, z), spread evenly in φ. Those on the even places leave by an end plate. */
+void add_collision(scene *s, int tracks, double z, double time0);
 /* Removes the clusters of these rows and those between. */
 void clear_rows(scene *s, int first, int last);
 
 /* Reconstructs the scene's frame with its present configuration. */
 bool try_run(scene *s);
 const tpcd_tracks *run(scene *s);
+
+/* Makes the frame's given lists: each track of the last result, as often as `copies` says. */
+void give_copies(scene *s, int (*copies)(const scene *, uint32_t track));
 
 uint32_t clusters_on(const tpcd_tracks *t, uint32_t track);
 /* The row of the track's n-th cluster, or for -1 of its last. */
@@ -63,6 +68,8 @@ void add_tracking_tests(TCase *tests);
 void add_fit_tests(TCase *tests);
 void add_kink_tests(TCase *tests);
 void add_looper_tests(TCase *tests);
+void add_collision_tests(TCase *tests);
+void add_v0_tests(TCase *tests);
 void add_frame_tests(TCase *tests);
 
 #endif

@@ -8,7 +8,7 @@ import uproot
 import tpcd
 from support import assert_equal_tables, run
 
-TABLES = ("tracks", "clusters", "collisions")
+TABLES = ("tracks", "clusters", "collisions", "v0s")
 
 
 def read_back(path, table):
@@ -31,7 +31,9 @@ def command(*arguments, **options):
     return run(sys.executable, "-m", "tpcd", "export", *arguments, **options)
 
 
-@pytest.mark.parametrize("names", [("a.parquet", "b.parquet", "c.parquet"), ("a: b.root",) * 3])
+@pytest.mark.parametrize(
+    "names", [("a.parquet", "b.parquet", "c.parquet", "d.parquet"), ("a: b.root",) * 4]
+)
 def test_tables_read_back_equal(names, results, tmp_path, monkeypatch):
     monkeypatch.setattr("tpcd._export.BATCH_BYTES", 30000)
     results[1].missing, results[2].number = [4], 2**64 - 1

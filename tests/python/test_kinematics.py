@@ -99,3 +99,57 @@ def test_tracks_point_back_to_a_displaced_beam(tmp_path):
     beam = frame.tracks.at_beam_line()
     assert np.median(abs(beam.offset[frame.tracks.collision >= 0])) < 0.5
     assert np.hypot(beam.x - 2, beam.y + 1) == pytest.approx(abs(beam.offset), abs=1e-3)
+
+
+def test_a_straight_track_in_a_field_has_finite_momenta():
+    tracks = lone_track(-5, alpha=0, x=100, y=3, z=50, snp=0, tgl=0.5, qpt=0)
+    columns = tpcd.columns(tpcd.Frame(bins=1, tracks=tracks))
+    assert all(np.isfinite(values).all() for values in columns.values())
+    assert columns["pt"][0] > 1e5
+
+
+def test_a_covariance_moves_as_a_cloud_of_tracks_does():
+    rng, count = np.random.default_rng(1), 20000
+    mean = np.array([5, 40, 0.4, 0.9, 4])
+    root = np.tril(rng.normal(size=(5, 5))) * np.array([[0.02], [0.02], [2e-4], [2e-4], [3e-3]])
+    cloud = mean + rng.normal(size=(count, 5)) @ root.T
+    cloud[0] = mean
+    same = np.ones(count)
+    tracks = tpcd.Tracks(
+        alpha=same, x=90 * same, time0=0 * same, first_cluster=np.zeros(count + 1), cluster=[],
+        cov=np.outer(same, (root @ root.T)[np.tril_indices(5)]),
+        **dict(zip(("y", "z", "snp", "tgl", "qpt"), cloud.T, strict=True)),
+    )  # fmt: skip
+    with tpcd.Reconstructor(threads=1) as configured:
+        tracks = tpcd.Frame(bins=1, tracks=tracks, conditions=configured.conditions).tracks
+    for middle in (tracks.inner, tracks.at_point(3, -2), tracks.at_radius(200)):
+        there = tracks.at_point(middle.x[0], middle.y[0])
+        left = (there.y - there.y[0]) * np.cos(there.phi) - (there.x - there.x[0]) * np.sin(
+            there.phi
+        )
+        seen = np.cov([left, there.z, there.phi, there.tgl, there.qpt])
+        scale = np.sqrt(np.outer(seen.diagonal(), seen.diagonal()))
+        assert middle.cov[0] / scale == pytest.approx(seen / scale, abs=0.04)
+
+
+def test_tracks_reach_their_collision_within_their_errors(results):
+    pulls = []
+    for frame in results:
+        tracks, collisions, bound = frame.tracks, frame.collisions, frame.constrained()
+        own = (tracks.constrained_chi2 >= 0) & (tracks.pt > 0.3)
+        assert np.array_equal(np.isnan(bound.phi), tracks.constrained_chi2 < 0)
+        assert np.array_equal(bound.z[own], collisions.z[tracks.collision[own]])
+        free = tracks.at_radius(77).scattered(0.03).at_point(bound.x, bound.y)
+        pulls.append(((free.z - bound.z) / np.sqrt(free.cov[:, 1, 1] + bound.cov[:, 1, 1]))[own])
+        assert np.median(abs(free.phi - bound.phi)[own]) < 0.01
+    assert np.percentile(abs(np.concatenate(pulls)), 68) == pytest.approx(1, abs=0.3)
+
+
+def test_another_time_moves_tracks_as_it_moves_their_clusters(results):
+    frame = results[0]
+    tracks, later = frame.tracks, frame.tracks.at_time(frame.tracks.time0 + 10)
+    for end, place in (("z", tracks.first_cluster[:-1]), ("outer_z", tracks.first_cluster[1:] - 1)):
+        z0, z10 = (frame.clusters.positions(time)[tracks.cluster[place], 2] for time in (0, 10))
+        moved = (later[end] - tracks[end])[tracks.legs == 1]
+        assert moved == pytest.approx((z10 - z0)[tracks.legs == 1], abs=1e-3)
+    assert np.array_equal(later.inner.cov, tracks.inner.cov)

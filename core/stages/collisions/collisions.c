@@ -13,7 +13,8 @@ static tpcd_estimate_args estimate_t0(tpcd_work *work, const tpcd_legs *legs,
                                      TPCD_TAKE(work, scratch, tpcd_t0_estimate, count),
                                      TPCD_TAKE(work, scratch, uint64_t, count),
                                      TPCD_TAKE(work, scratch, uint32_t, count),
-                                     NULL};
+                                     NULL,
+                                     work->frame->triggered};
     TPCD_LAUNCH_ON(work, estimate_t0, &args, chains->count);
     return args;
 }
@@ -42,29 +43,30 @@ static void write_collisions(tpcd_work *work, tpcd_collision_args *args)
     TPCD_LAUNCH_ON(work, flag_collisions, args, args->mixture.vertices);
     const tpcd_list chosen = tpcd_list_where(work, args->is_collision, vertices);
     const uint32_t count = chosen.count.upper_bound;
-    args->count = chosen.count;
+    args->origins.count = chosen.count;
     args->vertex_of = chosen.items;
     args->key = TPCD_TAKE(work, scratch, uint64_t, count);
     TPCD_LAUNCH_ON(work, key_collisions, args, chosen.count);
     tpcd_sort(work, args->key, args->vertex_of, chosen.count, TPCD_COLLISION_KEY_BITS);
-    tpcd_take_table(work, TPCD_TABLE_collisions, &args->collisions, count);
+    tpcd_take_table(work, TPCD_TABLE_collisions, &args->origins.collisions, count);
+    args->origins.electrode_time = TPCD_TAKE(work, stage, float, count);
     TPCD_LAUNCH_ON(work, write_collisions, args, chosen.count);
 }
 
-static tpcd_found_collisions fetch_collisions(tpcd_work *work, const tpcd_collision_args *args)
+void tpcd_fetch_collisions(tpcd_work *work, tpcd_found_collisions *found)
 {
-    tpcd_found_collisions found = {args->collisions, args->count, NULL, args->mixture.offset};
-    tpcd_fetch_table(work, TPCD_TABLE_collisions, &found.columns, args->count.upper_bound);
-    if (args->mixture.offset)
-        found.offset = tpcd_fetch(work, args->mixture.offset, sizeof(tpcd_drift_offset));
-    return found;
+    found->columns = found->origins.collisions;
+    tpcd_fetch_table(work, TPCD_TABLE_collisions, &found->columns,
+                     found->origins.count.upper_bound);
+    if (found->device_offset)
+        found->offset = tpcd_fetch(work, found->device_offset, sizeof(tpcd_drift_offset));
 }
 
 tpcd_collisions tpcd_finish_collisions(const tpcd_work *work, const tpcd_found_collisions *found)
 {
     tpcd_collisions host = found->columns;
     const tpcd_drift_offset *offset = found->offset;
-    host.count = tpcd_value_of(work, found->count);
+    host.count = tpcd_value_of(work, found->origins.count);
     if (offset && offset->weight > 0) {
         host.drift_bins = work->detector.drift_bins - offset->measured;
         host.drift_weight = offset->weight;
@@ -72,7 +74,7 @@ tpcd_collisions tpcd_finish_collisions(const tpcd_work *work, const tpcd_found_c
     return host;
 }
 
-bool tpcd_seeks_collisions(const tpcd_work *work)
+bool tpcd_seeks_times(const tpcd_work *work)
 {
     return work->detector.config.find_collisions && !work->frame->triggered;
 }
@@ -87,16 +89,20 @@ tpcd_found_collisions tpcd_find_collisions(tpcd_work *work, const tpcd_legs *leg
                                                           .estimate = estimates.sorted,
                                                           .count = chains->count,
                                                           .counters = work->counters}},
+                                .trigger_time0 = work->frame->time0,
                                 .track_of = estimates.order,
                                 .legs = *legs,
                                 .chains = *chains,
                                 .track_collision = tracks->collision,
                                 .sigma_time0 = tracks->sigma_time0};
-    if (tpcd_seeks_collisions(work))
+    args.origins.choices =
+        TPCD_TAKE(work, stage, tpcd_collision_choices, chains->count.upper_bound);
+    if (work->detector.config.find_collisions)
         tpcd_search_vertices(work, &args.mixture);
     write_collisions(work, &args);
     TPCD_LAUNCH_ON(work, join_collisions, &args, chains->count);
-    const tpcd_found_collisions found = fetch_collisions(work, &args);
+    const tpcd_found_collisions found = {.origins = args.origins,
+                                         .device_offset = args.mixture.offset};
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_book_time(work, TPCD_STAGE_collisions);
     return found;

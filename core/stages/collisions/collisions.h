@@ -3,13 +3,15 @@
 #define TPCD_CORE_STAGES_COLLISIONS_COLLISIONS_H
 
 #include "core/runtime/work.h"
-#include "core/track/lists.h"
+#include "core/track/origins.h"
 
-/* Fetched, and so to be read once the frame is done. */
 typedef struct {
+    tpcd_origins origins;
+    struct tpcd_drift_offset *device_offset; /* or NULL */
+
+    /* Fetched, and so to be read once the frame is done. */
     tpcd_collisions columns;
-    tpcd_count count;
-    const struct tpcd_drift_offset *offset, *device_offset; /* or NULL */
+    const struct tpcd_drift_offset *offset; /* or NULL */
 } tpcd_found_collisions;
 
 /* Also fills the device columns `collision` and `sigma_time0`. The first
@@ -17,12 +19,15 @@ typedef struct {
 tpcd_found_collisions tpcd_find_collisions(tpcd_work *work, const tpcd_legs *legs,
                                            const tpcd_chains *chains, const tpcd_tracks *tracks);
 
+/* Once no more tracks join them. */
+void tpcd_fetch_collisions(tpcd_work *work, tpcd_found_collisions *found);
+
 /* Each track's t0 estimate and DCA, in scratch memory. */
 const struct tpcd_t0_estimate *tpcd_estimate_tracks(tpcd_work *work, const tpcd_legs *legs,
                                                     const tpcd_chains *chains);
 
-/* False if the configuration or a trigger leaves nothing to look for. */
-bool tpcd_seeks_collisions(const tpcd_work *work);
+/* False if the configuration or a trigger leaves no collision's time to look for. */
+bool tpcd_seeks_times(const tpcd_work *work);
 
 /* Once the frame is done: the table with its count and the drift that it measures. */
 tpcd_collisions tpcd_finish_collisions(const tpcd_work *work, const tpcd_found_collisions *found);

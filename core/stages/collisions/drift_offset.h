@@ -12,7 +12,7 @@
 TPCD_FN void tpcd_measure_drift_offset(const tpcd_pair_args *a, uint32_t item)
 {
     const float prior_weight = tpcd_collision_parameters.offset_prior_per_bins2;
-    float width = tpcd_collision_parameters.drift_uncertainty * a->detector->drift_bins;
+    float width = tpcd_collision_parameters.drift_uncertainty * tpcd_coarse_drift_bins(a->detector);
     float offset = 0, weights = 0;
     (void)item;
     for (int step = 0; step < tpcd_collision_parameters.offset_iterations; step++) {
@@ -33,8 +33,8 @@ TPCD_FN void tpcd_measure_drift_offset(const tpcd_pair_args *a, uint32_t item)
         offset += weights > 0 ? sum / weights : 0;
         width *= tpcd_collision_parameters.offset_narrowing;
     }
-    a->offset->measured = offset;
-    a->offset->weight = weights;
+    a->offset->measured = offset * a->detector->rebinning;
+    a->offset->weight = weights / (a->detector->rebinning * a->detector->rebinning);
     a->offset->bins = offset * weights / (weights + prior_weight);
     a->offset->variance = 1 / (weights + prior_weight);
 }

@@ -10,14 +10,16 @@
 #define TPCD_CORE_STAGES_COLLISIONS_ESTIMATES_H
 
 #include "core/stages/collisions/parameters.h"
-#include "core/track/lists.h"
+#include "core/track/global_state.h"
 #include "core/track/sorted.h"
 #include "core/track/time0.h"
 
-/* Times are in bins, and come in two parts so that they stay precise late in a frame. */
+/* Times come in two parts, so that they stay precise late in a frame. They are in the readout's
+ * bins, and in coarse ones once sorted. */
 typedef struct tpcd_t0_estimate {
     float time, lag;          /* the estimate is their sum */
     float variance;           /* of the estimate; 0 if the track does not point to the beam line */
+    float halo;               /* the scale of its error if the track is a secondary */
     float exit_lag;           /* the exit time is `time` plus this; or TPCD_NO_EXIT */
     float dca, dca_variance;  /* cm: from the track to the beam line, along the normal */
     float normal_x, normal_y; /* global: to the track's left at its closest approach */
@@ -33,11 +35,22 @@ typedef struct {
     uint64_t *key;              /* side and estimate, sorted; tracks without one come last */
     uint32_t *order;            /* the keys' tracks */
     tpcd_t0_estimate *sorted;   /* in that order */
+    bool triggered;
 } tpcd_estimate_args;
 
 enum { TPCD_SIDES = 2, TPCD_ESTIMATE_KEY_BITS = TPCD_KEY_TIME_BITS + 2 };
 
 #define TPCD_NO_EXIT (-1e6F)
+
+TPCD_INLINE float tpcd_coarse_bin_cm(const tpcd_detector *d)
+{
+    return d->cm_per_bin * d->rebinning;
+}
+
+TPCD_INLINE float tpcd_coarse_drift_bins(const tpcd_detector *d)
+{
+    return d->drift_bins / d->rebinning;
+}
 
 /* The signal from the end plate does not drift, so T is its arrival plus a full drift. A row that
  * is crossed only in part still gives a hit, so the plate lies only a little beyond the last. */
@@ -75,7 +88,7 @@ TPCD_FN void tpcd_estimate_t0(const tpcd_estimate_args *a, uint32_t first, uint3
     const vf secant2 = vf_fma(t.tgl, t.tgl, vf_all(1)), cosine = vf_cosine_of(t.snp),
              s = to_beam.arc;
     /* The square of the scattering angle times the path from the wall to the beam line. */
-    const float wall_radius = tpcd_collision_parameters.wall_radius_fraction * d->row_x[0];
+    const float wall_radius = tpcd_wall_radius(d);
     const vf shift2 = angle2 * vf_sqrt(secant2) * vf_square(wall_radius * s / to_beam.distance);
     const vf z_variance = t.czz - 2.0F * s * t.czt + s * s * t.ctt + shift2 * secant2 * secant2;
 
@@ -96,8 +109,13 @@ TPCD_FN void tpcd_estimate_t0(const tpcd_estimate_args *a, uint32_t first, uint3
              alpha_sin = vf_gather(d->alpha_sin, t.sector);
     const vf global_x = normal_x * alpha_cos - normal_y * alpha_sin,
              global_y = normal_x * alpha_sin + normal_y * alpha_cos;
-    const vf variance = z_variance / (d->cm_per_bin * d->cm_per_bin) +
-                        tpcd_collision_parameters.estimate_floor_bins2;
+    const vf variance =
+        z_variance / (d->cm_per_bin * d->cm_per_bin) +
+        tpcd_collision_parameters.estimate_floor_bins2 * d->rebinning * d->rebinning;
+    const float per_dca = tpcd_collision_parameters.halo_per_dca / d->cm_per_bin,
+                per_sigma = tpcd_collision_parameters.halo_per_sigma;
+    const vf halo =
+        vf_sqrt(vf_square(per_dca * dca) * secant2 + per_sigma * per_sigma * vf_abs(variance));
     const float max_sigma_z = tpcd_collision_parameters.estimate_max_sigma_z_cm;
     const vm points =
         vf_lt(dca * dca, dca_variance * tpcd_collision_parameters.estimate_max_dca_chi2) &
@@ -112,6 +130,7 @@ TPCD_FN void tpcd_estimate_t0(const tpcd_estimate_args *a, uint32_t first, uint3
             .time = TPCD_LANE(t.time, lane),
             .lag = TPCD_LANE(to_beam.lag, lane),
             .variance = vm_lane(points, lane) ? TPCD_LANE(variance, lane) : 0,
+            .halo = TPCD_LANE(halo, lane),
             .exit_lag = tpcd_exit_lag(d, fit, crosses),
             .dca = TPCD_LANE(dca, lane),
             .dca_variance = TPCD_LANE(dca_variance, lane),
@@ -120,15 +139,23 @@ TPCD_FN void tpcd_estimate_t0(const tpcd_estimate_args *a, uint32_t first, uint3
             .side = fit->state[TPCD_INNER].sector >= d->config.sectors_per_side,
             .crosses = crosses};
         a->estimate[track] = e;
-        a->key[track] =
-            tpcd_time_key(e.variance > 0 ? e.side : (uint32_t)TPCD_SIDES, e.time + e.lag);
+        a->key[track] = tpcd_time_key(e.variance > 0 ? e.side : (uint32_t)TPCD_SIDES,
+                                      (e.time + e.lag) / d->rebinning);
         a->order[track] = track;
     }
 }
 
+/* A trigger leaves nothing for exit times to settle. */
 TPCD_FN void tpcd_sort_estimates(const tpcd_estimate_args *a, uint32_t item)
 {
-    a->sorted[item] = a->estimate[a->order[item]];
+    const float scale = 1 / a->detector->rebinning;
+    tpcd_t0_estimate e = a->estimate[a->order[item]];
+    e.time *= scale;
+    e.lag *= scale;
+    e.variance *= scale * scale;
+    e.halo *= scale;
+    e.exit_lag = e.exit_lag > TPCD_NO_EXIT && !a->triggered ? e.exit_lag * scale : TPCD_NO_EXIT;
+    a->sorted[item] = e;
 }
 
 /* The triweight kernel, (1 - χ²/χ²max)³. It resembles a Gaussian, but ends at a finite distance. */
@@ -161,6 +188,18 @@ TPCD_INLINE tpcd_range tpcd_estimates_near(const tpcd_sorted_estimates *sorted, 
     return tpcd_cap_range(tpcd_all_estimates_near(sorted, side, time, window),
                           tpcd_collision_parameters.max_estimates_near,
                           &sorted->counters[TPCD_COUNT_capped_estimate_searches]);
+}
+
+/* A block sums over a range of estimates in *parts*: part p takes every TPCD_PARTIAL_SUMS-th from
+ * the p-th on. Their number does not depend on the threads, so neither does the rounding. */
+TPCD_INLINE uint32_t tpcd_parts_of(tpcd_range range)
+{
+    return TPCD_MIN(range.end - range.begin, (uint32_t)TPCD_PARTIAL_SUMS);
+}
+
+TPCD_INLINE uint32_t tpcd_whole_weight(float weight)
+{
+    return (uint32_t)tpcd_clamp(weight * TPCD_WEIGHT_UNIT + 0.5F, 0, 4 * TPCD_WEIGHT_UNIT);
 }
 
 #endif

@@ -8,53 +8,103 @@
 
 #include "core/stages/collisions/peaks.h"
 
-/* Sets the peak's exit time to the middle of the window whose count of exit times most exceeds that
- * of the window before it. Returns false if there is none. */
-TPCD_FN bool tpcd_find_onset(const tpcd_sorted_estimates *sorted, tpcd_range near, tpcd_peak *peak)
+typedef struct {
+    tpcd_peak peak;
+    tpcd_range near;
+    uint32_t exits[TPCD_EXIT_HISTOGRAM_BINS]; /* in TPCD_WEIGHT_UNIT */
+    uint64_t onset; /* the greatest excess, above its bin as counted from the end; or 0 */
+    tpcd_peak_sums part[TPCD_PARTIAL_SUMS];
+} tpcd_measure_exit_times_shared;
+
+enum {
+    TPCD_EXITS_START,
+    TPCD_EXITS_FILL,
+    TPCD_EXITS_FIND_ONSET,
+    TPCD_EXITS_TAKE_ONSET, /* two for each iteration follow */
+    tpcd_measure_exit_times_phases = TPCD_EXITS_TAKE_ONSET + 1 + 2 * TPCD_PEAK_ITERATIONS
+};
+
+TPCD_FN void tpcd_fill_exits(const tpcd_sorted_estimates *sorted, tpcd_measure_exit_times_shared *s,
+                             tpcd_block_thread t)
 {
-    const int window = tpcd_collision_parameters.onset_window_bins;
-    float exits[TPCD_EXIT_HISTOGRAM_BINS] = {0}, max_excess = 0;
-    for (uint32_t i = near.begin; i < near.end; i++) {
+    for (uint32_t i = s->near.begin + t.thread; i < s->near.end; i += t.threads) {
         const tpcd_t0_estimate *e = &sorted->estimate[i];
-        const float bin = e->time - peak->origin + e->exit_lag + TPCD_EXIT_HISTOGRAM_BINS / 2.0F;
+        const float bin = e->time - s->peak.origin + e->exit_lag + TPCD_EXIT_HISTOGRAM_BINS / 2.0F;
         if (bin >= 0 && bin < TPCD_EXIT_HISTOGRAM_BINS)
-            exits[(int)bin] += tpcd_weight_in_peak(sorted, peak, i);
+            tpcd_atomic_add(&s->exits[(int)bin],
+                            tpcd_whole_weight(tpcd_weight_in_peak(sorted, &s->peak, i)));
     }
-    for (int bin = window; bin + window <= TPCD_EXIT_HISTOGRAM_BINS; bin++) {
-        float excess = 0;
-        for (int i = 0; i < window; i++)
-            excess += exits[bin + i] - exits[bin - 1 - i];
-        if (excess > max_excess) {
-            max_excess = excess;
-            peak->exit_time = (float)bin + 0.5F * (float)(window - TPCD_EXIT_HISTOGRAM_BINS);
-        }
-    }
-    return max_excess > 0;
 }
 
-/* An item is a peak. Its exit time moves from the onset to the mean of those around it. */
-TPCD_FN void tpcd_measure_exit_times(const tpcd_peak_args *a, uint32_t item)
+/* The onset is the window whose count of exit times most exceeds that of the window before it. */
+TPCD_FN void tpcd_find_onset(tpcd_measure_exit_times_shared *s, tpcd_block_thread t)
 {
-    const tpcd_sorted_estimates *sorted = &a->estimates;
-    tpcd_peak *peak = &a->peak[item];
-    const tpcd_range near = tpcd_estimates_near(sorted, peak->side, peak->origin + peak->time,
-                                                tpcd_collision_parameters.peak_window_bins);
-    if (!tpcd_find_onset(sorted, near, peak))
-        return;
-    for (int step = 0; step < tpcd_collision_parameters.onset_iterations; step++) {
-        float sum = 0, count = tpcd_collision_parameters.onset_damping_tracks;
-        for (uint32_t i = near.begin; i < near.end; i++) {
-            const tpcd_t0_estimate *e = &sorted->estimate[i];
-            const float residual = e->time - peak->origin + e->exit_lag - peak->exit_time;
-            const bool inside = fabsf(residual) <= tpcd_collision_parameters.onset_half_width_bins;
-            const float weight = inside ? tpcd_weight_in_peak(sorted, peak, i) : 0;
-            sum += weight * residual;
-            count += weight;
+    const uint32_t window = (uint32_t)tpcd_collision_parameters.onset_window_bins;
+    for (uint32_t bin = window + t.thread; bin + window <= TPCD_EXIT_HISTOGRAM_BINS;
+         bin += t.threads) {
+        uint32_t within = 0, before = 0;
+        for (uint32_t i = 0; i < window; i++) {
+            within += s->exits[bin + i];
+            before += s->exits[bin - 1 - i];
         }
-        peak->exit_time += sum / count;
-        peak->exit_tracks = count;
-        peak->exit_variance = tpcd_collision_parameters.exit_variance_bins2 / TPCD_MAX(count, 1) +
-                              tpcd_collision_parameters.onset_floor_bins2;
+        if (within > before)
+            tpcd_atomic_max64(&s->onset,
+                              (uint64_t)(within - before) << 32 | (TPCD_EXIT_HISTOGRAM_BINS - bin));
+    }
+}
+
+TPCD_INLINE tpcd_peak_sums tpcd_sum_exits(const tpcd_sorted_estimates *sorted,
+                                          const tpcd_peak *peak, uint32_t first, uint32_t end)
+{
+    tpcd_peak_sums sums = {0, 0, 0};
+    for (uint32_t i = first; i < end; i += TPCD_PARTIAL_SUMS) {
+        const tpcd_t0_estimate *e = &sorted->estimate[i];
+        const float residual = e->time - peak->origin + e->exit_lag - peak->exit_time;
+        if (!(fabsf(residual) <= tpcd_collision_parameters.onset_half_width_bins))
+            continue;
+        const float weight = tpcd_weight_in_peak(sorted, peak, i);
+        sums.tracks += weight;
+        sums.residual += weight * residual;
+    }
+    return sums;
+}
+
+TPCD_FN void tpcd_move_exit_time(tpcd_peak *peak, tpcd_peak_sums total)
+{
+    peak->exit_tracks = total.tracks + tpcd_collision_parameters.onset_damping_tracks;
+    peak->exit_time += total.residual / peak->exit_tracks;
+    peak->exit_variance =
+        tpcd_collision_parameters.exit_variance_bins2 / TPCD_MAX(peak->exit_tracks, 1) +
+        tpcd_collision_parameters.onset_floor_bins2;
+}
+
+/* A block is a peak. Its exit time moves from the onset's middle to the mean of those around it. */
+TPCD_FN void tpcd_measure_exit_times(const tpcd_peak_args *a, tpcd_measure_exit_times_shared *s,
+                                     tpcd_block_thread t, int phase)
+{
+    if (phase == TPCD_EXITS_START) {
+        for (uint32_t bin = t.thread; bin < TPCD_EXIT_HISTOGRAM_BINS; bin += t.threads)
+            s->exits[bin] = 0;
+        if (t.thread == 0) {
+            s->peak = a->peak[t.block];
+            s->near = tpcd_estimates_of_peak(a, &s->peak);
+            s->onset = 0;
+        }
+    } else if (phase == TPCD_EXITS_FILL) {
+        tpcd_fill_exits(&a->estimates, s, t);
+    } else if (phase == TPCD_EXITS_FIND_ONSET) {
+        tpcd_find_onset(s, t);
+    } else if (!s->onset) {
+        return;
+    } else if ((phase - TPCD_EXITS_TAKE_ONSET) % 2) {
+        for (uint32_t p = t.thread; p < tpcd_parts_of(s->near); p += t.threads)
+            s->part[p] = tpcd_sum_exits(&a->estimates, &s->peak, s->near.begin + p, s->near.end);
+    } else if (t.thread == 0 && phase == TPCD_EXITS_TAKE_ONSET) {
+        const int span = TPCD_EXIT_HISTOGRAM_BINS + tpcd_collision_parameters.onset_window_bins;
+        s->peak.exit_time = 0.5F * (float)span - (float)(uint32_t)s->onset;
+    } else if (t.thread == 0) {
+        tpcd_move_exit_time(&s->peak, tpcd_total_of(s->part, s->near));
+        a->peak[t.block] = s->peak;
     }
 }
 

@@ -74,7 +74,7 @@ TPCD_INLINE float tpcd_exit_residual(const tpcd_mixture_args *a, const tpcd_t0_e
  * from the track's own estimate by z / v, which is as widely spread as the luminous region. */
 TPCD_FN float tpcd_untimed_exit_density(const tpcd_mixture_args *a, const tpcd_t0_estimate *e)
 {
-    const float beam_bins = a->detector->config.vertex_sigma_z / a->detector->cm_per_bin;
+    const float beam_bins = a->detector->config.vertex_sigma_z / tpcd_coarse_bin_cm(a->detector);
     const float residual = e->exit_lag - e->lag - a->offset->bins;
     const float variance =
         beam_bins * beam_bins + e->variance + tpcd_collision_parameters.exit_variance_bins2;

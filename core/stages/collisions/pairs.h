@@ -16,8 +16,8 @@ typedef struct {
 /* The configured time of a full drift minus the true one, in bins. Exit times at the end plate are
  * late by so much. drift_offset.h measures it. */
 typedef struct tpcd_drift_offset {
-    float measured, weight; /* the weight is one over the variance */
-    float bins, variance;   /* as used: drawn toward 0 where few pairs measure it */
+    float measured, weight; /* in the readout's bins; the weight is one over the variance */
+    float bins, variance;   /* as used, in coarse bins: drawn toward 0 where few pairs measure it */
 } tpcd_drift_offset;
 
 typedef struct {
@@ -35,7 +35,8 @@ typedef struct {
 /* The greatest |z| / v of a vertex. */
 TPCD_INLINE float tpcd_max_z_bins(const tpcd_detector *d)
 {
-    return tpcd_collision_parameters.max_z_sigmas * d->config.vertex_sigma_z / d->cm_per_bin;
+    return tpcd_collision_parameters.max_z_sigmas * d->config.vertex_sigma_z /
+           tpcd_coarse_bin_cm(d);
 }
 
 /* The peaks of one side between two times. */
@@ -92,7 +93,7 @@ TPCD_FN float tpcd_pair_log_odds(const tpcd_pair_args *a, const tpcd_peak *p, co
     const float max_size_chi2 = tpcd_collision_parameters.pair_max_size_chi2;
     const tpcd_detector *d = a->detector;
     const float time = tpcd_pair_time(p, q),
-                z_sigmas = (time - p->time) * d->cm_per_bin / d->config.vertex_sigma_z;
+                z_sigmas = (time - p->time) * tpcd_coarse_bin_cm(d) / d->config.vertex_sigma_z;
     const float both = p->tracks + q->tracks + 1, excess = p->tracks - q->tracks;
     const float size_chi2 = excess * excess / (both + asymmetry * asymmetry * both * both);
     const float p_residual = p->exit_time - time;
@@ -105,7 +106,8 @@ TPCD_FN float tpcd_pair_log_odds(const tpcd_pair_args *a, const tpcd_peak *p, co
     }
     /* An unknown drift offset shifts both exit times alike. They must then agree closely with each
      * other, but only loosely with the pair's time. */
-    const float offset_sigma = tpcd_collision_parameters.drift_uncertainty * d->drift_bins;
+    const float offset_sigma =
+        tpcd_collision_parameters.drift_uncertainty * tpcd_coarse_drift_bins(d);
     if (!(p->exit_tracks > 0 && q->exit_tracks > 0))
         return 0;
     return prior + tpcd_exit_log_odds(p, p_residual - q_residual, q->exit_variance) +

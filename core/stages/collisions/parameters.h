@@ -1,5 +1,8 @@
 /* The numbers of the collision finder, in one place. docs/collisions.md has the equations that they
- * enter. Times are in the readout's bins, and log odds are natural logarithms.
+ * enter. Log odds are natural logarithms.
+ *
+ * Times are in *coarse bins* of about half a cm of drift, since the tracks' errors and the rows'
+ * pitch set their scale. One is `rebinning` of the readout's bins, which is 1 in ALICE.
  *
  * Each is empirical unless a word in brackets names another origin; docs/method.md explains those.
  * ALICE finds its collisions with other detectors, so none is ALICE's. */
@@ -8,10 +11,13 @@
 
 #include "core/base/portable.h"
 
-/* These set the sizes of arrays. All are empirical. */
+/* These set the sizes of arrays and the phases of blocks. All are empirical. */
 enum {
     TPCD_CELLS_PER_BIN = 2,         /* of the density in which peaks are sought */
     TPCD_EXIT_HISTOGRAM_BINS = 256, /* around a peak: 128 bins each way are 66 cm in ALICE's gas */
+    TPCD_PEAK_ITERATIONS = 4,       /* of a peak's mean, and of its exit time */
+    TPCD_PARTIAL_SUMS = 128,        /* into which a block divides a collision's estimates */
+    TPCD_WEIGHT_UNIT = 4096,        /* for weights that are summed as integers, in any order */
 };
 
 TPCD_PARAMETERS struct {
@@ -20,7 +26,6 @@ TPCD_PARAMETERS struct {
     uint32_t max_estimates_near, max_vertices_near;
 
     float estimate_max_dca_chi2, estimate_max_sigma_z_cm, estimate_floor_bins2, beam_variance_cm2;
-    float wall_radius_fraction;
 
     float exit_min_tgl;
     int exit_outer_rows;
@@ -31,12 +36,10 @@ TPCD_PARAMETERS struct {
     float peak_window_bins, peak_smoothing_bins2, peak_sharpening, peak_min_density;
     uint32_t peak_maximum_cells, peak_valley_bins;
     float peak_noise_variance, peak_min_sigmas;
-    int peak_iterations;
     float peak_variance_scale;
 
     int onset_window_bins;
     float onset_half_width_bins;
-    int onset_iterations;
     float onset_damping_tracks, onset_floor_bins2;
 
     float pair_size_asymmetry, pair_max_size_chi2, pair_chance_bins, pair_log_odds_per_exit;
@@ -53,7 +56,13 @@ TPCD_PARAMETERS struct {
 
     float fit_window_bins, fit_damping_per_bins2, fit_variance_scale, fit_overlap_bias_bins;
     float fit_side_floor_bins2, fit_exit_floor_bins2, fit_min_likelihood_ratio, duplicate_bins;
-    float duplicate_tail_bins, duplicate_tail_fraction;
+    float duplicate_tail_bins, duplicate_tail_fraction, duplicate_halo_fraction;
+
+    float trigger_time_variance_bins2, trigger_min_clear_tracks;
+
+    float halo_per_dca, halo_per_sigma, halo_fraction_if_pointing, halo_reach, halo_max_dca_radii;
+    float halo_background_scale, halo_max_background_per_bin, halo_clear_probability,
+        choice_max_dca_radii;
 
     float z_variance_scale_alone, z_crowded_spacing_bins, z_max_variance_scale;
     uint32_t z_spacing_neighbours;
@@ -76,12 +85,11 @@ TPCD_PARAMETERS struct {
     .estimate_max_sigma_z_cm = 2.5F, /* at the beam line */
     .estimate_floor_bins2 = 0.02F,   /* added to its variance */
     .beam_variance_cm2 = 0.01F,      /* added to the DCA's variance */
-    .wall_radius_fraction = 0.9F,    /* the inner material's radius over the first row's */
 
     /* A track's exit time (estimates.h, mixture.h) */
     .exit_min_tgl = 0.3F,               /* toward its end plate */
     .exit_outer_rows = 2,               /* a track that ends on these left through the outer wall */
-    .exit_frame_margin_bins = 4,        /* one that ends earlier was cut off by the frame's start */
+    .exit_frame_margin_bins = 4,        /* the readout's: a track that ends earlier was cut off */
     .exit_rows_beyond = 0.18F,          /* the mean distance from the last hit to the end plate */
     .exit_variance_bins2 = 1.8F,        /* mostly due to the row pitch */
     .exit_true_fraction = 0.72F,        /* of the exit times, those that are right */
@@ -100,15 +108,13 @@ TPCD_PARAMETERS struct {
     .peak_valley_bins = 4,         /* each way, within which its valleys are sought */
     .peak_noise_variance = 0.5F,   /* the density's variance, as a fraction of the density */
     .peak_min_sigmas = 1.5F,       /* of that noise, above the higher valley */
-    .peak_iterations = 4,
-    .peak_variance_scale = 1.7F, /* for what the robust weights cost in precision */
+    .peak_variance_scale = 1.7F,   /* for what the robust weights cost in precision */
 
     /* A peak's exit time (exits.h) */
     .onset_window_bins = 4,        /* the width of the two windows whose counts are compared */
     .onset_half_width_bins = 2.5F, /* of the window for the mean */
-    .onset_iterations = 4,
-    .onset_damping_tracks = 0.1F, /* added to the mean's denominator */
-    .onset_floor_bins2 = 0.02F,   /* added to the mean's variance */
+    .onset_damping_tracks = 0.1F,  /* added to the mean's denominator */
+    .onset_floor_bins2 = 0.02F,    /* added to the mean's variance */
 
     /* Pairs of peaks (pairs.h) */
     .pair_size_asymmetry = 0.1F,   /* the RMS of (A - C) / (A + C), beyond counting statistics */
@@ -152,6 +158,22 @@ TPCD_PARAMETERS struct {
     .duplicate_bins = 2.5F,            /* from a larger vertex, in time and in z */
     .duplicate_tail_bins = 6,          /* the same for a much smaller vertex */
     .duplicate_tail_fraction = 0.05F, /* the ratio of tracks below which a vertex is much smaller */
+    .duplicate_halo_fraction = 0.02F, /* and below which its z does not matter */
+
+    /* A trigger's collision (trigger.h) */
+    .trigger_time_variance_bins2 = 0.01F, /* with which the fit holds T, if one side is empty */
+    .trigger_min_clear_tracks = 3,
+
+    /* A secondary's collision (choices.h) */
+    .halo_per_dca = 0.7F,              /* the halo's scale in z, over the DCA and sec λ */
+    .halo_per_sigma = 1.5F,            /* added in quadrature, times the estimate's error */
+    .halo_fraction_if_pointing = 0.1F, /* its tracks over the peak's */
+    .halo_reach = 3,                   /* scales, beyond the luminous region */
+    .halo_max_dca_radii = 0.1F, /* of the first row's; beyond it only a V0 names a collision */
+    .halo_background_scale = 3,
+    .halo_max_background_per_bin = 0.2F, /* before that scale */
+    .halo_clear_probability = 0.92F,
+    .choice_max_dca_radii = 0.6F, /* beyond it a track has no choices, and so is in no V0 */
 
     /* What is published (publish.h) */
     .z_variance_scale_alone = 0.65F, /* for a collision far from others (fitted) */

@@ -4,7 +4,7 @@
 #ifndef TPCD_CORE_STAGES_COLLISIONS_PUBLISH_H
 #define TPCD_CORE_STAGES_COLLISIONS_PUBLISH_H
 
-#include "core/stages/collisions/mixture.h"
+#include "core/stages/collisions/choices.h"
 
 typedef struct {
     tpcd_mixture_args mixture;
@@ -12,8 +12,8 @@ typedef struct {
     uint32_t *vertex_of;    /* by collision */
     uint64_t *key;          /* by collision */
     int32_t *collision_of;  /* by vertex: 1 + its collision, or 0 */
-    tpcd_count count;
-    tpcd_collisions collisions;
+    tpcd_origins origins;
+    float trigger_time0;
 
     const uint32_t *track_of; /* by estimate */
     tpcd_legs legs;
@@ -27,11 +27,14 @@ TPCD_FN void tpcd_flag_collisions(const tpcd_collision_args *a, uint32_t item)
     a->is_collision[item] = tpcd_is_collision(&a->mixture.vertex[item]);
 }
 
-/* The vertex's T, as a multiple of TPCD_TIME_STEP_BINS. */
-TPCD_INLINE float tpcd_vertex_time(const tpcd_vertex *v)
+/* A collision's T in the readout's bins: a multiple of TPCD_TIME_STEP_BINS, or the trigger's. */
+TPCD_INLINE float tpcd_collision_time(const tpcd_collision_args *a, uint32_t collision)
 {
-    const vf lag = tpcd_whole_steps(vf_all(v->time));
-    return v->origin + TPCD_LANE(lag, 0);
+    const tpcd_detector *d = a->mixture.detector;
+    const tpcd_vertex *v = &a->mixture.vertex[a->vertex_of[collision]];
+    const vf lag = tpcd_whole_steps(vf_all(v->time * d->rebinning));
+    return v->triggered ? a->trigger_time0 + d->delay_bins
+                        : v->origin * d->rebinning + TPCD_LANE(lag, 0);
 }
 
 enum { TPCD_COLLISION_KEY_BITS = 27 };
@@ -40,8 +43,7 @@ enum { TPCD_COLLISION_KEY_BITS = 27 };
 TPCD_FN void tpcd_key_collisions(const tpcd_collision_args *a, uint32_t item)
 {
     const float frame_steps = (float)TPCD_MAX_BINS / TPCD_TIME_STEP_BINS;
-    const float steps =
-        tpcd_vertex_time(&a->mixture.vertex[a->vertex_of[item]]) / TPCD_TIME_STEP_BINS;
+    const float steps = tpcd_collision_time(a, item) / TPCD_TIME_STEP_BINS;
     a->key[item] = (uint32_t)((int32_t)tpcd_clamp(steps, -frame_steps, 3 * frame_steps) +
                               (int32_t)frame_steps);
 }
@@ -55,11 +57,11 @@ TPCD_FN float tpcd_z_variance_scale(const tpcd_collision_args *a, uint32_t item)
     const float min_span = tpcd_collision_parameters.z_spacing_min_span_bins;
     const float max_scale = tpcd_collision_parameters.z_max_variance_scale;
     const uint32_t first = item - TPCD_MIN(item, neighbours);
-    const uint32_t last = TPCD_MIN(item + neighbours, tpcd_counted(a->count) - 1);
-    const float span = tpcd_vertex_time(&a->mixture.vertex[a->vertex_of[last]]) -
-                       tpcd_vertex_time(&a->mixture.vertex[a->vertex_of[first]]);
+    const uint32_t last = TPCD_MIN(item + neighbours, tpcd_counted(a->origins.count) - 1);
+    const float span = tpcd_collision_time(a, last) - tpcd_collision_time(a, first);
     const float crowding = tpcd_collision_parameters.z_crowded_spacing_bins *
-                           (float)(last - first) / TPCD_MAX(span, min_span);
+                           (float)(last - first) /
+                           TPCD_MAX(span / a->mixture.detector->rebinning, min_span);
     const float scale = tpcd_collision_parameters.z_variance_scale_alone + crowding * crowding;
     return TPCD_MIN(scale, max_scale);
 }
@@ -72,13 +74,15 @@ TPCD_FN void tpcd_write_collisions(const tpcd_collision_args *a, uint32_t item)
     const float *s = v->xy_sums;
     const float xx = s[TPCD_SUM_XX] + prior, xy = s[TPCD_SUM_XY], yy = s[TPCD_SUM_YY] + prior;
     const float determinant = TPCD_MAX(xx * yy - xy * xy, prior * prior);
-    const tpcd_collisions *to = &a->collisions;
+    const tpcd_collisions *to = &a->origins.collisions;
     a->collision_of[a->vertex_of[item]] = (int32_t)item + 1;
-    to->time[item] = tpcd_vertex_time(v) - d->delay_bins;
-    to->sigma_time[item] =
-        sqrtf(v->time_variance + tpcd_collision_parameters.shaping_variance_bins2);
-    to->z[item] = v->z_bins * d->cm_per_bin;
-    to->sigma_z[item] = sqrtf(v->z_variance * tpcd_z_variance_scale(a, item)) * d->cm_per_bin;
+    const float time = a->origins.electrode_time[item] = tpcd_collision_time(a, item);
+    const float variance = v->time_variance + tpcd_collision_parameters.shaping_variance_bins2;
+    to->time[item] = v->triggered ? a->trigger_time0 : time - d->delay_bins;
+    to->sigma_time[item] = v->triggered ? 0 : sqrtf(variance) * d->rebinning;
+    to->z[item] = v->z_bins * tpcd_coarse_bin_cm(d);
+    to->sigma_z[item] =
+        sqrtf(v->z_variance * tpcd_z_variance_scale(a, item)) * tpcd_coarse_bin_cm(d);
     to->x[item] = (yy * s[TPCD_SUM_X] - xy * s[TPCD_SUM_Y]) / determinant + d->config.beam_x;
     to->y[item] = (xx * s[TPCD_SUM_Y] - xy * s[TPCD_SUM_X]) / determinant + d->config.beam_y;
     to->sigma_x[item] = sqrtf(yy / determinant);
@@ -86,45 +90,12 @@ TPCD_FN void tpcd_write_collisions(const tpcd_collision_args *a, uint32_t item)
     to->tracks[item] = 0;
 }
 
-/* Where collisions are frequent, a vertex with more tracks on one side than on the other often has
- * a second collision hidden in that side's peak. This is the density of such a collision's tracks.
- * Their number is a fraction of the excess, limited in proportion to the background, so that it is
- * small where collisions are rare. */
-TPCD_FN float tpcd_hidden_density(const tpcd_mixture_args *m, uint32_t estimate,
-                                  const tpcd_vertex *v)
-{
-    const tpcd_t0_estimate *e = &m->estimates.estimate[estimate];
-    const float excess = e->side ? -v->side_excess : v->side_excess;
-    const float tracks =
-        tpcd_clamp(tpcd_collision_parameters.hidden_fraction * excess, 0,
-                   tpcd_collision_parameters.hidden_max_bins * m->background[estimate]);
-    return tracks * tpcd_student_t(tpcd_estimate_residual(e, v), e->variance) *
-           tpcd_untimed_exit_density(m, e);
-}
-
-/* The collision that an estimate comes from with more than clear_probability, or -1. */
-TPCD_FN int32_t tpcd_collision_for(const tpcd_collision_args *a, uint32_t estimate)
-{
-    const tpcd_mixture_args *m = &a->mixture;
-    const tpcd_t0_estimate *e = &m->estimates.estimate[estimate];
-    const tpcd_range near = tpcd_possible_vertices(m, e);
-    for (uint32_t i = near.begin; i < near.end; i++) {
-        const tpcd_vertex *v = &m->vertex[i];
-        if (a->collision_of[i] &&
-            tpcd_estimate_density(e, v) * tpcd_exit_density(m, e, v) >
-                tpcd_collision_parameters.clear_probability *
-                    (m->total[estimate] + tpcd_hidden_density(m, estimate, v)))
-            return a->collision_of[i] - 1;
-    }
-    return -1;
-}
-
 /* Some secondaries point to the beam line by chance, with estimates that lie anywhere within a full
  * drift of their collision. Between large collisions they are most of the estimates. */
 TPCD_FN bool tpcd_points_by_chance(const tpcd_mixture_args *m, uint32_t estimate)
 {
     const tpcd_t0_estimate *e = &m->estimates.estimate[estimate];
-    const float reach = m->detector->drift_bins;
+    const float reach = tpcd_coarse_drift_bins(m->detector);
     const tpcd_range near =
         tpcd_all_estimates_near(&m->estimates, e->side, e->time + e->lag, reach);
     const float by_chance =
@@ -139,7 +110,8 @@ TPCD_FN bool tpcd_points_by_chance(const tpcd_mixture_args *m, uint32_t estimate
 TPCD_FN float tpcd_own_time_sigma(const tpcd_collision_args *a, uint32_t track, float variance)
 {
     const float at_plate = tpcd_collision_parameters.end_plate_fraction;
-    const float min_sigma = tpcd_collision_parameters.min_time_sigma_bins;
+    const float min_sigma =
+        tpcd_collision_parameters.min_time_sigma_bins * a->mixture.detector->rebinning;
     const tpcd_detector *d = a->mixture.detector;
     const tpcd_fit *fit = &a->legs.fit[a->chains.first[track]];
     const uint8_t source = a->legs.lists.list[a->chains.first[track]].source;
@@ -158,41 +130,57 @@ TPCD_FN float tpcd_own_time_sigma(const tpcd_collision_args *a, uint32_t track, 
     return variance > 0 ? TPCD_MIN(sqrtf(beam_bins * beam_bins + variance), in_volume) : in_volume;
 }
 
-/* An item is a sorted estimate. Its track takes the collision's time, unless that contradicts the
- * track's own crossing of the electrode, or puts one of its ends outside the drift volume. */
+/* In coarse bins: the times that agree with the track's own crossing of the electrode, and that
+ * keep its ends in the drift volume. In a triggered frame, only the trigger's tracks allow any. */
+TPCD_FN tpcd_time_range tpcd_allowed_times(const tpcd_collision_args *a, uint32_t index)
+{
+    const float slack = tpcd_collision_parameters.join_slack_bins;
+    const tpcd_detector *d = a->mixture.detector;
+    const tpcd_hit_list *list = &a->legs.lists.list[index];
+    const tpcd_state *state = a->legs.fit[index].state;
+    const float inner = tpcd_state_arrival(d, &state[TPCD_INNER]) / d->rebinning,
+                outer = tpcd_state_arrival(d, &state[TPCD_OUTER]) / d->rebinning;
+    const float drift =
+        tpcd_coarse_drift_bins(d) * (1 + tpcd_collision_parameters.drift_uncertainty);
+    tpcd_time_range range = {TPCD_MAX(inner, outer) - slack,
+                             TPCD_MIN(inner, outer) + drift + slack};
+    if (list->source == TPCD_TIME0_ELECTRODE) {
+        range.earliest = TPCD_MAX(range.earliest, list->time / d->rebinning - slack);
+        range.latest = TPCD_MIN(range.latest, list->time / d->rebinning + slack);
+    }
+    if (a->mixture.vertex->triggered && list->source != TPCD_TIME0_TRIGGER)
+        range.latest = -INFINITY;
+    return range;
+}
+
+/* An item is a sorted estimate, whose track takes its collision's time. */
 TPCD_FN void tpcd_join_collisions(const tpcd_collision_args *a, uint32_t item)
 {
-    const float slack_bins = tpcd_collision_parameters.join_slack_bins;
     const tpcd_detector *d = a->mixture.detector;
-    const uint32_t track = a->track_of[item];
-    const float variance = a->mixture.estimates.estimate[item].variance;
-    tpcd_hit_list *list = &a->legs.lists.list[a->chains.first[track]];
-    const tpcd_fit *fit = &a->legs.fit[a->chains.first[track]];
-    const int32_t collision =
-        tpcd_counted(a->count) && variance > 0 ? tpcd_collision_for(a, item) : -1;
+    const uint32_t track = a->track_of[item], index = a->chains.first[track];
+    const tpcd_t0_estimate *e = &a->mixture.estimates.estimate[item];
+    tpcd_hit_list *list = &a->legs.lists.list[index];
     /* With a distortion map the stage runs twice, and the second run decides anew. */
     if (list->source == TPCD_TIME0_COLLISION)
         list->source = list->sides == TPCD_BOTH_SIDES ? TPCD_TIME0_ELECTRODE : TPCD_TIME0_ASSUMED;
-    a->track_collision[track] = -1;
-    const bool by_chance = tpcd_counted(a->count) && variance > 0 && collision < 0 &&
-                           tpcd_points_by_chance(&a->mixture, item);
-    a->sigma_time0[track] = tpcd_own_time_sigma(a, track, by_chance ? 0 : variance);
-    if (collision < 0)
-        return;
-    const float time = tpcd_vertex_time(&a->mixture.vertex[a->vertex_of[collision]]);
-    if (list->source == TPCD_TIME0_ELECTRODE && fabsf(time - list->time) > slack_bins)
-        return;
-    const float max_drift_bins = d->drift_bins * (1 + tpcd_collision_parameters.drift_uncertainty);
-    for (int end = 0; end < TPCD_ENDS; end++) {
-        const float from_electrode = time - tpcd_state_arrival(d, &fit->state[end]);
-        if (from_electrode < -slack_bins || from_electrode > max_drift_bins + slack_bins)
-            return;
-    }
-    list->time = time;
-    list->source = TPCD_TIME0_COLLISION;
+    tpcd_collision_choices choices;
+    memset(&choices, 0, sizeof choices);
+    const bool near_beam =
+        fabsf(e->dca) < tpcd_collision_parameters.choice_max_dca_radii * d->row_x[0];
+    const int32_t collision = tpcd_counted(a->origins.count) && near_beam
+                                  ? tpcd_weigh_collisions(&a->mixture, a->collision_of, item,
+                                                          tpcd_allowed_times(a, index), &choices)
+                                  : -1;
+    a->origins.choices[track] = choices;
     a->track_collision[track] = collision;
-    a->sigma_time0[track] = a->collisions.sigma_time[collision];
-    tpcd_atomic_add(&a->collisions.tracks[collision], 1);
+    if (collision < 0) {
+        const bool by_chance = tpcd_counted(a->origins.count) && e->variance > 0 &&
+                               tpcd_points_by_chance(&a->mixture, item);
+        a->sigma_time0[track] = tpcd_own_time_sigma(
+            a, track, by_chance ? 0 : e->variance * d->rebinning * d->rebinning);
+        return;
+    }
+    a->sigma_time0[track] = tpcd_join_collision(&a->origins, (uint32_t)collision, list);
 }
 
 #endif

@@ -80,12 +80,15 @@ TPCD_FN void tpcd_add_estimate(const tpcd_mixture_args *a, const tpcd_vertex *v,
 }
 
 /* A vertex is a duplicate if a larger one lies close to it in both T and z. That happens when each
- * of a collision's two peaks makes a vertex, or when the tail of a large peak makes a small one. */
+ * of a collision's two peaks makes a vertex, or when the tail of a large peak makes a small one.
+ * The secondaries of a large collision share its exit times and not its z, so a far smaller vertex
+ * at its T is one too. */
 TPCD_FN bool tpcd_is_duplicate_vertex(const tpcd_mixture_args *a, uint32_t item)
 {
     const float same_bins = tpcd_collision_parameters.duplicate_bins;
     const float tail_bins = tpcd_collision_parameters.duplicate_tail_bins;
     const float tail_fraction = tpcd_collision_parameters.duplicate_tail_fraction;
+    const float halo_fraction = tpcd_collision_parameters.duplicate_halo_fraction;
     const tpcd_vertex *v = &a->vertex[item];
     const tpcd_range near = tpcd_vertices_near(a, v->origin + v->time, 2 * tail_bins);
     for (uint32_t i = near.begin; i < near.end; i++) {
@@ -93,9 +96,10 @@ TPCD_FN bool tpcd_is_duplicate_vertex(const tpcd_mixture_args *a, uint32_t item)
         const float limit = v->tracks[0] < tail_fraction * other->tracks[0] ? tail_bins : same_bins;
         const bool larger =
             other->tracks[0] > v->tracks[0] || (other->tracks[0] == v->tracks[0] && i < item);
+        const float apart = fabsf(other->origin - v->origin + other->time - v->time);
+        const bool in_halo = v->tracks[0] < halo_fraction * other->tracks[0] && apart < same_bins;
         if (other->timed && larger &&
-            fabsf(other->origin - v->origin + other->time - v->time) < limit &&
-            fabsf(other->z_bins - v->z_bins) < limit)
+            (in_halo || (apart < limit && fabsf(other->z_bins - v->z_bins) < limit)))
             return true;
     }
     return false;
@@ -109,7 +113,8 @@ TPCD_FN void tpcd_move_vertex(const tpcd_mixture_args *a, const tpcd_vertex_sums
     const float exit_floor = tpcd_collision_parameters.fit_exit_floor_bins2 + a->offset->variance;
     const float wa = tpcd_mean_weight(&s->side[0], side_floor),
                 wc = tpcd_mean_weight(&s->side[1], side_floor),
-                we = tpcd_mean_weight(&s->exits, exit_floor);
+                we = v->triggered ? 1 / tpcd_collision_parameters.trigger_time_variance_bins2
+                                  : tpcd_mean_weight(&s->exits, exit_floor);
     const float on_a = tpcd_mean_value(&s->side[0]), on_c = tpcd_mean_value(&s->side[1]);
     const float pair = 4 * wa * wc / (wa + wc); /* the weight of (on_a + on_c) / 2 */
     const float step =
@@ -120,31 +125,85 @@ TPCD_FN void tpcd_move_vertex(const tpcd_mixture_args *a, const tpcd_vertex_sums
     v->z_variance = (1 + we / (wa + wc)) / (pair + we);
 }
 
-TPCD_FN void tpcd_refit_vertices(const tpcd_mixture_args *a, uint32_t item)
+enum { TPCD_VERTEX_SUMS = sizeof(tpcd_vertex_sums) / sizeof(float) };
+
+typedef struct {
+    tpcd_vertex vertex;
+    tpcd_range near[TPCD_SIDES];
+    uint32_t parts;
+    float part[TPCD_PARTIAL_SUMS][TPCD_VERTEX_SUMS], total[TPCD_VERTEX_SUMS];
+} tpcd_refit_vertices_shared;
+
+enum {
+    TPCD_REFIT_START,
+    TPCD_REFIT_SUM_PARTS,
+    TPCD_REFIT_SUM_ALL,
+    TPCD_REFIT_MOVE,
+    tpcd_refit_vertices_phases
+};
+
+TPCD_FN void tpcd_start_refit(const tpcd_mixture_args *a, tpcd_refit_vertices_shared *s,
+                              uint32_t item)
 {
-    tpcd_vertex v = a->vertex[item];
-    if (v.timed && tpcd_is_duplicate_vertex(a, item))
-        memset(&v, 0, sizeof v);
-    if (v.timed) {
-        tpcd_vertex_sums s;
-        memset(&s, 0, sizeof s);
-        for (uint32_t side = 0; side < TPCD_SIDES; side++) {
-            const float peak = v.origin + v.time + (side ? v.z_bins : -v.z_bins);
-            const tpcd_range near = tpcd_estimates_near(&a->estimates, side, peak,
-                                                        tpcd_collision_parameters.fit_window_bins);
-            for (uint32_t i = near.begin; i < near.end; i++)
-                tpcd_add_estimate(a, &v, i, &s);
-        }
-        tpcd_move_vertex(a, &s, &v);
-        /* A collision is taken to send as many tracks to each side. Where two collisions have one
-         * peak in common, their peaks on the other side then say how to divide it. */
-        v.tracks[0] = v.tracks[1] = (s.tracks[0] + s.tracks[1]) / (float)a->detector->config.sides;
-        v.side_excess = a->detector->config.sides == TPCD_SIDES ? s.tracks[0] - s.tracks[1] : 0;
-        v.clear_tracks = s.clear_tracks;
-        v.evidence = s.evidence;
-        memcpy(v.xy_sums, s.xy_sums, sizeof v.xy_sums);
+    tpcd_vertex *v = &s->vertex;
+    *v = a->vertex[item];
+    if (v->timed && tpcd_is_duplicate_vertex(a, item))
+        memset(v, 0, sizeof *v);
+    s->parts = 0;
+    for (uint32_t side = 0; v->timed && side < TPCD_SIDES; side++) {
+        const float peak = v->origin + v->time + (side ? v->z_bins : -v->z_bins);
+        s->near[side] = tpcd_estimates_near(&a->estimates, side, peak,
+                                            tpcd_collision_parameters.fit_window_bins);
+        s->parts = TPCD_MAX(s->parts, tpcd_parts_of(s->near[side]));
     }
-    a->refitted[item] = v;
+}
+
+TPCD_FN void tpcd_sum_vertex_part(const tpcd_mixture_args *a, tpcd_refit_vertices_shared *s,
+                                  uint32_t part)
+{
+    tpcd_vertex_sums sums;
+    memset(&sums, 0, sizeof sums);
+    for (uint32_t side = 0; side < TPCD_SIDES; side++)
+        for (uint32_t i = s->near[side].begin + part; i < s->near[side].end; i += TPCD_PARTIAL_SUMS)
+            tpcd_add_estimate(a, &s->vertex, i, &sums);
+    memcpy(s->part[part], &sums, sizeof sums);
+}
+
+TPCD_FN void tpcd_finish_refit(const tpcd_mixture_args *a, const float *total, tpcd_vertex *v)
+{
+    tpcd_vertex_sums s;
+    memcpy(&s, total, sizeof s);
+    tpcd_move_vertex(a, &s, v);
+    /* A collision is taken to send as many tracks to each side. Where two collisions have one
+     * peak in common, their peaks on the other side then say how to divide it. */
+    v->tracks[0] = v->tracks[1] = (s.tracks[0] + s.tracks[1]) / (float)a->detector->config.sides;
+    v->side_excess = a->detector->config.sides == TPCD_SIDES ? s.tracks[0] - s.tracks[1] : 0;
+    v->clear_tracks = s.clear_tracks;
+    v->evidence = s.evidence;
+    memcpy(v->xy_sums, s.xy_sums, sizeof v->xy_sums);
+}
+
+/* A block is a vertex. */
+TPCD_FN void tpcd_refit_vertices(const tpcd_mixture_args *a, tpcd_refit_vertices_shared *s,
+                                 tpcd_block_thread t, int phase)
+{
+    if (phase == TPCD_REFIT_SUM_PARTS) {
+        for (uint32_t part = t.thread; part < s->parts; part += t.threads)
+            tpcd_sum_vertex_part(a, s, part);
+    } else if (phase == TPCD_REFIT_SUM_ALL) {
+        for (uint32_t k = t.thread; k < TPCD_VERTEX_SUMS; k += t.threads) {
+            float total = 0;
+            for (uint32_t part = 0; part < s->parts; part++)
+                total += s->part[part][k];
+            s->total[k] = total;
+        }
+    } else if (t.thread == 0 && phase == TPCD_REFIT_START) {
+        tpcd_start_refit(a, s, t.block);
+    } else if (t.thread == 0) {
+        if (s->vertex.timed)
+            tpcd_finish_refit(a, s->total, &s->vertex);
+        a->refitted[t.block] = s->vertex;
+    }
 }
 
 #endif

@@ -21,7 +21,8 @@ typedef struct {
     float side_excess;  /* the estimates that it got on side A, minus those on side C */
     float evidence;     /* the log odds, by the exit times, for this T against an unknown one */
     float xy_sums[TPCD_XY_SUMS];
-    uint32_t timed; /* whether T is known; if not, `time` is the peak's and z_bins is 0 */
+    uint32_t timed;     /* whether T is known; if not, `time` is the peak's and z_bins is 0 */
+    uint32_t triggered; /* whether a trigger vouches for it */
 } tpcd_vertex;
 
 typedef struct {
@@ -47,6 +48,8 @@ TPCD_INLINE bool tpcd_is_collision(const tpcd_vertex *v)
     const float min_clear_tracks = v->time_variance > tpcd_collision_parameters.vague_time_bins2
                                        ? tpcd_collision_parameters.min_clear_tracks_if_vague
                                        : tpcd_collision_parameters.min_clear_tracks;
+    if (v->triggered)
+        return v->clear_tracks >= tpcd_collision_parameters.trigger_min_clear_tracks;
     return v->timed && v->clear_tracks >= min_clear_tracks &&
            v->evidence > tpcd_collision_parameters.min_evidence +
                              tpcd_collision_parameters.min_evidence_per_track *

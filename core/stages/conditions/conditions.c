@@ -154,7 +154,7 @@ void tpcd_follow_collisions(tpcd_work *work, const tpcd_conditions_state *state,
 {
     const tpcd_arena_mark mark = work->scratch.top;
     tpcd_probe_args probes = survey(work, tracking);
-    if (work->detector.correction && tpcd_seeks_collisions(work)) {
+    if (work->detector.correction && tpcd_seeks_times(work)) {
         refit(work, state, tracking, &probes, true); /* their times place them in the map */
         probes = survey(work, tracking);
     }

@@ -1,5 +1,6 @@
 #include "core/stages/fit/fit.h"
 
+#include "core/stages/fit/constraint.h"
 #include "core/stages/fit/lists.h"
 #include "core/stages/fit/map_errors.h"
 #include "core/stages/fit/pileup.h"
@@ -161,6 +162,9 @@ tpcd_tracks tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
     TPCD_LAUNCH_ON(work, publish_tracks, &args, args.chains.count);
     if (work->detector.correction)
         TPCD_LAUNCH_ON(work, add_map_errors, &args, args.chains.count);
+    const tpcd_constraint_args constraint = {args.hits.detector, args.legs, args.chains,
+                                             tracking->origins.collisions, *columns};
+    TPCD_LAUNCH_ON(work, constrain_tracks, &constraint, args.chains.count);
     tracking->columns = *columns;
     tpcd_add_to_counter(work, TPCD_COUNT_fit_outliers, rejected);
 

@@ -5,6 +5,7 @@
 #include "core/runtime/work.h"
 #include "core/track/hits.h"
 #include "core/track/lists.h"
+#include "core/track/origins.h"
 
 /* All that the late stages work on, in device memory. */
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
     tpcd_legs legs;
     tpcd_chains chains;
     tpcd_tracks columns;
+    tpcd_origins origins;
 } tpcd_tracking;
 
 /* The frame's given tracks, in the stage arena. `fetched` are the hits' clusters. */

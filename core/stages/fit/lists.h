@@ -119,7 +119,8 @@ TPCD_FN void tpcd_identify(tpcd_fitter *f, tpcd_identity *identity)
     const tpcd_material m = tpcd_material_for(d, t, tpcd_mass_of(identity->species), 0);
     identity->angle_variance =
         m.snp_variance / (secant2 * vf_sqrt(secant2)) * d->config.radiation_length;
-    identity->loss = vf_abs(m.qpt_growth) / qpt;
+    identity->loss =
+        vf_abs(m.qpt_growth) / qpt * tpcd_charge_at_mass(tpcd_mass_of(identity->species));
 }
 
 TPCD_FN void tpcd_store_identity(const tpcd_identity *identity, int lane, tpcd_fit *fit)

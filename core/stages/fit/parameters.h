@@ -13,13 +13,14 @@ TPCD_PARAMETERS struct {
     float start_position_variance_cm2, start_angle_sigma, start_curvature_sigma_per_cm;
     float start_qpt_relative_sigma, start_max_curvature_per_cm;
 
-    float max_snp, loss_uncertainty;
+    float max_snp, scattering_core, loss_uncertainty;
     int rows_per_material;
     float turn_inflation, outward_max_chi2, double_row_max_chi2;
     int min_points;
     float refit_above_shift_bins;
     int reference_max_sectors;
     float volume_slack_cm;
+    float constraint_max_chi2;
     float edge_variance_pads2, foreign_suspicion, suspect_above_log_charge;
     float suspicion_per_log_charge, max_charge_suspicion, break_max_hit_chi2, break_max_offset_chi2;
 } tpcd_fit_parameters = {
@@ -31,15 +32,17 @@ TPCD_PARAMETERS struct {
     .start_max_curvature_per_cm = 0.5F, /* (guard) */
 
     /* The two passes (empirical, unless marked). */
-    .max_snp = 0.98F,               /* a hit that needs a steeper track is skipped */
-    .loss_uncertainty = 0.3F,       /* relative, of the energy loss over a metre */
-    .rows_per_material = 16,        /* after which it is worked out for the new momentum (bound) */
-    .turn_inflation = 256,          /* of the covariance, between the passes */
-    .outward_max_chi2 = 25,         /* the coarse cut on a hit, in y and z together */
-    .double_row_max_chi2 = 20,      /* in y or z, for one of two hits on a row (ALICE) */
-    .min_points = 3,                /* the fewest that fix a helix (derived) */
+    .max_snp = 0.98F,          /* a hit that needs a steeper track is skipped */
+    .scattering_core = 0.82F,  /* of the angle that searches allow: a thin gas has a narrow core */
+    .loss_uncertainty = 0.3F,  /* relative, of the energy loss over a metre */
+    .rows_per_material = 16,   /* after which it is worked out for the new momentum (bound) */
+    .turn_inflation = 256,     /* of the covariance, between the passes */
+    .outward_max_chi2 = 25,    /* the coarse cut on a hit, in y and z together */
+    .double_row_max_chi2 = 20, /* in y or z, for one of two hits on a row (ALICE) */
+    .min_points = 3,           /* the fewest that fix a helix (derived) */
     .refit_above_shift_bins = 0.5F, /* of a track's time, if the calibration depends on z */
     .reference_max_sectors = 3,     /* tried on the way to the reference plane (ALICE) */
+    .constraint_max_chi2 = 100,     /* beyond it a track gets no state at its collision */
 
     .volume_slack_cm = 1, /* by which a triggered track's end may lie outside the drift volume */
 

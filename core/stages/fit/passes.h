@@ -60,11 +60,18 @@ TPCD_INLINE tpcd_sample *tpcd_fitter_sample(const tpcd_fitter *f, int i)
     return f->sample + i * tpcd_row_step(f);
 }
 
+/* The state holds the momentum over the charge z. The loss of energy goes with z², so that of the
+ * state goes with z, and its scattering does not depend on z. */
 TPCD_INLINE tpcd_material tpcd_fit_material(const tpcd_detector *d, tpcd_track now, vf mass)
 {
-    return d->config.fit_material
-               ? tpcd_material_for(d, &now, mass, tpcd_fit_parameters.loss_uncertainty)
-               : tpcd_vacuum();
+    if (!d->config.fit_material)
+        return tpcd_vacuum();
+    const float core = tpcd_fit_parameters.scattering_core * tpcd_fit_parameters.scattering_core;
+    const vf charge = tpcd_charge_at_mass(mass);
+    const tpcd_material m = tpcd_material_for(d, &now, mass, tpcd_fit_parameters.loss_uncertainty);
+    const tpcd_material fitted = {core * m.snp_variance, core * m.tgl_variance,
+                                  m.qpt_variance * charge * charge, m.qpt_growth * charge};
+    return fitted;
 }
 
 /* Adds the configured errors for crossing the central electrode. */

@@ -45,6 +45,19 @@ TPCD_FN vf tpcd_mass_of(vi species)
     return found;
 }
 
+/* The charge of the species that has this mass over charge, which no two share. */
+TPCD_FN vf tpcd_charge_at_mass(vf mass_over_charge)
+{
+    vf found = vf_all(1);
+#define TPCD_CHARGE(name, code, mass, charge, ...)                                                 \
+    if ((charge) > 1)                                                                              \
+        found = vf_select(vi_eq(vf_bits(mass_over_charge), vf_bits(vf_all(mass))), vf_all(charge), \
+                          found);
+    TPCD_SPECIES(TPCD_CHARGE)
+#undef TPCD_CHARGE
+    return found;
+}
+
 /* ln f, where f is the ionisation of gas.h. */
 TPCD_FN vf tpcd_log_ionisation(const tpcd_config *config, vf beta_gamma)
 {

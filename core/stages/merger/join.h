@@ -45,6 +45,18 @@ TPCD_FN void tpcd_count_link(const tpcd_join_args *a, uint32_t lower, uint32_t u
     tpcd_atomic_add(&a->counters[kind], 1);
 }
 
+/* The electrode time at which two segments on opposite sides meet. */
+TPCD_FN float tpcd_crossing_time(const tpcd_detector *d, const tpcd_legs *legs, uint32_t lower,
+                                 uint32_t upper)
+{
+    const tpcd_pairs pair = {{lower}, {upper}, 1};
+    tpcd_track below, above;
+    tpcd_load_pairs(legs, &pair, &below, &above);
+    tpcd_bring_together(d, &below, &above, vm_all(true));
+    const vf time = below.time + tpcd_whole_steps(tpcd_crossing_lag(d, &below, &above));
+    return TPCD_LANE(time, 0);
+}
+
 /* A merged list's first crossing of the electrode fixes its time, if that was only assumed. With
  * pile-up it also overrules a trigger that it contradicts. */
 TPCD_FN void tpcd_fix_time(const tpcd_join_args *a, tpcd_hit_list *merged, uint32_t lower,
@@ -56,16 +68,12 @@ TPCD_FN void tpcd_fix_time(const tpcd_join_args *a, tpcd_hit_list *merged, uint3
     if (merged->sides == TPCD_BOTH_SIDES || merged->sides == part.sides ||
         (triggered && !d->config.pileup))
         return;
-    const tpcd_pairs pair = {{lower}, {upper}, 1};
-    tpcd_track below, above;
-    tpcd_load_pairs(&a->legs, &pair, &below, &above);
-    tpcd_bring_together(d, &below, &above, vm_all(true));
-    const vf time = below.time + tpcd_whole_steps(tpcd_crossing_lag(d, &below, &above));
-    if (triggered && fabsf(TPCD_LANE(time, 0) - merged->time) * d->cm_per_bin <
-                         tpcd_merger_parameters.trigger_slack_cm)
+    const float time = tpcd_crossing_time(d, &a->legs, lower, upper);
+    if (triggered &&
+        fabsf(time - merged->time) * d->cm_per_bin < tpcd_merger_parameters.trigger_slack_cm)
         return;
     merged->source = TPCD_TIME0_ELECTRODE;
-    merged->time = TPCD_LANE(time, 0);
+    merged->time = time;
 }
 
 /* Puts a hit in its place by row, unless it is there already or its row is full. */

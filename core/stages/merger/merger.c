@@ -1,6 +1,6 @@
 #include "core/stages/merger/merger.h"
 
-#include "core/stages/merger/join.h"
+#include "core/stages/merger/crossings.h"
 
 tpcd_match_args tpcd_sort_inner_ends(tpcd_work *work, const tpcd_legs *legs)
 {
@@ -55,4 +55,20 @@ void tpcd_merge(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs)
     tpcd_arena_rewind(&work->scratch, mark);
     tpcd_digest(work, TPCD_STAGE_merge, legs->lists.list,
                 legs->lists.count.upper_bound * sizeof(tpcd_hit_list));
+}
+
+void tpcd_time_given_lists(tpcd_work *work, const tpcd_hits *hits, const tpcd_hit_lists *lists)
+{
+    const tpcd_arena_mark mark = work->scratch.top;
+    const uint32_t halves = 2 * lists->count.upper_bound;
+    tpcd_crossing_args args = {*hits, *lists, {.lists = *lists}, tpcd_take_counts(work, halves)};
+    args.halves.lists.list = TPCD_TAKE(work, scratch, tpcd_hit_list, halves);
+    args.halves.lists.count = tpcd_exactly(halves);
+    args.halves.fit = TPCD_TAKE_ZEROED(work, scratch, tpcd_fit, halves);
+    args.halves.fate = TPCD_TAKE(work, scratch, uint8_t, tpcd_hit_room(lists));
+    TPCD_LAUNCH_ON(work, halve_crossings, &args, lists->count);
+    tpcd_refit_tracks(work, &(tpcd_tracking){.hits = *hits, .legs = args.halves},
+                      tpcd_list_where(work, args.needs_fit, halves));
+    TPCD_LAUNCH_ON(work, time_crossings, &args, lists->count);
+    tpcd_arena_rewind(&work->scratch, mark);
 }

@@ -11,4 +11,7 @@ void tpcd_merge(tpcd_work *work, const tpcd_hits *hits, const tpcd_legs *legs);
 /* The open inner ends by sector and time, with no bids yet, in the scratch arena. */
 tpcd_match_args tpcd_sort_inner_ends(tpcd_work *work, const tpcd_legs *legs);
 
+/* In place of merging: gives the lists that cross the electrode the time of that crossing. */
+void tpcd_time_given_lists(tpcd_work *work, const tpcd_hits *hits, const tpcd_hit_lists *lists);
+
 #endif

@@ -14,6 +14,7 @@ TPCD_PARAMETERS struct {
     float quick_sigmas2, quick_tgl_slack, quick_qpt_slack, rank_cm2_per_cm;
 
     float inflation, max_variance_cm2, crossing_chi2, chi2_per_cm, trigger_slack_cm;
+    uint32_t crossing_min_hits;
 } tpcd_merger_parameters = {
     /* Which inner ends an outer end looks at (empirical, unless marked). The distances are
      * transverse paths, which the track's tgl turns into a window of time. */
@@ -37,6 +38,7 @@ TPCD_PARAMETERS struct {
     .chi2_per_cm = 0.2F,   /* of the gap, only in choosing between partners */
 
     .trigger_slack_cm = 0.6F, /* of drift, by which a crossing's time may miss the trigger's */
+    .crossing_min_hits = 10,  /* for one side of a given list to be fitted alone (empirical) */
 };
 
 #endif

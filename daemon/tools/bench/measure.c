@@ -95,7 +95,7 @@ static void least_traffic(const tpcd_frame *frame, const tpcd_result *r, double 
     bytes[TPCD_STAGE_extrapolation] =
         (double)r->counter[TPCD_COUNT_extrapolated_clusters] * 2 * word;
     bytes[TPCD_STAGE_merge] = bytes[TPCD_STAGE_kinks] = bytes[TPCD_STAGE_loopers] = segments * fit;
-    bytes[TPCD_STAGE_collisions] = tracks * fit;
+    bytes[TPCD_STAGE_collisions] = bytes[TPCD_STAGE_v0s] = tracks * fit;
     bytes[TPCD_STAGE_fit] = listed * (fitted_values * word + word + 1) + segments * fit +
                             tracks * bytes_per_item(tpcd_track_columns, TPCD_TRACK_COLUMN_COUNT);
     bytes[TPCD_STAGE_attachment] = (listed + 2 * clusters) * word;

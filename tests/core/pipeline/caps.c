@@ -170,8 +170,8 @@ START_TEST(too_many_vertices_near_one_time_are_counted)
 {
     crowd *c = new_crowd();
     c->config.attach = false;
-    c->config.vertex_sigma_z = 20;
-    c->config.bin_us /= 4;
+    c->config.vertex_sigma_z = 100;
+    c->frame.bins = 2000;
     give_tracks(c, 300, 4, 20, (const int[]){0, 50, 100, 150}, 4);
     run_everywhere(c);
     ck_assert_uint_gt(COUNTED(capped_vertex_searches), 0);

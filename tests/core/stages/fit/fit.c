@@ -1,4 +1,5 @@
 /* The fit: its states, its options, and what it does with bad clusters. */
+#include "core/stages/fit/passes.h"
 #include "tests/core/scene.h"
 
 enum { Y, Z, SNP, TGL, QPT, PARAMETERS };
@@ -223,6 +224,40 @@ START_TEST(errors_added_at_the_electrode_absorb_a_shift)
     ck_assert(*t->chi2 != plain_chi2 && t->cov[DIAGONAL[QPT]] < plain_variance);
 }
 
+/* The second helix has only a few clusters on side C. */
+START_TEST(a_given_list_across_the_electrode_gets_its_time_without_bias)
+{
+    enum { TRIALS = 20 };
+    scene *s = new_scene();
+    double sum = 0;
+    for (int i = 0; i < TRIALS; i++) {
+        s->clusters.count = 0;
+        const double crossing_cm = (_i ? 87 : 160) + 0.1 * i;
+        add_helix(
+            s, (helix){.qpt = 0.1, .phi = SECTOR_ANGLE / 2, .tgl = 0.6, .z = -0.6 * crossing_cm});
+        const tpcd_tracks *t = fit_all(s);
+        ck_assert_int_eq(*t->time0_source, TPCD_TIME0_ELECTRODE);
+        ck_assert_double_eq_tol(*t->time0, SCENE_TIME0, _i ? 0.3 : 0.15);
+        sum += *t->time0 - SCENE_TIME0;
+    }
+    ck_assert_double_eq_tol(sum / TRIALS, 0, 0.05);
+}
+
+/* A deuteron and an alpha particle of one rigidity have nearly the same speed. */
+START_TEST(helium_loses_twice_the_rigidity_that_a_deuteron_does)
+{
+    tpcd_config config;
+    static tpcd_detector detector;
+    tpcd_config_preset(&config, "alice");
+    tpcd_detector_init(&detector, &config);
+    const tpcd_track t = {.qpt = 1.5F, .tgl = 0.3F};
+    const tpcd_material deuteron =
+                            tpcd_fit_material(&detector, t, tpcd_mass_of(TPCD_SPECIES_deuteron)),
+                        alpha = tpcd_fit_material(&detector, t, tpcd_mass_of(TPCD_SPECIES_alpha));
+    ck_assert_double_eq_tol(alpha.qpt_growth / deuteron.qpt_growth, 2, 0.05);
+    ck_assert_double_eq_tol(alpha.tgl_variance / deuteron.tgl_variance, 1, 0.02);
+}
+
 void add_fit_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, both_states_lie_on_the_helix_at_the_end_clusters, 0, 3);
@@ -235,5 +270,7 @@ void add_fit_tests(TCase *tests)
     tcase_add_test(tests, a_fit_that_rejects_too_much_runs_again_without_cuts);
     tcase_add_test(tests, a_list_that_is_no_track_fails_twice_or_gives_finite_numbers);
     tcase_add_loop_test(tests, a_bad_list_is_refused_by_name_and_the_next_frame_runs, 0, 4);
+    tcase_add_loop_test(tests, a_given_list_across_the_electrode_gets_its_time_without_bias, 0, 2);
+    tcase_add_test(tests, helium_loses_twice_the_rigidity_that_a_deuteron_does);
     tcase_add_test(tests, errors_added_at_the_electrode_absorb_a_shift);
 }
