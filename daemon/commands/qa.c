@@ -198,6 +198,7 @@ static bool judge(review *r, qa_flags *f, const tpcd_config *config, tpcd_error 
                         (double)(r->truth.frames.count - frames), NULL);
         tpcd_score_particles(&r->matching);
         tpcd_score_collisions(&r->matching);
+        tpcd_score_decays(&r->matching);
     }
     return !report->short_of_memory || tpcd_fail(error, "out of memory");
 }

@@ -172,6 +172,25 @@ static bool is_sound(const tpcd_event_track *t)
     return isfinite(sum + t->dedx) && fabsf(t->snp) <= 1;
 }
 
+static bool check_decays(const tpcd_event *e, tpcd_error *error)
+{
+    for (size_t i = 0; i < e->kinks.count; i++) {
+        const tpcd_event_kink *k = &e->kinks.items[i];
+        if (TPCD_MAX(k->mother, k->daughter) >= e->tracks.count ||
+            !isfinite((double)k->x + k->y + k->z + k->angle + k->qt))
+            return tpcd_fail(error, "kink %zu names a track that is not there, or is not finite",
+                             i);
+    }
+    for (size_t i = 0; i < e->v0s.count; i++) {
+        const tpcd_event_v0 *v = &e->v0s.items[i];
+        if (TPCD_MAX(v->positive, v->negative) >= e->tracks.count ||
+            !isfinite((double)v->x + v->y + v->z + v->mass_k0s + v->mass_lambda +
+                      v->mass_antilambda + v->mass_photon))
+            return tpcd_fail(error, "V0 %zu names a track that is not there, or is not finite", i);
+    }
+    return true;
+}
+
 static bool check_event(const tpcd_event *e, tpcd_error *error)
 {
     const tpcd_conditions *d = &e->conditions;
@@ -199,7 +218,7 @@ static bool check_event(const tpcd_event *e, tpcd_error *error)
         if (!isfinite((double)c->time + c->x + c->y + c->z + c->sigma_time + c->sigma_z))
             return tpcd_fail(error, "collision %zu is not finite", i);
     }
-    return true;
+    return check_decays(e, error);
 }
 
 static bool same_frame(const tpcd_frame_address *a, const tpcd_frame_address *b)

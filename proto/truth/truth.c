@@ -19,12 +19,17 @@ static const tpcd_field particle_fields[] = {
     PARTICLE(pt, true), PARTICLE(eta, true), PARTICLE(time0, true), PARTICLE(x, true),
     PARTICLE(y, true), PARTICLE(z, true), PARTICLE(phi, true), PARTICLE(tgl, true),
     PARTICLE(qpt, true), PARTICLE(collision, false), PARTICLE(first_time, false),
-    PARTICLE(last_time, false), {0}};
+    PARTICLE(last_time, false), PARTICLE(process, false), PARTICLE(mother, false),
+    PARTICLE(mother_pdg, false), PARTICLE(origin_x, false), PARTICLE(origin_y, false), {0}};
 static const tpcd_field collision_fields[] = {COLLISION(id), COLLISION(time), COLLISION(z), {0}};
 /* clang-format on */
 
-static const tpcd_true_particle no_particle = {
-    .first_time = NAN, .last_time = NAN, .collision = TPCD_NOBODY};
+static const tpcd_true_particle no_particle = {.first_time = NAN,
+                                               .last_time = NAN,
+                                               .collision = TPCD_NOBODY,
+                                               .process = TPCD_NOBODY,
+                                               .mother = TPCD_NOBODY,
+                                               .origin_x = NAN};
 static const tpcd_true_collision no_collision = {0};
 static const tpcd_record_type particle_type = {"count", particle_fields, NULL, &no_particle,
                                                sizeof no_particle};

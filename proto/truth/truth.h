@@ -12,6 +12,9 @@ typedef struct {
     float pt, eta, x, y, z, phi, tgl, qpt;
     float time0, first_time, last_time; /* from `start`; the last two are NaN if not given */
     uint32_t collision;                 /* its id, or TPCD_NOBODY */
+    uint32_t process, mother;           /* a tpcd_sim_process and an id, or TPCD_NOBODY */
+    int32_t mother_pdg;
+    float origin_x, origin_y;
     uint64_t frame;
     double start;
 } tpcd_true_particle;

@@ -118,3 +118,13 @@ def start_node(tpcd, spawn, sockets, tmp_path):
         node.stop()
         # Or a fault of the strict back end would pass unseen, with the CPU's bytes.
         assert node.may_fall_back or "going over to the CPU" not in node.log()
+
+
+@pytest.fixture(scope="session")
+def decays(tpcd, tmp_path_factory):
+    """The digits with truth, and the result, of a collision with kinks and V0s."""
+    digits = tmp_path_factory.mktemp("decays") / "digits.tpc"
+    collision = ["--rate", 0, "--bins", 540, "--dndeta", 250, "--noise", 0]
+    tpcd("sim", *collision, "--decays", "--v0s", "--conversions", "--truth", "-o", digits)
+    tpcd("reco", digits, "-o", digits.with_name("results.tpc"), "--backend", "cpu")
+    return digits, digits.with_name("results.tpc")

@@ -148,6 +148,20 @@ def test_a_click_shows_a_tracks_figures(tpcd, browser, results_file, tmp_path):
         page.browser.execute_script("display.select(null)")
 
 
+def test_kinks_and_v0s_can_be_shown_alone(tpcd, browser, decays, tmp_path):
+    page = Page(tpcd, browser, decays[1], tmp_path / "page.html")
+    for kind, roles, figure in [
+        ("kink", ("mother", "daughter"), "decays to"),
+        ("v0", ("positive", "negative"), "V0 with"),
+    ]:
+        one, other = (np.frombuffer(page.tracks[f"{kind}_{role}"], "<u4") for role in roles)
+        page.choose("decays", kind)
+        assert page.shown() == len({*one, *other})
+        assert browser.execute_script("return display.markedDecays().length") == len(one)
+        browser.execute_script(f"display.select(display.model.tracks[{one[0]}])")
+        assert f"{figure} track {other[0]} at r" in page["figures"].text
+
+
 def test_a_click_leaves_the_picture_as_it_is(tpcd, browser, results_file, tmp_path):
     page = Page(tpcd, browser, results_file, tmp_path / "page.html")
     page["least-pt"].send_keys("0")  # the click will take the focus from it

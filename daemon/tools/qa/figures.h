@@ -48,6 +48,8 @@ enum {
     X(dedx_mip, MEDIAN, NOTHING, "median dE/dx at 0.4 to 0.6 GeV/c") \
     X(collisions, SUM, NOTHING, "collisions published") \
     X(tracks_in_collisions, PERCENT, TRACK, "% of the tracks that name a collision") \
+    X(kinks, SUM, NOTHING, "kinks published") \
+    X(v0s, SUM, NOTHING, "V0s published") \
     X(rms_y_mm, MEAN, NOTHING, "RMS of cluster minus track, along the row") \
     X(rms_z_mm, MEAN, NOTHING, "the same along the drift") \
     X(hot_pads, SUM, NOTHING, "pads with far more clusters than their row's others") \
@@ -92,6 +94,15 @@ enum {
     X(collision_sigma_z_mm, WIDTH, MULTIPLICITY, "resolution of a collision's z, in mm") \
     X(collision_pull_time, WIDTH, MULTIPLICITY, "error of a collision's time over the stated one") \
     X(collision_pull_z, WIDTH, MULTIPLICITY, "error of a collision's z over the stated one") \
+    X(kink_efficiency, PERCENT, TRACK, "% of the charged decays that are published") \
+    X(kink_purity, PERCENT, NOTHING, "% of the published kinks that are true") \
+    X(kink_sigma_r_mm, WIDTH, NOTHING, "resolution of a kink's radius") \
+    X(v0_efficiency, PERCENT, NOTHING, "% published, of K0S and Lambda with both daughters found") \
+    X(conversion_efficiency, PERCENT, NOTHING, "the same of photons") \
+    X(v0_purity, PERCENT, NOTHING, "% of the published V0s that are true") \
+    X(v0_sigma_r_mm, WIDTH, NOTHING, "resolution of the radius at which K0S and Lambda decay") \
+    X(v0_sigma_k0s_mev, WIDTH, NOTHING, "resolution of the K0S mass, in MeV") \
+    X(v0_sigma_lambda_mev, WIDTH, NOTHING, "of the Lambda mass") \
     X(other_tracks, SUM, NOTHING, "tracks that count in the other file") \
     X(matched, PERCENT, TRACK, "% of the tracks that have a partner there") \
     X(other_matched, PERCENT, TRACK, "% of its tracks that have a partner here") \
@@ -117,6 +128,11 @@ enum {
     X(dedx, ("dE/dx", 80, 10, 2000, true), TPCD_QA_NONE) \
     X(dedx_by_momentum, ("p (GeV/c)", 100, 0.05, 20, true), ("dE/dx", 80, 20, 2000, true)) \
     X(collision_z, ("z (cm)", 40, -30, 30, false), TPCD_QA_NONE) \
+    X(kink_qt, ("qT (GeV/c)", 60, 0, 0.3, false), TPCD_QA_NONE) \
+    X(mass_k0s, ("mass as pi pi (GeV)", 50, 0.4, 0.6, false), TPCD_QA_NONE) \
+    X(mass_lambda, ("mass as p pi (GeV)", 50, 1.08, 1.18, false), TPCD_QA_NONE) \
+    X(mass_photon, ("mass as e e (GeV)", 50, 0, 0.1, false), TPCD_QA_NONE) \
+    X(armenteros, ("asymmetry", 80, -1, 1, false), ("qT (GeV/c)", 60, 0, 0.3, false)) \
     X(pt_difference, ("pT, here over there minus 1 (%)", 60, -6, 6, false), TPCD_QA_NONE) \
     X(dedx_difference, ("dE/dx, here over there minus 1 (%)", 80, -40, 40, false), TPCD_QA_NONE)
 /* clang-format on */

@@ -113,6 +113,8 @@ bool tpcd_match_event(tpcd_matching *m, const tpcd_event *event, tpcd_error *err
 {
     tpcd_match *matches = tpcd_match_all_tracks(m->truth, event, m->cuts->min_clusters, error);
     const bool noted = matches && note_event(m, event, matches, error);
+    if (noted)
+        tpcd_match_decays(m, event, matches);
     free(matches);
     return noted;
 }

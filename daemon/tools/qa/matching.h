@@ -13,6 +13,7 @@ typedef struct {
     double cm_per_bin, bz;  /* of that frame too */
     double side;            /* of its first cluster: 1 or -1 */
     size_t collision;       /* 1 + its position among the published ones, or 0 */
+    bool vertex_published;  /* the kink or the V0 that made it */
 } tpcd_fate;
 
 typedef struct {
@@ -37,6 +38,9 @@ typedef struct {
 
 /* Set the first three fields, and zero the rest. Impure tracks go into the report at once. */
 bool tpcd_match_event(tpcd_matching *matching, const tpcd_event *event, tpcd_error *error);
+/* The part of that for kinks and V0s; `matches` are by track. */
+void tpcd_match_decays(const tpcd_matching *matching, const tpcd_event *event,
+                       const tpcd_match *matches);
 void tpcd_matching_free(tpcd_matching *matching);
 
 /* Whether every frame between the two times has a result. */
@@ -47,5 +51,6 @@ double tpcd_matching_occupancy(const tpcd_matching *matching, double from, doubl
 /* After the last event. */
 void tpcd_score_particles(const tpcd_matching *matching);
 void tpcd_score_collisions(const tpcd_matching *matching);
+void tpcd_score_decays(const tpcd_matching *matching);
 
 #endif

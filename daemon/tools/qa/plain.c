@@ -67,6 +67,38 @@ static void describe_clusters(tpcd_report *r, const tpcd_event *event)
     free(used);
 }
 
+/* The daughters' momentum across their sum, against how unevenly they share it. */
+static void fill_armenteros(tpcd_report *r, const float *plus, const float *minus)
+{
+    double sum2 = 0, along = 0, plus2 = 0;
+    for (int i = 0; i < 3; i++) {
+        const double sum = (double)plus[i] + minus[i];
+        sum2 += sum * sum;
+        along += sum * plus[i];
+        plus2 += (double)plus[i] * plus[i];
+    }
+    tpcd_report_fill(r, TPCD_HISTOGRAM_armenteros, 2 * along / sum2 - 1,
+                     sqrt(fmax(plus2 - along * along / sum2, 0)));
+}
+
+static void describe_decays(tpcd_report *r, const tpcd_event *event)
+{
+    for (size_t i = 0; i < event->kinks.count; i++) {
+        tpcd_report_add(r, TPCD_FIGURE_kinks, 1, NULL);
+        tpcd_report_fill(r, TPCD_HISTOGRAM_kink_qt, event->kinks.items[i].qt, 0);
+    }
+    for (size_t i = 0; i < event->v0s.count; i++) {
+        const tpcd_event_v0 *v0 = &event->v0s.items[i];
+        tpcd_report_add(r, TPCD_FIGURE_v0s, 1, NULL);
+        tpcd_report_fill(r, TPCD_HISTOGRAM_mass_k0s, v0->mass_k0s, 0);
+        /* The faster daughter is the proton, which gives the lower mass. */
+        tpcd_report_fill(r, TPCD_HISTOGRAM_mass_lambda, fminf(v0->mass_lambda, v0->mass_antilambda),
+                         0);
+        tpcd_report_fill(r, TPCD_HISTOGRAM_mass_photon, v0->mass_photon, 0);
+        fill_armenteros(r, v0->positive_momentum, v0->negative_momentum);
+    }
+}
+
 void tpcd_qa_describe(tpcd_report *r, const tpcd_qa_cuts *cuts, const tpcd_event *event)
 {
     size_t counted = 0;
@@ -90,6 +122,7 @@ void tpcd_qa_describe(tpcd_report *r, const tpcd_qa_cuts *cuts, const tpcd_event
     tpcd_report_add(r, TPCD_FIGURE_tracks_short, (double)(event->tracks.count - counted), NULL);
     if (event->lists_collisions)
         tpcd_report_add(r, TPCD_FIGURE_collisions, (double)event->collisions.count, NULL);
+    describe_decays(r, event);
     for (size_t i = 0; i < event->collisions.count; i++)
         tpcd_report_fill(r, TPCD_HISTOGRAM_collision_z, event->collisions.items[i].z, 0);
 }

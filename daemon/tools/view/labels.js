@@ -1,4 +1,4 @@
-// What is written over the picture: the flat views' scales, and the collisions.
+// What is written over the picture: the flat views' scales, the collisions and the decays.
 "use strict";
 
 function ticksBetween(from, to) {
@@ -44,4 +44,16 @@ function drawLabels(canvas, model, camera, choice) {
     pen.fill();
     if (camera.view === "time") pen.fillText(i, pixel[0], pixel[1] + (i % 2 ? 13 : -12));
   });
+}
+
+// A ring at each vertex: orange for a kink, and green for a V0. The time view has no place for them.
+function drawDecays(canvas, camera, decays) {
+  if (camera.view === "time") return;
+  const pen = canvas.getContext("2d");
+  const project = camera.projector(canvas.clientWidth, canvas.clientHeight);
+  for (const { kind, x, y, z } of decays) {
+    Object.assign(pen, { strokeStyle: kind === "kink" ? "#ff9f43" : "#5cff9d", lineWidth: 2 }).beginPath();
+    pen.arc(...project([x, y, z]), 5, 0, 2 * Math.PI);
+    pen.stroke();
+  }
 }

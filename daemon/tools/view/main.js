@@ -28,7 +28,8 @@ class Display {
 
   // With no field a track has no pT, and passes that filter.
   isShown(track) {
-    const { pt, collision } = this.choice;
+    const { pt, collision, decays } = this.choice;
+    if (decays && !track.decays.some(({ kind }) => kind === decays)) return false;
     if (track.pt !== null && (track.pt < pt[0] || track.pt > pt[1])) return false;
     if (collision >= 0 && track.collision !== collision) return false;
     for (let i = 0; i < track.size; i++) if (this.isInside(track.first + i)) return true;
@@ -59,9 +60,17 @@ class Display {
     this.drawOverlay();
   }
 
+  // A full frame has too many to mark them all.
+  markedDecays() {
+    if (!this.choice.decays) return this.selected?.decays ?? [];
+    const shown = new Set(this.shown);
+    return this.model.decays.filter(({ kind, tracks }) => kind === this.choice.decays && tracks.some((track) => shown.has(track)));
+  }
+
   drawOverlay() {
     const canvas = byId("labels");
     drawLabels(canvas, this.model, this.camera, this.choice);
+    drawDecays(canvas, this.camera, this.markedDecays());
     if (!this.selected) return;
     const pen = canvas.getContext("2d");
     const path = new Path2D();

@@ -5,6 +5,9 @@
 const VERTEX_VALUES = 6;
 const TRACK_KEYS = ["number", "size", "qpt", "tgl", "phi", "chi2", "ndf", "dedx", "species", "time0",
   "sigmaTime0", "source", "collision", "legs"];
+const DECAY_KEYS = ["one", "other", "x", "y", "z"]; // the first two are tracks' numbers
+const KINK_KEYS = [...DECAY_KEYS, "angle", "qt"];
+const V0_KEYS = [...DECAY_KEYS, "species", "k0s", "lambda", "antilambda", "photon"];
 const END_OF_LINE = 0xffffffff;
 
 function named(keys, values) {
@@ -59,6 +62,18 @@ function boundsOf(vertices, value) {
   return [least, greatest];
 }
 
+// Kinks and V0s, each with its two tracks. A track gets the list of its own.
+function linkDecays(data, tracks) {
+  const byNumber = new Map(tracks.map((track) => [track.number, Object.assign(track, { decays: [] })]));
+  const decays = [...data.kinks.map((values) => ({ kind: "kink", ...named(KINK_KEYS, values) })),
+    ...data.v0s.map((values) => ({ kind: "v0", ...named(V0_KEYS, values) }))];
+  for (const decay of decays) {
+    decay.tracks = [byNumber.get(decay.one), byNumber.get(decay.other)];
+    for (const track of decay.tracks) track.decays.push(decay);
+  }
+  return decays;
+}
+
 function loadModel(data) {
   const [sector, row] = [data.sector, data.row].map((text) => decodeColumn(text, Uint8Array));
   const [pad, time] = [data.pad, data.time].map((text) => decodeColumn(text, Float32Array));
@@ -98,7 +113,7 @@ function loadModel(data) {
   const outline = outlineOf(data, rows);
   return {
     run: data.run, frame: data.frame, missingSectors: data.missingSectors, sectors, tracks, collisions,
-    vertices, outline, usedCount: members.length, freeCount, clusterCount: time.length,
+    decays: linkDecays(data, tracks), vertices, outline, usedCount: members.length, freeCount, clusterCount: time.length,
     times: boundsOf(vertices, 3),
     box: [0, 1, 2].map((value) => boundsOf(outline, value)),
     radii: [rows[0].x - rows[0].pitch, Math.hypot(rows.at(-1).x, (rows.at(-1).pads * rows.at(-1).width) / 2)],

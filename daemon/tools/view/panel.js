@@ -3,6 +3,7 @@
 
 const SPECIES = { 11: "e", 211: "π", 321: "K", 2212: "p", 1000010020: "d", 1000010030: "t",
   1000020030: "³He", 1000020040: "⁴He" };
+const V0_SPECIES = { 310: ["K⁰S", "k0s"], 3122: ["Λ", "lambda"], "-3122": ["anti-Λ", "antilambda"], 22: ["γ", "photon"] };
 const TIME0_SOURCES = ["assumed", "central electrode", "collision", "trigger"];
 const DEDX_SCALE = [30, 300]; // as on the legend
 const GREY = [130, 135, 145];
@@ -31,6 +32,7 @@ function readChoice(model) {
     pt: [numberIn("least-pt", 0), numberIn("greatest-pt", Infinity)],
     sectors: readSectors(model.sectors),
     collision: Number(byId("collision").value),
+    decays: byId("decays").value,
     tracks: byId("show-tracks").checked,
     used: byId("show-used").checked,
     free: byId("show-free").checked,
@@ -61,6 +63,17 @@ function fillPanel(model) {
     byId("collision").add(new Option(`${i}: bin ${time.toFixed(1)}, z ${z.toFixed(1)} cm, ${tracks} tracks`, i)));
 }
 
+function decayFigures(track, decay) {
+  const partner = `track ${track.number === decay.one ? decay.other : decay.one}`;
+  const radius = `r ${Math.hypot(decay.x, decay.y).toFixed(1)} cm`;
+  if (decay.kind === "kink") {
+    const role = track.number === decay.one ? "decays to" : "comes from";
+    return { [role]: `${partner} at ${radius}, by ${decay.angle.toFixed(3)} rad, qT ${decay.qt.toFixed(3)}` };
+  }
+  const [name, mass] = V0_SPECIES[decay.species] ?? V0_SPECIES[310];
+  return { "V0 with": `${partner} at ${radius}`, [`mass as ${name}`]: decay[mass].toFixed(4) };
+}
+
 function showFigures(track) {
   const table = byId("figures");
   table.replaceChildren();
@@ -81,6 +94,7 @@ function showFigures(track) {
     "time0 from": TIME0_SOURCES[track.source],
     collision: track.collision < 0 ? null : track.collision,
   };
+  for (const decay of track.decays) Object.assign(figures, decayFigures(track, decay));
   for (const [name, value] of Object.entries(figures)) {
     const row = table.insertRow();
     row.appendChild(document.createElement("th")).textContent = name;

@@ -100,6 +100,28 @@ static void add_tracks(const tpcd_scene *s, const tpcd_event *event, tpcd_json *
     }
 }
 
+/* Those whose tracks are both in the scene. model.js names the values, in this order. */
+static void add_decays(const tpcd_scene *s, const tpcd_event *event, tpcd_json *top)
+{
+    tpcd_json *kinks = tpcd_json_set(top, "kinks", tpcd_json_list());
+    for (size_t i = 0; i < event->kinks.count; i++) {
+        const tpcd_event_kink *k = &event->kinks.items[i];
+        const double values[] = {k->mother, k->daughter, k->x, k->y, k->z, k->angle, k->qt};
+        if (s->track[k->mother] && s->track[k->daughter])
+            add_numbers(kinks, values, TPCD_LENGTH(values));
+    }
+    tpcd_json *v0s = tpcd_json_set(top, "v0s", tpcd_json_list());
+    for (size_t i = 0; i < event->v0s.count; i++) {
+        const tpcd_event_v0 *v = &event->v0s.items[i];
+        /* clang-format off */
+        const double values[] = {v->positive, v->negative, v->x, v->y, v->z, v->species,
+                                 v->mass_k0s, v->mass_lambda, v->mass_antilambda, v->mass_photon};
+        /* clang-format on */
+        if (s->track[v->positive] && s->track[v->negative])
+            add_numbers(v0s, values, TPCD_LENGTH(values));
+    }
+}
+
 tpcd_json *tpcd_scene_json(const tpcd_scene *scene, const tpcd_event *event)
 {
     char frame[32]; /* as text, since JavaScript's numbers cannot hold all of 64 bits */
@@ -111,5 +133,6 @@ tpcd_json *tpcd_scene_json(const tpcd_scene *scene, const tpcd_event *event)
     add_detector(&event->conditions, top);
     add_clusters(scene, event, top);
     add_tracks(scene, event, top);
+    add_decays(scene, event, top);
     return top;
 }
