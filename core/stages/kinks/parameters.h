@@ -38,7 +38,7 @@ TPCD_PARAMETERS struct {
     .max_change_chi2 = 1000,
     .per_gain_sigma = 0.4F,
     .max_gain_sigmas = 8,
-    .break_offset = -6.5F,
+    .break_offset = -7,
     .break_per_log_chi2 = 4.5F,
     .break_per_snp2 = 8,
     .break_per_log_hits = 2.3F,
