@@ -144,3 +144,11 @@ def test_a_preset_finds_its_simulated_collisions(tpcd, tmp_path, preset):
     assert found["collision_efficiency"] == 100
     for name in ["y", "z", "snp", "tgl", "qpt"]:
         assert 0.65 < found[f"pull_{name}"] < 1.35, name
+
+
+def test_collisions_are_found_all_along_a_metre_of_beam(tpcd, tmp_path):
+    keys = {"detector.preset": "star", "collisions.sigma_z": 100}
+    run = ["--rate", 0, "--dndeta", 25, "--frames", 8, "--bins", 400]
+    found, tracks = figures(tpcd, tmp_path, keys, *run)
+    assert found["collision_efficiency"] > 85
+    assert abs(np.concatenate([column(m, "collision_z") for m in tracks])).max() > 90

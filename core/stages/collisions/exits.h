@@ -11,7 +11,8 @@
 typedef struct {
     tpcd_peak peak;
     tpcd_range near;
-    uint32_t exits[TPCD_EXIT_HISTOGRAM_BINS]; /* in TPCD_WEIGHT_UNIT */
+    uint32_t bins;
+    uint32_t exits[TPCD_LONG_EXIT_HISTOGRAM_BINS]; /* in TPCD_WEIGHT_UNIT */
     uint64_t onset; /* the greatest excess, above its bin as counted from the end; or 0 */
     tpcd_peak_sums part[TPCD_PARTIAL_SUMS];
 } tpcd_measure_exit_times_shared;
@@ -29,8 +30,8 @@ TPCD_FN void tpcd_fill_exits(const tpcd_sorted_estimates *sorted, tpcd_measure_e
 {
     for (uint32_t i = s->near.begin + t.thread; i < s->near.end; i += t.threads) {
         const tpcd_t0_estimate *e = &sorted->estimate[i];
-        const float bin = e->time - s->peak.origin + e->exit_lag + TPCD_EXIT_HISTOGRAM_BINS / 2.0F;
-        if (bin >= 0 && bin < TPCD_EXIT_HISTOGRAM_BINS)
+        const float bin = e->time - s->peak.origin + e->exit_lag + (float)s->bins / 2;
+        if (bin >= 0 && bin < (float)s->bins)
             tpcd_atomic_add(&s->exits[(int)bin],
                             tpcd_whole_weight(tpcd_weight_in_peak(sorted, &s->peak, i)));
     }
@@ -40,16 +41,14 @@ TPCD_FN void tpcd_fill_exits(const tpcd_sorted_estimates *sorted, tpcd_measure_e
 TPCD_FN void tpcd_find_onset(tpcd_measure_exit_times_shared *s, tpcd_block_thread t)
 {
     const uint32_t window = (uint32_t)tpcd_collision_parameters.onset_window_bins;
-    for (uint32_t bin = window + t.thread; bin + window <= TPCD_EXIT_HISTOGRAM_BINS;
-         bin += t.threads) {
+    for (uint32_t bin = window + t.thread; bin + window <= s->bins; bin += t.threads) {
         uint32_t within = 0, before = 0;
         for (uint32_t i = 0; i < window; i++) {
             within += s->exits[bin + i];
             before += s->exits[bin - 1 - i];
         }
         if (within > before)
-            tpcd_atomic_max64(&s->onset,
-                              (uint64_t)(within - before) << 32 | (TPCD_EXIT_HISTOGRAM_BINS - bin));
+            tpcd_atomic_max64(&s->onset, (uint64_t)(within - before) << 32 | (s->bins - bin));
     }
 }
 
@@ -83,11 +82,12 @@ TPCD_FN void tpcd_measure_exit_times(const tpcd_peak_args *a, tpcd_measure_exit_
                                      tpcd_block_thread t, int phase)
 {
     if (phase == TPCD_EXITS_START) {
-        for (uint32_t bin = t.thread; bin < TPCD_EXIT_HISTOGRAM_BINS; bin += t.threads)
+        for (uint32_t bin = t.thread; bin < a->exit_bins; bin += t.threads)
             s->exits[bin] = 0;
         if (t.thread == 0) {
             s->peak = a->peak[t.block];
             s->near = tpcd_estimates_of_peak(a, &s->peak);
+            s->bins = a->exit_bins;
             s->onset = 0;
         }
     } else if (phase == TPCD_EXITS_FILL) {
@@ -100,7 +100,7 @@ TPCD_FN void tpcd_measure_exit_times(const tpcd_peak_args *a, tpcd_measure_exit_
         for (uint32_t p = t.thread; p < tpcd_parts_of(s->near); p += t.threads)
             s->part[p] = tpcd_sum_exits(&a->estimates, &s->peak, s->near.begin + p, s->near.end);
     } else if (t.thread == 0 && phase == TPCD_EXITS_TAKE_ONSET) {
-        const int span = TPCD_EXIT_HISTOGRAM_BINS + tpcd_collision_parameters.onset_window_bins;
+        const int span = (int)s->bins + tpcd_collision_parameters.onset_window_bins;
         s->peak.exit_time = 0.5F * (float)span - (float)(uint32_t)s->onset;
     } else if (t.thread == 0) {
         tpcd_move_exit_time(&s->peak, tpcd_total_of(s->part, s->near));

@@ -89,11 +89,13 @@ TPCD_INLINE float tpcd_pair_time(const tpcd_peak *p, const tpcd_peak *q)
  * luminous region, the peaks should be of like size, and their exit times at their mean. */
 TPCD_FN float tpcd_pair_log_odds(const tpcd_pair_args *a, const tpcd_peak *p, const tpcd_peak *q)
 {
-    const float asymmetry = tpcd_collision_parameters.pair_size_asymmetry;
     const float max_size_chi2 = tpcd_collision_parameters.pair_max_size_chi2;
     const tpcd_detector *d = a->detector;
     const float time = tpcd_pair_time(p, q),
                 z_sigmas = (time - p->time) * tpcd_coarse_bin_cm(d) / d->config.vertex_sigma_z;
+    /* Far from the electrode, one side sees most of a collision. */
+    const float depth = fabsf(z_sigmas) * d->config.vertex_sigma_z / d->config.drift_length;
+    const float asymmetry = TPCD_MAX(tpcd_collision_parameters.pair_size_asymmetry, depth);
     const float both = p->tracks + q->tracks + 1, excess = p->tracks - q->tracks;
     const float size_chi2 = excess * excess / (both + asymmetry * asymmetry * both * both);
     const float p_residual = p->exit_time - time;

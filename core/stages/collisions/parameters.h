@@ -15,9 +15,10 @@
 enum {
     TPCD_CELLS_PER_BIN = 2,         /* of the density in which peaks are sought */
     TPCD_EXIT_HISTOGRAM_BINS = 256, /* around a peak: 128 bins each way are 66 cm in ALICE's gas */
-    TPCD_PEAK_ITERATIONS = 4,       /* of a peak's mean, and of its exit time */
-    TPCD_PARTIAL_SUMS = 128,        /* into which a block divides a collision's estimates */
-    TPCD_WEIGHT_UNIT = 4096,        /* for weights that are summed as integers, in any order */
+    TPCD_LONG_EXIT_HISTOGRAM_BINS = 1024, /* for a luminous region that reaches further */
+    TPCD_PEAK_ITERATIONS = 4,             /* of a peak's mean, and of its exit time */
+    TPCD_PARTIAL_SUMS = 128,              /* into which a block divides a collision's estimates */
+    TPCD_WEIGHT_UNIT = 4096, /* for weights that are summed as integers, in any order */
 };
 
 TPCD_PARAMETERS struct {

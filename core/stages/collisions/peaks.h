@@ -23,6 +23,7 @@ typedef struct {
     uint32_t *is_peak;    /* by side and cell */
     const uint32_t *cell; /* by peak */
     tpcd_peak *peak;
+    uint32_t exit_bins; /* of a peak's histogram of exit times */
 } tpcd_peak_args;
 
 /* An item is an estimate. One of variance σ² adds a triweight of height 2 s² / (σ² + s²), where s²

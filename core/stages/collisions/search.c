@@ -13,6 +13,10 @@ static tpcd_pair_args find_peaks(tpcd_work *work, const tpcd_sorted_estimates *e
         TPCD_EXIT_HISTOGRAM_BINS;
     const uint32_t bins = work->frame->bins / (uint32_t)work->detector.rebinning;
     tpcd_peak_args args = {.estimates = *estimates,
+                           .exit_bins =
+                               2 * tpcd_max_z_bins(&work->detector) > TPCD_EXIT_HISTOGRAM_BINS
+                                   ? TPCD_LONG_EXIT_HISTOGRAM_BINS
+                                   : TPCD_EXIT_HISTOGRAM_BINS,
                            .first_time = -(float)margin_bins,
                            .cells = (bins + 3 * margin_bins) * TPCD_CELLS_PER_BIN};
     const size_t cells = (size_t)args.cells * TPCD_SIDES;
