@@ -121,7 +121,7 @@ static void fill_with_p10(tpcd_config *config)
     config->diffusion_along = 0.036F;
 }
 
-/* As `tpcd calibrate` measures them in the preset's simulation. */
+/* As `tpcd calibrate` gives them in the preset's simulation, from the geometry's defaults. */
 static void set_errors(tpcd_config *config, float counting_y, float counting_z, float angle)
 {
     config->error_counting_y = counting_y;
@@ -144,7 +144,8 @@ static void make_star(tpcd_config *config)
     config->time_offset_us = 0.28F;
     config->vertex_sigma_z = 30;
     finish_twelve_sectors(config, star_regions, star_pads);
-    set_errors(config, 0.773F, 0, 0.0183F);
+    /* From single collisions. With its large charges, residuals hardly fix the counting terms. */
+    set_errors(config, 1.87F, 3.14F, 0.02F);
 }
 
 static void make_sphenix(tpcd_config *config)
@@ -163,7 +164,7 @@ static void make_sphenix(tpcd_config *config)
     config->diffusion_along = 0.012F;
     config->vertex_sigma_z = 10;
     finish_twelve_sectors(config, sphenix_regions, NULL);
-    set_errors(config, 0.11F, 0.0826F, 0.0167F);
+    set_errors(config, 0.105F, 0.2F, 0.02F);
 }
 
 static void make_mpd(tpcd_config *config)
@@ -176,7 +177,7 @@ static void make_mpd(tpcd_config *config)
     config->bin_us = 0.1F;
     config->vertex_sigma_z = 25;
     finish_twelve_sectors(config, mpd_regions, NULL);
-    set_errors(config, 0.00269F, 0, 0.026F);
+    set_errors(config, 0, 0, 0.0254F);
 }
 
 const char *const tpcd_preset_names[] = {"alice", "alice-run1", "star", "sphenix", "mpd", NULL};

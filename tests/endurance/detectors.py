@@ -1,7 +1,8 @@
 """Holds the presets and the chamber of wide rows to their simulations, with and without packing.
 
-With --errors it also lets `tpcd calibrate` measure their clusters' errors, from values that are
-far too large. Those are the figures in core/model/presets.c. Names choose some of the detectors.
+With --errors it also lets `tpcd calibrate` measure their clusters' errors, from those that
+their geometry gives by default. That is how core/model/presets.c got its own.
+Names choose some of the detectors.
 """
 
 import json
@@ -19,7 +20,7 @@ DETECTORS = {
     },
     "wide-chamber": (["--config", ROOT / "config" / "wide-chamber.ini"], BEAM),
 }
-TOO_LARGE = {"errors.counting_y": 10, "errors.counting_z": 10, "errors.angle": 0.05}
+ERRORS = ["errors.counting_y", "errors.counting_z", "errors.angle"]
 RANGES = {
     "efficiency": (97, 100),
     **{f"pull_{name}": (0.8, 1.2) for name in ["y", "z", "snp", "tgl", "qpt"]},
@@ -50,8 +51,11 @@ with open_rig() as rig:
         checks[f"{name}: from packed clusters, efficiency is {again:.4g}"] = again >= 97
 
         if "--errors" in sys.argv:
-            start = [f"--set={key}={value}" for key, value in TOO_LARGE.items()]
-            rig.tpcd("calibrate", *detector, *start, digits, "-o", rig.folder / name)
+            keys = keys_of(rig.tpcd("config", *detector).stdout)
+            start = [
+                f"--set={k}={v}" for k, v in keys.items() if k not in [*ERRORS, "detector.preset"]
+            ]
+            rig.tpcd("calibrate", *start, digits, "-o", rig.folder / name)
             measured = keys_of((rig.folder / name / "calibration.ini").read_bytes())
-            print(name, {key: measured[key] for key in TOO_LARGE})
+            print(name, {key: measured[key] for key in ERRORS})
     conclude(checks)
