@@ -30,6 +30,7 @@ def test_every_column_is_a_view_of_the_file(results_file, results):
         columns = dict(getattr(frame, message["type"]))
         if message["type"] == "tracks":
             columns |= {f"collision_{k}": v for k, v in dict(frame.collisions).items()}
+            columns |= {f"kink_{k}": v for k, v in dict(frame.kinks).items()}
             columns |= {f"v0_{k}": v for k, v in dict(frame.v0s).items()}
             columns |= {f"kink_{k}": v for k, v in dict(frame.kinks).items()}
         theirs = {key: value for key, value in message.items() if isinstance(value, bytes)}

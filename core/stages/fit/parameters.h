@@ -13,7 +13,7 @@ TPCD_PARAMETERS struct {
     float start_position_variance_cm2, start_angle_sigma, start_curvature_sigma_per_cm;
     float start_qpt_relative_sigma, start_max_curvature_per_cm;
 
-    float max_snp, scattering_core, loss_uncertainty;
+    float max_snp, scattering_across, scattering_upward, loss_uncertainty;
     int rows_per_material;
     float turn_inflation, outward_max_chi2, double_row_max_chi2;
     int min_points;
@@ -32,14 +32,15 @@ TPCD_PARAMETERS struct {
     .start_max_curvature_per_cm = 0.5F, /* (guard) */
 
     /* The two passes (empirical, unless marked). */
-    .max_snp = 0.98F,          /* a hit that needs a steeper track is skipped */
-    .scattering_core = 0.82F,  /* of the angle that searches allow: a thin gas has a narrow core */
-    .loss_uncertainty = 0.3F,  /* relative, of the energy loss over a metre */
-    .rows_per_material = 16,   /* after which it is worked out for the new momentum (bound) */
-    .turn_inflation = 256,     /* of the covariance, between the passes */
-    .outward_max_chi2 = 25,    /* the coarse cut on a hit, in y and z together */
-    .double_row_max_chi2 = 20, /* in y or z, for one of two hits on a row (ALICE) */
-    .min_points = 3,           /* the fewest that fix a helix (derived) */
+    .max_snp = 0.98F,           /* a hit that needs a steeper track is skipped */
+    .scattering_across = 0.79F, /* of the angle that searches allow: a thin gas has a narrow core */
+    .scattering_upward = 0.88F, /* the same for the dip (both fitted, to the pulls) */
+    .loss_uncertainty = 0.3F,   /* relative, of the energy loss over a metre */
+    .rows_per_material = 16,    /* after which it is worked out for the new momentum (bound) */
+    .turn_inflation = 256,      /* of the covariance, between the passes */
+    .outward_max_chi2 = 25,     /* the coarse cut on a hit, in y and z together */
+    .double_row_max_chi2 = 20,  /* in y or z, for one of two hits on a row (ALICE) */
+    .min_points = 3,            /* the fewest that fix a helix (derived) */
     .refit_above_shift_bins = 0.5F, /* of a track's time, if the calibration depends on z */
     .reference_max_sectors = 3,     /* tried on the way to the reference plane (ALICE) */
     .constraint_max_chi2 = 100,     /* beyond it a track gets no state at its collision */

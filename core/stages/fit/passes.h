@@ -66,10 +66,12 @@ TPCD_INLINE tpcd_material tpcd_fit_material(const tpcd_detector *d, tpcd_track n
 {
     if (!d->config.fit_material)
         return tpcd_vacuum();
-    const float core = tpcd_fit_parameters.scattering_core * tpcd_fit_parameters.scattering_core;
+    const float across = tpcd_fit_parameters.scattering_across;
+    const float upward = tpcd_fit_parameters.scattering_upward;
     const vf charge = tpcd_charge_at_mass(mass);
     const tpcd_material m = tpcd_material_for(d, &now, mass, tpcd_fit_parameters.loss_uncertainty);
-    const tpcd_material fitted = {core * m.snp_variance, core * m.tgl_variance,
+    const tpcd_material fitted = {across * across * m.snp_variance,
+                                  upward * upward * m.tgl_variance,
                                   m.qpt_variance * charge * charge, m.qpt_growth * charge};
     return fitted;
 }

@@ -26,6 +26,7 @@ static bool may_stay_zero(tpcd_counter counter, tpcd_selftest_length length)
            counter == TPCD_COUNT_fit_double_rows || counter == TPCD_COUNT_digits_on_dead_pads ||
            counter == TPCD_COUNT_packed_blocks_damaged ||
            counter == TPCD_COUNT_packed_clusters_lost ||
+           (counter == TPCD_COUNT_v0s && length == TPCD_SELFTEST_SHORT) ||
            (counter == TPCD_COUNT_clusters_invalid && length == TPCD_SELFTEST_SHORT);
 }
 
