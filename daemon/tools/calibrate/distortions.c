@@ -114,9 +114,9 @@ static bool fit_steps(tpcd_map_fit *fit, int unknowns, int steps)
     return true;
 }
 
-static bool has_moved_far(const measurement *m)
+static bool has_moved(const measurement *m, double cm)
 {
-    return change_cm(m->fit, &m->tracked) > fmax(tpcd_map_parameters.retrack_cm, error_cm(m->fit));
+    return change_cm(m->fit, &m->tracked) > fmax(cm, error_cm(m->fit));
 }
 
 static bool fit_to_beam_line(tpcd_map_fit *fit)
@@ -134,12 +134,15 @@ static bool fit_to_collisions(measurement *m, int round)
     if (round < COARSE_ROUNDS) {
         if (!fit_steps(fit, terms->even, tpcd_map_parameters.coarse_steps))
             return false;
-        if (m->thinned || has_moved_far(m))
+        if (m->thinned || has_moved(m, tpcd_map_parameters.retrack_cm))
             return true;
     }
     if (!fit_steps(fit, terms->all, tpcd_map_parameters.fine_steps))
         return false;
-    m->settled = !has_moved_far(m);
+    /* The innermost clusters join their tracks only once the map is nearly right there. */
+    const bool last = round + 1 == tpcd_map_parameters.max_rounds;
+    m->settled =
+        !has_moved(m, last ? tpcd_map_parameters.retrack_cm : tpcd_map_parameters.settled_cm);
     return true;
 }
 

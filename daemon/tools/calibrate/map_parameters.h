@@ -19,7 +19,8 @@ TPCD_PARAMETERS struct {
     double beam_sigma_cm, loss_sigma_gev, motion_sigma_cm, turn_lever_cm;
     int prior_steps, further_prior_steps, coarse_steps, fine_steps, max_rounds;
 
-    double still_cm, retrack_cm, least_significance, least_change_cm, wanted_error_cm, max_slope;
+    double still_cm, retrack_cm, settled_cm, least_significance, least_change_cm, wanted_error_cm,
+        max_slope;
     int radii, azimuths, depths;
 } tpcd_map_parameters = {
     /* The sample of tracks. */
@@ -75,6 +76,7 @@ TPCD_PARAMETERS struct {
     /* Decisions, on RMS values over the tracks' points (empirical). */
     .still_cm = 0.05,        /* a step this small is the last: the next would be a tenth of it */
     .retrack_cm = 0.3,       /* a map that moved this much finds other tracks and collisions */
+    .settled_cm = 0.1,       /* and one that moved this much, other clusters on the first rows */
     .least_significance = 2, /* the change over its error */
     .least_change_cm = 0.05, /* a smaller one may come from the material or the clusters' shapes */
     .wanted_error_cm = 0.1,  /* one cluster's resolution */
