@@ -19,8 +19,7 @@ TPCD_PARAMETERS struct {
     int min_points;
     float refit_above_shift_bins;
     int reference_max_sectors;
-    float volume_slack_cm;
-    float constraint_max_chi2;
+    float constraint_max_chi2, volume_slack_cm;
     float edge_variance_pads2, foreign_suspicion, suspect_above_log_charge;
     float suspicion_per_log_charge, max_charge_suspicion, break_max_hit_chi2, break_max_offset_chi2;
 } tpcd_fit_parameters = {

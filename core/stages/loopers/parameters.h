@@ -17,8 +17,8 @@ TPCD_PARAMETERS struct {
     float link_crossing_cost, link_missed_turn_cost, link_max_cost;
     int link_rounds;
     float direction_outward, direction_max_loss_sigmas, direction_away_per_tgl, direction_max_away;
-    float cosmic_max_qpt, cosmic_min_distance_cm, cosmic_walls, cosmic_angle_floor, cosmic_max_chi2;
-    float cosmic_steep_inflation, cosmic_tgl_span, cosmic_max_cost;
+    float cosmic_max_qpt, cosmic_min_distance_cm, cosmic_walls, cosmic_angle_floor;
+    float cosmic_steep_inflation, cosmic_max_chi2, cosmic_tgl_span, cosmic_max_cost;
     uint32_t cosmic_max_legs_per_cell;
     float half_clusters_above_qpt, third_clusters_above_qpt;
 } tpcd_looper_parameters = {
