@@ -92,18 +92,20 @@ def test_clusters_in_any_order_and_in_parts(tpcd, expected, rng):
 def test_large_results_go_in_parts_that_join_to_the_whole(tpcd, frame, expected):
     data = tpcd.reco(frame, SMALL_PARTS).stdout
     assert max(map(len, split(data))) <= 16384
-    for whole, columns in zip(unpack(expected)[:2], [CLUSTER_COLUMNS, TRACK_COLUMNS], strict=True):
+    for whole, known in zip(unpack(expected)[:2], [CLUSTER_COLUMNS, TRACK_COLUMNS], strict=True):
+        columns = {*known, *(key for key, value in whole.items() if isinstance(value, bytes))}
+        counts = {"count", "collisions", "kinks", "v0s"} & whole.keys()
         parts = of_type(unpack(data), whole["type"])
         assert len(parts) > 1
         assert [(p["part"], p["parts"]) for p in parts] == [
             (i, len(parts)) for i in range(len(parts))
         ]
-        assert sum(p["count"] for p in parts) == whole["count"]
+        assert all(sum(p[count] for p in parts) == whole[count] for count in counts)
         for name in (name for name in columns if not name.startswith("first_")):
             assert b"".join(p[name] for p in parts) == whole[name], name
         for part in parts:
-            assert without(part, "part", "parts", "count", "collisions", *columns) == without(
-                whole, "count", "collisions", *columns
+            assert without(part, "part", "parts", *counts, *columns) == without(
+                whole, *counts, *columns
             )
 
     starts = [column(p, "first_cluster") for p in of_type(unpack(data), "tracks")]

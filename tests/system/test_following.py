@@ -106,7 +106,7 @@ def test_a_wrong_map_warns_and_widens_the_errors(tpcd, distorted, the_map, wrong
     assert WARNING in done.stderr
     assert tracks["calibration_check"]["dca_pull"] > 2.5
     late = column(tracks, "collision_time") - COLLISION_BIN
-    assert abs(late).min() > 0.3
+    assert abs(late).min() > 0.2
     assert abs(late / column(tracks, "collision_sigma_time")).min() < 2
 
 

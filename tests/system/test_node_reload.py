@@ -111,6 +111,11 @@ def other_values(printed):
         "detector.preset": "alice-run1",
         "detector.regions": "152 85 1 0.4",
         "detector.pads": "60x152",
+        "detector.row_shape": "arc",
+        "detector.first_sector_angle": "0",
+        "gas.preset": "ar-co2",
+        "packing.precision": "coarse",
+        "output.messages": "packed",
         "readout.sectors_off": "3",
         "reload.from": "0:0",
     }
@@ -143,7 +148,9 @@ def test_every_key_is_reloaded_or_named_as_needing_a_restart(tpcd, start_plain_n
             refused.add(key)
     shape = {f"detector.{name}" for name in ["preset", "pads", "sides", "sectors_per_side"]}
     running = ("node.", "record.", "security.", "frames.")
-    assert refused == shape | {key for key in values if key.startswith(running)}
+    assert refused == shape | {"output.messages"} | {
+        key for key in values if key.startswith(running)
+    }
 
 
 def test_a_reload_that_needs_a_restart_claims_nothing(start_node, ini):

@@ -53,7 +53,7 @@ def test_stats_count_what_went_through(start_node, all_digits, expected):
     }
     assert {key: stats[key] for key in known} == known
     assert stats["counters"]["digits"] == sum(len(m["data"]) // 8 for m in all_digits)
-    assert min(stats["stage_seconds"].values()) > 0
+    assert [stage for stage, spent in stats["stage_seconds"].items() if spent == 0] == ["packing"]
 
 
 def test_every_stats_key_is_documented(start_node):
