@@ -24,7 +24,8 @@ typedef struct {
     int repeats;
 } trial;
 
-enum { SHORT_TRIALS = 3, TRIGGER_BIN = 20, AIMED_PARTICLES = 36, CURLING_PARTICLES = 2 };
+enum { TRIGGER_BIN = 16 }; /* before the collision, so that some tracks seem to be pile-up */
+enum { SHORT_TRIALS = 3, AIMED_PARTICLES = 36, CURLING_PARTICLES = 2 };
 enum { UNSTABLE_PARTICLES = 36 };
 enum { FIRST_DEAD_ROW = 84, END_DEAD_ROW = 112 };
 

@@ -242,7 +242,7 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
     MAY_FAIL();
     const strict_kernel *kernel = func;
     const tpcd_kernel id = (tpcd_kernel)(kernel - strict_kernels);
-    const uint32_t per_block = kernel->phase ? 1 : blockDim.x;
+    const uint32_t per_block = tpcd_gpu_kernels[id].items_per_block;
     if (gridDim.y < 1 || gridDim.y > tpcd_gpu_kernels[id].batch_slots)
         return cudaErrorInvalidConfiguration;
     tpcd_part parts[TPCD_MAX_FRAMES_TOGETHER];
