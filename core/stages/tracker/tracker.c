@@ -137,6 +137,7 @@ static tpcd_hit_lists run_rounds(tpcd_work *work, const tpcd_hits *hits, uint32_
     tpcd_arena_rewind(&work->kept, kept_mark);
     tpcd_digest(work, TPCD_STAGE_extrapolation, segments->hit,
                 segments->hit_count * sizeof *segments->hit);
+    tpcd_digest(work, TPCD_STAGE_extrapolation, segments->foreign, segments->hit_count);
     tpcd_add_to_counter(work, TPCD_COUNT_segments, segments->count);
     tpcd_book_time(work, TPCD_STAGE_sector_tracks);
     return *segments;
