@@ -21,26 +21,28 @@ typedef struct {
     bool from_clusters; /* the input is the clusters of the frame before */
     bool stitched;      /* it also runs between two copies of itself */
     bool refitted;      /* it also runs with some of its tracks as given lists */
+    bool in_short;      /* together these launch every kernel */
     int repeats;
 } trial;
 
 enum { TRIGGER_BIN = 16 }; /* before the collision, so that some tracks seem to be pile-up */
-enum { SHORT_TRIALS = 3, AIMED_PARTICLES = 36, CURLING_PARTICLES = 2 };
+enum { AIMED_PARTICLES = 36, CURLING_PARTICLES = 2 };
 enum { UNSTABLE_PARTICLES = 36 };
 enum { FIRST_DEAD_ROW = 84, END_DEAD_ROW = 112 };
 
 static const trial TRIALS[] = {
     {"calibrated", .dndeta = 60, .bins = 96, .setting = CALIBRATED, .stitched = true,
-     .refitted = true, .repeats = 2},
-    {"faulty readout", .bins = 96, .setting = SHORT_DRIFT, .faulty = true, .decaying = true},
-    {"following", .dndeta = 260, .bins = 128, .setting = FOLLOWING, .repeats = 1},
+     .refitted = true, .in_short = true, .repeats = 2},
+    {"faulty readout", .bins = 96, .setting = SHORT_DRIFT, .faulty = true, .decaying = true,
+     .in_short = true},
+    {"following", .dndeta = 260, .bins = 128, .setting = FOLLOWING, .in_short = true, .repeats = 1},
     {"empty", .bins = 10, .setting = SHORT_DRIFT, .repeats = 1},
     {"one collision", .dndeta = 40, .bins = 520, .setting = USUAL, .decaying = true},
     {"given clusters", .bins = 520, .setting = USUAL, .from_clusters = true, .repeats = 1},
     {"pile-up", .dndeta = 7, .rate_hz = 200e3, .bins = 144, .setting = USUAL},
     {"no field", .dndeta = 50, .bins = 96, .setting = NO_FIELD},
     {"triggered", .dndeta = 80, .bins = 96, .setting = OTHER_OPTIONS, .triggered = true,
-     .repeats = 1},
+     .in_short = true, .repeats = 1},
 };
 
 /* Some noise digits, but not most of the frame. */
@@ -428,10 +430,10 @@ bool tpcd_selftest_observed(tpcd_backend *reference, tpcd_backend *tested,
                             tpcd_error *error)
 {
     bench b = {.reference = reference, .tested = tested, .observer = observer};
-    const size_t count = length == TPCD_SELFTEST_SHORT ? SHORT_TRIALS : TPCD_LENGTH(TRIALS);
     bool agrees = true;
-    for (size_t i = 0; agrees && i < count; i++)
-        agrees = run_trial(&b, &TRIALS[i], error);
+    for (size_t i = 0; agrees && i < TPCD_LENGTH(TRIALS); i++)
+        if (length == TPCD_SELFTEST_FULL || TRIALS[i].in_short)
+            agrees = run_trial(&b, &TRIALS[i], error);
     close_pipelines(&b);
     free((void *)b.flaws.parts.gain);
     free((void *)b.flaws.parts.status);

@@ -16,8 +16,7 @@ static void note_launch(tpcd_stream *stream, tpcd_kernel kernel, const tpcd_part
 }
 
 /* No simulated track is sure to reach the fit's rare cases, and simulated dead pads are silent.
- * The caps take crowds, and have tests of their own, as has packed input. The short self-test has
- * no triggered frame. */
+ * The caps take crowds, and have tests of their own, as has packed input. */
 static bool may_stay_zero(tpcd_counter counter, tpcd_selftest_length length)
 {
     return (counter >= TPCD_COUNT_capped_hit_searches &&
@@ -27,7 +26,6 @@ static bool may_stay_zero(tpcd_counter counter, tpcd_selftest_length length)
            counter == TPCD_COUNT_fit_double_rows || counter == TPCD_COUNT_digits_on_dead_pads ||
            counter == TPCD_COUNT_packed_blocks_damaged ||
            counter == TPCD_COUNT_packed_clusters_lost ||
-           (counter == TPCD_COUNT_pileup_tracks && length == TPCD_SELFTEST_SHORT) ||
            (counter == TPCD_COUNT_v0s && length == TPCD_SELFTEST_SHORT) ||
            (counter == TPCD_COUNT_clusters_invalid && length == TPCD_SELFTEST_SHORT);
 }
@@ -56,8 +54,7 @@ START_TEST(the_frames_launch_every_kernel_and_raise_the_counters)
     const tpcd_selftest_observer counting = {add_counters, totals};
     ck_assert_msg(tpcd_selftest_observed(cpu, strict, _i, counting, &error), "%s", error.text);
     for (int i = 0; i < TPCD_KERNEL_COUNT; i++)
-        ck_assert_msg(launched[i] || (i == TPCD_KERNEL_release_pileup && _i == TPCD_SELFTEST_SHORT),
-                      "%s never runs", strict_kernels[i].name);
+        ck_assert_msg(launched[i], "%s never runs", strict_kernels[i].name);
     for (tpcd_counter i = 0; i < TPCD_COUNTER_COUNT; i++)
         ck_assert_msg(totals[i] > 0 || may_stay_zero(i, _i), "%s stays 0", tpcd_counter_name(i));
     real_ops->destroy(strict);
