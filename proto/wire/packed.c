@@ -18,7 +18,7 @@ static_assert(sizeof(entry) == TPCD_PACKED_ENTRY_BYTES, "an entry is four words"
 
 static uint32_t checksum_of(const void *data, size_t bytes, uint32_t seed)
 {
-    return XXH32(bytes ? data : "", bytes, seed);
+    return data ? XXH32(data, bytes, seed) : XXH32("", 0, seed);
 }
 
 static uint32_t shared_checksum(const void *model, size_t model_bytes, const void *entries,

@@ -176,9 +176,9 @@ static void start_result(tpcd_packet *packet, const encoder *e, const char *type
                          uint32_t parts)
 {
     tpcd_encode_header(packet, type, e->header, part, parts);
-    tpcd_encode_message_list(packet, e->source ? TPCD_OUTPUT_CLUSTERS : e->config->output.messages);
+    tpcd_encode_message_list(packet, e->config ? e->config->output.messages : TPCD_OUTPUT_CLUSTERS);
     add_missing(packet, e->header);
-    if (e->source) {
+    if (!e->config) {
         copy_keys(packet, e->source);
         return;
     }

@@ -59,6 +59,7 @@ TPCD_FN void tpcd_constrain_tracks(const tpcd_constraint_args *a, uint32_t track
 {
     const tpcd_tracks *to = &a->tracks;
     tpcd_global_state g;
+    memset(&g, 0, sizeof g);
     to->constrained_chi2[track] = tpcd_constrain(a, track, &g);
     if (to->constrained_chi2[track] < 0)
         memset(&g, 0, sizeof g);

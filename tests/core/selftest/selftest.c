@@ -88,6 +88,7 @@ typedef struct __attribute__((packed)) {
 #define CLUSTER_AT(type, name, values) .name = AT(cluster.name),
 #define TRACK_AT(type, name, values) .name = AT(track.name),
 #define LIST_AT(offsets, COLUMNS, required) .offsets = AT(track.offsets), COLUMNS(TRACK_AT)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): offsetof takes none */
 #define SIDE_AT(row, type, name, values) .name = AT(row.name),
 #define TABLE_AT(table, row, COLUMNS, ...) .table = {.count = 1, COLUMNS(SIDE_AT, row)},
 #define ONE_ENTRY(offsets, ...) c->track.offsets[1] ^= 1;

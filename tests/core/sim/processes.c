@@ -70,7 +70,7 @@ START_TEST(the_daughters_of_a_v0_have_its_mass)
             continue;
         double energy = 0, p[3] = {0};
         for (const tpcd_sim_particle *d = &frame.particles[i - 1]; d <= &frame.particles[i]; d++) {
-            energy += hypot(d->pt * coshf(d->eta), tpcd_sim_species_of(d->pdg).mass);
+            energy += hypotf(d->pt * coshf(d->eta), tpcd_sim_species_of(d->pdg).mass);
             p[0] += d->pt * cosf(d->phi), p[1] += d->pt * sinf(d->phi),
                 p[2] += d->pt * sinhf(d->eta);
         }
