@@ -116,7 +116,7 @@ typedef struct {
     ITEM(offer_daughters, tpcd_v0_args)                                                            \
     ITEM(key_daughters, tpcd_v0_args)                                                              \
     ITEM(sort_daughters, tpcd_v0_args)                                                             \
-    ITEM(pair_daughters, tpcd_v0_args)                                                             \
+    WARP(pair_daughters, tpcd_v0_args)                                                             \
     ITEM(flag_v0s, tpcd_v0_table_args)                                                             \
     ITEM(name_daughters, tpcd_v0_table_args)                                                       \
     ITEM(write_v0s, tpcd_v0_table_args)                                                            \

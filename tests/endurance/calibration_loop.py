@@ -22,9 +22,19 @@ SMALL = {
     "gas.diffusion_across": 0.035,
     "field.bz": 10,
 }
+# The same with twice the rows, and ALICE's gas and pads.
+MEDIUM = {
+    "detector.sectors_per_side": 10,
+    "detector.drift_length": 150,
+    "detector.regions": "16 40.5 0.75 0.42, 16 54 1 0.6, 16 71.5 1.2 0.6",
+    "detector.pads": "58x4 62x4 68x4 72x4 54x4 58x4 62x4 66x4 72x4 76x4 82x4 86x4",
+    "detector.inner_material": 0.01,
+    "field.bz": 10,
+}
 # The keys that calibrate is told, the collisions, and the greatest distortion in cm.
 DETECTORS = {
     "small": (SMALL, ["--dndeta=100", "--bins=230", "--frames=2200"], 1.5),
+    "medium": (MEDIUM, ["--dndeta=160", "--bins=330", "--frames=2400"], 2),
     "alice": ({}, ["--dndeta=400", "--bins=560", "--frames=150"], 4),
 }
 SHIFT_CM, TURN = 0.05, 1.25e-3  # RMS
@@ -173,7 +183,7 @@ with open_rig() as rig:
         f"turns are {1e3 * turn:.2f} mrad off: {edge_mm:.3f} mm at a corner": edge_mm <= 0.1,
     }
     pads = f"the pads' gains are {pad_error:.1%} off, RMS"
-    if flags.detector == "small":
+    if flags.detector != "alice":
         checks[pads] = pad_error <= 0.04
     else:
         print(f"{pads}: 4% would need 2.5 million tracks")

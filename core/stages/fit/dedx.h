@@ -143,10 +143,12 @@ TPCD_INLINE void tpcd_truncated_means(const tpcd_sample *samples, ptrdiff_t apar
         step[q] = cut[q] = cut[q] / kept * (0.5F * fraction / (1 - fraction));
     for (int i = 0; i < tpcd_dedx_parameters.bisections; i++) {
         vi below[TPCD_CHARGES] = {none, none};
-        for (const tpcd_sample *s = begin; s < end; s += apart)
+        for (const tpcd_sample *s = begin; s < end; s += apart) {
+            const tpcd_sample sample = *s; /* in one load on a GPU */
             for (int q = 0; q < TPCD_CHARGES; q++)
-                below[q] = below[q] +
-                           vi_where(vf_lt(s->charge[q], cut[q]), tpcd_sample_weight(s, chamber));
+                below[q] = below[q] + vi_where(vf_lt(sample.charge[q], cut[q]),
+                                               tpcd_sample_weight(&sample, chamber));
+        }
         for (int q = 0; q < TPCD_CHARGES; q++) {
             step[q] = 0.5F * step[q];
             cut[q] = cut[q] + vf_select(vf_lt(vf_of(below[q]), kept), step[q], -step[q]);

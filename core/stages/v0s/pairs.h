@@ -7,6 +7,7 @@
 #ifndef TPCD_CORE_STAGES_V0S_PAIRS_H
 #define TPCD_CORE_STAGES_V0S_PAIRS_H
 
+#include "core/runtime/kernel_list.h"
 #include "core/stages/v0s/odds.h"
 #include "core/track/origins.h"
 #include "core/track/sorted.h"
@@ -196,7 +197,7 @@ TPCD_FN void tpcd_try_pair(const tpcd_v0_args *a, const tpcd_daughter *p, const 
 }
 
 /* An item is a sorted daughter. Of two, the less precise one does the search. */
-TPCD_FN void tpcd_pair_daughters(const tpcd_v0_args *a, uint32_t item)
+TPCD_FN void tpcd_pair_daughters(const tpcd_v0_args *a, uint32_t item, tpcd_team team)
 {
     const tpcd_daughter p = a->sorted[item];
     const uint32_t count = tpcd_counted(a->daughters), half = tpcd_v0_parameters.max_partners / 2;
@@ -208,10 +209,11 @@ TPCD_FN void tpcd_pair_daughters(const tpcd_v0_args *a, uint32_t item)
         place[i] = tpcd_first_at_least(
             a->key, count,
             tpcd_spin_key(p.collision, !p.negative, p.spin.z + (float)(i - 1) * window) + (i == 2));
-    if (place[1] - place[0] > half || place[2] - place[1] > half)
+    if (team.member == 0 && (place[1] - place[0] > half || place[2] - place[1] > half))
         tpcd_atomic_add(&a->counters[TPCD_COUNT_capped_v0_searches], 1);
     const uint32_t end = TPCD_MIN(place[2], place[1] + half);
-    for (uint32_t i = place[1] - TPCD_MIN(place[1] - place[0], half); i < end; i++) {
+    for (uint32_t i = place[1] - TPCD_MIN(place[1] - place[0], half) + team.member; i < end;
+         i += team.members) {
         const tpcd_daughter *q = &a->sorted[i];
         const bool is_mine = q->variance < p.variance || (q->variance == p.variance && p.negative);
         if (tpcd_spins_balance(&p, q) && is_mine && q->log_odds > least)
