@@ -50,6 +50,8 @@ tpcd_pad_level tpcd_level_of_pad(const tpcd_config *config, size_t index)
 void tpcd_detector_set_conditions(tpcd_detector *detector, const tpcd_config *config)
 {
     detector->config = *config;
+    /* Only `tracks` lists the attached clusters, and packing needs them only to drop loopers. */
+    detector->config.attach &= config->output.messages & TPCD_OUTPUT_TRACKS || config->drop_loopers;
     detector->config.calibration = NULL;
     detector->config.wiring = NULL;
     tpcd_set_drift_velocity(detector, config->drift_velocity);
