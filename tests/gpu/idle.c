@@ -124,7 +124,7 @@ bool tpcd_gpu_compiled(void)
 tpcd_backend *tpcd_gpu_create(int threads, tpcd_error *error)
 {
     static tpcd_backend_ops ops;
-    tpcd_backend *backend = tpcd_cpu_create(threads, 0, error);
+    tpcd_backend *backend = tpcd_cpu_create(threads, 1, error); /* a GPU has one lane */
     if (!backend)
         return NULL;
     cpu_ops = backend->ops;
