@@ -110,7 +110,7 @@ def cpu_seconds():
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--detector", choices=DETECTORS, default="small")
+parser.add_argument("--detector", choices=DETECTORS, default="medium")
 parser.add_argument("--frames", type=int, help="collisions, in place of the detector's own number")
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--keep", type=Path, help="a folder for the files; its run.tpc is used again")

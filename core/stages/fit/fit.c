@@ -8,7 +8,7 @@
 #include "core/stages/fit/repeats.h"
 
 /* About as many threads of this kernel as an H100 holds at once. */
-static const uint32_t MAX_FITTERS = 80 << 10;
+static const uint32_t MAX_FITTERS = 48 << 10;
 
 static void fit_lists(tpcd_work *work, tpcd_fit_args args, tpcd_list which)
 {
