@@ -126,20 +126,24 @@ static void print_with_controls_escaped(FILE *file, const char *text)
     }
 }
 
-bool tpcd_json_print(FILE *file, tpcd_json *value)
+static bool print_with(FILE *file, tpcd_json *value, int flags)
 {
-    const char *text = short_of_memory
-                           ? NULL
-                           : json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE);
+    flags |= JSON_C_TO_STRING_NOSLASHESCAPE;
+    const char *text = short_of_memory ? NULL : json_object_to_json_string_ext(value, flags);
     if (text)
         print_with_controls_escaped(file, text);
     tpcd_json_free(value);
     return text != NULL;
 }
 
+bool tpcd_json_print(FILE *file, tpcd_json *value)
+{
+    return print_with(file, value, JSON_C_TO_STRING_PLAIN);
+}
+
 bool tpcd_json_print_line(FILE *file, tpcd_json *value)
 {
-    const bool printed = tpcd_json_print(file, value);
+    const bool printed = print_with(file, value, JSON_C_TO_STRING_SPACED);
     fputs(printed ? "\n" : "", file);
     return printed;
 }
