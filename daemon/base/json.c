@@ -141,9 +141,18 @@ bool tpcd_json_print(FILE *file, tpcd_json *value)
     return print_with(file, value, JSON_C_TO_STRING_PLAIN);
 }
 
-bool tpcd_json_print_line(FILE *file, tpcd_json *value)
+static bool end_line(FILE *file, bool printed)
 {
-    const bool printed = print_with(file, value, JSON_C_TO_STRING_SPACED);
     fputs(printed ? "\n" : "", file);
     return printed;
+}
+
+bool tpcd_json_print_line(FILE *file, tpcd_json *value)
+{
+    return end_line(file, tpcd_json_print(file, value));
+}
+
+bool tpcd_json_print_spaced_line(FILE *file, tpcd_json *value)
+{
+    return end_line(file, print_with(file, value, JSON_C_TO_STRING_SPACED));
 }

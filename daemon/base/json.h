@@ -31,7 +31,8 @@ tpcd_json *tpcd_json_text(const char *text);
 /* Prints the value with no control character in it and no newline after it, and frees it. If memory
  * ran out while this thread built it, nothing is printed and the result is false. */
 bool tpcd_json_print(FILE *file, tpcd_json *value);
-/* With a newline, and a space after each colon, which users' scripts may match. */
+/* With a newline. The second has a space after each colon; users' scripts match either form. */
 bool tpcd_json_print_line(FILE *file, tpcd_json *value);
+bool tpcd_json_print_spaced_line(FILE *file, tpcd_json *value);
 
 #endif

@@ -97,7 +97,7 @@ bool tpcd_print_stats(FILE *file, const tpcd_bytes *reply, bool json)
         map.kind != TPCD_TOKEN_MAP)
         return false;
     if (json)
-        return tpcd_json_print_line(file, json_of(&map, reply, 0));
+        return tpcd_json_print_spaced_line(file, json_of(&map, reply, 0));
     print_table(file, &map, reply, 0);
     return true;
 }

@@ -259,7 +259,8 @@ static bool print_report(const review *r, const qa_flags *f, tpcd_error *error)
     if (f->json) {
         tpcd_json *json = tpcd_report_json(report);
         tpcd_json_set(json, "maps", r->summary ? tpcd_map_profiles_json(r->summary) : NULL);
-        return tpcd_json_print_line(stdout, json) || TPCD_FAIL_NO_MEMORY(error, "the report");
+        return tpcd_json_print_spaced_line(stdout, json) ||
+               TPCD_FAIL_NO_MEMORY(error, "the report");
     }
     if (f->html && strcmp(f->html, "-") == 0)
         return true;

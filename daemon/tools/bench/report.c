@@ -88,5 +88,5 @@ bool tpcd_bench_print(const tpcd_bench_row *rows, size_t count, bool json)
     tpcd_json *runs = tpcd_json_set(top, "runs", tpcd_json_list());
     for (size_t i = 0; i < count; i++)
         tpcd_json_add(runs, json_of(&rows[i]));
-    return tpcd_json_print_line(stdout, top);
+    return tpcd_json_print_spaced_line(stdout, top);
 }
