@@ -61,4 +61,5 @@ def test_a_sparks_memory_goes_back(tpcd, tpcd_strict, start_node, monkeypatch, a
     assert node.stats()["memory_releases"] == 1
     if "TPCD_SANITIZE:BOOL=ON" not in tpcd.path.with_name("CMakeCache.txt").read_text():
         assert after_spark > usual + 30 * MIB
-        assert resident() < usual + (after_spark - usual) / 3
+        # If the maps happen to sample the spark, they keep up to a third as much.
+        assert resident() < usual + (after_spark - usual) / 2
