@@ -1,6 +1,5 @@
 #include "proto/calibration/calibration.h"
 
-#include <errno.h>
 #include <sha2.h>
 #include <stdlib.h>
 
@@ -47,17 +46,12 @@ bool tpcd_calibration_add(tpcd_config *config, tpcd_calibration_part part, tpcd_
 static bool add_file(tpcd_config *config, tpcd_calibration_part part, const char *path,
                      tpcd_error *error)
 {
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return tpcd_fail(error, "cannot open %s: %s", path, strerror(errno));
     char *bytes;
     size_t size;
-    tpcd_error cause;
-    const bool read = tpcd_read_whole_file(file, LARGEST_FILE_MIB, &bytes, &size, &cause);
-    fclose(file);
+    if (!tpcd_read_path(path, LARGEST_FILE_MIB, &bytes, &size, error))
+        return false;
     const bool added =
-        read ? tpcd_calibration_add(config, part, (tpcd_file_image){path, bytes, size}, error)
-             : tpcd_fail(error, "cannot read %s: %s", path, cause.text);
+        tpcd_calibration_add(config, part, (tpcd_file_image){path, bytes, size}, error);
     free(bytes);
     return added;
 }

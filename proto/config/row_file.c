@@ -1,6 +1,5 @@
 #include "proto/config/row_file.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -114,16 +113,11 @@ bool tpcd_rows_read(tpcd_file_image file, tpcd_config *config, tpcd_error *error
 
 bool tpcd_rows_open(const char *path, tpcd_config *config, tpcd_error *error)
 {
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return tpcd_fail(error, "cannot open %s: %s", path, strerror(errno));
     char *bytes;
     size_t size;
-    tpcd_error cause;
-    const bool whole = tpcd_read_whole_file(file, LARGEST_FILE_MIB, &bytes, &size, &cause);
-    fclose(file);
-    const bool read = whole ? tpcd_rows_read((tpcd_file_image){path, bytes, size}, config, error)
-                            : tpcd_fail(error, "cannot read %s: %s", path, cause.text);
+    if (!tpcd_read_path(path, LARGEST_FILE_MIB, &bytes, &size, error))
+        return false;
+    const bool read = tpcd_rows_read((tpcd_file_image){path, bytes, size}, config, error);
     free(bytes);
     return read;
 }

@@ -53,6 +53,19 @@ bool tpcd_read_whole_file(FILE *file, int limit_mib, char **bytes, size_t *size,
     return tpcd_fail(error, "it has %d MiB or more", limit_mib);
 }
 
+bool tpcd_read_path(const char *path, int limit_mib, char **bytes, size_t *size, tpcd_error *error)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return tpcd_fail(error, "cannot open %s: %s", path, strerror(errno));
+    tpcd_error cause;
+    const bool read = tpcd_read_whole_file(file, limit_mib, bytes, size, &cause);
+    fclose(file);
+    if (!read)
+        free(*bytes);
+    return read || tpcd_fail(error, "cannot read %s: %s", path, cause.text);
+}
+
 /* `size` becomes that of the text. */
 static bool convert_utf16(const char *bytes, size_t *size, char *text, size_t capacity)
 {

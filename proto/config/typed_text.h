@@ -8,6 +8,8 @@
 
 /* Reads to the end, since a pipe has no size. The caller frees `bytes`, also after a failure. */
 bool tpcd_read_whole_file(FILE *file, int limit_mib, char **bytes, size_t *size, tpcd_error *error);
+/* The same by its path, which an error names. After a failure there is nothing to free. */
+bool tpcd_read_path(const char *path, int limit_mib, char **bytes, size_t *size, tpcd_error *error);
 
 /* A file's bytes as UTF-8, with LF for each line's end, and without a byte order mark or the fences
  * of a Markdown block. The caller frees it. NULL if the bytes are no text. */

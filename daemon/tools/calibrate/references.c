@@ -1,6 +1,5 @@
 #include "daemon/tools/calibrate/references.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -32,20 +31,15 @@ static int by_frame_and_tgl(const void *left, const void *right)
 
 bool tpcd_references_read(tpcd_references *references, const char *path, tpcd_error *error)
 {
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return tpcd_fail(error, "cannot open %s: %s", path, strerror(errno));
-    tpcd_spare(path, "the file of --reference");
     char *bytes;
     size_t size;
-    tpcd_error cause;
+    if (!tpcd_read_path(path, LARGEST_FILE_MIB, &bytes, &size, error))
+        return false;
+    tpcd_spare(path, "the file of --reference");
     tpcd_numbers numbers = {0};
-    const bool read = tpcd_read_whole_file(file, LARGEST_FILE_MIB, &bytes, &size, &cause);
-    fclose(file);
     const bool sound =
-        read ? tpcd_numbers_read(&numbers, (tpcd_file_image){path, bytes, size}, &columns, error) &&
-                   tpcd_numbers_check_table(&numbers, &columns, error)
-             : tpcd_fail(error, "cannot read %s: %s", path, cause.text);
+        tpcd_numbers_read(&numbers, (tpcd_file_image){path, bytes, size}, &columns, error) &&
+        tpcd_numbers_check_table(&numbers, &columns, error);
     if (sound && numbers.count > 0) {
         *references = (tpcd_references){(tpcd_reference *)numbers.values, numbers.count / COLUMNS};
         numbers.values = NULL;
