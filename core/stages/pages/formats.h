@@ -107,16 +107,6 @@ typedef struct {
     uint32_t high;
 } tpcd_channels;
 
-/* `bits` must not be 0. */
-TPCD_INLINE uint32_t tpcd_lowest_of_64(uint64_t bits)
-{
-#ifdef __CUDA_ARCH__
-    return (uint32_t)__ffsll((long long)bits) - 1;
-#else
-    return (uint32_t)__builtin_ctzll(bits);
-#endif
-}
-
 TPCD_INLINE bool tpcd_place_channels(tpcd_payload *p, uint32_t time, uint32_t card,
                                      tpcd_channels fired)
 {
@@ -131,7 +121,7 @@ TPCD_INLINE bool tpcd_place_channels(tpcd_payload *p, uint32_t time, uint32_t ca
     for (uint32_t i = 0; p->digits && i < count; i++) {
         const uint32_t in_high = tpcd_ones_if(fired.low == 0);
         const uint32_t channel =
-            tpcd_lowest_of_64(fired.low | (fired.high & in_high)) + (64 & in_high);
+            (uint32_t)tpcd_trailing_zeros64(fired.low | (fired.high & in_high)) + (64 & in_high);
         fired.high &= fired.high + in_high;
         fired.low &= fired.low - 1;
         tpcd_set_digit(&p->digits[p->count + i], time, place[channel], 0);
