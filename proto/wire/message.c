@@ -7,178 +7,30 @@
 
 enum { QUOTED_BYTES = 40 }; /* of a sender's text in an error */
 
-typedef struct {
-    tpcd_token key[TPCD_MAX_KEYS], value[TPCD_MAX_KEYS];
-    size_t count;
-    const uint8_t *end;
-    tpcd_error *error;
-    bool *over_limit;
-} fields;
-
-#define FAIL_AT_LIMIT(all, ...) (*(all)->over_limit = true, tpcd_fail((all)->error, __VA_ARGS__))
-
-/* As tpcd_cursor_value, but gives up at a limit, so that no message can keep its reader busy. */
-static tpcd_read_status read_value(const fields *all, tpcd_cursor *cursor, tpcd_token *value)
-{
-    uint64_t left[TPCD_MAX_NESTING] = {1}, items = 0; /* values to come, at each depth */
-    for (int depth = 0; depth >= 0;) {
-        tpcd_token inner, *token = depth == 0 ? value : &inner;
-        const tpcd_read_status status = tpcd_cursor_next(cursor, token);
-        if (status != TPCD_READ_OK)
-            return status;
-        left[depth]--;
-        if (token->kind == TPCD_TOKEN_MAP || token->kind == TPCD_TOKEN_ARRAY) {
-            if (token->count > cursor->size - cursor->at)
-                return TPCD_READ_CUT;
-            items += token->count;
-            if (++depth == TPCD_MAX_NESTING)
-                FAIL_AT_LIMIT(all, "nested deeper than the limit of %d", TPCD_MAX_NESTING);
-            else if (items > TPCD_MAX_ITEMS)
-                FAIL_AT_LIMIT(all, "a value's items are over the limit of %d", TPCD_MAX_ITEMS);
-            if (*all->over_limit)
-                return TPCD_READ_INVALID;
-            left[depth] = token->kind == TPCD_TOKEN_MAP ? 2 * token->count : token->count;
-        }
-        while (depth >= 0 && left[depth] == 0)
-            depth--;
-    }
-    return TPCD_READ_OK;
-}
-
-static bool list_fields(const uint8_t *data, size_t size, fields *all)
-{
-    if (size == 0 || !tpcd_starts_map(data[0]))
-        return tpcd_fail(all->error, "not a MessagePack map");
-    tpcd_cursor cursor = {data, size, 0};
-    tpcd_token map = {0};
-    tpcd_read_status status = tpcd_cursor_next(&cursor, &map);
-    if (status == TPCD_READ_OK && map.count > TPCD_MAX_KEYS)
-        return FAIL_AT_LIMIT(all, "%" PRIu64 " keys, over the limit of %d", map.count,
-                             TPCD_MAX_KEYS);
-    for (; status == TPCD_READ_OK && all->count < map.count; all->count++) {
-        status = read_value(all, &cursor, &all->key[all->count]);
-        if (status != TPCD_READ_OK)
-            break;
-        if (all->key[all->count].kind != TPCD_TOKEN_STR)
-            return tpcd_fail(all->error, "a key is not a string");
-        status = read_value(all, &cursor, &all->value[all->count]);
-    }
-    if (*all->over_limit)
-        return false;
-    if (status == TPCD_READ_CUT)
-        return tpcd_fail(all->error, "cut short after %zu bytes", size);
-    if (status == TPCD_READ_INVALID)
-        return tpcd_fail(all->error, "not MessagePack at its byte %zu", cursor.at);
-    if (cursor.at != size)
-        return tpcd_fail(all->error, "%zu bytes follow the map", size - cursor.at);
-    all->end = data + size;
-    return true;
-}
-
-/* Of two equal keys the later holds, as in most MessagePack readers. */
-static const tpcd_token *find_even_nil(const fields *all, const char *key)
-{
-    for (size_t i = all->count; i-- > 0;)
-        if (tpcd_token_is(&all->key[i], key))
-            return &all->value[i];
-    return NULL;
-}
-
-static bool is_nil(const fields *all, const char *key)
-{
-    const tpcd_token *value = find_even_nil(all, key);
-    return value && value->kind == TPCD_TOKEN_NIL;
-}
-
-/* Nil counts as absent. But some languages' packers write it for an empty array, so a nil `data` is
- * an empty bin. */
-static const tpcd_token *find(const fields *all, const char *key)
-{
-    static const tpcd_token empty = {.kind = TPCD_TOKEN_BIN, .body = (const uint8_t *)""};
-    const tpcd_token *value = find_even_nil(all, key);
-    if (!value || value->kind != TPCD_TOKEN_NIL)
-        return value;
-    return strcmp(key, "data") == 0 ? &empty : NULL;
-}
-
-static const tpcd_token *require(const fields *all, const char *key, tpcd_token_kind kind,
-                                 const char *kind_name)
-{
-    const tpcd_token *value = find(all, key);
-    if (value && value->kind == kind)
-        return value;
-    if (value)
-        tpcd_fail(all->error, "`%s` is not %s", key, kind_name);
-    else
-        tpcd_fail(all->error, "no `%s` key", key);
-    return NULL;
-}
-
-static bool get_u64(const fields *all, const char *key, uint64_t *number)
-{
-    const tpcd_token *value = require(all, key, TPCD_TOKEN_UINT, "an unsigned integer");
-    if (value)
-        *number = value->count;
-    return value != NULL;
-}
-
-static bool get_u32(const fields *all, const char *key, uint32_t least, uint32_t greatest,
-                    uint32_t *number)
-{
-    uint64_t wide;
-    if (!get_u64(all, key, &wide))
-        return false;
-    if (wide < least || wide > greatest)
-        return tpcd_fail(all->error, "`%s` is %" PRIu64 ", outside %u to %u", key, wide, least,
-                         greatest);
-    *number = (uint32_t)wide;
-    return true;
-}
-
-static bool within_limit(const fields *all, const char *key, uint32_t limit)
-{
-    const tpcd_token *value = find(all, key);
-    return !value || value->kind != TPCD_TOKEN_UINT || value->count <= limit ||
-           FAIL_AT_LIMIT(all, "`%s` is %" PRIu64 ", over the limit of %u", key, value->count,
-                         limit);
-}
-
-static bool get_column(const fields *all, const char *key, uint64_t bytes, const uint8_t **data)
-{
-    if (bytes == 0 && is_nil(all, key)) {
-        *data = all->end;
-        return true;
-    }
-    const tpcd_token *value = require(all, key, TPCD_TOKEN_BIN, "a bin");
-    if (!value)
-        return false;
-    if (value->count != bytes)
-        return tpcd_fail(all->error, "column `%s` has %" PRIu64 " bytes, not %" PRIu64, key,
-                         value->count, bytes);
-    *data = value->body;
-    return true;
-}
-
-static bool get_header(const fields *all, tpcd_message *message)
+static bool get_header(const tpcd_fields *all, tpcd_message *message)
 {
     uint64_t version;
-    if (!get_u64(all, "version", &version))
+    if (!tpcd_fields_u64(all, "version", &version))
         return false;
     if (version != TPCD_FORMAT_VERSION)
         return tpcd_fail(all->error, "`version` is %" PRIu64 ", and this tpcd reads version %d",
                          version, TPCD_FORMAT_VERSION);
     tpcd_header *header = &message->header;
-    header->has_first_orbit = find(all, "first_orbit") != NULL;
-    header->has_start_ns = find(all, "start_ns") != NULL;
+    header->has_first_orbit = tpcd_fields_find(all, "first_orbit") != NULL;
+    header->has_start_ns = tpcd_fields_find(all, "start_ns") != NULL;
     message->parts = 1;
-    return within_limit(all, "bins", TPCD_MAX_BINS) && within_limit(all, "parts", TPCD_MAX_PARTS) &&
-           get_u32(all, "run", 0, UINT32_MAX, &header->run) &&
-           get_u64(all, "frame", &header->frame) &&
-           get_u32(all, "bins", 1, TPCD_MAX_BINS, &header->bins) &&
-           (!header->has_first_orbit || get_u64(all, "first_orbit", &header->first_orbit)) &&
-           (!header->has_start_ns || get_u64(all, "start_ns", &header->start_ns)) &&
-           (!find(all, "parts") || get_u32(all, "parts", 1, TPCD_MAX_PARTS, &message->parts)) &&
-           (!find(all, "part") || get_u32(all, "part", 0, message->parts - 1, &message->part));
+    return tpcd_fields_within_limit(all, "bins", TPCD_MAX_BINS) &&
+           tpcd_fields_within_limit(all, "parts", TPCD_MAX_PARTS) &&
+           tpcd_fields_u32(all, "run", 0, UINT32_MAX, &header->run) &&
+           tpcd_fields_u64(all, "frame", &header->frame) &&
+           tpcd_fields_u32(all, "bins", 1, TPCD_MAX_BINS, &header->bins) &&
+           (!header->has_first_orbit ||
+            tpcd_fields_u64(all, "first_orbit", &header->first_orbit)) &&
+           (!header->has_start_ns || tpcd_fields_u64(all, "start_ns", &header->start_ns)) &&
+           (!tpcd_fields_find(all, "parts") ||
+            tpcd_fields_u32(all, "parts", 1, TPCD_MAX_PARTS, &message->parts)) &&
+           (!tpcd_fields_find(all, "part") ||
+            tpcd_fields_u32(all, "part", 0, message->parts - 1, &message->part));
 }
 
 bool tpcd_header_set_trigger(tpcd_header *header, double time0, tpcd_error *error)
@@ -206,18 +58,19 @@ static double number_of(const tpcd_token *token)
     return tpcd_token_is_number(token) ? token->number : NAN;
 }
 
-static bool get_trigger_and_scale(const fields *all, tpcd_header *header)
+static bool get_trigger_and_scale(const tpcd_fields *all, tpcd_header *header)
 {
-    const tpcd_token *time0 = find(all, "time0"), *scale = find(all, "distortion_scale");
+    const tpcd_token *time0 = tpcd_fields_find(all, "time0"),
+                     *scale = tpcd_fields_find(all, "distortion_scale");
     return (!time0 || tpcd_header_set_trigger(header, number_of(time0), all->error)) &&
            (!scale || tpcd_header_set_scale(header, number_of(scale), all->error));
 }
 
-static bool get_missing(const fields *all, tpcd_header *header)
+static bool get_missing(const tpcd_fields *all, tpcd_header *header)
 {
-    if (!find(all, "missing"))
+    if (!tpcd_fields_find(all, "missing"))
         return true;
-    const tpcd_token *list = require(all, "missing", TPCD_TOKEN_ARRAY, "an array");
+    const tpcd_token *list = tpcd_fields_require(all, "missing", TPCD_TOKEN_ARRAY, "an array");
     if (!list)
         return false;
     tpcd_cursor cursor = {list->body, (size_t)(all->end - list->body), 0};
@@ -252,11 +105,11 @@ static uint32_t listed_messages(const tpcd_token *list, const uint8_t *end)
     return messages ? messages : TPCD_DEFAULT_MESSAGES;
 }
 
-static bool get_encoding(const fields *all, tpcd_message *message)
+static bool get_encoding(const tpcd_fields *all, tpcd_message *message)
 {
-    if (!find(all, "encoding"))
+    if (!tpcd_fields_find(all, "encoding"))
         return true;
-    const tpcd_token *name = require(all, "encoding", TPCD_TOKEN_STR, "a string");
+    const tpcd_token *name = tpcd_fields_require(all, "encoding", TPCD_TOKEN_STR, "a string");
     if (!name)
         return false;
     if (message->type == TPCD_MESSAGE_DIGITS && tpcd_token_is(name, "o2-zs"))
@@ -268,12 +121,12 @@ static bool get_encoding(const fields *all, tpcd_message *message)
                      (int)TPCD_MIN(name->count, QUOTED_BYTES), (const char *)name->body);
 }
 
-static bool get_digits(const fields *all, tpcd_message *message)
+static bool get_digits(const tpcd_fields *all, tpcd_message *message)
 {
     if (!get_trigger_and_scale(all, &message->header) ||
-        !get_u32(all, "sector", 0, TPCD_MAX_SECTORS - 1, &message->sector))
+        !tpcd_fields_u32(all, "sector", 0, TPCD_MAX_SECTORS - 1, &message->sector))
         return false;
-    const tpcd_token *data = require(all, "data", TPCD_TOKEN_BIN, "a bin");
+    const tpcd_token *data = tpcd_fields_require(all, "data", TPCD_TOKEN_BIN, "a bin");
     if (!data)
         return false;
     const size_t unit = message->encoding != TPCD_ENCODING_PAGES ? sizeof(tpcd_digit) : 1;
@@ -285,22 +138,23 @@ static bool get_digits(const fields *all, tpcd_message *message)
     return true;
 }
 
-static bool get_table(const fields *all, tpcd_columns table, tpcd_message *message)
+static bool get_table(const tpcd_fields *all, tpcd_columns table, tpcd_message *message)
 {
     const tpcd_column *columns = table.column;
-    bool valid =
-        get_missing(all, &message->header) && get_u32(all, "count", 0, UINT32_MAX, &message->count);
+    bool valid = get_missing(all, &message->header) &&
+                 tpcd_fields_u32(all, "count", 0, UINT32_MAX, &message->count);
     for (int i = 0; valid && i < table.count; i++)
-        if (i < table.required || find(all, columns[i].name))
-            valid = get_column(all, columns[i].name, (uint64_t)message->count * columns[i].bytes,
-                               &message->column[i]);
+        if (i < table.required || tpcd_fields_find(all, columns[i].name))
+            valid = tpcd_fields_column(all, columns[i].name,
+                                       (uint64_t)message->count * columns[i].bytes,
+                                       &message->column[i]);
     return valid;
 }
 
 /* `conditions` are not input, so nothing in them can be a cause for refusal. */
-static uint64_t stated_rows(const fields *all)
+static uint64_t stated_rows(const tpcd_fields *all)
 {
-    const tpcd_token *map = find(all, "conditions");
+    const tpcd_token *map = tpcd_fields_find(all, "conditions");
     if (!map || map->kind != TPCD_TOKEN_MAP)
         return 0;
     tpcd_cursor cursor = {map->body, (size_t)(all->end - map->body), 0};
@@ -315,92 +169,54 @@ static uint64_t stated_rows(const fields *all)
     return 0;
 }
 
-static bool get_clusters(const fields *all, tpcd_message *message)
+static bool get_clusters(const tpcd_fields *all, tpcd_message *message)
 {
     message->header.stated_rows = stated_rows(all);
-    return within_limit(all, "count", TPCD_MAX_CLUSTERS) &&
+    return tpcd_fields_within_limit(all, "count", TPCD_MAX_CLUSTERS) &&
            get_trigger_and_scale(all, &message->header) &&
            get_table(all, tpcd_schema.clusters, message);
 }
 
-static bool get_bytes(const fields *all, const char *key, tpcd_token_kind kind, tpcd_token *bytes)
+static bool get_packed(const tpcd_fields *all, tpcd_message *message)
 {
-    const tpcd_token *value =
-        require(all, key, kind, kind == TPCD_TOKEN_STR ? "a string" : "a bin");
-    if (value)
-        *bytes = *value;
-    return value != NULL;
-}
-
-static bool get_codec(const fields *all)
-{
-    uint64_t codec;
-    return get_u64(all, "codec", &codec) &&
-           (codec == TPCD_PACKED_CODEC ||
-            tpcd_fail(all->error, "`codec` is %" PRIu64 ", and this tpcd reads codec %d", codec,
-                      TPCD_PACKED_CODEC));
-}
-
-static bool get_packed(const fields *all, tpcd_message *message)
-{
-    tpcd_packed_keys *keys = &message->packed;
-    tpcd_token model, entries, data;
     message->header.stated_rows = stated_rows(all);
-    if (!within_limit(all, "count", TPCD_MAX_CLUSTERS) || !get_codec(all) ||
-        !get_trigger_and_scale(all, &message->header) || !get_missing(all, &message->header) ||
-        !get_u32(all, "count", 0, UINT32_MAX, &message->count) ||
-        !get_u32(all, "checksum", 0, UINT32_MAX, &keys->checksum) ||
-        (find(all, "loopers_dropped") &&
-         !get_u32(all, "loopers_dropped", 0, UINT32_MAX, &keys->loopers_dropped)) ||
-        !get_bytes(all, "precision", TPCD_TOKEN_STR, &keys->precision) ||
-        !get_bytes(all, "model", TPCD_TOKEN_BIN, &model) ||
-        !get_bytes(all, "blocks", TPCD_TOKEN_BIN, &entries) ||
-        !get_bytes(all, "data", TPCD_TOKEN_BIN, &data))
-        return false;
-    if (entries.count % TPCD_PACKED_ENTRY_BYTES != 0)
-        return tpcd_fail(all->error, "`blocks` has %" PRIu64 " bytes, not a multiple of %d",
-                         entries.count, TPCD_PACKED_ENTRY_BYTES);
-    keys->model = model.body;
-    keys->model_bytes = (uint32_t)model.count;
-    keys->entries = entries.body;
-    keys->blocks = (uint32_t)(entries.count / TPCD_PACKED_ENTRY_BYTES);
-    keys->data = data.body;
-    keys->data_bytes = data.count;
-    return tpcd_check_packed(message, all->error);
+    return tpcd_fields_within_limit(all, "count", TPCD_MAX_CLUSTERS) &&
+           tpcd_check_packed_codec(all) && get_trigger_and_scale(all, &message->header) &&
+           get_missing(all, &message->header) && tpcd_get_packed_keys(all, message);
 }
 
-static bool get_cluster_lists(const fields *all, tpcd_message *message)
+static bool get_cluster_lists(const tpcd_fields *all, tpcd_message *message)
 {
-    if (find_even_nil(all, "cluster_count") && !find(all, "first_cluster"))
-        return get_column(all, "cluster_count", message->count * (uint64_t)sizeof(uint32_t),
-                          &message->cluster_count);
-    if (!get_column(all, "first_cluster", (message->count + UINT64_C(1)) * sizeof(uint32_t),
-                    &message->first_cluster))
+    if (tpcd_fields_find_even_nil(all, "cluster_count") && !tpcd_fields_find(all, "first_cluster"))
+        return tpcd_fields_column(all, "cluster_count", message->count * (uint64_t)sizeof(uint32_t),
+                                  &message->cluster_count);
+    if (!tpcd_fields_column(all, "first_cluster", (message->count + UINT64_C(1)) * sizeof(uint32_t),
+                            &message->first_cluster))
         return false;
     for (uint32_t i = 0; i < message->count; i++)
         if (tpcd_message_first_cluster(message, i) > tpcd_message_first_cluster(message, i + 1))
             return tpcd_fail(all->error, "`first_cluster` falls at track %u", i);
     const uint64_t owned = tpcd_message_first_cluster(message, message->count);
-    return get_column(all, "cluster", owned * sizeof(uint32_t), &message->cluster);
+    return tpcd_fields_column(all, "cluster", owned * sizeof(uint32_t), &message->cluster);
 }
 
-static bool get_tracks(const fields *all, tpcd_message *message)
+static bool get_tracks(const tpcd_fields *all, tpcd_message *message)
 {
-    message->has_collisions = find(all, "collisions") != NULL;
+    message->has_collisions = tpcd_fields_find(all, "collisions") != NULL;
     return get_table(all, tpcd_schema.tracks, message) && get_cluster_lists(all, message) &&
            (!message->has_collisions ||
-            get_u32(all, "collisions", 0, UINT32_MAX, &message->collisions));
+            tpcd_fields_u32(all, "collisions", 0, UINT32_MAX, &message->collisions));
 }
 
-static bool get_dropped(const fields *all, tpcd_message *message)
+static bool get_dropped(const tpcd_fields *all, tpcd_message *message)
 {
-    return get_bytes(all, "reason", TPCD_TOKEN_STR, &message->reason);
+    return tpcd_fields_bytes(all, "reason", TPCD_TOKEN_STR, &message->reason);
 }
 
 static const struct {
     const char *name;
     tpcd_message_type type;
-    bool (*get)(const fields *all, tpcd_message *message);
+    bool (*get)(const tpcd_fields *all, tpcd_message *message);
 } known_types[] = {
     {"digits", TPCD_MESSAGE_DIGITS, get_digits}, {"clusters", TPCD_MESSAGE_CLUSTERS, get_clusters},
     {"tracks", TPCD_MESSAGE_TRACKS, get_tracks}, {"dropped", TPCD_MESSAGE_DROPPED, get_dropped},
@@ -409,18 +225,18 @@ static const struct {
 
 bool tpcd_message_decode(const uint8_t *data, size_t size, tpcd_message *message, tpcd_error *error)
 {
-    fields all = {.error = error, .over_limit = &message->over_limit};
+    tpcd_fields all = {.error = error, .over_limit = &message->over_limit};
     *message = (tpcd_message){.type = TPCD_MESSAGE_OTHER};
-    if (!list_fields(data, size, &all))
+    if (!tpcd_fields_list(data, size, &all))
         return false;
-    const tpcd_token *type = require(&all, "type", TPCD_TOKEN_STR, "a string");
+    const tpcd_token *type = tpcd_fields_require(&all, "type", TPCD_TOKEN_STR, "a string");
     if (!type)
         return false;
     for (size_t i = 0; i < TPCD_LENGTH(known_types); i++)
         if (tpcd_token_is(type, known_types[i].name)) {
             message->type = known_types[i].type;
-            message->messages =
-                listed_messages(find(&all, "messages"), all.end) | tpcd_message_output(message);
+            message->messages = listed_messages(tpcd_fields_find(&all, "messages"), all.end) |
+                                tpcd_message_output(message);
             return get_header(&all, message) && get_encoding(&all, message) &&
                    known_types[i].get(&all, message);
         }
@@ -430,8 +246,9 @@ bool tpcd_message_decode(const uint8_t *data, size_t size, tpcd_message *message
 bool tpcd_message_lookup(const uint8_t *data, size_t size, const char *key, tpcd_token *value)
 {
     tpcd_error error;
-    fields all = {.error = &error, .over_limit = &(bool){false}};
-    const tpcd_token *found = list_fields(data, size, &all) ? find(&all, key) : NULL;
+    tpcd_fields all = {.error = &error, .over_limit = &(bool){false}};
+    const tpcd_token *found =
+        tpcd_fields_list(data, size, &all) ? tpcd_fields_find(&all, key) : NULL;
     if (found)
         *value = *found;
     return found != NULL;

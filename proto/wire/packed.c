@@ -91,7 +91,7 @@ static entry entry_at(const tpcd_packed_keys *keys, uint32_t index)
     return found;
 }
 
-bool tpcd_check_packed(const tpcd_message *message, tpcd_error *error)
+static bool check_block_list(const tpcd_message *message, tpcd_error *error)
 {
     const tpcd_packed_keys *keys = &message->packed;
     if (shared_checksum(keys->model, keys->model_bytes, keys->entries, keys->blocks) !=
@@ -116,6 +116,40 @@ bool tpcd_check_packed(const tpcd_message *message, tpcd_error *error)
     return bytes == keys->data_bytes ||
            tpcd_fail(error, "`data` has %zu bytes, and the blocks have %" PRIu64, keys->data_bytes,
                      bytes);
+}
+
+bool tpcd_check_packed_codec(const tpcd_fields *all)
+{
+    uint64_t codec;
+    return tpcd_fields_u64(all, "codec", &codec) &&
+           (codec == TPCD_PACKED_CODEC ||
+            tpcd_fail(all->error, "`codec` is %" PRIu64 ", and this tpcd reads codec %d", codec,
+                      TPCD_PACKED_CODEC));
+}
+
+bool tpcd_get_packed_keys(const tpcd_fields *all, tpcd_message *message)
+{
+    tpcd_packed_keys *keys = &message->packed;
+    tpcd_token model, entries, data;
+    if (!tpcd_fields_u32(all, "count", 0, UINT32_MAX, &message->count) ||
+        !tpcd_fields_u32(all, "checksum", 0, UINT32_MAX, &keys->checksum) ||
+        (tpcd_fields_find(all, "loopers_dropped") &&
+         !tpcd_fields_u32(all, "loopers_dropped", 0, UINT32_MAX, &keys->loopers_dropped)) ||
+        !tpcd_fields_bytes(all, "precision", TPCD_TOKEN_STR, &keys->precision) ||
+        !tpcd_fields_bytes(all, "model", TPCD_TOKEN_BIN, &model) ||
+        !tpcd_fields_bytes(all, "blocks", TPCD_TOKEN_BIN, &entries) ||
+        !tpcd_fields_bytes(all, "data", TPCD_TOKEN_BIN, &data))
+        return false;
+    if (entries.count % TPCD_PACKED_ENTRY_BYTES != 0)
+        return tpcd_fail(all->error, "`blocks` has %" PRIu64 " bytes, not a multiple of %d",
+                         entries.count, TPCD_PACKED_ENTRY_BYTES);
+    keys->model = model.body;
+    keys->model_bytes = (uint32_t)model.count;
+    keys->entries = entries.body;
+    keys->blocks = (uint32_t)(entries.count / TPCD_PACKED_ENTRY_BYTES);
+    keys->data = data.body;
+    keys->data_bytes = data.count;
+    return check_block_list(message, all->error);
 }
 
 static void add_damage(tpcd_packed_damage *damage, tpcd_packed_block block)

@@ -3,7 +3,7 @@
 #define TPCD_PROTO_WIRE_PACKED_H
 
 #include "core/base/pool.h"
-#include "proto/wire/message.h"
+#include "proto/wire/fields.h"
 #include "proto/wire/packet.h"
 
 /* The blocks of one part: whole sectors, and at least one of them. */
@@ -21,8 +21,9 @@ bool tpcd_send_packed_part(tpcd_packet *packet, const tpcd_config *config,
                            const tpcd_result *result, tpcd_packed_part part, tpcd_sink sink,
                            tpcd_error *error);
 
-/* For tpcd_message_decode: checks the list of blocks, but not the blocks. */
-bool tpcd_check_packed(const tpcd_message *message, tpcd_error *error);
+/* For tpcd_message_decode. The second checks the list of blocks, but not the blocks. */
+bool tpcd_check_packed_codec(const tpcd_fields *all);
+bool tpcd_get_packed_keys(const tpcd_fields *all, tpcd_message *message);
 
 typedef struct {
     uint32_t blocks, clusters;
