@@ -1,5 +1,5 @@
 /* What makes new particles on the way: decays, conversions and knocked-on electrons. Only their
- * kinematics are here, and transport.c decides where they happen. */
+ * kinematics are here, and offspring.c decides where they happen. */
 #ifndef TPCD_CORE_SIM_PROCESSES_H
 #define TPCD_CORE_SIM_PROCESSES_H
 

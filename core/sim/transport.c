@@ -3,7 +3,7 @@
 #include "core/model/gas.h"
 #include "core/model/rows.h"
 #include "core/sim/events.h"
-#include "core/sim/processes.h"
+#include "core/sim/offspring.h"
 
 static const float CURVATURE_PER_KG = 2.99792458e-4F; /* 1/cm, at q/pT = 1 c/GeV */
 static const float SCATTERING_GEV = 0.0136F;
@@ -12,83 +12,38 @@ static const float WALL_LOSS_GEV = 1.5e-3F, LOSS_AT_THICKNESS = 0.03F /* X0 */;
 static const float WALL_LEAST_COSINE = 0.1F; /* bounds the path of a grazing particle */
 
 static const float GREATEST_TURN = 0.1F; /* in a step, radians: keeps a chord close to its arc */
-static const float LEAST_BETA_GAMMA = 0.08F, LEAST_PT_GEV = 1e-3F; /* slower ones stop */
-static const float LEAST_DELTA_PT_GEV = 1e-4F;
+static const float LEAST_PT_GEV = 1e-3F, LEAST_DELTA_PT_GEV = 1e-4F; /* slower ones stop */
 static const float LONGEST_PATH_CM = 1500;
-static const float LEAST_RETURN_CM = 1e-3F; /* a deposit's way inward: more than rounding */
-static const float PAIRS_PER_RADIATION_LENGTH = 7.0F / 9;
+static const float LEAST_RETURN_CM = 1e-3F;    /* a deposit's way inward: more than rounding */
 static const float DIFFUSION_MARGIN_CM = 2.5F; /* inside the first row, for a step's middle */
 static const float REFRESH_BELOW = 0.995F;     /* of the momentum at which f was worked out */
 
-typedef struct {
-    float x, y, z, phi, tgl;
-} point;
-
-typedef struct {
-    const tpcd_sim_model *model;
-    tpcd_sim_bunch *bunch;
-    tpcd_random random, fate; /* of its scattering, and of the processes */
-
-    point at;
-    float p, mass, charge, least_pt;
-    float life;                     /* c times the proper time left to it, cm */
-    float next_delta;               /* mean free paths to go */
-    float relative_loss, refresh_p; /* f(beta gamma), and the momentum down to which it holds */
-
-    const tpcd_sim_piece *piece; /* the user's deposit that it is making, or NULL */
-
-    int sector; /* on its side */
-    float cos_alpha, sin_alpha, cos_half_sector;
-
-    tpcd_sim_particle truth;
-    tpcd_sim_passage passage;
-    int last_row;
-    bool ionised, turned_back;
-} flight;
-
-static float length_of(float a, float b)
+static float curvature_of(const tpcd_sim_flight *f)
 {
-    return sqrtf(a * a + b * b);
-}
-
-static float pt_of(const flight *f)
-{
-    return f->p / length_of(1, f->at.tgl);
-}
-
-static float curvature_of(const flight *f)
-{
-    return -CURVATURE_PER_KG * f->model->config.bz * f->charge / pt_of(f);
-}
-
-/* `arc` is measured in the transverse plane, and turns the particle by little. */
-static point along_helix(point at, float curvature, float arc)
-{
-    const float half_turn = curvature * arc / 2, chord = arc * (1 - half_turn * half_turn / 6);
-    return (point){at.x + chord * cosf(at.phi + half_turn), at.y + chord * sinf(at.phi + half_turn),
-                   at.z + arc * at.tgl, at.phi + 2 * half_turn, at.tgl};
+    return -CURVATURE_PER_KG * f->model->config.bz * f->charge / tpcd_sim_pt_of(f);
 }
 
 /* The Lorentz force of the field map, as it is half way. */
-static point through_field(const flight *f, float arc)
+static tpcd_sim_point through_field(const tpcd_sim_flight *f, float arc)
 {
     const float nominal = curvature_of(f);
     if (!f->model->flaws.field)
-        return along_helix(f->at, nominal, arc);
-    const point middle = along_helix(f->at, nominal, arc / 2);
+        return tpcd_sim_along_helix(f->at, nominal, arc);
+    const tpcd_sim_point middle = tpcd_sim_along_helix(f->at, nominal, arc / 2);
     double b[3];
     tpcd_field_at(f->model->flaws.field, (const double[]){middle.x, middle.y, middle.z}, b);
     const float c = cosf(middle.phi), s = sinf(middle.phi);
     const float ahead = (float)(b[0] * c + b[1] * s), left = (float)(b[1] * c - b[0] * s);
     const float rise = -nominal * left * (1 + middle.tgl * middle.tgl) * arc;
-    point end = along_helix(f->at, nominal * ((float)b[2] - middle.tgl * ahead), arc);
+    tpcd_sim_point end =
+        tpcd_sim_along_helix(f->at, nominal * ((float)b[2] - middle.tgl * ahead), arc);
     end.z += rise * arc / 2;
     end.tgl += rise;
     return end;
 }
 
 /* Where electrons that start here seem to have started. */
-static point as_read_out(const tpcd_sim_model *model, int side, point at)
+static tpcd_sim_point as_read_out(const tpcd_sim_model *model, int side, tpcd_sim_point at)
 {
     if (!model->flaws.distortions)
         return at;
@@ -101,9 +56,10 @@ static point as_read_out(const tpcd_sim_model *model, int side, point at)
 }
 
 /* Scatters the particle and slows it. `loss` is what a minimum-ionising one would lose. */
-static void cross_material(flight *f, float radiation_lengths, float loss)
+static void cross_material(tpcd_sim_flight *f, float radiation_lengths, float loss)
 {
-    const float energy = length_of(f->p, f->mass), secant = length_of(1, f->at.tgl);
+    const float energy = tpcd_sim_length_of(f->p, f->mass),
+                secant = tpcd_sim_length_of(1, f->at.tgl);
     const float angle =
         SCATTERING_GEV * fabsf(f->charge) * sqrtf(radiation_lengths) * energy / (f->p * f->p);
     uint64_t bits = tpcd_random_bits(&f->random);
@@ -117,18 +73,19 @@ static void cross_material(flight *f, float radiation_lengths, float loss)
     f->p = sqrtf(fmaxf(f->p * f->p - lost * (2 * energy - lost), 0));
 }
 
-static void cross_wall(flight *f)
+static void cross_wall(tpcd_sim_flight *f)
 {
     const float outward = cosf(f->at.phi - tpcd_sim_atan2(f->model, f->at.y, f->at.x));
-    const float slant = 1 / fmaxf(fabsf(outward) / length_of(1, f->at.tgl), WALL_LEAST_COSINE);
+    const float slant =
+        1 / fmaxf(fabsf(outward) / tpcd_sim_length_of(1, f->at.tgl), WALL_LEAST_COSINE);
     const float thickness = f->model->config.wall_thickness;
     cross_material(f, thickness * slant, WALL_LOSS_GEV * (thickness / LOSS_AT_THICKNESS) * slant);
 }
 
-static void find_sector(flight *f, float x, float y)
+static void find_sector(tpcd_sim_flight *f, float x, float y)
 {
     if (f->sector >= 0 &&
-        x * f->cos_alpha + y * f->sin_alpha >= length_of(x, y) * f->cos_half_sector)
+        x * f->cos_alpha + y * f->sin_alpha >= tpcd_sim_length_of(x, y) * f->cos_half_sector)
         return;
     const tpcd_config *config = &f->model->config;
     const int sectors = config->sectors_per_side;
@@ -141,14 +98,14 @@ static void find_sector(flight *f, float x, float y)
     f->cos_half_sector = (float)cos(width / 2);
 }
 
-static void note_state(flight *f, point at)
+static void note_state(tpcd_sim_flight *f, tpcd_sim_point at)
 {
     f->truth.x = at.x;
     f->truth.y = at.y;
     f->truth.z = at.z;
     f->truth.phi = remainderf(at.phi, 2 * (float)M_PI);
     f->truth.tgl = at.tgl;
-    f->truth.qpt = f->charge / pt_of(f);
+    f->truth.qpt = f->charge / tpcd_sim_pt_of(f);
 }
 
 /* The step with its ends in row coordinates. */
@@ -166,7 +123,7 @@ static tpcd_sim_step over_rows(const tpcd_sim_model *model, tpcd_sim_step step)
     return step;
 }
 
-static void count_rows(flight *f, const tpcd_sim_step *step, float arc)
+static void count_rows(tpcd_sim_flight *f, const tpcd_sim_step *step, float arc)
 {
     const tpcd_config *config = &f->model->config;
     if (!f->ionised)
@@ -186,7 +143,7 @@ static void count_rows(flight *f, const tpcd_sim_step *step, float arc)
     }
 }
 
-static void note_arrival(flight *f, float middle, float duration)
+static void note_arrival(tpcd_sim_flight *f, float middle, float duration)
 {
     if (f->turned_back)
         return;
@@ -207,7 +164,7 @@ static bool append_step(tpcd_sim_bunch *bunch, uint32_t sector, const tpcd_sim_s
 }
 
 /* Moves a step, in the present sector, to where its chamber's pads seem to have it. */
-static void misalign(const flight *f, int side, point *start, point *end)
+static void misalign(const tpcd_sim_flight *f, int side, tpcd_sim_point *start, tpcd_sim_point *end)
 {
     const tpcd_chambers *chambers = &f->model->chambers;
     const float c = f->cos_alpha, s = f->sin_alpha;
@@ -220,9 +177,9 @@ static void misalign(const flight *f, int side, point *start, point *end)
         chamber++;
     const int sector = side * f->model->config.sectors_per_side + f->sector;
     const tpcd_chamber_alignment a = f->model->flaws.alignment[sector * TPCD_CHAMBERS + chamber];
-    point *both[] = {start, end};
+    tpcd_sim_point *both[] = {start, end};
     for (size_t i = 0; i < TPCD_LENGTH(both); i++) {
-        point *p = both[i];
+        tpcd_sim_point *p = both[i];
         const float dx = a.dx - a.turn * (p->y * c - p->x * s);
         const float dy =
             a.dy + a.turn * (p->x * c + p->y * s - tpcd_chamber_middle(chambers, chamber));
@@ -233,14 +190,14 @@ static void misalign(const flight *f, int side, point *start, point *end)
 }
 
 /* Records the step from the particle's place to `end`, if pads can see it. */
-static bool ionise(flight *f, point end, float arc)
+static bool ionise(tpcd_sim_flight *f, tpcd_sim_point end, float arc)
 {
     const tpcd_sim_model *model = f->model;
     const float middle_z = (f->at.z + end.z) / 2;
     const int side = middle_z < 0;
     if (side >= model->config.sides)
         return true;
-    point start = as_read_out(model, side, f->at);
+    tpcd_sim_point start = as_read_out(model, side, f->at);
     end = as_read_out(model, side, end);
     find_sector(f, (start.x + end.x) / 2, (start.y + end.y) / 2);
     if (model->flaws.alignment)
@@ -257,7 +214,7 @@ static bool ionise(flight *f, point end, float arc)
         .dtime = mirror * (start.z - end.z) * model->bins_per_cm,
         .drift = model->config.drift_length - fabsf(middle_z),
         .ionisations = model->config.ionisations * model->useful_fraction * f->relative_loss * arc *
-                       length_of(1, start.tgl),
+                       tpcd_sim_length_of(1, start.tgl),
         .electrons = f->piece ? f->piece->electrons : 0,
     };
     const tpcd_sim_step on_rows = over_rows(model, step);
@@ -287,10 +244,10 @@ static bool ionise(flight *f, point end, float arc)
 }
 
 /* A step ends on the central electrode or the pad plane, and does not cross it. */
-static float next_arc(const flight *f, float radius)
+static float next_arc(const tpcd_sim_flight *f, float radius)
 {
     static const float least_cm = 1e-3F;
-    const float secant = length_of(1, f->at.tgl), curvature = fabsf(curvature_of(f));
+    const float secant = tpcd_sim_length_of(1, f->at.tgl), curvature = fabsf(curvature_of(f));
     float arc = fmaxf(TPCD_SIM_STEP_CM / secant, f->model->wall_radius - radius);
     if (arc * curvature > GREATEST_TURN)
         arc = GREATEST_TURN / curvature;
@@ -299,110 +256,32 @@ static float next_arc(const flight *f, float radius)
     return arc * slope > gap + least_cm ? (gap + least_cm) / slope : arc;
 }
 
-static bool is_flying(const flight *f, float radius)
-{
-    return radius < f->model->last_radius && fabsf(f->at.z) < f->model->config.drift_length &&
-           f->p > LEAST_BETA_GAMMA * f->mass && pt_of(f) > f->least_pt;
-}
-
-typedef int (*kinematics)(const tpcd_sim_product *, tpcd_random *, tpcd_sim_product *);
-
-/* Lets a process happen where the particle is, and queues its charged products. */
-static bool give_birth(flight *f, tpcd_sim_process process, kinematics make)
-{
-    const double pt = pt_of(f), phi = f->at.phi;
-    const tpcd_sim_product mother = {f->truth.pdg, {pt * cos(phi), pt * sin(phi), pt * f->at.tgl}};
-    tpcd_sim_product products[TPCD_SIM_MAX_PRODUCTS];
-    const int count = make(&mother, &f->fate, products);
-    if (!TPCD_RESERVE(f->bunch->births, TPCD_SIM_MAX_PRODUCTS))
-        return false;
-    for (const tpcd_sim_product *made = products; made < products + count; made++) {
-        if (tpcd_sim_species_of(made->pdg).charge == 0)
-            continue;
-        const double across = hypot(made->p[0], made->p[1]);
-        f->bunch->births.items[f->bunch->births.count++] =
-            (tpcd_sim_birth){{made->pdg, (float)across, (float)asinh(made->p[2] / across),
-                              (float)atan2(made->p[1], made->p[0]), f->at.x, f->at.y, f->at.z},
-                             {tpcd_random_bits(&f->fate)},
-                             process,
-                             f->truth.id,
-                             f->truth.pdg};
-    }
-    return true;
-}
-
-/* The mother keeps its course: its scattering and its mean loss already count these collisions. */
-static bool knock_on(flight *f, float path)
-{
-    if (isinf(f->next_delta))
-        return true;
-    f->next_delta -= path * f->model->config.gas_density *
-                     (float)tpcd_sim_deltas_per_gram(f->p / length_of(f->p, f->mass));
-    while (f->next_delta < 0) {
-        f->next_delta += (float)tpcd_random_gamma(&f->fate, 1);
-        if (!give_birth(f, TPCD_SIM_DELTA, tpcd_sim_knock_on))
-            return false;
-    }
-    return true;
-}
-
-/* How far a photon gets, in the transverse plane. One that converts in the wall does so on the
- * wall's outer face, so that its pair is not scattered. */
-static float arc_to_conversion(flight *f)
-{
-    static const float face_cm = 0.01F;
-    const tpcd_config *config = &f->model->config;
-    const float secant = length_of(1, f->at.tgl), wall = f->model->wall_radius + face_cm;
-    const float radius = length_of(f->at.x, f->at.y);
-    float lengths = (float)tpcd_random_gamma(&f->fate, 1) / PAIRS_PER_RADIATION_LENGTH / secant;
-    float arc = 0;
-    if (radius < wall) {
-        const float ahead = f->at.x * cosf(f->at.phi) + f->at.y * sinf(f->at.phi);
-        const float outward = sqrtf(ahead * ahead + wall * wall - radius * radius);
-        arc = outward - ahead;
-        lengths = fmaxf(lengths - config->wall_thickness * wall / outward, 0);
-    }
-    return arc + lengths * config->radiation_length;
-}
-
-static bool fly_neutral(flight *f)
-{
-    if (f->p == 0)
-        return true;
-    const bool photon = f->mass == 0;
-    f->at = along_helix(f->at, 0, photon ? arc_to_conversion(f) : f->life * pt_of(f) / f->mass);
-    if (!is_flying(f, length_of(f->at.x, f->at.y)))
-        return true;
-    return photon ? give_birth(f, TPCD_SIM_CONVERSION, tpcd_sim_convert)
-                  : give_birth(f, TPCD_SIM_DECAY, tpcd_sim_decay);
-}
-
-static bool fly(flight *f)
+static bool fly(tpcd_sim_flight *f)
 {
     const tpcd_config *config = &f->model->config;
     const float loss_per_cm = LOSS_GEV_PER_CM * config->gas_density / LOSS_AT_DENSITY;
-    float radius = length_of(f->at.x, f->at.y), flown = 0;
-    while (flown < LONGEST_PATH_CM && is_flying(f, radius)) {
+    float radius = tpcd_sim_length_of(f->at.x, f->at.y), flown = 0;
+    while (flown < LONGEST_PATH_CM && tpcd_sim_is_flying(f, radius)) {
         if (f->p < f->refresh_p) {
             f->relative_loss = tpcd_ionisation(tpcd_bethe_bloch_of(config), f->p / f->mass);
             f->refresh_p = f->p * REFRESH_BELOW;
             f->relative_loss *= f->charge * f->charge;
         }
-        const float arc_to_decay = f->life * pt_of(f) / f->mass;
+        const float arc_to_decay = f->life * tpcd_sim_pt_of(f) / f->mass;
         const float arc = fminf(next_arc(f, radius), arc_to_decay);
-        const float path = arc * length_of(1, f->at.tgl);
-        const point end = through_field(f, arc);
-        const float end_radius = length_of(end.x, end.y);
+        const float path = arc * tpcd_sim_length_of(1, f->at.tgl);
+        const tpcd_sim_point end = through_field(f, arc);
+        const float end_radius = tpcd_sim_length_of(end.x, end.y);
         const bool in_gas = radius >= f->model->wall_radius;
         if (in_gas && !ionise(f, end, arc))
             return false;
         f->at = end;
-        if (in_gas && !knock_on(f, path))
+        if (in_gas && !tpcd_sim_free_deltas(f, path))
             return false;
         f->life -= path * f->mass / f->p;
         f->passage.decayed = arc == arc_to_decay || f->life <= 0;
         if (f->passage.decayed)
-            return give_birth(f, TPCD_SIM_DECAY, tpcd_sim_decay);
+            return tpcd_sim_end_in_decay(f);
         if (in_gas != (end_radius >= f->model->wall_radius))
             cross_wall(f);
         else if (in_gas)
@@ -416,29 +295,31 @@ static bool fly(flight *f)
 }
 
 /* In place of a flight. Without a momentum, truth takes each piece as a straight track. */
-static bool deposit(flight *f, const tpcd_sim_given *given)
+static bool deposit(tpcd_sim_flight *f, const tpcd_sim_given *given)
 {
     const float charge = f->charge;
     for (size_t i = 0; i < given->pieces; i++) {
         f->piece = &f->bunch->collision.events->pieces.items[given->first_piece + i];
         const float *a = f->piece->start, *b = f->piece->end;
         const float chord[] = {b[0] - a[0], b[1] - a[1], b[2] - a[2]};
-        const bool moves = length_of(f->piece->momentum[0], f->piece->momentum[1]) > 0;
+        const bool moves = tpcd_sim_length_of(f->piece->momentum[0], f->piece->momentum[1]) > 0;
         const float *p = moves ? f->piece->momentum : chord;
-        const float pt = fmaxf(length_of(p[0], p[1]), LEAST_DELTA_PT_GEV);
-        f->at = (point){a[0], a[1], a[2], tpcd_sim_atan2(f->model, p[1], p[0]), p[2] / pt};
-        f->p = length_of(pt, p[2]);
+        const float pt = fmaxf(tpcd_sim_length_of(p[0], p[1]), LEAST_DELTA_PT_GEV);
+        f->at = (tpcd_sim_point){a[0], a[1], a[2], tpcd_sim_atan2(f->model, p[1], p[0]), p[2] / pt};
+        f->p = tpcd_sim_length_of(pt, p[2]);
         f->charge = moves ? charge : 0;
-        if (!ionise(f, (point){.x = b[0], .y = b[1], .z = b[2]}, length_of(chord[0], chord[1])))
+        if (!ionise(f, (tpcd_sim_point){.x = b[0], .y = b[1], .z = b[2]},
+                    tpcd_sim_length_of(chord[0], chord[1])))
             return false;
-        f->turned_back |= f->truth.rows > 0 && chord[0] * a[0] + chord[1] * a[1] <
-                                                   -LEAST_RETURN_CM * length_of(a[0], a[1]);
+        f->turned_back |=
+            f->truth.rows > 0 &&
+            chord[0] * a[0] + chord[1] * a[1] < -LEAST_RETURN_CM * tpcd_sim_length_of(a[0], a[1]);
     }
     return true;
 }
 
 /* A user's particle is listed even so, since efficiency counts it. */
-static void note_no_signal(flight *f, const tpcd_sim_origin *origin)
+static void note_no_signal(tpcd_sim_flight *f, const tpcd_sim_origin *origin)
 {
     f->truth.x = origin->x;
     f->truth.y = origin->y;
@@ -449,12 +330,12 @@ static void note_no_signal(flight *f, const tpcd_sim_origin *origin)
     f->passage.first_time = f->passage.last_time = NAN;
 }
 
-static flight take_off(const tpcd_sim_model *model, tpcd_sim_bunch *bunch, uint32_t id)
+static tpcd_sim_flight take_off(const tpcd_sim_model *model, tpcd_sim_bunch *bunch, uint32_t id)
 {
     const tpcd_sim_birth birth = bunch->births.items[id];
     const tpcd_sim_origin origin = birth.origin;
     const tpcd_sim_species species = tpcd_sim_species_of(origin.pdg);
-    flight f = {
+    tpcd_sim_flight f = {
         .model = model,
         .bunch = bunch,
         .random = birth.random,
@@ -477,10 +358,7 @@ static flight take_off(const tpcd_sim_model *model, tpcd_sim_bunch *bunch, uint3
                     birth.mother_pdg, false, origin.x, origin.y, origin.z, TPCD_SIM_NOBODY},
         .last_row = -1,
     };
-    if (species.decay_length > 0 && (model->options.decays || species.charge == 0))
-        f.life = species.decay_length * (float)tpcd_random_gamma(&f.fate, 1);
-    if (model->options.delta_electrons && birth.process != TPCD_SIM_DELTA)
-        f.next_delta = (float)tpcd_random_gamma(&f.fate, 1);
+    tpcd_sim_draw_fate(&f, species.decay_length);
     return f;
 }
 
@@ -511,12 +389,12 @@ bool tpcd_sim_transport(const tpcd_sim_model *model, tpcd_sim_bunch *bunch)
     if (!emit(model, bunch))
         return false;
     for (uint32_t id = 0; id < bunch->births.count; id++) {
-        flight f = take_off(model, bunch, id);
+        tpcd_sim_flight f = take_off(model, bunch, id);
         const tpcd_sim_given *given = bunch->collision.given && id < bunch->count
                                           ? &bunch->collision.given[bunch->first + id]
                                           : NULL;
         if (!(given && given->has_deposits ? deposit(&f, given)
-              : f.charge == 0              ? fly_neutral(&f)
+              : f.charge == 0              ? tpcd_sim_fly_neutral(&f)
                                            : fly(&f)))
             return false;
         if (!model->options.truth || !(f.ionised || given))
