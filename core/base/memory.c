@@ -5,10 +5,10 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { HUGE_PAGE_BYTES = 2 << 20, TRIED_HUGE_PAGES = 6 };
+enum { TRIED_HUGE_PAGES = 6 };
 
-/* Clearing one takes about 0.1 ms, and as many small pages take about 1. */
-static const double SLOW_HUGE_PAGE_SECONDS = 1.5e-3;
+/* Clearing one takes about 0.1 ms. As many small pages take 1 or 2, and then slow tracking by 1. */
+static const double SLOW_HUGE_PAGE_SECONDS = 2.5e-3;
 
 static bool huge_pages_are_quick;
 
@@ -28,15 +28,15 @@ static double thread_seconds(void)
 /* Some hypervisors take a guest's free huge pages away, and hand each back slowly, in pieces. */
 static void try_huge_pages(void)
 {
-    const size_t bytes = (size_t)(TRIED_HUGE_PAGES + 2) * HUGE_PAGE_BYTES;
+    const size_t bytes = (size_t)(TRIED_HUGE_PAGES + 2) * TPCD_HUGE_PAGE_BYTES;
     volatile char *memory = map(bytes);
     if (!memory)
         return;
     huge_pages_are_quick = madvise((void *)memory, bytes, MADV_HUGEPAGE) == 0;
+    const double limit = thread_seconds() + TRIED_HUGE_PAGES * SLOW_HUGE_PAGE_SECONDS;
     for (size_t i = 1; i <= TRIED_HUGE_PAGES && huge_pages_are_quick; i++) {
-        const double start = thread_seconds();
-        memory[i * HUGE_PAGE_BYTES] = 1;
-        huge_pages_are_quick = thread_seconds() - start < SLOW_HUGE_PAGE_SECONDS;
+        memory[i * TPCD_HUGE_PAGE_BYTES] = 1;
+        huge_pages_are_quick = thread_seconds() < limit;
     }
     munmap((void *)memory, bytes);
 }

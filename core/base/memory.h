@@ -4,6 +4,8 @@
 
 #include "core/base/portable.h"
 
+enum { TPCD_HUGE_PAGE_BYTES = 2 << 20 };
+
 /* NULL if there is no room. A page costs memory once it is written. */
 void *tpcd_map_pages(size_t bytes, bool may_be_huge);
 void tpcd_unmap_pages(void *memory, size_t bytes);

@@ -6,9 +6,11 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/base/memory.h"
 #include "daemon/base/interrupt.h"
 #include "daemon/base/log.h"
 #include "daemon/base/spared.h"
@@ -82,7 +84,7 @@ tpcd_error tpcd_inputs_name(tpcd_paths paths)
 struct tpcd_writer {
     const char *name;
     int descriptor;
-    bool created_and_unused;
+    bool created_and_unused, consumes;
     bool seekable; /* a regular file that is ours alone, so that it may be cut short */
     off_t old_size, written;
     TPCD_ARRAY(uint8_t) notices; /* of dropped frames, while the old contents stand */
@@ -139,6 +141,21 @@ static int write_all(const tpcd_writer *writer, const uint8_t *data, size_t size
     return 0;
 }
 
+/* As write_all, and frees each huge page that the span covers as soon as it is written. */
+static int write_and_free(const tpcd_writer *writer, const uint8_t *data, size_t size,
+                          size_t offset)
+{
+    int failure = 0;
+    for (size_t done = 0, step; done < size && !failure; done += step) {
+        step = TPCD_HUGE_PAGE_BYTES - (uintptr_t)(data + done) % TPCD_HUGE_PAGE_BYTES;
+        step = TPCD_MIN(step, size - done);
+        failure = write_all(writer, data + done, step, offset + done);
+        if (step == TPCD_HUGE_PAGE_BYTES)
+            madvise((void *)(data + done), step, MADV_DONTNEED);
+    }
+    return failure;
+}
+
 /* On one thread: ext4 lets only one write to a file at a time, and a file that is written in order
  * has no holes if the program is killed. Returns 0 or an errno. */
 static int write_spans(const tpcd_writer *writer, const tpcd_outgoing *message)
@@ -149,8 +166,10 @@ static int write_spans(const tpcd_writer *writer, const tpcd_outgoing *message)
                         (off_t)message->size);
     int failure = 0;
     for (size_t i = 0, offset = 0; i < message->span_count && !failure; i++) {
-        failure = write_all(writer, message->spans[i].data, message->spans[i].size, offset);
-        offset += message->spans[i].size;
+        const tpcd_span span = message->spans[i];
+        failure = writer->consumes ? write_and_free(writer, span.data, span.size, offset)
+                                   : write_all(writer, span.data, span.size, offset);
+        offset += span.size;
     }
     return failure;
 }
@@ -193,6 +212,11 @@ static bool take_message(void *context, const tpcd_outgoing *message, tpcd_error
 tpcd_sink tpcd_writer_sink(tpcd_writer *writer)
 {
     return (tpcd_sink){take_message, writer};
+}
+
+void tpcd_writer_consume_messages(tpcd_writer *writer)
+{
+    writer->consumes = true;
 }
 
 bool tpcd_writer_sync(tpcd_writer *writer, tpcd_error *error)

@@ -31,6 +31,10 @@ typedef struct tpcd_writer tpcd_writer;
 tpcd_writer *tpcd_writer_open(const char *path, tpcd_error *error);
 /* One thread at a time. After a failure a named file ends with the last whole message. */
 tpcd_sink tpcd_writer_sink(tpcd_writer *writer);
+/* From now on a message's memory is not read again once it is written, and may turn to zeros. The
+ * file's cache then gets the very pages that held the message. So a large result is never in memory
+ * twice, and a virtual machine need not wait for its host to provide fresh pages. */
+void tpcd_writer_consume_messages(tpcd_writer *writer);
 /* Returns once what was written is on the disk. A pipe has none. */
 bool tpcd_writer_sync(tpcd_writer *writer, tpcd_error *error);
 /* Removes a file that it created and wrote nothing to. */

@@ -93,6 +93,11 @@ static void on_closed(void *context, tpcd_assembly *frame)
     const tpcd_header *header = tpcd_assembly_header(frame);
     const int in_flight = r->backend->streams * tpcd_workers_batch_slots_for(r->workers, frame);
     tpcd_workers_wait(r->workers, (uint64_t)in_flight);
+    /* No later frame will reuse the result's memory. A stitched result may lie in held clusters,
+     * which a neighbour still reads, and a GPU's in pinned memory. */
+    if (tpcd_reader_is_exhausted(r->reader) && r->backend->host_is_device &&
+        !r->settings.node.stitch)
+        tpcd_writer_consume_messages(r->writer);
     if (r->output_failed)
         tpcd_assembly_destroy(frame);
     else if (r->flags.share &&

@@ -314,6 +314,13 @@ bool tpcd_reader_ended_frame(const tpcd_reader *reader)
     return reader->ended_frame;
 }
 
+bool tpcd_reader_is_exhausted(const tpcd_reader *reader)
+{
+    const tpcd_input_file *last = reader->input[reader->count - 1].file;
+    return reader->mapped_size > 0 && reader->list.sent == reader->list.pages.count && last &&
+           tpcd_input_file_offset(last) == tpcd_input_file_mapped_size(last);
+}
+
 void tpcd_reader_rewind(tpcd_reader *reader)
 {
     assert(reader->mapped_size > 0);

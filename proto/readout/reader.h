@@ -38,6 +38,8 @@ const char *tpcd_reader_path(const tpcd_reader *reader);
 uint64_t tpcd_reader_last_offset(const tpcd_reader *reader);
 /* Whether the last message was made of raw pages, and is the last of its frame. */
 bool tpcd_reader_ended_frame(const tpcd_reader *reader);
+/* Whether no message can follow. Of a stream that is never known. */
+bool tpcd_reader_is_exhausted(const tpcd_reader *reader);
 
 /* Starts again. All inputs must be mapped. */
 void tpcd_reader_rewind(tpcd_reader *reader);
