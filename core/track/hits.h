@@ -9,7 +9,15 @@
  *
  * Since the values wrap round, only a difference from a nearby point has a meaning. Each half is
  * moved by up to 16 steps so that its five lowest bits give the variance on that axis, as a level
- * on a logarithmic scale. The fit takes the exact positions from the clusters. */
+ * on a logarithmic scale.
+ *
+ * The fit would wait for five more of the clusters' columns. So it reads one more word, the hit's
+ * *detail*, which restores the position to a whole step and has the charges:
+ *
+ *   bits 31 to 23:  qmax, and 22 to 14: qtot, as floats of 4 + 5 bits, from 1 to 2¹⁶
+ *   bit 13:         whether the cluster is split
+ *   bits 12 to 10:  the packed time's next three bits
+ *   bits 9 to 5:    the steps by which the packed time was moved, and 4 to 0: the same for the pad */
 #ifndef TPCD_CORE_TRACK_HITS_H
 #define TPCD_CORE_TRACK_HITS_H
 
@@ -31,6 +39,18 @@ enum {
     TPCD_MAX_STEPS_PER_CELL = 1 << 14,  /* so that the times in a hit range do not wrap */
 };
 
+enum {
+    TPCD_DETAIL_TIME_SHIFT = 5,
+    TPCD_DETAIL_WRAPS_SHIFT = 10,
+    TPCD_DETAIL_WRAP_BITS = 3,
+    TPCD_DETAIL_SPLIT = 1 << 13,
+    TPCD_DETAIL_QTOT_SHIFT = 14,
+    TPCD_DETAIL_QMAX_SHIFT = 23,
+    TPCD_CHARGE_CODES = 1 << 9,
+    TPCD_CHARGE_CODE_SHIFT = 18, /* of a float's bits */
+    TPCD_BITS_OF_ONE = 127 << 23,
+};
+
 /* A track's hits lie far apart in memory, so every column that is read costs a cache miss. To spare
  * the row and sector columns, a small table has one word for each *block* of 64 successive hits:
  *
@@ -50,8 +70,8 @@ typedef struct {
     const tpcd_detector *detector;
     tpcd_clusters clusters;
     tpcd_count count;
-    uint32_t *packed; /* by hit */
-    uint32_t *block;  /* by block of hits */
+    uint32_t *packed, *detail; /* by hit */
+    uint32_t *block;           /* by block of hits */
     float steps_per_bin;
     int32_t least_variance; /* the variance of level 0, as the bits of a float */
 
@@ -137,6 +157,21 @@ TPCD_INLINE vf tpcd_unpack_variance(const tpcd_hits *h, vi half)
                         h->least_variance);
 }
 
+/* Rounds by at most 1.6%, and by 0.6% RMS. Given clusters may have any finite charge. */
+TPCD_INLINE vi tpcd_pack_charge(vf adc)
+{
+    const float greatest_adc = 64512; /* the last code's */
+    const int32_t half_a_code = 1 << (TPCD_CHARGE_CODE_SHIFT - 1);
+    return (vf_bits(vf_clamp(adc, 1, greatest_adc)) + (half_a_code - TPCD_BITS_OF_ONE)) >>
+           (int)TPCD_CHARGE_CODE_SHIFT;
+}
+
+TPCD_INLINE vf tpcd_unpack_charge(vi detail, int shift)
+{
+    return vf_from_bits(((detail >> shift & (TPCD_CHARGE_CODES - 1)) << (int)TPCD_CHARGE_CODE_SHIFT) +
+                        (int)TPCD_BITS_OF_ONE);
+}
+
 /* Returns each hit's sector << 8 | row. */
 TPCD_INLINE vi tpcd_places_of(const tpcd_hits *h, vi hit)
 {
@@ -163,17 +198,15 @@ TPCD_INLINE void tpcd_correct_hit(const tpcd_detector *d, tpcd_placed_hit *hit, 
     hit->point.z = hit->point.z + shift.z;
 }
 
-/* A hit's exact position, with z = 0 for a signal that arrives at `time`. It may be `corrected` for
- * distortions only if that is the electrode time, since the map needs the true z. */
-TPCD_INLINE tpcd_placed_hit tpcd_place_hit(const tpcd_hits *h, vi hit, vf time, bool corrected)
+/* Without the correction for distortions. `pads` counts from the row's middle, and `lead` is by how
+ * many bins the signal arrives before that of z = 0. */
+TPCD_INLINE tpcd_placed_hit tpcd_hit_on_row(const tpcd_hits *h, vi hit, vi packed, vi place,
+                                            tpcd_row_lanes r, vf pads, vf lead)
 {
     const float edge_pads = tpcd_track_parameters.edge_pads;
     const tpcd_detector *d = h->detector;
-    const vi place = tpcd_places_of(h, hit), row = place & 0xff, sector = place >> 8;
-    const vi packed = vi_gather(h->packed, hit);
-    const tpcd_row_lanes r = tpcd_rows_at(d, row);
-    const vf sign = tpcd_side_sign(d, sector),
-             pads = vf_gather(h->clusters.pad, hit) - r.middle_pad;
+    const vi row = place & 0xff, sector = place >> 8;
+    const vf sign = tpcd_side_sign(d, sector);
     tpcd_placed_hit placed = {hit,
                               sector,
                               row,
@@ -182,7 +215,7 @@ TPCD_INLINE tpcd_placed_hit tpcd_place_hit(const tpcd_hits *h, vi hit, vf time, 
                               r.pad_width,
                               vf_gt(vf_abs(pads), r.middle_pad - edge_pads),
                               {pads * (r.pad_width * sign),
-                               (time - vf_gather(h->clusters.time, hit)) * (d->cm_per_bin * sign),
+                               lead * (d->cm_per_bin * sign),
                                tpcd_unpack_variance(h, packed >> 16),
                                tpcd_unpack_variance(h, packed)},
                               {vi_all(0), vf_all(0), vf_all(0)}};
@@ -199,13 +232,51 @@ TPCD_INLINE tpcd_placed_hit tpcd_place_hit(const tpcd_hits *h, vi hit, vf time, 
         placed.point.y = placed.point.y + shift.y;
         placed.point.z = placed.point.z + shift.z;
     }
-    if (d->correction) {
+    if (d->correction)
         placed.in_map =
             tpcd_place_in_table(d, sector, row, placed.point.y + beyond_y, placed.point.z);
-        if (corrected)
-            tpcd_correct_hit(d, &placed, time);
-    }
     return placed;
+}
+
+/* A hit's exact position, with z = 0 for a signal that arrives at `time`. It may be `corrected` for
+ * distortions only if that is the electrode time, since the map needs the true z. */
+TPCD_INLINE tpcd_placed_hit tpcd_place_hit(const tpcd_hits *h, vi hit, vf time, bool corrected)
+{
+    const vi place = tpcd_places_of(h, hit);
+    const tpcd_row_lanes r = tpcd_rows_at(h->detector, place & 0xff);
+    tpcd_placed_hit placed = tpcd_hit_on_row(h, hit, vi_gather(h->packed, hit), place, r,
+                                             vf_gather(h->clusters.pad, hit) - r.middle_pad,
+                                             time - vf_gather(h->clusters.time, hit));
+    if (corrected && h->detector->correction)
+        tpcd_correct_hit(h->detector, &placed, time);
+    return placed;
+}
+
+/* The value of the lowest bits, as a signed number. */
+TPCD_INLINE vi tpcd_wrapped(vi value, int bits)
+{
+    return vi_shift_left(value, 32 - bits) >> (32 - bits);
+}
+
+/* The same from the packed hit and its detail, uncorrected. `steps` holds the time of a hit within
+ * four times min_time_wrap_cm, in steps, and gets this one's. */
+TPCD_INLINE tpcd_placed_hit tpcd_unpack_hit(const tpcd_hits *h, vi hit, vi detail, vf time,
+                                            vi *steps)
+{
+    const int level_bits = TPCD_DETAIL_TIME_SHIFT;
+    const vi place = tpcd_places_of(h, hit), packed = vi_gather(h->packed, hit);
+    const tpcd_row_lanes r = tpcd_rows_at(h->detector, place & 0xff);
+    const vi pad = (packed >> 16) + tpcd_wrapped(detail, level_bits);
+    const vf pads = h->has_long_rows
+                        ? vf_gather(h->clusters.pad, hit) - r.middle_pad
+                        : vf_of(tpcd_wrapped(pad - vi_of(r.middle_pad * TPCD_STEPS_PER_PAD), 16)) *
+                              (1 / TPCD_STEPS_PER_PAD);
+    const vi wraps = detail >> (int)TPCD_DETAIL_WRAPS_SHIFT & ((1 << TPCD_DETAIL_WRAP_BITS) - 1);
+    const vi arrival =
+        (wraps << 16 | (packed & 0xffff)) + tpcd_wrapped(detail >> level_bits, level_bits);
+    *steps = *steps + tpcd_wrapped(arrival - *steps, 16 + TPCD_DETAIL_WRAP_BITS);
+    return tpcd_hit_on_row(h, hit, packed, place, r, pads,
+                           time - vf_of(*steps) * (1 / h->steps_per_bin));
 }
 
 #endif

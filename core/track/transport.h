@@ -55,6 +55,16 @@ TPCD_INLINE tpcd_material tpcd_vacuum(void)
     return none;
 }
 
+/* The arc over Δx, 2 atan(t) / κ, where t = κ Δx / (c₀ + c₁) is the tangent of half the turn. This
+ * Padé approximant is within 3e-4 up to a right angle, and within 1e-6 up to half of that. */
+TPCD_INLINE vf tpcd_arc_over(vf dx, vf turn, vf c_sum)
+{
+    const vf a = c_sum * c_sum, b = turn * turn, a2 = a * a, b2 = b * b;
+    const vf above = vf_fma(a, b * (735.0F / 945), vf_fma(b2, vf_all(64.0F / 945), a2));
+    const vf below = vf_fma(a, b * (1050.0F / 945), vf_fma(b2, vf_all(225.0F / 945), a2));
+    return (dx + dx) * above / (c_sum * below);
+}
+
 /* Moves along the helix to the plane `x`. With s = sin φ, c = cos φ and the curvature κ:
  *
  *   s₁ = s₀ + κ Δx      Δy = Δx (s₀ + s₁) / (c₀ + c₁)      Δz = tgl arc
@@ -70,8 +80,7 @@ TPCD_INLINE vm tpcd_transport(const tpcd_detector *d, tpcd_track *t, const tpcd_
     const vf inverse = 1.0F / (c01 * c_sum), per_c_sum = inverse * c01;
 
     const vf slope = (s0 + s1) * per_c_sum;
-    const vf chord = dx * vf_sqrt(vf_fma(slope, slope, vf_all(1)));
-    const vf arc = chord * vf_short_arc_ratio(vf_square(0.5F * curvature * chord));
+    const vf arc = tpcd_arc_over(dx, turn, c_sum);
     t->x = vf_select(moved, x, t->x);
     t->y = vf_fma(dx, slope, t->y);
     t->z = vf_fma(arc, t->tgl, t->z);

@@ -32,10 +32,9 @@ TPCD_INLINE vm tpcd_near_flawed_pad(const tpcd_hits *h, const tpcd_placed_hit *h
 
 /* The weight that a cluster has for itself. One at the row's end or at a flawed pad has lost or
  * gained charge, and has none. */
-TPCD_INLINE vi tpcd_cluster_weight(const tpcd_hits *h, const tpcd_placed_hit *hit)
+TPCD_INLINE vi tpcd_cluster_weight(const tpcd_hits *h, const tpcd_placed_hit *hit, vi detail)
 {
-    const vi split = vi_gather_bytes(h->clusters.flags, hit->hit) &
-                     (TPCD_CLUSTER_SPLIT_PAD | TPCD_CLUSTER_SPLIT_TIME);
+    const vi split = detail & (int)TPCD_DETAIL_SPLIT;
     vm spoilt = hit->at_edge;
     if (h->detector->flawed_pads)
         spoilt = spoilt | tpcd_near_flawed_pad(h, hit);

@@ -114,11 +114,11 @@ TPCD_INLINE vm tpcd_fit_step(const tpcd_detector *d, tpcd_track *t, const tpcd_m
     return tpcd_transport(d, t, material, x, tpcd_fit_parameters.max_snp, wanted);
 }
 
-TPCD_INLINE tpcd_sample tpcd_sample_of(const tpcd_hits *h, const tpcd_placed_hit *hit)
+TPCD_INLINE tpcd_sample tpcd_sample_of(const tpcd_hits *h, const tpcd_list_cursor *c)
 {
-    const tpcd_sample sample = {
-        {tpcd_charge_of(h->clusters.qtot, hit->hit), tpcd_charge_of(h->clusters.qmax, hit->hit)},
-        tpcd_cluster_weight(h, hit)};
+    const tpcd_sample sample = {{tpcd_unpack_charge(c->detail, TPCD_DETAIL_QTOT_SHIFT),
+                                 tpcd_unpack_charge(c->detail, TPCD_DETAIL_QMAX_SHIFT)},
+                                tpcd_cluster_weight(h, &c->hit, c->detail)};
     return sample;
 }
 
@@ -126,10 +126,9 @@ TPCD_INLINE tpcd_sample tpcd_sample_of(const tpcd_hits *h, const tpcd_placed_hit
  * as its logarithm. */
 TPCD_INLINE vf tpcd_log_charge(const tpcd_fitter *f, int i)
 {
-    const int32_t bits_of_one = 127 << 23;
     const vf charge = vf_max(
         tpcd_fitter_sample(f, i)->charge[TPCD_QTOT] * tpcd_fitter_row(f, i)->per_path, vf_all(1));
-    return vf_of(vf_bits(charge) - bits_of_one) * (TPCD_LN_2 / (1 << 23));
+    return vf_of(vf_bits(charge) - (int)TPCD_BITS_OF_ONE) * (TPCD_LN_2 / (1 << 23));
 }
 
 TPCD_INLINE vf tpcd_break_term(const tpcd_residual *r)
@@ -140,7 +139,7 @@ TPCD_INLINE vf tpcd_break_term(const tpcd_residual *r)
 TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
 {
     const float unknown_cm2 = 1e4F;
-    const int rows_ahead = 3;
+    const int rows_ahead = 4;
     const tpcd_list_lanes *l = &f->lists;
     const tpcd_detector *d = l->hits->detector;
     const float max_chi2 = f->cuts ? tpcd_fit_parameters.outward_max_chi2 : INFINITY;
@@ -149,40 +148,39 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
     tpcd_three_point_state(l, &f->end[TPCD_OUTER]);
     tpcd_track t = f->end[TPCD_OUTER];
     tpcd_material material = tpcd_vacuum();
-    vi entry = l->begin;
     vm active = f->active;
-    tpcd_placed_hit next = tpcd_coming_entry(l, entry);
+    for (int i = 1; i < rows_ahead && TPCD_LANES > 1; i++)
+        tpcd_prefetch_entry(l, l->begin + i);
+    tpcd_list_cursor next = tpcd_first_entry(l);
     vf log_charges = vf_all(0);
     f->rows = f->end_row[TPCD_OUTER] = vi_all(0);
     for (f->max_rows = 0; f->max_rows < d->rows && vm_any(active); f->max_rows++) {
         if (f->max_rows % tpcd_fit_parameters.rows_per_material == 0)
             material = tpcd_fit_material(d, t, f->mass);
         if (TPCD_LANES > 1)
-            tpcd_prefetch_entry(l, entry + rows_ahead);
-        tpcd_placed_hit hit = next;
+            tpcd_prefetch_entry(l, next.entry + rows_ahead);
+        tpcd_placed_hit hit = next.hit;
+        tpcd_sample *sample = tpcd_fitter_sample(f, f->max_rows);
+        *sample = tpcd_sample_of(l->hits, &next);
         if (d->correction)
             tpcd_correct_hit(d, &hit, l->time);
         const vm foreign =
-            l->foreign ? vi_ne(vi_gather_bytes(l->foreign, entry), vi_all(0)) : vm_all(false);
-        vm more = active & vi_lt(entry + 1, l->end);
-        entry = entry + vi_count(more);
-        next = tpcd_coming_entry(l, entry);
+            l->foreign ? vi_ne(vi_gather_bytes(l->foreign, next.entry), vi_all(0)) : vm_all(false);
+        vm more = active & vi_lt(next.entry + 1, l->end);
+        tpcd_read_entry(l, &next, more);
         const vi sector = hit.sector, row_number = hit.row;
         const vm reached = tpcd_fit_step(d, &t, &material, sector, hit.x, active);
-        tpcd_sample *sample = tpcd_fitter_sample(f, f->max_rows);
-        *sample = tpcd_sample_of(l->hits, &hit);
 
         vi uses = vi_all(TPCD_USES_FIRST);
-        const vm doubled = more & vi_eq(next.row, row_number);
+        const vm doubled = more & vi_eq(next.hit.row, row_number);
         if (vm_any(doubled)) {
             const tpcd_track now = t;
             tpcd_placed_hit joined = hit;
             uses =
-                tpcd_join_double_row(l, &now, &joined, &sample->charge[TPCD_QTOT], entry, doubled);
+                tpcd_join_double_row(l, &now, &joined, &sample->charge[TPCD_QTOT], next.entry, doubled);
             hit.point = joined.point;
-            more = more & (vm_not(doubled) | vi_lt(entry + 1, l->end));
-            entry = entry + vi_count(doubled & more);
-            next = tpcd_coming_entry(l, entry);
+            more = more & (vm_not(doubled) | vi_lt(next.entry + 1, l->end));
+            tpcd_read_entry(l, &next, doubled & more);
         }
         tpcd_add_track_variance(d, &t, hit.pitch, &hit.point.vy, &hit.point.vz);
         hit.point.vy =

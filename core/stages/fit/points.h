@@ -22,27 +22,38 @@ TPCD_INLINE tpcd_placed_hit tpcd_list_entry(const tpcd_list_lanes *l, vi entry)
     return tpcd_place_hit(l->hits, vi_gather(l->hit, entry), l->time, l->placed);
 }
 
-/* The same without the correction for distortions, which is fetched meanwhile. */
-TPCD_INLINE tpcd_placed_hit tpcd_coming_entry(const tpcd_list_lanes *l, vi entry)
+/* Goes through the lists' entries in order. */
+typedef struct {
+    vi entry, detail, time_steps;
+    tpcd_placed_hit hit; /* without the correction for distortions, which is fetched meanwhile */
+} tpcd_list_cursor;
+
+/* Stays where it is in the lanes that do not `advance`. */
+TPCD_INLINE void tpcd_read_entry(const tpcd_list_lanes *l, tpcd_list_cursor *c, vm advance)
 {
-    const tpcd_placed_hit hit = tpcd_place_hit(l->hits, vi_gather(l->hit, entry), l->time, false);
+    c->entry = c->entry + vi_count(advance);
+    const vi hit = vi_gather(l->hit, c->entry);
+    c->detail = vi_gather(l->hits->detail, hit);
+    c->hit = tpcd_unpack_hit(l->hits, hit, c->detail, l->time, &c->time_steps);
     if (TPCD_LANES > 1 && l->hits->detector->correction)
-        tpcd_prefetch_correction(l->hits->detector, hit.in_map);
-    return hit;
+        tpcd_prefetch_correction(l->hits->detector, c->hit.in_map);
+}
+
+TPCD_INLINE tpcd_list_cursor tpcd_first_entry(const tpcd_list_lanes *l)
+{
+    tpcd_list_cursor c;
+    c.entry = l->begin;
+    c.time_steps = tpcd_steps_of(vf_gather(l->hits->clusters.time, vi_gather(l->hit, l->begin)) *
+                                 l->hits->steps_per_bin);
+    tpcd_read_entry(l, &c, vm_all(false));
+    return c;
 }
 
 TPCD_INLINE void tpcd_prefetch_entry(const tpcd_list_lanes *l, vi entry)
 {
-    entry = vi_select(vi_lt(entry, l->end), entry, l->end - 1);
-    TPCD_EACH_LANE (lane) {
-        const uint32_t hit = l->hit[TPCD_LANE(entry, lane)];
-        TPCD_PREFETCH(l->hits->packed, hit);
-        TPCD_PREFETCH(l->hits->clusters.pad, hit);
-        TPCD_PREFETCH(l->hits->clusters.time, hit);
-        TPCD_PREFETCH(l->hits->clusters.qtot, hit);
-        TPCD_PREFETCH(l->hits->clusters.qmax, hit);
-        TPCD_PREFETCH(l->hits->clusters.flags, hit);
-    }
+    const vi hit = vi_gather(l->hit, vi_select(vi_lt(entry, l->end), entry, l->end - 1));
+    vi_prefetch(l->hits->packed, hit);
+    vi_prefetch(l->hits->detail, hit);
 }
 
 /* The state at the first hit, from the helix through the first, the middle and the last. A circle
@@ -115,13 +126,6 @@ TPCD_FN void tpcd_place_lists(tpcd_list_lanes *l, vm assumed)
  * better track holds the first. */
 enum { TPCD_USES_FIRST = 1, TPCD_USES_SECOND = 2, TPCD_HAS_SECOND = 4, TPCD_IS_FOREIGN = 8 };
 
-/* Given clusters may have any finite charge. */
-TPCD_INLINE vf tpcd_charge_of(const float *column, vi hit)
-{
-    const float least_adc = 0.01F, greatest_adc = 1e5F;
-    return vf_clamp(vf_gather(column, hit), least_adc, greatest_adc);
-}
-
 /* Where a row has a second hit, the point becomes the charge-weighted mean of those of the two
  * that agree with the track, and their charges add up. Returns the TPCD_USES flags. */
 TPCD_FN vi tpcd_join_double_row(const tpcd_list_lanes *l, const tpcd_track *t,
@@ -141,7 +145,7 @@ TPCD_FN vi tpcd_join_double_row(const tpcd_list_lanes *l, const tpcd_track *t,
         tpcd_add_track_variance(l->hits->detector, t, first->pitch, &point.vy, &point.vz);
         const tpcd_residual r = tpcd_residual_of(t, point);
         agrees[i] = vf_below(vf_max(r.chi2_y, r.chi2_z), tpcd_fit_parameters.double_row_max_chi2);
-        charge[i] = tpcd_charge_of(l->hits->clusters.qtot, both[i]->hit);
+        charge[i] = tpcd_unpack_charge(vi_gather(l->hits->detail, both[i]->hit), TPCD_DETAIL_QTOT_SHIFT);
     }
     const vm uses_second = doubled & agrees[1] & vi_eq(first->sector, second.sector);
     const vm uses_first = agrees[0] | vm_not(uses_second);

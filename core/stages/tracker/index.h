@@ -1,5 +1,5 @@
-/* Prepares the clusters for the searches: works out their variances, and makes the packed hits, the
- * grid and the block words that core/track/hits.h describes. */
+/* Prepares the clusters for the searches: works out their variances, and makes the packed hits, their
+ * details, the grid and the block words that core/track/hits.h describes. */
 #ifndef TPCD_CORE_STAGES_TRACKER_INDEX_H
 #define TPCD_CORE_STAGES_TRACKER_INDEX_H
 
@@ -28,13 +28,13 @@ TPCD_FN void tpcd_shape_grid(const tpcd_hits *h, uint32_t item)
 
 /* Half of a packed hit: the integer nearest to `steps` whose low bits are the variance's level. A
  * float's bits grow about as its logarithm, which gives the level without a call to log. */
-TPCD_INLINE vi tpcd_pack_axis(const tpcd_hits *h, vf steps, vf variance)
+TPCD_INLINE vi tpcd_pack_axis(const tpcd_hits *h, vi steps, vf variance)
 {
     const vf above_least = vf_of(vf_bits(vf_max(variance, vf_all(0))) - h->least_variance);
     const vi level =
         vi_of(vf_clamp(vf_fma(above_least, vf_all(1.0F / TPCD_VARIANCE_STEP), vf_all(0.5F)), 0,
                        TPCD_VARIANCE_LEVELS - 1));
-    return ((tpcd_steps_of(steps) - level + TPCD_VARIANCE_LEVELS / 2) & -TPCD_VARIANCE_LEVELS) |
+    return ((steps - level + TPCD_VARIANCE_LEVELS / 2) & -TPCD_VARIANCE_LEVELS) |
            level;
 }
 
@@ -142,6 +142,21 @@ TPCD_INLINE tpcd_variances tpcd_cluster_variances(const tpcd_hits *h, uint32_t f
     return variances;
 }
 
+/* Of a batch of clusters. The first two are the steps that packing took off each position. */
+TPCD_INLINE vi tpcd_pack_details(const tpcd_clusters *c, uint32_t first, vi pad_rest, vi time_rest,
+                                 vi packed_time)
+{
+    const int rest = TPCD_VARIANCE_LEVELS - 1;
+    const vi split = vi_load_bytes(c->flags + first) &
+                     (TPCD_CLUSTER_SPLIT_PAD | TPCD_CLUSTER_SPLIT_TIME);
+    const vi wraps = packed_time >> 16 & ((1 << TPCD_DETAIL_WRAP_BITS) - 1);
+    return (pad_rest & rest) | vi_shift_left(time_rest & rest, TPCD_DETAIL_TIME_SHIFT) |
+           vi_shift_left(wraps, TPCD_DETAIL_WRAPS_SHIFT) |
+           vi_where(vi_ne(split, vi_all(0)), vi_all(TPCD_DETAIL_SPLIT)) |
+           vi_shift_left(tpcd_pack_charge(vf_load(c->qtot + first)), TPCD_DETAIL_QTOT_SHIFT) |
+           vi_shift_left(tpcd_pack_charge(vf_load(c->qmax + first)), TPCD_DETAIL_QMAX_SHIFT);
+}
+
 /* Packs a batch of hits, and fills their part of the grid. */
 TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
 {
@@ -152,13 +167,16 @@ TPCD_FN void tpcd_index_hits(const tpcd_hits *h, uint32_t first, uint32_t count)
     const vi row = vi_where(live, vi_load_bytes(c->row + first)),
              sector = vi_where(live, vi_load_bytes(c->sector + first));
     const tpcd_variances variances = tpcd_cluster_variances(h, first, item, row, sector);
-    const vi packed_y =
-        tpcd_pack_axis(h, vf_load(c->pad + first) * TPCD_STEPS_PER_PAD, variances.y);
-    const vi packed_z = tpcd_pack_axis(h, vf_load(c->time + first) * h->steps_per_bin, variances.z);
+    const vi pad = tpcd_steps_of(vf_load(c->pad + first) * TPCD_STEPS_PER_PAD);
+    const vi time = tpcd_steps_of(vf_load(c->time + first) * h->steps_per_bin);
+    const vi packed_y = tpcd_pack_axis(h, pad, variances.y);
+    const vi packed_z = tpcd_pack_axis(h, time, variances.z);
+    const vi detail = tpcd_pack_details(c, first, pad - packed_y, time - packed_z, packed_z);
     const vi cell = (sector * d->rows + row) * (int32_t)h->shape->cells +
                     tpcd_cells_of(h, vf_load(c->time + first));
     const vi packed = tpcd_pack_steps_in_lanes(packed_y, packed_z);
-    memcpy(h->packed + first, &packed, sizeof packed); /* the column has spare places at its end */
+    memcpy(h->packed + first, &packed, sizeof packed); /* the columns end in spare places */
+    memcpy(h->detail + first, &detail, sizeof detail);
     tpcd_fill_grid(h, first, live, cell);
     if (first % TPCD_BLOCK_HITS == 0)
         h->block[first / TPCD_BLOCK_HITS] = tpcd_block_word(h, first);
