@@ -1,20 +1,25 @@
 #include "core/cpu/kernel_table.h"
 
-#include "core/pipeline/kernels.h"
+#include "core/cpu/lookahead.h"
 
 #define ITEM_LOOP(name, args_type)                                                                 \
     static void run_##name(const void *args, uint32_t begin, uint32_t end)                         \
     {                                                                                              \
         const args_type own = *(const args_type *)args; /* no store can alias a copy */            \
-        for (uint32_t item = begin; item < end; item++)                                            \
+        for (uint32_t item = begin; item < end; item++) {                                          \
+            tpcd_look_ahead(TPCD_KERNEL_##name, &own, item, end);                                  \
             tpcd_##name(&own, item);                                                               \
+        }                                                                                          \
     }
 
 #define LANES_LOOP(name, args_type)                                                                \
     static void run_##name(const void *args, uint32_t begin, uint32_t end)                         \
     {                                                                                              \
-        for (uint32_t first = begin; first < end; first += TPCD_LANES)                             \
+        for (uint32_t first = begin; first < end; first += TPCD_LANES) {                           \
+            TPCD_EACH_LANE (lane)                                                                  \
+                tpcd_look_ahead(TPCD_KERNEL_##name, args, first + (uint32_t)lane, end);            \
             tpcd_##name(args, first, end);                                                         \
+        }                                                                                          \
     }
 
 #define RANGE_LOOP(name, args_type)                                                                \
@@ -27,8 +32,10 @@
     static void run_##name(const void *args, uint32_t begin, uint32_t end)                         \
     {                                                                                              \
         const args_type own = *(const args_type *)args;                                            \
-        for (uint32_t item = begin; item < end; item++)                                            \
+        for (uint32_t item = begin; item < end; item++) {                                          \
+            tpcd_look_ahead(TPCD_KERNEL_##name, &own, item, end);                                  \
             tpcd_##name(&own, item, (tpcd_team){0, 1});                                            \
+        }                                                                                          \
     }
 
 #define BLOCK_LOOP(name, args_type)                                                                \

@@ -17,7 +17,8 @@
  *   bits 31 to 23:  qmax, and 22 to 14: qtot, as floats of 4 + 5 bits, from 1 to 2¹⁶
  *   bit 13:         whether the cluster is split
  *   bits 12 to 10:  the packed time's next three bits
- *   bits 9 to 5:    the steps by which the packed time was moved, and 4 to 0: the same for the pad */
+ *   bits 9 to 5:    the steps by which the packed time was moved, and 4 to 0: the same for the pad
+ */
 #ifndef TPCD_CORE_TRACK_HITS_H
 #define TPCD_CORE_TRACK_HITS_H
 
@@ -168,8 +169,9 @@ TPCD_INLINE vi tpcd_pack_charge(vf adc)
 
 TPCD_INLINE vf tpcd_unpack_charge(vi detail, int shift)
 {
-    return vf_from_bits(((detail >> shift & (TPCD_CHARGE_CODES - 1)) << (int)TPCD_CHARGE_CODE_SHIFT) +
-                        (int)TPCD_BITS_OF_ONE);
+    return vf_from_bits(
+        ((detail >> shift & (TPCD_CHARGE_CODES - 1)) << (int)TPCD_CHARGE_CODE_SHIFT) +
+        (int)TPCD_BITS_OF_ONE);
 }
 
 /* Returns each hit's sector << 8 | row. */
@@ -214,8 +216,7 @@ TPCD_INLINE tpcd_placed_hit tpcd_hit_on_row(const tpcd_hits *h, vi hit, vi packe
                               r.pitch,
                               r.pad_width,
                               vf_gt(vf_abs(pads), r.middle_pad - edge_pads),
-                              {pads * (r.pad_width * sign),
-                               lead * (d->cm_per_bin * sign),
+                              {pads * (r.pad_width * sign), lead * (d->cm_per_bin * sign),
                                tpcd_unpack_variance(h, packed >> 16),
                                tpcd_unpack_variance(h, packed)},
                               {vi_all(0), vf_all(0), vf_all(0)}};

@@ -176,8 +176,8 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
         if (vm_any(doubled)) {
             const tpcd_track now = t;
             tpcd_placed_hit joined = hit;
-            uses =
-                tpcd_join_double_row(l, &now, &joined, &sample->charge[TPCD_QTOT], next.entry, doubled);
+            uses = tpcd_join_double_row(l, &now, &joined, &sample->charge[TPCD_QTOT], next.entry,
+                                        doubled);
             hit.point = joined.point;
             more = more & (vm_not(doubled) | vi_lt(next.entry + 1, l->end));
             tpcd_read_entry(l, &next, doubled & more);

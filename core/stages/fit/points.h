@@ -145,7 +145,8 @@ TPCD_FN vi tpcd_join_double_row(const tpcd_list_lanes *l, const tpcd_track *t,
         tpcd_add_track_variance(l->hits->detector, t, first->pitch, &point.vy, &point.vz);
         const tpcd_residual r = tpcd_residual_of(t, point);
         agrees[i] = vf_below(vf_max(r.chi2_y, r.chi2_z), tpcd_fit_parameters.double_row_max_chi2);
-        charge[i] = tpcd_unpack_charge(vi_gather(l->hits->detail, both[i]->hit), TPCD_DETAIL_QTOT_SHIFT);
+        charge[i] =
+            tpcd_unpack_charge(vi_gather(l->hits->detail, both[i]->hit), TPCD_DETAIL_QTOT_SHIFT);
     }
     const vm uses_second = doubled & agrees[1] & vi_eq(first->sector, second.sector);
     const vm uses_first = agrees[0] | vm_not(uses_second);

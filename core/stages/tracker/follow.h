@@ -14,7 +14,7 @@
 #include "core/stages/tracker/parameters.h"
 #include "core/track/nearest.h"
 
-enum { TPCD_FOLLOWERS = TPCD_LANES > 1 ? 3 : 1 };
+enum { TPCD_FOLLOWERS = TPCD_LANES > 1 ? 6 : 1 };
 
 /* What one part of a step hands to the next. */
 typedef struct {

@@ -1,5 +1,5 @@
-/* Prepares the clusters for the searches: works out their variances, and makes the packed hits, their
- * details, the grid and the block words that core/track/hits.h describes. */
+/* Prepares the clusters for the searches: works out their variances, and makes the packed hits,
+ * their details, the grid and the block words that core/track/hits.h describes. */
 #ifndef TPCD_CORE_STAGES_TRACKER_INDEX_H
 #define TPCD_CORE_STAGES_TRACKER_INDEX_H
 
@@ -34,8 +34,7 @@ TPCD_INLINE vi tpcd_pack_axis(const tpcd_hits *h, vi steps, vf variance)
     const vi level =
         vi_of(vf_clamp(vf_fma(above_least, vf_all(1.0F / TPCD_VARIANCE_STEP), vf_all(0.5F)), 0,
                        TPCD_VARIANCE_LEVELS - 1));
-    return ((steps - level + TPCD_VARIANCE_LEVELS / 2) & -TPCD_VARIANCE_LEVELS) |
-           level;
+    return ((steps - level + TPCD_VARIANCE_LEVELS / 2) & -TPCD_VARIANCE_LEVELS) | level;
 }
 
 /* The factor 1 + crowding √ρ on a hit's variance. Among many hits, some hold a part of another's
@@ -147,8 +146,8 @@ TPCD_INLINE vi tpcd_pack_details(const tpcd_clusters *c, uint32_t first, vi pad_
                                  vi packed_time)
 {
     const int rest = TPCD_VARIANCE_LEVELS - 1;
-    const vi split = vi_load_bytes(c->flags + first) &
-                     (TPCD_CLUSTER_SPLIT_PAD | TPCD_CLUSTER_SPLIT_TIME);
+    const vi split =
+        vi_load_bytes(c->flags + first) & (TPCD_CLUSTER_SPLIT_PAD | TPCD_CLUSTER_SPLIT_TIME);
     const vi wraps = packed_time >> 16 & ((1 << TPCD_DETAIL_WRAP_BITS) - 1);
     return (pad_rest & rest) | vi_shift_left(time_rest & rest, TPCD_DETAIL_TIME_SHIFT) |
            vi_shift_left(wraps, TPCD_DETAIL_WRAPS_SHIFT) |
