@@ -224,13 +224,14 @@ def test_a_longer_old_output_is_replaced(tpcd, digits_file, expected, tmp_path):
 
 
 def test_a_result_of_many_slices_is_written_whole(tpcd, tmp_path, rng):
-    count = 400_000
+    count = 1_100_000  # so that columns cover huge pages, which are freed as they are written
     highest = {"sector": SECTORS, "row": 152, "pad": 60, "time": 60_000, "qmax": 50, "qtot": 500}
     clusters = {**without(digits(0), "data"), "type": "clusters", "bins": 60_000, "count": count}
     for name, high in highest.items():
         clusters[name] = rng.integers(1, high, count).astype(CLUSTER_COLUMNS[name]).tobytes()
-    target = tmp_path / "out.tpc"
-    tpcd("reco", "-", "-o", target, "--backend", "cpu", "--threads", 3, input=pack([clusters]))
+    source, target = tmp_path / "in.tpc", tmp_path / "out.tpc"
+    source.write_bytes(pack([clusters]))
+    tpcd("reco", source, "-o", target, "--backend", "cpu", "--threads", 3)
     assert target.stat().st_size > 10_000_000
     assert target.read_bytes() == tpcd.reco([clusters]).stdout
 

@@ -35,13 +35,14 @@ START_TEST(a_range_holds_the_first_items_between_its_times)
     }
 }
 
-enum { BINS = 100, ROOM = 1 << 15, MAX_ON_A_ROW = 3 * TPCD_BLOCK_HITS };
+/* The packed times wrap round within these bins, and so do the bits that the details add. */
+enum { FIRST_TIME = 63450, BINS = 100, ROOM = 1 << 15, MAX_ON_A_ROW = 3 * TPCD_BLOCK_HITS };
 
 /* Rows end anywhere in a block, and some rows and whole sectors are empty. */
 static tpcd_clusters scatter_clusters(const tpcd_detector *d, uint64_t seed)
 {
     static uint8_t sector[ROOM], row[ROOM], no_flags[ROOM];
-    static float time[ROOM], zeros[ROOM];
+    static float time[ROOM], pad[ROOM], charge[ROOM], zeros[ROOM];
     uint32_t count = 0;
     for (uint32_t all_row = below(&seed, 3);
          all_row < tpcd_all_rows(d) && count + MAX_ON_A_ROW + TPCD_SPARE_CLUSTERS < ROOM;
@@ -50,7 +51,10 @@ static tpcd_clusters scatter_clusters(const tpcd_detector *d, uint64_t seed)
         for (uint32_t i = 0; i < hits; i++, count++) {
             sector[count] = (uint8_t)(all_row / (uint32_t)d->rows);
             row[count] = (uint8_t)(all_row % (uint32_t)d->rows);
-            time[count] = (float)((i + uniform(&seed)) * BINS / hits);
+            time[count] =
+                FIRST_TIME + floorf((float)((i + uniform(&seed)) * BINS * 256 / hits)) / 256;
+            pad[count] = (float)below(&seed, 256 * (uint32_t)d->pads[row[count]]) / 256 - 0.5F;
+            charge[count] = (float)exp(11 * uniform(&seed));
         }
     }
     return (tpcd_clusters){.count = count,
@@ -58,15 +62,16 @@ static tpcd_clusters scatter_clusters(const tpcd_detector *d, uint64_t seed)
                            .row = row,
                            .time = time,
                            .flags = no_flags,
-                           .pad = zeros,
-                           .qtot = zeros,
+                           .pad = pad,
+                           .qtot = charge,
+                           .qmax = charge,
                            .sigma_pad = zeros,
                            .sigma_time = zeros};
 }
 
-START_TEST(the_index_gives_each_cell_its_first_hit_and_each_hit_its_row)
+START_TEST(the_index_gives_each_cell_its_first_hit_and_each_hit_its_place)
 {
-    static uint32_t packed[ROOM], block[ROOM / TPCD_BLOCK_HITS];
+    static uint32_t packed[ROOM], detail[ROOM], block[ROOM / TPCD_BLOCK_HITS];
     tpcd_config config;
     tpcd_detector d;
     tpcd_config_preset(&config, "alice");
@@ -77,9 +82,11 @@ START_TEST(the_index_gives_each_cell_its_first_hit_and_each_hit_its_row)
                    .clusters = c,
                    .count = tpcd_exactly(c.count),
                    .packed = packed,
+                   .detail = detail,
                    .block = block,
                    .steps_per_bin = 256,
                    .shape = &shape,
+                   .first_time = FIRST_TIME,
                    .bins = BINS};
     const uint32_t cells =
         tpcd_all_rows(&d) * tpcd_grid_shape_for(&h, tpcd_all_rows(&d), c.count).cells;
@@ -96,6 +103,14 @@ START_TEST(the_index_gives_each_cell_its_first_hit_and_each_hit_its_row)
     }
     for (uint32_t hit = 0; hit < c.count; hit++) {
         wrong += tpcd_places_of(&h, (vi)hit) != (c.sector[hit] << 8 | c.row[hit]);
+        vi steps = (FIRST_TIME + (hit % 2 ? 900 : -900)) * 256;
+        const tpcd_point exact = tpcd_place_hit(&h, (vi)hit, FIRST_TIME, false).point;
+        const tpcd_point read =
+            tpcd_unpack_hit(&h, (vi)hit, (vi)detail[hit], FIRST_TIME, &steps).point;
+        wrong += read.y != exact.y || read.z != exact.z;
+        const float qtot = tpcd_unpack_charge((vi)detail[hit], TPCD_DETAIL_QTOT_SHIFT);
+        wrong += fabsf(qtot / c.qtot[hit] - 1) > 0.016F ||
+                 qtot != tpcd_unpack_charge((vi)detail[hit], TPCD_DETAIL_QMAX_SHIFT);
         mixed += block[hit / TPCD_BLOCK_HITS] == TPCD_MIXED_BLOCK;
     }
     free(h.grid);
@@ -106,5 +121,6 @@ START_TEST(the_index_gives_each_cell_its_first_hit_and_each_hit_its_row)
 void add_search_tests(TCase *tests)
 {
     tcase_add_test(tests, a_range_holds_the_first_items_between_its_times);
-    tcase_add_loop_test(tests, the_index_gives_each_cell_its_first_hit_and_each_hit_its_row, 0, 5);
+    tcase_add_loop_test(tests, the_index_gives_each_cell_its_first_hit_and_each_hit_its_place, 0,
+                        5);
 }
