@@ -113,6 +113,7 @@ typedef struct {
     ITEM(key_collisions, tpcd_collision_args)                                                      \
     ITEM(write_collisions, tpcd_collision_args)                                                    \
     ITEM(join_collisions, tpcd_collision_args)                                                     \
+    LANES(identify_daughters, tpcd_pid_args)                                                       \
     ITEM(offer_daughters, tpcd_v0_args)                                                            \
     ITEM(key_daughters, tpcd_v0_args)                                                              \
     ITEM(sort_daughters, tpcd_v0_args)                                                             \

@@ -3,10 +3,12 @@
 #define TPCD_CORE_STAGES_V0S_V0S_H
 
 #include "core/stages/fit/fit.h"
+#include "core/stages/v0s/pid.h"
 
 typedef struct {
     tpcd_v0s columns; /* device */
     tpcd_count count;
+    const tpcd_pid *pid; /* device, by track */
 } tpcd_found_v0s;
 
 /* Before the last fit: the daughters get their V0's collision and its time. */

@@ -2,8 +2,8 @@
  * momentum points back to a collision.
  *
  * Near a first guess each track is a straight line, and so gives two linear equations for the
- * point: one across the track, and one in z. The line of flight from the collision gives two more
- * of the same form. */
+ * point: one across the track, and one in z. The line of flight from the collision gives two
+ * more. */
 #ifndef TPCD_CORE_STAGES_V0S_VERTEX_H
 #define TPCD_CORE_STAGES_V0S_VERTEX_H
 
@@ -19,6 +19,12 @@ typedef struct {
 TPCD_INLINE float tpcd_dot(tpcd_vector a, tpcd_vector b)
 {
     return a.x * b.x + a.y * b.y + a.z * b.z;
+}
+
+TPCD_INLINE tpcd_vector tpcd_times(float factor, tpcd_vector a)
+{
+    const tpcd_vector product = {factor * a.x, factor * a.y, factor * a.z};
+    return product;
 }
 
 /* a + factor b */
@@ -71,14 +77,61 @@ TPCD_INLINE void tpcd_add_equation(tpcd_step_equations *e, tpcd_vector slope, fl
     e->squares += weight * value * value;
 }
 
+/* The two directions in which a point can miss a line. Their product with a step is the miss. */
+TPCD_INLINE tpcd_vector tpcd_leftward(float cosine, float sine)
+{
+    const tpcd_vector slope = {-sine, cosine, 0};
+    return slope;
+}
+
+TPCD_INLINE tpcd_vector tpcd_upward(float cosine, float sine, float tgl)
+{
+    const tpcd_vector slope = {-tgl * cosine, -tgl * sine, 1};
+    return slope;
+}
+
+TPCD_INLINE tpcd_vector tpcd_step_to(const tpcd_global_state *g, tpcd_vector from)
+{
+    const tpcd_vector step = {g->x - from.x, g->y - from.y, g->z - from.z};
+    return step;
+}
+
 /* Adds that the point lies on a state's tangent. */
 TPCD_FN void tpcd_add_line(tpcd_step_equations *e, const tpcd_global_state *g, tpcd_vector guess)
 {
-    const tpcd_vector across = {-g->sine, g->cosine, 0};
-    const tpcd_vector upward = {-g->tgl * g->cosine, -g->tgl * g->sine, 1};
-    const tpcd_vector away = {g->x - guess.x, g->y - guess.y, g->z - guess.z};
-    tpcd_add_equation(e, across, tpcd_dot(across, away), g->cyy);
-    tpcd_add_equation(e, upward, tpcd_dot(upward, away), g->czz);
+    const tpcd_vector left = tpcd_leftward(g->cosine, g->sine), away = tpcd_step_to(g, guess);
+    const tpcd_vector up = tpcd_upward(g->cosine, g->sine, g->tgl);
+    tpcd_add_equation(e, left, tpcd_dot(left, away), g->cyy);
+    tpcd_add_equation(e, up, tpcd_dot(up, away), g->czz);
+}
+
+/* Adds that the point does not miss the line of flight in the direction `normal`. `lever` is the
+ * flight over the momentum. A daughter that is made to pass through the point turns about its hits,
+ * and so turns the line of flight: that changes the slope, and leaves less of its angles' errors.
+ */
+TPCD_FN void tpcd_add_pointing(tpcd_step_equations *e, const tpcd_global_state *g,
+                               tpcd_vector guess, tpcd_vector origin, float variance,
+                               tpcd_vector normal, float lever)
+{
+    tpcd_vector slope = normal;
+    float value = tpcd_dot(normal, tpcd_plus(origin, -1, guess));
+    for (const tpcd_global_state *d = g; d < g + TPCD_DAUGHTERS; d++) {
+        const tpcd_vector left = tpcd_leftward(d->cosine, d->sine);
+        const float pt = tpcd_pt_of(d);
+        const float by_s = lever * pt * tpcd_dot(normal, left), by_t = lever * pt * normal.z;
+        const float by_q =
+            lever * (d->qpt < 0 ? pt : -pt) * tpcd_dot(normal, tpcd_momentum_vector(d));
+        const float with_y = by_s * d->cys + by_q * d->cyq, with_z = by_t * d->czt;
+        const float per_y = with_y / d->cyy, per_z = with_z / d->czz;
+        const tpcd_vector turn =
+            tpcd_plus(tpcd_times(per_y, left), per_z, tpcd_upward(d->cosine, d->sine, d->tgl));
+        slope = tpcd_plus(slope, -1, turn);
+        value -= tpcd_dot(turn, tpcd_step_to(d, guess));
+        variance += TPCD_MAX(by_s * (by_s * d->css + 2 * by_q * d->csq) + by_q * by_q * d->cqq +
+                                 by_t * by_t * d->ctt - with_y * per_y - with_z * per_z,
+                             0);
+    }
+    tpcd_add_equation(e, slope, value, variance);
 }
 
 /* The inverse of the equations' matrix times a vector, by Cramer's rule. */
@@ -120,31 +173,6 @@ TPCD_FN int tpcd_crossings(const tpcd_global_state *g, tpcd_vector *crossing)
     return across2 > 0 ? 2 : 1;
 }
 
-/* A quick test, before the fit: the pair must fly outward there, and agree in z. The crossing's own
- * error along the tracks grows as they become parallel. */
-TPCD_FN bool tpcd_may_meet_at(const tpcd_global_state *g, tpcd_vector crossing)
-{
-    float z[TPCD_DAUGHTERS], outward = 0;
-    tpcd_vector way[TPCD_DAUGHTERS];
-    for (int i = 0; i < TPCD_DAUGHTERS; i++) {
-        const float k = g[i].qpt * g[i].curvature_per_qpt;
-        const float dx = crossing.x - g[i].x, dy = crossing.y - g[i].y, chord2 = dx * dx + dy * dy;
-        const float ahead = dx * g[i].cosine + dy * g[i].sine, u = 0.25F * k * k * chord2;
-        const float arc = sqrtf(chord2) * (1 + u * (1.0F / 6 + u * (3.0F / 40 + u / 5)));
-        const tpcd_vector turned = {g[i].cosine - k * dy, g[i].sine + k * dx, 0};
-        way[i] = turned;
-        z[i] = g[i].z + g[i].tgl * (ahead < 0 ? -arc : arc);
-        outward += ahead;
-    }
-    const float sine = tpcd_cross(way[0], way[1]).z, cosine = tpcd_dot(way[0], way[1]);
-    const float by_first = g[1].tgl - cosine * g[0].tgl, by_second = g[0].tgl - cosine * g[1].tgl;
-    const float variance = (g[0].czz + g[1].czz) * sine * sine + g[0].cyy * by_first * by_first +
-                           g[1].cyy * by_second * by_second;
-    const float off = (z[0] - z[1]) * sine;
-    return (outward > 0 || fabsf(sine) < tpcd_v0_parameters.parallel_sine) &&
-           off * off <= tpcd_v0_parameters.meeting_max_chi2 * variance;
-}
-
 typedef struct {
     tpcd_vector place, momentum[TPCD_DAUGHTERS];
     float distance;             /* between the daughters there */
@@ -155,33 +183,6 @@ typedef struct {
 TPCD_INLINE tpcd_vector tpcd_v0_momentum(const tpcd_v0_vertex *v)
 {
     return tpcd_plus(v->momentum[TPCD_POSITIVE], 1, v->momentum[TPCD_NEGATIVE]);
-}
-
-/* The line of flight, as a state at the collision with the errors that it has at the guess. */
-TPCD_FN tpcd_global_state tpcd_line_of_flight(const tpcd_global_state *g, const tpcd_origin *origin,
-                                              tpcd_vector guess)
-{
-    const tpcd_vector sum = tpcd_plus(tpcd_momentum_vector(&g[0]), 1, tpcd_momentum_vector(&g[1]));
-    const float per_pt = 1 / sqrtf(sum.x * sum.x + sum.y * sum.y);
-    tpcd_global_state line = g[0];
-    line.x = origin->place.x;
-    line.y = origin->place.y;
-    line.z = origin->place.z;
-    line.cosine = sum.x * per_pt;
-    line.sine = sum.y * per_pt;
-    line.tgl = sum.z * per_pt;
-    line.cyy = origin->xy_variance;
-    line.czz = origin->z_variance;
-    const float lever = tpcd_ahead_of(&line, guess.x, guess.y) * per_pt;
-    for (int i = 0; i < TPCD_DAUGHTERS; i++) {
-        const float pt = tpcd_pt_of(&g[i]), share = lever * pt * lever * pt;
-        const float along = g[i].cosine * line.cosine + g[i].sine * line.sine;
-        const float across2 = 1 - along * along, above = g[i].tgl - line.tgl * along;
-        const float relative2 = g[i].cqq * pt * pt;
-        line.cyy += share * (g[i].css * along * along + relative2 * across2);
-        line.czz += share * (g[i].ctt + relative2 * above * above);
-    }
-    return line;
 }
 
 /* `g` are the daughters' states, which this moves to the guess. */
@@ -203,11 +204,16 @@ TPCD_FN tpcd_v0_vertex tpcd_fit_v0_near(const tpcd_detector *d, tpcd_global_stat
         tpcd_add_line(&e, &g[i], guess);
     v.place = tpcd_plus(guess, 1, tpcd_solve(&e, e.sum));
 
-    const tpcd_global_state line = tpcd_line_of_flight(g, origin, guess);
-    const float per_secant = 1 / sqrtf(1 + line.tgl * line.tgl);
-    const tpcd_vector way = {line.cosine * per_secant, line.sine * per_secant,
-                             line.tgl * per_secant};
-    tpcd_add_line(&e, &line, guess);
+    const tpcd_vector sum = tpcd_plus(tpcd_momentum_vector(&g[0]), 1, tpcd_momentum_vector(&g[1]));
+    const float per_pt = 1 / sqrtf(sum.x * sum.x + sum.y * sum.y);
+    const tpcd_vector way = tpcd_times(1 / sqrtf(tpcd_dot(sum, sum)), sum);
+    const float cosine = sum.x * per_pt, sine = sum.y * per_pt;
+    const float lever =
+        ((guess.x - origin->place.x) * cosine + (guess.y - origin->place.y) * sine) * per_pt;
+    tpcd_add_pointing(&e, g, guess, origin->place, origin->xy_variance, tpcd_leftward(cosine, sine),
+                      lever);
+    tpcd_add_pointing(&e, g, guess, origin->place, origin->z_variance,
+                      tpcd_upward(cosine, sine, sum.z * per_pt), lever);
     const tpcd_vector step = tpcd_solve(&e, e.sum);
     v.chi2 = TPCD_MAX(e.squares - tpcd_dot(step, e.sum), 0);
     v.flight = tpcd_dot(way, tpcd_plus(tpcd_plus(guess, 1, step), -1, origin->place));

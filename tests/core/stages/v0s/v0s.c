@@ -10,6 +10,7 @@ typedef struct {
 } decay;
 
 static const double PHI = 0.55, VERTEX_Z = 3;
+static const double HADRON_ADC = 72, ELECTRON_ADC = 108; /* of a cluster, at right angles to z */
 static const decay DECAYS[] = {
     {310, 0.497611, PION_GEV, PION_GEV, 1.5, 0.5, 20},
     {310, 0.497611, PION_GEV, PION_GEV, 1.5, 0, 15}, /* a daughter on each side */
@@ -28,9 +29,13 @@ static void add_decay(scene *s, decay d, double miss)
     for (int charge = -1; charge <= 1; charge += 2) {
         const double pt = d.pt * (charge > 0 ? share : 1 - share), q = charge * part;
         const double ahead = pt - q * d.tgl / secant, pz = pt * d.tgl + q / secant;
-        add_helix(s, (helix){charge / hypot(ahead, q), PHI + atan2(q, ahead), pz / hypot(ahead, q),
-                             VERTEX_Z + d.radius * d.tgl + miss, d.radius * cos(PHI),
-                             .y = d.radius * sin(PHI)});
+        const double tgl = pz / hypot(ahead, q);
+        const uint32_t made = add_helix(s, (helix){charge / hypot(ahead, q), PHI + atan2(q, ahead),
+                                                   tgl, VERTEX_Z + d.radius * d.tgl + miss,
+                                                   d.radius * cos(PHI), .y = d.radius * sin(PHI)});
+        for (uint32_t i = s->clusters.count - made; i < s->clusters.count; i++)
+            s->clusters.qtot[i] =
+                (float)((d.species == 22 ? ELECTRON_ADC : HADRON_ADC) * hypot(1, tgl));
     }
 }
 
@@ -77,6 +82,43 @@ START_TEST(a_pair_that_points_to_no_collision_is_no_v0)
     ck_assert_uint_eq(s->result.v0s.count, 0);
 }
 
+static double log_odds_of(decay d)
+{
+    scene *s = scene_with(d, 0);
+    run(s);
+    ck_assert_uint_eq(s->result.v0s.count, 1);
+    return *s->result.v0s.log_odds;
+}
+
+/* Otherwise the selection would make a peak out of chance pairs. */
+START_TEST(a_mass_on_the_peak_has_no_better_odds_than_the_side_bands)
+{
+    decay below = DECAYS[_i ? 3 : 0], above = below;
+    const double on_peak = log_odds_of(below), aside = _i ? 0.015 : 0.04;
+    below.mass -= aside;
+    above.mass += aside;
+    ck_assert_double_eq_tol(on_peak, (log_odds_of(below) + log_odds_of(above)) / 2, 0.3);
+}
+
+/* The positive daughter's clusters come last. At 0.5 GeV/c twice the charge is a kaon's. */
+START_TEST(a_daughter_with_another_species_dedx_lowers_the_odds)
+{
+    const decay d = {310, 0.497611, PION_GEV, PION_GEV, 0.9, 0.3, 20};
+    const double as_pions = log_odds_of(d);
+    scene *s = scene_with(d, 0);
+    s->config.v0_min_log_odds = -10;
+    for (uint32_t i = s->clusters.count - (uint32_t)s->config.rows; i < s->clusters.count; i++)
+        s->clusters.qtot[i] *= 2;
+    run(s);
+    uint32_t found = 0;
+    for (uint32_t i = 0; i < s->result.v0s.count; i++)
+        if (fabs(hypotf(s->result.v0s.x[i], s->result.v0s.y[i]) - d.radius) < 2) {
+            ck_assert_double_lt(s->result.v0s.log_odds[i], as_pions - 3);
+            found++;
+        }
+    ck_assert_uint_eq(found, 1);
+}
+
 START_TEST(the_keys_choose_what_is_published)
 {
     scene *s = scene_with(DECAYS[0], 0);
@@ -95,7 +137,7 @@ START_TEST(the_keys_choose_what_is_published)
 
 static int crowd_of_daughters(const scene *s, uint32_t track)
 {
-    return track == *s->result.v0s.positive || track == *s->result.v0s.negative ? 200 : 1;
+    return track == *s->result.v0s.positive ? 1100 : track == *s->result.v0s.negative ? 3 : 1;
 }
 
 /* Given lists may repeat. Ties have a fixed winner, so only one pair of them choose each other. */
@@ -116,6 +158,8 @@ void add_v0_tests(TCase *tests)
     tcase_add_loop_test(tests, a_decay_gives_its_vertex_its_mass_and_its_daughters_time, 0,
                         TPCD_LENGTH(DECAYS));
     tcase_add_test(tests, a_pair_that_points_to_no_collision_is_no_v0);
+    tcase_add_loop_test(tests, a_mass_on_the_peak_has_no_better_odds_than_the_side_bands, 0, 2);
+    tcase_add_test(tests, a_daughter_with_another_species_dedx_lowers_the_odds);
     tcase_add_test(tests, the_keys_choose_what_is_published);
     tcase_add_test(tests, a_crowd_of_daughters_meets_the_cap);
 }
