@@ -40,7 +40,7 @@ TPCD_PARAMETERS struct {
     .ionisation_factor = 5940,       /* in the Bethe-Bloch logarithm (ALICE) */
     .plateau_beta_gamma = 3.5F,      /* where the density effect sets in (ALICE) */
     .loss_correlation_cm = 100,  /* the path for which the loss's uncertainty holds (empirical) */
-    .no_field_qpt = 2,           /* c/GeV, assumed where no curvature is measured (empirical) */
+    .no_field_qpt = 2.5F,        /* c/GeV, assumed where no curvature is measured (empirical) */
     .material_min_qpt = 0.01F,   /* c/GeV (guard) */
     .material_max_qpt = 100,     /* c/GeV (guard) */
     .material_min_beta2 = 0.02F, /* (guard) */
