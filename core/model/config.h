@@ -82,6 +82,7 @@ typedef float tpcd_sector_angle;
     X(float, merge_chi2, "merger.max_chi2", 25, 1, 1000, "", "greatest chi-squared between two segments or legs that are joined") \
     X(bool, join_loopers, "merger.loopers", true, 0, 1, "", "join the legs of a curling particle into one track") \
     X(bool, join_cosmics, "merger.cosmics", true, 0, 1, "", "join the two halves of a cosmic muon into one track") \
+    X(bool, resolve_bundles, "bundles.enabled", true, 0, 1, "", "split the clusters that stiff tracks share, and pick their hits again") \
     X(bool, find_kinks, "kinks.enabled", true, 0, 1, "", "part tracks where they break, and pair mothers with daughters") \
     X(float, break_chi2, "kinks.break_chi2", 13, 5, 1e6F, "", "a stiff track is parted on trial if its chi-squared would fall by more") \
     X(bool, find_collisions, "collisions.enabled", true, 0, 1, "", "find collisions, and give their tracks their time") \

@@ -11,7 +11,7 @@
     X(clusters)                                                                                    \
     X(sector_tracks)                                                                               \
     X(extrapolation)                                                                               \
-    X(merge) X(loopers) X(collisions) X(fit) X(attachment) X(packing) X(kinks) X(v0s)
+    X(merge) X(loopers) X(collisions) X(fit) X(attachment) X(packing) X(kinks) X(v0s) X(bundles)
 
 typedef enum {
 #define TPCD_STAGE_ID(name) TPCD_STAGE_##name,
@@ -50,6 +50,8 @@ typedef enum {
     X(merges_across_electrode, "segments joined across the central electrode")                     \
     X(merges_of_legs, "legs joined into loopers")                                                  \
     X(merges_of_cosmics, "those of them that are the halves of a cosmic muon")                     \
+    X(strands, "close tracks whose clusters were picked anew, or split among them")                \
+    X(twins, "tracks that were found within the clusters of another")                              \
     X(breaks, "tracks parted at a sudden change of direction or momentum")                         \
     X(pileup_tracks, "with trigger.pileup: tracks that cannot be the trigger's")                   \
     X(kinks, "kinks found")                                                                        \
@@ -69,6 +71,9 @@ typedef enum {
     X(capped_merge_searches, "searches of a sector that had too many ends in their time")          \
     X(capped_merge_pairs, "ends that were compared only with the nearest segments")                \
     X(capped_merge_rows, "clusters left out of a joined segment, as the third on a row")           \
+    X(capped_bundle_searches, "searches for close tracks that had too many in their time")         \
+    X(capped_bundle_neighbours, "tracks that split clusters with only some of those close by")     \
+    X(capped_strands, "close tracks left as they were in a frame with too many")                   \
     X(capped_breaks, "tracks left whole in a frame with too many breaks")                          \
     X(capped_kink_pairs, "ends that were tried only with the nearest daughters")                   \
     X(capped_leg_searches, "searches for a looper's next leg that had too many ends")              \

@@ -9,6 +9,7 @@
 #include "core/runtime/utility_kernels.h"
 #include "core/stages/attachment/legs.h"
 #include "core/stages/attachment/settle.h"
+#include "core/stages/bundles/lists.h"
 #include "core/stages/clusters/tiles.h"
 #include "core/stages/collisions/drift_offset.h"
 #include "core/stages/collisions/publish.h"

@@ -5,6 +5,7 @@
 #include "core/pipeline/held_clusters.h"
 #include "core/pipeline/stitch.h"
 #include "core/stages/attachment/attachment.h"
+#include "core/stages/bundles/bundles.h"
 #include "core/stages/kinks/kinks.h"
 #include "core/stages/loopers/loopers.h"
 #include "core/stages/merger/merger.h"
@@ -46,6 +47,22 @@ static void queue_collisions(tpcd_batch_slot *slot, const tpcd_tracking *t)
     tpcd_watch_conditions(work, &slot->conditions, t, &slot->collisions);
 }
 
+/* Turns fitted segments into legs. What the bundles change is fitted along with the parts of
+ * breaks, which saves a GPU a long launch. */
+static void queue_legs(tpcd_work *work, tpcd_tracking *t)
+{
+    const tpcd_config *c = &work->detector.config;
+    tpcd_merge(work, &t->hits, &t->legs);
+    if (!work->detector.has_field)
+        return;
+    uint32_t *stale = c->resolve_bundles ? tpcd_resolve_bundles(work, &t->hits, &t->legs) : NULL;
+    if (c->find_kinks)
+        tpcd_find_kinks(work, &t->hits, &t->legs, stale);
+    else if (c->resolve_bundles)
+        tpcd_refit(work, &t->hits, &t->legs,
+                   tpcd_list_where(work, stale, t->legs.lists.count.upper_bound));
+}
+
 static void queue_tracks(tpcd_batch_slot *slot, const tpcd_device_clusters *clusters)
 {
     tpcd_work *work = &slot->work;
@@ -64,9 +81,7 @@ static void queue_tracks(tpcd_batch_slot *slot, const tpcd_device_clusters *clus
         tpcd_time_given_lists(work, &t.hits, &segments);
     t.legs = tpcd_fit_all(work, &t.hits, &segments);
     if (!given)
-        tpcd_merge(work, &t.hits, &t.legs);
-    if (!given && work->detector.config.find_kinks && work->detector.has_field)
-        tpcd_find_kinks(work, &t.hits, &t.legs);
+        queue_legs(work, &t);
     t.chains = tpcd_make_tracks(work, &t.hits, &t.legs, clusters->may_be_borrowed);
     tpcd_time_pileup(work, &t);
     t.columns = tpcd_take_tracks(work, t.chains.count.upper_bound);

@@ -65,11 +65,23 @@ typedef struct {
     ITEM(join_segments, tpcd_join_args)                                                            \
     ITEM(halve_crossings, tpcd_crossing_args)                                                      \
     ITEM(time_crossings, tpcd_crossing_args)                                                       \
+    ITEM(key_axes, tpcd_axis_args)                                                                 \
+    ITEM(flag_strands, tpcd_axis_args)                                                             \
+    ITEM(plan_strands, tpcd_axis_args)                                                             \
+    BLOCK(start_strands, tpcd_strand_args)                                                         \
+    BLOCK(follow_strands, tpcd_strand_args)                                                        \
+    ITEM(part_strands, tpcd_strand_args)                                                           \
+    BLOCK(list_strands, tpcd_strand_list_args)                                                     \
+    ITEM(flag_twins, tpcd_strand_list_args)                                                        \
+    ITEM(install_strands, tpcd_strand_list_args)                                                   \
     ITEM(flag_breaks, tpcd_part_args)                                                              \
     ITEM(part_lists, tpcd_part_args)                                                               \
     ITEM(mend_breaks, tpcd_part_args)                                                              \
     RANGE(match_kinks, tpcd_kink_args)                                                             \
     ITEM(settle_kinks, tpcd_kink_args)                                                             \
+    LANES(trace_kinked_legs, tpcd_locate_args)                                                     \
+    WARP(cost_borders, tpcd_locate_args)                                                           \
+    ITEM(choose_borders, tpcd_locate_args)                                                         \
     ITEM(trim_at_kinks, tpcd_kink_args)                                                            \
     ITEM(size_kinked_lists, tpcd_kink_args)                                                        \
     ITEM(take_handed_hits, tpcd_kink_args)                                                         \

@@ -27,7 +27,7 @@ typedef struct {
 
 enum { TRIGGER_BIN = 16 }; /* before the collision, so that some tracks seem to be pile-up */
 enum { AIMED_PARTICLES = 36, CURLING_PARTICLES = 2 };
-enum { UNSTABLE_PARTICLES = 36 };
+enum { UNSTABLE_PARTICLES = 36, CLOSE_PARTICLES = 12 };
 enum { FIRST_DEAD_ROW = 84, END_DEAD_ROW = 112 };
 
 static const trial TRIALS[] = {
@@ -70,7 +70,7 @@ typedef struct {
 
     /* What the present frame is made of. */
     tpcd_sim *sim;
-    tpcd_sim_origin gun[AIMED_PARTICLES + UNSTABLE_PARTICLES];
+    tpcd_sim_origin gun[AIMED_PARTICLES + UNSTABLE_PARTICLES + CLOSE_PARTICLES];
     tpcd_piece pieces[TPCD_MAX_SECTORS + 1];
     tpcd_clusters clusters;
     void *memory;
@@ -214,6 +214,18 @@ static void aim_unstable(tpcd_sim_origin *gun)
                                    .phi = golden_angle * (float)i};
 }
 
+/* Pairs of stiff pions whose clusters merge on many rows. */
+static void aim_close(tpcd_sim_origin *gun)
+{
+    static const float pt_gev = 8, eta = 0.08F, least_angle = 0.002F, angle_step = 0.0003F;
+    for (int i = 0; i < CLOSE_PARTICLES; i++)
+        gun[i] = (tpcd_sim_origin){.pdg = TPCD_PDG_PION,
+                                   .pt = pt_gev,
+                                   .eta = -eta,
+                                   .phi = 0.2F + 0.7F * (float)(i >> 1) +
+                                          (i % 2 ? least_angle + angle_step * (float)i : 0)};
+}
+
 static bool simulate(bench *b, const trial *t, tpcd_frame *frame, tpcd_error *error)
 {
     tpcd_sim_options options = tpcd_sim_defaults(TPCD_SIM_PBPB);
@@ -228,6 +240,7 @@ static bool simulate(bench *b, const trial *t, tpcd_frame *frame, tpcd_error *er
     if (t->faulty) {
         aim(b->gun, &b->config);
         aim_unstable(b->gun + AIMED_PARTICLES);
+        aim_close(b->gun + AIMED_PARTICLES + UNSTABLE_PARTICLES);
         options.gun = b->gun;
         options.gun_count = TPCD_LENGTH(b->gun);
     }

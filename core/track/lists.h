@@ -21,26 +21,57 @@ typedef struct {
     uint16_t species;      /* a tpcd_species, whose mass the fit takes */
 } tpcd_hit_list;
 
+/* One track's part of a cluster that holds several. */
+typedef struct {
+    float dy, dz; /* from the cluster's centre, in cm */
+    float share;  /* of the charge */
+} tpcd_hit_split;
+
 /* A merged list takes the place of its first part and empties the others. A list that is parted
- * appends one. `hit` has three ranges of `hit_count` places: for the segments, for merged lists,
- * and for those that gain hits at a kink. */
+ * appends one, and so does a twin in a bundle. `hit` has four ranges: for the segments, for merged
+ * lists, for those that gain hits at a kink, and for those of bundles. */
 typedef struct {
     tpcd_hit_list *list;
     uint32_t *hit;
     uint8_t *foreign; /* parallel to `hit`: whether a better track holds it too; or NULL */
     tpcd_count count;
-    uint32_t hit_count; /* at most, before any merging */
+    uint32_t hit_count;    /* at most, before any merging */
+    uint32_t split_room;   /* the size of the last range */
+    tpcd_hit_split *split; /* parallel to that range, or NULL */
 } tpcd_hit_lists;
+
+/* How many of so many lists may take part in bundles. */
+TPCD_FN uint32_t tpcd_max_strands(uint32_t lists)
+{
+    return TPCD_MIN(lists, 64 + lists / 32);
+}
+
+/* Each of those, and its twin, may get a hit on every row. */
+TPCD_FN uint32_t tpcd_split_room(uint32_t lists, int rows)
+{
+    return 2 * tpcd_max_strands(lists) * (uint32_t)rows;
+}
+
+/* How many lists that many may become by being parted. */
+TPCD_FN uint32_t tpcd_room_for_breaks(uint32_t lists)
+{
+    return lists + lists / 2 + TPCD_MIN(lists, 64U);
+}
 
 /* How many lists that many segments may become. `list` and the fits have room for those. */
 TPCD_FN uint32_t tpcd_list_room(uint32_t segments)
 {
-    return segments + segments / 2 + TPCD_MIN(segments, 64U);
+    return tpcd_room_for_breaks(segments + tpcd_max_strands(segments));
+}
+
+TPCD_FN uint32_t tpcd_first_split_entry(const tpcd_hit_lists *lists)
+{
+    return lists->hit_count * 3 + lists->split_room;
 }
 
 TPCD_FN size_t tpcd_hit_room(const tpcd_hit_lists *lists)
 {
-    return (size_t)lists->hit_count * 3;
+    return (size_t)lists->hit_count * 3 + (size_t)lists->split_room * 2;
 }
 
 enum { TPCD_QTOT, TPCD_QMAX, TPCD_CHARGES };

@@ -1,7 +1,7 @@
 tpcd_check(core LIBRARIES tpcd_core
   SOURCES scene.c base/maths.c base/pool.c track/searches.c stages/fit/fit.c
           stages/loopers/loopers.c stages/v0s/v0s.c stages/collisions/collisions.c
-          stages/kinks/kinks.c pipeline/frames.c pipeline/tracking.c)
+          stages/bundles/bundles.c stages/kinks/kinks.c pipeline/frames.c pipeline/tracking.c)
 tpcd_check(forecast SOURCES runtime/forecast.c LIBRARIES tpcd_strict)
 tpcd_check(correction_table SOURCES pipeline/correction_table.c LIBRARIES tpcd_core)
 tpcd_check(phases SOURCES pipeline/phases.c LIBRARIES tpcd_strict)

@@ -198,6 +198,7 @@ void add_tests(TCase *tests)
     add_pool_tests(tests);
     add_tracking_tests(tests);
     add_fit_tests(tests);
+    add_bundle_tests(tests);
     add_kink_tests(tests);
     add_looper_tests(tests);
     add_collision_tests(tests);

@@ -66,6 +66,7 @@ void add_search_tests(TCase *tests);
 void add_pool_tests(TCase *tests);
 void add_tracking_tests(TCase *tests);
 void add_fit_tests(TCase *tests);
+void add_bundle_tests(TCase *tests);
 void add_kink_tests(TCase *tests);
 void add_looper_tests(TCase *tests);
 void add_collision_tests(TCase *tests);

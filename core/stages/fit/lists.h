@@ -159,8 +159,8 @@ TPCD_FN void tpcd_store_fit(const tpcd_fitter *f, int lane, tpcd_fit *fit, uint8
 /* Returns the lanes whose time is assumed. */
 TPCD_FN vm tpcd_load_lists(const tpcd_fit_args *a, vi index, tpcd_fitter *f)
 {
-    tpcd_list_lanes lists = {&a->hits,  a->legs.lists.hit,     vi_all(0), vi_all(0),
-                             vf_all(0), a->legs.lists.foreign, false};
+    tpcd_list_lanes lists = {&a->hits,  a->legs.lists.hit, vi_all(0), vi_all(0),
+                             vf_all(0), &a->legs.lists,    false};
     vi species = vi_all(0), source = vi_all(0);
     TPCD_EACH_LANE (lane) {
         const tpcd_hit_list list = a->legs.lists.list[TPCD_LANE(index, lane)];

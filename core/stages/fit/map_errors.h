@@ -185,8 +185,8 @@ TPCD_FN void tpcd_add_map_errors(const tpcd_publish_args *a, uint32_t first, uin
         return;
     tpcd_track end[TPCD_ENDS];
     const vf mass = tpcd_load_published_ends(a, index, live, end);
-    tpcd_list_lanes lists = {&a->hits, a->legs.lists.hit, vi_all(0), vi_all(0), end->time, NULL,
-                             false};
+    tpcd_list_lanes lists = {&a->hits,  a->legs.lists.hit, vi_all(0), vi_all(0),
+                             end->time, &a->legs.lists,    false};
     vi points = vi_all(0);
     TPCD_EACH_LANE (lane) {
         const tpcd_hit_list list = a->legs.lists.list[TPCD_LANE(index, lane)];

@@ -20,7 +20,7 @@ TPCD_PARAMETERS struct {
     float refit_above_shift_bins;
     int reference_max_sectors;
     float constraint_max_chi2, volume_slack_cm;
-    float edge_variance_pads2, foreign_suspicion, suspect_above_log_charge;
+    float edge_variance_pads2, split_inflation, foreign_suspicion, suspect_above_log_charge;
     float suspicion_per_log_charge, max_charge_suspicion, break_max_hit_chi2, break_max_offset_chi2;
 } tpcd_fit_parameters = {
     /* The errors of the first state: wide enough to leave the result to the hits (empirical). */
@@ -48,6 +48,7 @@ TPCD_PARAMETERS struct {
 
     /* Hits that mislead, and breaks; passes.h has the formulas (empirical). */
     .edge_variance_pads2 = 0.5F, /* added in y: edge clusters of successive rows err the same way */
+    .split_inflation = 4, /* of the squared shift of a split cluster: successive rows err alike */
     .foreign_suspicion = 7.5F,
     .suspect_above_log_charge = 0.5F, /* over the track's mean */
     .suspicion_per_log_charge = 5,

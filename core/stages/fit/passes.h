@@ -164,8 +164,10 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
         *sample = tpcd_sample_of(l->hits, &next);
         if (d->correction)
             tpcd_correct_hit(d, &hit, l->time);
-        const vm foreign =
-            l->foreign ? vi_ne(vi_gather_bytes(l->foreign, next.entry), vi_all(0)) : vm_all(false);
+        tpcd_take_own_part(l->all, next.entry, &hit.point, sample->charge);
+        const vm foreign = l->all->foreign
+                               ? vi_ne(vi_gather_bytes(l->all->foreign, next.entry), vi_all(0))
+                               : vm_all(false);
         vm more = active & vi_lt(next.entry + 1, l->end);
         tpcd_read_entry(l, &next, more);
         const vi sector = hit.sector, row_number = hit.row;

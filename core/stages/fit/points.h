@@ -13,8 +13,8 @@ typedef struct {
     const uint32_t *hit;
     vi begin, end;
     vf time;
-    const uint8_t *foreign;
-    bool placed; /* whether `time` is the electrode time, so that z is the true one */
+    const tpcd_hit_lists *all; /* for what lies parallel to `hit` */
+    bool placed;               /* whether `time` is the electrode time, so that z is the true one */
 } tpcd_list_lanes;
 
 TPCD_INLINE tpcd_placed_hit tpcd_list_entry(const tpcd_list_lanes *l, vi entry)
@@ -120,6 +120,27 @@ TPCD_FN void tpcd_place_lists(tpcd_list_lanes *l, vm assumed)
         l->placed = true;
     }
     l->placed = true;
+}
+
+/* Where a cluster was split among close tracks, makes the point and the charges those of this
+ * track's part. The split is more uncertain the larger it is. */
+TPCD_INLINE void tpcd_take_own_part(const tpcd_hit_lists *all, vi entry, tpcd_point *point,
+                                    vf *charge)
+{
+    const vi place = entry - (int32_t)tpcd_first_split_entry(all);
+    const vm split = vi_lt(vi_all(-1), place);
+    if (!all->split || !vm_any(split))
+        return;
+    const vi word = vi_where(split, place * (int)(sizeof(tpcd_hit_split) / sizeof(float)));
+    const vf dy = vf_where(split, vf_gather(&all->split->dy, word));
+    const vf dz = vf_where(split, vf_gather(&all->split->dz, word));
+    const vf variance = tpcd_fit_parameters.split_inflation * (dy * dy + dz * dz);
+    const tpcd_point own = {point->y + dy, point->z + dz, point->vy + variance,
+                            point->vz + variance};
+    *point = own;
+    const vf share = vf_select(split, vf_gather(&all->split->share, word), vf_all(1));
+    for (int q = 0; q < TPCD_CHARGES; q++)
+        charge[q] = charge[q] * share;
 }
 
 /* Flags: which of a row's hits make up its point, whether the row has two, and whether a

@@ -1,8 +1,9 @@
-/* Makes a kink's vertex the border between its legs. A follower runs on for some rows beyond it, so
- * each leg hands the hits that it has there to the other. */
+/* Moves a kink's hits to the legs that they belong to. A follower runs on for some rows beyond the
+ * vertex, so each leg hands the hits that it has there to the other. */
 #ifndef TPCD_CORE_STAGES_KINKS_BORDER_H
 #define TPCD_CORE_STAGES_KINKS_BORDER_H
 
+#include "core/stages/kinks/locate.h"
 #include "core/stages/kinks/pairs.h"
 #include "core/stages/merger/join.h"
 
@@ -31,6 +32,7 @@ TPCD_FN void tpcd_settle_kinks(const tpcd_kink_args *a, uint32_t item)
     const uint32_t other = legs->kink[outer] = tpcd_mutual_choice(a->match.best, outer);
     if (other == TPCD_NO_END)
         return;
+    a->is_lower[item] = 1;
     const tpcd_pairs pair = {{item}, {other / TPCD_ENDS}, 1};
     tpcd_kink_vertex v;
     tpcd_find_kink_vertex(d, legs, &pair, &v);
@@ -44,16 +46,21 @@ TPCD_FN void tpcd_trim_at_kinks(const tpcd_kink_args *a, uint32_t item)
 {
     const tpcd_legs *legs = &a->match.legs;
     const tpcd_hit_list whole = legs->lists.list[item];
-    uint32_t border[TPCD_ENDS] = {0, whole.count};
-    for (uint32_t end = 0; end < TPCD_ENDS; end++)
-        if (tpcd_has_kink(legs, item * TPCD_ENDS + end))
-            border[end] =
-                tpcd_hits_below(&a->hits, legs, whole, a->border_row[item * TPCD_ENDS + end]);
+    uint32_t border[TPCD_ENDS] = {0, whole.count}, partners[TPCD_ENDS] = {0, whole.count};
+    for (uint32_t end = 0; end < TPCD_ENDS; end++) {
+        const uint32_t own = item * TPCD_ENDS + end;
+        if (!tpcd_has_kink(legs, own))
+            continue;
+        border[end] = tpcd_hits_below(&a->hits, legs, whole, a->border_row[own]);
+        partners[end] = tpcd_hits_below(&a->hits, legs, whole, a->border_row[legs->kink[own]]);
+    }
     if (border[TPCD_OUTER] < border[TPCD_INNER] + tpcd_kink_parameters.min_part_hits ||
         border[TPCD_OUTER] - border[TPCD_INNER] == whole.count)
         return;
-    const tpcd_range below = {whole.begin, whole.begin + border[TPCD_INNER]};
-    const tpcd_range above = {whole.begin + border[TPCD_OUTER], whole.begin + whole.count};
+    const tpcd_range below = {whole.begin,
+                              whole.begin + TPCD_MIN(partners[TPCD_INNER], border[TPCD_INNER])};
+    const tpcd_range above = {whole.begin + TPCD_MAX(partners[TPCD_OUTER], border[TPCD_OUTER]),
+                              whole.begin + whole.count};
     if (below.end > below.begin)
         a->handed[legs->kink[item * TPCD_ENDS + TPCD_INNER]] = below;
     if (above.end > above.begin)

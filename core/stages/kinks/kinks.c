@@ -4,17 +4,18 @@
 #include "core/stages/kinks/publish.h"
 #include "core/stages/merger/merger.h"
 
-static void part_at_breaks(tpcd_work *work, const tpcd_hits *hits, tpcd_legs *legs)
+static void part_at_breaks(tpcd_work *work, const tpcd_hits *hits, tpcd_legs *legs, uint32_t *stale)
 {
     const tpcd_arena_mark mark = work->scratch.top;
     const tpcd_count count = legs->lists.count;
-    const uint32_t room = tpcd_list_room(count.upper_bound);
+    const uint32_t room = tpcd_room_for_breaks(count.upper_bound);
     tpcd_part_args args = {*hits,
                            *legs,
                            tpcd_take_counts(work, count.upper_bound),
-                           tpcd_take_counts(work, room),
+                           stale ? stale : tpcd_take_counts(work, room),
                            TPCD_TAKE_ZEROED(work, scratch, uint32_t, 1),
-                           TPCD_TAKE(work, scratch, tpcd_hit_list, count.upper_bound)};
+                           TPCD_TAKE(work, scratch, tpcd_whole_leg, room - count.upper_bound),
+                           TPCD_TAKE(work, scratch, uint8_t, tpcd_hit_room(&legs->lists))};
     TPCD_LAUNCH_ON(work, flag_breaks, &args, count);
     tpcd_scan(work, args.breaks, count.upper_bound);
     TPCD_LAUNCH_ON(work, part_lists, &args, count);
@@ -22,10 +23,24 @@ static void part_at_breaks(tpcd_work *work, const tpcd_hits *hits, tpcd_legs *le
     const tpcd_list parts = tpcd_list_where(work, args.needs_refit, room);
     tpcd_book_time(work, TPCD_STAGE_kinks);
     tpcd_refit(work, hits, legs, parts);
-    args.needs_refit = tpcd_take_counts(work, count.upper_bound);
     TPCD_LAUNCH_ON(work, mend_breaks, &args, count);
-    tpcd_refit(work, hits, legs, tpcd_list_where(work, args.needs_refit, count.upper_bound));
     tpcd_arena_rewind(&work->scratch, mark);
+}
+
+static void locate_borders(tpcd_work *work, const tpcd_kink_args *paired)
+{
+    const tpcd_legs *legs = &paired->match.legs;
+    const tpcd_list kinks = tpcd_list_where(work, paired->is_lower, legs->lists.count.upper_bound);
+    const size_t borders = (size_t)kinks.count.upper_bound * TPCD_BORDER_ROWS;
+    const tpcd_locate_args args = {paired->hits,
+                                   *legs,
+                                   kinks.items,
+                                   paired->border_row,
+                                   TPCD_TAKE(work, scratch, tpcd_trace_step, borders * TPCD_ENDS),
+                                   TPCD_TAKE(work, scratch, float, borders)};
+    TPCD_LAUNCH_ON(work, trace_kinked_legs, &args, tpcd_sum_of(work, kinks.count, kinks.count));
+    TPCD_LAUNCH_ON(work, cost_borders, &args, kinks.count);
+    TPCD_LAUNCH_ON(work, choose_borders, &args, kinks.count);
 }
 
 static void pair_legs(tpcd_work *work, const tpcd_hits *hits, tpcd_legs *legs)
@@ -36,12 +51,14 @@ static void pair_legs(tpcd_work *work, const tpcd_hits *hits, tpcd_legs *legs)
     legs->kink = TPCD_TAKE(work, stage, uint32_t, ends);
     const tpcd_kink_args args = {*hits,
                                  tpcd_sort_inner_ends(work, legs),
+                                 tpcd_take_counts(work, count.upper_bound),
                                  TPCD_TAKE(work, scratch, int32_t, ends),
                                  TPCD_TAKE_ZEROED(work, scratch, tpcd_range, ends),
                                  tpcd_take_counts(work, count.upper_bound),
                                  tpcd_take_counts(work, count.upper_bound)};
     TPCD_LAUNCH_ON(work, match_kinks, &args, count);
     TPCD_LAUNCH_ON(work, settle_kinks, &args, count);
+    locate_borders(work, &args);
     TPCD_LAUNCH_ON(work, trim_at_kinks, &args, count);
     TPCD_LAUNCH_ON(work, size_kinked_lists, &args, count);
     tpcd_scan(work, args.first_hit, count.upper_bound);
@@ -53,9 +70,9 @@ static void pair_legs(tpcd_work *work, const tpcd_hits *hits, tpcd_legs *legs)
     tpcd_arena_rewind(&work->scratch, mark);
 }
 
-void tpcd_find_kinks(tpcd_work *work, const tpcd_hits *hits, tpcd_legs *legs)
+void tpcd_find_kinks(tpcd_work *work, const tpcd_hits *hits, tpcd_legs *legs, uint32_t *stale)
 {
-    part_at_breaks(work, hits, legs);
+    part_at_breaks(work, hits, legs, stale);
     pair_legs(work, hits, legs);
 }
 

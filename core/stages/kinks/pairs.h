@@ -9,7 +9,8 @@
 typedef struct {
     tpcd_hits hits;
     tpcd_match_args match; /* the sorted inner ends, and the bids */
-    int32_t *border_row;   /* by end of a kink: the first row beyond the vertex */
+    uint32_t *is_lower;    /* by list, zeroed: whether it has a kink at its outer end */
+    int32_t *border_row;   /* by end of a kink, as in locate.h */
     tpcd_range *handed;    /* by end, zeroed: the entries in `hit` that it gets from its partner */
     uint32_t *first_hit;   /* by list that gets some: its number of hits, then their offset */
     uint32_t *needs_refit; /* by list, zeroed */

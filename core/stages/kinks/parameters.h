@@ -5,6 +5,8 @@
 
 #include "core/base/portable.h"
 
+enum { TPCD_BORDER_ROWS = 64 }; /* around a vertex, among which the border is sought (bound) */
+
 TPCD_PARAMETERS struct {
     float break_chi2_per_rad2;
     uint32_t min_part_hits;
@@ -12,6 +14,7 @@ TPCD_PARAMETERS struct {
     float max_gap_cm, max_overlap_cm, max_aside_cm;
     int vertex_iterations;
     float vertex_spread_cm, vertex_floor_cm2;
+    float trace_angle_sigma, max_meeting_chi2, min_row_probability;
 
     float max_change_chi2, per_gain_sigma, max_gain_sigmas;
     float break_offset, break_per_log_chi2, break_per_snp2, break_per_log_hits, break_per_cm;
@@ -32,6 +35,11 @@ TPCD_PARAMETERS struct {
     .vertex_iterations = 2,
     .vertex_spread_cm = 6,
     .vertex_floor_cm2 = 0.002F, /* added to Vy and Vz */
+
+    /* The border between the legs; locate.h has the formula (empirical). */
+    .trace_angle_sigma = 0.1F, /* of snp and of tgl, before the first hit */
+    .max_meeting_chi2 = 25,
+    .min_row_probability = 0.75F,
 
     /* The scores of odds.h (fitted to collisions that Geant4 followed, and rounded). The two
      * offsets are raised beyond even odds: a missed decay costs more than a parted track. */

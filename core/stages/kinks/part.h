@@ -8,13 +8,20 @@
 #include "core/stages/kinks/parameters.h"
 #include "core/track/hits.h"
 
+/* What a list was before it was parted. */
+typedef struct {
+    tpcd_hit_list list;
+    tpcd_fit fit;
+} tpcd_whole_leg;
+
 typedef struct {
     tpcd_hits hits;
     tpcd_legs legs;
     uint32_t *breaks;      /* by list, zeroed: 1 if it is to be parted, then offsets */
-    uint32_t *needs_refit; /* by list, old or new, zeroed */
+    uint32_t *needs_refit; /* by list, old or new */
     uint32_t *new_count;   /* of lists */
-    tpcd_hit_list *whole;  /* by list that is parted: what it was */
+    tpcd_whole_leg *whole; /* by break */
+    uint8_t *whole_fate;   /* parallel to the legs' `fate`, for the lists that are parted */
 } tpcd_part_args;
 
 TPCD_FN void tpcd_flag_breaks(const tpcd_part_args *a, uint32_t item)
@@ -67,7 +74,7 @@ TPCD_FN void tpcd_part_lists(const tpcd_part_args *a, uint32_t item)
 {
     const tpcd_hit_lists *lists = &a->legs.lists;
     const uint32_t count = tpcd_counted(lists->count);
-    const uint32_t room = tpcd_list_room(count);
+    const uint32_t room = tpcd_room_for_breaks(count);
     const uint32_t added = count + a->breaks[item];
     if (item == 0)
         *a->new_count = TPCD_MIN(count + a->breaks[count], room);
@@ -77,7 +84,9 @@ TPCD_FN void tpcd_part_lists(const tpcd_part_args *a, uint32_t item)
         tpcd_atomic_add(&a->hits.counters[TPCD_COUNT_capped_breaks], 1);
         return;
     }
-    const tpcd_hit_list whole = a->whole[item] = lists->list[item];
+    const tpcd_hit_list whole = a->whole[a->breaks[item]].list = lists->list[item];
+    a->whole[a->breaks[item]].fit = a->legs.fit[item];
+    memcpy(a->whole_fate + whole.begin, a->legs.fate + whole.begin, whole.count);
     const uint32_t inner = tpcd_hits_below(&a->hits, &a->legs, whole, a->legs.fit[item].break_row);
     lists->list[item] = tpcd_part_of(&a->hits, &a->legs, whole, 0, inner);
     lists->list[added] = tpcd_part_of(&a->hits, &a->legs, whole, inner, whole.count);
@@ -98,7 +107,7 @@ TPCD_FN bool tpcd_break_holds(const tpcd_part_args *a, uint32_t lower, uint32_t 
 }
 
 /* Once the parts have their own fits, those that are likelier to be one particle are one list
- * again. The outer part is left empty. */
+ * again, with its old fit. The outer part is left empty. */
 TPCD_FN void tpcd_mend_breaks(const tpcd_part_args *a, uint32_t item)
 {
     const tpcd_hit_lists *lists = &a->legs.lists;
@@ -107,9 +116,12 @@ TPCD_FN void tpcd_mend_breaks(const tpcd_part_args *a, uint32_t item)
         return;
     if (tpcd_is_fitted(&a->legs, item) && tpcd_is_fitted(&a->legs, added)) {
         if (!tpcd_break_holds(a, item, added)) {
-            lists->list[item] = a->whole[item];
+            const tpcd_whole_leg *whole = &a->whole[a->breaks[item]];
+            lists->list[item] = whole->list;
+            a->legs.fit[item] = whole->fit;
+            memcpy(a->legs.fate + whole->list.begin, a->whole_fate + whole->list.begin,
+                   whole->list.count);
             lists->list[added].count = 0;
-            a->needs_refit[item] = 1;
             return;
         }
     }

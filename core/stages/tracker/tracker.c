@@ -128,6 +128,7 @@ static tpcd_hit_lists run_rounds(tpcd_work *work, const tpcd_hits *hits, uint32_
     TPCD_LAUNCH(work, select_segments, &args, survivors);
     segments->count = tpcd_scan_counts(work, args.place, survivors);
     segments->hit_count = tpcd_scan_counts(work, args.first_hit, survivors).upper_bound;
+    segments->split_room = tpcd_split_room(segments->count.upper_bound, work->detector.rows);
     segments->list =
         TPCD_TAKE(work, stage, tpcd_hit_list, tpcd_list_room(segments->count.upper_bound));
     segments->hit = TPCD_TAKE(work, stage, uint32_t, tpcd_hit_room(segments));

@@ -69,6 +69,28 @@ START_TEST(a_decay_gives_two_tracks_and_their_vertex)
     ck_assert_double_lt(*k->chi2, 12);
 }
 
+/* The pion's and the muon's paths stay within a cluster's error of each other for many rows. */
+START_TEST(the_legs_of_a_slight_kink_keep_few_of_each_others_clusters)
+{
+    enum { DECAYS_MADE = 24 };
+    int wrong = 0, left_out = 0;
+    for (int i = 0; i < DECAYS_MADE; i++) {
+        scene *s = new_scene();
+        s->seed += (uint64_t)i;
+        s->smear_cm = 0.1;
+        const int last_row = 40 + 3 * i;
+        add_decay(s, (decay){last_row, 1.4, i % 2 ? 0.02 : -0.02, 0.015, -5});
+        run(s);
+        ck_assert_uint_eq(s->result.kinks.count, 1);
+        const int end = row_on(s, *s->result.kinks.mother, -1);
+        const int start = row_on(s, *s->result.kinks.daughter, 0);
+        wrong += TPCD_MAX(end - last_row, 0) + TPCD_MAX(last_row + 1 - start, 0);
+        left_out += start - end - 1;
+    }
+    ck_assert_int_le(wrong, DECAYS_MADE);
+    ck_assert_int_le(left_out, 5 * DECAYS_MADE);
+}
+
 START_TEST(with_kinks_off_a_track_runs_through_a_decay)
 {
     scene *s = new_scene();
@@ -131,6 +153,7 @@ START_TEST(the_outer_state_stands_at_the_last_fitted_cluster)
 void add_kink_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_decay_gives_two_tracks_and_their_vertex, 0, TPCD_LENGTH(DECAYS));
+    tcase_add_test(tests, the_legs_of_a_slight_kink_keep_few_of_each_others_clusters);
     tcase_add_test(tests, with_kinks_off_a_track_runs_through_a_decay);
     tcase_add_test(tests, with_no_field_a_bend_may_be_scattering);
     tcase_add_test(tests, tracks_that_miss_each_other_are_no_kink);
