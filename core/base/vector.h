@@ -114,8 +114,14 @@ TPCD_INLINE void vi_scatter_each(uint32_t *const *table, vi index, vi value, vm 
     tpcd_indices i, values;
     tpcd_spill(&i, index);
     tpcd_spill(&values, value);
-    TPCD_EACH_LANE_OF (wanted, lane)
-        table[lane][i.at[lane]] = values.at[lane];
+    uint32_t unwanted;
+#pragma GCC unroll 16
+    TPCD_EACH_LANE (lane) { /* with no branch, since nothing predicts which lanes are wanted */
+        const uintptr_t place = (uintptr_t)table[lane] + i.at[lane] * sizeof unwanted;
+        uintptr_t to = vm_bits(wanted) >> lane & 1 ? place : (uintptr_t)&unwanted;
+        __asm__("" : "+r"(to) : "r"(place));
+        *(uint32_t *)to = values.at[lane]; /* NOLINT(performance-no-int-to-ptr) */
+    }
 }
 
 #if TPCD_LANES == 16 && defined(__AVX512F__)

@@ -47,7 +47,7 @@ typedef struct {
     ITEM(shape_grid, tpcd_hits)                                                                    \
     LANES(index_hits, tpcd_hits)                                                                   \
     ITEM(count_seed_hits, tpcd_seed_args)                                                          \
-    LANES(find_start_hits, tpcd_seed_args)                                                         \
+    RANGE(find_start_hits, tpcd_seed_args)                                                         \
     LANES(start_tracklets, tpcd_tracklet_args)                                                     \
     RANGE(make_tracklets, tpcd_tracklet_args)                                                      \
     RANGE(extrapolate, tpcd_extrapolation_args)                                                    \

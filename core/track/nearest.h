@@ -220,6 +220,17 @@ TPCD_INLINE uint32_t tpcd_within(const uint32_t *packed, uint32_t count, tpcd_se
 
 #endif
 
+/* tpcd_within for the first 32 hits. */
+TPCD_INLINE uint32_t tpcd_within_32(const uint32_t *packed, uint32_t count,
+                                    tpcd_search_window window)
+{
+    uint32_t bits = 0;
+    TPCD_UNROLLED
+    for (uint32_t i = 0; i < 32; i += TPCD_WITHIN_HITS)
+        bits |= tpcd_within(packed + i, count - TPCD_MIN(count, i), window) << i;
+    return bits;
+}
+
 /* One window a lane. */
 typedef struct {
     vi begin, count; /* of its hit range */
@@ -227,6 +238,56 @@ typedef struct {
 } tpcd_windows;
 
 enum { TPCD_FIRST_LOOK_HITS = 16 }; /* few ranges are longer */
+
+/* The cells of the grid that windows touch. Both are 0 in an idle lane. */
+typedef struct {
+    vi first, end;
+} tpcd_cell_spans;
+
+/* As tpcd_hit_range_around, but for the hit ranges, which tpcd_read_hit_ranges takes from the
+ * cells. `pad_steps` and `reach_steps` are the centre and the half width along the row. */
+TPCD_INLINE tpcd_cell_spans tpcd_place_windows(const tpcd_hits *h, tpcd_windows *w, vi all_row,
+                                               vf pad_steps, vf reach_steps, vf origin, vf lag,
+                                               vf bins, vm wanted)
+{
+    const vi time =
+        tpcd_steps_of(origin * h->steps_per_bin) + tpcd_steps_of(lag * h->steps_per_bin);
+    w->centre = tpcd_pack_steps_in_lanes(tpcd_steps_of(pad_steps), time);
+    w->scale = tpcd_pack_steps_in_lanes(tpcd_scales_for(reach_steps),
+                                        tpcd_scales_for(bins * h->steps_per_bin));
+    const vi row_cell = all_row * (int32_t)h->shape->cells;
+    const vf reach = bins + TPCD_ROUNDING_SLACK_STEPS / h->steps_per_bin;
+    const tpcd_cell_spans cells = {
+        vi_where(wanted, row_cell + tpcd_cells_of(h, origin + lag - reach)),
+        vi_where(wanted, row_cell + tpcd_cells_of(h, origin + lag + reach) + 1)};
+    return cells;
+}
+
+TPCD_INLINE void tpcd_read_hit_ranges(const tpcd_hits *h, tpcd_windows *w, tpcd_cell_spans cells)
+{
+    w->begin = vi_gather(h->grid, cells.first);
+    w->count = vi_gather(h->grid, cells.end) - w->begin;
+}
+
+TPCD_INLINE tpcd_search_window tpcd_window_in_lane(const tpcd_windows *w, int lane)
+{
+    (void)lane;
+    const tpcd_search_window window = {(uint32_t)TPCD_LANE(w->centre, lane),
+                                       (uint32_t)TPCD_LANE(w->scale, lane)};
+    return window;
+}
+
+/* tpcd_hits_to_search in each lane. */
+TPCD_INLINE void tpcd_shorten_hit_ranges(const tpcd_hits *h, tpcd_windows *w)
+{
+    TPCD_EACH_LANE_OF (vi_lt(vi_all(TPCD_LONG_RANGE_HITS), w->count), lane) {
+        const uint32_t begin = (uint32_t)TPCD_LANE(w->begin, lane);
+        const tpcd_range range = tpcd_hits_to_search(
+            h, begin, begin + (uint32_t)TPCD_LANE(w->count, lane), tpcd_window_in_lane(w, lane));
+        TPCD_LANE(w->begin, lane) = (int32_t)range.begin;
+        TPCD_LANE(w->count, lane) = (int32_t)(range.end - range.begin);
+    }
+}
 
 #if defined(TPCD_WIDE)
 
@@ -252,7 +313,7 @@ TPCD_INLINE vi tpcd_nearest_in_each(const uint32_t *packed, const tpcd_windows *
     vi seen[TPCD_LANES];
 #pragma GCC unroll 16
     TPCD_EACH_LANE (lane) {
-        const tpcd_search_window window = {(uint32_t)w->centre[lane], (uint32_t)w->scale[lane]};
+        const tpcd_search_window window = tpcd_window_in_lane(w, lane);
         const uint32_t *range = packed + (uint32_t)w->begin[lane];
         seen[lane] = tpcd_look_along(range, 0, w->count[lane], window);
         if (TPCD_LANES < TPCD_FIRST_LOOK_HITS)
@@ -261,7 +322,7 @@ TPCD_INLINE vi tpcd_nearest_in_each(const uint32_t *packed, const tpcd_windows *
     }
     vi nearest = vi_least_of_each(seen);
     TPCD_EACH_LANE_OF (vi_lt(vi_all(TPCD_FIRST_LOOK_HITS), w->count), lane) {
-        const tpcd_search_window window = {(uint32_t)w->centre[lane], (uint32_t)w->scale[lane]};
+        const tpcd_search_window window = tpcd_window_in_lane(w, lane);
         const uint32_t best =
             tpcd_nearest(packed + (uint32_t)w->begin[lane], (uint32_t)w->count[lane], window);
         nearest = vi_select(vm_of_lane(lane), vi_all((int32_t)best), nearest);
@@ -274,12 +335,10 @@ TPCD_INLINE vi tpcd_nearest_in_each(const uint32_t *packed, const tpcd_windows *
 TPCD_INLINE vi tpcd_nearest_in_each(const uint32_t *packed, const tpcd_windows *w)
 {
     vi nearest = vi_all(0);
-    TPCD_EACH_LANE (lane) {
-        const tpcd_search_window window = {(uint32_t)TPCD_LANE(w->centre, lane),
-                                           (uint32_t)TPCD_LANE(w->scale, lane)};
-        TPCD_LANE(nearest, lane) = (int32_t)tpcd_nearest(
-            packed + TPCD_LANE(w->begin, lane), (uint32_t)TPCD_LANE(w->count, lane), window);
-    }
+    TPCD_EACH_LANE (lane)
+        TPCD_LANE(nearest, lane) = (int32_t)tpcd_nearest(packed + TPCD_LANE(w->begin, lane),
+                                                         (uint32_t)TPCD_LANE(w->count, lane),
+                                                         tpcd_window_in_lane(w, lane));
     return nearest;
 }
 
@@ -288,6 +347,11 @@ TPCD_INLINE vi tpcd_nearest_in_each(const uint32_t *packed, const tpcd_windows *
 TPCD_INLINE uint32_t tpcd_place_in_range(uint32_t nearest)
 {
     return nearest & ((1U << TPCD_PLACE_BITS) - 1);
+}
+
+TPCD_INLINE vi tpcd_nearest_hits(const tpcd_windows *w, vi nearest)
+{
+    return w->begin + (nearest & ((1 << TPCD_PLACE_BITS) - 1));
 }
 
 #endif

@@ -14,11 +14,12 @@
 #include "core/stages/tracker/parameters.h"
 #include "core/track/nearest.h"
 
-enum { TPCD_FOLLOWERS = TPCD_LANES > 1 ? 6 : 1 };
+/* A follower's next part comes so many turns after its last. */
+enum { TPCD_TURNS_PER_PART = TPCD_LANES > 1 ? 2 : 0, TPCD_FOLLOWERS = 2 * TPCD_TURNS_PER_PART + 1 };
 
 /* What one part of a step hands to the next. */
 typedef struct {
-    vi first_cell, end_cell;
+    tpcd_cell_spans cells;
     tpcd_windows windows;
     vf pad_steps;       /* of the window's centre, without wrapping */
     vf vy, vz;          /* what the track's angles add to a hit's variances */
@@ -196,17 +197,9 @@ TPCD_INLINE void tpcd_open_windows(const tpcd_hits *h, const tpcd_track *t, vi r
     const vf bins = vf_sqrt(vf_clamp(sought.vz * sigmas2, 0, widest2)) * bins_per_cm;
     const vf lag = sought.z * (sign * -bins_per_cm);
     s->pad_steps = vf_fma(sign * sought.y, steps_per_cm, r->middle_pad * TPCD_STEPS_PER_PAD);
-    const vi pad = tpcd_steps_of(s->pad_steps);
-    const vi time =
-        tpcd_steps_of(t->time * h->steps_per_bin) + tpcd_steps_of(lag * h->steps_per_bin);
-    s->windows.centre = tpcd_pack_steps_in_lanes(pad, time);
-    s->windows.scale = tpcd_pack_steps_in_lanes(tpcd_scales_for(y_window),
-                                                tpcd_scales_for(bins * h->steps_per_bin));
     s->cm_per_pad_step = sign * r->pad_width * (1 / TPCD_STEPS_PER_PAD);
-    const vi row_cell = (t->sector * d->rows + row) * (int32_t)h->shape->cells;
-    const vf reach = bins + TPCD_ROUNDING_SLACK_STEPS / h->steps_per_bin;
-    s->first_cell = vi_where(active, row_cell + tpcd_cells_of(h, t->time + lag - reach));
-    s->end_cell = vi_where(active, row_cell + tpcd_cells_of(h, t->time + lag + reach) + 1);
+    s->cells = tpcd_place_windows(h, &s->windows, t->sector * d->rows + row, s->pad_steps, y_window,
+                                  t->time, lag, bins, active);
 }
 
 TPCD_INLINE void tpcd_reach_rows_of_shape(const tpcd_hits *h, tpcd_follower *f,
@@ -243,7 +236,8 @@ TPCD_INLINE void tpcd_reach_rows_of_shape(const tpcd_hits *h, tpcd_follower *f,
     tpcd_open_windows(h, t, row, &r, sought, active, s);
     if (arcs)
         s->cm_per_pad_step = s->cm_per_pad_step * vf_sqrt(projection2);
-    vi_prefetch(h->grid, s->first_cell);
+    vi_prefetch(h->grid, s->cells.first);
+    vi_prefetch(h->grid, s->cells.end);
 }
 
 /* The first part of a step: moves the tracks to their rows, and opens their search windows. It is
@@ -256,27 +250,15 @@ TPCD_FN void tpcd_reach_rows(const tpcd_hits *h, tpcd_follower *f, bool crosses_
         tpcd_reach_rows_of_shape(h, f, crosses_sectors, false);
 }
 
-TPCD_INLINE void tpcd_shorten_hit_range(const tpcd_hits *h, tpcd_windows *w, int lane)
-{
-    (void)lane;
-    const tpcd_search_window window = {(uint32_t)TPCD_LANE(w->centre, lane),
-                                       (uint32_t)TPCD_LANE(w->scale, lane)};
-    const uint32_t begin = (uint32_t)TPCD_LANE(w->begin, lane);
-    const tpcd_range range =
-        tpcd_hits_to_search(h, begin, begin + (uint32_t)TPCD_LANE(w->count, lane), window);
-    TPCD_LANE(w->begin, lane) = (int32_t)range.begin;
-    TPCD_LANE(w->count, lane) = (int32_t)(range.end - range.begin);
-}
-
 /* The second part: reads each window's hit range from the grid. */
 TPCD_FN void tpcd_find_hit_ranges(const tpcd_hits *h, tpcd_search *s)
 {
-    const vi begin = s->windows.begin = vi_gather(h->grid, s->first_cell);
-    s->windows.count = vi_gather(h->grid, s->end_cell) - begin;
-    vi_prefetch(h->packed, begin);
-    vi_prefetch(h->packed + TPCD_FIRST_LOOK_HITS - 1, begin);
-    TPCD_EACH_LANE_OF (vi_lt(vi_all(TPCD_LONG_RANGE_HITS), s->windows.count), lane)
-        tpcd_shorten_hit_range(h, &s->windows, lane);
+    tpcd_windows *w = &s->windows;
+    tpcd_read_hit_ranges(h, w, s->cells);
+    vi_prefetch(h->packed, w->begin);
+    vi_prefetch(h->packed + TPCD_FIRST_LOOK_HITS - 1, w->begin);
+    vi_prefetch(h->packed, w->begin + w->count);
+    tpcd_shorten_hit_ranges(h, w);
 }
 
 /* A packed hit as a measurement: the track's position plus the hit's offset from the window's
@@ -310,7 +292,7 @@ TPCD_FN void tpcd_take_hits(const tpcd_hits *h, tpcd_follower *f)
     tpcd_track *t = &f->track;
     const tpcd_search *s = &f->search;
     const vi nearest = tpcd_nearest_in_each(h->packed, &s->windows);
-    const vi hit = s->windows.begin + (nearest & ((1 << TPCD_PLACE_BITS) - 1));
+    const vi hit = tpcd_nearest_hits(&s->windows, nearest);
     const vf area = vf_sqrt((t->cyy + s->vy) * (t->czz + s->vz));
     const tpcd_residual residual =
         tpcd_residual_of(t, tpcd_point_in_window(h, t, s, vi_gather(h->packed, hit)));
@@ -352,21 +334,22 @@ TPCD_FN void tpcd_follow(const tpcd_hits *h, tpcd_follower *followers, bool cros
             followers[i].material = tpcd_material_for(
                 h->detector, &followers[i].track, vf_all(tpcd_tracker_parameters.follow_mass_gev),
                 tpcd_tracker_parameters.follow_loss_uncertainty);
-    for (int step = 0; step < tpcd_tracker_parameters.rows_per_refill; step++) {
-        for (int i = 0; i < TPCD_FOLLOWERS; i++) {
-            busy[i] = vm_any(followers[i].active);
-            if (busy[i] && h->detector->correction &&
-                step % tpcd_tracker_parameters.rows_per_distortion == 0)
-                tpcd_aim_distortion(h->detector, &followers[i], followers[i].active);
-            if (busy[i])
-                tpcd_reach_rows(h, &followers[i], crosses_sectors);
+    /* Each turn does every part for another follower, which spreads the fetches evenly. */
+    const int turns = tpcd_tracker_parameters.rows_per_refill * TPCD_FOLLOWERS;
+    for (int turn = 0; turn < turns + 2 * TPCD_TURNS_PER_PART; turn++) {
+        const int second = turn - TPCD_TURNS_PER_PART, third = second - TPCD_TURNS_PER_PART;
+        tpcd_follower *f = &followers[turn % TPCD_FOLLOWERS];
+        busy[turn % TPCD_FOLLOWERS] = turn < turns && vm_any(f->active);
+        if (busy[turn % TPCD_FOLLOWERS]) {
+            if (h->detector->correction &&
+                turn / TPCD_FOLLOWERS % tpcd_tracker_parameters.rows_per_distortion == 0)
+                tpcd_aim_distortion(h->detector, f, f->active);
+            tpcd_reach_rows(h, f, crosses_sectors);
         }
-        for (int i = 0; i < TPCD_FOLLOWERS; i++)
-            if (busy[i])
-                tpcd_find_hit_ranges(h, &followers[i].search);
-        for (int i = 0; i < TPCD_FOLLOWERS; i++)
-            if (busy[i])
-                tpcd_take_hits(h, &followers[i]);
+        if (second >= 0 && busy[second % TPCD_FOLLOWERS])
+            tpcd_find_hit_ranges(h, &followers[second % TPCD_FOLLOWERS].search);
+        if (third >= 0 && busy[third % TPCD_FOLLOWERS])
+            tpcd_take_hits(h, &followers[third % TPCD_FOLLOWERS]);
     }
 }
 
