@@ -100,18 +100,28 @@ TPCD_INLINE __m256i load_around(const uint16_t *line, const uint32_t *cells)
                               _mm256_blend_epi32(four[2], four[3], 0xc0), 0xf0);
 }
 
-/* A bit for each of four cells that is a maximum. A neighbour that wins a tie counts one more. */
-TPCD_INLINE uint32_t four_maxima(const uint16_t *charge, const uint32_t *cells)
+/* A bit for each of four groups of four charges whose first three are 0. */
+TPCD_INLINE uint32_t three_zeros(__m256i groups)
 {
-    const __m256i beside = load_around(charge, cells);
-    const __m256i not_later = _mm256_max_epi16(load_around(charge - STRIDE, cells), beside);
-    const __m256i greatest = _mm256_max_epi16(
-        _mm256_add_epi16(not_later, _mm256_set1_epi64x(0x100000000)),
-        _mm256_add_epi16(load_around(charge + STRIDE, cells), _mm256_set1_epi64x(0x100010000)));
+    return (uint32_t)_mm256_movemask_pd(_mm256_castsi256_pd(
+        _mm256_cmpeq_epi64(_mm256_slli_epi64(groups, 16), _mm256_setzero_si256())));
+}
+
+/* Bits 0 to 3 say which of four cells are maxima. A neighbour that wins a tie counts one more. Bits
+ * 8 to 11 say which are specks: with no neighbour, and at most the charge `speck`, which is in the
+ * second place of each group. */
+TPCD_INLINE uint32_t four_maxima(const uint16_t *charge, const uint32_t *cells, __m256i speck)
+{
+    const __m256i earlier = load_around(charge - STRIDE, cells),
+                  beside = load_around(charge, cells), later = load_around(charge + STRIDE, cells);
+    const __m256i not_later = _mm256_max_epi16(earlier, beside);
+    const __m256i greatest =
+        _mm256_max_epi16(_mm256_add_epi16(not_later, _mm256_set1_epi64x(0x100000000)),
+                         _mm256_add_epi16(later, _mm256_set1_epi64x(0x100010000)));
     const __m256i own = _mm256_shufflehi_epi16(_mm256_shufflelo_epi16(beside, 0x55), 0x55);
-    const __m256i higher = _mm256_slli_epi64(_mm256_cmpgt_epi16(greatest, own), 16); /* of three */
-    return (uint32_t)_mm256_movemask_pd(
-        _mm256_castsi256_pd(_mm256_cmpeq_epi64(higher, _mm256_setzero_si256())));
+    const __m256i rest =
+        _mm256_or_si256(_mm256_or_si256(earlier, later), _mm256_subs_epu16(beside, speck));
+    return three_zeros(_mm256_cmpgt_epi16(greatest, own)) | three_zeros(rest) << 8;
 }
 
 /* Writes the chosen ones of eight cells, and returns how many. */
@@ -123,7 +133,8 @@ TPCD_INLINE size_t list_cells(uint16_t *to, uint32_t chosen, __m256i cells)
     return (size_t)tpcd_popcount(chosen);
 }
 
-static size_t find_peaks_in_run(const strip *s, int run, uint16_t *peaks)
+/* Lists each as twice its cell, plus 1 for a speck. */
+static size_t find_peaks_in_run(const strip *s, int run, uint32_t *peaks)
 {
     const tpcd_row_finder *f = s->f;
     const uint32_t *candidates = s->candidates;
@@ -131,6 +142,9 @@ static size_t find_peaks_in_run(const strip *s, int run, uint16_t *peaks)
     const size_t end =
         tpcd_first_at(candidates, s->run_candidates[run], s->first_time + TPCD_STRIP_LINES - 2);
     const __m256i origin = _mm256_set1_epi32((int)s->origin);
+    const int64_t most_in_speck =
+        TPCD_MIN(TPCD_MAX(s->row->detector->least_qtot - 1, 0), (int)TPCD_MAX_CHARGE);
+    const __m256i speck = _mm256_set1_epi64x(most_in_speck << 16);
     size_t count = 0;
     for (size_t i = first; i < end; i += 8) {
         /* Lanes beyond the end may hold anything, and are kept within the map. */
@@ -141,10 +155,16 @@ static size_t find_peaks_in_run(const strip *s, int run, uint16_t *peaks)
         uint32_t cells[8];
         tpcd_store256(cells, eight);
         __asm__("" : "+m"(cells)); /* loads are cheaper than extracting lanes */
-        const uint32_t mask = _bzhi_u32(four_maxima(f->maps.charge, cells) |
-                                            four_maxima(f->maps.charge, cells + 4) << 4,
-                                        (uint32_t)TPCD_MIN(end - i, 8));
-        count += list_cells(peaks + count, mask, eight);
+        const uint32_t bits = four_maxima(f->maps.charge, cells, speck) |
+                              four_maxima(f->maps.charge, cells + 4, speck) << 4;
+        const uint32_t mask = _bzhi_u32(bits, (uint32_t)TPCD_MIN(end - i, 8));
+        const __m256i specks =
+            _mm256_srli_epi32(_mm256_sllv_epi32(_mm256_set1_epi32((int)bits),
+                                                _mm256_setr_epi32(23, 22, 21, 20, 19, 18, 17, 16)),
+                              31);
+        tpcd_store256(peaks + count,
+                      tpcd_pick(mask, _mm256_or_si256(_mm256_add_epi32(eight, eight), specks)));
+        count += (size_t)tpcd_popcount(mask);
     }
     return count;
 }
@@ -152,36 +172,51 @@ static size_t find_peaks_in_run(const strip *s, int run, uint16_t *peaks)
 static void find_peaks(strip *s)
 {
     tpcd_row_finder *f = s->f;
-    uint16_t *second = f->sharers; /* free until later */
-    size_t firsts = find_peaks_in_run(s, 0, f->peaks), seconds = find_peaks_in_run(s, 1, second);
+    uint32_t *all = f->found[0], *second = f->found[1];
+    size_t firsts = find_peaks_in_run(s, 0, all);
+    size_t seconds = s->digits[1].first < s->digits[1].end ? find_peaks_in_run(s, 1, second) : 0;
     const size_t count = firsts + seconds;
     while (firsts && seconds) { /* merges from the end; cells of different bins sort by time */
-        const uint16_t a = f->peaks[firsts - 1], b = second[seconds - 1];
-        f->peaks[firsts + seconds - 1] = TPCD_MAX(a, b);
+        const uint32_t a = all[firsts - 1], b = second[seconds - 1];
+        all[firsts + seconds - 1] = TPCD_MAX(a, b);
         firsts -= a > b;
         seconds -= a <= b;
     }
-    memcpy(f->peaks, second, seconds * sizeof *second);
+    memcpy(all, second, seconds * sizeof *second);
 
     s->peaks = s->any_masked ? 0 : count;
     for (size_t i = 0; s->any_masked && i < count; i++) {
-        f->peaks[s->peaks] = f->peaks[i];
-        s->peaks += f->healthy[f->peaks[s->peaks] % STRIDE];
+        all[s->peaks] = all[i];
+        s->peaks += f->healthy[all[s->peaks] / 2 % STRIDE];
     }
 }
 
+/* Sixteen numbers below 2¹⁶, in their order. */
+TPCD_INLINE __m256i narrowed(__m256i low, __m256i high)
+{
+    return _mm256_permute4x64_epi64(_mm256_packus_epi32(low, high), 0xd8);
+}
+
+/* A speck is too small for a cluster, and has no charge that another peak could share. It can only
+ * suppress a rival, as a peak that is suppressed itself does. */
 static void locate_peaks(const strip *s)
 {
     tpcd_row_finder *f = s->f;
     for (size_t i = 0, peaks = s->peaks; i < peaks; i += TPCD_BATCH) {
         static_assert(STRIDE == 32 * 9, "a shift and a product divide by it");
-        const __m256i cell = tpcd_load256(f->peaks + i);
+        const __m256i low = tpcd_load256(f->found[0] + i), high = tpcd_load256(f->found[0] + i + 8);
+        const __m256i cell = narrowed(_mm256_srli_epi32(low, 1), _mm256_srli_epi32(high, 1));
+        const __m256i one = _mm256_set1_epi32(1);
+        const __m256i speck = narrowed(_mm256_and_si256(low, one), _mm256_and_si256(high, one));
+        tpcd_store256(f->peaks + i, cell);
         const __m256i line =
             _mm256_mulhi_epu16(_mm256_srli_epi16(cell, 5), _mm256_set1_epi16(65536 / 9 + 1));
         tpcd_store256(f->peak_line + i, line);
         tpcd_store256(f->peak_column + i,
                       _mm256_sub_epi16(cell, _mm256_mullo_epi16(line, _mm256_set1_epi16(STRIDE))));
-        memset(f->suppressed + i, 0, TPCD_BATCH);
+        _mm_storeu_si128(
+            (__m128i *)(f->suppressed + i),
+            _mm_packus_epi16(_mm256_castsi256_si128(speck), _mm256_extracti128_si256(speck, 1)));
         memset(f->crowded + i, 0, TPCD_BATCH);
     }
     /* Lanes beyond the end are far from every peak, and from each other. */
@@ -305,7 +340,13 @@ static void mark_sharers(const strip *s)
     const __m128i middle = _mm_setr_epi16(0, TPCD_INNER, TPCD_INNER, TPCD_INNER, 0, 0, 0, 0);
     tpcd_row_finder *f = s->f;
     uint16_t *mark = f->maps.mark;
-    for (size_t i = 0, sharers = s->sharers; i < sharers; i++) {
+    /* Successive sharers have cells in common, and a load that overlaps a recent store has to wait.
+     * So they are taken a quarter of the list apart. */
+    const size_t sharers = s->sharers, quarter = (sharers + 3) / 4;
+    for (size_t turn = 0; turn < 4 * quarter; turn++) {
+        const size_t i = turn % 4 * quarter + turn / 4;
+        if (i >= sharers)
+            continue;
         const int peak = f->sharers[i];
         const __m128i healthy = line_of(f->healthy, f->sharers[i] % STRIDE, 0);
         for (int j = -1; j <= 1; j++) {

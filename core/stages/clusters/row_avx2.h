@@ -28,7 +28,8 @@ typedef struct {
 typedef struct {
     tpcd_strip_maps maps;
     uint16_t healthy[TPCD_LINE_CELLS]; /* by column: 1, or 0 on a noisy pad */
-    uint16_t peaks[TPCD_STRIP_PEAKS];  /* cells of the maps */
+    uint32_t found[TPCD_ROW_RUNS][TPCD_STRIP_PEAKS];
+    uint16_t peaks[TPCD_STRIP_PEAKS]; /* cells of the maps */
     uint16_t peak_line[TPCD_STRIP_PEAKS], peak_column[TPCD_STRIP_PEAKS];
     uint8_t suppressed[TPCD_STRIP_PEAKS], crowded[TPCD_STRIP_PEAKS];
     uint16_t sharers[TPCD_STRIP_PEAKS], own[TPCD_STRIP_PEAKS], own_marks[TPCD_STRIP_PEAKS];
