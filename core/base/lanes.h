@@ -88,6 +88,7 @@ TPCD_INLINE vf vf_square(vf a)
 TPCD_INLINE vi vi_items(uint32_t first, uint32_t count, vm *live)
 {
     vi lanes = vi_all(0);
+    TPCD_UNROLLED
     TPCD_EACH_LANE (lane)
         TPCD_LANE(lanes, lane) = lane;
     *live = vi_lt(lanes, vi_all((int32_t)TPCD_MIN(count - first, (uint32_t)TPCD_LANES)));

@@ -97,6 +97,19 @@ TPCD_INLINE void tpcd_ahead_of_tracks(const tpcd_legs *legs, const tpcd_chains *
         tpcd_prefetch_first_leg(legs, chains, item + TPCD_TRACKS_AHEAD);
 }
 
+/* A looper's next leg lies anywhere, and the arc to it ends at one of its outermost hits. */
+TPCD_INLINE void tpcd_ahead_of_claims(const tpcd_claim_args *a, uint32_t item, uint32_t end)
+{
+    if (item + 3 >= end)
+        return;
+    TPCD_PREFETCH(&a->legs.fit[item + 3].state[TPCD_INNER].qpt, 0);
+    TPCD_PREFETCH(&a->legs.fit[item + 3].state[TPCD_OUTER].qpt, 0);
+    if (a->track[item + 3])
+        TPCD_PREFETCH(a->legs.lists.list, a->chains.link[item + 3].next);
+    if (a->track[item + 2] && a->chains.link[item + 2].next != TPCD_NO_LIST)
+        tpcd_prefetch_list(&a->legs, a->legs.lists.list[a->chains.link[item + 2].next]);
+}
+
 /* Called before each item. `kernel` is a constant, so only its own case is compiled. */
 TPCD_INLINE void tpcd_look_ahead(tpcd_kernel kernel, const void *args, uint32_t item, uint32_t end)
 {
@@ -134,6 +147,9 @@ TPCD_INLINE void tpcd_look_ahead(tpcd_kernel kernel, const void *args, uint32_t 
         break;
     case TPCD_KERNEL_constrain_tracks:
         tpcd_ahead_of_tracks(TPCD_TRACKS_OF(tpcd_constraint_args));
+        break;
+    case TPCD_KERNEL_claim_clusters:
+        tpcd_ahead_of_claims(args, item, end);
         break;
     default:
         break;

@@ -184,6 +184,14 @@ TPCD_INLINE vi tpcd_places_of(const tpcd_hits *h, vi hit)
     return (block & 0xffff) + vi_count(vm_not(vi_lt(hit & (TPCD_BLOCK_HITS - 1), block >> 16)));
 }
 
+TPCD_INLINE int tpcd_place_of(const tpcd_hits *h, uint32_t hit)
+{
+    const uint32_t block = h->block[hit >> TPCD_BLOCK_SHIFT];
+    if (block == TPCD_MIXED_BLOCK)
+        return h->clusters.sector[hit] << 8 | h->clusters.row[hit];
+    return (int)(block & 0xffff) + (hit % TPCD_BLOCK_HITS >= block >> 16);
+}
+
 typedef struct {
     vi hit, sector, row;
     vf x, pitch, pad_width;

@@ -47,33 +47,43 @@ TPCD_FN void tpcd_claim_on_turn(const tpcd_claim_args *a, uint32_t leg, tpcd_tea
                           link.turns > 0.5F, team);
 }
 
-/* A gap is one or more rows without a hit between two of the leg's hits. The gaps are listed first,
- * so that the hits at all their ends can be fetched together. */
-TPCD_FN void tpcd_claim_in_gaps(const tpcd_claim_args *a, uint32_t leg, tpcd_team team,
-                                tpcd_tube_searches *searches)
+/* A gap is one or more rows without a hit between two of the leg's hits. Lists the entries just
+ * beyond each, starts to fetch the hits at their ends, and returns their number. */
+TPCD_INLINE int tpcd_list_gaps(const tpcd_hits *h, const uint32_t *hit, uint32_t count,
+                               tpcd_team team, uint16_t *gap)
 {
-    const tpcd_hits *h = &a->hits;
-    const tpcd_hit_list list = a->legs.lists.list[leg];
-    const float curvature = a->legs.fit[leg].state[TPCD_INNER].qpt * h->detector->curvature_per_qpt;
-    const uint32_t *hit = a->legs.lists.hit + list.begin;
-    uint16_t gap[2 * TPCD_MAX_ROWS];
     int gaps = 0;
-    for (uint32_t i = 1 + team.member; i < list.count; i += team.members) {
-        gap[gaps] = (uint16_t)i;
-        gaps += h->clusters.row[hit[i]] - h->clusters.row[hit[i - 1]] > 1;
+    for (uint32_t first = 1 + team.member * TPCD_LANES; first < count;
+         first += team.members * TPCD_LANES) {
+        vm live;
+        const vi entry = vi_items(first, count, &live);
+        const vi row = tpcd_places_of(h, vi_gather(hit, entry)) & 0xff;
+        const vi before = tpcd_places_of(h, vi_gather(hit - 1, entry)) & 0xff;
+        TPCD_EACH_LANE_OF (live &vi_lt(before + 1, row), lane) {
+            const uint32_t beyond = gap[gaps++] = (uint16_t)(first + (uint32_t)lane);
+            for (uint32_t i = beyond - 1; i <= beyond; i++) {
+                TPCD_PREFETCH(h->clusters.pad, hit[i]);
+                TPCD_PREFETCH(h->clusters.time, hit[i]);
+            }
+        }
     }
-    for (int i = 0; i < 2 * gaps; i++) {
-        TPCD_PREFETCH(h->clusters.sector, hit[gap[i / 2] - i % 2]);
-        TPCD_PREFETCH(h->clusters.pad, hit[gap[i / 2] - i % 2]);
-        TPCD_PREFETCH(h->clusters.time, hit[gap[i / 2] - i % 2]);
-    }
-    for (int i = 0; i < gaps; i++) {
-        const uint32_t from = hit[gap[i] - 1], to = hit[gap[i]];
-        tpcd_claim_in_gap(searches, tpcd_tube_point_of(h, from), tpcd_tube_point_of(h, to),
-                          curvature);
-    }
+    return gaps;
 }
 
+TPCD_INLINE void tpcd_claim_own_hits(const tpcd_claim_args *a, uint32_t leg, uint32_t track,
+                                     tpcd_team team)
+{
+    const tpcd_hit_list list = a->legs.lists.list[leg];
+    const uint32_t *hit = a->legs.lists.hit + list.begin;
+    const uint8_t *fate = a->legs.fate + list.begin;
+    const uint32_t rejected = tpcd_claim(TPCD_CLAIM_REJECTED, track);
+    const uint32_t fitted =
+        tpcd_claim(a->chains.link[leg].number ? TPCD_CLAIM_LATER_LEG : TPCD_CLAIM_FIRST_LEG, track);
+    for (uint32_t i = team.member; i < list.count; i += team.members)
+        tpcd_atomic_max(&a->hits.owner[hit[i]], fate[i] == TPCD_HIT_FITTED ? fitted : rejected);
+}
+
+/* The steps are so ordered that each works while the next one's memory is fetched. */
 TPCD_FN void tpcd_claim_clusters(const tpcd_claim_args *a, uint32_t leg, tpcd_team team)
 {
     const tpcd_hits *h = &a->hits;
@@ -84,25 +94,24 @@ TPCD_FN void tpcd_claim_clusters(const tpcd_claim_args *a, uint32_t leg, tpcd_te
     const uint32_t *hit = a->legs.lists.hit + list.begin;
     if (leg + 1 < tpcd_counted(a->legs.lists.count))
         tpcd_prefetch_list(&a->legs, a->legs.lists.list[leg + 1]);
-    for (uint32_t i = 0; i < list.count; i++) {
+    for (uint32_t i = 0; i < list.count; i++)
         TPCD_PREFETCH(h->owner, hit[i]);
-        TPCD_PREFETCH(h->clusters.row, hit[i]);
-    }
+    tpcd_tube_searches searches;
+    searches.hits = h;
+    searches.claim = tpcd_claim(TPCD_CLAIM_NEARBY, track);
+    searches.count = 0;
     if (h->detector->config.attach) {
-        tpcd_tube_searches searches;
-        searches.hits = h;
-        searches.claim = tpcd_claim(TPCD_CLAIM_NEARBY, track);
-        searches.count = 0;
+        uint16_t gap[TPCD_MAX_ROWS];
+        const int gaps = tpcd_list_gaps(h, hit, list.count, team, gap);
+        const float qpt = a->legs.fit[leg].state[TPCD_INNER].qpt;
         tpcd_claim_on_turn(a, leg, team, &searches);
-        tpcd_claim_in_gaps(a, leg, team, &searches);
-        tpcd_run_tube_searches(&searches);
+        for (int i = 0; i < gaps; i++)
+            tpcd_claim_in_gap(&searches, tpcd_tube_point_of(h, hit[gap[i] - 1]),
+                              tpcd_tube_point_of(h, hit[gap[i]]),
+                              qpt * h->detector->curvature_per_qpt);
     }
-    const uint32_t fitted =
-        tpcd_claim(a->chains.link[leg].number ? TPCD_CLAIM_LATER_LEG : TPCD_CLAIM_FIRST_LEG, track);
-    for (uint32_t i = team.member; i < list.count; i += team.members)
-        tpcd_atomic_max(&h->owner[hit[i]], a->legs.fate[list.begin + i] == TPCD_HIT_FITTED
-                                               ? fitted
-                                               : tpcd_claim(TPCD_CLAIM_REJECTED, track));
+    tpcd_claim_own_hits(a, leg, track, team);
+    tpcd_run_tube_searches(&searches);
 }
 
 #endif

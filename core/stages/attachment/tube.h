@@ -17,7 +17,7 @@ typedef struct {
 TPCD_INLINE tpcd_tube_point tpcd_tube_point_of(const tpcd_hits *h, uint32_t hit)
 {
     const tpcd_detector *d = h->detector;
-    const int sector = h->clusters.sector[hit], row = h->clusters.row[hit];
+    const int place = tpcd_place_of(h, hit), sector = place >> 8, row = place & 0xff;
     const tpcd_tube_point point = {sector, row, d->row_x[row],
                                    (h->clusters.pad[hit] - d->middle_pad[row]) * d->pad_width[row] *
                                        tpcd_side_of(d, sector),

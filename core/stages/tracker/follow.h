@@ -77,16 +77,22 @@ TPCD_INLINE vf tpcd_x_on_row(const tpcd_detector *d, const tpcd_track *t, vf row
     return tpcd_has_arcs(d) ? tpcd_x_on_arc(d, t, row_x, shift.x, shift.y) : row_x + shift.x;
 }
 
-/* The distortion where the track crosses a row of its sector, which lies at `x`. The map is indexed
- * by the position as read out, which is the true one minus that distortion. So this improves a
- * `guess` by one step of fixed-point iteration. */
-TPCD_INLINE tpcd_shift tpcd_distortion_on_row(const tpcd_detector *d, const tpcd_track *t, vi row,
-                                              vf x, tpcd_shift guess)
+/* Where in the map the track crosses a row of its sector, which lies at `x`. The map is indexed by
+ * the position as read out, which is the true one minus the distortion. So this needs a `guess`. */
+TPCD_INLINE tpcd_table_place tpcd_crossing_in_map(const tpcd_detector *d, const tpcd_track *t,
+                                                  vi row, vf x, tpcd_shift guess)
 {
     const vf arc = (tpcd_x_on_row(d, t, x, guess) - t->x) / vf_cosine_of(t->snp);
     const vf y = vf_fma(arc, t->snp, t->y) - guess.y;
-    return tpcd_correction_at(d, t->sector, row, tpcd_has_arcs(d) ? tpcd_along_arc(x, y) : y,
-                              vf_fma(arc, t->tgl, t->z) - guess.z, t->time);
+    return tpcd_place_in_table(d, t->sector, row, tpcd_has_arcs(d) ? tpcd_along_arc(x, y) : y,
+                               vf_fma(arc, t->tgl, t->z) - guess.z);
+}
+
+/* The distortion there, which improves the guess by one step of fixed-point iteration. */
+TPCD_INLINE tpcd_shift tpcd_distortion_on_row(const tpcd_detector *d, const tpcd_track *t, vi row,
+                                              vf x, tpcd_shift guess)
+{
+    return tpcd_correction_in(d, tpcd_crossing_in_map(d, t, row, x, guess), t->time);
 }
 
 TPCD_INLINE tpcd_shift tpcd_distortion_on_line(const tpcd_distortion_line *line, vf x)
@@ -121,8 +127,11 @@ TPCD_FN void tpcd_aim_distortion(const tpcd_detector *d, tpcd_follower *f, vm la
     ahead = vi_where(vi_lt(vi_all(0), ahead), vi_select(vi_lt(ahead, last), ahead, last));
     const vf x = vf_gather(d->row_x, row), far_x = vf_gather(d->row_x, ahead);
     const tpcd_shift here = tpcd_distortion_on_line(line, x);
-    const tpcd_shift there =
-        tpcd_distortion_on_row(d, &f->track, ahead, far_x, tpcd_distortion_on_line(line, far_x));
+    tpcd_table_place at =
+        tpcd_crossing_in_map(d, &f->track, ahead, far_x, tpcd_distortion_on_line(line, far_x));
+    const tpcd_shift there = tpcd_correction_in(d, at, f->track.time);
+    at.cell = at.cell + (ahead - row); /* for the next lookup */
+    tpcd_prefetch_correction(d, at);
     tpcd_take_shift(lanes, &line->per_cm,
                     tpcd_scaled(tpcd_shift_plus(there, vf_all(-1), here),
                                 vf_where(vi_ne(ahead, row), 1.0F / (far_x - x))));
