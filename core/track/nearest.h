@@ -323,9 +323,11 @@ TPCD_INLINE vi tpcd_nearest_in_each(const uint32_t *packed, const tpcd_windows *
     vi nearest = vi_least_of_each(seen);
     TPCD_EACH_LANE_OF (vi_lt(vi_all(TPCD_FIRST_LOOK_HITS), w->count), lane) {
         const tpcd_search_window window = tpcd_window_in_lane(w, lane);
+        const uint32_t *rest = packed + (uint32_t)w->begin[lane] + TPCD_FIRST_LOOK_HITS;
         const uint32_t best =
-            tpcd_nearest(packed + (uint32_t)w->begin[lane], (uint32_t)w->count[lane], window);
-        nearest = vi_select(vm_of_lane(lane), vi_all((int32_t)best), nearest);
+            TPCD_FIRST_LOOK_HITS +
+            tpcd_nearest(rest, (uint32_t)w->count[lane] - TPCD_FIRST_LOOK_HITS, window);
+        nearest = vi_select(vm_of_lane(lane), vi_min(nearest, vi_all((int32_t)best)), nearest);
     }
     return nearest;
 }
