@@ -59,32 +59,27 @@ TPCD_INLINE tpcd_hit_range tpcd_hit_range_around(const tpcd_hits *h, const uint3
     return range;
 }
 
-/* How many of the hits come before `steps` from the centre's time. */
-TPCD_INLINE uint32_t tpcd_hits_before(const uint32_t *packed, uint32_t count, uint32_t centre,
-                                      int32_t steps)
-{
-    if (!count || tpcd_time_steps(packed[0], centre) >= steps)
-        return 0;
-    if (tpcd_time_steps(packed[count - 1], centre) < steps)
-        return count;
-    uint32_t low = 0;
-    for (; count > 1; count -= count / 2)
-        low += count / 2 & tpcd_ones_if(tpcd_time_steps(packed[low + count / 2], centre) < steps);
-    return low + 1;
-}
-
 /* The grid's cells suit the frame's mean density, so in a burst most of a range lies outside the
  * window's time. This leaves those hits out, by bisection. Packed times are in order but for their
- * variance bits, for which the reach has a margin. */
+ * variance bits, for which the reach has a margin. Both ends are sought at once. */
 TPCD_FN tpcd_range tpcd_narrow_hit_range(const uint32_t *packed, tpcd_range range,
                                          tpcd_search_window window)
 {
     const int32_t reach =
         (int32_t)(TPCD_WINDOW_RADIUS * 32768U / (window.scale & 0xffff)) + 2 * TPCD_VARIANCE_LEVELS;
-    range.begin +=
-        tpcd_hits_before(packed + range.begin, range.end - range.begin, window.centre, -reach);
-    range.end = range.begin + tpcd_hits_before(packed + range.begin, range.end - range.begin,
-                                               window.centre, reach);
+    uint32_t count = range.end - range.begin;
+    if (!count)
+        return range;
+    const uint32_t centre = window.centre;
+    for (range.end = range.begin; count > 1; count -= count / 2) {
+        const uint32_t half = count / 2;
+        range.begin +=
+            half & tpcd_ones_if(tpcd_time_steps(packed[range.begin + half - 1], centre) < -reach);
+        range.end +=
+            half & tpcd_ones_if(tpcd_time_steps(packed[range.end + half - 1], centre) < reach);
+    }
+    range.begin += tpcd_time_steps(packed[range.begin], centre) < -reach;
+    range.end += tpcd_time_steps(packed[range.end], centre) < reach;
     return range;
 }
 
