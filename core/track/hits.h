@@ -80,7 +80,7 @@ typedef struct {
     tpcd_grid_shape *shape;
     float first_time, bins; /* the stretch of time that the grid covers */
 
-    uint32_t *owner; /* by hit: first the tracker's weights, and in the end `best_track` */
+    uint32_t *owner; /* by hit: `best_track`. The attachment writes it over `detail`. */
     uint32_t *counters;
     bool has_long_rows; /* so long that a window at one end wraps round to the other */
     bool triggered;

@@ -263,6 +263,8 @@ TPCD_FN tpcd_link_choice tpcd_choose_link(const tpcd_link_args *a, uint32_t item
     if (search.capped)
         tpcd_atomic_add(&a->counters[TPCD_COUNT_capped_leg_searches], 1);
     tpcd_link_choice choice = {TPCD_NO_END, INFINITY, (float)search.candidates};
+    for (int i = 0; i < list.count; i++)
+        tpcd_prefetch_bytes(&a->helix[list.item[i]], sizeof *a->helix);
     for (int i = 0; i < list.count; i++) {
         const float cost = tpcd_link_cost(a, &a->helix[item], &a->helix[list.item[i]]);
         if (cost < choice.cost) {

@@ -26,11 +26,10 @@ tpcd_hits tpcd_make_hits(tpcd_work *work, const tpcd_device_clusters *clusters)
     const uint32_t cells = tpcd_grid_shape_for(&hits, rows, count).cells;
 
     hits.packed = TPCD_TAKE(work, stage, uint32_t, (size_t)count + TPCD_SPARE_CLUSTERS);
-    hits.detail = TPCD_TAKE(work, stage, uint32_t, (size_t)count + TPCD_SPARE_CLUSTERS);
     hits.block = TPCD_TAKE(work, stage, uint32_t, count / TPCD_BLOCK_HITS + 1);
     hits.grid = TPCD_TAKE(work, stage, uint32_t, (size_t)rows * cells + 1);
     hits.shape = TPCD_TAKE(work, stage, tpcd_grid_shape, 1);
-    hits.owner = TPCD_TAKE(work, kept, uint32_t, count);
+    hits.owner = hits.detail = TPCD_TAKE(work, kept, uint32_t, (size_t)count + TPCD_SPARE_CLUSTERS);
     TPCD_LAUNCH(work, shape_grid, &hits, 1);
     TPCD_LAUNCH_ON(work, index_hits, &hits, hits.count);
     return hits;

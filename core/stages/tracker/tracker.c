@@ -107,9 +107,8 @@ static tpcd_hit_lists run_rounds(tpcd_work *work, const tpcd_hits *hits, uint32_
 {
     const tpcd_arena_mark mark = work->scratch.top;
     const tpcd_arena_mark kept_mark =
-        work->kept.top; /* the result will reuse the survivors' memory */
-    uint32_t *weight = hits->owner;
-    tpcd_zero(work, weight, hits->count.upper_bound * sizeof *weight);
+        work->kept.top; /* the result will reuse the weights' and survivors' memory */
+    uint32_t *weight = TPCD_TAKE_ZEROED(work, kept, uint32_t, hits->count.upper_bound);
     tpcd_segment_args args = {.hits = *hits, .weight = weight};
     size_t survivors = 0;
     for (uint32_t i = 0; i < rounds; i++) {
