@@ -84,7 +84,7 @@ typedef float tpcd_sector_angle;
     X(bool, join_cosmics, "merger.cosmics", true, 0, 1, "", "join the two halves of a cosmic muon into one track") \
     X(bool, resolve_bundles, "bundles.enabled", true, 0, 1, "", "split the clusters that stiff tracks share, and pick their hits again") \
     X(bool, find_kinks, "kinks.enabled", true, 0, 1, "", "part tracks where they break, and pair mothers with daughters") \
-    X(float, break_chi2, "kinks.break_chi2", 13, 5, 1e6F, "", "a stiff track is parted on trial if its chi-squared would fall by more") \
+    X(float, break_chi2, "kinks.break_chi2", 13, 5, 1e6F, "", "the scale for the fall in chi-squared at which a track is parted on trial") \
     X(bool, find_collisions, "collisions.enabled", true, 0, 1, "", "find collisions, and give their tracks their time") \
     X(float, vertex_sigma_z, "collisions.sigma_z", 6, 0.1F, 100, "cm", "RMS length of the region where the beams collide") \
     X(float, beam_x, "collisions.beam_x", 0, -10, 10, "cm", "where that region lies, in global x") \

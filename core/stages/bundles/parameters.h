@@ -22,7 +22,7 @@ TPCD_PARAMETERS struct {
     float score_own, score_per_log_charge, score_max_shared, score_min_strongest, min_score;
 
     float excess_above_log_charge, max_row_excess, min_excess, parting_sigmas;
-    int min_rival_rows, min_twin_rows;
+    int min_twin_rows, min_rival_rows;
 
     float cloud_sigma_cm, min_share, max_shared_distance_cm, max_chi2, min_explained;
     int min_shared_rows;

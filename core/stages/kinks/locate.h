@@ -79,6 +79,19 @@ TPCD_INLINE uint32_t tpcd_listed_on_row(const tpcd_locate_args *a, tpcd_row_read
     return TPCD_NO_HIT;
 }
 
+TPCD_INLINE void tpcd_prefetch_ahead_of(const tpcd_locate_args *a, tpcd_row_reader reader,
+                                        int direction)
+{
+    const int hits_ahead = 3;
+    if (TPCD_LANES == 1 || reader.left <= (uint32_t)hits_ahead)
+        return;
+    const uint32_t hit = a->legs.lists.hit[reader.entry + (uint32_t)(hits_ahead * direction)];
+    TPCD_PREFETCH(a->hits.clusters.row, hit);
+    TPCD_PREFETCH(a->hits.clusters.pad, hit);
+    TPCD_PREFETCH(a->hits.clusters.time, hit);
+    TPCD_PREFETCH(a->hits.packed, hit);
+}
+
 /* A leg on its way through the window. */
 typedef struct {
     tpcd_row_reader own, other;
@@ -168,6 +181,7 @@ TPCD_FN void tpcd_trace_kinked_legs(const tpcd_locate_args *a, uint32_t first, u
         TPCD_EACH_LANE (lane) {
             tpcd_tracer *leg = &tracer[lane];
             uint32_t found = TPCD_NO_HIT;
+            tpcd_prefetch_ahead_of(a, leg->own, leg->direction);
             if (step < leg->rows_left)
                 found = tpcd_listed_on_row(a, &leg->own, leg->row, leg->direction);
             if (step < leg->rows_left && found == TPCD_NO_HIT)

@@ -24,14 +24,6 @@ typedef struct {
     uint8_t *whole_fate;   /* parallel to the legs' `fate`, for the lists that are parted */
 } tpcd_part_args;
 
-TPCD_FN void tpcd_flag_breaks(const tpcd_part_args *a, uint32_t item)
-{
-    a->breaks[item] = tpcd_is_fitted(&a->legs, item) &&
-                      a->legs.fit[item].break_chi2 > a->hits.detector->config.break_chi2 +
-                                                         tpcd_kink_parameters.break_chi2_per_rad2 *
-                                                             a->legs.fit[item].angle_variance;
-}
-
 TPCD_INLINE uint8_t tpcd_side_of_hit(const tpcd_hits *h, uint32_t hit)
 {
     return (uint8_t)(tpcd_side_of(h->detector, h->clusters.sector[hit]) > 0 ? TPCD_SIDE_A
@@ -70,6 +62,23 @@ TPCD_FN uint32_t tpcd_hits_below(const tpcd_hits *h, const tpcd_legs *legs, tpcd
     return low;
 }
 
+/* A part that is too short to fit is dropped with no trial, so that takes a higher score. */
+TPCD_FN void tpcd_flag_breaks(const tpcd_part_args *a, uint32_t item)
+{
+    const tpcd_detector *d = a->hits.detector;
+    const tpcd_fit *fit = &a->legs.fit[item];
+    if (!tpcd_is_fitted(&a->legs, item) ||
+        !(fit->break_chi2 > tpcd_kink_parameters.min_trial_gain * d->config.break_chi2))
+        return;
+    const float score = tpcd_trial_score(d, fit);
+    if (!(score > 0))
+        return;
+    const tpcd_hit_list list = a->legs.lists.list[item];
+    const uint32_t inner = tpcd_hits_below(&a->hits, &a->legs, list, fit->break_row);
+    a->breaks[item] = TPCD_MIN(inner, list.count - inner) >= tpcd_kink_parameters.min_part_hits ||
+                      score > tpcd_kink_parameters.min_drop_score;
+}
+
 TPCD_FN void tpcd_part_lists(const tpcd_part_args *a, uint32_t item)
 {
     const tpcd_hit_lists *lists = &a->legs.lists;
@@ -101,9 +110,9 @@ TPCD_FN bool tpcd_break_holds(const tpcd_part_args *a, uint32_t lower, uint32_t 
     const tpcd_pairs pair = {{lower}, {upper}, 1};
     tpcd_kink_vertex v;
     tpcd_find_kink_vertex(a->hits.detector, &a->legs, &pair, &v);
-    const vf score =
-        tpcd_break_score(&v, vf_all((float)TPCD_MIN(fit[lower].hits, fit[upper].hits)));
-    return vm_lane(v.found & vf_above(score, 0), 0);
+    return vm_lane(v.found, 0) &&
+           tpcd_break_score(a->hits.detector, &v, &a->whole[a->breaks[lower]].fit, &fit[lower],
+                            &fit[upper]) > 0;
 }
 
 /* Once the parts have their own fits, those that are likelier to be one particle are one list

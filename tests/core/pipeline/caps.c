@@ -1,4 +1,6 @@
 /* Every cap on candidates is counted when it cuts, and alike on every back end. */
+#include <math.h>
+
 #include "core/cpu/cpu.h"
 #include "core/selftest/selftest.h"
 #include "core/stages/merger/join.h"
@@ -122,6 +124,43 @@ START_TEST(too_many_legs_around_one_centre_are_counted)
     ck_assert_uint_gt(COUNTED(capped_leg_searches), 0);
 }
 
+/* Each inner half ends among the outer halves' starts. */
+START_TEST(too_many_possible_daughters_are_counted)
+{
+    crowd *c = new_crowd();
+    add_bundle(c, (bundle){100, 1, .first_row = 100, .rows = 24, .width_cm = 12, .bins = 30});
+    add_bundle(
+        c, (bundle){400, 1, .first_row = 126, .rows = 24, .tgl = 0.1, .width_cm = 24, .bins = 40});
+    c->config.min_clusters = 20;
+    run_everywhere(c);
+    ck_assert_uint_gt(COUNTED(capped_kink_pairs), 0);
+}
+
+/* Every track turns in z half way, by less than would stop the tracker. */
+START_TEST(tracks_beyond_the_room_for_breaks_stay_whole_and_are_counted)
+{
+    enum { TRACKS = 180, FIRST_ROW = 64, TURN_ROW = 110, ROOM = 64 + TRACKS / 2 };
+    crowd *c = new_crowd();
+    const tpcd_row *row = c->config.row;
+    for (int i = 0; i < TRACKS; i++)
+        for (int k = FIRST_ROW; k < c->config.rows; k++)
+            add_cluster(c, i % 18, k, 0, 20 + i + 0.05 * fmax(row[k].x - row[TURN_ROW].x, 0));
+    run_everywhere(c);
+    ck_assert_uint_eq(COUNTED(capped_breaks), TRACKS - ROOM);
+    ck_assert_uint_eq(tracks_found, TRACKS + ROOM);
+}
+
+/* Parallel tracks that miss the beam line all have their perigees at one azimuth. */
+START_TEST(too_many_halves_of_muons_are_counted)
+{
+    crowd *c = new_crowd();
+    for (int i = 0; i < 600; i++)
+        for (int row = 90; row < c->config.rows; row++)
+            add_cluster(c, 0, row, 14 + 3 * (i % 4), 20 + 0.6 * i);
+    run_everywhere(c);
+    ck_assert_uint_gt(COUNTED(capped_cosmic_searches), 0);
+}
+
 START_TEST(a_third_cluster_on_a_row_is_counted_and_a_repeated_one_is_not)
 {
     uint8_t row[] = {7, 7, 7};
@@ -195,6 +234,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, crowded_segments_are_joined_with_the_nearest);
     tcase_add_test(tests, crowded_legs_are_joined_with_the_nearest);
     tcase_add_test(tests, too_many_legs_around_one_centre_are_counted);
+    tcase_add_test(tests, too_many_possible_daughters_are_counted);
+    tcase_add_test(tests, tracks_beyond_the_room_for_breaks_stay_whole_and_are_counted);
+    tcase_add_test(tests, too_many_halves_of_muons_are_counted);
     tcase_add_test(tests, a_third_cluster_on_a_row_is_counted_and_a_repeated_one_is_not);
     tcase_add_test(tests, too_many_t0_estimates_at_one_time_are_counted);
     tcase_add_test(tests, too_many_vertices_near_one_time_are_counted);

@@ -91,6 +91,34 @@ START_TEST(the_legs_of_a_slight_kink_keep_few_of_each_others_clusters)
     ck_assert_int_le(left_out, 5 * DECAYS_MADE);
 }
 
+static void put_beam_on_first_track(scene *s, const tpcd_tracks *t)
+{
+    const double radius = 1 / (-2.99792458e-4 * s->config.bz * *t->qpt), alpha = *t->alpha;
+    const double x = *t->x - radius * *t->snp, y = *t->y + radius * sqrtf(1 - *t->snp * *t->snp);
+    const double nearest = 1 - fabs(radius) / hypot(x, y);
+    s->config.beam_x = (float)(nearest * (x * cos(alpha) - y * sin(alpha)));
+    s->config.beam_y = (float)(nearest * (x * sin(alpha) + y * cos(alpha)));
+}
+
+/* Both parts of this decay lie nearly on one helix, but that misses the beam line. The same
+ * clusters are seldom taken for one where the beam line lies on that helix. */
+START_TEST(a_faint_break_counts_if_only_the_inner_part_points_to_the_beam_line)
+{
+    int pointing = 0, elsewhere = 0;
+    for (int i = 0; i < 24; i++) {
+        scene *s = new_scene();
+        s->seed += (uint64_t)i;
+        s->smear_cm = 0.1;
+        add_decay(s, (decay){45, 1.3, 0.006, 0, -5});
+        pointing += run(s)->count == 2;
+        s->config.find_kinks = false;
+        put_beam_on_first_track(s, run(s));
+        s->config.find_kinks = true;
+        elsewhere += run(s)->count == 2;
+    }
+    ck_assert_int_ge(pointing, elsewhere + 4);
+}
+
 START_TEST(with_kinks_off_a_track_runs_through_a_decay)
 {
     scene *s = new_scene();
@@ -154,6 +182,7 @@ void add_kink_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_decay_gives_two_tracks_and_their_vertex, 0, TPCD_LENGTH(DECAYS));
     tcase_add_test(tests, the_legs_of_a_slight_kink_keep_few_of_each_others_clusters);
+    tcase_add_test(tests, a_faint_break_counts_if_only_the_inner_part_points_to_the_beam_line);
     tcase_add_test(tests, with_kinks_off_a_track_runs_through_a_decay);
     tcase_add_test(tests, with_no_field_a_bend_may_be_scattering);
     tcase_add_test(tests, tracks_that_miss_each_other_are_no_kink);
