@@ -234,7 +234,8 @@ TPCD_FN void tpcd_fit_lists(const tpcd_fit_args *a, uint32_t first, uint32_t cou
 }
 
 /* Lanes work best on lists of similar length whose hits are close in memory. So lists are sorted by
- * sector, then by period of TPCD_BATCH_BINS, then by length. */
+ * sector, then by period, then by length. A period is TPCD_BATCH_CELLS of the grid, and so has
+ * about as many hits at any occupancy. */
 typedef struct {
     tpcd_hits hits;
     tpcd_hit_lists lists;
@@ -243,15 +244,15 @@ typedef struct {
     uint32_t *order;
 } tpcd_batch_args;
 
-enum { TPCD_BATCH_KEY_BITS = 27, TPCD_BATCH_BINS = 128 };
+enum { TPCD_BATCH_KEY_BITS = 27, TPCD_BATCH_CELLS = 128, TPCD_LAST_BATCH_PERIOD = 511 };
 
 TPCD_FN void tpcd_key_lists(const tpcd_batch_args *a, uint32_t item)
 {
     const uint32_t index = a->which ? a->which[item] : item;
     const tpcd_hit_list list = a->lists.list[index];
     const uint32_t hit = a->lists.hit[list.begin + list.count / 2];
-    const uint32_t period =
-        (uint32_t)tpcd_clamp(a->hits.clusters.time[hit], 0, TPCD_MAX_BINS - 1) / TPCD_BATCH_BINS;
+    const uint32_t cell = tpcd_cell_of(&a->hits, a->hits.clusters.time[hit]);
+    const uint32_t period = TPCD_MIN(cell / TPCD_BATCH_CELLS, (uint32_t)TPCD_LAST_BATCH_PERIOD);
     a->key[item] = (uint32_t)a->hits.clusters.sector[hit] << 19 | period << 10 | list.count;
     a->order[item] = index;
 }

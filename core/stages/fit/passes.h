@@ -149,16 +149,19 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
     tpcd_track t = f->end[TPCD_OUTER];
     tpcd_material material = tpcd_vacuum();
     vm active = f->active;
-    for (int i = 1; i < rows_ahead && TPCD_LANES > 1; i++)
-        tpcd_prefetch_entry(l, l->begin + i);
+    for (int i = 1; i < rows_ahead && TPCD_LANES > 1; i++) {
+        const vi coming = tpcd_hit_ahead(l, l->begin, i);
+        vi_prefetch(l->hits->packed, coming);
+        vi_prefetch(l->hits->detail, coming);
+    }
     tpcd_list_cursor next = tpcd_first_entry(l);
     vf log_charges = vf_all(0);
     f->rows = f->end_row[TPCD_OUTER] = vi_all(0);
     for (f->max_rows = 0; f->max_rows < d->rows && vm_any(active); f->max_rows++) {
         if (f->max_rows % tpcd_fit_parameters.rows_per_material == 0)
             material = tpcd_fit_material(d, t, f->mass);
-        if (TPCD_LANES > 1)
-            tpcd_prefetch_entry(l, next.entry + rows_ahead);
+        const vi coming = tpcd_hit_ahead(l, next.entry, rows_ahead);
+        vi_prefetch(l->hits->packed, coming);
         tpcd_placed_hit hit = next.hit;
         tpcd_sample *sample = tpcd_fitter_sample(f, f->max_rows);
         *sample = tpcd_sample_of(l->hits, &next);
@@ -188,6 +191,7 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
         hit.point.vy =
             hit.point.vy + vf_where(hit.at_edge, tpcd_fit_parameters.edge_variance_pads2 *
                                                      hit.pad_width * hit.pad_width);
+        vi_prefetch(l->hits->detail, coming); /* only now, as a core can wait for few at once */
         const tpcd_residual r = tpcd_residual_of(&t, hit.point);
         const vf chi2 = r.chi2_y + r.chi2_z;
         const vf sine = tpcd_incidence(d, &t);

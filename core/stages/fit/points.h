@@ -49,11 +49,11 @@ TPCD_INLINE tpcd_list_cursor tpcd_first_entry(const tpcd_list_lanes *l)
     return c;
 }
 
-TPCD_INLINE void tpcd_prefetch_entry(const tpcd_list_lanes *l, vi entry)
+/* The hit so many entries on, or the list's last. */
+TPCD_INLINE vi tpcd_hit_ahead(const tpcd_list_lanes *l, vi entry, int entries)
 {
-    const vi hit = vi_gather(l->hit, vi_select(vi_lt(entry, l->end), entry, l->end - 1));
-    vi_prefetch(l->hits->packed, hit);
-    vi_prefetch(l->hits->detail, hit);
+    entry = entry + entries;
+    return vi_gather(l->hit, vi_select(vi_lt(entry, l->end), entry, l->end - 1));
 }
 
 /* The state at the first hit, from the helix through the first, the middle and the last. A circle
