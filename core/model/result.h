@@ -53,6 +53,7 @@ typedef enum {
     X(strands, "close tracks whose clusters were picked anew, or split among them")                \
     X(twins, "tracks that were found within the clusters of another")                              \
     X(breaks, "tracks parted at a sudden change of direction or momentum")                         \
+    X(breaks_ignored, "tracks left whole, since more break in their frame than decays explain")    \
     X(pileup_tracks, "with trigger.pileup: tracks that cannot be the trigger's")                   \
     X(kinks, "kinks found")                                                                        \
     X(kinks_unpublished,                                                                           \

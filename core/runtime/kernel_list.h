@@ -74,6 +74,7 @@ typedef struct {
     BLOCK(list_strands, tpcd_strand_list_args)                                                     \
     ITEM(flag_twins, tpcd_strand_list_args)                                                        \
     ITEM(install_strands, tpcd_strand_list_args)                                                   \
+    ITEM(tally_breaks, tpcd_part_args)                                                             \
     ITEM(flag_breaks, tpcd_part_args)                                                              \
     ITEM(part_lists, tpcd_part_args)                                                               \
     ITEM(mend_breaks, tpcd_part_args)                                                              \

@@ -15,7 +15,9 @@ static void part_at_breaks(tpcd_work *work, const tpcd_hits *hits, tpcd_legs *le
                            stale ? stale : tpcd_take_counts(work, room),
                            TPCD_TAKE_ZEROED(work, scratch, uint32_t, 1),
                            TPCD_TAKE(work, scratch, tpcd_whole_leg, room - count.upper_bound),
-                           TPCD_TAKE(work, scratch, uint8_t, tpcd_hit_room(&legs->lists))};
+                           TPCD_TAKE(work, scratch, uint8_t, tpcd_hit_room(&legs->lists)),
+                           TPCD_TAKE_ZEROED(work, scratch, uint32_t, 2)};
+    TPCD_LAUNCH_ON(work, tally_breaks, &args, count);
     TPCD_LAUNCH_ON(work, flag_breaks, &args, count);
     tpcd_scan(work, args.breaks, count.upper_bound);
     TPCD_LAUNCH_ON(work, part_lists, &args, count);

@@ -10,6 +10,7 @@ enum { TPCD_BORDER_ROWS = 64 }; /* around a vertex, among which the border is so
 TPCD_PARAMETERS struct {
     float min_trial_gain, min_drop_score;
     uint32_t min_part_hits;
+    float long_leg_rows, clear_gain, max_broken_share, broken_slack;
     int32_t min_leg_hits;
     float max_gap_cm, max_overlap_cm, max_aside_cm;
     int vertex_iterations;
@@ -31,6 +32,12 @@ TPCD_PARAMETERS struct {
     .min_trial_gain = 0.45F, /* in χ², over kinks.break_chi2 */
     .min_drop_score = 3,     /* of the trial, if a part is too short to be fitted */
     .min_part_hits = 6,      /* a shorter part is dropped */
+
+    /* A frame in which too many break (empirical). */
+    .long_leg_rows = 0.67F,   /* of the detector's, with a hit */
+    .clear_gain = 1.5F,       /* in χ², over kinks.break_chi2 */
+    .max_broken_share = 0.3F, /* of the long legs: 0.05 to 0.2 with a right calibration */
+    .broken_slack = 12,       /* legs besides, for a small frame's chance */
 
     /* Which inner ends an outer end looks at (empirical). */
     .min_leg_hits = 10, /* of a mother and of a daughter */

@@ -22,6 +22,7 @@ typedef struct {
     uint32_t *new_count;   /* of lists */
     tpcd_whole_leg *whole; /* by break */
     uint8_t *whole_fate;   /* parallel to the legs' `fate`, for the lists that are parted */
+    uint32_t *tally;       /* zeroed: the long legs without a clear break, and with one */
 } tpcd_part_args;
 
 TPCD_INLINE uint8_t tpcd_side_of_hit(const tpcd_hits *h, uint32_t hit)
@@ -62,6 +63,24 @@ TPCD_FN uint32_t tpcd_hits_below(const tpcd_hits *h, const tpcd_legs *legs, tpcd
     return low;
 }
 
+TPCD_FN void tpcd_tally_breaks(const tpcd_part_args *a, uint32_t item)
+{
+    const tpcd_detector *d = a->hits.detector;
+    const tpcd_fit *fit = &a->legs.fit[item];
+    if ((float)a->legs.lists.list[item].count >
+            tpcd_kink_parameters.long_leg_rows * (float)d->rows &&
+        fit->points)
+        tpcd_atomic_add(
+            &a->tally[fit->break_chi2 > tpcd_kink_parameters.clear_gain * d->config.break_chi2], 1);
+}
+
+/* Few particles decay. If far more of a frame's tracks break, its calibration bends them. */
+TPCD_INLINE bool tpcd_breaks_are_common(const uint32_t *tally)
+{
+    return (float)tally[1] > tpcd_kink_parameters.max_broken_share * (float)(tally[0] + tally[1]) +
+                                 tpcd_kink_parameters.broken_slack;
+}
+
 /* A part that is too short to fit is dropped with no trial, so that takes a higher score. */
 TPCD_FN void tpcd_flag_breaks(const tpcd_part_args *a, uint32_t item)
 {
@@ -73,6 +92,10 @@ TPCD_FN void tpcd_flag_breaks(const tpcd_part_args *a, uint32_t item)
     const float score = tpcd_trial_score(d, fit);
     if (!(score > 0))
         return;
+    if (tpcd_breaks_are_common(a->tally)) {
+        tpcd_atomic_add(&a->hits.counters[TPCD_COUNT_breaks_ignored], 1);
+        return;
+    }
     const tpcd_hit_list list = a->legs.lists.list[item];
     const uint32_t inner = tpcd_hits_below(&a->hits, &a->legs, list, fit->break_row);
     a->breaks[item] = TPCD_MIN(inner, list.count - inner) >= tpcd_kink_parameters.min_part_hits ||

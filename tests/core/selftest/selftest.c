@@ -21,9 +21,10 @@ static bool may_stay_zero(tpcd_counter counter, tpcd_selftest_length length)
 {
     return (counter >= TPCD_COUNT_capped_hit_searches &&
             counter <= TPCD_COUNT_capped_tube_neighbours) ||
-           counter == TPCD_COUNT_kinks_unpublished || counter == TPCD_COUNT_merges_of_cosmics ||
-           counter == TPCD_COUNT_fit_retries || counter == TPCD_COUNT_fit_failures ||
-           counter == TPCD_COUNT_fit_double_rows || counter == TPCD_COUNT_digits_on_dead_pads ||
+           counter == TPCD_COUNT_breaks_ignored || counter == TPCD_COUNT_kinks_unpublished ||
+           counter == TPCD_COUNT_merges_of_cosmics || counter == TPCD_COUNT_fit_retries ||
+           counter == TPCD_COUNT_fit_failures || counter == TPCD_COUNT_fit_double_rows ||
+           counter == TPCD_COUNT_digits_on_dead_pads ||
            counter == TPCD_COUNT_packed_blocks_damaged ||
            counter == TPCD_COUNT_packed_clusters_lost ||
            (counter == TPCD_COUNT_v0s && length == TPCD_SELFTEST_SHORT) ||

@@ -162,6 +162,20 @@ START_TEST(whole_tracks_stay_whole)
     ck_assert_uint_eq(s->result.kinks.count, 0);
 }
 
+/* A distortion that no map corrects bends every track on the inner rows. */
+START_TEST(breaks_that_most_tracks_have_are_no_decays)
+{
+    enum { BENT_ROWS = 50 };
+    const uint32_t tracks = _i ? 54 : 9;
+    scene *s = new_scene();
+    for (uint32_t i = 0; i < tracks; i++)
+        add_helix(s, (helix){.qpt = 0.5, .phi = 0.1 + i * SECTOR_ANGLE, .tgl = 0.2 + 0.01 * i});
+    for (uint32_t i = 0; i < s->clusters.count; i++)
+        s->clusters.time[i] += 0.03F * (float)TPCD_MAX(BENT_ROWS - s->clusters.row[i], 0);
+    ck_assert_uint_eq(run(s)->count, _i ? tracks : 2 * tracks);
+    ck_assert_uint_eq(s->result.counter[TPCD_COUNT_breaks_ignored], _i ? tracks : 0);
+}
+
 START_TEST(the_outer_state_stands_at_the_last_fitted_cluster)
 {
     int rejected = 0;
@@ -187,5 +201,6 @@ void add_kink_tests(TCase *tests)
     tcase_add_test(tests, with_no_field_a_bend_may_be_scattering);
     tcase_add_test(tests, tracks_that_miss_each_other_are_no_kink);
     tcase_add_test(tests, whole_tracks_stay_whole);
+    tcase_add_loop_test(tests, breaks_that_most_tracks_have_are_no_decays, 0, 2);
     tcase_add_test(tests, the_outer_state_stands_at_the_last_fitted_cluster);
 }
