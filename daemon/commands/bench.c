@@ -7,7 +7,7 @@ enum { DEFAULT_BINS = 1000, DEFAULT_REPEATS = 3, MAX_ROWS = 64 };
 typedef struct {
     const char *input;
     uint64_t bins, repeats;
-    bool json, no_live;
+    bool json, no_live, sustained;
     tpcd_backend_flags backend;
     tpcd_settings_flags settings;
 } bench_flags;
@@ -26,6 +26,7 @@ static void parse_flags(bench_flags *f, int argc, char **argv)
         {"lanes", "auto|1|8|16", "only this width (default auto: all that the CPU has)",
          .choice = &f->backend.lanes},
         {"no-live", NULL, "leave out the latency through a live node", .flag = &f->no_live},
+        {"sustained", NULL, "add the rate with all of a GPU's streams busy", .flag = &f->sustained},
         {"json", NULL, "print JSON, not a table", .flag = &f->json},
         TPCD_SETTINGS_OPTIONS(f->settings),
         {0}};
@@ -59,7 +60,7 @@ static size_t plan_rows(const tpcd_backend_flags *only, tpcd_bench_row *rows)
     }
     if (only->backend == TPCD_BACKEND_CUDA ||
         (only->backend == TPCD_BACKEND_AUTO && gpu_is_present()))
-        rows[count++].flags = (tpcd_backend_flags){.backend = TPCD_BACKEND_CUDA, .threads = 1};
+        rows[count++].flags = (tpcd_backend_flags){.backend = TPCD_BACKEND_CUDA, .threads = limit};
     return count;
 }
 
@@ -71,6 +72,8 @@ static int run(int argc, char **argv)
     tpcd_load_settings(&f.settings, &settings);
     tpcd_bench_row rows[MAX_ROWS] = {0};
     const size_t count = plan_rows(&f.backend, rows);
+    for (size_t i = 0; i < count; i++)
+        rows[i].sustains = f.sustained;
 
     tpcd_error error;
     tpcd_bench_frame frame;

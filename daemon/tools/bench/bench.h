@@ -18,6 +18,7 @@ typedef struct {
 
 typedef struct {
     tpcd_backend_flags flags;
+    bool sustains; /* whether to run all of the back end's streams at once, too */
     char description[sizeof((tpcd_backend *)0)->description];
     uint64_t digits, clusters, tracks;
 
@@ -26,6 +27,9 @@ typedef struct {
     double stage_bytes[TPCD_STAGE_COUNT];
     double unshared_seconds; /* that only one thread could work in; 0 with one thread, or a GPU */
     uint64_t launches, waits, uploaded_bytes, downloaded_bytes;
+
+    int streams;
+    double sustained_seconds; /* from one frame to the next, with all of them busy */
 
     double peak_bytes;       /* of the process, the input included */
     double bytes_per_second; /* of the host's memory, read and written, on as many threads */
@@ -42,7 +46,10 @@ bool tpcd_bench_load(const char *path, uint64_t bins, const tpcd_settings_flags 
                      tpcd_bench_frame *frame, tpcd_error *error);
 void tpcd_bench_unload(tpcd_bench_frame *frame);
 
-/* Both take the row's `flags`, and fill in its figures. */
+bool tpcd_bench_sustain(const tpcd_frame *frame, const tpcd_config *config, tpcd_backend *backend,
+                        int repeats, tpcd_bench_row *row, tpcd_error *error);
+
+/* Both take the row's first two members, and fill in its figures. */
 bool tpcd_bench_measure(const tpcd_bench_frame *frame, const tpcd_config *config, int repeats,
                         tpcd_bench_row *row, tpcd_error *error);
 bool tpcd_bench_latency(const tpcd_bench_frame *frame, const tpcd_settings_flags *settings,

@@ -37,10 +37,7 @@ static double memory_bandwidth(tpcd_pool *pool)
         memset(memory, 1, 2 * (size_t)COPY_BYTES);
     for (int run = 0; memory && run < COPY_RUNS; run++) {
         const double start = tpcd_seconds();
-        for (size_t slice = 0; !pool && slice < COPY_SLICES; slice++)
-            copy_slice(memory, slice, 0);
-        if (pool)
-            tpcd_pool_run(pool, copy_slice, memory, COPY_SLICES);
+        tpcd_pool_run(pool, copy_slice, memory, COPY_SLICES);
         const double rate = 2.0 * COPY_BYTES / (tpcd_seconds() - start);
         best = TPCD_MAX(best, rate);
     }
@@ -143,12 +140,14 @@ bool tpcd_bench_measure(const tpcd_bench_frame *frame, const tpcd_config *config
         return false;
     memcpy(row->description, backend->description, sizeof row->description);
     tpcd_pool *pool = backend->host_is_device ? backend->pool : NULL;
-    row->bytes_per_second = memory_bandwidth(pool);
+    row->bytes_per_second = memory_bandwidth(backend->pool);
     reset_peak_memory();
     tpcd_pipeline *pipeline = tpcd_pipeline_create(backend, config, error);
-    const bool done = pipeline && run_frames(&frame->frame, pipeline, pool, repeats, row, error);
+    bool done = pipeline && run_frames(&frame->frame, pipeline, pool, repeats, row, error);
     row->peak_bytes = peak_memory();
     tpcd_pipeline_destroy(pipeline);
+    if (done && row->sustains)
+        done = tpcd_bench_sustain(&frame->frame, config, backend, repeats, row, error);
     tpcd_backend_close(backend);
     return done;
 }

@@ -28,9 +28,11 @@ static tpcd_json *json_of(const tpcd_bench_row *r)
     tpcd_json_set(run, "backend", tpcd_json_text(cpu ? "cpu" : "cuda"));
     tpcd_json_set(run, "device", tpcd_json_text(r->description));
     set_number(run, "lanes", tpcd_lane_choices[r->flags.lanes], cpu);
-    set_number(run, "threads", (double)r->flags.threads, cpu);
+    set_number(run, "threads", (double)r->flags.threads, true);
     set_number(run, "seconds", r->seconds, true);
     set_number(run, "digits_per_second", (double)r->digits / r->seconds, true);
+    set_number(run, "sustained_digits_per_second",
+               r->sustains ? (double)r->digits / r->sustained_seconds : 0, r->sustains);
     set_number(run, "clusters_per_second", (double)r->clusters / r->seconds, true);
     set_number(run, "tracks_per_second", (double)r->tracks / r->seconds, true);
     set_number(run, "peak_bytes", r->peak_bytes, r->peak_bytes > 0);
@@ -58,6 +60,9 @@ static void print_table(const tpcd_bench_row *r)
         r->description, r->seconds, (double)r->digits / r->seconds / MILLION,
         (double)r->clusters / r->seconds / MILLION, (double)r->tracks / r->seconds,
         r->peak_bytes / MIB);
+    if (r->sustains)
+        printf("  sustained, %d at a time: a frame every %.4f s: %.1f M digits/s\n", r->streams,
+               r->sustained_seconds, (double)r->digits / r->sustained_seconds / MILLION);
     if (r->latency_seconds > 0)
         printf("  latency through a live node %.3f s\n", r->latency_seconds);
     if (r->unshared_seconds > 0)
