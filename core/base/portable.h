@@ -36,6 +36,13 @@
 #define TPCD_UNROLLED _Pragma("GCC unroll 16")
 #endif
 
+/* Before a loop whose steps each wait for a load: a GPU's thread then waits for eight at once. */
+#ifdef __CUDA_ARCH__
+#define TPCD_LOADS_AHEAD _Pragma("unroll 8")
+#else
+#define TPCD_LOADS_AHEAD
+#endif
+
 #define TPCD_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define TPCD_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define TPCD_LENGTH(array) (sizeof(array) / sizeof((array)[0]))

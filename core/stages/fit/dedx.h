@@ -122,19 +122,16 @@ TPCD_INLINE void tpcd_truncated_means(const tpcd_sample *samples, ptrdiff_t apar
 {
     const float fraction = tpcd_dedx_parameters.kept_fraction;
     const vi none = vi_all(0);
-    const tpcd_sample *begin = samples, *end = samples + count * apart;
-    while (begin < end && !vm_any(vi_lt(none, tpcd_sample_weight(begin, chamber))))
-        begin += apart;
-    while (begin < end && !vm_any(vi_lt(none, tpcd_sample_weight(end - apart, chamber))))
-        end -= apart;
     vi n = none, total = none;
     vf cut[TPCD_CHARGES] = {vf_all(0), vf_all(0)}, step[TPCD_CHARGES];
-    for (const tpcd_sample *s = begin; s < end; s += apart) {
-        const vi weight = tpcd_sample_weight(s, chamber);
+    TPCD_LOADS_AHEAD
+    for (int k = 0; k < count; k++) {
+        const tpcd_sample sample = samples[k * apart]; /* in one load on a GPU */
+        const vi weight = tpcd_sample_weight(&sample, chamber);
         n = n + vi_count(vi_lt(none, weight));
         total = total + weight;
         for (int q = 0; q < TPCD_CHARGES; q++)
-            cut[q] = vf_fma(vf_of(weight), s->charge[q], cut[q]);
+            cut[q] = vf_fma(vf_of(weight), sample.charge[q], cut[q]);
     }
     /* By Markov's inequality t is at most mean / (1 - fraction). The search starts at half that. */
     const vf kept = vf_max(vf_of(total), vf_all(1)) * fraction;
@@ -142,8 +139,9 @@ TPCD_INLINE void tpcd_truncated_means(const tpcd_sample *samples, ptrdiff_t apar
         step[q] = cut[q] = cut[q] / kept * (0.5F * fraction / (1 - fraction));
     for (int i = 0; i < tpcd_dedx_parameters.bisections; i++) {
         vi below[TPCD_CHARGES] = {none, none};
-        for (const tpcd_sample *s = begin; s < end; s += apart) {
-            const tpcd_sample sample = *s; /* in one load on a GPU */
+        TPCD_LOADS_AHEAD
+        for (int k = 0; k < count; k++) {
+            const tpcd_sample sample = samples[k * apart];
             for (int q = 0; q < TPCD_CHARGES; q++)
                 below[q] = below[q] + vi_where(vf_lt(sample.charge[q], cut[q]),
                                                tpcd_sample_weight(&sample, chamber));
@@ -154,10 +152,13 @@ TPCD_INLINE void tpcd_truncated_means(const tpcd_sample *samples, ptrdiff_t apar
         }
     }
     vf short_of[TPCD_CHARGES] = {vf_all(0), vf_all(0)};
-    for (const tpcd_sample *s = begin; s < end; s += apart)
+    TPCD_LOADS_AHEAD
+    for (int k = 0; k < count; k++) {
+        const tpcd_sample sample = samples[k * apart];
         for (int q = 0; q < TPCD_CHARGES; q++)
-            short_of[q] = vf_fma(vf_of(tpcd_sample_weight(s, chamber)),
-                                 vf_max(cut[q] - s->charge[q], vf_all(0)), short_of[q]);
+            short_of[q] = vf_fma(vf_of(tpcd_sample_weight(&sample, chamber)),
+                                 vf_max(cut[q] - sample.charge[q], vf_all(0)), short_of[q]);
+    }
     for (int q = 0; q < TPCD_CHARGES; q++)
         mean[q] = vf_where(vm_not(vi_lt(n, vi_all(tpcd_dedx_parameters.min_samples))),
                            vf_max(cut[q] - short_of[q] / kept, vf_all(0)));

@@ -62,8 +62,24 @@ TPCD_INLINE vf tpcd_row_stretch(const tpcd_fitter *f, int i, vf before)
     return vf_select(known, vf_clamp(apart / read, 1 / most, most), before);
 }
 
-/* Makes samples of the fitted rows' charges. */
-TPCD_FN tpcd_sample_sums tpcd_correct_samples(tpcd_fitter *f)
+/* The rows between which any lane has samples in a chamber. */
+typedef struct {
+    int begin, end;
+} tpcd_sampled_rows;
+
+TPCD_INLINE void tpcd_note_sample(const tpcd_sample *sample, int i, tpcd_sampled_rows *chambers)
+{
+    TPCD_UNROLLED
+    for (int chamber = 0; chamber < TPCD_CHAMBERS; chamber++) {
+        tpcd_sampled_rows *rows = &chambers[chamber];
+        const bool within = vm_any(vi_lt(vi_all(0), tpcd_sample_weight(sample, chamber)));
+        rows->begin = within && !rows->end ? i : rows->begin;
+        rows->end = within ? i + 1 : rows->end;
+    }
+}
+
+/* Makes samples of the fitted rows' charges. `chambers` starts as zeros. */
+TPCD_FN tpcd_sample_sums tpcd_correct_samples(tpcd_fitter *f, tpcd_sampled_rows *chambers)
 {
     const tpcd_hits *h = f->lists.hits;
     const tpcd_detector *d = h->detector;
@@ -74,6 +90,8 @@ TPCD_FN tpcd_sample_sums tpcd_correct_samples(tpcd_fitter *f)
     tpcd_sample_sums sums = {density, density, density, density};
     for (int i = 0; i < f->max_rows; i++) {
         const tpcd_fit_row *row = tpcd_fitter_row(f, i);
+        tpcd_sample sample = *tpcd_fitter_sample(f, i);
+        const vf row_sine = row->sine;
         const vi sector = row->place >> 16, number = row->place >> 8 & 0xff;
         const vm fitted = vi_ne(row->place & (TPCD_USES_FIRST | TPCD_USES_SECOND), vi_all(0));
         const vf depth = row->point.z * tpcd_side_sign(d, sector);
@@ -86,13 +104,14 @@ TPCD_FN tpcd_sample_sums tpcd_correct_samples(tpcd_fitter *f)
         /* A lane past its end holds anything, and a weight of 0 would not silence a NaN. */
         const vf drift =
             vf_where(fitted, vf_clamp(drift_at_zero - depth, 0, d->config.drift_length));
-        const vf sine = vf_where(fitted, vf_clamp(row->sine, -max_snp, max_snp));
+        const vf sine = vf_where(fitted, vf_clamp(row_sine, -max_snp, max_snp));
         const tpcd_row_lanes pads = tpcd_rows_at(d, number);
         const tpcd_passage passage =
             tpcd_passage_of(d, pads.pitch * stretch, pads.pad_width, sine, t->tgl, drift);
-        tpcd_sample *sample = tpcd_fitter_sample(f, i);
-        sample->tag = vi_where(fitted, sample->tag);
-        tpcd_correct_sample(d, sample, &passage, number, drift, density, &sums);
+        sample.tag = vi_where(fitted, sample.tag);
+        tpcd_correct_sample(d, &sample, &passage, number, drift, density, &sums);
+        tpcd_note_sample(&sample, i, chambers);
+        *tpcd_fitter_sample(f, i) = sample;
     }
     return sums;
 }
@@ -102,12 +121,16 @@ TPCD_FN void tpcd_identify(tpcd_fitter *f, tpcd_identity *identity)
 {
     const tpcd_detector *d = f->lists.hits->detector;
     const tpcd_track *t = &f->end[TPCD_INNER];
-    const tpcd_sample_sums sums = tpcd_correct_samples(f);
+    tpcd_sampled_rows rows[TPCD_CHAMBERS];
+    memset(rows, 0, sizeof rows);
+    const tpcd_sample_sums sums = tpcd_correct_samples(f, rows);
     tpcd_truncated_means(f->sample, tpcd_row_step(f), f->max_rows, -1, identity->dedx[0]);
     const vf dedx = identity->dedx[0][TPCD_QTOT], variance = tpcd_dedx_variance(&sums, dedx);
     identity->sigma_dedx = dedx * vf_sqrt(variance);
+    TPCD_UNROLLED
     for (int chamber = 0; chamber < TPCD_CHAMBERS; chamber++)
-        tpcd_truncated_means(f->sample, tpcd_row_step(f), f->max_rows, chamber,
+        tpcd_truncated_means(tpcd_fitter_sample(f, rows[chamber].begin), tpcd_row_step(f),
+                             rows[chamber].end - rows[chamber].begin, chamber,
                              identity->dedx[1 + chamber]);
 
     /* The samples come from all along the track, so the momentum is that in its middle. */
@@ -145,13 +168,22 @@ TPCD_FN void tpcd_store_fit(const tpcd_fitter *f, int lane, tpcd_fit *fit, uint8
     fit->break_row = TPCD_LANE(f->break_row, lane);
     fit->break_chi2 = tpcd_canonical(TPCD_LANE(f->break_chi2, lane));
     fit->points = TPCD_LANE(f->points, lane);
+    /* Eight rows are read before any is written, so that a GPU waits for them together. */
+    enum { TOGETHER = 8, FLAG_BITS = 4 };
     int32_t hits = 0;
-    for (int i = 0, rows = TPCD_LANE(f->rows, lane); i < rows; i++) {
-        const int32_t uses = TPCD_LANE(tpcd_fitter_row(f, i)->place, lane);
-        hits += tpcd_popcount((uint32_t)uses & (TPCD_USES_FIRST | TPCD_USES_SECOND));
-        *fate++ = (uses & TPCD_USES_FIRST) != 0;
-        if (uses & TPCD_HAS_SECOND)
-            *fate++ = (uses & TPCD_USES_SECOND) != 0;
+    for (int first = 0, rows = TPCD_LANE(f->rows, lane); first < rows; first += TOGETHER) {
+        uint32_t uses = 0;
+        TPCD_UNROLLED
+        for (int i = 0; i < TOGETHER; i++) {
+            const tpcd_fit_row *row = tpcd_fitter_row(f, TPCD_MIN(first + i, rows - 1));
+            uses |= (uint32_t)TPCD_LANE(row->place, lane) % (1 << FLAG_BITS) << i * FLAG_BITS;
+        }
+        for (int i = first; i < TPCD_MIN(first + TOGETHER, rows); i++, uses >>= FLAG_BITS) {
+            hits += tpcd_popcount(uses & (TPCD_USES_FIRST | TPCD_USES_SECOND));
+            *fate++ = (uses & TPCD_USES_FIRST) != 0;
+            if (uses & TPCD_HAS_SECOND)
+                *fate++ = (uses & TPCD_USES_SECOND) != 0;
+        }
     }
     fit->hits = hits;
 }

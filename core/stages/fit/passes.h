@@ -18,10 +18,10 @@
 
 typedef struct __attribute__((aligned(16))) {
     vf x;
-    vf per_path; /* 1 / the track's path across the row, in 1/cm */
-    vf sine;     /* of its angle to the row's normal */
-    vi place;    /* a byte each for sector, row and TPCD_USES flags; 0 past the end */
-    vf chi2;     /* in the outward pass */
+    vf log_charge;
+    vf sine;  /* of the track's angle to the row's normal */
+    vi place; /* a byte each for sector, row and TPCD_USES flags; 0 past the end */
+    vf chi2;  /* in the outward pass */
     tpcd_point point, predicted; /* measured, and as the outward pass expected it */
 } tpcd_fit_row;
 
@@ -124,10 +124,9 @@ TPCD_INLINE tpcd_sample tpcd_sample_of(const tpcd_hits *h, const tpcd_list_curso
 
 /* ln of a row's charge for each cm of path, plus a constant, within 0.06: a float's bits grow about
  * as its logarithm. */
-TPCD_INLINE vf tpcd_log_charge(const tpcd_fitter *f, int i)
+TPCD_INLINE vf tpcd_log_charge(vf qtot, vf per_path)
 {
-    const vf charge = vf_max(
-        tpcd_fitter_sample(f, i)->charge[TPCD_QTOT] * tpcd_fitter_row(f, i)->per_path, vf_all(1));
+    const vf charge = vf_max(qtot * per_path, vf_all(1));
     return vf_of(vf_bits(charge) - (int)TPCD_BITS_OF_ONE) * (TPCD_LN_2 / (1 << 23));
 }
 
@@ -163,11 +162,10 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
         const vi coming = tpcd_hit_ahead(l, next.entry, rows_ahead);
         vi_prefetch(l->hits->packed, coming);
         tpcd_placed_hit hit = next.hit;
-        tpcd_sample *sample = tpcd_fitter_sample(f, f->max_rows);
-        *sample = tpcd_sample_of(l->hits, &next);
+        tpcd_sample sample = tpcd_sample_of(l->hits, &next);
         if (d->correction)
             tpcd_correct_hit(d, &hit, l->time);
-        tpcd_take_own_part(l->all, next.entry, &hit.point, sample->charge);
+        tpcd_take_own_part(l->all, next.entry, &hit.point, sample.charge);
         const vm foreign = l->all->foreign
                                ? vi_ne(vi_gather_bytes(l->all->foreign, next.entry), vi_all(0))
                                : vm_all(false);
@@ -181,7 +179,7 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
         if (vm_any(doubled)) {
             const tpcd_track now = t;
             tpcd_placed_hit joined = hit;
-            uses = tpcd_join_double_row(l, &now, &joined, &sample->charge[TPCD_QTOT], next.entry,
+            uses = tpcd_join_double_row(l, &now, &joined, &sample.charge[TPCD_QTOT], next.entry,
                                         doubled);
             hit.point = joined.point;
             more = more & (vm_not(doubled) | vi_lt(next.entry + 1, l->end));
@@ -195,19 +193,22 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
         const tpcd_residual r = tpcd_residual_of(&t, hit.point);
         const vf chi2 = r.chi2_y + r.chi2_z;
         const vf sine = tpcd_incidence(d, &t);
-        const tpcd_fit_row row = {
-            hit.x,
-            vf_sqrt(vf_fma(-sine, sine, vf_all(1)) / vf_fma(t.tgl, t.tgl, vf_all(1))) / hit.pitch,
-            sine,
-            vi_where(active, (sector << 8 | row_number) << 8 | uses |
-                                 vi_where(foreign, vi_all(TPCD_IS_FOREIGN))),
-            vf_where(reached, tpcd_break_term(&r)),
-            hit.point,
-            {vf_select(reached, t.y, hit.point.y), vf_select(reached, t.z, hit.point.z),
-             vf_select(reached, t.cyy, vf_all(unknown_cm2)),
-             vf_select(reached, t.czz, vf_all(unknown_cm2))}};
+        const vf per_path =
+            vf_sqrt(vf_fma(-sine, sine, vf_all(1)) / vf_fma(t.tgl, t.tgl, vf_all(1))) / hit.pitch;
+        const tpcd_fit_row row = {hit.x,
+                                  tpcd_log_charge(sample.charge[TPCD_QTOT], per_path),
+                                  sine,
+                                  vi_where(active, (sector << 8 | row_number) << 8 | uses |
+                                                       vi_where(foreign, vi_all(TPCD_IS_FOREIGN))),
+                                  vf_where(reached, tpcd_break_term(&r)),
+                                  hit.point,
+                                  {vf_select(reached, t.y, hit.point.y),
+                                   vf_select(reached, t.z, hit.point.z),
+                                   vf_select(reached, t.cyy, vf_all(unknown_cm2)),
+                                   vf_select(reached, t.czz, vf_all(unknown_cm2))}};
         *tpcd_fitter_row(f, f->max_rows) = row;
-        log_charges = log_charges + vf_where(active, tpcd_log_charge(f, f->max_rows));
+        *tpcd_fitter_sample(f, f->max_rows) = sample;
+        log_charges = log_charges + vf_where(active, row.log_charge);
 
         tpcd_update(&t, &r, reached & vf_below(chi2, max_chi2));
         const vm may_end = reached & vf_below(chi2, max_end_chi2);
@@ -232,11 +233,11 @@ TPCD_INLINE vf tpcd_interpolated_chi2(vf value, vf variance, vf a, vf a_variance
 
 /* A hit that a better track holds too, or whose charge is far above the track's, is likelier to be
  * mostly another particle's. This is twice the ln of that factor, which the cut adds to its χ². */
-TPCD_INLINE vf tpcd_suspicion(const tpcd_fitter *f, int i)
+TPCD_INLINE vf tpcd_suspicion(const tpcd_fitter *f, const tpcd_fit_row *row)
 {
     const vf excess =
-        tpcd_log_charge(f, i) - f->mean_log_charge - tpcd_fit_parameters.suspect_above_log_charge;
-    return vf_where(vi_ne(tpcd_fitter_row(f, i)->place & (int)TPCD_IS_FOREIGN, vi_all(0)),
+        row->log_charge - f->mean_log_charge - tpcd_fit_parameters.suspect_above_log_charge;
+    return vf_where(vi_ne(row->place & (int)TPCD_IS_FOREIGN, vi_all(0)),
                     vf_all(tpcd_fit_parameters.foreign_suspicion)) +
            vf_clamp(excess * tpcd_fit_parameters.suspicion_per_log_charge, 0,
                     tpcd_fit_parameters.max_charge_suspicion);
@@ -268,7 +269,8 @@ TPCD_FN void tpcd_fit_inward(tpcd_fitter *f)
     vf gain = f->chi2 = f->break_chi2 = vf_all(0);
     f->break_row = f->points = f->tolerated = f->end_row[TPCD_INNER] = vi_all(0);
     for (int i = f->max_rows - 1; i >= 0; i--) {
-        tpcd_fit_row *row = tpcd_fitter_row(f, i);
+        const tpcd_fit_row copy = *tpcd_fitter_row(f, i); /* a GPU waits once for all of it */
+        const tpcd_fit_row *row = TPCD_LANES > 1 ? tpcd_fitter_row(f, i) : &copy;
         if (i % tpcd_fit_parameters.rows_per_material == 0)
             material = tpcd_fit_material(d, t, f->mass);
         const vm active = vi_lt(vi_all(i), f->rows);
@@ -278,7 +280,7 @@ TPCD_FN void tpcd_fit_inward(tpcd_fitter *f)
                         tpcd_interpolated_chi2(p.z, p.vz, t.z, t.czz, other.z, other.vz);
         const vi row_number = row->place >> 8 & 0xff;
         const vm within = vi_lt(row_number, f->end_row[TPCD_OUTER]);
-        const vm taken = reached & ((within & vf_below(chi2 + tpcd_suspicion(f, i), max_chi2)) |
+        const vm taken = reached & ((within & vf_below(chi2 + tpcd_suspicion(f, row), max_chi2)) |
                                     vi_eq(row_number, f->end_row[TPCD_OUTER]));
         const tpcd_residual r = tpcd_residual_of(&t, p);
         tpcd_update(&t, &r, taken);
@@ -290,7 +292,7 @@ TPCD_FN void tpcd_fit_inward(tpcd_fitter *f)
         f->chi2 = f->chi2 + vf_where(taken, r.chi2_y + r.chi2_z);
         f->points = f->points + vi_count(taken);
         f->tolerated = f->tolerated + vi_count(active & vm_not(reached));
-        row->place =
+        tpcd_fitter_row(f, i)->place =
             vi_select(taken, row->place, row->place & ~(int)(TPCD_USES_FIRST | TPCD_USES_SECOND));
     }
 }
