@@ -199,7 +199,7 @@ static cudaError_t launch_parts(gpu_stream *stream, const tpcd_gpu_kernel *entry
         upper_bound = TPCD_MAX(upper_bound, extents[i].count.upper_bound);
     }
     const dim3 blocks = {(upper_bound - 1) / entry->items_per_block + 1, (unsigned)count, 1};
-    const dim3 threads = {TPCD_BLOCK_THREADS, 1, 1};
+    const dim3 threads = {entry->threads_per_block, 1, 1};
     void *parameters[] = {extents, args};
     return cudaLaunchKernel(entry->function, blocks, threads, parameters, 0, stream->cuda);
 }

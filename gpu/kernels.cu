@@ -12,7 +12,7 @@ template <typename T, size_t count> struct by_frame {
 
 #define KERNEL(name, args_type)                                                                    \
     static_assert(TPCD_GPU_BATCH_SLOTS(args_type) > 0, #name "'s arguments are too large");        \
-    extern "C" __global__ void __launch_bounds__(TPCD_BLOCK_THREADS) tpcd_kernel_##name(           \
+    extern "C" __global__ void __launch_bounds__(TPCD_GPU_THREADS_OF(name)) tpcd_kernel_##name(    \
         const __grid_constant__ by_frame<tpcd_extent, TPCD_MAX_FRAMES_TOGETHER> extents,           \
         const __grid_constant__ by_frame<args_type, TPCD_GPU_BATCH_SLOTS(args_type)> args)
 
@@ -57,7 +57,7 @@ template <typename T, size_t count> struct by_frame {
     KERNEL(name, args_type)                                                                        \
     {                                                                                              \
         __shared__ tpcd_##name##_shared shared;                                                    \
-        const tpcd_block_thread self = {blockIdx.x, threadIdx.x, TPCD_BLOCK_THREADS};              \
+        const tpcd_block_thread self = {blockIdx.x, threadIdx.x, TPCD_GPU_THREADS_OF(name)};       \
         if (blockIdx.x >= tpcd_items_in(extents.of[blockIdx.y]))                                   \
             return;                                                                                \
         _Pragma("unroll") for (int phase = 0; phase < tpcd_##name##_phases; phase++)               \
@@ -71,8 +71,8 @@ template <typename T, size_t count> struct by_frame {
 TPCD_KERNELS(ITEM_KERNEL, LANES_KERNEL, RANGE_KERNEL, WARP_KERNEL, BLOCK_KERNEL)
 
 #define ENTRY(name, args_type, items_per_block)                                                    \
-    {(const void *)tpcd_kernel_##name, items_per_block, sizeof(args_type),                         \
-     TPCD_GPU_BATCH_SLOTS(args_type)},
+    {(const void *)tpcd_kernel_##name, TPCD_GPU_THREADS_OF(name), items_per_block,                 \
+     sizeof(args_type), TPCD_GPU_BATCH_SLOTS(args_type)},
 #define THREAD_ENTRY(name, args_type) ENTRY(name, args_type, TPCD_BLOCK_THREADS)
 #define WARP_ENTRY(name, args_type) ENTRY(name, args_type, TPCD_BLOCK_THREADS / TPCD_WARP_THREADS)
 #define BLOCK_ENTRY(name, args_type) ENTRY(name, args_type, 1)

@@ -14,9 +14,14 @@ enum { TPCD_GPU_ARGS_BYTES = 4096 - TPCD_MAX_FRAMES_TOGETHER * sizeof(tpcd_exten
 #define TPCD_GPU_BATCH_SLOTS(args_type)                                                            \
     TPCD_MIN(TPCD_GPU_ARGS_BYTES / sizeof(args_type), (size_t)TPCD_MAX_FRAMES_TOGETHER)
 
+/* Of a BLOCK kernel. Shared memory lets a multiprocessor hold only six tiles, so each needs more
+ * threads to hide its waits. */
+#define TPCD_GPU_THREADS_OF(name)                                                                  \
+    (TPCD_BLOCK_THREADS * (TPCD_KERNEL_##name == TPCD_KERNEL_cluster_tile ? 2 : 1))
+
 typedef struct {
     const void *function;
-    uint32_t items_per_block; /* of TPCD_BLOCK_THREADS threads */
+    uint32_t threads_per_block, items_per_block;
     size_t args_bytes, batch_slots;
 } tpcd_gpu_kernel;
 

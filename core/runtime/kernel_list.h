@@ -18,7 +18,7 @@
 
 #include "core/base/portable.h"
 
-enum { TPCD_BLOCK_THREADS = 128 }; /* on a GPU; a kernel must suit any number */
+enum { TPCD_BLOCK_THREADS = 128 }; /* on a GPU, mostly; a kernel must suit any number */
 
 enum { TPCD_WARP_THREADS = 32 };
 

@@ -22,8 +22,8 @@ static struct {
 
 /* Few batch slots, so that frames that run together need several launches. */
 #define ENTRY(name, args, items_per_block)                                                         \
-    {&strict_kernels[TPCD_KERNEL_##name], items_per_block, sizeof(args),                           \
-     TPCD_MIN(TPCD_GPU_BATCH_SLOTS(args), 2)},
+    {&strict_kernels[TPCD_KERNEL_##name], TPCD_GPU_THREADS_OF(name), items_per_block,              \
+     sizeof(args), TPCD_MIN(TPCD_GPU_BATCH_SLOTS(args), 2)},
 #define THREAD_ENTRY(name, args) ENTRY(name, args, TPCD_BLOCK_THREADS)
 #define WARP_ENTRY(name, args) ENTRY(name, args, TPCD_BLOCK_THREADS / TPCD_WARP_THREADS)
 #define BLOCK_ENTRY(name, args) ENTRY(name, args, 1)
@@ -253,8 +253,8 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
         upper_bound = TPCD_MAX(upper_bound, parts[i].extent.count.upper_bound);
     }
     if (gridDim.x != (upper_bound + per_block - 1) / per_block ||
-        blockDim.x != TPCD_BLOCK_THREADS || gridDim.z * blockDim.y * blockDim.z != 1 ||
-        sharedMem != 0)
+        blockDim.x != tpcd_gpu_kernels[id].threads_per_block ||
+        gridDim.z * blockDim.y * blockDim.z != 1 || sharedMem != 0)
         return cudaErrorInvalidConfiguration;
     device->ops->launch(queue_of(stream), id, parts, (int)gridDim.y);
     return cudaSuccess;

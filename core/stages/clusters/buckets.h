@@ -13,8 +13,7 @@ enum {
 
     /* The threads of a warp take turns through a batch of digits, so that each finds its sector
      * once, and they read side by side. */
-    TPCD_BATCH_THREADS = 32,
-    TPCD_BATCH_DIGITS = 8 * TPCD_BATCH_THREADS,
+    TPCD_BATCH_DIGITS = 8 * TPCD_WARP_THREADS,
 };
 
 /* A digit in its bucket, which gives the row and the rest of the time. */
@@ -66,7 +65,7 @@ typedef struct {
 
 TPCD_FN size_t tpcd_batch_threads(size_t digits)
 {
-    return (digits + TPCD_BATCH_DIGITS - 1) / TPCD_BATCH_DIGITS * TPCD_BATCH_THREADS;
+    return (digits + TPCD_BATCH_DIGITS - 1) / TPCD_BATCH_DIGITS * TPCD_WARP_THREADS;
 }
 
 TPCD_FN int tpcd_sector_of_digit(const tpcd_bucket_args *a, uint32_t digit)
@@ -114,15 +113,15 @@ TPCD_INLINE void tpcd_deal_digit(const tpcd_bucket_args *a, uint32_t sector_row,
 
 TPCD_INLINE void tpcd_deal_digits(const tpcd_bucket_args *a, uint32_t thread, bool places)
 {
-    const uint32_t batch = thread / TPCD_BATCH_THREADS * TPCD_BATCH_DIGITS;
+    const uint32_t batch = thread / TPCD_WARP_THREADS * TPCD_BATCH_DIGITS;
     const uint32_t end = TPCD_MIN(batch + TPCD_BATCH_DIGITS, tpcd_counted(a->source.count));
-    for (uint32_t i = batch + thread % TPCD_BATCH_THREADS; i < end;) {
+    for (uint32_t i = batch + thread % TPCD_WARP_THREADS; i < end;) {
         const int sector = tpcd_sector_of_digit(a, i);
         const uint32_t sector_row = (uint32_t)(sector * a->detector->rows);
         const uint32_t stop = sector + 1 < a->detector->sectors
                                   ? TPCD_MIN(end, a->source.sector_begin[sector + 1])
                                   : end;
-        for (; i < stop; i += TPCD_BATCH_THREADS)
+        for (; i < stop; i += TPCD_WARP_THREADS)
             tpcd_deal_digit(a, sector_row, tpcd_read_digit(&a->source, i), places);
     }
 }
