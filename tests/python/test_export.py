@@ -137,11 +137,11 @@ def test_memory_does_not_grow_with_the_file(results_file, tmp_path):
 
 def test_exported_kinks_name_the_tracks_that_meet_there(tmp_path):
     digits, results, out = (tmp_path / name for name in ("digits.tpc", "results.tpc", "all.root"))
-    program("sim", "--rate", 0, "--dndeta", 80, "--bins", 520, "--decays", "-o", digits)
+    program("sim", "--rate", 0, "--dndeta", 300, "--bins", 520, "--decays", "-o", digits)
     program("reco", digits, "-o", results, "--backend", "cpu")
     command(results, "--tracks", out, "--kinks", out)
     tracks, kinks = read_back(out, "tracks"), read_back(out, "kinks")
-    assert len(kinks["kink"]) >= 3
+    assert len(kinks["kink"]) >= 20
     radius = np.hypot(kinks["x"], kinks["y"])
     ends = np.hypot(tracks["outer_x"], tracks["outer_y"]), np.hypot(tracks["x"], tracks["y"])
     assert np.median(abs(ends[0][kinks["mother"]] - radius)) < 3
