@@ -106,10 +106,11 @@ def test_collisions_give_the_chambers_gains_and_blocks_of_bad_pads(tpcd, tmp_pat
     assert "times the data" in log
 
 
-def test_a_few_tracks_give_the_gain_of_a_kind_of_chamber(tpcd, tmp_path):
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_few_tracks_give_the_gain_of_a_kind_of_chamber(tpcd, tmp_path, seed):
     ring = [*RING, "--set=detector.sectors_per_side=20", "--set=detector.pads=16x16 20x12"]
     gain = np.ones((20, 28, 20)) * np.where(np.arange(28) < 16, 1.4, 1)[:, None]
-    run = ["--rate=0", "--dndeta=100", "--bins=150", "--trigger"]
+    run = ["--rate=0", "--dndeta=100", "--bins=150", "--trigger", f"--seed={seed}"]
     calibrate(tpcd, tmp_path, ring, *run, *settings(saved(tmp_path, gain=gain)))
     (measured,) = by_pad(tmp_path / "out/gain.npy", gain.shape)
     assert measured[:, 0, 0] / measured[:, 16, 0] == pytest.approx(1.4, rel=0.12)

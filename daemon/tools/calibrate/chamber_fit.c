@@ -142,8 +142,14 @@ static void step(fitter *f, double slack, bool fits_attachment)
 
     double offset_change[TPCD_CHAMBERS];
     step_offsets(f, kind, offset_change);
-    for (int k = 0; k < TPCD_CHAMBERS; k++)
-        fit->kind_error[k] = error_of_mean(kind[k][true]);
+    fit->absolute = false;
+    for (int k = 0; k < TPCD_CHAMBERS; k++) {
+        const double by_reference = error_of_mean(kind[k][true]);
+        const double by_all = hypot(error_of_mean(plus(kind[k][false], kind[k][true])),
+                                    tpcd_gain_parameters.offset_sigma);
+        fit->kind_error[k] = isfinite(by_reference) ? by_reference : by_all;
+        fit->absolute |= isfinite(by_reference) && f->reference & TPCD_SEGMENT_MIP;
+    }
     for (int c = 0; c < TPCD_MAX_CHAMBERS; c++) {
         const sums other = f->chamber[c][false], both = plus(other, f->chamber[c][true]);
         if (both.n > 0)
@@ -173,7 +179,6 @@ void tpcd_fit_chambers(const tpcd_charges *charges, double attachment, tpcd_cham
     const tpcd_config *config = charges->config;
     *fit = (tpcd_chamber_fit){.attachment = attachment, .attachment_error = INFINITY};
     fitter f = {charges, fit, .reference = choose_reference(charges)};
-    fit->absolute = f.reference & TPCD_SEGMENT_MIP;
     step(&f, INFINITY, false);
     for (int i = 0; i < tpcd_gain_parameters.iterations; i++)
         step(&f, ldexp(1, -i - 2), f.reference & TPCD_SEGMENT_TIMED);
