@@ -89,7 +89,8 @@ TPCD_FN void tpcd_install_strands(const tpcd_strand_list_args *a, uint32_t item)
     if (kept[0] == TPCD_LEG_STAYS)
         return;
     tpcd_hit_list list = s->legs.lists.list[number[0]];
-    for (uint32_t i = 0; i <= a->has_twin[item + 1] - a->has_twin[item]; i++) {
+    const uint32_t lists = a->has_twin[item + 1] > a->has_twin[item] ? 2 : 1;
+    for (uint32_t i = 0; i < lists; i++) {
         list.begin = tpcd_first_entry_of(s, 2 * item + i);
         list.count = kept[i];
         s->legs.lists.list[number[i]] = list;
