@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import select
 import signal
 from pathlib import Path
@@ -27,6 +28,7 @@ def test_json_has_each_thread_count_asked_for_and_recos_counts(tpcd, all_digits,
         )
         assert 0 < run["serial_share"] < 1
         assert run["latency_seconds"] is None
+        assert run["sustained_digits_per_second"] is None
 
 
 def test_the_table_has_the_latency_of_a_live_node_on_a_simulated_frame(tpcd):
@@ -64,6 +66,16 @@ def test_a_device_gets_the_digits_once_and_returns_the_columns(tpcd_strict, fram
     (run,) = report["runs"]
     assert 0 <= run["uploaded_bytes"] - 8 * report["digits"] < 4096
     assert run["downloaded_bytes"] > 31 * report["clusters"]
+
+
+def test_the_sustained_rate_keeps_all_of_a_devices_streams_busy(tpcd_strict, frame):
+    flags = ["--backend", "cuda", "--repeat", 1, "--no-live", "--sustained"]
+    table = tpcd_strict("bench", "-", *flags, input=pack(frame)).stdout.decode()
+    streams, seconds = re.search(
+        r"sustained, (\d+) at a time: a frame every (\S+) s", table
+    ).groups()
+    assert int(streams) > 1
+    assert float(seconds) > 0
 
 
 def test_a_file_without_digits_is_named(tpcd, expected):
