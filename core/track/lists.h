@@ -36,8 +36,8 @@ typedef struct {
     uint8_t *foreign; /* parallel to `hit`: whether a better track holds it too; or NULL */
     tpcd_count count;
     uint32_t hit_count;    /* at most, before any merging */
-    uint32_t split_room;   /* the size of the last range */
-    tpcd_hit_split *split; /* parallel to that range, or NULL */
+    tpcd_hit_split *split; /* parallel to the last range, or NULL */
+    uint32_t split_room;   /* the size of that range */
 } tpcd_hit_lists;
 
 /* How many of so many lists may take part in bundles. */
