@@ -15,10 +15,16 @@
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
 #define TPCD_EACH_LANE(lane) for (int lane = 0; (lane) < TPCD_LANES; (lane)++)
 
-/* Over the lanes in which a mask is true. */
+/* Over the lanes in which a mask is true. A lone lane's number is a constant, since a GPU must keep
+ * a struct in memory if any array in it has a variable index. */
+#if TPCD_LANES == 1
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define TPCD_EACH_LANE_OF(mask, lane) for (int lane = 0; (lane) < 1 && (mask); (lane)++)
+#else
 #define TPCD_EACH_LANE_OF(mask, lane) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */             \
     for (int left = (int)vm_bits(mask), lane;                                                      \
          left && ((lane) = tpcd_trailing_zeros((uint32_t)left), true); left &= left - 1)
+#endif
 
 #if TPCD_LANES == 1
 #include "core/base/one.h"
@@ -93,6 +99,17 @@ TPCD_INLINE vi vi_items(uint32_t first, uint32_t count, vm *live)
         TPCD_LANE(lanes, lane) = lane;
     *live = vi_lt(lanes, vi_all((int32_t)TPCD_MIN(count - first, (uint32_t)TPCD_LANES)));
     return vi_where(*live, lanes) + (int32_t)first;
+}
+
+/* vf_gather_four for a table that is aligned only as a float is. */
+TPCD_INLINE void vf_gather_four_unaligned(const float *table, vi index, vf *values)
+{
+#if TPCD_LANES == 1
+    for (int k = 0; k < 4; k++)
+        values[k] = table[4 * index + k];
+#else
+    vf_gather_four(table, index, values);
+#endif
 }
 
 TPCD_INLINE vm vm_of_lane(int lane)

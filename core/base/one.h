@@ -50,8 +50,13 @@ TPCD_INLINE vi vi_gather_bytes(const uint8_t *table, vi index) { return table[in
 TPCD_INLINE void vi_prefetch(const uint32_t *table, vi index) { TPCD_PREFETCH(table, index); }
 /* Each lane has its own table. */
 TPCD_INLINE void vi_scatter_each(uint32_t *const *table, vi index, vi value, vm wanted) { if (wanted) (*table)[index] = (uint32_t)value; }
-/* From a table with four values at each index. */
-TPCD_INLINE void vf_gather_four(const float *table, vi index, vf *values) { memcpy(values, table + (ptrdiff_t)4 * index, 4 * sizeof *table); }
 /* clang-format on */
+
+/* From a table with four values at each index. It must be aligned to 16 bytes, so that a GPU reads
+ * them in one load. */
+TPCD_INLINE void vf_gather_four(const float *table, vi index, vf *values)
+{
+    tpcd_load_four(values, table + (ptrdiff_t)4 * index);
+}
 
 #endif

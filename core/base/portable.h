@@ -43,6 +43,13 @@
 #define TPCD_LOADS_AHEAD
 #endif
 
+/* Before a loop that a GPU is not to unroll, which would spill registers or part its threads. */
+#ifdef __CUDA_ARCH__
+#define TPCD_ROLLED _Pragma("unroll 1")
+#else
+#define TPCD_ROLLED
+#endif
+
 #define TPCD_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define TPCD_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define TPCD_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
@@ -59,6 +66,17 @@ TPCD_INLINE float tpcd_bits_float(uint32_t bits)
     float value;
     memcpy(&value, &bits, sizeof value);
     return value;
+}
+
+/* Four words from an address that is aligned to 16 bytes. A GPU's memcpy would read each byte. */
+TPCD_INLINE void tpcd_load_four(void *to, const void *from)
+{
+#ifdef __CUDA_ARCH__
+    const uint4 words = *(const uint4 *)from;
+    memcpy(to, &words, sizeof words);
+#else
+    memcpy(to, __builtin_assume_aligned(from, 16), 16);
+#endif
 }
 
 /* NaN goes to `low`. */

@@ -36,8 +36,9 @@ typedef struct {
 
     float row_x[TPCD_MAX_ROWS], row_pitch[TPCD_MAX_ROWS], pad_width[TPCD_MAX_ROWS];
     float pad_length[TPCD_MAX_ROWS];
-    float middle_pad[TPCD_MAX_ROWS];   /* the pad coordinate of y = 0 */
-    float row_shape[TPCD_MAX_ROWS][4]; /* x, the pads' length and width, and the middle pad */
+    float middle_pad[TPCD_MAX_ROWS]; /* the pad coordinate of y = 0 */
+    /* x, the pads' length and width, and the middle pad */
+    float row_shape[TPCD_MAX_ROWS][4] __attribute__((aligned(16)));
     int32_t pads[TPCD_MAX_ROWS];
 
     uint32_t chamber[TPCD_MAX_ROWS]; /* a new one starts where the row pitch changes */

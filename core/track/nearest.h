@@ -175,27 +175,44 @@ TPCD_INLINE uint32_t tpcd_distance(uint32_t packed, tpcd_search_window window)
     return (uint32_t)(dy * dy + dz * dz);
 }
 
+/* A GPU waits once for all the loads of a look. */
+#ifdef __CUDA_ARCH__
+enum { TPCD_HITS_PER_LOAD = 4, TPCD_HITS_PER_LOOK = 16 };
+#else
+enum { TPCD_HITS_PER_LOAD = 4, TPCD_HITS_PER_LOOK = 8 };
+#endif
+
+/* Sets bit i if packed hit i lies from `lowest` to `width` above it. */
+TPCD_INLINE uint32_t tpcd_look_at_pads(const uint32_t *aligned, uint32_t lowest, uint32_t width)
+{
+    uint32_t words[TPCD_HITS_PER_LOOK], near = 0;
+    TPCD_UNROLLED
+    for (int i = 0; i < TPCD_HITS_PER_LOOK; i += TPCD_HITS_PER_LOAD)
+        tpcd_load_four(words + i, aligned + i);
+    TPCD_UNROLLED
+    for (int i = 0; i < TPCD_HITS_PER_LOOK; i++)
+        near |= words[i] - lowest <= width ? 1U << i : 0;
+    return near;
+}
+
 /* Most hits of a range lie on far pads, which one comparison shows. Those that remain are few, so a
- * GPU's threads stay together. */
+ * GPU's threads stay together. Their ranges lie apart, and its cache serves them one by one. So
+ * hits are read in fours, from the aligned address at or before the range. */
 TPCD_INLINE uint32_t tpcd_nearest(const uint32_t *packed, uint32_t count, tpcd_search_window window)
 {
-    const uint32_t pad_scale = window.scale >> 16;
-    const uint32_t reach =
-        TPCD_MIN(TPCD_WINDOW_RADIUS * 32768U / pad_scale + 1, (uint32_t)INT16_MAX);
-    const uint32_t lowest = ((window.centre >> 16) - reach - 1) << 16;
-    const uint32_t width = (2 * reach + 1) << 16 | 0xffff;
+    const uint32_t half_steps = TPCD_WINDOW_RADIUS * 32768U / (window.scale >> 16);
+    const uint32_t reach = TPCD_MIN(half_steps + 3, 1U << 15) << 16;
+    const uint32_t lowest = window.centre - reach, width = 2 * reach - 1;
+    uint32_t before = (uint32_t)((uintptr_t)packed / sizeof *packed % TPCD_HITS_PER_LOAD);
     uint32_t best = (uint32_t)UINT16_MAX << TPCD_PLACE_BITS;
-    for (uint32_t first = 0; first < count; first += 32) {
-        const uint32_t size = TPCD_MIN(count - first, 32U);
+    for (uint32_t first = 0; first < count; first += 32 - before, before = 0) {
+        const uint32_t *hits = packed + first, size = TPCD_MIN(count - first, 32 - before);
         uint32_t near = 0;
-        for (uint32_t i = 0; i < size; i += TPCD_WITHIN_HITS) {
-            uint32_t some = 0;
-            TPCD_UNROLLED
-            for (uint32_t k = 0; k < TPCD_WITHIN_HITS; k++)
-                some |= (packed + first + i)[k] - lowest <= width ? 1U << k : 0;
-            near |= some << i;
-        }
-        for (near &= UINT32_MAX >> (32 - size); near; near &= near - 1) {
+        TPCD_UNROLLED
+        for (uint32_t i = 0; i < 32; i += TPCD_HITS_PER_LOOK)
+            if (i == 0 || i < before + size)
+                near |= tpcd_look_at_pads(hits - before + i, lowest, width) << i;
+        for (near = near >> before & UINT32_MAX >> (32 - size); near; near &= near - 1) {
             const uint32_t i = first + (uint32_t)tpcd_trailing_zeros(near);
             const uint32_t distance = tpcd_distance(packed[i], window);
             const uint32_t next = TPCD_MIN(distance, (uint32_t)UINT16_MAX) << TPCD_PLACE_BITS | i;

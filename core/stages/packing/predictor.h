@@ -155,9 +155,9 @@ TPCD_INLINE void tpcd_begin_cluster(const tpcd_packing_model *m, tpcd_predictor 
     p->age = vf_where(vm_not(c->head), p->age);
     c->on_track = vm_not(c->head) & vi_lt(vi_all(0), p->kind);
     c->settled = c->on_track & vf_above(p->age, 2);
-    vf_gather_four((const float *)m->row, c->row, row);
-    vf_gather_four((const float *)m->prior, p->kind * 2, y);
-    vf_gather_four((const float *)m->prior, p->kind * 2 + 1, z);
+    vf_gather_four_unaligned((const float *)m->row, c->row, row);
+    vf_gather_four_unaligned((const float *)m->prior, p->kind * 2, y);
+    vf_gather_four_unaligned((const float *)m->prior, p->kind * 2 + 1, z);
     c->x = row[0], c->pitch = row[1], c->pad_width = row[2], c->pads = row[3];
     c->jitter[TPCD_ALONG_PAD] = y[2], c->jitter[TPCD_ALONG_TIME] = z[2];
 

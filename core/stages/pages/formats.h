@@ -5,13 +5,6 @@
 
 #include "core/stages/pages/layout.h"
 
-/* Unrolled, a GPU's loops over digits would spill registers. */
-#ifdef __CUDA_ARCH__
-#define TPCD_ROLLED _Pragma("unroll 1")
-#else
-#define TPCD_ROLLED
-#endif
-
 typedef struct {
     const uint8_t *bytes;
     uint32_t at, end; /* the next byte, and the payload's end */

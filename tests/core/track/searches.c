@@ -3,7 +3,7 @@
 
 #include "core/stages/clusters/clusters.h"
 #include "core/stages/tracker/index.h"
-#include "core/track/sorted.h"
+#include "core/track/nearest.h"
 #include "tests/core/scene.h"
 
 static uint32_t below(uint64_t *seed, uint32_t count)
@@ -33,6 +33,35 @@ START_TEST(a_range_holds_the_first_items_between_its_times)
         ck_assert_uint_eq(range.begin, before);
         ck_assert_uint_eq(range.end, before + TPCD_MIN(within, limit));
     }
+}
+
+/* Ranges start at any alignment, and windows go from the narrowest to more than all pads. */
+START_TEST(the_nearest_hit_is_the_first_of_least_distance)
+{
+    enum { TRIALS = 20000, MAX_HITS = 80, MAX_START = 8 };
+    _Alignas(16) uint32_t packed[MAX_START + MAX_HITS + TPCD_SPARE_CLUSTERS];
+    uint64_t seed = 2;
+    uint32_t wrong = 0, found = 0;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        const int half_width = 128 << below(&seed, 10), pad = (int)below(&seed, 1 << 16);
+        const tpcd_search_window window = {
+            tpcd_pack_steps(pad, 0), tpcd_scale_for((float)half_width) << 16 | tpcd_scale_for(300)};
+        for (size_t i = 0; i < TPCD_LENGTH(packed); i++)
+            packed[i] = tpcd_pack_steps(pad + ((int)below(&seed, 5) - 2) * half_width +
+                                            (int)below(&seed, 9) - 4,
+                                        (int)below(&seed, 40) * (i % 3 ? 20 : 1) - 20);
+        const uint32_t *range = packed + below(&seed, MAX_START), count = below(&seed, MAX_HITS);
+        const uint32_t none = TPCD_WINDOW_RADIUS2 << TPCD_PLACE_BITS;
+        uint32_t best = none;
+        for (uint32_t i = 0; i < count; i++)
+            if (tpcd_distance(range[i], window) < best >> TPCD_PLACE_BITS)
+                best = tpcd_distance(range[i], window) << TPCD_PLACE_BITS | i;
+        const uint32_t nearest = tpcd_nearest(range, count, window);
+        wrong += TPCD_MIN(nearest, none) != best;
+        found += best < none;
+    }
+    ck_assert_uint_eq(wrong, 0);
+    ck_assert(found > TRIALS / 2 && found < TRIALS);
 }
 
 /* The packed times wrap round within these bins, and so do the bits that the details add. */
@@ -121,6 +150,7 @@ START_TEST(the_index_gives_each_cell_its_first_hit_and_each_hit_its_place)
 void add_search_tests(TCase *tests)
 {
     tcase_add_test(tests, a_range_holds_the_first_items_between_its_times);
+    tcase_add_test(tests, the_nearest_hit_is_the_first_of_least_distance);
     tcase_add_loop_test(tests, the_index_gives_each_cell_its_first_hit_and_each_hit_its_place, 0,
                         5);
 }
