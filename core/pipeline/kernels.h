@@ -33,6 +33,7 @@
 #include "core/stages/tracker/extrapolate.h"
 #include "core/stages/tracker/index.h"
 #include "core/stages/tracker/select.h"
+#include "core/stages/tracker/sweeps.h"
 #include "core/stages/v0s/publish.h"
 
 #endif

@@ -50,6 +50,8 @@ typedef struct {
     RANGE(find_start_hits, tpcd_seed_args)                                                         \
     LANES(start_tracklets, tpcd_tracklet_args)                                                     \
     RANGE(make_tracklets, tpcd_tracklet_args)                                                      \
+    ITEM(sweep_outward, tpcd_sweep_args)                                                           \
+    ITEM(sweep_inward, tpcd_sweep_args)                                                            \
     RANGE(extrapolate, tpcd_extrapolation_args)                                                    \
     ITEM(weigh_hits, tpcd_select_args)                                                             \
     ITEM(select_tracklets, tpcd_select_args)                                                       \

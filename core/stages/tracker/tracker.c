@@ -2,6 +2,7 @@
 
 #include "core/stages/tracker/extrapolate.h"
 #include "core/stages/tracker/select.h"
+#include "core/stages/tracker/sweeps.h"
 
 static_assert(TPCD_LENGTH(tpcd_tracker_rounds) <= TPCD_MAX_ROUNDS,
               "the tie break has four bits for the round");
@@ -35,15 +36,37 @@ static tpcd_list find_start_hits(tpcd_work *work, tpcd_seed_args *args)
     return tpcd_list_where(work, args->is_start, items.upper_bound);
 }
 
-static void extrapolate(tpcd_work *work, const tpcd_tracklet_args *tracklets, size_t count)
+static bool extrapolates(const tpcd_detector *d)
 {
+    return d->config.extrapolate && d->has_neighbours;
+}
+
+static void grow_and_extrapolate(tpcd_work *work, tpcd_tracklet_args *tracklets, tpcd_count seeds)
+{
+    tracklets->at_boundary = tpcd_take_counts(work, (size_t)seeds.upper_bound * TPCD_ENDS);
+    TPCD_LAUNCH_ON(work, make_tracklets, tracklets, seeds);
+    if (!extrapolates(&work->detector))
+        return;
     tpcd_book_time(work, TPCD_STAGE_sector_tracks);
-    const tpcd_list ends = tpcd_list_where(work, tracklets->at_boundary, count * TPCD_ENDS);
+    const tpcd_list ends =
+        tpcd_list_where(work, tracklets->at_boundary, (size_t)seeds.upper_bound * TPCD_ENDS);
     const tpcd_extrapolation_args args = {tracklets->hits,     ends.items,      tracklets->state,
                                           tracklets->tracklet, tracklets->path, work->counters};
     TPCD_LAUNCH_ON(work, extrapolate, &args, ends.count);
     tpcd_add_to_counter(work, TPCD_COUNT_extrapolations_tried, ends.count);
     tpcd_book_time(work, TPCD_STAGE_extrapolation);
+}
+
+static void grow_in_sweeps(tpcd_work *work, const tpcd_tracklet_args *tracklets, tpcd_count seeds)
+{
+    const tpcd_sweep_args args = {.hits = tracklets->hits,
+                                  .tracklet = tracklets->tracklet,
+                                  .path = tracklets->path,
+                                  .state = tracklets->state,
+                                  .extends = extrapolates(&work->detector),
+                                  .outward = TPCD_TAKE(work, scratch, uint8_t, seeds.upper_bound)};
+    TPCD_LAUNCH_ON(work, sweep_outward, &args, seeds);
+    TPCD_LAUNCH_ON(work, sweep_inward, &args, seeds);
 }
 
 static tpcd_survivors select_tracklets(tpcd_work *work, const tpcd_tracklet_args *tracklets,
@@ -81,22 +104,20 @@ static tpcd_survivors run_round(tpcd_work *work, const tpcd_hits *hits, uint32_t
     const size_t count = starts.count.upper_bound;
     tpcd_add_to_counter(work, TPCD_COUNT_start_hits, starts.count);
 
-    const tpcd_tracklet_args args = {
-        .hits = *hits,
-        .round = seeds.round,
-        .seed = seeds.seed,
-        .start = starts.items,
-        .tracklet = TPCD_TAKE(work, scratch, tpcd_tracklet, count),
-        .path = TPCD_TAKE(work, scratch, uint32_t, count * (size_t)d->rows),
-        .state = TPCD_TAKE(work, scratch, tpcd_state, count * TPCD_ENDS),
-        .at_boundary = tpcd_take_counts(work, count * TPCD_ENDS)};
+    tpcd_tracklet_args args = {.hits = *hits,
+                               .round = seeds.round,
+                               .seed = seeds.seed,
+                               .start = starts.items,
+                               .tracklet = TPCD_TAKE(work, scratch, tpcd_tracklet, count),
+                               .path = TPCD_TAKE(work, scratch, uint32_t, count * (size_t)d->rows),
+                               .state = TPCD_TAKE(work, scratch, tpcd_state, count * TPCD_ENDS)};
     TPCD_LAUNCH_ON(work, start_tracklets, &args, starts.count);
-    TPCD_LAUNCH_ON(work, make_tracklets, &args, starts.count);
-    /* Later rounds depend on the extrapolation too. */
+    if (work->backend->host_is_device)
+        grow_and_extrapolate(work, &args, starts.count);
+    else
+        grow_in_sweeps(work, &args, starts.count);
     tpcd_digest(work, number ? TPCD_STAGE_extrapolation : TPCD_STAGE_sector_tracks, args.tracklet,
                 count * sizeof *args.tracklet);
-    if (d->config.extrapolate && d->has_neighbours)
-        extrapolate(work, &args, count);
     const tpcd_survivors survivors = select_tracklets(work, &args, weight, starts.count);
     tpcd_arena_rewind(&work->scratch, mark);
     return survivors;

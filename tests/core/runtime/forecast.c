@@ -100,8 +100,8 @@ START_TEST(the_host_waits_once_for_a_frame_like_the_last)
     const tpcd_result again = run_alone(first);
     ck_assert_uint_eq(again.calls.waits, 1);
     ck_assert_uint_gt(again.tracks.count, 10);
-    for (int stage = 0; stage < TPCD_STAGE_COUNT; stage++)
-        ck_assert_double_gt(again.seconds[stage], 0);
+    for (int stage = 0; stage < TPCD_STAGE_COUNT; stage++) /* a GPU extrapolates as it tracks */
+        ck_assert_int_eq(again.seconds[stage] > 0, stage != TPCD_STAGE_extrapolation);
     ck_assert_uint_eq(run_alone((tpcd_frame){.bins = BINS}).calls.waits, 1);
 }
 

@@ -54,8 +54,10 @@ START_TEST(the_frames_launch_every_kernel_and_raise_the_counters)
     uint64_t totals[TPCD_COUNTER_COUNT] = {0};
     const tpcd_selftest_observer counting = {add_counters, totals};
     ck_assert_msg(tpcd_selftest_observed(cpu, strict, _i, counting, &error), "%s", error.text);
-    for (int i = 0; i < TPCD_KERNEL_COUNT; i++)
-        ck_assert_msg(launched[i], "%s never runs", strict_kernels[i].name);
+    for (int i = 0; i < TPCD_KERNEL_COUNT; i++) {
+        const bool cpu_only = i == TPCD_KERNEL_make_tracklets || i == TPCD_KERNEL_extrapolate;
+        ck_assert_msg(launched[i] || cpu_only, "%s never runs", strict_kernels[i].name);
+    }
     for (tpcd_counter i = 0; i < TPCD_COUNTER_COUNT; i++)
         ck_assert_msg(totals[i] > 0 || may_stay_zero(i, _i), "%s stays 0", tpcd_counter_name(i));
     real_ops->destroy(strict);
