@@ -108,12 +108,9 @@ TPCD_INLINE void tpcd_advance_deviation(const tpcd_detector *d, tpcd_track *t,
 
 TPCD_INLINE tpcd_track tpcd_unknown_deviation(const tpcd_detector *d)
 {
-    const float curvature = tpcd_fit_parameters.start_curvature_sigma_per_cm;
     tpcd_track t;
     memset(&t, 0, sizeof t);
-    t.cyy = t.czz = vf_all(tpcd_fit_parameters.start_position_variance_cm2);
-    t.css = t.ctt = vf_square(vf_all(tpcd_fit_parameters.start_angle_sigma));
-    t.cqq = vf_square(vf_all(d->has_field ? curvature / d->curvature_per_qpt : 0));
+    tpcd_set_start_errors(d, &t, tpcd_fit_parameters.start_angle_sigma);
     return t;
 }
 

@@ -185,10 +185,7 @@ TPCD_FN void tpcd_fit_outward(tpcd_fitter *f)
             more = more & (vm_not(doubled) | vi_lt(next.entry + 1, l->end));
             tpcd_read_entry(l, &next, doubled & more);
         }
-        tpcd_add_track_variance(d, &t, hit.pitch, &hit.point.vy, &hit.point.vz);
-        hit.point.vy =
-            hit.point.vy + vf_where(hit.at_edge, tpcd_fit_parameters.edge_variance_pads2 *
-                                                     hit.pad_width * hit.pad_width);
+        tpcd_add_fit_variance(d, &t, &hit);
         vi_prefetch(l->hits->detail, coming); /* only now, as a core can wait for few at once */
         const tpcd_residual r = tpcd_residual_of(&t, hit.point);
         const vf chi2 = r.chi2_y + r.chi2_z;

@@ -56,6 +56,27 @@ TPCD_INLINE vi tpcd_hit_ahead(const tpcd_list_lanes *l, vi entry, int entries)
     return vi_gather(l->hit, vi_select(vi_lt(entry, l->end), entry, l->end - 1));
 }
 
+/* Gives a state the errors with which a filter starts, which leave the result to the hits. */
+TPCD_INLINE void tpcd_set_start_errors(const tpcd_detector *d, tpcd_track *t, float angle_sigma)
+{
+    const float qpt_per_curvature = d->has_field ? 1 / d->curvature_per_qpt : 0;
+    t->cys = t->cyq = t->csq = t->czt = vf_all(0);
+    t->cyy = t->czz = vf_all(tpcd_fit_parameters.start_position_variance_cm2);
+    t->css = t->ctt = vf_square(vf_all(angle_sigma));
+    t->cqq =
+        vf_square(vf_all(tpcd_fit_parameters.start_curvature_sigma_per_cm * qpt_per_curvature)) +
+        vf_square(t->qpt * tpcd_fit_parameters.start_qpt_relative_sigma);
+}
+
+/* Adds what a hit's variances have in the fit beyond the cluster's own. */
+TPCD_INLINE void tpcd_add_fit_variance(const tpcd_detector *d, const tpcd_track *t,
+                                       tpcd_placed_hit *hit)
+{
+    tpcd_add_track_variance(d, t, hit->pitch, &hit->point.vy, &hit->point.vz);
+    hit->point.vy = hit->point.vy + vf_where(hit->at_edge, tpcd_fit_parameters.edge_variance_pads2 *
+                                                               hit->pad_width * hit->pad_width);
+}
+
 /* The state at the first hit, from the helix through the first, the middle and the last. A circle
  * through the corners of a triangle with sides a, b and c has the curvature 4 area / (a b c). */
 TPCD_FN void tpcd_three_point_state(const tpcd_list_lanes *l, tpcd_track *t)
@@ -96,11 +117,7 @@ TPCD_FN void tpcd_three_point_state(const tpcd_list_lanes *l, tpcd_track *t)
     t->qpt = curvature * qpt_per_curvature;
     t->time = l->time;
     t->sector = first.sector;
-    t->cyy = t->czz = vf_all(tpcd_fit_parameters.start_position_variance_cm2);
-    t->css = t->ctt = vf_square(vf_all(tpcd_fit_parameters.start_angle_sigma));
-    t->cqq =
-        vf_square(vf_all(tpcd_fit_parameters.start_curvature_sigma_per_cm * qpt_per_curvature)) +
-        vf_square(t->qpt * tpcd_fit_parameters.start_qpt_relative_sigma);
+    tpcd_set_start_errors(d, t, tpcd_fit_parameters.start_angle_sigma);
 }
 
 /* Distortions and the field map need the true z. Lanes whose time is `assumed` get a rough
@@ -148,7 +165,8 @@ TPCD_INLINE void tpcd_take_own_part(const tpcd_hit_lists *all, vi entry, tpcd_po
 enum { TPCD_USES_FIRST = 1, TPCD_USES_SECOND = 2, TPCD_HAS_SECOND = 4, TPCD_IS_FOREIGN = 8 };
 
 /* Where a row has a second hit, the point becomes the charge-weighted mean of those of the two
- * that agree with the track, and their charges add up. Returns the TPCD_USES flags. */
+ * that agree with the track, and their charges add up. `qtot` comes as the first one's part.
+ * Returns the TPCD_USES flags. */
 TPCD_FN vi tpcd_join_double_row(const tpcd_list_lanes *l, const tpcd_track *t,
                                 tpcd_placed_hit *first, vf *qtot, vi second_entry, vm doubled)
 {
@@ -160,19 +178,18 @@ TPCD_FN vi tpcd_join_double_row(const tpcd_list_lanes *l, const tpcd_track *t,
     }
     const tpcd_placed_hit *both[2] = {first, &second};
     vm agrees[2];
-    vf charge[2];
     for (int i = 0; i < 2; i++) {
         tpcd_point point = both[i]->point;
         tpcd_add_track_variance(l->hits->detector, t, first->pitch, &point.vy, &point.vz);
         const tpcd_residual r = tpcd_residual_of(t, point);
         agrees[i] = vf_below(vf_max(r.chi2_y, r.chi2_z), tpcd_fit_parameters.double_row_max_chi2);
-        charge[i] =
-            tpcd_unpack_charge(vi_gather(l->hits->detail, both[i]->hit), TPCD_DETAIL_QTOT_SHIFT);
     }
     const vm uses_second = doubled & agrees[1] & vi_eq(first->sector, second.sector);
     const vm uses_first = agrees[0] | vm_not(uses_second);
-    *qtot = vf_where(uses_first, charge[0]) + vf_where(uses_second, charge[1]);
-    const vf fraction = charge[1] / *qtot;
+    const vf added =
+        tpcd_unpack_charge(vi_gather(l->hits->detail, second.hit), TPCD_DETAIL_QTOT_SHIFT);
+    *qtot = vf_where(uses_first, *qtot) + vf_where(uses_second, added);
+    const vf fraction = added / *qtot;
     tpcd_point *p = &first->point;
     p->y = vf_select(uses_second, vf_fma(fraction, second.point.y - p->y, p->y), p->y);
     p->z = vf_select(uses_second, vf_fma(fraction, second.point.z - p->z, p->z), p->z);

@@ -127,17 +127,6 @@ TPCD_FN tpcd_tracer tpcd_start_tracer(const tpcd_locate_args *a, uint32_t item, 
     return tracer;
 }
 
-/* Gives a fitted state the errors with which a fit starts. */
-TPCD_INLINE void tpcd_forget_hits(const tpcd_detector *d, tpcd_track *t)
-{
-    tpcd_inflate(t, vf_all(0));
-    t->cyy = t->czz = vf_all(tpcd_fit_parameters.start_position_variance_cm2);
-    t->css = t->ctt = vf_square(vf_all(tpcd_kink_parameters.trace_angle_sigma));
-    t->cqq =
-        vf_square(vf_all(tpcd_fit_parameters.start_curvature_sigma_per_cm / d->curvature_per_qpt)) +
-        vf_square(t->qpt * tpcd_fit_parameters.start_qpt_relative_sigma);
-}
-
 /* Filters in the lanes' hits, and returns their cost. */
 TPCD_INLINE vf tpcd_trace_hits(const tpcd_detector *d, tpcd_track *t, const tpcd_material *material,
                                tpcd_placed_hit hit, vm *wanted)
@@ -145,9 +134,7 @@ TPCD_INLINE vf tpcd_trace_hits(const tpcd_detector *d, tpcd_track *t, const tpcd
     const vf most = vf_all(tpcd_fit_parameters.break_max_hit_chi2);
     const vm reached =
         tpcd_move_to(d, t, material, hit.sector, hit.x, tpcd_fit_parameters.max_snp, *wanted);
-    tpcd_add_track_variance(d, t, hit.pitch, &hit.point.vy, &hit.point.vz);
-    hit.point.vy = hit.point.vy + vf_where(hit.at_edge, tpcd_fit_parameters.edge_variance_pads2 *
-                                                            hit.pad_width * hit.pad_width);
+    tpcd_add_fit_variance(d, t, &hit);
     const tpcd_residual r = tpcd_residual_of(t, hit.point);
     const vf chi2 = r.chi2_y + r.chi2_z;
     const vf width = -vf_log(r.y_weight * hit.point.vy * r.z_weight * hit.point.vz);
@@ -176,7 +163,7 @@ TPCD_FN void tpcd_trace_kinked_legs(const tpcd_locate_args *a, uint32_t first, u
     }
     tpcd_count_from(d, &t, time);
     const tpcd_material material = tpcd_fit_material(d, t, tpcd_mass_of(species));
-    tpcd_forget_hits(d, &t);
+    tpcd_set_start_errors(d, &t, tpcd_kink_parameters.trace_angle_sigma);
     for (int step = 0; step < steps; step++) {
         TPCD_EACH_LANE (lane) {
             tpcd_tracer *leg = &tracer[lane];
