@@ -34,8 +34,9 @@ def figures(tpcd, folder, keys, *simulated):
     return report, tracks
 
 
-def helices_on_arcs(phi, qpt, tgl):
-    """Exact clusters of particles from the origin at time 0."""
+def helices_on_arcs(phi, qpt, tgl, blind_pads=0):
+    """Exact clusters of particles from the origin at time 0. Charge that falls on the `blind_pads`
+    at a row's end is drawn onto the next."""
     curvature = -2.99792458e-4 * BZ * qpt[:, None]
     half_turn = np.arcsin(curvature * RADIUS / 2)
     z = tgl[:, None] * 2 * half_turn / curvature
@@ -45,7 +46,7 @@ def helices_on_arcs(phi, qpt, tgl):
     columns = {
         "sector": (np.round(turns) % SECTORS + SECTORS * (z < 0)).astype("u1"),
         "row": np.broadcast_to(np.arange(ROWS, dtype="u1"), z.shape),
-        "pad": pad.astype("<f4"),
+        "pad": pad.clip(blind_pads, PADS - 1 - blind_pads).astype("<f4"),
         "time": ((0.195 + (LENGTH - abs(z)) / 2.58) / 0.1996).astype("<f4"),
         "qmax": np.full(z.shape, 30, "<f4"),
         "qtot": np.full(z.shape, 100, "<f4"),
@@ -71,6 +72,18 @@ def test_exact_helices_on_arcs_come_back(tpcd, rng):
     assert len(column(tracks, "cluster")) > 0.96 * count * ROWS
     stated = tracks["conditions"]
     assert (stated["row_shape"], stated["first_sector_angle"]) == ("arc", 260)
+
+
+def test_given_clusters_that_pile_up_at_a_rows_end_hardly_bend_tracks(tpcd, rng):
+    count = 60
+    qpt, tgl = rng.uniform(1.5, 3, count) * rng.choice([-1, 1], count), np.linspace(-1, 1, count)
+    at_boundary = np.arcsin(2.99792458e-4 * BZ * qpt * rng.uniform(30, 50, count) / 2)
+    phi = np.radians(-70 + 60 * np.arange(count)) + at_boundary
+    clusters = helices_on_arcs(phi, qpt, tgl, blind_pads=1.7)
+    tracks = unpack(tpcd.reco([clusters], *settings(ARCS)).stdout)[1]
+    off = column(tracks, "qpt")[abs(column(tracks, "tgl") - tgl[:, None]).argmin(1)] - qpt
+    assert count <= tracks["count"] < 1.1 * count, "few are parted at the boundary"
+    assert np.median(abs(off)) < 0.2
 
 
 def test_arcs_with_distortions_and_a_long_displaced_beam(tpcd, tmp_path):

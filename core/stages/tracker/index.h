@@ -3,6 +3,7 @@
 #ifndef TPCD_CORE_STAGES_TRACKER_INDEX_H
 #define TPCD_CORE_STAGES_TRACKER_INDEX_H
 
+#include "core/stages/fit/response.h"
 #include "core/stages/tracker/parameters.h"
 #include "core/track/hits.h"
 
@@ -96,6 +97,26 @@ TPCD_FN uint32_t tpcd_block_word(const tpcd_hits *h, uint32_t first)
     return on_first_row << 16 | (uint32_t)*sector << 8 | *row;
 }
 
+/* The RMS length of a typical cluster, in bins: the pulse's and the diffusion's. */
+TPCD_INLINE float tpcd_default_time_width(const tpcd_detector *d)
+{
+    const float pulse = tpcd_pulse_bins(&d->config);
+    const float diffusion = d->config.diffusion_along / d->cm_per_bin;
+    const float drift = tpcd_tracker_parameters.default_drift_share * d->config.drift_length;
+    const float width =
+        sqrtf(tpcd_dedx_parameters.pulse_variance * pulse * pulse + diffusion * diffusion * drift);
+    return TPCD_MIN(width, tpcd_tracker_parameters.default_max_bins);
+}
+
+/* Near a row's end a cluster may be cut short, or hold the charge of a track that passes beyond the
+ * pads. Without its widths nothing shows that, so all that lie there get this variance, in cm². */
+TPCD_INLINE vf tpcd_default_edge_variance(tpcd_row_lanes r, vf pad)
+{
+    const vf from_end = (r.middle_pad - vf_abs(pad - r.middle_pad)) * r.pad_width;
+    return vf_where(vf_below(from_end, tpcd_tracker_parameters.default_edge_cm),
+                    vf_square(vf_all(tpcd_tracker_parameters.default_edge_sigma_cm)));
+}
+
 typedef struct {
     vf y, z;
 } tpcd_variances;
@@ -104,7 +125,6 @@ typedef struct {
 TPCD_INLINE tpcd_variances tpcd_cluster_variances(const tpcd_hits *h, uint32_t first, vi item,
                                                   vi row, vi sector)
 {
-    const float typical_width = tpcd_tracker_parameters.default_width;
     const float max_width = tpcd_tracker_parameters.max_width;
     const tpcd_detector *d = h->detector;
     const tpcd_clusters *c = &h->clusters;
@@ -113,16 +133,19 @@ TPCD_INLINE tpcd_variances tpcd_cluster_variances(const tpcd_hits *h, uint32_t f
                              tpcd_tracker_parameters.max_qtot);
     vf pad_width = vf_load(c->sigma_pad + first), time_width = vf_load(c->sigma_time + first);
 
-    /* Given clusters may come without widths. In time, a long pulse then makes them wider. */
-    const float typical_bins =
-        typical_width * tpcd_clamp(d->config.shaping_us / d->config.bin_us, 1,
-                                   tpcd_tracker_parameters.default_max_pulse_bins);
+    /* Given clusters may come without widths. */
     const vm unknown =
         vi_eq(flags & (int)TPCD_CLUSTER_SINGLE, zero) & vm_not(vf_above(pad_width + time_width, 0));
-    pad_width = vf_select(unknown, vf_all(typical_width), vf_clamp(pad_width, 0, max_width));
-    time_width = vf_select(unknown, vf_all(typical_bins), vf_clamp(time_width, 0, max_width));
+    pad_width = vf_clamp(pad_width, 0, max_width);
+    time_width = vf_clamp(time_width, 0, max_width);
     const tpcd_row_lanes r = tpcd_rows_at(d, row);
     const vf pad = r.pad_width;
+    vf if_cut_short = vf_all(0);
+    if (vm_any(unknown)) {
+        pad_width = vf_select(unknown, vf_all(tpcd_tracker_parameters.default_pads), pad_width);
+        time_width = vf_select(unknown, vf_all(tpcd_default_time_width(d)), time_width);
+        if_cut_short = vf_where(unknown, tpcd_default_edge_variance(r, vf_load(c->pad + first)));
+    }
     const vf crowding = tpcd_crowding(h, first, item, row, sector, r);
     const vm edge = vi_ne(flags & (int)TPCD_CLUSTER_EDGE, zero);
     const tpcd_axis_errors y = {d->config.error_counting_y,
@@ -134,7 +157,8 @@ TPCD_INLINE tpcd_variances tpcd_cluster_variances(const tpcd_hits *h, uint32_t f
                                        vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_PAD, zero)) +
             pad * pad *
                 (tpcd_track_parameters.error_floor_pads2 +
-                 vf_where(edge, vf_all(tpcd_track_parameters.error_edge_pads2))),
+                 vf_where(edge, vf_all(tpcd_track_parameters.error_edge_pads2))) +
+            if_cut_short,
         crowding * tpcd_shape_variance(z, time_width * d->cm_per_bin, qtot,
                                        vi_ne(flags & (int)TPCD_CLUSTER_SPLIT_TIME, zero)) +
             d->cm_per_bin * d->cm_per_bin * tpcd_track_parameters.error_floor_bins2};

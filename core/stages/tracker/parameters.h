@@ -12,8 +12,11 @@ enum {
 
 TPCD_PARAMETERS struct {
     float grid_hits_per_cell, max_steps_per_bin, min_time_wrap_cm, min_pad_wrap_gap_cm;
-    float min_sigma_pads, default_width, default_max_pulse_bins, max_width, min_qtot, max_qtot;
+    float min_sigma_pads, max_width, min_qtot, max_qtot;
     int density_hits;
+
+    float default_pads, default_drift_share, default_max_bins;
+    float default_edge_cm, default_edge_sigma_cm;
 
     float seed_slope_tolerance, seed_floor_sigmas, seed_window_margin;
     int seed_max_taken_hits;
@@ -36,17 +39,23 @@ TPCD_PARAMETERS struct {
     float weight_per_score, select_min_owned_hits, select_max_foreign_fraction;
 } tpcd_tracker_parameters = {
     /* Packed hits and their grid (empirical, unless marked). */
-    .grid_hits_per_cell = 2,     /* at least, on average; ALICE has about 1 */
-    .max_steps_per_bin = 256,    /* the resolution of the clusters' times (derived) */
-    .min_time_wrap_cm = 100,     /* the drift after which a packed time repeats */
-    .min_pad_wrap_gap_cm = 25,   /* from a row's end round to its start; less needs a check */
-    .min_sigma_pads = 0.05F,     /* the least error that a packed hit can hold */
-    .default_width = 0.5F,       /* in pads and in bins, of a given cluster that has none */
-    .default_max_pulse_bins = 2, /* a longer pulse leaves the cluster's five bins */
-    .max_width = 4,              /* in pads and in bins (guard) */
-    .min_qtot = 6,               /* ADC counts (guard) */
-    .max_qtot = 1e4F,            /* ADC counts (guard) */
+    .grid_hits_per_cell = 2,   /* at least, on average; ALICE has about 1 */
+    .max_steps_per_bin = 256,  /* the resolution of the clusters' times (derived) */
+    .min_time_wrap_cm = 100,   /* the drift after which a packed time repeats */
+    .min_pad_wrap_gap_cm = 25, /* from a row's end round to its start; less needs a check */
+    .min_sigma_pads = 0.05F,   /* the least error that a packed hit can hold */
+    .max_width = 4,            /* in pads and in bins (guard) */
+    .min_qtot = 6,             /* ADC counts (guard) */
+    .max_qtot = 1e4F,          /* ADC counts (guard) */
     .density_hits = 12, /* over which the density is measured; at most 16, as loads look ahead */
+
+    /* A given cluster that has no widths (empirical). Errors go with a width's fourth power, so the
+     * default is the fourth root of that power's mean: within 10% in the presets' simulations. */
+    .default_pads = 0.65F,
+    .default_drift_share = 0.75F,   /* of the full drift */
+    .default_max_bins = 1.1F,       /* a cluster has only five */
+    .default_edge_cm = 0.6F,        /* from the outermost pad's centre: ALICE's 1.5 pads */
+    .default_edge_sigma_cm = 0.25F, /* added there; sPHENIX's such clusters are off by as much */
 
     /* Seeds (empirical). The configuration has their basic tolerance. */
     .seed_slope_tolerance = 0.9F,    /* row pitches per unit of slope, in quadrature */
