@@ -61,9 +61,10 @@ def test_a_killed_bench_leaves_no_node_running(tpcd, spawn, frame, tmp_path):
 
 
 def test_a_device_gets_the_digits_once_and_returns_the_columns(tpcd_strict, frame):
-    flags = ["--backend", "cuda", "--repeat", 1, "--no-live", "--json"]
+    flags = ["--backend", "cuda", "--repeat", 1, "--no-live", "--json", "--threads", 2]
     report = json.loads(tpcd_strict("bench", "-", *flags, input=pack(frame)).stdout)
     (run,) = report["runs"]
+    assert (run["lanes"], run["threads"], run["host_threads"]) == (None, None, 2)
     assert 0 <= run["uploaded_bytes"] - 8 * report["digits"] < 4096
     assert run["downloaded_bytes"] > 31 * report["clusters"]
 

@@ -28,7 +28,8 @@ static tpcd_json *json_of(const tpcd_bench_row *r)
     tpcd_json_set(run, "backend", tpcd_json_text(cpu ? "cpu" : "cuda"));
     tpcd_json_set(run, "device", tpcd_json_text(r->description));
     set_number(run, "lanes", tpcd_lane_choices[r->flags.lanes], cpu);
-    set_number(run, "threads", (double)r->flags.threads, true);
+    set_number(run, "threads", (double)r->flags.threads, cpu);
+    set_number(run, "host_threads", (double)r->flags.threads, true);
     set_number(run, "seconds", r->seconds, true);
     set_number(run, "digits_per_second", (double)r->digits / r->seconds, true);
     set_number(run, "sustained_digits_per_second",
