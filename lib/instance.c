@@ -4,8 +4,7 @@
 #include <stdlib.h>
 
 #include "core/cpu/cpu.h"
-#include "core/selftest/selftest.h"
-#include "gpu/gpu.h"
+#include "gpu/vetted.h"
 #include "proto/config/host_limits.h"
 
 const char *tpcd_version(void)
@@ -40,21 +39,6 @@ bool tpcd_choose_threads(int requested, int *threads, tpcd_error *error)
     return true;
 }
 
-/* A GPU that is there and cannot be used gets a warning. */
-static tpcd_backend *gpu_or_else(tpcd_backend *cpu, tpcd_warnings *warnings)
-{
-    tpcd_error cause = {0};
-    tpcd_backend *gpu = tpcd_gpu_create(tpcd_pool_threads(cpu->pool), &cause);
-    const bool agrees = gpu && tpcd_selftest(cpu, gpu, TPCD_SELFTEST_SHORT, &cause);
-    if (!agrees && cause.code != TPCD_ERROR_NO_GPU)
-        tpcd_warn(warnings, "using the CPU, as the GPU %s: %s",
-                  gpu ? "failed the self-test" : "cannot be used", cause.text);
-    tpcd_backend *unused = agrees ? cpu : gpu;
-    if (unused)
-        unused->ops->destroy(unused);
-    return agrees ? gpu : cpu;
-}
-
 static tpcd_backend *open_backend(tpcd_reco *reco, const char *name, int threads)
 {
     if (strcmp(name, "cuda") == 0)
@@ -65,7 +49,15 @@ static tpcd_backend *open_backend(tpcd_reco *reco, const char *name, int threads
         return NULL;
     }
     tpcd_backend *cpu = tpcd_cpu_create(threads, 0, &reco->error);
-    return cpu && automatic ? gpu_or_else(cpu, &reco->settings.warnings) : cpu;
+    if (!cpu || !automatic)
+        return cpu;
+    tpcd_error cause;
+    tpcd_backend *gpu = tpcd_vetted_gpu(cpu, &cause);
+    if (gpu)
+        cpu->ops->destroy(cpu);
+    else if (cause.code != TPCD_ERROR_NO_GPU)
+        tpcd_warn(&reco->settings.warnings, "using the CPU: %s", cause.text);
+    return gpu ? gpu : cpu;
 }
 
 static bool start(tpcd_reco *reco, const char *backend, int threads)

@@ -3,10 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "core/selftest/selftest.h"
 #include "daemon/base/log.h"
 #include "daemon/engine/gpu_signs.h"
-#include "gpu/gpu.h"
+#include "gpu/vetted.h"
 #include "proto/config/host_limits.h"
 
 const int tpcd_lane_choices[] = {0, 1, 8, 16};
@@ -20,23 +19,20 @@ int tpcd_thread_count(uint64_t requested)
 static tpcd_backend *gpu_that_agrees_with(tpcd_backend *cpu, tpcd_error *missing)
 {
     tpcd_error cause;
-    tpcd_backend *gpu = tpcd_gpu_create(tpcd_pool_threads(cpu->pool), &cause);
-    if (gpu && tpcd_selftest(cpu, gpu, TPCD_SELFTEST_SHORT, &cause))
+    tpcd_backend *gpu = tpcd_vetted_gpu(cpu, &cause);
+    if (gpu)
         return gpu;
-    const char *sign = gpu ? NULL : tpcd_sign_of_gpu("", getenv("CUDA_VISIBLE_DEVICES"));
-    if (gpu) {
-        tpcd_fail_as(missing, TPCD_ERROR_GPU, "%s failed the self-test: %s", gpu->description,
-                     cause.text);
-    } else if (sign) {
+    const bool absent = cause.code == TPCD_ERROR_NO_GPU;
+    const char *sign = absent ? tpcd_sign_of_gpu("", getenv("CUDA_VISIBLE_DEVICES")) : NULL;
+    if (sign) {
         tpcd_fail_as(missing, cause.code, "%s, though %s", cause.text, sign);
-    } else if (cause.code != TPCD_ERROR_NO_GPU) {
+    } else if (!absent) {
         *missing = cause;
     } else {
         tpcd_log_note("using the CPU: %s", cause.text);
         return NULL;
     }
     tpcd_log_warning("using the CPU: %s", missing->text);
-    tpcd_backend_close(gpu);
     return NULL;
 }
 
