@@ -106,7 +106,7 @@ def test_collisions_give_the_chambers_gains_and_blocks_of_bad_pads(tpcd, tmp_pat
     assert "times the data" in log
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, 2, 8])
 def test_a_few_tracks_give_the_gain_of_a_kind_of_chamber(tpcd, tmp_path, seed):
     ring = [*RING, "--set=detector.sectors_per_side=20", "--set=detector.pads=16x16 20x12"]
     gain = np.ones((20, 28, 20)) * np.where(np.arange(28) < 16, 1.4, 1)[:, None]

@@ -148,6 +148,7 @@ static void step(fitter *f, double slack, bool fits_attachment)
         const double by_all = hypot(error_of_mean(plus(kind[k][false], kind[k][true])),
                                     tpcd_gain_parameters.offset_sigma);
         fit->kind_error[k] = isfinite(by_reference) ? by_reference : by_all;
+        fit->relative_kind_error[k] = fmin(by_reference, by_all);
         fit->absolute |= isfinite(by_reference) && f->reference & TPCD_SEGMENT_MIP;
     }
     for (int c = 0; c < TPCD_MAX_CHAMBERS; c++) {

@@ -9,9 +9,10 @@
 typedef struct {
     double level[TPCD_MAX_CHAMBERS], level_error[TPCD_MAX_CHAMBERS];
     double segments[TPCD_MAX_CHAMBERS];
-    double kind_error[TPCD_CHAMBERS];    /* of the mean level of a kind's chambers */
-    double attachment, attachment_error; /* 1/µs; the levels go with this value */
-    double mean_drift_us, pile_up_error; /* the latter is systematic, and relative */
+    double kind_error[TPCD_CHAMBERS];          /* of the mean level of a kind's chambers */
+    double relative_kind_error[TPCD_CHAMBERS]; /* beside other kinds', where all tracks count */
+    double attachment, attachment_error;       /* 1/µs; the levels go with this value */
+    double mean_drift_us, pile_up_error;       /* the latter is systematic, and relative */
     bool attachment_changed; /* else it is the given one, from which the fit's hardly differs */
     double fitted_attachment;
     bool absolute; /* the tracks' ionisation is known, and so is the levels' zero */

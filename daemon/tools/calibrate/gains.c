@@ -57,6 +57,17 @@ static double weight_of(population p, double error)
     return p.spread > 0 ? p.spread * p.spread / (p.spread * p.spread + error * error) : 0;
 }
 
+/* The error of a kind's level less the mean of all `count` chambers, which holds its own. */
+static double error_from_mean(const tpcd_chamber_fit *fit, const double *members, double count,
+                              int kind)
+{
+    double error = 0;
+    for (int k = 0; k < TPCD_CHAMBERS; k++)
+        if (members[k] > 0 && members[k] < count)
+            error = hypot(error, ((k == kind) - members[k] / count) * fit->relative_kind_error[k]);
+    return error;
+}
+
 /* Returns the mean square of the changes. */
 static double update_chambers(gains *g)
 {
@@ -85,7 +96,7 @@ static double update_chambers(gains *g)
     const double systematic = hypot(tpcd_gain_parameters.kind_systematic, fit->pile_up_error);
     bool kinds_differ = g->chambers.spread > tpcd_gain_parameters.significance * systematic;
     for (int k = 0; k < TPCD_CHAMBERS; k++) {
-        const double error = hypot(fit->kind_error[k], systematic);
+        const double error = hypot(error_from_mean(fit, members, count, k), systematic);
         kinds_differ |=
             members[k] > 0 && fabs(kind[k] - mean) > tpcd_gain_parameters.significance * error;
         precision += pow(fit->kind_error[k], -2);
