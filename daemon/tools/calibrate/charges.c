@@ -152,6 +152,20 @@ static void measure_load(tpcd_charges *c, uint32_t bins, const tpcd_clusters *cl
         *load_at(c, clusters, i) += load_of(c, clusters, i);
 }
 
+/* The share of the *mean* charge that a cluster's cells hold. tpcd_whole_charge is fitted for the
+ * lowest half of the samples, and would put STAR's outer chambers 4% off its inner ones here. */
+static float mean_share_kept(const tpcd_config *config, const tpcd_passage *p)
+{
+    const float core = tpcd_charge_parameters.pulse_core * tpcd_dedx_parameters.pulse_variance *
+                       square(tpcd_pulse_bins(config));
+    const float within_bins = erff(tpcd_charge_parameters.half_window_bins /
+                                   sqrtf(2 * (p->time_variance - p->time_slant + core)));
+    const float lost = tpcd_charge_parameters.wide_loss *
+                           square(fminf(p->pad_variance, tpcd_charge_parameters.max_variance)) +
+                       tpcd_charge_parameters.loss_per_dip_variance * p->time_slant;
+    return within_bins / (1 + lost);
+}
+
 static bool sample_of(const tpcd_charges *c, const helix *h, const tpcd_clusters *clusters,
                       uint32_t i, sample *s)
 {
@@ -159,7 +173,6 @@ static bool sample_of(const tpcd_charges *c, const helix *h, const tpcd_clusters
     const tpcd_config *config = c->config;
     const int sector = clusters->sector[i], row = clusters->row[i];
     const int pad = (int)tpcd_clamp(clusters->pad[i] + 0.5F, 0, (float)d->pads[row] - 1);
-    const float width = d->pad_width[row];
     const float snp =
         (float)tpcd_crossing_sine(&h->circle, tpcd_place_on_row(d, sector, row, clusters->pad[i]));
     if (!(fabsf(snp) < tpcd_charge_parameters.max_snp && clusters->qmax[i] > 0 &&
@@ -169,46 +182,27 @@ static bool sample_of(const tpcd_charges *c, const helix *h, const tpcd_clusters
         tpcd_clamp((clusters->time[i] - h->time0 - d->delay_bins + d->drift_bins) * d->cm_per_bin,
                    0, config->drift_length);
     const int depth = TPCD_MIN((int)(drift / config->drift_length * DEPTHS), DEPTHS - 1);
-    const float arc = d->pad_length[row] * c->stretch[(sector * d->rows + row) * DEPTHS + depth] /
-                      sqrtf(1 - snp * snp);
-    if (isnan(arc))
+    const float length = d->pad_length[row] * c->stretch[(sector * d->rows + row) * DEPTHS + depth];
+    if (isnan(length))
         return false;
-    const float path = arc * sqrtf(1 + square(h->tgl));
-
-    /* The cluster's variances in pads and bins. A uniform spread has 1/12 of its squared length. */
-    const float dip_variance = square(arc * h->tgl / d->cm_per_bin) / 12;
-    const float pad_variance =
-        (square(config->diffusion_across) * drift + square(arc * snp) / 12) / square(width) +
-        1.0F / 12;
-    const float pulse = tpcd_pulse_bins(config);
-    const float pulse_variance = tpcd_dedx_parameters.pulse_variance * square(pulse);
-    const float drift_variance = square(config->diffusion_along / d->cm_per_bin) * drift;
-    const float time_variance = drift_variance + dip_variance + pulse_variance;
+    const tpcd_passage p = tpcd_passage_of(d, length, d->pad_width[row], snp, h->tgl, drift);
+    const float expected = p.path * h->ionisation;
 
     s->pad = tpcd_pad_index(config, sector, row, pad);
     s->chamber = tpcd_chamber_of(d, sector, row);
     s->drift_us = drift / config->drift_velocity;
-    s->log_qmax = logf(clusters->qmax[i] / h->ionisation) + config->attachment * s->drift_us +
-                  (tpcd_charge_parameters.qmax_path_exponent - 1) * logf(path) +
-                  tpcd_charge_parameters.qmax_pad_exponent *
-                      logf(pad_variance + tpcd_charge_parameters.qmax_pad_variance) +
-                  tpcd_charge_parameters.qmax_time_exponent * logf(time_variance);
+    s->log_qmax = logf(tpcd_whole_peak(d, &p, clusters->qmax[i]) / expected) +
+                  config->attachment * s->drift_us;
 
     const float gain =
         config->calibration && config->calibration->gain ? config->calibration->gain[s->pad] : 1;
     const float suppressed = tpcd_charge_parameters.threshold_loss * config->digit_threshold /
-                             gain * 2 * (float)M_PI * sqrtf(pad_variance * time_variance);
-    const float lost = tpcd_charge_parameters.wide_loss *
-                           square(fminf(pad_variance, tpcd_charge_parameters.max_variance)) +
-                       tpcd_charge_parameters.loss_per_dip_variance * dip_variance;
-    const float within_bins =
-        erff(tpcd_charge_parameters.half_window_bins /
-             sqrtf(2 * (drift_variance + tpcd_charge_parameters.pulse_core * pulse_variance)));
+                             gain * 2 * (float)M_PI * p.area;
     const bool whole = !(clusters->flags[i] & TPCD_CLUSTER_EDGE) &&
-                       dip_variance < tpcd_charge_parameters.max_dip_variance &&
+                       p.time_slant < tpcd_charge_parameters.max_dip_variance &&
                        !near_bad_pad(config, s->pad, pad, d->pads[row]);
-    const float scale = (1 + lost) / (within_bins * pulse * path * h->ionisation *
-                                      tpcd_charge_parameters.mip_charge_per_cm);
+    const float scale = 1 / (mean_share_kept(config, &p) * tpcd_pulse_bins(config) * expected *
+                             tpcd_charge_parameters.mip_charge_per_cm);
     s->qtot = whole ? (clusters->qtot[i] + suppressed) * scale : NAN;
     /* Other particles' charge that the cluster finder cannot tell from this one's, on average. */
     s->pile_up = (*load_at(c, clusters, i) - load_of(c, clusters, i)) *

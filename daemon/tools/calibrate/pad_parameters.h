@@ -54,7 +54,6 @@ TPCD_PARAMETERS struct {
     float half_window_bins, pulse_core, threshold_loss, wide_loss, max_variance,
         loss_per_dip_variance;
     float pile_up_cells, charge_cap, mip_charge_per_cm;
-    float qmax_path_exponent, qmax_pad_exponent, qmax_time_exponent, qmax_pad_variance;
     float cluster_clip, segment_clip;
     size_t max_segments;
 } tpcd_charge_parameters = {
@@ -79,13 +78,9 @@ TPCD_PARAMETERS struct {
     .charge_cap = 6.3F,             /* times its segment's geometric mean, against the long tail */
     .mip_charge_per_cm = 109, /* the mean with all this, at nominal gain, for a pulse of one bin */
 
-    /* qmax for each cm falls with these powers of the path and the two variances (empirical). */
-    .qmax_path_exponent = 0.17F,
-    .qmax_pad_exponent = 0.27F,
-    .qmax_time_exponent = 0.16F,
-    .qmax_pad_variance = 0.1F, /* added to the cluster's */
-    .cluster_clip = 1.1F,      /* of ln qmax about its segment's mean: twice the RMS */
-    .segment_clip = 0.3F,      /* of that mean about its chamber's, against other species */
+    /* Limits to the tails of qmax (empirical). */
+    .cluster_clip = 1.1F, /* of ln qmax about its segment's mean: twice the RMS */
+    .segment_clip = 0.3F, /* of that mean about its chamber's, against other species */
 
     .max_segments = 1 << 22, /* 48 MB, which give ALICE's chambers to 0.2% (bound) */
 };
