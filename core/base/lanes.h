@@ -79,6 +79,12 @@ TPCD_INLINE vi vi_where(vm mask, vi value)
     return vi_select(mask, value, vi_all(0));
 }
 
+/* The value of the lowest bits, as a signed number. */
+TPCD_INLINE vi tpcd_wrapped(vi value, int bits)
+{
+    return vi_shift_left(value, 32 - bits) >> (32 - bits);
+}
+
 /* NaN goes to `low`. */
 TPCD_INLINE vf vf_clamp(vf value, float low, float high)
 {

@@ -101,6 +101,10 @@ TPCD_INLINE uint32_t tpcd_ones_if(bool condition)
     __builtin_prefetch((const void *)((uintptr_t)(array) + (size_t)(index) * sizeof *(array)), 0, 2)
 #endif
 
+/* A core waits for some twenty lines at once, and may drop any further prefetch. So a loop over
+ * scattered places fetches one in each step, this many steps ahead. */
+enum { TPCD_FETCHES_AHEAD = 16 };
+
 TPCD_INLINE void tpcd_prefetch_bytes(const void *memory, size_t bytes)
 {
     const size_t cache_line_bytes = 64;

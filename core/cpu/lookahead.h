@@ -23,8 +23,11 @@ TPCD_INLINE void tpcd_ahead_of_weighing(const tpcd_select_args *a, uint32_t item
     const tpcd_tracklet *t = &a->tracklet[item + 1];
     const uint32_t *path = tpcd_path_of(a, item + 1);
     tpcd_prefetch_bytes(path + 2 * a->detector->rows, (size_t)a->detector->rows * sizeof *path);
-    for (int row = t->row[TPCD_INNER]; t->own_score > 0 && row <= t->row[TPCD_OUTER]; row++)
-        TPCD_PREFETCH(a->weight, path[row] != TPCD_NO_HIT ? path[row] : 0);
+    if (!(t->own_score > 0))
+        return;
+    const int last = TPCD_MIN(t->row[TPCD_OUTER], t->row[TPCD_INNER] + TPCD_FETCHES_AHEAD);
+    for (int row = t->row[TPCD_INNER]; row <= last; row++)
+        TPCD_PREFETCH(a->ownership.weight, (int32_t)path[row]); /* a hole is -1 */
 }
 
 TPCD_INLINE void tpcd_ahead_of_selecting(const tpcd_select_args *a, uint32_t item, uint32_t end)
@@ -32,12 +35,10 @@ TPCD_INLINE void tpcd_ahead_of_selecting(const tpcd_select_args *a, uint32_t ite
     if (item + 3 >= end)
         return;
     tpcd_prefetch_stretch((tpcd_stretch){0, 0, a->length[item + 3]}, tpcd_path_of(a, item + 3));
-    tpcd_prefetch_weights((tpcd_stretch){0, 0, a->length[item + 1]}, tpcd_path_of(a, item + 1),
-                          a->weight);
 }
 
 TPCD_INLINE void tpcd_ahead_of_segments(const tpcd_segment_args *a, uint32_t item, uint32_t end,
-                                        bool reads_weights)
+                                        bool writes)
 {
     uint32_t *hits;
     if (item + 6 >= end)
@@ -47,9 +48,7 @@ TPCD_INLINE void tpcd_ahead_of_segments(const tpcd_segment_args *a, uint32_t ite
     if (later)
         tpcd_prefetch_stretch(*later, hits);
     const tpcd_stretch *next = tpcd_survivor(a, a->order[item + 1], &hits);
-    if (next && reads_weights) {
-        tpcd_prefetch_weights(*next, hits, a->weight);
-    } else if (next && next->count) {
+    if (writes && next && next->count) {
         TPCD_PREFETCH(a->hits.clusters.sector, hits[next->begin] & ~TPCD_FOREIGN_BIT);
         TPCD_PREFETCH(a->hits.clusters.time, hits[next->begin] & ~TPCD_FOREIGN_BIT);
     }
@@ -119,11 +118,12 @@ TPCD_INLINE void tpcd_look_ahead(tpcd_kernel kernel, const void *args, uint32_t 
         tpcd_ahead_of_weighing(args, item, end);
         break;
     case TPCD_KERNEL_select_tracklets:
+    case TPCD_KERNEL_keep_tracklets:
         tpcd_ahead_of_selecting(args, item, end);
         break;
     case TPCD_KERNEL_select_segments:
     case TPCD_KERNEL_write_segments:
-        tpcd_ahead_of_segments(args, item, end, kernel == TPCD_KERNEL_select_segments);
+        tpcd_ahead_of_segments(args, item, end, kernel == TPCD_KERNEL_write_segments);
         break;
     case TPCD_KERNEL_fit_lists:
         tpcd_ahead_of_fitting(args, item, end);

@@ -89,14 +89,13 @@ TPCD_INLINE tpcd_table_place tpcd_place_in_table(const tpcd_detector *d, vi sect
 TPCD_INLINE vf tpcd_value_in_cell(vf word, vf across)
 {
     const vi bits = vf_bits(word);
-    const vf first = vf_of(vi_shift_left(bits, 16) >> 16);
+    const vf first = vf_of(tpcd_wrapped(bits, 16));
     return vf_fma(across, vf_of(bits >> 16) - first, first);
 }
 
 TPCD_INLINE vf tpcd_scale_term_in_cell(vf word, int axis)
 {
-    const int others = 32 - TPCD_SCALE_TERM_BITS;
-    return vf_of(vi_shift_left(vf_bits(word), others - axis * TPCD_SCALE_TERM_BITS) >> others);
+    return vf_of(tpcd_wrapped(vf_bits(word) >> axis * TPCD_SCALE_TERM_BITS, TPCD_SCALE_TERM_BITS));
 }
 
 /* of_c c, and `with_b` plus of_b b. */

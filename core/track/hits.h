@@ -261,12 +261,6 @@ TPCD_INLINE tpcd_placed_hit tpcd_place_hit(const tpcd_hits *h, vi hit, vf time, 
     return placed;
 }
 
-/* The value of the lowest bits, as a signed number. */
-TPCD_INLINE vi tpcd_wrapped(vi value, int bits)
-{
-    return vi_shift_left(value, 32 - bits) >> (32 - bits);
-}
-
 /* The same from the packed hit and its detail, uncorrected. `steps` holds the time of a hit within
  * four times min_time_wrap_cm, in steps, and gets this one's. */
 TPCD_INLINE tpcd_placed_hit tpcd_unpack_hit(const tpcd_hits *h, vi hit, vi detail, vf time,

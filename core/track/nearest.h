@@ -12,10 +12,11 @@
 enum {
     TPCD_WINDOW_RADIUS = 127, /* one half width, after scaling */
     TPCD_WINDOW_RADIUS2 = TPCD_WINDOW_RADIUS * TPCD_WINDOW_RADIUS,
-    TPCD_PLACE_BITS = 10,                             /* for a hit's place in its range */
-    TPCD_MAX_RANGE_HITS = (1 << TPCD_PLACE_BITS) - 8, /* more are cut, which bounds the work */
-    TPCD_LONG_RANGE_HITS = 64,                        /* a longer range is narrowed first */
-    TPCD_WITHIN_HITS = 8,                             /* that tpcd_within tests at once */
+    TPCD_PLACE_BITS = 16,       /* for a hit's place in its range */
+    TPCD_FARTHEST = INT16_MAX,  /* the greatest distance² that a search tells */
+    TPCD_MAX_RANGE_HITS = 1016, /* more are cut, which bounds the work */
+    TPCD_LONG_RANGE_HITS = 64,  /* a longer range is narrowed first */
+    TPCD_WITHIN_HITS = 8,       /* that tpcd_within tests at once */
 };
 
 /* Both words have the pad's value in the high half, and the time's in the low half. */
@@ -96,9 +97,9 @@ TPCD_INLINE tpcd_range tpcd_hits_to_search(const tpcd_hits *h, uint32_t begin, u
 
 /* Two searches, which give the same values with and without AVX2:
  *
- * tpcd_nearest returns min(distance², 65535) << TPCD_PLACE_BITS | place, for the nearest hit and
- * its place in the range. Of equally near hits it takes the first. With no hit in the window it may
- * return any distance beyond it, and any place within the range.
+ * tpcd_nearest returns min(distance², TPCD_FARTHEST) << TPCD_PLACE_BITS | place, for the nearest
+ * hit and its place in the range. Of equally near hits it takes the first. With no hit in the
+ * window it may return any distance beyond it, and any place within the range.
  *
  * tpcd_within sets bit i if hit i is in the window, for the first TPCD_WITHIN_HITS hits. */
 
@@ -116,14 +117,16 @@ TPCD_INLINE __m256i tpcd_distances(const uint32_t *packed, tpcd_search_window wi
 TPCD_INLINE uint32_t tpcd_nearest_of_eight(const uint32_t *packed, uint32_t count,
                                            tpcd_search_window window)
 {
-    static const int16_t beyond[16] = {0, 0, 0, 0, 0, 0, 0, 0, -1, -1, -1, -1, -1, -1, -1, -1};
+    static const int16_t beyond[16] = {[8] = TPCD_FARTHEST, TPCD_FARTHEST, TPCD_FARTHEST,
+                                       TPCD_FARTHEST,       TPCD_FARTHEST, TPCD_FARTHEST,
+                                       TPCD_FARTHEST,       TPCD_FARTHEST};
     const __m256i wide = tpcd_distances(packed, window);
     const __m128i narrow =
-        _mm_packus_epi32(_mm256_castsi256_si128(wide), _mm256_extracti128_si256(wide, 1));
+        _mm_packs_epi32(_mm256_castsi256_si128(wide), _mm256_extracti128_si256(wide, 1));
     const __m128i mask = _mm_loadu_si128((const __m128i *)(beyond + 8 - TPCD_MIN(count, 8U)));
     const uint32_t least =
         (uint32_t)_mm_cvtsi128_si32(_mm_minpos_epu16(_mm_or_si128(narrow, mask)));
-    return (least & 0xffff) << TPCD_PLACE_BITS | least >> 16;
+    return least << TPCD_PLACE_BITS | least >> 16;
 }
 
 TPCD_FN uint32_t tpcd_nearest_of_many(const uint32_t *packed, uint32_t count,
@@ -133,7 +136,7 @@ TPCD_FN uint32_t tpcd_nearest_of_many(const uint32_t *packed, uint32_t count,
     __m256i place = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), least = _mm256_set1_epi32(-1);
     for (uint32_t i = 0; i < whole; i += 8) {
         const __m256i distance =
-            _mm256_min_epu32(tpcd_distances(packed + i, window), _mm256_set1_epi32(UINT16_MAX));
+            _mm256_min_epu32(tpcd_distances(packed + i, window), _mm256_set1_epi32(TPCD_FARTHEST));
         least = _mm256_min_epu32(
             least, _mm256_or_si256(_mm256_slli_epi32(distance, TPCD_PLACE_BITS), place));
         place = _mm256_add_epi32(place, _mm256_set1_epi32(8));
@@ -204,7 +207,7 @@ TPCD_INLINE uint32_t tpcd_nearest(const uint32_t *packed, uint32_t count, tpcd_s
     const uint32_t reach = TPCD_MIN(half_steps + 3, 1U << 15) << 16;
     const uint32_t lowest = window.centre - reach, width = 2 * reach - 1;
     uint32_t before = (uint32_t)((uintptr_t)packed / sizeof *packed % TPCD_HITS_PER_LOAD);
-    uint32_t best = (uint32_t)UINT16_MAX << TPCD_PLACE_BITS;
+    uint32_t best = (uint32_t)TPCD_FARTHEST << TPCD_PLACE_BITS;
     for (uint32_t first = 0; first < count; first += 32 - before, before = 0) {
         const uint32_t *hits = packed + first, size = TPCD_MIN(count - first, 32 - before);
         uint32_t near = 0;
@@ -215,7 +218,8 @@ TPCD_INLINE uint32_t tpcd_nearest(const uint32_t *packed, uint32_t count, tpcd_s
         for (near = near >> before & UINT32_MAX >> (32 - size); near; near &= near - 1) {
             const uint32_t i = first + (uint32_t)tpcd_trailing_zeros(near);
             const uint32_t distance = tpcd_distance(packed[i], window);
-            const uint32_t next = TPCD_MIN(distance, (uint32_t)UINT16_MAX) << TPCD_PLACE_BITS | i;
+            const uint32_t next =
+                TPCD_MIN(distance, (uint32_t)TPCD_FARTHEST) << TPCD_PLACE_BITS | i;
             best = TPCD_MIN(best, next);
         }
     }
@@ -289,70 +293,86 @@ TPCD_INLINE tpcd_search_window tpcd_window_in_lane(const tpcd_windows *w, int la
     return window;
 }
 
-/* tpcd_hits_to_search in each lane. */
-TPCD_INLINE void tpcd_shorten_hit_ranges(const tpcd_hits *h, tpcd_windows *w)
+/* Leaves a lane with the part of its hit range that is searched. */
+TPCD_INLINE void tpcd_shorten_hit_range(const tpcd_hits *h, tpcd_windows *w, int lane)
 {
-    TPCD_EACH_LANE_OF (vi_lt(vi_all(TPCD_LONG_RANGE_HITS), w->count), lane) {
-        const uint32_t begin = (uint32_t)TPCD_LANE(w->begin, lane);
-        const tpcd_range range = tpcd_hits_to_search(
-            h, begin, begin + (uint32_t)TPCD_LANE(w->count, lane), tpcd_window_in_lane(w, lane));
-        TPCD_LANE(w->begin, lane) = (int32_t)range.begin;
-        TPCD_LANE(w->count, lane) = (int32_t)(range.end - range.begin);
-    }
+    if (__builtin_expect(TPCD_LANE(w->count, lane) <= TPCD_LONG_RANGE_HITS, true))
+        return;
+    const uint32_t begin = (uint32_t)TPCD_LANE(w->begin, lane);
+    const tpcd_range range = tpcd_hits_to_search(
+        h, begin, begin + (uint32_t)TPCD_LANE(w->count, lane), tpcd_window_in_lane(w, lane));
+    TPCD_LANE(w->begin, lane) = (int32_t)range.begin;
+    TPCD_LANE(w->count, lane) = (int32_t)(range.end - range.begin);
+}
+
+TPCD_INLINE int32_t tpcd_nearest_in_lane(const tpcd_hits *h, tpcd_windows *w, int lane)
+{
+    tpcd_shorten_hit_range(h, w, lane);
+    return (int32_t)tpcd_nearest(h->packed + (uint32_t)TPCD_LANE(w->begin, lane),
+                                 (uint32_t)TPCD_LANE(w->count, lane), tpcd_window_in_lane(w, lane));
+}
+
+TPCD_INLINE vm tpcd_is_in_window(vi nearest)
+{
+    return vi_lt(nearest, vi_all(TPCD_WINDOW_RADIUS2 << TPCD_PLACE_BITS));
+}
+
+TPCD_INLINE vi tpcd_places_in_ranges(vi nearest)
+{
+    return nearest & ((1 << TPCD_PLACE_BITS) - 1);
 }
 
 #if defined(TPCD_WIDE)
 
-/* tpcd_nearest's value for each of TPCD_LANES hits from `place` in a range on. */
-TPCD_INLINE vi tpcd_look_along(const uint32_t *packed, int32_t place, int32_t count,
-                               tpcd_search_window window)
+/* Their least is tpcd_nearest's value for TPCD_FIRST_LOOK_HITS hits. */
+TPCD_INLINE vi tpcd_first_look(const uint32_t *packed, tpcd_search_window window)
 {
+#if TPCD_LANES == 16
     vm all;
-    vi words;
-    memcpy(&words, packed + place, sizeof words);
-    const vi places = vi_items(0, TPCD_LANES, &all) + place;
-    const tpcd_raw off =
-        TPCD_WIDE(sub_epi16)((tpcd_raw)words, (tpcd_raw)vi_all((int32_t)window.centre));
-    const tpcd_raw scaled = TPCD_WIDE(mulhrs_epi16)(off, (tpcd_raw)vi_all((int32_t)window.scale));
-    const vi distance = vi_min((vi)TPCD_WIDE(madd_epi16)(scaled, scaled), vi_all(UINT16_MAX));
-    return vi_select(vi_lt(places, vi_all(count)), distance << TPCD_PLACE_BITS | places,
-                     vi_all(UINT16_MAX << TPCD_PLACE_BITS));
+    const __m512i off =
+        _mm512_sub_epi16(_mm512_loadu_si512(packed), _mm512_set1_epi32((int)window.centre));
+    const __m512i scaled = _mm512_mulhrs_epi16(off, _mm512_set1_epi32((int)window.scale));
+    return vi_min((vi)_mm512_madd_epi16(scaled, scaled), vi_all(TPCD_FARTHEST)) << TPCD_PLACE_BITS |
+           vi_items(0, TPCD_LANES, &all);
+#else
+    /* Packing saturates, and leaves the hits in this order. */
+    const __m256i place = _mm256_setr_epi16(0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15);
+    const __m256i distance =
+        _mm256_packs_epi32(tpcd_distances(packed, window), tpcd_distances(packed + 8, window));
+    return vi_min((vi)_mm256_unpacklo_epi16(place, distance),
+                  (vi)_mm256_unpackhi_epi16(place, distance));
+#endif
 }
 
-/* tpcd_nearest in each lane, with no branch for a range of the usual length. */
-TPCD_INLINE vi tpcd_nearest_in_each(const uint32_t *packed, const tpcd_windows *w)
+/* tpcd_nearest in each lane, but with no hit in the window the place may lie just beyond the range.
+ * The first look pays no heed to the range's end: what follows is seldom in the window, and a lane
+ * in which it is searches again. Long ranges are narrowed. */
+TPCD_INLINE vi tpcd_nearest_in_each(const tpcd_hits *h, tpcd_windows *w)
 {
     vi seen[TPCD_LANES];
-#pragma GCC unroll 16
-    TPCD_EACH_LANE (lane) {
-        const tpcd_search_window window = tpcd_window_in_lane(w, lane);
-        const uint32_t *range = packed + (uint32_t)w->begin[lane];
-        seen[lane] = tpcd_look_along(range, 0, w->count[lane], window);
-        if (TPCD_LANES < TPCD_FIRST_LOOK_HITS)
-            seen[lane] =
-                vi_min(seen[lane], tpcd_look_along(range, TPCD_LANES, w->count[lane], window));
-    }
+    tpcd_indices begin, centre, scale;
+    tpcd_spill(&begin, w->begin);
+    tpcd_spill(&centre, w->centre);
+    tpcd_spill(&scale, w->scale);
+    TPCD_UNROLLED
+    TPCD_EACH_LANE (lane)
+        seen[lane] = tpcd_first_look(h->packed + begin.at[lane],
+                                     (tpcd_search_window){centre.at[lane], scale.at[lane]});
     vi nearest = vi_least_of_each(seen);
-    TPCD_EACH_LANE_OF (vi_lt(vi_all(TPCD_FIRST_LOOK_HITS), w->count), lane) {
-        const tpcd_search_window window = tpcd_window_in_lane(w, lane);
-        const uint32_t *rest = packed + (uint32_t)w->begin[lane] + TPCD_FIRST_LOOK_HITS;
-        const uint32_t best =
-            TPCD_FIRST_LOOK_HITS +
-            tpcd_nearest(rest, (uint32_t)w->count[lane] - TPCD_FIRST_LOOK_HITS, window);
-        nearest = vi_select(vm_of_lane(lane), vi_min(nearest, vi_all((int32_t)best)), nearest);
-    }
+    const vm strayed =
+        tpcd_is_in_window(nearest) & vm_not(vi_lt(tpcd_places_in_ranges(nearest), w->count));
+    TPCD_EACH_LANE_OF (strayed | vi_lt(vi_all(TPCD_FIRST_LOOK_HITS), w->count), lane)
+        nearest = vi_select(vm_of_lane(lane), vi_all(tpcd_nearest_in_lane(h, w, lane)), nearest);
     return nearest;
 }
 
 #else
 
-TPCD_INLINE vi tpcd_nearest_in_each(const uint32_t *packed, const tpcd_windows *w)
+TPCD_INLINE vi tpcd_nearest_in_each(const tpcd_hits *h, tpcd_windows *w)
 {
     vi nearest = vi_all(0);
     TPCD_EACH_LANE (lane)
-        TPCD_LANE(nearest, lane) = (int32_t)tpcd_nearest(packed + TPCD_LANE(w->begin, lane),
-                                                         (uint32_t)TPCD_LANE(w->count, lane),
-                                                         tpcd_window_in_lane(w, lane));
+        TPCD_LANE(nearest, lane) = tpcd_nearest_in_lane(h, w, lane);
     return nearest;
 }
 
@@ -365,7 +385,7 @@ TPCD_INLINE uint32_t tpcd_place_in_range(uint32_t nearest)
 
 TPCD_INLINE vi tpcd_nearest_hits(const tpcd_windows *w, vi nearest)
 {
-    return w->begin + (nearest & ((1 << TPCD_PLACE_BITS) - 1));
+    return w->begin + tpcd_places_in_ranges(nearest);
 }
 
 #endif

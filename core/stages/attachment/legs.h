@@ -79,8 +79,11 @@ TPCD_INLINE void tpcd_claim_own_hits(const tpcd_claim_args *a, uint32_t leg, uin
     const uint32_t rejected = tpcd_claim(TPCD_CLAIM_REJECTED, track);
     const uint32_t fitted =
         tpcd_claim(a->chains.link[leg].number ? TPCD_CLAIM_LATER_LEG : TPCD_CLAIM_FIRST_LEG, track);
-    for (uint32_t i = team.member; i < list.count; i += team.members)
-        tpcd_atomic_max(&a->hits.owner[hit[i]], fate[i] == TPCD_HIT_FITTED ? fitted : rejected);
+    uint32_t *owner = a->hits.owner;
+    for (uint32_t i = team.member; i < list.count; i += team.members) {
+        TPCD_PREFETCH(owner, hit[TPCD_MIN(i + TPCD_FETCHES_AHEAD, list.count - 1)]);
+        tpcd_atomic_max(&owner[hit[i]], fate[i] == TPCD_HIT_FITTED ? fitted : rejected);
+    }
 }
 
 /* The steps are so ordered that each works while the next one's memory is fetched. */
@@ -94,7 +97,7 @@ TPCD_FN void tpcd_claim_clusters(const tpcd_claim_args *a, uint32_t leg, tpcd_te
     const uint32_t *hit = a->legs.lists.hit + list.begin;
     if (leg + 1 < tpcd_counted(a->legs.lists.count))
         tpcd_prefetch_list(&a->legs, a->legs.lists.list[leg + 1]);
-    for (uint32_t i = 0; i < list.count; i++)
+    for (uint32_t i = 0; i < TPCD_MIN(list.count, (uint32_t)TPCD_FETCHES_AHEAD); i++)
         TPCD_PREFETCH(h->owner, hit[i]);
     tpcd_tube_searches searches;
     searches.hits = h;

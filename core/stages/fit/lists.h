@@ -158,7 +158,7 @@ TPCD_FN void tpcd_store_identity(const tpcd_identity *identity, int lane, tpcd_f
             fit->dedx[q][i] = tpcd_canonical(TPCD_LANE(identity->dedx[i][q], lane));
 }
 
-TPCD_FN void tpcd_store_fit(const tpcd_fitter *f, int lane, tpcd_fit *fit, uint8_t *fate)
+TPCD_FN void tpcd_store_fit(const tpcd_fitter *f, int lane, tpcd_fit *fit)
 {
     for (int end = 0; end < TPCD_ENDS; end++) {
         tpcd_store_lane(&fit->state[end], &f->end[end], lane);
@@ -168,24 +168,45 @@ TPCD_FN void tpcd_store_fit(const tpcd_fitter *f, int lane, tpcd_fit *fit, uint8
     fit->break_row = TPCD_LANE(f->break_row, lane);
     fit->break_chi2 = tpcd_canonical(TPCD_LANE(f->break_chi2, lane));
     fit->points = TPCD_LANE(f->points, lane);
-    /* Eight rows are read before any is written, so that a GPU waits for them together. */
-    enum { TOGETHER = 8, FLAG_BITS = 4 };
-    int32_t hits = 0;
-    for (int first = 0, rows = TPCD_LANE(f->rows, lane); first < rows; first += TOGETHER) {
-        uint32_t uses = 0;
+}
+
+/* Writes the fates of the lanes' hits, and returns how many were fitted. Nearly every row has one
+ * hit and uses it, so only the others are looked at singly. Eight rows' flags share a word. */
+TPCD_FN vi tpcd_store_fates(const tpcd_fitter *f, vm lanes, uint8_t *fate)
+{
+    enum { TOGETHER = 8, FLAG_BITS = 4, USUAL_FLAGS = 0x11111111 * TPCD_USES_FIRST };
+    int32_t row_zero[TPCD_LANES], hits[TPCD_LANES]; /* a row's entry is its number plus the first */
+    TPCD_EACH_LANE (lane) {
+        row_zero[lane] = TPCD_LANE(f->lists.begin, lane);
+        hits[lane] = TPCD_LANE(f->rows, lane);
+        if (vm_lane(lanes, lane))
+            memset(fate + row_zero[lane], TPCD_HIT_FITTED,
+                   (size_t)(TPCD_LANE(f->lists.end, lane) - row_zero[lane]));
+    }
+    for (int first = 0; first < f->max_rows; first += TOGETHER) {
+        vi flags = vi_all(0);
         TPCD_UNROLLED
         for (int i = 0; i < TOGETHER; i++) {
-            const tpcd_fit_row *row = tpcd_fitter_row(f, TPCD_MIN(first + i, rows - 1));
-            uses |= (uint32_t)TPCD_LANE(row->place, lane) % (1 << FLAG_BITS) << i * FLAG_BITS;
+            const vi place = tpcd_fitter_row(f, TPCD_MIN(first + i, f->max_rows - 1))->place;
+            const vi uses = place & (TPCD_USES_FIRST | TPCD_USES_SECOND | TPCD_HAS_SECOND);
+            flags =
+                flags | vi_select(vi_lt(vi_all(first + i), f->rows), uses, vi_all(TPCD_USES_FIRST))
+                            << i * FLAG_BITS;
         }
-        for (int i = first; i < TPCD_MIN(first + TOGETHER, rows); i++, uses >>= FLAG_BITS) {
-            hits += tpcd_popcount(uses & (TPCD_USES_FIRST | TPCD_USES_SECOND));
-            *fate++ = (uses & TPCD_USES_FIRST) != 0;
-            if (uses & TPCD_HAS_SECOND)
-                *fate++ = (uses & TPCD_USES_SECOND) != 0;
-        }
+        TPCD_EACH_LANE_OF (lanes &vi_ne(flags, vi_all(USUAL_FLAGS)), lane)
+            for (uint32_t odd = (uint32_t)TPCD_LANE(flags, lane) ^ USUAL_FLAGS; odd;) {
+                const int i = tpcd_trailing_zeros(odd) / FLAG_BITS;
+                const uint32_t uses = (uint32_t)TPCD_LANE(flags, lane) >> i * FLAG_BITS;
+                fate[row_zero[lane] + first + i] = (uses & TPCD_USES_FIRST) != 0;
+                if (uses & TPCD_HAS_SECOND)
+                    fate[++row_zero[lane] + first + i] = (uses & TPCD_USES_SECOND) != 0;
+                hits[lane] += tpcd_popcount(uses & (TPCD_USES_FIRST | TPCD_USES_SECOND)) - 1;
+                odd &= ~(((1U << FLAG_BITS) - 1) << i * FLAG_BITS);
+            }
     }
-    fit->hits = hits;
+    vi fitted;
+    memcpy(&fitted, hits, sizeof fitted);
+    return fitted;
 }
 
 /* Returns the lanes whose time is assumed. */
@@ -230,12 +251,14 @@ TPCD_FN void tpcd_fit_batch(const tpcd_fit_args *a, uint32_t first, uint32_t cou
         if (f.samples)
             tpcd_identify(&f, &identity);
         const vm holds = tpcd_fit_holds(&f);
+        const vi hits = tpcd_store_fates(&f, f.active & holds, a->legs.fate);
         TPCD_EACH_LANE (lane) {
             tpcd_fit *fit = &a->legs.fit[TPCD_LANE(index, lane)];
             if (!vm_lane(f.active, lane))
                 continue;
             if (vm_lane(holds, lane)) {
-                tpcd_store_fit(&f, lane, fit, a->legs.fate + TPCD_LANE(f.lists.begin, lane));
+                tpcd_store_fit(&f, lane, fit);
+                fit->hits = TPCD_LANE(hits, lane);
                 if (f.samples)
                     tpcd_store_identity(&identity, lane, fit);
             } else if (!a->final) {
@@ -266,8 +289,8 @@ TPCD_FN void tpcd_fit_lists(const tpcd_fit_args *a, uint32_t first, uint32_t cou
 }
 
 /* Lanes work best on lists of similar length whose hits are close in memory. So lists are sorted by
- * sector, then by period, then by length. A period is TPCD_BATCH_CELLS of the grid, and so has
- * about as many hits at any occupancy. */
+ * sector, by period, by rough length and then by time. A period is TPCD_BATCH_CELLS of the grid,
+ * and so has about as many hits at any occupancy. */
 typedef struct {
     tpcd_hits hits;
     tpcd_hit_lists lists;
@@ -276,7 +299,12 @@ typedef struct {
     uint32_t *order;
 } tpcd_batch_args;
 
-enum { TPCD_BATCH_KEY_BITS = 27, TPCD_BATCH_CELLS = 128, TPCD_LAST_BATCH_PERIOD = 511 };
+enum {
+    TPCD_BATCH_CELLS = 512,
+    TPCD_BATCH_LENGTH_STEP = 4,
+    TPCD_LAST_BATCH_PERIOD = 127,
+    TPCD_BATCH_KEY_BITS = 32
+};
 
 TPCD_FN void tpcd_key_lists(const tpcd_batch_args *a, uint32_t item)
 {
@@ -285,7 +313,8 @@ TPCD_FN void tpcd_key_lists(const tpcd_batch_args *a, uint32_t item)
     const uint32_t hit = a->lists.hit[list.begin + list.count / 2];
     const uint32_t cell = tpcd_cell_of(&a->hits, a->hits.clusters.time[hit]);
     const uint32_t period = TPCD_MIN(cell / TPCD_BATCH_CELLS, (uint32_t)TPCD_LAST_BATCH_PERIOD);
-    a->key[item] = (uint32_t)a->hits.clusters.sector[hit] << 19 | period << 10 | list.count;
+    a->key[item] = (uint32_t)a->hits.clusters.sector[hit] << 24 | period << 17 |
+                   list.count / TPCD_BATCH_LENGTH_STEP << 9 | cell % TPCD_BATCH_CELLS;
     a->order[item] = index;
 }
 

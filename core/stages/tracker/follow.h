@@ -263,11 +263,16 @@ TPCD_FN void tpcd_reach_rows(const tpcd_hits *h, tpcd_follower *f, bool crosses_
 TPCD_FN void tpcd_find_hit_ranges(const tpcd_hits *h, tpcd_search *s)
 {
     tpcd_windows *w = &s->windows;
-    tpcd_read_hit_ranges(h, w, s->cells);
-    vi_prefetch(h->packed, w->begin);
-    vi_prefetch(h->packed + TPCD_FIRST_LOOK_HITS - 1, w->begin);
-    vi_prefetch(h->packed, w->begin + w->count);
-    tpcd_shorten_hit_ranges(h, w);
+    const uint32_t *grid = h->grid, *packed = h->packed;
+    TPCD_UNROLLED
+    TPCD_EACH_LANE (lane) {
+        const uint32_t begin = grid[(uint32_t)TPCD_LANE(s->cells.first, lane)];
+        const uint32_t end = grid[(uint32_t)TPCD_LANE(s->cells.end, lane)];
+        TPCD_PREFETCH(packed, begin);
+        TPCD_PREFETCH(packed + TPCD_FIRST_LOOK_HITS - 1, begin);
+        TPCD_LANE(w->begin, lane) = (int32_t)begin;
+        TPCD_LANE(w->count, lane) = (int32_t)(end - begin);
+    }
 }
 
 /* A packed hit as a measurement: the track's position plus the hit's offset from the window's
@@ -277,8 +282,8 @@ TPCD_INLINE tpcd_point tpcd_point_in_window(const tpcd_hits *h, const tpcd_track
 {
     const tpcd_detector *d = h->detector;
     const vi centre = s->windows.centre;
-    const vi pad_off = vi_shift_left((packed >> 16) - (centre >> 16), 16) >> 16;
-    const vi time_off = vi_shift_left((packed & 0xffff) - (centre & 0xffff), 16) >> 16;
+    const vi pad_off = tpcd_wrapped((packed >> 16) - (centre >> 16), 16);
+    const vi time_off = tpcd_wrapped((packed & 0xffff) - (centre & 0xffff), 16);
     const vf cm_per_time_step = tpcd_side_sign(d, t->sector) * (-d->cm_per_bin / h->steps_per_bin);
     const tpcd_point point = {vf_fma(vf_of(pad_off), s->cm_per_pad_step, t->y),
                               vf_fma(vf_of(time_off), cm_per_time_step, t->z),
@@ -299,15 +304,15 @@ TPCD_INLINE vm tpcd_aliases(const tpcd_hits *h, const tpcd_search *s, vi hit, vm
 TPCD_FN void tpcd_take_hits(const tpcd_hits *h, tpcd_follower *f)
 {
     tpcd_track *t = &f->track;
-    const tpcd_search *s = &f->search;
-    const vi nearest = tpcd_nearest_in_each(h->packed, &s->windows);
+    tpcd_search *s = &f->search;
+    const vi nearest = tpcd_nearest_in_each(h, &s->windows);
     const vi hit = tpcd_nearest_hits(&s->windows, nearest);
     const vf area = vf_sqrt((t->cyy + s->vy) * (t->czz + s->vz));
     const tpcd_residual residual =
         tpcd_residual_of(t, tpcd_point_in_window(h, t, s, vi_gather(h->packed, hit)));
     const vf chi2 = residual.chi2_y + residual.chi2_z;
-    vm found = f->active & vi_lt(nearest, vi_all(TPCD_WINDOW_RADIUS2 << TPCD_PLACE_BITS)) &
-               vf_below(chi2, h->detector->config.follow_chi2);
+    vm found =
+        f->active & tpcd_is_in_window(nearest) & vf_below(chi2, h->detector->config.follow_chi2);
     if (h->has_long_rows)
         found = found & vm_not(tpcd_aliases(h, s, hit, found));
     tpcd_update(t, &residual, found);

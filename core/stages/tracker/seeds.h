@@ -128,8 +128,7 @@ TPCD_INLINE vm tpcd_extend_seeds(const tpcd_seed_args *a, tpcd_seed_candidates *
     const vf u = c->u[through] + (c->u[through] - c->u[from]) * ahead;
     const vf t = c->t[through] + (c->t[through] - c->t[from]) * ahead;
     tpcd_windows w = tpcd_seed_windows(a, c, place, r, u, t, u_tolerance, t_tolerance, wanted);
-    tpcd_shorten_hit_ranges(&a->hits, &w);
-    const vi nearest = tpcd_nearest_in_each(a->hits.packed, &w);
+    const vi nearest = tpcd_nearest_in_each(&a->hits, &w);
     const vf distance = vf_of(nearest >> (int)TPCD_PLACE_BITS) / (float)TPCD_WINDOW_RADIUS2;
     const vm found = wanted & vf_below(distance, 1);
     tpcd_set_seed_hits(&a->hits, c, place, vi_where(found, tpcd_nearest_hits(&w, nearest)), r);
@@ -262,7 +261,8 @@ TPCD_INLINE tpcd_windows tpcd_neighbour_windows(const tpcd_seed_args *a, const t
         TPCD_LANE(u_reach, lane) =
             tpcd_reach_in_pile(a, q->all_row[lane], q->hit[lane], TPCD_LANE(u_reach, lane));
     w = tpcd_seed_windows(a, &c, 3, r, u, t, u_reach, t_reach, live & vf_above(u_reach, 0));
-    tpcd_shorten_hit_ranges(&a->hits, &w);
+    TPCD_EACH_LANE (lane)
+        tpcd_shorten_hit_range(&a->hits, &w, lane);
     return w;
 }
 

@@ -28,28 +28,59 @@ TPCD_FN uint32_t tpcd_weight_of(const tpcd_tracklet *t)
     return quality << TPCD_TIE_BREAK_BITS | t->tie_break;
 }
 
-TPCD_INLINE void tpcd_prefetch_weights(tpcd_stretch s, const uint32_t *hits, const uint32_t *weight)
+/* Reading a hit's weight is mostly a wait for memory. Few hits are *contested*, held by more than
+ * one tracklet, and no other can be foreign. A bit for each hit says which, and those fit a cache.
+ */
+typedef struct {
+    uint32_t *weight;    /* by hit: 0 if it is free */
+    uint32_t *contested; /* by 32 hits */
+} tpcd_ownership;
+
+/* The places of a stretch's foreign hits, counted from its start. */
+typedef struct {
+    uint32_t count;
+    uint8_t place[TPCD_MAX_ROWS + 1];
+} tpcd_foreign_hits;
+
+static_assert(TPCD_MAX_ROWS <= UINT8_MAX + 1, "a place in a stretch is a byte");
+
+TPCD_INLINE void tpcd_find_foreign_hits(tpcd_ownership o, tpcd_stretch whole, const uint32_t *hits,
+                                        tpcd_foreign_hits *foreign)
 {
-    for (uint32_t i = s.begin; i < s.begin + s.count; i++)
-        TPCD_PREFETCH(weight, hits[i]);
+    const uint32_t *hit = hits + whole.begin;
+    uint32_t contested = 0, count = 0;
+    TPCD_LOADS_AHEAD
+    for (uint32_t i = 0; i < whole.count; i++) {
+        const uint32_t is_contested = o.contested[hit[i] / 32] >> hit[i] % 32 & 1;
+        foreign->place[contested] = (uint8_t)i;
+        contested += is_contested;
+    }
+    TPCD_LOADS_AHEAD
+    for (uint32_t i = 0; i < contested; i++) {
+        const uint8_t place = foreign->place[count] = foreign->place[i];
+        count += o.weight[hit[place]] > whole.weight;
+    }
+    foreign->count = count;
 }
 
-/* The stretch with the greatest number of owned minus foreign hits, by Kadane's algorithm. Its
- * count is 0 if it fails the cuts. */
-TPCD_FN tpcd_stretch tpcd_best_stretch(const tpcd_detector *d, tpcd_stretch whole,
-                                       const uint32_t *hits, const uint32_t *weight)
+/* The stretch with the greatest number of owned minus foreign hits, by Kadane's algorithm over the
+ * runs of owned hits. Its count is 0 if it fails the cuts. */
+TPCD_INLINE tpcd_stretch tpcd_best_stretch(const tpcd_detector *d, tpcd_stretch whole,
+                                           const tpcd_foreign_hits *foreign_hits)
 {
     tpcd_stretch best = {whole.weight, whole.begin, 0};
-    uint32_t begin = whole.begin;
+    uint32_t begin = 0, run_begin = 0;
     int32_t worth = 0, best_worth = 0;
-    for (uint32_t i = whole.begin; i < whole.begin + whole.count; i++) {
-        worth += weight[hits[i]] <= whole.weight ? 1 : -1;
+    for (uint32_t i = 0; i <= foreign_hits->count; i++) {
+        const uint32_t run_end = i < foreign_hits->count ? foreign_hits->place[i] : whole.count;
+        worth += (int32_t)(run_end - run_begin);
         const bool better = worth > best_worth;
         best_worth = better ? worth : best_worth;
-        best.begin = better ? begin : best.begin;
-        best.count = better ? i + 1 - begin : best.count;
-        begin = worth <= 0 ? i + 1 : begin;
-        worth = TPCD_MAX(worth, 0);
+        best.begin = better ? whole.begin + begin : best.begin;
+        best.count = better ? run_end - begin : best.count;
+        run_begin = run_end + 1;
+        worth = TPCD_MAX(worth - 1, 0);
+        begin = worth ? begin : run_begin;
     }
     const float foreign = (float)((int32_t)best.count - best_worth) / 2;
     if ((float)best.count - foreign <
@@ -69,8 +100,8 @@ typedef struct {
 typedef struct {
     const tpcd_detector *detector;
     const tpcd_tracklet *tracklet;
+    tpcd_ownership ownership;
     uint32_t *path;        /* by tracklet and row; tpcd_weigh_hits removes the holes */
-    uint32_t *weight;      /* by hit */
     uint32_t *length;      /* by tracklet: its hits */
     tpcd_stretch *stretch; /* by tracklet, in its own path */
     uint32_t *place;       /* by tracklet: 1 if it survives, then offsets */
@@ -93,18 +124,23 @@ TPCD_FN void tpcd_weigh_hits(const tpcd_select_args *a, uint32_t item)
          row < end; row++) {
         const uint32_t hit = path[length] = path[row];
         length += hit != TPCD_NO_HIT;
-        TPCD_PREFETCH(a->weight, hit != TPCD_NO_HIT ? hit : 0);
     }
-    for (uint32_t i = 0; i < length; i++)
-        tpcd_atomic_max(&a->weight[path[i]], weight);
+    const tpcd_ownership o = a->ownership;
+    for (uint32_t i = 0; i < length; i++) {
+        const uint32_t hit = path[i];
+        TPCD_PREFETCH(o.weight, path[TPCD_MIN(i + TPCD_FETCHES_AHEAD, length - 1)]);
+        if (tpcd_atomic_max(&o.weight[hit], weight))
+            tpcd_atomic_or(&o.contested[hit / 32], 1U << hit % 32);
+    }
     a->length[item] = length;
 }
 
 TPCD_FN void tpcd_select_tracklets(const tpcd_select_args *a, uint32_t item)
 {
     const tpcd_stretch whole = {tpcd_weight_of(&a->tracklet[item]), 0, a->length[item]};
-    tpcd_prefetch_weights(whole, tpcd_path_of(a, item), a->weight);
-    a->stretch[item] = tpcd_best_stretch(a->detector, whole, tpcd_path_of(a, item), a->weight);
+    tpcd_foreign_hits foreign;
+    tpcd_find_foreign_hits(a->ownership, whole, tpcd_path_of(a, item), &foreign);
+    a->stretch[item] = tpcd_best_stretch(a->detector, whole, &foreign);
     a->first_hit[item] = a->stretch[item].count;
     a->place[item] = a->stretch[item].count > 0;
 }
@@ -117,18 +153,18 @@ TPCD_FN void tpcd_keep_tracklets(const tpcd_select_args *a, uint32_t item, tpcd_
     const uint32_t *path = tpcd_path_of(a, item);
     if (kept.count && team.member == 0)
         a->kept.stretch[a->place[item]] = saved;
-    for (uint32_t i = team.member; i < kept.count; i += team.members)
+    for (size_t i = team.member; i < kept.count; i += team.members)
         a->kept.hit[saved.begin + i] = path[kept.begin + i];
     for (uint32_t i = team.member; i < kept.begin; i += team.members)
-        tpcd_atomic_clear_if(&a->weight[path[i]], kept.weight);
+        tpcd_atomic_clear_if(&a->ownership.weight[path[i]], kept.weight);
     for (uint32_t i = kept.begin + kept.count + team.member; i < a->length[item]; i += team.members)
-        tpcd_atomic_clear_if(&a->weight[path[i]], kept.weight);
+        tpcd_atomic_clear_if(&a->ownership.weight[path[i]], kept.weight);
 }
 
 /* All rounds' survivors, which are selected once more against the final weights. */
 typedef struct {
     tpcd_hits hits;
-    const uint32_t *weight;
+    tpcd_ownership ownership;
     tpcd_survivors round[TPCD_MAX_ROUNDS];
     uint64_t *key;
     uint32_t *order;             /* the survivors by their place in the frame, which suits caches */
@@ -173,10 +209,11 @@ TPCD_FN void tpcd_select_segments(const tpcd_segment_args *a, uint32_t item)
     tpcd_stretch *stretch = tpcd_survivor(a, a->order[item], &hits);
     if (!stretch)
         return;
-    tpcd_prefetch_weights(*stretch, hits, a->weight);
-    *stretch = tpcd_best_stretch(a->hits.detector, *stretch, hits, a->weight);
-    for (uint32_t i = stretch->begin; i < stretch->begin + stretch->count; i++)
-        hits[i] |= a->weight[hits[i]] > stretch->weight ? TPCD_FOREIGN_BIT : 0;
+    tpcd_foreign_hits foreign;
+    tpcd_find_foreign_hits(a->ownership, *stretch, hits, &foreign);
+    for (uint32_t i = 0; i < foreign.count; i++)
+        hits[stretch->begin + foreign.place[i]] |= TPCD_FOREIGN_BIT;
+    *stretch = tpcd_best_stretch(a->hits.detector, *stretch, &foreign);
     a->place[item] = stretch->count > 0;
     a->first_hit[item] = stretch->count;
 }
@@ -198,9 +235,13 @@ TPCD_FN void tpcd_write_segments(const tpcd_segment_args *a, uint32_t item, tpcd
                                 0};
     if (team.member == 0)
         a->segments.list[a->place[item]] = list;
-    for (uint32_t i = team.member; i < stretch.count; i += team.members) {
-        a->segments.hit[list.begin + i] = hits[stretch.begin + i] & ~TPCD_FOREIGN_BIT;
-        a->segments.foreign[list.begin + i] = hits[stretch.begin + i] >= TPCD_FOREIGN_BIT;
+    uint32_t *hit = a->segments.hit + list.begin;
+    uint8_t *foreign = a->segments.foreign + list.begin;
+    const uint32_t *marked = hits + stretch.begin;
+    for (size_t i = team.member; i < stretch.count; i += team.members) {
+        const uint32_t word = marked[i];
+        hit[i] = word & ~TPCD_FOREIGN_BIT;
+        foreign[i] = word >= TPCD_FOREIGN_BIT;
     }
 }
 

@@ -70,17 +70,17 @@ static void grow_in_sweeps(tpcd_work *work, const tpcd_tracklet_args *tracklets,
 }
 
 static tpcd_survivors select_tracklets(tpcd_work *work, const tpcd_tracklet_args *tracklets,
-                                       uint32_t *weight, tpcd_count made)
+                                       tpcd_ownership ownership, tpcd_count made)
 {
     const size_t count = made.upper_bound;
     tpcd_select_args args = {.detector = work->device_detector,
                              .tracklet = tracklets->tracklet,
+                             .ownership = ownership,
                              .path = tracklets->path,
                              .length = TPCD_TAKE(work, scratch, uint32_t, count),
                              .stretch = TPCD_TAKE(work, scratch, tpcd_stretch, count),
                              .place = tpcd_take_counts(work, count),
                              .first_hit = tpcd_take_counts(work, count)};
-    args.weight = weight;
     TPCD_LAUNCH_ON(work, weigh_hits, &args, made);
     TPCD_LAUNCH_ON(work, select_tracklets, &args, made);
     const tpcd_count kept = tpcd_scan_counts(work, args.place, count);
@@ -91,13 +91,13 @@ static tpcd_survivors select_tracklets(tpcd_work *work, const tpcd_tracklet_args
     return args.kept;
 }
 
-static tpcd_survivors run_round(tpcd_work *work, const tpcd_hits *hits, uint32_t *weight,
+static tpcd_survivors run_round(tpcd_work *work, const tpcd_hits *hits, tpcd_ownership ownership,
                                 uint32_t number, uint32_t max_row_hits)
 {
     const tpcd_detector *d = &work->detector;
     const tpcd_arena_mark mark = work->scratch.top;
     tpcd_seed_args seeds = {.hits = *hits,
-                            .weight = weight,
+                            .weight = ownership.weight,
                             .round = lay_out_round(number, d->rows),
                             .max_row_hits = max_row_hits};
     const tpcd_list starts = find_start_hits(work, &seeds);
@@ -118,7 +118,7 @@ static tpcd_survivors run_round(tpcd_work *work, const tpcd_hits *hits, uint32_t
         grow_in_sweeps(work, &args, starts.count);
     tpcd_digest(work, number ? TPCD_STAGE_extrapolation : TPCD_STAGE_sector_tracks, args.tracklet,
                 count * sizeof *args.tracklet);
-    const tpcd_survivors survivors = select_tracklets(work, &args, weight, starts.count);
+    const tpcd_survivors survivors = select_tracklets(work, &args, ownership, starts.count);
     tpcd_arena_rewind(&work->scratch, mark);
     return survivors;
 }
@@ -129,11 +129,13 @@ static tpcd_hit_lists run_rounds(tpcd_work *work, const tpcd_hits *hits, uint32_
     const tpcd_arena_mark mark = work->scratch.top;
     const tpcd_arena_mark kept_mark =
         work->kept.top; /* the result will reuse the weights' and survivors' memory */
-    uint32_t *weight = TPCD_TAKE_ZEROED(work, kept, uint32_t, hits->count.upper_bound);
-    tpcd_segment_args args = {.hits = *hits, .weight = weight};
+    tpcd_segment_args args = {.hits = *hits};
+    args.ownership.weight = TPCD_TAKE_ZEROED(work, kept, uint32_t, hits->count.upper_bound);
+    args.ownership.contested =
+        TPCD_TAKE_ZEROED(work, kept, uint32_t, hits->count.upper_bound / 32 + 1);
     size_t survivors = 0;
     for (uint32_t i = 0; i < rounds; i++) {
-        args.round[i] = run_round(work, hits, weight, i, max_row_hits);
+        args.round[i] = run_round(work, hits, args.ownership, i, max_row_hits);
         survivors += args.round[i].count.upper_bound;
     }
 
