@@ -29,7 +29,7 @@
 #include "core/stages/loopers/link.h"
 #include "core/stages/merger/crossings.h"
 #include "core/stages/packing/encode.h"
-#include "core/stages/pages/kernels.h"
+#include "core/stages/pages/dense.h"
 #include "core/stages/tracker/extrapolate.h"
 #include "core/stages/tracker/index.h"
 #include "core/stages/tracker/select.h"

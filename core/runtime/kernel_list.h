@@ -34,6 +34,7 @@ typedef struct {
     ITEM(check_pages, tpcd_page_args)                                                              \
     ITEM(place_sectors, tpcd_page_args)                                                            \
     WARP(decode_pages, tpcd_page_args)                                                             \
+    BLOCK(decode_dense_pages, tpcd_page_args)                                                      \
     ITEM(count_digits, tpcd_bucket_args)                                                           \
     ITEM(bucket_digits, tpcd_bucket_args)                                                          \
     BLOCK(find_noisy_pads, tpcd_bucket_args)                                                       \

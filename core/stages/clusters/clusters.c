@@ -96,6 +96,7 @@ static tpcd_digit_source decode_pages(tpcd_work *work, tpcd_page_args *pages, tp
 {
     pages->digits = TPCD_TAKE(work, scratch, tpcd_digit, digits.upper_bound);
     TPCD_LAUNCH(work, decode_pages, pages, pages->pages);
+    TPCD_LAUNCH_BLOCKS(work, decode_dense_pages, pages, pages->pages);
     return (tpcd_digit_source){pages->digits, pages->sector_begin, digits, false};
 }
 

@@ -257,21 +257,18 @@ TPCD_INLINE tpcd_page_tally tpcd_decode_page(const tpcd_page_stream *stream, uin
     return tpcd_read_page(stream, index, digits, capacity, NULL);
 }
 
-/* Writes one part of a page in which a first reading found `count` digits, at least one. */
+/* Writes one part of a page in which a first reading found `count` digits, at least one. It leaves
+ * format 4 to dense.h. */
 TPCD_INLINE void tpcd_decode_part(const tpcd_page_stream *stream, uint32_t index, uint32_t part,
                                   tpcd_bookmark start, tpcd_digit *digits, uint32_t count)
 {
     const tpcd_page page = tpcd_open_page(stream, index);
-    if (!page.format)
+    if (!page.format || page.format >= TPCD_FORMAT_DENSE)
         return;
     tpcd_payload p = tpcd_payload_of(stream, &page, digits, count);
     p.at = start.at;
     p.count = start.digits;
     tpcd_read_part(&p, &page, part, TPCD_PAGE_PARTS);
-    if (part == TPCD_PAGE_PARTS - 1 && p.count < count) {
-        const tpcd_page next = tpcd_open_neighbour(stream, index, 1);
-        tpcd_read_cut_block(&p, &next, tpcd_remainder_bytes(&page, &next));
-    }
 }
 
 #endif

@@ -100,14 +100,19 @@ typedef struct {
     uint32_t high;
 } tpcd_channels;
 
+TPCD_INLINE bool tpcd_card_fits(const tpcd_payload *p, uint32_t card, uint32_t count)
+{
+    const tpcd_half cards = tpcd_endpoint_cards(p->endpoint);
+    return card >= cards.first && card < cards.end && count <= p->capacity - p->count;
+}
+
 TPCD_INLINE bool tpcd_place_channels(tpcd_payload *p, uint32_t time, uint32_t card,
                                      tpcd_channels fired)
 {
-    const tpcd_half cards = tpcd_endpoint_cards(p->endpoint);
     const uint32_t count =
         (uint32_t)(tpcd_popcount((uint32_t)fired.low) + tpcd_popcount((uint32_t)(fired.low >> 32)) +
                    tpcd_popcount(fired.high));
-    if (card < cards.first || card >= cards.end || count > p->capacity - p->count)
+    if (!tpcd_card_fits(p, card, count))
         return false;
     const uint16_t *place = p->wiring->place[p->endpoint / 2][card];
     TPCD_ROLLED
@@ -178,6 +183,35 @@ TPCD_INLINE tpcd_channels tpcd_spread_groups(const tpcd_payload *p, tpcd_remaind
     return fired;
 }
 
+/* A card's header in format 4. From `masks` to `end` it has a byte of channels for each group. */
+typedef struct {
+    uint32_t number, groups, masks, end;
+} tpcd_dense_card;
+
+/* `pair` is its first two bytes. */
+TPCD_INLINE tpcd_dense_card tpcd_dense_card_at(uint32_t at, uint32_t pair)
+{
+    const bool all = pair & TPCD_DENSE_ALL_GROUPS;
+    const uint32_t groups = all ? (1U << TPCD_CARD_GROUPS) - 1 : pair >> 8 | (pair & 0xc0) << 2;
+    const uint32_t masks = at + 2 - all;
+    const tpcd_dense_card card = {pair & TPCD_DENSE_CARD, groups, masks,
+                                  masks + (uint32_t)tpcd_popcount(groups)};
+    return card;
+}
+
+/* tpcd_place_channels where digits are only counted. */
+TPCD_INLINE bool tpcd_count_channels(tpcd_payload *p, tpcd_remainder rest, tpcd_dense_card card)
+{
+    uint32_t count = 0;
+    TPCD_ROLLED
+    for (uint32_t at = card.masks; at < card.end; at++)
+        count += (uint32_t)tpcd_popcount(tpcd_byte_at(p, rest, at));
+    if (!tpcd_card_fits(p, card.number, count))
+        return false;
+    p->count += count;
+    return true;
+}
+
 TPCD_INLINE bool tpcd_read_dense_block(tpcd_payload *p, tpcd_remainder rest)
 {
     if (p->at + 2 > p->end)
@@ -188,13 +222,12 @@ TPCD_INLINE bool tpcd_read_dense_block(tpcd_payload *p, tpcd_remainder rest)
     for (uint32_t cards = head & 15; cards > 0; cards--) {
         if (p->at + 2 > p->end)
             return false;
-        const uint32_t pair = tpcd_pair_at(p, rest, p->at);
-        const bool all = pair & TPCD_DENSE_ALL_GROUPS;
-        const uint32_t groups = all ? (1U << TPCD_CARD_GROUPS) - 1 : pair >> 8 | (pair & 0xc0) << 2;
-        const uint32_t masks = p->at + 2 - all;
-        p->at = masks + (uint32_t)tpcd_popcount(groups);
-        if (p->at > p->end || !tpcd_place_channels(p, time, pair & TPCD_DENSE_CARD,
-                                                   tpcd_spread_groups(p, rest, masks, groups)))
+        const tpcd_dense_card card = tpcd_dense_card_at(p->at, tpcd_pair_at(p, rest, p->at));
+        p->at = card.end;
+        if (p->at > p->end ||
+            !(p->digits ? tpcd_place_channels(p, time, card.number,
+                                              tpcd_spread_groups(p, rest, card.masks, card.groups))
+                        : tpcd_count_channels(p, rest, card)))
             return false;
     }
     const uint32_t samples = p->at, count = p->count - first;

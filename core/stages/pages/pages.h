@@ -2,7 +2,7 @@
 #ifndef TPCD_CORE_STAGES_PAGES_PAGES_H
 #define TPCD_CORE_STAGES_PAGES_PAGES_H
 
-#include "core/stages/pages/kernels.h"
+#include "core/stages/pages/dense.h"
 #include "core/stages/pages/triggers.h"
 
 /* What a frame's pages have shown so far. Starts as zeros, but for the wiring. */
@@ -34,7 +34,7 @@ tpcd_page_tally tpcd_decode_page_avx2(const tpcd_page_stream *stream, uint32_t i
                                       tpcd_digit *digits);
 
 /* Uploads and checks all pages, and marks their triggers. The result is for the kernel
- * decode_pages, once `begin` is scanned and `digits` is set. */
+ * decode_pages and decode_dense_pages, once `begin` is scanned and `digits` is set. */
 tpcd_page_args tpcd_survey_pages(tpcd_work *work, tpcd_page_decoder *decoder);
 
 /* Once the frame is done: books what the kernels found, and lists the triggers. */

@@ -20,6 +20,32 @@ static uint32_t spread(const uint8_t *data, size_t size, uint8_t *pages)
     return count;
 }
 
+/* The kernels, for one page. Those that write rely on the one that checks. */
+static void run_kernels(const tpcd_page_stream *stream, uint32_t page, tpcd_digit *digits,
+                        uint32_t count)
+{
+    static tpcd_bookmark bookmarks[MAX_PAGES * TPCD_PAGE_PARTS];
+    static tpcd_decode_dense_pages_shared shared;
+    const tpcd_page_piece piece = {0, stream->pages, 0};
+    uint32_t begin[MAX_PAGES + 1];
+    tpcd_page_tally tally = {0};
+    const tpcd_page_args args = {.bytes = stream->bytes,
+                                 .pieces = &piece,
+                                 .piece_count = 1,
+                                 .wiring = stream->wiring,
+                                 .begin = begin,
+                                 .bookmarks = bookmarks,
+                                 .tallies = &tally,
+                                 .digits = digits};
+    tpcd_check_pages(&args, page);
+    REQUIRE(begin[page] == count);
+    begin[page] = 0;
+    begin[page + 1] = count;
+    tpcd_decode_pages(&args, page, (tpcd_team){0, 1});
+    for (int phase = 0; phase < tpcd_decode_dense_pages_phases; phase++)
+        tpcd_decode_dense_pages(&args, &shared, (tpcd_block_thread){page, 0, 1}, phase);
+}
+
 /* As a GPU does it, counting and then writing into just that much room, and as a CPU does. */
 static void decode(const tpcd_page_stream *stream, uint32_t page)
 {
@@ -36,7 +62,7 @@ static void decode(const tpcd_page_stream *stream, uint32_t page)
         return;
     tpcd_digit *digits = calloc(counted.digits, sizeof *digits);
     REQUIRE(digits);
-    tpcd_decode_page(stream, page, digits, counted.digits);
+    run_kernels(stream, page, digits, counted.digits);
     REQUIRE(memcmp(digits, at_once, counted.digits * sizeof *digits) == 0);
     for (uint32_t i = 0; i < counted.digits; i++)
         REQUIRE(digits[i].row < TPCD_PAGE_ROWS && digits[i].charge < 1024 * TPCD_CHARGE_UNIT);

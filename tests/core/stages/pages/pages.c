@@ -6,7 +6,7 @@
 #include "core/selftest/selftest.h"
 #include "core/sim/page_encoder.h"
 #include "core/sim/random.h"
-#include "core/stages/pages/decode.h"
+#include "core/stages/pages/dense.h"
 #include "tests/gpu/strict/strict.h"
 #include "tests/suite.h"
 
@@ -159,6 +159,24 @@ START_TEST(pages_hold_their_digits_and_give_the_same_result)
     assert_same_as_plain();
 }
 
+/* With one digit on each card, a page has more cards than dense.h can list. */
+START_TEST(a_page_of_lone_digits_gives_them_all)
+{
+    const tpcd_half cards = tpcd_endpoint_cards(0);
+    for (uint32_t time = 0; time < BINS; time++)
+        for (uint32_t card = cards.first; card < cards.end; card++) {
+            const uint16_t place = wiring.place[0][card][time * 7 % TPCD_CARD_CHANNELS];
+            digits[plain.count++] =
+                (tpcd_digit){time, (uint8_t)place, (uint8_t)(place >> 8),
+                             (uint16_t)((100 + (time + card) % 500) * TPCD_CHARGE_UNIT)};
+        }
+    encode(TPCD_FORMAT_DENSE);
+    ck_assert_uint_gt(digits_in(stream_of(0), 0), TPCD_LISTED_CARDS);
+    run_all_forms();
+    assert_same_as_plain();
+    ck_assert_uint_gt(result.clusters.count, plain.count / 2);
+}
+
 /* The digits that the loss of one of endpoint 0's pages must cost. */
 static uint32_t cost_of(uint32_t index, uint32_t *cut_blocks)
 {
@@ -265,6 +283,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_loop_test(tests, pages_hold_their_digits_and_give_the_same_result, 0, FORMATS);
+    tcase_add_test(tests, a_page_of_lone_digits_gives_them_all);
     tcase_add_loop_test(tests, a_damaged_page_costs_its_own_digits_and_a_cut_block, 0, FORMATS);
     tcase_add_loop_test(tests, a_page_whose_count_is_wrong_gives_no_digit, 0, FORMATS);
     tcase_add_loop_test(tests, a_lost_page_is_noticed, 0, 3 * FORMATS);
