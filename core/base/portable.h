@@ -79,6 +79,14 @@ TPCD_INLINE void tpcd_load_four(void *to, const void *from)
 #endif
 }
 
+/* For a few floats, which a GPU's memcpy would write byte by byte. */
+TPCD_INLINE void tpcd_copy_floats(float *to, const float *from, int count)
+{
+    TPCD_UNROLLED
+    for (int i = 0; i < count; i++)
+        to[i] = from[i];
+}
+
 /* NaN goes to `low`. */
 TPCD_INLINE float tpcd_clamp(float value, float low, float high)
 {

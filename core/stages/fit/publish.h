@@ -133,7 +133,7 @@ TPCD_FN void tpcd_write_covariance(float *to, const tpcd_state *s)
 {
     const float cov[TPCD_COV_SIZE] = {s->cyy, 0,      s->czz, s->cys, 0,      s->css, 0,     s->czt,
                                       0,      s->ctt, s->cyq, 0,      s->csq, 0,      s->cqq};
-    memcpy(to, cov, sizeof cov);
+    tpcd_copy_floats(to, cov, TPCD_COV_SIZE);
 }
 
 TPCD_FN void tpcd_write_first_leg(const tpcd_publish_args *a, size_t track, const tpcd_state *ends)

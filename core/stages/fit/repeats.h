@@ -41,7 +41,8 @@ TPCD_FN void tpcd_mark_repeats(const tpcd_repeat_args *a, uint32_t item)
     if (!size)
         return;
     uint32_t *set = a->slot + a->first_slot[item];
-    memset(set, 0, size * sizeof *set);
+    for (uint32_t i = 0; i < size; i++) /* a GPU's memset would write each byte */
+        set[i] = 0;
     for (uint32_t leg = a->chains.first[item]; leg != TPCD_NO_LIST;
          leg = a->chains.link[leg].next) {
         const tpcd_hit_list list = a->legs.lists.list[leg];

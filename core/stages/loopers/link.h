@@ -79,11 +79,11 @@ TPCD_FN void tpcd_make_end_helices(const tpcd_link_args *a, uint32_t item)
         tpcd_end_helix_of(a->detector, &a->legs, a->end_of[item]);
     const float summary[TPCD_HELIX_SUMMARY] = {helix.centre_x, helix.centre_y, helix.curvature,
                                                helix.tgl};
-    memcpy(a->summary + (size_t)item * TPCD_HELIX_SUMMARY, summary, sizeof summary);
+    tpcd_copy_floats(a->summary + (size_t)item * TPCD_HELIX_SUMMARY, summary, TPCD_HELIX_SUMMARY);
     const float details[TPCD_HELIX_DETAILS] = {
         helix.time, helix.mean_lag, helix.side, helix.faces_electrode ? 1.0F : 0,
         helix.x,    helix.y,        helix.lag,  0};
-    memcpy(a->details + (size_t)item * TPCD_HELIX_DETAILS, details, sizeof details);
+    tpcd_copy_floats(a->details + (size_t)item * TPCD_HELIX_DETAILS, details, TPCD_HELIX_DETAILS);
     a->seeks[item] = helix.faces_electrode;
 }
 

@@ -78,7 +78,7 @@ TPCD_FN void tpcd_summarise_ends(const tpcd_match_args *a, uint32_t item)
                                          -tpcd_side_of(a->detector, s->sector) * s->z /
                                              a->detector->cm_per_bin};
     a->summary[item] = tpcd_summary_of(fit, TPCD_INNER);
-    memcpy(a->point + (size_t)item * TPCD_END_POINT, point, sizeof point);
+    tpcd_copy_floats(a->point + (size_t)item * TPCD_END_POINT, point, TPCD_END_POINT);
 }
 
 typedef struct {
