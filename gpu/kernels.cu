@@ -19,7 +19,7 @@ template <typename T, size_t count> struct by_frame {
 #define ITEM_KERNEL(name, args_type)                                                               \
     KERNEL(name, args_type)                                                                        \
     {                                                                                              \
-        const uint32_t item = blockIdx.x * TPCD_BLOCK_THREADS + threadIdx.x;                       \
+        const uint32_t item = blockIdx.x * TPCD_GPU_THREADS_OF(name) + threadIdx.x;                \
         if (item < tpcd_items_in(extents.of[blockIdx.y]))                                          \
             tpcd_##name(&args.of[blockIdx.y], item);                                               \
     }
@@ -27,7 +27,7 @@ template <typename T, size_t count> struct by_frame {
 #define LANES_KERNEL(name, args_type)                                                              \
     KERNEL(name, args_type)                                                                        \
     {                                                                                              \
-        const uint32_t item = blockIdx.x * TPCD_BLOCK_THREADS + threadIdx.x;                       \
+        const uint32_t item = blockIdx.x * TPCD_GPU_THREADS_OF(name) + threadIdx.x;                \
         const uint32_t count = tpcd_items_in(extents.of[blockIdx.y]);                              \
         if (item < count)                                                                          \
             tpcd_##name(&args.of[blockIdx.y], item, count);                                        \
@@ -36,7 +36,7 @@ template <typename T, size_t count> struct by_frame {
 #define RANGE_KERNEL(name, args_type)                                                              \
     KERNEL(name, args_type)                                                                        \
     {                                                                                              \
-        const uint32_t item = blockIdx.x * TPCD_BLOCK_THREADS + threadIdx.x;                       \
+        const uint32_t item = blockIdx.x * TPCD_GPU_THREADS_OF(name) + threadIdx.x;                \
         if (item < tpcd_items_in(extents.of[blockIdx.y]))                                          \
             tpcd_##name(&args.of[blockIdx.y], item, item + 1);                                     \
     }
@@ -44,7 +44,7 @@ template <typename T, size_t count> struct by_frame {
 #define WARP_KERNEL(name, args_type)                                                               \
     KERNEL(name, args_type)                                                                        \
     {                                                                                              \
-        const uint32_t item = blockIdx.x * (TPCD_BLOCK_THREADS / TPCD_WARP_THREADS) +              \
+        const uint32_t item = blockIdx.x * (TPCD_GPU_THREADS_OF(name) / TPCD_WARP_THREADS) +       \
                               threadIdx.x / TPCD_WARP_THREADS;                                     \
         const tpcd_team team = {threadIdx.x % TPCD_WARP_THREADS, TPCD_WARP_THREADS};               \
         if (item < tpcd_items_in(extents.of[blockIdx.y]))                                          \
@@ -73,8 +73,9 @@ TPCD_KERNELS(ITEM_KERNEL, LANES_KERNEL, RANGE_KERNEL, WARP_KERNEL, BLOCK_KERNEL)
 #define ENTRY(name, args_type, items_per_block)                                                    \
     {(const void *)tpcd_kernel_##name, TPCD_GPU_THREADS_OF(name), items_per_block,                 \
      sizeof(args_type), TPCD_GPU_BATCH_SLOTS(args_type)},
-#define THREAD_ENTRY(name, args_type) ENTRY(name, args_type, TPCD_BLOCK_THREADS)
-#define WARP_ENTRY(name, args_type) ENTRY(name, args_type, TPCD_BLOCK_THREADS / TPCD_WARP_THREADS)
+#define THREAD_ENTRY(name, args_type) ENTRY(name, args_type, TPCD_GPU_THREADS_OF(name))
+#define WARP_ENTRY(name, args_type)                                                                \
+    ENTRY(name, args_type, TPCD_GPU_THREADS_OF(name) / TPCD_WARP_THREADS)
 #define BLOCK_ENTRY(name, args_type) ENTRY(name, args_type, 1)
 
 const tpcd_gpu_kernel tpcd_gpu_kernels[TPCD_KERNEL_COUNT] = {

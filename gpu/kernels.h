@@ -14,10 +14,21 @@ enum { TPCD_GPU_ARGS_BYTES = 4096 - TPCD_MAX_FRAMES_TOGETHER * sizeof(tpcd_exten
 #define TPCD_GPU_BATCH_SLOTS(args_type)                                                            \
     TPCD_MIN(TPCD_GPU_ARGS_BYTES / sizeof(args_type), (size_t)TPCD_MAX_FRAMES_TOGETHER)
 
-/* Of a BLOCK kernel. Shared memory lets a multiprocessor hold only six tiles, so each needs more
- * threads to hide its waits. */
+/* Kernels whose warps take very unequal times. A block keeps its registers until its last warp is
+ * done, so theirs have a single one. That also spreads a small launch over more multiprocessors. */
+#define TPCD_GPU_IS_UNEVEN(id)                                                                     \
+    ((id) == TPCD_KERNEL_check_pages || (id) == TPCD_KERNEL_find_start_hits ||                     \
+     (id) == TPCD_KERNEL_sweep_outward || (id) == TPCD_KERNEL_sweep_inward ||                      \
+     (id) == TPCD_KERNEL_fit_lists || (id) == TPCD_KERNEL_match_ends ||                            \
+     (id) == TPCD_KERNEL_match_kinks || (id) == TPCD_KERNEL_match_leg_ends ||                      \
+     (id) == TPCD_KERNEL_pair_daughters || (id) == TPCD_KERNEL_claim_clusters)
+
+/* Shared memory lets a multiprocessor hold only six tiles, so each needs more threads to hide its
+ * waits. */
 #define TPCD_GPU_THREADS_OF(name)                                                                  \
-    (TPCD_BLOCK_THREADS * (TPCD_KERNEL_##name == TPCD_KERNEL_cluster_tile ? 2 : 1))
+    (TPCD_GPU_IS_UNEVEN(TPCD_KERNEL_##name)                                                        \
+         ? (int)TPCD_WARP_THREADS                                                                  \
+         : TPCD_BLOCK_THREADS * (TPCD_KERNEL_##name == TPCD_KERNEL_cluster_tile ? 2 : 1))
 
 typedef struct {
     const void *function;

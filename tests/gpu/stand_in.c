@@ -24,8 +24,8 @@ static struct {
 #define ENTRY(name, args, items_per_block)                                                         \
     {&strict_kernels[TPCD_KERNEL_##name], TPCD_GPU_THREADS_OF(name), items_per_block,              \
      sizeof(args), TPCD_MIN(TPCD_GPU_BATCH_SLOTS(args), 2)},
-#define THREAD_ENTRY(name, args) ENTRY(name, args, TPCD_BLOCK_THREADS)
-#define WARP_ENTRY(name, args) ENTRY(name, args, TPCD_BLOCK_THREADS / TPCD_WARP_THREADS)
+#define THREAD_ENTRY(name, args) ENTRY(name, args, TPCD_GPU_THREADS_OF(name))
+#define WARP_ENTRY(name, args) ENTRY(name, args, TPCD_GPU_THREADS_OF(name) / TPCD_WARP_THREADS)
 #define BLOCK_ENTRY(name, args) ENTRY(name, args, 1)
 const tpcd_gpu_kernel tpcd_gpu_kernels[TPCD_KERNEL_COUNT] = {
     TPCD_KERNELS(THREAD_ENTRY, THREAD_ENTRY, THREAD_ENTRY, WARP_ENTRY, BLOCK_ENTRY)};
