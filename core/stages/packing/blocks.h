@@ -119,12 +119,14 @@ TPCD_FN void tpcd_place_records(const tpcd_block_args *a, uint32_t first, uint32
     vm live;
     vi word[TPCD_RECORD_WORDS];
     const vi item = vi_items(first, count, &live), role = vi_gather(c->role, item);
-    tpcd_make_records(c->rounding, &c->clusters, first, live, word);
     const vm chained = live & vi_lt(vi_all(0), role);
     const vi rank = role & (TPCD_MAX_CHAIN - 1);
     const vi distance = vi_where(chained, (role >> TPCD_RANK_BITS) & (TPCD_MAX_CHAIN_REACH - 1));
     const vm head = vi_eq(rank, vi_all(0));
-    const vi offset = vi_gather(c->length, item - vi_where(vm_not(head), distance)) + rank;
+    const vi own_head = item - vi_where(vm_not(head), distance);
+    vi_prefetch(c->length, own_head);
+    tpcd_make_records(c->rounding, &c->clusters, first, live, word);
+    const vi offset = vi_gather(c->length, own_head) + rank;
     word[1] = word[1] |
               vi_shift_left(vi_where(head, distance + TPCD_CHAIN_KINDS), TPCD_RECORD_KIND_SHIFT);
     TPCD_EACH_LANE_OF (chained, lane) {

@@ -43,6 +43,16 @@ TPCD_INLINE vm tpcd_load_records(const tpcd_block_lanes *b, uint32_t index, vi *
     return live;
 }
 
+enum { TPCD_RECORDS_AHEAD = 8 };
+
+/* Eight or more blocks are too many streams for a core to foresee. `index` need not exist. */
+TPCD_INLINE void tpcd_prefetch_records(const tpcd_block_lanes *b, int32_t index)
+{
+    const int records_per_line = 4;
+    if (index >= 0 && index % records_per_line == 0)
+        vi_prefetch(b->records, (b->first_record + index) * (int32_t)TPCD_RECORD_WORDS);
+}
+
 typedef struct {
     vu pending;
     vi bits, words;
@@ -184,6 +194,7 @@ TPCD_FN void tpcd_predict_blocks(const tpcd_block_args *a, uint32_t first, uint3
         vi word[TPCD_RECORD_WORDS];
         tpcd_raw_bits raw[4];
         const vm live = tpcd_load_records(&b, i, word);
+        tpcd_prefetch_records(&b, (int32_t)i + TPCD_RECORDS_AHEAD);
         tpcd_predict_cluster(m, &p, i == 0, word, raw);
         TPCD_EACH_LANE_OF (live, lane)
             tpcd_store_record(tpcd_record_at(a, first + (uint32_t)lane, i), word, lane);
@@ -270,6 +281,7 @@ TPCD_FN void tpcd_encode_blocks(const tpcd_block_args *a, uint32_t first, uint32
     for (uint32_t i = b.longest; i-- > 0;) {
         vi word[TPCD_RECORD_WORDS], entry[TPCD_CLUSTER_SYMBOLS];
         const vm live = tpcd_load_records(&b, i, word);
+        tpcd_prefetch_records(&b, (int32_t)i - TPCD_RECORDS_AHEAD);
         TPCD_UNROLLED
         for (int k = 0; k < TPCD_CLUSTER_SYMBOLS; k++)
             entry[TPCD_CLUSTER_SYMBOLS - 1 - k] =
