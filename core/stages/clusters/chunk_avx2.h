@@ -26,9 +26,12 @@ typedef struct {
 
 /* One thread's. */
 typedef struct {
-    uint32_t words[TPCD_CHUNK_MAX_DIGITS + 16];
+    uint32_t words[TPCD_CHUNK_MAX_DIGITS + 48];
     uint8_t rows[TPCD_CHUNK_MAX_DIGITS + 48];
     uint16_t run_starts[TPCD_CHUNK_MAX_DIGITS + 48];
+    uint8_t run_rows[TPCD_CHUNK_MAX_DIGITS + 48];
+    uint16_t
+        ranks[TPCD_CHUNK_MAX_DIGITS + 48]; /* by run or digit: how many of its row come before */
 } tpcd_chunk_memory;
 
 /* Fills a chunk that has its two arrays. Keeps each row's order, caps charges, and leaves a time

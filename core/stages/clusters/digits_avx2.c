@@ -1,24 +1,22 @@
 #include "core/stages/clusters/digits_avx2.h"
 
-enum { PREFETCH_CHUNKS = 4, PREFETCH_MAX_WORDS = 256, CACHE_LINE_WORDS = 16 };
-
-static_assert(TPCD_LINE_CELLS == 256 + 32, "cells are made by two shifts");
+enum { PREFETCH_CHUNKS = 3, PREFETCH_LINES = 8 };
 
 static void unpack(const tpcd_chunk *chunk, uint32_t row, tpcd_digit_columns to)
 {
     const size_t first = chunk->row[row].first, count = chunk->row[row].count;
     const uint32_t *words = chunk->words + first;
-    const __m256i first_time = _mm256_set1_epi32((int)chunk->first_time);
+    const __m256i first_cell = _mm256_set1_epi32((int)(chunk->first_time * TPCD_LINE_CELLS));
+    const __m256i time_and_pad = _mm256_set1_epi32(UINT8_MAX << 16 | TPCD_WORD_TIME_MASK);
     for (size_t i = 0; i < count; i += 8) {
         const __m256i word = tpcd_load256(words + i);
-        const __m256i time = _mm256_add_epi32(
-            _mm256_and_si256(word, _mm256_set1_epi32(TPCD_WORD_TIME_MASK)), first_time);
-        const __m256i rest = _mm256_srli_epi32(word, TPCD_WORD_TIME_BITS);
-        const __m256i line =
-            _mm256_add_epi32(_mm256_slli_epi32(time, 8), _mm256_slli_epi32(time, 5));
-        tpcd_store256(to.cell + i,
-                      _mm256_add_epi32(line, _mm256_and_si256(rest, _mm256_set1_epi32(0xff))));
-        tpcd_store256(to.signal + i, _mm256_slli_epi32(rest, 8));
+        const __m256i halves = _mm256_and_si256(
+            _mm256_blend_epi16(word, _mm256_slli_epi32(word, 16 - TPCD_WORD_TIME_BITS), 0xaa),
+            time_and_pad);
+        const __m256i cell =
+            _mm256_madd_epi16(halves, _mm256_set1_epi32(1 << 16 | TPCD_LINE_CELLS));
+        tpcd_store256(to.cell + i, _mm256_add_epi32(cell, first_cell));
+        tpcd_store256(to.signal + i, _mm256_srli_epi32(word, TPCD_WORD_TIME_BITS - 8));
     }
     for (size_t i = 0; chunk->wide && i < count; i++)
         to.cell[i] +=
@@ -31,9 +29,8 @@ static void gather(tpcd_row_digits *r, const tpcd_chunk *chunks, size_t chunk_co
     r->count = 0;
     for (size_t i = 0; i < chunk_count; i++) {
         const tpcd_chunk *later = &chunks[TPCD_MIN(i + PREFETCH_CHUNKS, chunk_count - 1)];
-        const size_t ahead = TPCD_MIN((size_t)later->row[row].count, (size_t)PREFETCH_MAX_WORDS);
-        for (size_t k = 0; k < ahead; k += CACHE_LINE_WORDS)
-            __builtin_prefetch(later->words + later->row[row].first + k);
+        for (size_t line = 0; line < PREFETCH_LINES; line++)
+            TPCD_PREFETCH(later->words, later->row[row].first + 16 * line);
         if (chunks[i].row[row].count)
             unpack(&chunks[i], row,
                    (tpcd_digit_columns){r->digits.cell + r->count, r->digits.signal + r->count});
@@ -45,27 +42,41 @@ typedef struct {
     bool valid, by_cell;
 } verdict;
 
-/* In loops that the compiler vectorises. */
+static uint32_t greatest_lane(__m256i values)
+{
+    uint32_t lanes[8], greatest = 0;
+    tpcd_store256(lanes, values);
+    for (size_t k = 0; k < 8; k++)
+        greatest = TPCD_MAX(greatest, lanes[k]);
+    return greatest;
+}
+
 static verdict inspect(const tpcd_row_digits *r)
 {
-    const int32_t *cell = (const int32_t *)r->digits.cell;
-    const tpcd_signal *signal = r->digits.signal;
-    int32_t last_cell = cell[0], least_step = 1;
-    uint32_t least_signal = UINT32_MAX, last_pad = 0;
-    for (size_t i = 0; i < r->count; i++) {
-        uint32_t bits;
-        memcpy(&bits, &signal[i], sizeof bits);
-        least_signal = TPCD_MIN(least_signal, bits);
-        last_pad = TPCD_MAX(last_pad, bits & UINT16_MAX);
+    uint32_t *cell = r->digits.cell;
+    tpcd_signal *signal = r->digits.signal;
+    const size_t count = r->count;
+    for (size_t k = 0; k < TPCD_SPARE_DIGITS; k++) { /* they change no verdict */
+        cell[count + k] = cell[count - 1] + 1 + (uint32_t)k;
+        signal[count + k] = signal[0];
     }
-    for (size_t i = 1; i < r->count; i++) {
-        const int32_t step = cell[i] - cell[i - 1];
-        least_step = TPCD_MIN(least_step, step);
+    __m256i rising = _mm256_set1_epi32(-1), least = rising, most = _mm256_setzero_si256();
+    for (size_t step = 0; step < count; step += 16) {
+        for (size_t i = step; i < step + 16; i += 8) {
+            rising = _mm256_and_si256(
+                rising, _mm256_cmpgt_epi32(tpcd_load256(cell + i + 1), tpcd_load256(cell + i)));
+            least = _mm256_min_epu32(least, tpcd_load256(signal + i));
+            most = _mm256_max_epu8(most, tpcd_load256(signal + i));
+        }
+    }
+    const bool by_cell = tpcd_mask_of(rising) == 0xff;
+    uint32_t last_cell = 0;
+    for (size_t i = by_cell ? count - 1 : 0; i < count; i++)
         last_cell = TPCD_MAX(last_cell, cell[i]);
-    }
-    return (verdict){(uint32_t)last_cell < r->bins * TPCD_LINE_CELLS && least_signal > UINT16_MAX &&
-                         last_pad >> 8 < r->pads,
-                     least_step > 0};
+    const uint32_t last_pad = greatest_lane(_mm256_slli_epi32(most, 16)) >> 24;
+    const bool all_charged = !tpcd_mask_of(_mm256_cmpeq_epi16(least, _mm256_setzero_si256()));
+    return (verdict){last_cell < r->bins * TPCD_LINE_CELLS && all_charged && last_pad < r->pads,
+                     by_cell};
 }
 
 /* The first digit after this one whose time is earlier than its predecessor's, or the count. */

@@ -10,9 +10,8 @@ enum {
     TPCD_ROW_RUNS = 2,                    /* see `second_run` */
 };
 
-/* Of two on neighbouring pads, the greater as a 32-bit number is the one that may be a peak. */
 typedef struct {
-    uint8_t zero, pad;
+    uint8_t unused, pad;
     uint16_t charge;
 } tpcd_signal;
 
@@ -49,14 +48,22 @@ static inline tpcd_row_span tpcd_run_of(const tpcd_row_digits *row, int run)
     return run ? (tpcd_row_span){row->second_run, row->count} : (tpcd_row_span){0, row->second_run};
 }
 
-/* The position of the run's first cell at `time` or later. Its cells are in order of time. */
+/* The position of the run's first cell at `time` or later. Its cells are in order of time, and the
+ * one that is sought is seldom far from the start. */
 static inline size_t tpcd_first_at(const uint32_t *cells, tpcd_row_span run, int time)
 {
-    const uint32_t cell = (uint32_t)TPCD_MAX(time, 0) * TPCD_LINE_CELLS;
-    size_t first = run.first, count = run.end - run.first;
-    for (; count > 1; count -= count / 2)
-        first += count / 2 & tpcd_ones_if(cells[first + count / 2 - 1] < cell);
-    return first + (count && cells[first] < cell);
+    enum { STEP = 32 };
+    static_assert(STEP <= (int)TPCD_SPARE_DIGITS, "the last step reads beyond the run");
+    const uint32_t cell = (uint32_t)time * TPCD_LINE_CELLS;
+    size_t first = run.first;
+    while (first + STEP < run.end && cells[first + STEP] < cell)
+        first += STEP;
+    uint64_t earlier = 0;
+    for (int i = 0; i < STEP; i += 8)
+        earlier |= (uint64_t)tpcd_mask_of(_mm256_cmpgt_epi32(_mm256_set1_epi32((int)cell),
+                                                             tpcd_load256(cells + first + i)))
+                   << i;
+    return TPCD_MIN(first + (size_t)tpcd_trailing_zeros64(~earlier), run.end);
 }
 
 #endif

@@ -1,6 +1,6 @@
 /* The cluster finder's rules for one pad, one cell or one peak. Its two forms, tiles.h and
- * row_avx2.c, both use them. A row is an image of pad against time: `cell` points into it, one step
- * is a pad and `stride` steps are a time bin. Charges are integers in 1/16 ADC count. */
+ * strip_avx2.h, both use them. A row is an image of pad against time: `cell` points into it, one
+ * step is a pad and `stride` steps are a time bin. Charges are integers in 1/16 ADC count. */
 #ifndef TPCD_CORE_STAGES_CLUSTERS_RULES_H
 #define TPCD_CORE_STAGES_CLUSTERS_RULES_H
 
@@ -115,6 +115,7 @@ typedef struct {
 } tpcd_packed_cluster;
 
 enum { TPCD_KEY_PAD_SHIFT = 5, TPCD_KEY_TIME_SHIFT = 24, TPCD_KEY_ROW_SHIFT = 48 };
+enum { TPCD_PAYLOAD_QTOT_SHIFT = 40 };
 
 /* Rounds an offset of -2 to 2 cells to fixed point. It is made positive first, since a conversion
  * to int rounds toward zero. */
@@ -153,10 +154,10 @@ TPCD_INLINE tpcd_packed_cluster tpcd_pack_cluster(const tpcd_cluster_sums *s, ui
                                       ((s->qii == 0) | (s->qjj == 0)) * TPCD_CLUSTER_SINGLE);
     const uint32_t shape = tpcd_fixed_width(mean_i, (float)s->qii * per_charge) << 16 |
                            tpcd_fixed_width(mean_j, (float)s->qjj * per_charge) << 8 | flags;
-    const tpcd_packed_cluster packed = {(uint64_t)all_row << TPCD_KEY_ROW_SHIFT |
-                                            (uint64_t)time << TPCD_KEY_TIME_SHIFT |
-                                            pad << TPCD_KEY_PAD_SHIFT | place,
-                                        (uint64_t)s->q << 40 | (uint64_t)s->qmax << 24 | shape};
+    const tpcd_packed_cluster packed = {
+        (uint64_t)all_row << TPCD_KEY_ROW_SHIFT | (uint64_t)time << TPCD_KEY_TIME_SHIFT |
+            pad << TPCD_KEY_PAD_SHIFT | place,
+        (uint64_t)s->q << TPCD_PAYLOAD_QTOT_SHIFT | (uint64_t)s->qmax << 24 | shape};
     return packed;
 }
 
@@ -167,7 +168,7 @@ TPCD_INLINE void tpcd_unpack_cluster(const tpcd_clusters *to, size_t i, tpcd_pac
     const float per_charge = 1.0F / TPCD_CHARGE_UNIT;
     to->time[i] = (float)(int32_t)(from.key >> TPCD_KEY_TIME_SHIFT & 0xffffff) * per_position;
     to->pad[i] = (float)(int32_t)(from.key >> TPCD_KEY_PAD_SHIFT & 0x7ffff) * per_position;
-    to->qtot[i] = (float)(int32_t)(from.payload >> 40) * per_charge;
+    to->qtot[i] = (float)(int32_t)(from.payload >> TPCD_PAYLOAD_QTOT_SHIFT) * per_charge;
     to->qmax[i] = (float)(uint16_t)(from.payload >> 24) * per_charge;
     to->sigma_pad[i] = (float)(uint8_t)(from.payload >> 16) * per_width;
     to->sigma_time[i] = (float)(uint8_t)(from.payload >> 8) * per_width;

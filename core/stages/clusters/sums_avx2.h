@@ -2,13 +2,14 @@
 #ifndef TPCD_CORE_STAGES_CLUSTERS_SUMS_AVX2_H
 #define TPCD_CORE_STAGES_CLUSTERS_SUMS_AVX2_H
 
-#include "core/stages/clusters/row_avx2.h"
+#include "core/stages/clusters/strip_avx2.h"
 
 enum {
     TPCD_BATCH = 16,
-    /* A cell's mark has this for each peak in its inner ring, and 1 for each connected one. */
-    TPCD_INNER_SHIFT = 4,
-    TPCD_INNER = 1 << TPCD_INNER_SHIFT,
+    /* A cell's *mark* counts the peaks that have a share in it: in bits 5 to 7 those in its inner
+     * ring, and in bits 0 to 4 these and the connected ones in its outer ring. */
+    TPCD_INNER_SHIFT = 5,
+    TPCD_INNER_MARK = (1 << TPCD_INNER_SHIFT) + 1,
 };
 
 /* As tpcd_cluster_sums. */
@@ -22,76 +23,128 @@ typedef struct {
     __m256i at[5];
 } tpcd_five_cells;
 
-/* Loads a line of each peak and transposes. The lanes' order is the one that widening undoes. */
-TPCD_INLINE tpcd_five_cells tpcd_load_cells(const uint16_t *map, const uint16_t *peaks, int bins)
-{
-    __m256i low[4], high[4];
-#pragma GCC unroll 4
-    for (int k = 0; k < 4; k++) {
-        const uint16_t *p = peaks + (k % 2 * 2 + k / 2 * 8);
-        const ptrdiff_t corner = (ptrdiff_t)bins * TPCD_LINE_CELLS - 2;
-        const __m256i a = _mm256_loadu2_m128i((const __m128i *)(map + p[4] + corner),
-                                              (const __m128i *)(map + p[0] + corner));
-        const __m256i b = _mm256_loadu2_m128i((const __m128i *)(map + p[5] + corner),
-                                              (const __m128i *)(map + p[1] + corner));
-        low[k] = _mm256_unpacklo_epi16(a, b);
-        high[k] = _mm256_unpackhi_epi16(a, b);
-    }
-    const __m256i a = _mm256_unpacklo_epi32(low[0], low[1]),
-                  b = _mm256_unpacklo_epi32(low[2], low[3]);
-    const __m256i c = _mm256_unpackhi_epi32(low[0], low[1]),
-                  d = _mm256_unpackhi_epi32(low[2], low[3]);
-    return (tpcd_five_cells){{_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b),
-                              _mm256_unpacklo_epi64(c, d), _mm256_unpackhi_epi64(c, d),
-                              _mm256_unpacklo_epi64(_mm256_unpacklo_epi32(high[0], high[1]),
-                                                    _mm256_unpacklo_epi32(high[2], high[3]))}};
-}
-
-/* (2q + 1) * FACTOR(n) >> 17 is q / n for every charge, where q * any factor >> 16 is not. */
-static inline __m256i tpcd_share_factors(bool divide)
-{
-#define FACTOR(peaks) (int16_t)((65536 + (peaks) / 2) / (peaks))
-    const __m128i factors = _mm_setr_epi16(-1, FACTOR(2), FACTOR(3), FACTOR(4), FACTOR(5),
-                                           FACTOR(6), FACTOR(7), FACTOR(8));
-#undef FACTOR
-    return divide ? _mm256_broadcastsi128_si256(factors) : _mm256_set1_epi16(-1);
-}
-
-/* The cluster's share of a cell that `others` further peaks have a share in. */
-TPCD_INLINE __m256i tpcd_share(__m256i charge, __m256i others, __m256i factors)
-{
-    const __m256i entry = _mm256_add_epi16(_mm256_mullo_epi16(others, _mm256_set1_epi16(0x0202)),
-                                           _mm256_set1_epi16(0x0100));
-    const __m256i odd = _mm256_or_si256(_mm256_add_epi16(charge, charge), _mm256_set1_epi16(1));
-    return _mm256_srli_epi16(_mm256_mulhi_epu16(odd, _mm256_shuffle_epi8(factors, entry)), 1);
-}
+/* One line around eight peaks, half transposed. */
+typedef struct {
+    __m256i levels[3]; /* of cells 0 and 1, 2 and 3, and 4 */
+    __m256i marks[2];  /* of cells 0 to 3, and 4 */
+} tpcd_half_line;
 
 typedef struct {
-    __m256i factors;
-    __m256i split_pad, split_time; /* not 0 where a summed cell is shared */
-} tpcd_sharing;
+    tpcd_half_line line[5][2];
+} tpcd_batch_cells;
 
-/* `links` is the line that connects this one to the peak. */
-TPCD_INLINE tpcd_five_cells tpcd_share_line(tpcd_sharing *s, tpcd_five_cells charges,
-                                            tpcd_five_cells links, tpcd_five_cells marks, int bins)
+TPCD_INLINE tpcd_half_line tpcd_load_half_line(const tpcd_strip *s, const size_t peaks[8], int bins)
+{
+    __m256i levels[4], marks[4];
+    for (size_t k = 0; k < 4; k++) {
+        levels[k] = _mm256_set_m128i(tpcd_line_at(s->level + peaks[4 + k], bins),
+                                     tpcd_line_at(s->level + peaks[k], bins));
+        marks[k] = _mm256_set_m128i(_mm_loadu_si128(tpcd_marks_at(s, peaks[4 + k], bins)),
+                                    _mm_loadl_epi64(tpcd_marks_at(s, peaks[k], bins)));
+    }
+    const __m256i a = _mm256_unpacklo_epi16(levels[0], levels[1]);
+    const __m256i b = _mm256_unpacklo_epi16(levels[2], levels[3]);
+    const __m256i c = _mm256_unpacklo_epi8(marks[0], marks[1]);
+    const __m256i d = _mm256_unpacklo_epi8(marks[2], marks[3]);
+    return (tpcd_half_line){{_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b),
+                             _mm256_unpacklo_epi32(_mm256_unpackhi_epi16(levels[0], levels[1]),
+                                                   _mm256_unpackhi_epi16(levels[2], levels[3]))},
+                            {_mm256_unpacklo_epi16(c, d), _mm256_unpackhi_epi16(c, d)}};
+}
+
+/* Eight peaks at a time, whose addresses then stay in registers. Inlined, they would not. */
+static __attribute__((noinline)) void tpcd_load_batch(const tpcd_strip *s, const uint16_t *peaks,
+                                                      tpcd_batch_cells *to)
+{
+#pragma GCC unroll 1
+    for (size_t half = 0; half < 2; half++) {
+        size_t eight[8];
+        for (size_t k = 0; k < 8; k++)
+            eight[k] = peaks[8 * half + k];
+        TPCD_UNROLLED
+        for (int j = 0; j < 5; j++)
+            to->line[j][half] = tpcd_load_half_line(s, eight, j - 2);
+    }
+}
+
+/* The lanes' order is the one that widening undoes. */
+TPCD_INLINE tpcd_five_cells tpcd_levels_of(const tpcd_half_line halves[2])
+{
+    const __m256i *a = halves[0].levels, *b = halves[1].levels;
+    return (tpcd_five_cells){{_mm256_unpacklo_epi64(a[0], b[0]), _mm256_unpackhi_epi64(a[0], b[0]),
+                              _mm256_unpacklo_epi64(a[1], b[1]), _mm256_unpackhi_epi64(a[1], b[1]),
+                              _mm256_unpacklo_epi64(a[2], b[2])}};
+}
+
+/* Each is in both bytes of its lane. */
+TPCD_INLINE tpcd_five_cells tpcd_marks_of(const tpcd_half_line halves[2])
+{
+    const __m256i *a = halves[0].marks, *b = halves[1].marks;
+    const __m256i low = _mm256_unpacklo_epi32(a[0], b[0]), high = _mm256_unpackhi_epi32(a[0], b[0]);
+    const __m256i last = _mm256_unpacklo_epi32(a[1], b[1]);
+    return (tpcd_five_cells){{_mm256_unpacklo_epi8(low, low), _mm256_unpackhi_epi8(low, low),
+                              _mm256_unpacklo_epi8(high, high), _mm256_unpackhi_epi8(high, high),
+                              _mm256_unpacklo_epi8(last, last)}};
+}
+
+/* level * FACTOR(n) >> 17 is charge / n for every charge, where charge * any factor >> 16 is not.
+ * As 16-bit integers, the factors for shared cells are positive, and that for one peak is -1. */
+#define FACTOR(n) ((n) == 1 ? 65535 : (n) == 2 ? 32767 : (65536 + (n) / 2) / (n))
+#define LOW(n) (char)(FACTOR(n) & 0xff)
+#define HIGH(n) (char)(FACTOR(n) >> 8)
+
+/* Is 0 for a cell in some peak's inner ring, whose index is negative. */
+TPCD_INLINE __m256i tpcd_outer_factor(__m256i mark)
+{
+    const __m128i bytes =
+        _mm_setr_epi8(LOW(1), LOW(2), LOW(3), LOW(4), LOW(5), LOW(6), LOW(7), LOW(8), HIGH(1),
+                      HIGH(2), HIGH(3), HIGH(4), HIGH(5), HIGH(6), HIGH(7), HIGH(8));
+    const __m256i others = _mm256_subs_epu8(mark, _mm256_set1_epi8(1));
+    return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(bytes),
+                               _mm256_adds_epu8(others, _mm256_set1_epi16(0x6860)));
+}
+
+/* For n peaks, from 1 to 4, the low byte is at n and the high one at 7 n modulo 16. */
+TPCD_INLINE __m256i tpcd_inner_factor(__m256i mark)
+{
+    const __m128i bytes = _mm_setr_epi8(0, LOW(1), LOW(2), LOW(3), LOW(4), HIGH(3), 0, HIGH(1), 0,
+                                        0, 0, 0, HIGH(4), 0, HIGH(2), 0);
+    const __m256i peaks = _mm256_srli_epi16(mark, 8 + TPCD_INNER_SHIFT);
+    return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(bytes),
+                               _mm256_mullo_epi16(peaks, _mm256_set1_epi16(0x0701)));
+}
+
+#undef FACTOR
+#undef LOW
+#undef HIGH
+
+/* Positive where a summed cell is shared that lies off the peak in pad, in time, or in both. */
+typedef struct {
+    __m256i in_pad, in_time, in_both;
+} tpcd_splits;
+
+/* The charges that the clusters get of a line. `links` is the line that connects it to the peak. */
+TPCD_INLINE tpcd_five_cells tpcd_share_line(tpcd_five_cells levels, tpcd_five_cells links,
+                                            tpcd_five_cells marks, int bins, bool divide,
+                                            tpcd_splits *splits)
 {
 #pragma GCC unroll 5
     for (int i = -2; i <= 2; i++) {
-        __m256i charge = charges.at[2 + i], sharers = marks.at[2 + i];
-        if (i * i > 1 || bins * bins > 1) {
-            const __m256i not_near = _mm256_cmpgt_epi16(_mm256_set1_epi16(TPCD_INNER), sharers);
-            charge =
-                _mm256_sign_epi16(charge, _mm256_and_si256(links.at[2 + tpcd_sign(i)], not_near));
-        } else {
-            sharers = _mm256_srli_epi16(sharers, TPCD_INNER_SHIFT);
+        __m256i level = levels.at[2 + i];
+        if (i || bins) {
+            const __m256i factor = _mm256_sign_epi16(
+                i * i > 1 || bins * bins > 1 ? _mm256_sign_epi16(tpcd_outer_factor(marks.at[2 + i]),
+                                                                 links.at[2 + tpcd_sign(i)])
+                                             : tpcd_inner_factor(marks.at[2 + i]),
+                level);
+            __m256i *split = !bins ? &splits->in_pad : i ? &splits->in_both : &splits->in_time;
+            *split = _mm256_max_epi16(*split, factor);
+            level = divide ? _mm256_mulhi_epu16(level, factor)
+                           : _mm256_sign_epi16(level, _mm256_abs_epi16(factor));
         }
-        const __m256i others = _mm256_subs_epu16(sharers, _mm256_set1_epi16(1));
-        const __m256i split = _mm256_min_epi16(others, charge);
-        s->split_pad = i ? _mm256_or_si256(s->split_pad, split) : s->split_pad;
-        s->split_time = bins ? _mm256_or_si256(s->split_time, split) : s->split_time;
-        charges.at[2 + i] = tpcd_share(charge, others, s->factors);
+        levels.at[2 + i] = _mm256_srli_epi16(level, 1);
     }
-    return charges;
+    return levels;
 }
 
 typedef struct {
@@ -154,26 +207,21 @@ TPCD_INLINE void tpcd_sum_moments(const tpcd_five_cells share[5], tpcd_batch_sum
     tpcd_store_wide(sums->qjj, qjj);
 }
 
-/* `marks` are the peaks' cells again, or a quiet cell for a peak that shares nothing. */
-TPCD_INLINE void tpcd_sum_batch(const tpcd_strip_maps *maps, const uint16_t *peaks,
-                                const uint16_t *marks, bool divide, tpcd_batch_sums *sums)
+TPCD_INLINE void tpcd_sum_batch(const tpcd_batch_cells *cells, bool divide, tpcd_fetches *fetches,
+                                tpcd_batch_sums *sums)
 {
-    tpcd_sharing s = {tpcd_share_factors(divide), _mm256_setzero_si256(), _mm256_setzero_si256()};
+    tpcd_splits splits = {0};
     tpcd_five_cells share[5];
-    const tpcd_five_cells at = tpcd_load_cells(maps->charge, peaks, 0);
-    tpcd_store_wide(sums->qmax, tpcd_widen(at.at[2]));
-    share[2] = tpcd_share_line(&s, at, at, tpcd_load_cells(maps->mark, marks, 0), 0);
-#pragma GCC unroll 2
-    for (int way = -1; way <= 1; way += 2) {
-        const tpcd_five_cells near = tpcd_load_cells(maps->charge, peaks, way);
-        share[2 + way] =
-            tpcd_share_line(&s, near, near, tpcd_load_cells(maps->mark, marks, way), way);
-        share[2 + 2 * way] =
-            tpcd_share_line(&s, tpcd_load_cells(maps->charge, peaks, 2 * way), near,
-                            tpcd_load_cells(maps->mark, marks, 2 * way), 2 * way);
+    TPCD_UNROLLED
+    for (int j = -2; j <= 2; j++) {
+        share[2 + j] = tpcd_share_line(tpcd_levels_of(cells->line[2 + j]),
+                                       tpcd_levels_of(cells->line[2 + tpcd_sign(j)]),
+                                       tpcd_marks_of(cells->line[2 + j]), j, divide, &splits);
+        tpcd_fetch_lines(fetches, TPCD_FETCH_STEP);
     }
-    tpcd_store_wide(sums->split_pad, tpcd_widen(s.split_pad));
-    tpcd_store_wide(sums->split_time, tpcd_widen(s.split_time));
+    tpcd_store_wide(sums->qmax, tpcd_widen(share[2].at[2]));
+    tpcd_store_wide(sums->split_pad, tpcd_widen(_mm256_max_epi16(splits.in_pad, splits.in_both)));
+    tpcd_store_wide(sums->split_time, tpcd_widen(_mm256_max_epi16(splits.in_time, splits.in_both)));
     tpcd_sum_moments(share, sums);
 }
 

@@ -27,6 +27,29 @@ START_TEST(a_pad_is_noisy_by_half_of_the_window_or_a_run_within_it)
     ck_assert_uint_eq(counter[TPCD_COUNT_noisy_pads], cases[_i].noisy);
 }
 
+/* The CPU's form counts a stretch of time in one way if it is crowded and in another if not, and
+ * stops counting once no pad can reach half of the window. */
+START_TEST(a_noisy_pad_is_found_wherever_it_fires_and_whatever_surrounds_it)
+{
+    enum { NARROW_ROW = 3, WIDE_ROW = 2 }; /* the same digits crowd the one, and not the other */
+    static const int first_of_run[] = {1, 99, 101, 650}, rows[] = {NARROW_ROW, WIDE_ROW};
+    const int missing = _i;
+    bins = 900;
+    for (int sector = 0; sector < SECTORS; sector++) {
+        for (size_t i = 0; i < TPCD_LENGTH(rows); i++) {
+            for (uint32_t bin = 0; bin < bins; bin += 50)
+                put_raw(sector, rows[i], 0, bin, 160);
+            for (int bin = missing; bin < 200; bin++)
+                put_raw(sector, rows[i], 6, (uint32_t)(first_of_run[sector] + bin), 160);
+        }
+        /* Three bins of four, as early or as late as they can be. */
+        for (int k = missing; k < 450; k++)
+            put_raw(sector, sector / 2 ? 1 : 5, 32, (uint32_t)(sector % 2 * 301 + k + k / 3), 160);
+    }
+    find();
+    ck_assert_uint_eq(counter[TPCD_COUNT_noisy_pads], missing ? 0 : 3 * SECTORS);
+}
+
 START_TEST(a_saturated_pulse_with_a_long_tail_is_not_masked)
 {
     const double height = _i ? 700 : 699.9375;
@@ -84,6 +107,8 @@ START_TEST(repeated_digits_do_not_make_a_pad_noisy)
 void add_noisy_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_pad_is_noisy_by_half_of_the_window_or_a_run_within_it, 0, 12);
+    tcase_add_loop_test(tests, a_noisy_pad_is_found_wherever_it_fires_and_whatever_surrounds_it, 0,
+                        2);
     tcase_add_loop_test(tests, a_saturated_pulse_with_a_long_tail_is_not_masked, 0, 2);
     tcase_add_test(tests, the_mask_holds_for_the_whole_frame_and_for_that_pad_alone);
     tcase_add_test(tests, a_noisy_pads_charge_stays_in_its_neighbours_cluster);
