@@ -144,8 +144,7 @@ static void make_star(tpcd_config *config)
     config->time_offset_us = 0.28F;
     config->vertex_sigma_z = 30;
     finish_twelve_sectors(config, star_regions, star_pads);
-    /* From single collisions. With its large charges, residuals hardly fix the counting terms. */
-    set_errors(config, 1.87F, 3.14F, 0.02F);
+    set_errors(config, 0.785F, 0, 0.0173F);
 }
 
 static void make_sphenix(tpcd_config *config)
