@@ -74,6 +74,7 @@ void tpcd_detector_init(tpcd_detector *detector, const tpcd_config *config)
     d->softness_per_qpt = (float)(fabsf(config->bz) / NOMINAL_FIELD_KG);
 
     d->dedx_rise = tpcd_dedx_rise(config);
+    d->row_ionisations = tpcd_ionisations_per_row(config);
 
     d->pedestal = (int)lroundf(config->pedestal * TPCD_CHARGE_UNIT);
     d->peak_above = (int)(config->peak_threshold * TPCD_CHARGE_UNIT);

@@ -28,6 +28,7 @@ typedef struct {
     float curvature_per_qpt; /* 1/cm per c/GeV; its sign is that of dφ/ds */
     float softness_per_qpt;  /* makes |q/pT| the same measure of curling at any field */
     float dedx_rise;         /* see gas.h */
+    float row_ionisations;   /* the same */
     float boundary_slope;    /* a sector spans |y| <= x * boundary_slope */
     float boundary_on_row;   /* that |y| on a row, over the row's x */
 

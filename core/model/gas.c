@@ -78,11 +78,16 @@ bool tpcd_config_set_gas(tpcd_config *config, const char *name)
                               tpcd_bethe_bloch_of(&usual)});
 }
 
-float tpcd_dedx_rise(const tpcd_config *config)
+float tpcd_ionisations_per_row(const tpcd_config *config)
 {
-    static const float at_one_ionisation = 0.43F; /* falls with the fourth root (fitted) */
     float length = 0;
     for (int row = 0; row < config->rows; row++)
         length += tpcd_pad_length(&config->row[row]) / (float)config->rows;
-    return at_one_ionisation / sqrtf(sqrtf(fmaxf(config->ionisations * length, 1)));
+    return config->ionisations * length;
+}
+
+float tpcd_dedx_rise(const tpcd_config *config)
+{
+    static const float at_one_ionisation = 0.43F; /* falls with the fourth root (fitted) */
+    return at_one_ionisation / sqrtf(sqrtf(fmaxf(tpcd_ionisations_per_row(config), 1)));
 }

@@ -43,6 +43,9 @@ const char *tpcd_gas_name(size_t number);
  * depend on the fields, and stay. False, with nothing changed, for an unknown name. */
 bool tpcd_config_set_gas(tpcd_config *config, const char *name);
 
+/* Those of a minimum-ionising particle over the pads' mean length. */
+float tpcd_ionisations_per_row(const tpcd_config *config);
+
 /* By how much the logarithmic slope of dE/dx against f exceeds 1, at the minimum. A truncated mean
  * comes closer to the whole mean, the more ionisations a sample has. */
 float tpcd_dedx_rise(const tpcd_config *config);

@@ -38,6 +38,7 @@ def pions(tpcd, keys, particles=10, frames=20):
         {"readout.bin": 0.1, "readout.shaping_delay": 0.4},
         {"gas.preset": "ar-cf4", "readout.gain": 1000},
         {"detector.regions": "60 100 0.5 0.2", "detector.pads": "250x60"},
+        {"detector.regions": "60 100 0.5 0.2", "detector.pads": "250x60", "readout.gain": 6000},
     ],
     ids=str,
 )

@@ -69,9 +69,9 @@ TPCD_INLINE void tpcd_correct_sample(const tpcd_detector *d, tpcd_sample *s, con
     const float unit =
         tpcd_dedx_parameters.mip_dedx * tpcd_dedx_parameters.nominal_gain / d->config.gain;
     const vf scale = tpcd_sample_scale(d, p, drift, density) * unit;
-    s->charge[TPCD_QTOT] =
-        tpcd_whole_charge(d, p, s->charge[TPCD_QTOT]) * scale *
-        (1 / (tpcd_dedx_parameters.qtot_per_ionisation * tpcd_pulse_bins(&d->config)));
+    s->charge[TPCD_QTOT] = tpcd_whole_charge(d, p, s->charge[TPCD_QTOT]) * scale *
+                           (tpcd_short_pad_factor(d) / (tpcd_dedx_parameters.qtot_per_ionisation *
+                                                        tpcd_pulse_bins(&d->config)));
     s->charge[TPCD_QMAX] = tpcd_whole_peak(d, p, s->charge[TPCD_QMAX]) * scale *
                            (1 / tpcd_dedx_parameters.qmax_per_ionisation);
 

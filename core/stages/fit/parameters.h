@@ -65,6 +65,7 @@ TPCD_PARAMETERS struct {
     float suppressed_cells, suppressed_per_ionisation;
     float peak_pad_variance, peak_sampling_variance, peak_pulse_variance, peak_lump;
     float skew, skew_offset, skew_max_ionisations, mixing, max_row_stretch;
+    float short_pad_ionisations, short_pad_onset, short_pad_factor, short_pad_thresholds;
 
     float pile_up_ionisations, pile_up_least_area, density_reach_cm;
     int rows_per_density;
@@ -101,6 +102,12 @@ TPCD_PARAMETERS struct {
     .skew_max_ionisations = 110, /* beyond which it hardly changes (guard) */
     .mixing = 1,
     .max_row_stretch = 5, /* by a map as steep as may be given (guard) */
+
+    /* Short pads (fitted on 4 to 11 ionisations a row, at gains of 1200 to 6000). */
+    .short_pad_ionisations = 12.5F, /* a row: with fewer, the factor sets in */
+    .short_pad_onset = 4.5F,        /* with so many fewer it is whole */
+    .short_pad_factor = 1.1F,
+    .short_pad_thresholds = 9, /* at a mean charge of so many, hidden samples double the mean */
 
     /* Pile-up (fitted on pp and Pb–Pb, unless marked). */
     .pile_up_ionisations = 116,

@@ -103,4 +103,20 @@ TPCD_INLINE vf tpcd_sample_scale(const tpcd_detector *d, const tpcd_passage *p, 
     return restore * (root + tpcd_dedx_parameters.skew) / (root * (n + others));
 }
 
+/* A further factor on qtot where the pads are so short that a row has only a few ionisations. The
+ * truncated mean then falls faster than above, unless the threshold hides the lowest samples. */
+TPCD_INLINE float tpcd_short_pad_factor(const tpcd_detector *d)
+{
+    const tpcd_config *c = &d->config;
+    const float missing = tpcd_dedx_parameters.short_pad_ionisations - d->row_ionisations;
+    if (missing <= 0)
+        return 1;
+    const float charge = d->row_ionisations * tpcd_dedx_parameters.qtot_per_ionisation *
+                         tpcd_pulse_bins(c) * c->gain / tpcd_dedx_parameters.nominal_gain;
+    const float hidden =
+        TPCD_MIN(tpcd_dedx_parameters.short_pad_thresholds * c->digit_threshold / charge, 1.0F);
+    const float whole = tpcd_dedx_parameters.short_pad_factor / (1 + hidden * hidden);
+    return 1 + (whole - 1) * TPCD_MIN(missing / tpcd_dedx_parameters.short_pad_onset, 1.0F);
+}
+
 #endif
