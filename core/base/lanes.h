@@ -11,6 +11,7 @@
 #ifndef TPCD_LANES
 #define TPCD_LANES 1
 #endif
+enum { TPCD_MAX_LANES = 16 };
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
 #define TPCD_EACH_LANE(lane) for (int lane = 0; (lane) < TPCD_LANES; (lane)++)
@@ -116,6 +117,14 @@ TPCD_INLINE void vf_gather_four_unaligned(const float *table, vi index, vf *valu
 #else
     vf_gather_four(table, index, values);
 #endif
+}
+
+/* The lanes of that batch whose items come before `count`. */
+TPCD_INLINE vm vm_before(uint32_t first, uint32_t count)
+{
+    vm live;
+    vi_items(first, count, &live);
+    return live;
 }
 
 TPCD_INLINE vm vm_of_lane(int lane)

@@ -59,4 +59,12 @@ TPCD_INLINE void vf_gather_four(const float *table, vi index, vf *values)
     tpcd_load_four(values, table + (ptrdiff_t)4 * index);
 }
 
+/* The same for successive items, whose fours lie `apart` floats from each other. It is far cheaper
+ * than a gather, but reads past the last item: the table needs TPCD_MAX_LANES spare ones. */
+TPCD_INLINE void vf_load_fours(const float *first, uint32_t apart, vf *values)
+{
+    (void)apart;
+    tpcd_load_four(values, first);
+}
+
 #endif

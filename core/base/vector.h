@@ -177,13 +177,12 @@ TPCD_INLINE vi vi_least_of_each(vi *of)
 }
 #endif
 
-TPCD_INLINE void vf_gather_four(const float *table, vi index, vf *values)
+/* `at` has each lane's place in the table. */
+TPCD_INLINE void tpcd_transpose_fours(const float *table, const uint32_t *at, vf *values)
 {
 #ifdef TPCD_WIDE
-    tpcd_indices i;
-    tpcd_spill(&i, index * 4);
-    const vf a = tpcd_every_fourth(table, i.at), b = tpcd_every_fourth(table, i.at + 1);
-    const vf c = tpcd_every_fourth(table, i.at + 2), d = tpcd_every_fourth(table, i.at + 3);
+    const vf a = tpcd_every_fourth(table, at), b = tpcd_every_fourth(table, at + 1);
+    const vf c = tpcd_every_fourth(table, at + 2), d = tpcd_every_fourth(table, at + 3);
     const vf ab_low = TPCD_WIDE(unpacklo_ps)(a, b), ab_high = TPCD_WIDE(unpackhi_ps)(a, b);
     const vf cd_low = TPCD_WIDE(unpacklo_ps)(c, d), cd_high = TPCD_WIDE(unpackhi_ps)(c, d);
     values[0] = TPCD_WIDE(shuffle_ps)(ab_low, cd_low, 0x44);
@@ -192,8 +191,24 @@ TPCD_INLINE void vf_gather_four(const float *table, vi index, vf *values)
     values[3] = TPCD_WIDE(shuffle_ps)(ab_high, cd_high, 0xee);
 #else
     for (int k = 0; k < 4; k++)
-        values[k] = vf_gather(table + k, index * 4);
+        TPCD_EACH_LANE (lane)
+            values[k][lane] = table[at[lane] + (uint32_t)k];
 #endif
+}
+
+TPCD_INLINE void vf_gather_four(const float *table, vi index, vf *values)
+{
+    tpcd_indices i;
+    tpcd_spill(&i, index * 4);
+    tpcd_transpose_fours(table, i.at, values);
+}
+
+TPCD_INLINE void vf_load_fours(const float *first, uint32_t apart, vf *values)
+{
+#define TPCD_PLACE(lane) (lane) * apart
+    const uint32_t at[TPCD_LANES] = TPCD_ALL_LANES(TPCD_PLACE);
+#undef TPCD_PLACE
+    tpcd_transpose_fours(first, at, values);
 }
 
 #endif

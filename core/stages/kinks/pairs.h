@@ -48,10 +48,8 @@ TPCD_INLINE void tpcd_list_kink_ends(const tpcd_match_args *a, const tpcd_state 
     const tpcd_range near = tpcd_ends_to_search(a, sector, time + TPCD_MIN(ahead, behind) - slack,
                                                 time, time + TPCD_MAX(ahead, behind) + slack);
     for (uint32_t first = near.begin; first < near.end; first += TPCD_LANES) {
-        vm live;
-        const tpcd_helix_offset off =
-            tpcd_offset_from_helix(a, s, sector, vi_items(first, near.end, &live));
-        const vm close = live & vf_below(off.aside_cm2, aside_cm * aside_cm) &
+        const tpcd_helix_offset off = tpcd_offset_from_helix(a, s, sector, first);
+        const vm close = vm_before(first, near.end) & vf_below(off.aside_cm2, aside_cm * aside_cm) &
                          vf_above(off.along_cm, behind_cm) & vf_below(off.along_cm, ahead_cm);
         if (vm_any(close))
             tpcd_shortlist_offer(list, first, close, off.aside_cm2);

@@ -10,7 +10,7 @@
 #include "core/track/shortlist.h"
 #include "core/track/sorted.h"
 
-/* The search reads copies of an end helix's values, packed in fours for vf_gather_four. The first
+/* The search reads copies of an end helix's values, packed in fours for vf_load_fours. The first
  * cut needs only the summary. */
 enum {
     TPCD_HELIX_CENTRE_X,
@@ -184,28 +184,28 @@ TPCD_INLINE uint32_t tpcd_search_centre_cell(const tpcd_link_args *a, uint32_t i
     const tpcd_end_helix *helix = &a->helix[item];
     uint32_t candidates = 0;
     for (uint32_t first = near.begin; first < near.end; first += TPCD_LANES) {
-        vm live;
         vf seen[TPCD_HELIX_SUMMARY], details[TPCD_HELIX_DETAILS];
-        const vi other = vi_items(first, near.end, &live);
-        vf_gather_four(a->summary, other, seen);
+        vf_load_fours(a->summary + (size_t)first * TPCD_HELIX_SUMMARY, TPCD_HELIX_SUMMARY, seen);
         const vf off = vf_max(vf_abs(seen[TPCD_HELIX_CENTRE_X] - helix->centre_x),
                               vf_abs(seen[TPCD_HELIX_CENTRE_Y] - helix->centre_y));
         const vm opposite =
             vf_below(vf_abs(seen[TPCD_HELIX_TGL] + helix->tgl), w.tgl) &
             vf_below(vf_abs(seen[TPCD_HELIX_CURVATURE] + helix->curvature), w.curvature);
-        vm wanted = live & opposite & vf_below(off, w.centre);
+        vm wanted = opposite & vf_below(off, w.centre);
         if (!vm_any(wanted))
             continue;
-        const vi end = vi_gather(a->end_of, other);
-        vf_gather_four(a->details, other * 2, details);
-        wanted = wanted & tpcd_may_follow(a->detector, helix, details) &
+        vm live;
+        const vi end = vi_gather(a->end_of, vi_items(first, near.end, &live));
+        const float *own_details = a->details + (size_t)first * TPCD_HELIX_DETAILS;
+        vf_load_fours(own_details, TPCD_HELIX_DETAILS, details);
+        wanted = wanted & live & tpcd_may_follow(a->detector, helix, details) &
                  vi_ne(end >> 1, vi_all((int32_t)(a->end_of[item] / TPCD_ENDS)));
         if (!vm_any(wanted))
             continue;
         candidates += (uint32_t)tpcd_popcount(vm_bits(wanted));
         vf distance = vf_all(0);
         if (list->ranked) {
-            vf_gather_four(a->details, other * 2 + 1, details + TPCD_HELIX_X);
+            vf_load_fours(own_details + TPCD_HELIX_X, TPCD_HELIX_DETAILS, details + TPCD_HELIX_X);
             distance = tpcd_distance_from_end_helix(a->detector, helix, seen, details);
         }
         tpcd_shortlist_offer(list, first, wanted & vi_lt(vi_gather(a->partner, end), vi_all(0)),

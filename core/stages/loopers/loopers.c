@@ -6,19 +6,19 @@
 static uint32_t *link_legs(tpcd_work *work, const tpcd_legs *legs, tpcd_count count)
 {
     const uint32_t ends = count.upper_bound;
-    tpcd_link_args args = {
-        .detector = work->device_detector,
-        .legs = *legs,
-        .triggered = work->frame->triggered,
-        .ends = {TPCD_TAKE(work, scratch, uint64_t, ends),
-                 TPCD_TAKE(work, scratch, uint32_t, TPCD_NO_CENTRE + 1), count},
-        .end_of = TPCD_TAKE(work, scratch, uint32_t, ends),
-        .helix = TPCD_TAKE(work, scratch, tpcd_end_helix, ends),
-        .summary = TPCD_TAKE(work, scratch, float, (size_t)ends *TPCD_HELIX_SUMMARY),
-        .details = TPCD_TAKE(work, scratch, float, (size_t)ends *TPCD_HELIX_DETAILS),
-        .counters = work->counters,
-        .seeks = TPCD_TAKE(work, scratch, bool, ends),
-        .partner = TPCD_TAKE(work, scratch, uint32_t, ends)};
+    const size_t room = (size_t)ends + TPCD_MAX_LANES;
+    tpcd_link_args args = {.detector = work->device_detector,
+                           .legs = *legs,
+                           .triggered = work->frame->triggered,
+                           .ends = {TPCD_TAKE(work, scratch, uint64_t, ends),
+                                    TPCD_TAKE(work, scratch, uint32_t, TPCD_NO_CENTRE + 1), count},
+                           .end_of = TPCD_TAKE(work, scratch, uint32_t, ends),
+                           .helix = TPCD_TAKE(work, scratch, tpcd_end_helix, ends),
+                           .summary = TPCD_TAKE(work, scratch, float, room *TPCD_HELIX_SUMMARY),
+                           .details = TPCD_TAKE(work, scratch, float, room *TPCD_HELIX_DETAILS),
+                           .counters = work->counters,
+                           .seeks = TPCD_TAKE(work, scratch, bool, ends),
+                           .partner = TPCD_TAKE(work, scratch, uint32_t, ends)};
     TPCD_LAUNCH_ON(work, key_end_helices, &args, count);
     tpcd_sort(work, args.ends.key, args.end_of, count, TPCD_HELIX_KEY_BITS);
     TPCD_LAUNCH(work, index_groups, &args.ends, ends ? TPCD_NO_CENTRE + 1 : 0);

@@ -160,10 +160,10 @@ TPCD_FN void tpcd_judge_pairs(const tpcd_match_args *a, tpcd_pairs *pairs)
 
 /* The quick comparison. Both the inner and the outer row must also rise from one segment to the
  * next, so that links can never form a cycle. */
-TPCD_INLINE vm tpcd_may_continue(const float *lower, const tpcd_end_summary *ends, vi item)
+TPCD_INLINE vm tpcd_may_continue(const float *lower, const tpcd_end_summary *ends)
 {
     vf upper[2 * TPCD_END_ROWS];
-    vf_gather_four(ends->value, item * 2, upper);
+    vf_load_fours(ends->value, TPCD_LENGTH(upper), upper);
     const vf dt = lower[TPCD_END_TGL] - upper[TPCD_END_TGL],
              dq = lower[TPCD_END_QPT] - upper[TPCD_END_QPT];
     const vm alike =
@@ -171,7 +171,7 @@ TPCD_INLINE vm tpcd_may_continue(const float *lower, const tpcd_end_summary *end
         vm_not(vf_gt(dq * dq, lower[TPCD_END_QPT_LIMIT2] + upper[TPCD_END_QPT_LIMIT2]));
     if (!vm_any(alike))
         return alike;
-    vf_gather_four(ends->value, item * 2 + 1, upper + TPCD_END_ROWS);
+    vf_load_fours(ends->value + TPCD_END_ROWS, TPCD_LENGTH(upper), upper + TPCD_END_ROWS);
     return alike & vf_above(upper[TPCD_END_ROWS + TPCD_INNER], lower[TPCD_END_ROWS + TPCD_INNER]) &
            vf_above(upper[TPCD_END_ROWS + TPCD_OUTER], lower[TPCD_END_ROWS + TPCD_OUTER]);
 }
@@ -181,9 +181,9 @@ typedef struct {
     vf aside_cm2; /* the squared distance from the helix */
 } tpcd_helix_offset;
 
-/* Roughly where a sector's inner ends lie beside an outer end's helix. */
+/* Roughly where a sector's inner ends, from `first` on, lie beside an outer end's helix. */
 TPCD_INLINE tpcd_helix_offset tpcd_offset_from_helix(const tpcd_match_args *a, const tpcd_state *s,
-                                                     int sector, vi item)
+                                                     int sector, uint32_t first)
 {
     const tpcd_detector *d = a->detector;
     const int around = d->config.sectors_per_side;
@@ -191,7 +191,7 @@ TPCD_INLINE tpcd_helix_offset tpcd_offset_from_helix(const tpcd_match_args *a, c
     const float side = tpcd_side_of(d, s->sector), curvature = s->qpt * d->curvature_per_qpt;
     const float cosine = sqrtf(1 - s->snp * s->snp);
     vf end[TPCD_END_POINT];
-    vf_gather_four(a->point, item, end);
+    vf_load_fours(a->point + (size_t)first * TPCD_END_POINT, TPCD_END_POINT, end);
     const vf dx = end[TPCD_END_X] * d->turn_cos[turn] - end[TPCD_END_Y] * d->turn_sin[turn] - s->x;
     const vf dy = end[TPCD_END_X] * d->turn_sin[turn] + end[TPCD_END_Y] * d->turn_cos[turn] - s->y;
     const vf along = dx * cosine + dy * s->snp;
@@ -209,9 +209,9 @@ TPCD_INLINE tpcd_helix_offset tpcd_offset_from_helix(const tpcd_match_args *a, c
 
 /* In cm². It only ranks the candidates when there are too many. */
 TPCD_INLINE vf tpcd_distance_from_helix(const tpcd_match_args *a, const tpcd_state *s, int sector,
-                                        vi item)
+                                        uint32_t first)
 {
-    const tpcd_helix_offset offset = tpcd_offset_from_helix(a, s, sector, item);
+    const tpcd_helix_offset offset = tpcd_offset_from_helix(a, s, sector, first);
     return offset.aside_cm2 + tpcd_merger_parameters.rank_cm2_per_cm * vf_abs(offset.along_cm);
 }
 
@@ -246,14 +246,12 @@ TPCD_INLINE void tpcd_list_ends(const tpcd_match_args *a, const tpcd_fit *lower,
     for (int i = 0; i < search->count; i++) {
         const tpcd_range near = search->ends[i];
         for (uint32_t first = near.begin; first < near.end; first += TPCD_LANES) {
-            vm live;
-            const vi item = vi_items(first, near.end, &live);
-            const vm may = live & tpcd_may_continue(own.value, a->summary, item);
+            const vm may = tpcd_may_continue(own.value, a->summary + first);
             if (!vm_any(may))
                 continue;
-            tpcd_shortlist_offer(list, first, may,
+            tpcd_shortlist_offer(list, first, may & vm_before(first, near.end),
                                  list->ranked
-                                     ? tpcd_distance_from_helix(a, &state, search->sector[i], item)
+                                     ? tpcd_distance_from_helix(a, &state, search->sector[i], first)
                                      : vf_all(0));
             if (!tpcd_shortlist_is_open(list))
                 return;

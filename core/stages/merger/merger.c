@@ -6,6 +6,7 @@ tpcd_match_args tpcd_sort_inner_ends(tpcd_work *work, const tpcd_legs *legs)
 {
     const uint32_t count = legs->lists.count.upper_bound;
     const size_t groups = count ? (size_t)work->detector.sectors + 1 : 0;
+    const size_t room = (size_t)count + TPCD_MAX_LANES;
     const tpcd_match_args args = {
         .detector = work->device_detector,
         .legs = *legs,
@@ -13,8 +14,8 @@ tpcd_match_args tpcd_sort_inner_ends(tpcd_work *work, const tpcd_legs *legs)
         .ends = {TPCD_TAKE(work, scratch, uint64_t, count),
                  TPCD_TAKE(work, scratch, uint32_t, groups), legs->lists.count},
         .order = TPCD_TAKE(work, scratch, uint32_t, count),
-        .summary = TPCD_TAKE(work, scratch, tpcd_end_summary, count),
-        .point = TPCD_TAKE(work, scratch, float, (size_t)count *TPCD_END_POINT),
+        .summary = TPCD_TAKE(work, scratch, tpcd_end_summary, room),
+        .point = TPCD_TAKE(work, scratch, float, room *TPCD_END_POINT),
         .counters = work->counters,
         .best = TPCD_TAKE_ZEROED(work, scratch, uint64_t, (size_t)count * TPCD_ENDS)};
     TPCD_LAUNCH_ON(work, key_ends, &args, legs->lists.count);
