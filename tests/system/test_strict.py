@@ -158,8 +158,8 @@ def test_a_bundle_runs_every_step_of_gpu_check(tpcd_strict, tmp_path):
     passed = "device selftest same-bytes live-run throughput kernel-times memcheck".split()
     assert re.findall(r"^(\w+) +(\S+) \(", report, re.MULTILINE) == [
         *(("ok", step) for step in passed),
-        ("FAILED", "racecheck"),
         ("skipped", "synccheck"),
+        ("FAILED", "racecheck"),
     ]
     assert "a hazard" in report
     assert "strict test device (no GPU)" in report
