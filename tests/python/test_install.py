@@ -107,7 +107,7 @@ def test_from_a_git_url(python, digits_file, results_file, tmp_path):
         "install",
         "--no-compile",
         *QUICKLY,
-        f"tpcd[hepmc,parquet,root] @ git+{ROOT.as_uri()}",
+        f"tpcd[hepmc,parquet,root] @ git+file://localhost{ROOT}",
     )
     run(python, "-c", USE, digits_file, results_file, cwd=tmp_path, env=CLEAN)
     run_the_analysis(python, tmp_path)
