@@ -105,9 +105,10 @@ TPCD_INLINE vm tpcd_fit_step(const tpcd_detector *d, tpcd_track *t, const tpcd_m
     if (vm_any(elsewhere)) {
         tpcd_track turned = *t; /* so that the caller's state can stay in registers */
         const vm turns = tpcd_rotate(d, &turned, sector, elsewhere);
-        tpcd_add_electrode_errors(
-            d, &turned,
-            vf_below(tpcd_side_sign(d, t->sector) * tpcd_side_sign(d, turned.sector), 0));
+        const vm crossing =
+            vf_below(tpcd_side_sign(d, t->sector) * tpcd_side_sign(d, turned.sector), 0);
+        if (vm_any(crossing))
+            tpcd_add_electrode_errors(d, &turned, crossing);
         wanted = (wanted & vm_not(elsewhere)) | turns;
         *t = turned;
     }
