@@ -160,6 +160,17 @@ TPCD_INLINE int tpcd_leading_zeros(uint32_t bits)
 #endif
 }
 
+/* The greatest value among those of a warp's threads that happen to be here together. It serves to
+ * keep their loops in step, and no result may depend on it. */
+TPCD_INLINE int tpcd_greatest_in_warp(int value)
+{
+#if defined __CUDA_ARCH__ && __CUDA_ARCH__ >= 800
+    return __reduce_max_sync(__activemask(), value);
+#else
+    return value;
+#endif
+}
+
 /* Only atomics that commute are offered, so that no result depends on the order of threads.
  * Those that return a value return the old one. */
 /* NOLINTBEGIN(readability-non-const-parameter): the builtins write through the pointers */

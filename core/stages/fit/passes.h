@@ -266,7 +266,11 @@ TPCD_FN void tpcd_fit_inward(tpcd_fitter *f)
     tpcd_material material = tpcd_fit_material(d, t, f->mass);
     vf gain = f->chi2 = f->break_chi2 = vf_all(0);
     f->break_row = f->points = f->tolerated = f->end_row[TPCD_INNER] = vi_all(0);
-    for (int i = f->max_rows - 1; i >= 0; i--) {
+    /* A GPU's threads keep to the same i, and so renew their material together. */
+    const int own_rows = f->max_rows;
+    for (int i = tpcd_greatest_in_warp(own_rows) - 1; i >= 0; i--) {
+        if (i >= own_rows)
+            continue;
         const tpcd_fit_row copy = *tpcd_fitter_row(f, i); /* a GPU waits once for all of it */
         const tpcd_fit_row *row = TPCD_LANES > 1 ? tpcd_fitter_row(f, i) : &copy;
         if (i % tpcd_fit_parameters.rows_per_material == 0)
