@@ -61,7 +61,6 @@ TPCD_INLINE void mark_cells(tpcd_strip *s, size_t peak, bool any_masked)
  * they are taken a quarter of the list apart. */
 TPCD_INLINE void mark_all(tpcd_strip *s, bool any_masked)
 {
-    tpcd_fetches fetches = s->fetches;
     for (size_t i = 0, quarter = (s->survivor_count + 3) / 4; i < quarter; i++) {
         size_t peaks[4];
         for (size_t k = 0; k < 4; k++)
@@ -69,9 +68,7 @@ TPCD_INLINE void mark_all(tpcd_strip *s, bool any_masked)
         TPCD_UNROLLED
         for (size_t k = 0; k < 4; k++)
             mark_cells(s, peaks[k], any_masked);
-        tpcd_fetch_lines(&fetches, 2);
     }
-    s->fetches = fetches;
 }
 
 static void mark_survivors(tpcd_strip *s)
@@ -82,14 +79,12 @@ static void mark_survivors(tpcd_strip *s)
         mark_all(s, false);
 }
 
-static void sum_batch(tpcd_strip *s, const tpcd_batch_cells *cells, tpcd_batch_sums *sums)
+static void sum_batch(const tpcd_strip *s, const tpcd_batch_cells *cells, tpcd_batch_sums *sums)
 {
-    tpcd_fetches fetches = s->fetches;
     if (s->row->detector->config.share_charge)
-        tpcd_sum_batch(cells, true, &fetches, sums);
+        tpcd_sum_batch(cells, true, sums);
     else
-        tpcd_sum_batch(cells, false, &fetches, sums);
-    s->fetches = fetches;
+        tpcd_sum_batch(cells, false, sums);
 }
 
 static void pack_batch(const tpcd_strip *s, const tpcd_batch_sums *b, const uint16_t *peaks,

@@ -1,11 +1,25 @@
 /* In readout order a row's digits come in runs, so a run moves as one vector. */
 #include "core/stages/clusters/chunk_avx2.h"
 
-enum { STEP = 8 }; /* runs or digits whose loads all come before their stores; see strip_avx2.h */
-enum { SPLIT_STEP = 32, WIDE_TIME_LIMIT = (1 << (TPCD_WORD_TIME_BITS + 8)) - 1 };
+enum {
+    STEP = 8, /* runs or digits whose loads all come before their stores; see strip_avx2.h */
+    SPLIT_STEP = 32,
+    LINE_BYTES = 64,
+    AHEAD_BYTES = 2048, /* in the digits */
+    AHEAD_WORDS = 24,   /* in a row's words */
+    WIDE_TIME_LIMIT = (1 << (TPCD_WORD_TIME_BITS + 8)) - 1,
+};
 
 static_assert(TPCD_CHUNK_MAX_DIGITS + TPCD_CHUNK_SLACK <= UINT16_MAX, "offsets are 16 bits wide");
 static_assert(WIDE_TIME_LIMIT >= (int)TPCD_MAX_BINS, "a capped time is still out of range");
+
+/* Splitting waits for main memory, and the other loops do not. So each of their steps fetches a
+ * line of the digits that follow, which are most likely the next chunk. They need not exist. */
+TPCD_INLINE uintptr_t fetch_line(uintptr_t line)
+{
+    TPCD_PREFETCH((const char *)line, 0); /* NOLINT(performance-no-int-to-ptr) */
+    return line + LINE_BYTES;
+}
 
 /* Makes words of eight digits, and returns their rows. A word is right only if its time fits. */
 TPCD_INLINE __m256i split_eight(const char *digits, __m256i first_time, uint32_t *words,
@@ -44,8 +58,17 @@ static bool split(tpcd_chunk_memory *m, const char *digits, size_t count, const 
     const __m256i first_time = _mm256_set1_epi32((int)chunk->first_time);
     __m256i bits = _mm256_setzero_si256();
     size_t i = 0;
-    for (; i + SPLIT_STEP <= count; i += SPLIT_STEP)
-        split_step(m, i, digits + i * sizeof(tpcd_digit), first_time, &bits);
+    const uint32_t *target = chunk->words;
+    for (; i + SPLIT_STEP <= count; i += SPLIT_STEP) {
+        const char *step = digits + i * sizeof(tpcd_digit);
+        for (size_t byte = 0; byte < SPLIT_STEP * sizeof(tpcd_digit); byte += LINE_BYTES)
+            /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie beyond the digits */
+            __builtin_prefetch((const void *)((uintptr_t)step + AHEAD_BYTES + byte));
+        /* In order now, since it is written out of order. */
+        for (size_t word = 0; word < SPLIT_STEP; word += LINE_BYTES / sizeof *target)
+            __builtin_prefetch(target + i + word, 1, 2);
+        split_step(m, i, step, first_time, &bits);
+    }
     tpcd_digit last[SPLIT_STEP];
     for (size_t k = 0; k < SPLIT_STEP; k++)
         memcpy(&last[k], digits + TPCD_MIN(i + k, count - 1) * sizeof *last, sizeof *last);
@@ -54,7 +77,7 @@ static bool split(tpcd_chunk_memory *m, const char *digits, size_t count, const 
 }
 
 /* A run starts where the row changes, and at every eighth digit. */
-static size_t find_runs(tpcd_chunk_memory *m, uint32_t count)
+static size_t find_runs(tpcd_chunk_memory *m, uint32_t count, uintptr_t later)
 {
     size_t runs = 0;
     __m128i base = _mm_setzero_si128();
@@ -64,6 +87,7 @@ static size_t find_runs(tpcd_chunk_memory *m, uint32_t count)
             _mm256_cmpeq_epi8(tpcd_load256(m->rows + i), tpcd_load256(m->rows + i + 1));
         const uint32_t starts = _bzhi_u32(~(uint32_t)_mm256_movemask_epi8(same) << 1 | 0x01010101,
                                           TPCD_MIN(count - i, 32));
+        later = fetch_line(later);
         __m128i lanes[4], rows[4];
         for (size_t k = 0; k < 4; k++) {
             lanes[k] = tpcd_picked_lanes(starts >> 8 * k & 0xff);
@@ -96,12 +120,13 @@ static void lay_out(tpcd_chunk *chunk, uint32_t next[TPCD_MAX_ROWS])
     }
 }
 
-static void move_runs(tpcd_chunk_memory *m, size_t runs, tpcd_chunk *chunk)
+static void move_runs(tpcd_chunk_memory *m, size_t runs, uintptr_t later, tpcd_chunk *chunk)
 {
     uint32_t next[TPCD_MAX_ROWS] = {0}, *words = chunk->words;
     for (size_t i = 0, start = 0; i < runs; i += STEP) {
         uint64_t rows;
         memcpy(&rows, m->run_rows + i, sizeof rows);
+        later = fetch_line(later);
         TPCD_UNROLLED
         for (size_t k = 0; k < STEP; k++, rows >>= 8) {
             const size_t end = m->run_starts[i + k + 1], rank = next[rows & 0xff];
@@ -114,14 +139,17 @@ static void move_runs(tpcd_chunk_memory *m, size_t runs, tpcd_chunk *chunk)
     for (size_t i = 0; i < runs; i += STEP) {
         size_t to[STEP];
         __m256i run[STEP];
+        later = fetch_line(later);
         TPCD_UNROLLED
         for (size_t k = 0; k < STEP; k++) {
             to[k] = next[m->run_rows[i + k]] + m->ranks[i + k];
             run[k] = tpcd_load256(m->words + m->run_starts[i + k]);
         }
         TPCD_UNROLLED
-        for (size_t k = 0; k < STEP; k++)
+        for (size_t k = 0; k < STEP; k++) {
+            __builtin_prefetch(words + to[k] + AHEAD_WORDS, 1); /* for the row's next runs */
             tpcd_store256(words + to[k], run[k]);
+        }
     }
 }
 
@@ -170,9 +198,10 @@ void tpcd_group_by_row_avx2(tpcd_chunk_memory *memory, const void *digits, uint3
 {
     memcpy(&chunk->first_time, digits, sizeof chunk->first_time);
     chunk->wide = !split(memory, digits, count, chunk) || chunk->first_time >= TPCD_MAX_BINS;
-    const size_t runs = chunk->wide ? count : find_runs(memory, count);
-    if (2 * runs < count)
-        move_runs(memory, runs, chunk);
+    uintptr_t later = (uintptr_t)digits + count * sizeof(tpcd_digit);
+    const size_t runs = chunk->wide ? count : find_runs(memory, count, later);
+    if (4 * runs < 3 * count)
+        move_runs(memory, runs, later + count / SPLIT_STEP * LINE_BYTES, chunk);
     else
         move_singly(memory, digits, count, chunk);
 }

@@ -79,7 +79,6 @@ static void judge_candidates(tpcd_strip *s, size_t count)
 {
     const __m256i threshold = level_of(s->row->detector->peak_above);
     const __m256i least_alone = level_of(s->row->detector->least_qtot);
-    tpcd_fetches fetches = s->fetches;
     uint8_t *are_peaks = s->are_peaks;
     for (tpcd_strip_digit *eight = s->peaks; eight < s->peaks + count; eight += 8) {
         const __m256i own = tpcd_load256(eight), rest = greatest_neighbours(s->level, eight);
@@ -89,9 +88,7 @@ static void judge_candidates(tpcd_strip *s, size_t count)
             (uint8_t)tpcd_mask_of(_mm256_cmpgt_epi16(own, _mm256_max_epi16(rest, threshold)));
         tpcd_store256(eight,
                       _mm256_xor_si256(own, _mm256_and_si256(specks, _mm256_set1_epi32(1 << 16))));
-        tpcd_fetch_lines(&fetches, 1);
     }
-    s->fetches = fetches;
 }
 
 static size_t keep_peaks(tpcd_strip *s, size_t candidates)

@@ -26,16 +26,12 @@ static int next_strip(tpcd_strip *s, tpcd_row_span left[TPCD_ROW_RUNS], int own_
     return own_time;
 }
 
-static size_t cluster_strip(tpcd_row_finder *f, tpcd_cluster_words found, size_t count)
+static size_t cluster_strip(tpcd_strip *s, tpcd_cluster_words found, size_t count)
 {
-    tpcd_strip *s = &f->strip;
-    s->fetches = tpcd_start_fetches(&f->fetches);
     tpcd_find_peaks_avx2(s);
     if (s->row->detector->config.suppress_noise)
         tpcd_suppress_noise_avx2(s);
-    count = tpcd_build_clusters_avx2(s, found, count);
-    tpcd_finish_fetches(s->fetches);
-    return count;
+    return tpcd_build_clusters_avx2(s, found, count);
 }
 
 typedef enum { DONE, CELL_REPEATED, PADS_MASKED } attempt;
@@ -52,8 +48,6 @@ static attempt cluster_strips(tpcd_row_finder *f, tpcd_cluster_words found,
     outcome->count = 0;
     for (int time = 0; end == DONE && (time = next_strip(s, left, time)) < (int)row->bins;
          time += TPCD_STRIP_BINS) {
-        f->fetches.count = 0;
-        f->look_ahead(f->context, s->digit_count, &f->fetches);
         if (!tpcd_map_strip_avx2(s)) {
             end = CELL_REPEATED;
         } else if (watching && tpcd_watch_pads_avx2(&watch, s)) {
@@ -62,7 +56,7 @@ static attempt cluster_strips(tpcd_row_finder *f, tpcd_cluster_words found,
             end = outcome->noisy_pads ? PADS_MASKED : DONE;
         }
         if (end == DONE)
-            outcome->count = cluster_strip(f, found, outcome->count);
+            outcome->count = cluster_strip(s, found, outcome->count);
         tpcd_erase_strip_avx2(s);
     }
     if (end != DONE || !watching || !tpcd_any_pad_is_often_busy_avx2(&watch, row))

@@ -8,10 +8,6 @@
 typedef struct {
     tpcd_strip strip;
     tpcd_fired_bins fired;
-    tpcd_fetch_list fetches;
-    /* Called before each strip, for what to fetch while so many digits are clustered. */
-    void (*look_ahead)(void *context, size_t digits, tpcd_fetch_list *list);
-    void *context;
 } tpcd_row_finder;
 
 typedef struct {

@@ -7,12 +7,11 @@
  *   survivors   mark the cells that they have a share in, and are summed, 16 at a time
  *
  * The loops have few branches. They also load all that they can before they store to a computed
- * address: where a system guards against speculation, every later load waits for that address. */
+ * address, since on some machines later loads wait for that address. */
 #ifndef TPCD_CORE_STAGES_CLUSTERS_STRIP_AVX2_H
 #define TPCD_CORE_STAGES_CLUSTERS_STRIP_AVX2_H
 
 #include "core/stages/clusters/digits_avx2.h"
-#include "core/stages/clusters/fetches_avx2.h"
 #include "core/stages/clusters/order_avx2.h"
 
 enum {
@@ -36,8 +35,8 @@ enum {
 static_assert(TPCD_STRIP_CELLS <= UINT16_MAX, "cells are listed in 16 bits");
 
 /* A digit of the strip. As a 32-bit number, the greater of two on neighbouring pads is the one that
- * may be a peak. The *level* is twice the charge plus 1; a peak that makes no cluster loses the 1.
- */
+ * may be a peak. Its *level* is twice its charge plus 1, and so odd. A peak that is to make no
+ * cluster gets an even level in the list. */
 typedef struct {
     uint16_t cell, level;
 } tpcd_strip_digit;
@@ -54,7 +53,6 @@ typedef struct {
 
     int first_time;                    /* of line 0 */
     tpcd_row_span runs[TPCD_ROW_RUNS]; /* its digits among the row's */
-    tpcd_fetches fetches;              /* the steps work them off */
 
     size_t digit_count, peak_count, survivor_count;
     tpcd_strip_digit digits[1 + TPCD_STRIP_DIGITS + TPCD_LIST_PADDING]; /* from 1 on */
@@ -66,8 +64,7 @@ typedef struct {
     tpcd_strip_digit second_run[TPCD_STRIP_PEAKS];
     uint16_t places[TPCD_STRIP_PEAKS], rivals[TPCD_STRIP_PEAKS];
     uint32_t contested[TPCD_STRIP_PEAKS];
-    uint16_t
-        losers[6 * TPCD_STRIP_PEAKS]; /* a peak has at most 12 rivals, and each pair counts once */
+    uint16_t losers[6 * TPCD_STRIP_PEAKS]; /* by pair; a peak has at most 12 rivals */
 } tpcd_strip;
 
 /* False if two digits share a cell. The strip has to be erased in either case. */

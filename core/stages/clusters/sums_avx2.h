@@ -207,8 +207,7 @@ TPCD_INLINE void tpcd_sum_moments(const tpcd_five_cells share[5], tpcd_batch_sum
     tpcd_store_wide(sums->qjj, qjj);
 }
 
-TPCD_INLINE void tpcd_sum_batch(const tpcd_batch_cells *cells, bool divide, tpcd_fetches *fetches,
-                                tpcd_batch_sums *sums)
+TPCD_INLINE void tpcd_sum_batch(const tpcd_batch_cells *cells, bool divide, tpcd_batch_sums *sums)
 {
     tpcd_splits splits = {0};
     tpcd_five_cells share[5];
@@ -217,7 +216,6 @@ TPCD_INLINE void tpcd_sum_batch(const tpcd_batch_cells *cells, bool divide, tpcd
         share[2 + j] = tpcd_share_line(tpcd_levels_of(cells->line[2 + j]),
                                        tpcd_levels_of(cells->line[2 + tpcd_sign(j)]),
                                        tpcd_marks_of(cells->line[2 + j]), j, divide, &splits);
-        tpcd_fetch_lines(fetches, TPCD_FETCH_STEP);
     }
     tpcd_store_wide(sums->qmax, tpcd_widen(share[2].at[2]));
     tpcd_store_wide(sums->split_pad, tpcd_widen(_mm256_max_epi16(splits.in_pad, splits.in_both)));
