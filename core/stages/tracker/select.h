@@ -49,11 +49,16 @@ TPCD_INLINE void tpcd_find_foreign_hits(tpcd_ownership o, tpcd_stretch whole, co
 {
     const uint32_t *hit = hits + whole.begin;
     uint32_t contested = 0, count = 0;
-    TPCD_LOADS_AHEAD
-    for (uint32_t i = 0; i < whole.count; i++) {
-        const uint32_t is_contested = o.contested[hit[i] / 32] >> hit[i] % 32 & 1;
-        foreign->place[contested] = (uint8_t)i;
-        contested += is_contested;
+    for (uint32_t first = 0; first < whole.count; first += 32) {
+        uint32_t bits = 0;
+        TPCD_LOADS_AHEAD
+        for (uint32_t i = TPCD_MIN(first + 32, whole.count); i-- > first;)
+            bits = bits * 2 + (o.contested[hit[i] / 32] >> hit[i] % 32 & 1);
+        for (; bits; bits &= bits - 1) {
+            const uint32_t place = first + (uint32_t)tpcd_trailing_zeros(bits);
+            TPCD_PREFETCH(o.weight, hit[place]);
+            foreign->place[contested++] = (uint8_t)place;
+        }
     }
     TPCD_LOADS_AHEAD
     for (uint32_t i = 0; i < contested; i++) {
