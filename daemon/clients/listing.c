@@ -11,15 +11,42 @@
 #include "proto/wire/packed.h"
 #include "proto/wire/text.h"
 
-void tpcd_listing_begin(const tpcd_listing *listing)
+enum { CLUSTER_COUNT = -1 }; /* among the positions of the tracks' columns */
+
+/* Programs may take CSV's columns by position. So these keep theirs, and newer ones follow them. */
+static bool stands_before_clusters(const char *name)
+{
+    /* clang-format off */
+    static const char *const names[] = {
+        "alpha", "x", "y", "z", "snp", "tgl", "qpt", "time0", "time0_source", "sides", "chi2", "ndf",
+        "dedx", "sigma_time0", "collision", "legs", "species", "dedx_qmax", "outer_alpha", "outer_x",
+        "outer_y", "outer_z", "outer_snp", "outer_tgl", "outer_qpt"};
+    /* clang-format on */
+    for (size_t i = 0; i < TPCD_LENGTH(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static void add_csv_columns(tpcd_listing *listing, bool before_clusters)
+{
+    for (int c = 0; c < TPCD_TRACK_COLUMN_COUNT; c++)
+        if (tpcd_track_columns[c].values == 1 &&
+            stands_before_clusters(tpcd_track_columns[c].name) == before_clusters)
+            listing->csv_column[listing->csv_columns++] = c;
+}
+
+void tpcd_listing_begin(tpcd_listing *listing)
 {
     if (listing->format != TPCD_LIST_CSV)
         return;
+    add_csv_columns(listing, true);
+    listing->csv_column[listing->csv_columns++] = CLUSTER_COUNT;
+    add_csv_columns(listing, false);
     fputs("run,frame,missing_sectors,track", stdout);
-    for (int c = 0; c < TPCD_TRACK_COLUMN_COUNT; c++)
-        if (tpcd_track_columns[c].values == 1)
-            printf(",%s", tpcd_track_columns[c].name);
-    puts(",clusters");
+    for (const int *c = listing->csv_column; c < listing->csv_column + listing->csv_columns; c++)
+        printf(",%s", *c == CLUSTER_COUNT ? "clusters" : tpcd_track_columns[*c].name);
+    putchar('\n');
 }
 
 static void print_value(const tpcd_message *tracks, int column, size_t index)
@@ -35,17 +62,20 @@ static void print_value(const tpcd_message *tracks, int column, size_t index)
         printf("%.0f", value);
 }
 
-static void print_csv(const tpcd_message *tracks, uint32_t track, uint64_t number)
+static void print_csv(const tpcd_listing *listing, const tpcd_message *tracks, uint32_t track,
+                      uint64_t number)
 {
     const tpcd_header *header = &tracks->header;
     printf("%u,%" PRIu64 ",%d,%" PRIu64, header->run, header->frame,
            tpcd_header_missing_count(header), number);
-    for (int c = 0; c < TPCD_TRACK_COLUMN_COUNT; c++)
-        if (tpcd_track_columns[c].values == 1) {
-            putchar(',');
-            print_value(tracks, c, track);
-        }
-    printf(",%u\n", tpcd_message_cluster_count(tracks, track));
+    for (const int *c = listing->csv_column; c < listing->csv_column + listing->csv_columns; c++) {
+        putchar(',');
+        if (*c == CLUSTER_COUNT)
+            printf("%u", tpcd_message_cluster_count(tracks, track));
+        else
+            print_value(tracks, *c, track);
+    }
+    putchar('\n');
 }
 
 static void print_missing(const tpcd_header *header)
@@ -191,10 +221,13 @@ void tpcd_listing_add(tpcd_listing *listing, const tpcd_message *message)
         tpcd_log_warning("there are no tracks to list: output.messages had no `tracks`");
         listing->warned_of_no_tracks = true;
     }
-    if (tracks && by_track)
-        for (uint32_t i = 0; i < message->count && !ferror(stdout); i++)
-            (listing->format == TPCD_LIST_CSV ? print_csv : print_json)(
-                message, i, frame->count[TPCD_MESSAGE_TRACKS] + i);
+    for (uint32_t i = 0; tracks && by_track && i < message->count && !ferror(stdout); i++) {
+        const uint64_t number = frame->count[TPCD_MESSAGE_TRACKS] + i;
+        if (listing->format == TPCD_LIST_CSV)
+            print_csv(listing, message, i, number);
+        else
+            print_json(message, i, number);
+    }
 
     add_missing(&frame->header, message->header.missing);
     if (message->type == TPCD_MESSAGE_PACKED)

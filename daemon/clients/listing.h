@@ -27,11 +27,12 @@ typedef struct {
     uint64_t frames_ended;
     uint64_t damaged_blocks, lost_clusters; /* of all frames */
     bool warned_of_no_tracks;
+    int csv_column[TPCD_TRACK_COLUMN_COUNT + 1], csv_columns; /* in the order of the header */
     size_t open_count;
     tpcd_listed_frame open[TPCD_LISTING_FRAMES]; /* oldest first */
 } tpcd_listing;
 
-void tpcd_listing_begin(const tpcd_listing *listing);
+void tpcd_listing_begin(tpcd_listing *listing);
 /* A frame ends with its last message, or when too many are open. */
 void tpcd_listing_add(tpcd_listing *listing, const tpcd_message *message);
 void tpcd_listing_end(tpcd_listing *listing);

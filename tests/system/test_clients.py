@@ -179,6 +179,11 @@ def test_tails_csv_and_json_hold_the_exact_values(tpcd, frame, expected, part_by
     data = tpcd.reco(frame, "--set", f"node.part_bytes={part_bytes}").stdout
     table = tpcd("tail", "-", "--format", "csv", input=data).stdout.decode()
     rows = list(csv.DictReader(io.StringIO(table)))
+    assert table.startswith(  # as in release 0.1, for programs that count columns
+        "run,frame,missing_sectors,track,alpha,x,y,z,snp,tgl,qpt,time0,time0_source,sides,chi2,"
+        "ndf,dedx,sigma_time0,collision,legs,species,dedx_qmax,outer_alpha,outer_x,outer_y,"
+        "outer_z,outer_snp,outer_tgl,outer_qpt,clusters,"
+    )
     lines = tpcd("tail", "-", "--format", "json", input=data).stdout.splitlines()
     objects = [json.loads(line) for line in lines]
     for name in LISTED_COLUMNS:
