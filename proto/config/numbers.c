@@ -46,7 +46,8 @@ tpcd_short_text tpcd_number_column_names(const tpcd_number_columns *columns)
 {
     tpcd_short_text names = {""};
     for (int i = 0; i < columns->count; i++)
-        append(&names, ",", columns->column[i].name);
+        if (!columns->column[i].optional)
+            append(&names, ",", columns->column[i].name);
     return names;
 }
 

@@ -56,6 +56,7 @@ typedef struct {
 } tpcd_short_text;
 
 tpcd_short_text tpcd_numbers_shape(const tpcd_numbers *numbers);
+/* Of those that a file needs. */
 tpcd_short_text tpcd_number_column_names(const tpcd_number_columns *columns);
 
 /* The two formats' own readers. */

@@ -52,7 +52,7 @@ def test_a_table_is_printed_as_regions_and_scales_the_defaults(tpcd, tmp_path):
         (TABLE.replace("0.6,40", "0.6,5000"), "rows.csv:4: pads is 5000, outside"),
         (TABLE.replace("91,1,", "91,,"), 'rows.csv:3: pitch is ""'),
         (TABLE.replace(",x,", ",y,"), "neither x nor radius"),
-        (TABLE.replace("pad_width", "width"), "it lacks pad_width"),
+        (TABLE.replace("pad_width", "width"), "columns pad_width,pads; it lacks pad_width"),
         ("x,pad_width,pads\n", "has 0 rows"),
         ("x,pad_width,pads\n" + "90,0.4,60\n" * 257, "has 257 rows"),
         ("x,pad_width,pads\n90,0.4,60\n", "needs a pitch or a pad_length"),
