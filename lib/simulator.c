@@ -70,6 +70,8 @@ static bool set_options(tpcd_simulator *s, const char *const *names, const doubl
     }
     if (pp_hz != 0 && pbpb_hz != 0)
         return tpcd_fail(&s->error, "give `pp_rate` or `pbpb_rate`, not both");
+    if (o->dndeta != 0 && pp_hz == 0 && pbpb_hz == 0)
+        return tpcd_fail(&s->error, "`dndeta` needs `pp_rate` or `pbpb_rate`");
     o->system = pbpb_hz != 0 ? TPCD_SIM_PBPB : TPCD_SIM_PP;
     o->rate_hz = pp_hz + pbpb_hz;
     return !s->header.triggered || o->event_rate_hz == 0 ||

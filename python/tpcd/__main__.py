@@ -5,6 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from . import (
@@ -19,6 +20,7 @@ from . import (
     simulate,
     write,
 )
+from ._files import Source
 from ._rows import ROWS_OF
 
 PROGRAM = "python -m tpcd"
@@ -90,7 +92,9 @@ def _add_simulate(commands: Any) -> argparse.ArgumentParser:
         epilog=f"Example: {PROGRAM} simulate events.hepmc3 --rate 50e3 -o digits.tpc",
     )
     command.set_defaults(act=_simulate, truth=[])
-    command.add_argument("input", nargs="+", metavar="EVENTS")
+    command.add_argument(
+        "input", nargs="+", metavar="EVENTS", help="- is HepMC on the standard input"
+    )
     command.add_argument(
         "-o", "--output", required=True, metavar="FILE", help="- is the standard output"
     )
@@ -150,10 +154,12 @@ def _configured(arguments: argparse.Namespace) -> tuple[Conditions | None, list[
         return configured.conditions, configured._files()
 
 
+def _source(name: str) -> Source:
+    return sys.stdin.buffer if name == "-" else name
+
+
 def _read(names: list[str], conditions: Conditions | None = None) -> Iterator[Frame]:
-    return read(
-        (sys.stdin.buffer if name == "-" else name for name in names), conditions=conditions
-    )
+    return read(map(_source, names), conditions=conditions)
 
 
 def _export(arguments: argparse.Namespace) -> dict[str, int]:
@@ -175,7 +181,8 @@ def _simulate(arguments: argparse.Namespace) -> dict[str, int]:
         if not counts[name]:
             raise Error(f"there are no {name} in {', '.join(arguments.input)}")
 
-    events = (e for name in arguments.input for e in read_events(name, deposits=arguments.deposits))
+    sources = map(_source, arguments.input)
+    events = (e for source in sources for e in read_events(source, deposits=arguments.deposits))
     frames = simulate(
         counted("events", events),
         arguments.config,
@@ -197,18 +204,27 @@ def _say(text: str) -> None:
     print(f"tpcd: {printable}", file=sys.stderr)
 
 
+@contextmanager
+def _printing_warnings() -> Iterator[None]:
+    """Each once, and also before an error, which one of them may explain."""
+    with warnings.catch_warnings(record=True) as caught:
+        try:
+            yield
+        finally:
+            for text in dict.fromkeys(str(warning.message) for warning in caught):
+                _say(f"warning: {text}")
+
+
 def main() -> int:
     arguments = _parse()
     try:
-        with warnings.catch_warnings(record=True) as caught:
+        with _printing_warnings():
             counts = arguments.act(arguments)
     except (Error, OSError) as error:
         _say(f"error: {error}")
         return EXIT_FAILED
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
-    for text in dict.fromkeys(str(warning.message) for warning in caught):
-        _say(f"warning: {text}")
     if not arguments.quiet:
         _say(", ".join(f"{count} {table}" for table, count in counts.items()))
     return 0

@@ -18,8 +18,16 @@ PART_BYTES = 2**29  # a part's mean size: half of the format's limit
 SIDE_A, SIDE_C = 1, 2
 
 
-def each(frames: Frame | Iterable[Frame]) -> Iterable[Frame]:
-    return [frames] if isinstance(frames, Frame) else frames
+def checked(frame: object) -> Frame:
+    if not isinstance(frame, Frame):
+        raise TypeError(
+            f"a Frame is needed, and not a {type(frame).__name__}: tpcd.read(path) yields a file's"
+        )
+    return frame
+
+
+def each(frames: Frame | Iterable[Frame]) -> Iterator[Frame]:
+    return map(checked, frames if isinstance(frames, Iterable) else [frames])
 
 
 def _header(frame: Frame, kind: str, part: int = 0, parts: int = 1) -> Message:

@@ -158,7 +158,7 @@ def export(
                 need = (
                     "results must be matched with truth"
                     if name.startswith("true_")
-                    else "digits must be reconstructed"
+                    else "digits, or the clusters of an older release, must be reconstructed"
                 )
                 raise AbsentError(f"no frame has {name}; {need} first")
             batches.flush()

@@ -21,6 +21,8 @@ SPECIES["muon"] = (13, 0.105658, 1)  # which the fit never tells from a pion
 
 
 def _mass_and_charge(species: str | int) -> tuple[float, int]:
+    if np.ndim(species):
+        raise TypeError("give one species for all the tracks, and not a column")
     for name, (code, mass, charge) in SPECIES.items():
         if species.lower() == name if isinstance(species, str) else abs(species) == code:
             return mass, charge
@@ -33,7 +35,7 @@ def expected_dedx(conditions: Conditions, species: str | int, p: ArrayLike) -> F
     if not all(key in conditions for key in CURVE_KEYS):
         raise AbsentError("the conditions have no Bethe-Bloch curve: reconstruct the frame anew")
     p1, p2, p3, p4, p5, rise = (float(conditions[key]) for key in CURVE_KEYS)
-    beta_gamma = np.clip(np.asarray(p, float) / mass, 0.05, 1e4)
+    beta_gamma = np.clip(np.abs(np.asarray(p, float)) / mass, 0.05, 1e4)
     power = (beta_gamma / np.hypot(1, beta_gamma)) ** p4
     log = np.log(charge**2 * p1 * (p2 - power - np.log(p3 + beta_gamma**-p5)) / power)
     dedx: Floats = MIP_DEDX * np.exp(log * (1 + rise / (1 + log / NUMBERS["DEDX_RISE_LOGS"])))

@@ -18,7 +18,7 @@ from ._arrays import Array, converted, whole_number
 from ._assembly import Assembler
 from ._conditions import Conditions
 from ._digits import PLAIN, WIDE, Digits
-from ._encoding import table_messages
+from ._encoding import checked, each, table_messages
 from ._errors import Error, FormatError
 from ._files import PathName
 from ._frame import Frame
@@ -136,7 +136,7 @@ class Reconstructor:
 
     def reconstruct(self, frame: Frame | Digits) -> Frame:
         """The clusters, tracks and collisions of a frame's digits, or else of its clusters."""
-        given = Frame(digits=frame) if isinstance(frame, Digits) else frame
+        given = Frame(digits=frame) if isinstance(frame, Digits) else checked(frame)
         result, self.counters = self._process_frame(given, None)
         return result
 
@@ -281,7 +281,7 @@ def reconstruct(
 
 
 def stitch(
-    frames: Iterable[Frame],
+    frames: Frame | Iterable[Frame],
     config: PathName | None = None,
     settings: Settings | None = None,
     *,
@@ -294,4 +294,4 @@ def stitch(
     """
     stitching = {**(settings or {}), "frames.stitch": True}
     with Reconstructor(config, stitching, threads=threads, backend=backend) as reconstructor:
-        yield from reconstructor._stitch(frames)
+        yield from reconstructor._stitch(each(frames))

@@ -30,6 +30,11 @@ LONGEST_DRIFT = 1.25  # of the nominal one: allows for distortions, diffusion an
 
 class _TrueFrame:
     def __init__(self, frame: Frame) -> None:
+        if "true_particles" not in frame:
+            raise AbsentError(
+                f"in the truth, run {frame.run} frame {frame.number} has no true_particles: "
+                "give the digits, simulated with their truth"
+            )
         self.frame, self.particles = frame, frame.true_particles
 
     @cached_property
@@ -206,7 +211,7 @@ def match(
     """
     least = whole_number("min_clusters", min_clusters, 0, MAX_U32)
     if callable(results):
-        digits, truth = _twice(iter(each(truth)))
+        digits, truth = _twice(each(truth))
         results = results(digits)
     matcher = _Matcher(_in_order(truth, "truth"), least)
     for result in _in_order(results, "results"):

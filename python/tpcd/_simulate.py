@@ -100,6 +100,7 @@ def simulate(
     *,
     seed: int = 1,
     threads: int = 0,
+    deposits: bool = False,
     **options: float,
 ) -> Iterator[Frame]:
     """Frames of digits and truth for events, or for those of a file that `read_events` reads.
@@ -108,7 +109,7 @@ def simulate(
     last has drifted out. docs/analysis.md lists the other options.
     """
     if isinstance(events, str | os.PathLike):
-        events = read_events(events)
+        events = read_events(events, deposits=deposits)
     with closing(_Simulator(config, settings, seed, options, threads)) as simulator:
         yield from simulator.frames(
             [events] if isinstance(events, Particles | Deposits) else events

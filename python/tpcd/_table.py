@@ -91,6 +91,8 @@ class Table:
         return len(next(iter(self._columns.values())))
 
     def __getitem__(self, name: str) -> Array:
+        if isinstance(name, np.ndarray | list | slice):
+            raise TypeError("a table takes a column's name: choose rows as in table.x[chosen]")
         if name not in self._columns:
             raise AbsentError(f"these {type(self).__name__} have no column {name!r:.60}")
         return self._columns[name]

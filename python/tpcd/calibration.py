@@ -52,8 +52,11 @@ def _write(path: PathName, **columns: ArrayLike) -> None:
 
 
 def _pads(sector: ArrayLike, row: ArrayLike, pad: ArrayLike) -> dict[str, Array]:
-    named = {"sector": sector, "row": row, "pad": pad}
-    return {name: converted(name, values, np.uint8) for name, values in named.items()}
+    return {
+        "sector": converted("sector", sector, np.uint8),
+        "row": converted("row", row, np.uint8),
+        "pad": converted("pad", pad, np.uint16),
+    }
 
 
 def write_gain(

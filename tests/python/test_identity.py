@@ -46,5 +46,8 @@ def test_the_band_has_its_minimum_at_50_and_unknown_species_are_refused(matched)
     tracks = matched[0][0]
     assert tracks.expected_dedx("pion", np.geomspace(0.1, 10)).min() == pytest.approx(50, abs=1)
     assert tracks.expected_dedx("alpha", 6) > 4 * tracks.expected_dedx("deuteron", 6)
+    assert tracks.expected_dedx("kaon", -0.4) == tracks.expected_dedx("kaon", 0.4)  # p / q
+    with pytest.raises(TypeError, match="one species"):
+        tracks.n_sigma(tracks.species)
     with pytest.raises(ValueError, match=r"unknown species 'pi'.*pion"):
         tracks.n_sigma("pi")

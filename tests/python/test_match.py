@@ -117,3 +117,17 @@ def test_truth_that_does_not_fit_is_refused(inputs, results):
     ]:
         with pytest.raises(tpcd.Error, match=error):
             list(tpcd.match(given, truth))
+
+
+def test_a_path_in_place_of_frames_or_a_mask_in_place_of_a_name_is_named(results, tmp_path):
+    for call in [
+        lambda: list(tpcd.match("results.tpc", results)),
+        lambda: list(tpcd.match(tpcd.reconstruct, results)),
+        lambda: list(tpcd.stitch(tmp_path / "digits.tpc")),
+        lambda: tpcd.export("results.tpc", tmp_path / "tracks.parquet"),
+        lambda: tpcd.write(tmp_path / "copy.tpc", results[0].tracks),
+    ]:
+        with pytest.raises(TypeError, match=r"a Frame is needed, .* tpcd.read"):
+            call()
+    with pytest.raises(TypeError, match="choose rows as in"):
+        results[0].tracks[results[0].tracks.pt > 1]

@@ -151,6 +151,9 @@ def test_wide_digits_on_arcs_are_stored_and_placed(tmp_path):
     settings |= {"detector.first_sector_angle": 10, "detector.pads": "1201x2"}
     settings["detector.regions"] = "2 100 1 0.1 0.5"
     digits = tpcd.Digits(sector=[1, 5], row=0, pad=1100, time=3, charge=40, bins=9, sectors=8)
+    tpcd.calibration.write_pads(tmp_path / "pads.csv", sector=1, row=0, pad=1100, status="dead")
+    with tpcd.Reconstructor(None, settings | {"calibration.pads": tmp_path / "pads.csv"}) as masked:
+        assert list(masked.reconstruct(digits).clusters.sector) == [5]
     tpcd.write(tmp_path / "wide.tpc", tpcd.Frame(digits=digits))
     (stored,) = tpcd.read(tmp_path / "wide.tpc")
     assert stored.digits[1].dtype == tpcd.WIDE_DIGIT

@@ -204,6 +204,7 @@ def test_interleaved_tracks_are_told_apart_and_deposits_outside_are_counted(matc
         (steps, {"bins": 10}, "ends before its event"),
         (steps, {"rate": 1e3, "trigger": True}, "needs a `rate` of 0"),
         (steps, {"pp_rate": 1, "pbpb_rate": 1}, "not both"),
+        (steps, {"dndeta": 100}, "needs `pp_rate`"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(event, options, error):
@@ -249,13 +250,18 @@ def test_hepmc_gives_its_final_particles_where_they_start(hepmc):
 def test_a_damaged_hepmc_file_does_not_end_in_silence(hepmc):
     text = hepmc.read_text()
     for damaged, error in [
-        (text[: text.rindex("\nP ") + 1], "event 1, of 2, is damaged"),
-        (text.replace("\nP 2 ", "\nP 9 ", 1), "event 0, of 2, is damaged"),
+        (text[: text.rindex("\nP ") + 1], "event 1 is damaged"),
+        (text.replace("\nP 2 ", "\nP 9 ", 1), "event 0 is damaged"),
         ("1 2 3\n", "no HepMC text"),
     ]:
         hepmc.write_text(damaged)
         with pytest.raises(tpcd.FormatError, match=f"a.hepmc3: .*{error}"):
             list(tpcd.read_events(hepmc))
+
+
+def test_a_generator_may_pipe_its_events_in(hepmc):
+    command = [sys.executable, "-m", "tpcd", "simulate", "-", "--noise", 0, "-o", "-"]
+    assert run(*command, input=hepmc.read_bytes()).stdout == bytes_of(tpcd.simulate(hepmc, **QUIET))
 
 
 TABLE = {
@@ -271,6 +277,8 @@ TEXTS = {
     "sheet": "\ufeffMy events\r\n\r\nEvent; PDG ;PX;PY;PZ;\r\n;;;;\r\n"
     + "\r\n".join(ROWS).replace(",", ";").replace(".", ","),
     "numpy": "# " + "\n".join([",".join(TABLE), *ROWS]).replace(",", "  "),
+    "units": "Event pdg Px (MeV/c) py_keV pz/GeV\n5 211 500 25e4 0.25\n3 13 1000 0 0\n"
+    "5 \u2212321 \u2212750 5e5 -0.5",
     "geant4": "\n".join(
         ["#title steps", "#separator 44", *(f"#column double {n}" for n in TABLE), *ROWS]
     ),
@@ -302,6 +310,11 @@ def test_every_form_of_a_table_gives_the_same_events(form, tmp_path):
         ("event,pdg,px,py,pz\n0,211,1,5,0,0\n", "line 2 has 6 values"),
         ("event,pdg,px,PX,py,pz\n", "`px` twice"),
         ("event,track,x,y,z,energy,pdg,px,py,pz\n", "--deposits"),
+        ("event,pdg,px,py,pz\n0,211,nan,0,0\n", "line 2: `px` is 'nan'"),
+        ("event,pdg,px,py,pz\n#REF!,211,1,0,0\n", "line 2: `event` is '#REF!'"),
+        ("event,pdg,px,py,pz\n7,2.5,1,0,0\n", "event 7: `pdg` holds"),
+        ("event,pdg,px (cm),py,pz\n", "`px` cannot have the unit 'cm'"),
+        ("event,pdg,px,py,pz,vertex_z\n", "vertex_x, vertex_y, vertex_z must come together"),
         ("0,211,1,0,0\n", "names `event`"),
     ],
 )
@@ -311,12 +324,25 @@ def test_a_bad_table_is_refused_with_its_cause(text, error, tmp_path):
         list(tpcd.read_events(tmp_path / "a.csv"))
 
 
+def test_no_optional_column_is_passed_over_in_silence(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("event,track,X [cm],y,z_m,energy (keV),Time (µs),parentID\n0,1,90,2,1,5,3,7\n")
+    with pytest.warns(UserWarning, match="not read: parentID$"):
+        (event,) = tpcd.read_events(path, deposits=True)
+    values = [event[name][0] for name in ("x", "y", "z", "energy", "time")]
+    assert values == pytest.approx([900, 2, 1000, 0.005, 3000])
+    path.write_text("event,pdg,px,py,pz,x (mm),y (mm),z (mm)\n0,211,1,0,0,30,0,0\n")
+    assert list(next(tpcd.read_events(path)).x) == [3]
+
+
 def test_the_command_gives_the_functions_bytes_and_spares_its_input(tmp_path):
     path, event = tmp_path / "steps.npz", steps()
     np.savez(path, event=np.zeros(len(event)), **event)
     command = [sys.executable, "-m", "tpcd", "simulate", path, "--deposits", "--noise", 0]
     done = run(*command, "--seed", 3, "--trigger", "--set", "drift.velocity=2.7", "-o", "-")
-    frames = tpcd.simulate(event, settings={"drift.velocity": 2.7}, seed=3, trigger=True, **QUIET)
+    frames = tpcd.simulate(
+        path, None, {"drift.velocity": 2.7}, deposits=True, seed=3, trigger=True, **QUIET
+    )
     assert done.stdout == bytes_of(frames)
     assert "1 events, 1 frames" in done.stderr
     assert "is also an input" in run(*command, "-o", path, status=1).stderr

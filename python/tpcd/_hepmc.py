@@ -1,0 +1,55 @@
+"""Reads the final particles of HepMC events in one pass, so that a generator may pipe them in."""
+
+import io
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+import numpy as np
+
+from ._errors import FormatError
+from ._event_tables import NO_TABLE
+from ._events import Particles
+from ._export import imported
+
+FINAL_STATE = 1  # HepMC's status
+HEADER_BYTES = 256
+MARK = b"HepMC::"  # begins the lines that name the format
+
+
+def _final_state(event: Any, units: Any) -> Particles:
+    event.set_units(units.GEV, units.CM)
+    every = event.numpy.particles
+    final = every.status == FINAL_STATE
+    vertex = event.vertices[0].position if len(event.vertices) else event.event_pos()
+    births = [p.production_vertex for p in itertools.compress(event.particles, final)]
+    places = [vertex if birth is None else birth.position for birth in births]
+    x, y, z = np.reshape([(place.x, place.y, place.z) for place in places], (-1, 3)).T
+    at = (vertex.x, vertex.y, vertex.z)
+    momenta = {name: getattr(every, name)[final] for name in ("px", "py", "pz")}
+    return Particles(pdg=every.pid[final], **momenta, x=x, y=y, z=z, vertex=at if any(at) else None)
+
+
+def _sections(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """The header's lines, and then each event's."""
+    section: list[bytes] = []
+    for line in lines:
+        if line.startswith(b"E "):
+            yield section
+            section = []
+        section.append(line)
+    yield section
+
+
+def hepmc_events(file: IO[bytes]) -> Iterator[Particles]:
+    """Each event is parsed alone, since pyhepmc takes a damaged one for the file's end."""
+    if MARK not in (start := file.read(HEADER_BYTES)):
+        raise FormatError(f"it is no HepMC text, and {NO_TABLE}")
+    pyhepmc = imported("pyhepmc", "hepmc")
+    sections = _sections(itertools.chain(io.BytesIO(start + file.readline()), file))
+    header = [line for line in next(sections) if MARK in line]
+    for number, lines in enumerate(sections):
+        with pyhepmc.open(io.BytesIO(b"".join(header + lines))) as reader:
+            if (event := reader.read()) is None:
+                raise FormatError(f"event {number} is damaged or cut short")
+        yield _final_state(event, pyhepmc.Units)
