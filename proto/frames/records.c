@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "proto/wire/fields.h"
+
 bool tpcd_bytes_key(const tpcd_bytes *bytes, const char *key, tpcd_token *value)
 {
     return tpcd_message_lookup(bytes->data, bytes->size, key, value);
@@ -19,17 +21,25 @@ bool tpcd_bytes_uint(const tpcd_bytes *bytes, const char *key, uint64_t greatest
     return true;
 }
 
+/* `value` is NULL for a key that is absent. */
+static bool take_column(const tpcd_token *value, const char *key, uint64_t size,
+                        const uint8_t **column, tpcd_error *error)
+{
+    if (!value || value->kind != TPCD_TOKEN_BIN)
+        return tpcd_fail(error, "no column `%s`", key);
+    if (value->count != size)
+        return tpcd_fail(error, "column `%s` has %" PRIu64 " bytes, not %" PRIu64, key,
+                         value->count, size);
+    *column = value->body;
+    return true;
+}
+
 bool tpcd_bytes_column(const tpcd_bytes *bytes, const char *key, uint64_t size,
                        const uint8_t **column, tpcd_error *error)
 {
-    tpcd_token value = {0};
-    if (!tpcd_bytes_key(bytes, key, &value) || value.kind != TPCD_TOKEN_BIN)
-        return tpcd_fail(error, "no column `%s`", key);
-    if (value.count != size)
-        return tpcd_fail(error, "column `%s` has %" PRIu64 " bytes, not %" PRIu64, key, value.count,
-                         size);
-    *column = value.body;
-    return true;
+    tpcd_token value;
+    return take_column(tpcd_bytes_key(bytes, key, &value) ? &value : NULL, key, size, column,
+                       error);
 }
 
 bool tpcd_bytes_address(const tpcd_bytes *bytes, tpcd_frame_address *a, tpcd_error *error)
@@ -67,9 +77,12 @@ bool tpcd_append_records(const tpcd_bytes *bytes, const tpcd_record_type *type, 
 {
     uint64_t more = 0;
     const uint8_t *column = NULL;
+    tpcd_fields all = {.error = error, .over_limit = &(bool){false}}; /* parsed once for them all */
     /* The first column bounds the count, before any memory is taken for it. */
     if (!tpcd_bytes_uint(bytes, type->count_key, UINT32_MAX, &more, error) ||
-        !tpcd_bytes_column(bytes, type->fields->name, more * type->fields->bytes, &column, error))
+        !tpcd_fields_list(bytes->data, bytes->size, &all) ||
+        !take_column(tpcd_fields_find(&all, type->fields->name), type->fields->name,
+                     more * type->fields->bytes, &column, error))
         return false;
     if (*count + more > *capacity && !tpcd_array_grow(items, capacity, *count + more, type->bytes))
         return tpcd_fail(error, "out of memory");
@@ -78,10 +91,10 @@ bool tpcd_append_records(const tpcd_bytes *bytes, const tpcd_record_type *type, 
     for (size_t i = *count; i < *count + more; i++)
         memcpy(records + i * type->bytes, type->absent, type->bytes);
     for (const tpcd_field *f = type->fields; f->name; f++) {
-        tpcd_token value;
-        if (!is_required(type, f) && !tpcd_bytes_key(bytes, f->name, &value))
+        const tpcd_token *value = tpcd_fields_find(&all, f->name);
+        if (!value && !is_required(type, f))
             continue;
-        if (!tpcd_bytes_column(bytes, f->name, more * f->bytes, &column, error))
+        if (!take_column(value, f->name, more * f->bytes, &column, error))
             return false;
         for (size_t i = 0; column && i < more; i++)
             memcpy(records + (*count + i) * type->bytes + f->offset, column + i * f->bytes,

@@ -51,12 +51,13 @@ static bool fill_index(sector_index *index, const tpcd_truth *truth, int sector,
 {
     const size_t bins = (size_t)(index->to - index->from) + 1;
     index->cells.count = 0;
-    for (size_t i = 0; i < truth->blocks.count; i++) {
-        const tpcd_true_block *block = &truth->blocks.items[i];
-        if (block->sector == (uint64_t)sector &&
-            !add_block(index, block, tpcd_truth_frame(truth, block->address.frame)->start - start))
-            return false;
-    }
+    const tpcd_true_frame *last = tpcd_truth_frame_at(truth, start + index->to);
+    for (const tpcd_true_frame *f = tpcd_truth_frame_at(truth, start + index->from); f <= last; f++)
+        for (size_t i = f->first_block; i < f->first_block + f->blocks; i++) {
+            const tpcd_true_block *block = &truth->blocks.items[i];
+            if (block->sector == (uint64_t)sector && !add_block(index, block, f->start - start))
+                return false;
+        }
     for (size_t i = 1; i < index->cells.count; i++)
         if (index->cells.items[i].key < index->cells.items[i - 1].key) {
             qsort(index->cells.items, index->cells.count, sizeof(cell), by_key);

@@ -60,7 +60,9 @@ static bool note_frame(tpcd_truth *t, const tpcd_frame_address *address, tpcd_er
         return tpcd_fail(error, "the truth has runs %" PRIu64 " and %" PRIu64 "; give one", t->run,
                          address->run);
     t->run = address->run;
-    for (size_t i = t->frames.count; i-- > 0;)
+    const bool is_latest = address->frame > t->latest_frame;
+    t->latest_frame = TPCD_MAX(t->latest_frame, address->frame);
+    for (size_t i = t->frames.count; !is_latest && i-- > 0;)
         if (t->frames.items[i].frame == address->frame)
             return t->frames.items[i].bins == address->bins ||
                    tpcd_fail(error, "`bins` contradicts an earlier message of its frame");
@@ -70,7 +72,7 @@ static bool note_frame(tpcd_truth *t, const tpcd_frame_address *address, tpcd_er
         return tpcd_fail(error, "out of memory");
     }
     t->frames.items[t->frames.count++] =
-        (tpcd_true_frame){address->frame, address->bins, 0, digits};
+        (tpcd_true_frame){address->frame, address->bins, .digits_before = digits};
     return true;
 }
 
@@ -153,7 +155,8 @@ static void place_frames(tpcd_truth *t)
     }
     for (size_t i = 0; i < t->blocks.count; i++) {
         const tpcd_true_block *block = &t->blocks.items[i];
-        const tpcd_true_frame *f = tpcd_truth_frame(t, block->address.frame);
+        tpcd_true_frame *f = FIND(t->frames, &block->address.frame, by_frame);
+        f->first_block = f->blocks++ ? f->first_block : i;
         for (size_t k = 0; k < block->count; k++) {
             const tpcd_any_digit digit =
                 tpcd_digit_in(block->digits + k * sizeof(tpcd_digit), block->wide);

@@ -30,6 +30,7 @@ typedef struct {
     uint64_t frame, bins;
     double start;
     uint64_t *digits_before; /* by bin, and one more */
+    size_t first_block, blocks;
 } tpcd_true_frame;
 
 /* One message of digits, with its labels. Both lie at any alignment. */
@@ -42,7 +43,7 @@ typedef struct {
 } tpcd_true_block;
 
 typedef struct {
-    uint64_t run;
+    uint64_t run, latest_frame;
     TPCD_ARRAY(tpcd_true_frame) frames;         /* in order */
     TPCD_ARRAY(tpcd_true_block) blocks;         /* by frame, sector and part */
     TPCD_ARRAY(tpcd_true_particle) particles;   /* by id */
