@@ -81,6 +81,9 @@ tpcd_error tpcd_inputs_name(tpcd_paths paths)
     return name;
 }
 
+/* A small frame's message has a hundred spans, and a write for each costs as much as its tracks. */
+enum { GREATEST_GATHERED_BYTES = 32 << 10 };
+
 struct tpcd_writer {
     const char *name;
     int descriptor;
@@ -160,6 +163,11 @@ static int write_and_free(const tpcd_writer *writer, const uint8_t *data, size_t
  * has no holes if the program is killed. Returns 0 or an errno. */
 static int write_spans(const tpcd_writer *writer, const tpcd_outgoing *message)
 {
+    uint8_t gathered[GREATEST_GATHERED_BYTES];
+    if (message->size <= sizeof gathered) {
+        tpcd_outgoing_copy(message, gathered);
+        return write_all(writer, gathered, message->size, 0);
+    }
     /* Only for speed: the writes then need not book their blocks one by one. */
     if (writer->seekable && message->size >= LEAST_RESERVED_BYTES)
         (void)fallocate(writer->descriptor, FALLOC_FL_KEEP_SIZE, writer->written,
