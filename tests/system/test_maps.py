@@ -207,3 +207,21 @@ def test_a_large_frame_is_sampled_and_its_hot_pad_is_named(start_node, result):
     assert (stats["hot_pads"], stats["sector_hot_pads"][9]) == ([[9, 5, 20]], 1)
     wait_for(lambda: node.get("/event")[0] == 200)
     assert re.search(r"<title>Latest event: 1 in [2-9] tracks, 1 in [2-9]", node.get("/event")[1])
+
+
+def test_the_live_event_has_the_decays_of_its_tracks(start_node, decays):
+    clusters, tracks = unpack(decays[1].read_bytes())[:2]
+    node = start_node("--http", 0)
+    node.send([clusters])
+    wait_for(lambda: node.get("/event")[0] == 200)
+    scene = json.loads(re.search(r'json">(.*?)</script>', node.get("/event")[1], re.S)[1])
+    stride, qpt = tracks["count"] // 1000 + 1, column(tracks, "qpt")
+    assert stride > 1
+    for table, names in [
+        ("kinks", ("kink_mother", "kink_daughter")),
+        ("v0s", ("v0_positive", "v0_negative")),
+    ]:
+        pairs = np.stack([np.frombuffer(tracks[name], "<u4") for name in names], 1)
+        shown = [[scene["tracks"][int(track)][2] for track in row[:2]] for row in scene[table]]
+        assert len(shown) > 2
+        assert shown == pytest.approx(qpt[pairs[pairs[:, 0] % stride == 0]], rel=1e-5)

@@ -19,12 +19,16 @@ static tpcd_event_track track_at(const tpcd_tracks *table, size_t index)
     return record;
 }
 
-static tpcd_event_collision collision_at(const tpcd_collisions *table, size_t index)
-{
-    tpcd_event_collision record;
-    TPCD_COLLISION_COLUMNS(COPY_SIDE_COLUMN, )
-    return record;
-}
+#define DEFINE_ROW_AT(table_type, row, COLUMNS)                                                    \
+    static tpcd_event_##row row##_at(const tpcd_##table_type *table, size_t index)                 \
+    {                                                                                              \
+        tpcd_event_##row record;                                                                   \
+        COLUMNS(COPY_SIDE_COLUMN, )                                                                \
+        return record;                                                                             \
+    }
+DEFINE_ROW_AT(collisions, collision, TPCD_COLLISION_COLUMNS)
+DEFINE_ROW_AT(kinks, kink, TPCD_KINK_COLUMNS)
+DEFINE_ROW_AT(v0s, v0, TPCD_V0_COLUMNS)
 
 static bool add_track(tpcd_frame_sample *sample, const tpcd_result *result, size_t index)
 {
@@ -47,6 +51,34 @@ static bool add_track(tpcd_frame_sample *sample, const tpcd_result *result, size
     return true;
 }
 
+/* Changes a track's position in the result to that in the sample, which takes it if need be. */
+static bool bring_track(tpcd_frame_sample *sample, const tpcd_result *result, uint32_t *track)
+{
+    const uint32_t index = *track, stride = (uint32_t)sample->track_stride;
+    const bool is_there = index % stride == 0;
+    *track = is_there ? index / stride : (uint32_t)sample->event.tracks.count;
+    return is_there || add_track(sample, result, index);
+}
+
+/* The kinks and V0s whose first track is in the sample, each with its other track. */
+static bool add_decays(tpcd_frame_sample *sample, const tpcd_result *result)
+{
+    tpcd_event *e = &sample->event;
+#define ADD_DECAYS(table, row, one, other)                                                         \
+    for (size_t i = 0; i < result->table.count; i++) {                                             \
+        if (result->table.one[i] % sample->track_stride != 0)                                      \
+            continue;                                                                              \
+        tpcd_event_##row decay = row##_at(&result->table, i);                                      \
+        if (!TPCD_RESERVE(e->table, 1) || !bring_track(sample, result, &decay.one) ||              \
+            !bring_track(sample, result, &decay.other))                                            \
+            return false;                                                                          \
+        e->table.items[e->table.count++] = decay;                                                  \
+    }
+    ADD_DECAYS(kinks, kink, mother, daughter)
+    ADD_DECAYS(v0s, v0, positive, negative)
+    return true;
+}
+
 bool tpcd_frame_sample_take(tpcd_frame_sample *sample, const tpcd_header *header,
                             const tpcd_config *config, const tpcd_result *result)
 {
@@ -59,6 +91,7 @@ bool tpcd_frame_sample_take(tpcd_frame_sample *sample, const tpcd_header *header
     for (int sector = 0; sector < tpcd_config_sectors(config); sector++)
         e->missing_sectors += header->missing[sector];
     e->clusters.count = e->tracks.count = e->members.count = e->collisions.count = 0;
+    e->kinks.count = e->v0s.count = 0;
     if (!TPCD_RESERVE(e->clusters, result->clusters.count / stride + 1) ||
         !TPCD_RESERVE(e->collisions, result->collisions.count))
         return false;
@@ -72,5 +105,5 @@ bool tpcd_frame_sample_take(tpcd_frame_sample *sample, const tpcd_header *header
          i += sample->track_stride)
         if (!add_track(sample, result, i))
             return false;
-    return true;
+    return !result->tracks.cluster || add_decays(sample, result);
 }
