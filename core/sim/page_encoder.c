@@ -105,12 +105,15 @@ static bool visit_digits(const sorting *s, tpcd_error *error)
 {
     for (size_t p = 0; p < s->frame->piece_count; p++) {
         const tpcd_piece *piece = &s->frame->pieces[p];
-        if (piece->sector == s->sector && piece->encoding != TPCD_ENCODING_PLAIN)
+        if (piece->sector == s->sector && piece->encoding == TPCD_ENCODING_PAGES)
             return tpcd_fail(error, "sector %u is in raw pages already", s->sector);
         for (size_t i = 0; piece->sector == s->sector && i < piece->count; i++) {
-            tpcd_digit d;
-            memcpy(&d, (const char *)piece->digits + i * sizeof d, sizeof d);
-            const route r = s->encoder->routes[d.row][d.pad];
+            const tpcd_any_digit d =
+                tpcd_digit_in((const char *)piece->digits + i * sizeof(tpcd_digit),
+                              piece->encoding == TPCD_ENCODING_WIDE);
+            const route r = d.row < TPCD_MAX_ROWS && d.pad < TPCD_MAX_PADS
+                                ? s->encoder->routes[d.row][d.pad]
+                                : (route){0};
             if (!r.exists || d.time >= s->frame->bins)
                 return tpcd_fail(error,
                                  "sector %u: the digit at time %u, row %u, pad %u lies outside the "

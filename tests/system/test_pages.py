@@ -53,6 +53,17 @@ def test_pages_give_the_bytes_of_plain_digits(tpcd, coarse, expected, wired, num
     assert but_checksum(tpcd.reco(messages, *keys).stdout) == but_checksum(expected)
 
 
+def test_wide_digits_give_the_same_pages(tpcd):
+    def frame(*cell):
+        wide = {**digits(0, 0, []), "encoding": "wide", "data": struct.pack("<4H", *cell)}
+        return [wide, *empty_frame()[1:]]
+
+    plain = [digits(0, 0, [(1, 2, 3, 96)]), *empty_frame()[1:]]
+    assert to_pages(tpcd, frame(1, 2, 3, 96), "--format", 2) == to_pages(tpcd, plain, "--format", 2)
+    done = tpcd("pages", "-", "-o", "-", "--format", 2, input=pack(frame(1, 2, 259, 96)), status=1)
+    assert "pad 259 lies outside" in done.stderr
+
+
 def test_the_strict_back_end_agrees(tpcd, tpcd_strict, coarse, expected, wired):
     messages = to_pages(tpcd, coarse, "--format", 4, *wired)
     output = tpcd_strict.reco(messages, "--backend", "cuda", *wired).stdout
