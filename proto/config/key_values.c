@@ -135,6 +135,11 @@ static bool set_sector_angle(tpcd_key k, float *field, const char *text, tpcd_er
     *field = TPCD_HALF_A_SECTOR;
     k.kind = TPCD_KEY_float;
     k.least = -k.greatest;
+    static const char *const short_units[] = {"deg", "\u00b0"};
+    for (size_t i = 0; i < TPCD_LENGTH(short_units); i++) {
+        const char *unit = strstr(text, short_units[i]);
+        k.unit = unit && strcmp(unit, short_units[i]) == 0 ? short_units[i] : k.unit;
+    }
     return strcasecmp(text, "auto") == 0 || set_number(&k, field, text, error);
 }
 

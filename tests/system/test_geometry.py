@@ -123,6 +123,9 @@ def test_the_printed_geometry_reads_back(tpcd):
     assert keys_of(printed)["detector.regions"] == "10 25 1 0.3 0.5, 20 35 1 0.3"
     assert tpcd("config", "--config", "-", input=printed).stdout == printed
     assert keys_of(tpcd("config").stdout)["detector.first_sector_angle"] == "auto"
+    for typed in ("15°", "15 deg", "15 degrees"):
+        printed = tpcd("config", f"--set=detector.first_sector_angle={typed}").stdout
+        assert keys_of(printed)["detector.first_sector_angle"] == "15"
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@
 #include "daemon/tools/qa/matching.h"
 
 static const double MM_PER_CM = 10, MEV_PER_GEV = 1000;
-static const double LEAST_ROWS_SHARE = 40.0 / 70; /* of those that a primary needs */
 
 static const tpcd_true_particle *particle_of(const tpcd_matching *m, const tpcd_match *match)
 {
@@ -85,7 +84,7 @@ void tpcd_match_decays(const tpcd_matching *m, const tpcd_event *event, const tp
 static bool should_be_found(const tpcd_matching *m, const tpcd_true_particle *p)
 {
     return p->pt > m->cuts->min_pt && fabsf(p->eta) < m->cuts->max_eta &&
-           p->rows >= round(LEAST_ROWS_SHARE * (double)m->cuts->min_rows) &&
+           p->rows >= tpcd_qa_least_short_rows(m->cuts) &&
            tpcd_matching_covers(m, p->start + p->time0, p->start + p->last_time);
 }
 

@@ -162,7 +162,7 @@ static void add_primary(const tpcd_matching *m, const verdict *v)
 
 void tpcd_score_particles(const tpcd_matching *m)
 {
-    const double forward_eta = 0.5, short_share = 40.0 / 70;
+    const double forward_eta = 0.5;
     const tpcd_qa_cuts *cuts = m->cuts;
     charges pions = {0}, heavy = {0};
     for (size_t i = 0; i < m->truth->particles.count; i++) {
@@ -175,7 +175,7 @@ void tpcd_score_particles(const tpcd_matching *m)
                                 p->pt * cosh((double)p->eta), NAN}};
         if (v.fate->finding.tracks)
             tpcd_report_add(m->report, TPCD_FIGURE_fakes, 0, &v.place);
-        if (!(p->pt > cuts->min_pt) || p->rows < round(short_share * (double)cuts->min_rows) ||
+        if (!(p->pt > cuts->min_pt) || p->rows < tpcd_qa_least_short_rows(cuts) ||
             !tpcd_matching_covers(m, p->start + p->time0, v.last + END_MARGIN_BINS))
             continue;
         const bool central = fabsf(p->eta) < cuts->max_eta;

@@ -15,6 +15,12 @@ void tpcd_qa_complete_cuts(tpcd_qa_cuts *cuts, const tpcd_conditions *conditions
             (uint64_t)fmax(round(row_share * conditions->rows), (double)cuts->min_clusters);
 }
 
+double tpcd_qa_least_short_rows(const tpcd_qa_cuts *cuts)
+{
+    const double share = 40.0 / 70; /* of those that a central primary needs */
+    return round(share * (double)cuts->min_rows);
+}
+
 tpcd_place tpcd_place_of_track(const tpcd_event_track *track)
 {
     const double pt = tpcd_event_track_pt(track);

@@ -15,6 +15,8 @@ typedef struct {
 
 /* Gives the cuts that are 0 the values that suit the detector. */
 void tpcd_qa_complete_cuts(tpcd_qa_cuts *cuts, const tpcd_conditions *conditions);
+/* The rows that a secondary or a forward particle must cross. */
+double tpcd_qa_least_short_rows(const tpcd_qa_cuts *cuts);
 
 tpcd_place tpcd_place_of_track(const tpcd_event_track *track);
 
