@@ -68,6 +68,7 @@ static void queue_tracks(tpcd_batch_slot *slot, const tpcd_device_clusters *clus
     tpcd_work *work = &slot->work;
     tpcd_result *result = &slot->run->result;
     const bool given = work->frame->given_tracks != NULL;
+    work->first_time = clusters->first_time;
     slot->conditions = tpcd_open_conditions(work, clusters->first_time, clusters->last_time);
     tpcd_tracking t = {.hits = tpcd_make_hits(work, clusters)};
     tpcd_hit_lists segments = {0};

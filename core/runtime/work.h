@@ -60,6 +60,7 @@ typedef struct tpcd_work {
     bool keeps_digests, keeps_time;
 
     const tpcd_frame *frame;
+    float first_time; /* where the clusters begin, in bins: before 0 if some are borrowed */
     tpcd_device_counts counts;
     tpcd_measurements measured;
     uint32_t *counters; /* device: by tpcd_counter; added to the measured ones at the end */

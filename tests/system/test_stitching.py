@@ -59,6 +59,16 @@ def test_each_track_comes_once_and_whole(tpcd, frames, stitched):
     assert share_whole(tpcd.reco(in_order(frames, range(FRAMES))).stdout) < 0.6
 
 
+def test_tracks_name_a_collision_of_an_earlier_frame_as_often_as_in_one_piece(tpcd):
+    def tracks_with_a_collision(bins, frames):
+        stream = ["--system", "pp", "--rate", 5e4, "--dndeta", 20, "--noise", 0, "-o", "-"]
+        digits = tpcd("sim", *stream, "--bins", bins, "--frames", frames).stdout
+        results = of_type(unpack(tpcd.reco([digits], STITCH).stdout), "tracks")
+        return sum((column(m, "collision") >= 0).sum() for m in results)
+
+    assert tracks_with_a_collision(400, 3) > 0.9 * tracks_with_a_collision(1200, 1) > 200
+
+
 def test_borrowed_clusters_are_marked_and_count_from_the_frames_start(tpcd, frames, stitched):
     alone = of_type(unpack(tpcd.reco(in_order(frames, [3, 4])).stdout), "clusters")
     clusters = of_type(unpack(stitched), "clusters")[4]

@@ -14,7 +14,8 @@ static tpcd_estimate_args estimate_t0(tpcd_work *work, const tpcd_legs *legs,
                                      TPCD_TAKE(work, scratch, uint64_t, count),
                                      TPCD_TAKE(work, scratch, uint32_t, count),
                                      NULL,
-                                     work->frame->triggered};
+                                     work->frame->triggered,
+                                     work->first_time};
     TPCD_LAUNCH_ON(work, estimate_t0, &args, chains->count);
     return args;
 }

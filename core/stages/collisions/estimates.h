@@ -36,6 +36,7 @@ typedef struct {
     uint32_t *order;            /* the keys' tracks */
     tpcd_t0_estimate *sorted;   /* in that order */
     bool triggered;
+    float first_time; /* where the clusters begin, in bins */
 } tpcd_estimate_args;
 
 enum { TPCD_SIDES = 2, TPCD_ESTIMATE_KEY_BITS = TPCD_KEY_TIME_BITS + 2 };
@@ -54,7 +55,8 @@ TPCD_INLINE float tpcd_coarse_drift_bins(const tpcd_detector *d)
 
 /* The signal from the end plate does not drift, so T is its arrival plus a full drift. A row that
  * is crossed only in part still gives a hit, so the plate lies only a little beyond the last. */
-TPCD_FN float tpcd_exit_lag(const tpcd_detector *d, const tpcd_fit *fit, bool crosses)
+TPCD_FN float tpcd_exit_lag(const tpcd_detector *d, const tpcd_fit *fit, bool crosses,
+                            float first_time)
 {
     const tpcd_state *s = &fit->state[TPCD_OUTER];
     const float side = tpcd_side_of(d, s->sector);
@@ -62,7 +64,7 @@ TPCD_FN float tpcd_exit_lag(const tpcd_detector *d, const tpcd_fit *fit, bool cr
         return 0;
     if (side * s->tgl < tpcd_collision_parameters.exit_min_tgl ||
         fit->row[TPCD_OUTER] >= d->rows - tpcd_collision_parameters.exit_outer_rows ||
-        tpcd_state_arrival(d, s) < tpcd_collision_parameters.exit_frame_margin_bins)
+        tpcd_state_arrival(d, s) < first_time + tpcd_collision_parameters.exit_frame_margin_bins)
         return TPCD_NO_EXIT;
     const float z_per_row =
         d->row_pitch[fit->row[TPCD_OUTER]] * s->tgl / sqrtf(1 - s->snp * s->snp);
@@ -131,7 +133,7 @@ TPCD_FN void tpcd_estimate_t0(const tpcd_estimate_args *a, uint32_t first, uint3
             .lag = TPCD_LANE(to_beam.lag, lane),
             .variance = vm_lane(points, lane) ? TPCD_LANE(variance, lane) : 0,
             .halo = TPCD_LANE(halo, lane),
-            .exit_lag = tpcd_exit_lag(d, fit, crosses),
+            .exit_lag = tpcd_exit_lag(d, fit, crosses, a->first_time),
             .dca = TPCD_LANE(dca, lane),
             .dca_variance = TPCD_LANE(dca_variance, lane),
             .normal_x = TPCD_LANE(global_x, lane),
