@@ -205,7 +205,7 @@ TPCD_INLINE void vf_gather_four(const float *table, vi index, vf *values)
 
 TPCD_INLINE void vf_load_fours(const float *first, uint32_t apart, vf *values)
 {
-#define TPCD_PLACE(lane) (lane) * apart
+#define TPCD_PLACE(lane) ((lane)*apart)
     const uint32_t at[TPCD_LANES] = TPCD_ALL_LANES(TPCD_PLACE);
 #undef TPCD_PLACE
     tpcd_transpose_fours(first, at, values);

@@ -178,7 +178,7 @@ TPCD_FN void tpcd_add_map_errors(const tpcd_publish_args *a, uint32_t first, uin
     const vm matters[TPCD_MAP_CAUSES] = {
         live & vf_above(sigma_bins, tpcd_fit_parameters.refit_above_shift_bins),
         live & vm_all(d->config.distortion_scale_error > 0)};
-    if (!vm_any(matters[TPCD_BY_TIME] | matters[TPCD_BY_SCALE]))
+    if (!d->correction || !vm_any(matters[TPCD_BY_TIME] | matters[TPCD_BY_SCALE]))
         return;
     tpcd_track end[TPCD_ENDS];
     const vf mass = tpcd_load_published_ends(a, index, live, end);

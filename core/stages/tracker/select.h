@@ -39,7 +39,7 @@ typedef struct {
 /* The places of a stretch's foreign hits, counted from its start. */
 typedef struct {
     uint32_t count;
-    uint8_t place[TPCD_MAX_ROWS + 1];
+    uint8_t place[TPCD_MAX_ROWS];
 } tpcd_foreign_hits;
 
 static_assert(TPCD_MAX_ROWS <= UINT8_MAX + 1, "a place in a stretch is a byte");
@@ -60,11 +60,9 @@ TPCD_INLINE void tpcd_find_foreign_hits(tpcd_ownership o, tpcd_stretch whole, co
             foreign->place[contested++] = (uint8_t)place;
         }
     }
-    TPCD_LOADS_AHEAD
-    for (uint32_t i = 0; i < contested; i++) {
-        const uint8_t place = foreign->place[count] = foreign->place[i];
-        count += o.weight[hit[place]] > whole.weight;
-    }
+    for (uint32_t i = 0; i < contested; i++)
+        if (o.weight[hit[foreign->place[i]]] > whole.weight)
+            foreign->place[count++] = foreign->place[i];
     foreign->count = count;
 }
 
