@@ -119,7 +119,7 @@ TPCD_INLINE void vf_gather_four_unaligned(const float *table, vi index, vf *valu
 #endif
 }
 
-/* The lanes of that batch whose items come before `count`. */
+/* Of a batch that starts at `first`, the lanes whose items come before `count`. */
 TPCD_INLINE vm vm_before(uint32_t first, uint32_t count)
 {
     vm live;
