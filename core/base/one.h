@@ -48,8 +48,6 @@ TPCD_INLINE vf vf_gather(const float *table, vi index) { return table[index]; }
 TPCD_INLINE vi vi_gather(const uint32_t *table, vi index) { return (int32_t)table[index]; }
 TPCD_INLINE vi vi_gather_bytes(const uint8_t *table, vi index) { return table[index]; }
 TPCD_INLINE void vi_prefetch(const uint32_t *table, vi index) { TPCD_PREFETCH(table, index); }
-/* Each lane has its own table. */
-TPCD_INLINE void vi_scatter_each(uint32_t *const *table, vi index, vi value, vm wanted) { if (wanted) (*table)[index] = (uint32_t)value; }
 /* clang-format on */
 
 /* From a table with four values at each index. It must be aligned to 16 bytes, so that a GPU reads

@@ -109,21 +109,6 @@ TPCD_INLINE void vi_prefetch(const uint32_t *table, vi index)
         TPCD_PREFETCH(table, i.at[lane]);
 }
 
-TPCD_INLINE void vi_scatter_each(uint32_t *const *table, vi index, vi value, vm wanted)
-{
-    tpcd_indices i, values;
-    tpcd_spill(&i, index);
-    tpcd_spill(&values, value);
-    uint32_t unwanted;
-#pragma GCC unroll 16
-    TPCD_EACH_LANE (lane) { /* with no branch, since nothing predicts which lanes are wanted */
-        const uintptr_t place = (uintptr_t)table[lane] + i.at[lane] * sizeof unwanted;
-        uintptr_t to = vm_bits(wanted) >> lane & 1 ? place : (uintptr_t)&unwanted;
-        __asm__("" : "+r"(to) : "r"(place));
-        *(uint32_t *)to = values.at[lane]; /* NOLINT(performance-no-int-to-ptr) */
-    }
-}
-
 #if TPCD_LANES == 16 && defined(__AVX512F__)
 #define TPCD_WIDE(operation) _mm512_##operation
 typedef __m512i tpcd_raw;

@@ -279,10 +279,26 @@ TPCD_INLINE tpcd_cell_spans tpcd_place_windows(const tpcd_hits *h, tpcd_windows 
     return cells;
 }
 
-TPCD_INLINE void tpcd_read_hit_ranges(const tpcd_hits *h, tpcd_windows *w, tpcd_cell_spans cells)
+TPCD_INLINE void tpcd_prefetch_cells(const tpcd_hits *h, tpcd_cell_spans cells)
 {
-    w->begin = vi_gather(h->grid, cells.first);
-    w->count = vi_gather(h->grid, cells.end) - w->begin;
+    vi_prefetch(h->grid, cells.first);
+    vi_prefetch(h->grid, cells.end);
+}
+
+/* Also starts to fetch the hits. */
+TPCD_INLINE void tpcd_read_hit_ranges(const tpcd_hits *h, tpcd_windows *w,
+                                      const tpcd_cell_spans *cells)
+{
+    const uint32_t *grid = h->grid, *packed = h->packed;
+    TPCD_UNROLLED
+    TPCD_EACH_LANE (lane) {
+        const uint32_t begin = grid[(uint32_t)TPCD_LANE(cells->first, lane)];
+        const uint32_t end = grid[(uint32_t)TPCD_LANE(cells->end, lane)];
+        TPCD_PREFETCH(packed, begin);
+        TPCD_PREFETCH(packed + TPCD_FIRST_LOOK_HITS - 1, begin);
+        TPCD_LANE(w->begin, lane) = (int32_t)begin;
+        TPCD_LANE(w->count, lane) = (int32_t)(end - begin);
+    }
 }
 
 TPCD_INLINE tpcd_search_window tpcd_window_in_lane(const tpcd_windows *w, int lane)
@@ -305,11 +321,18 @@ TPCD_INLINE void tpcd_shorten_hit_range(const tpcd_hits *h, tpcd_windows *w, int
     TPCD_LANE(w->count, lane) = (int32_t)(range.end - range.begin);
 }
 
-TPCD_INLINE int32_t tpcd_nearest_in_lane(const tpcd_hits *h, tpcd_windows *w, int lane)
+/* tpcd_nearest in those `lanes`, whose long ranges are narrowed. */
+TPCD_INLINE vi tpcd_search_singly(const tpcd_hits *h, tpcd_windows *w, vm lanes, vi of_others)
 {
-    tpcd_shorten_hit_range(h, w, lane);
-    return (int32_t)tpcd_nearest(h->packed + (uint32_t)TPCD_LANE(w->begin, lane),
-                                 (uint32_t)TPCD_LANE(w->count, lane), tpcd_window_in_lane(w, lane));
+    vi nearest = of_others;
+    TPCD_EACH_LANE_OF (lanes, lane) {
+        tpcd_shorten_hit_range(h, w, lane);
+        const uint32_t own =
+            tpcd_nearest(h->packed + (uint32_t)TPCD_LANE(w->begin, lane),
+                         (uint32_t)TPCD_LANE(w->count, lane), tpcd_window_in_lane(w, lane));
+        nearest = vi_select(vm_of_lane(lane), vi_all((int32_t)own), nearest);
+    }
+    return nearest;
 }
 
 TPCD_INLINE vm tpcd_is_in_window(vi nearest)
@@ -346,9 +369,12 @@ TPCD_INLINE vi tpcd_first_look(const uint32_t *packed, tpcd_search_window window
 
 /* tpcd_nearest in each lane, but with no hit in the window the place may lie just beyond the range.
  * The first look pays no heed to the range's end: what follows is seldom in the window, and a lane
- * in which it is searches again. Long ranges are narrowed. */
+ * in which it is searches again. Long ranges come first, where a mispredicted branch costs least.
+ */
 TPCD_INLINE vi tpcd_nearest_in_each(const tpcd_hits *h, tpcd_windows *w)
 {
+    const vm is_long = vi_lt(vi_all(TPCD_FIRST_LOOK_HITS), w->count);
+    const vi of_long = tpcd_search_singly(h, w, is_long, vi_all(0));
     vi seen[TPCD_LANES];
     tpcd_indices begin, centre, scale;
     tpcd_spill(&begin, w->begin);
@@ -358,22 +384,17 @@ TPCD_INLINE vi tpcd_nearest_in_each(const tpcd_hits *h, tpcd_windows *w)
     TPCD_EACH_LANE (lane)
         seen[lane] = tpcd_first_look(h->packed + begin.at[lane],
                                      (tpcd_search_window){centre.at[lane], scale.at[lane]});
-    vi nearest = vi_least_of_each(seen);
+    const vi nearest = vi_select(is_long, of_long, vi_least_of_each(seen));
     const vm strayed =
         tpcd_is_in_window(nearest) & vm_not(vi_lt(tpcd_places_in_ranges(nearest), w->count));
-    TPCD_EACH_LANE_OF (strayed | vi_lt(vi_all(TPCD_FIRST_LOOK_HITS), w->count), lane)
-        nearest = vi_select(vm_of_lane(lane), vi_all(tpcd_nearest_in_lane(h, w, lane)), nearest);
-    return nearest;
+    return tpcd_search_singly(h, w, strayed, nearest);
 }
 
 #else
 
 TPCD_INLINE vi tpcd_nearest_in_each(const tpcd_hits *h, tpcd_windows *w)
 {
-    vi nearest = vi_all(0);
-    TPCD_EACH_LANE (lane)
-        TPCD_LANE(nearest, lane) = tpcd_nearest_in_lane(h, w, lane);
-    return nearest;
+    return tpcd_search_singly(h, w, vm_all(true), vi_all(0));
 }
 
 #endif

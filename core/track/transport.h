@@ -65,13 +65,21 @@ TPCD_INLINE vf tpcd_arc_over(vf dx, vf turn, vf c_sum)
     return (dx + dx) * above / (c_sum * below);
 }
 
-/* Moves along the helix to the plane `x`. With s = sin φ, c = cos φ and the curvature κ:
+/* What the covariance needs of a step. A_B is the derivative of the new A by the old B. */
+typedef struct {
+    vf arc, y_s, y_q, s_q;
+    vf cosines; /* the product of cos φ before and after */
+    vm moved;
+} tpcd_step;
+
+/* Moves the five parameters along the helix to the plane `x`. With s = sin φ, c = cos φ and the
+ * curvature κ:
  *
  *   s₁ = s₀ + κ Δx      Δy = Δx (s₀ + s₁) / (c₀ + c₁)      Δz = tgl arc
  *
  * Fails where |snp| would pass `max_snp` on the way. */
-TPCD_INLINE vm tpcd_transport(const tpcd_detector *d, tpcd_track *t, const tpcd_material *m, vf x,
-                              float max_snp, vm wanted)
+TPCD_INLINE tpcd_step tpcd_move_on_helix(const tpcd_detector *d, tpcd_track *t,
+                                         const tpcd_material *m, vf x, float max_snp, vm wanted)
 {
     const vf curvature = t->qpt * d->curvature_per_qpt, s0 = t->snp;
     const vm moved = wanted & vf_below(vf_abs(vf_fma(curvature, x - t->x, s0)), max_snp);
@@ -87,9 +95,17 @@ TPCD_INLINE vm tpcd_transport(const tpcd_detector *d, tpcd_track *t, const tpcd_
     t->snp = s1;
     t->qpt = vf_fma(arc, m->qpt_growth, t->qpt);
 
-    /* A_B is the derivative of the new A by the old B. */
-    const vf y_s = dx * vf_fma(s0, s1, 1.0F + c01) * inverse;
-    const vf s_q = dx * d->curvature_per_qpt, y_q = y_s * c0 * s_q * per_c_sum;
+    const vf y_s = dx * vf_fma(s0, s1, 1.0F + c01) * inverse, s_q = dx * d->curvature_per_qpt;
+    const tpcd_step step = {arc, y_s, y_s * c0 * s_q * per_c_sum, s_q, c01, moved};
+    return step;
+}
+
+/* Carries the covariance over a step that the parameters have made, and corrects for a field map.
+ */
+TPCD_INLINE void tpcd_finish_step(const tpcd_detector *d, tpcd_track *t, const tpcd_material *m,
+                                  const tpcd_step *step)
+{
+    const vf arc = step->arc, y_s = step->y_s, y_q = step->y_q, s_q = step->s_q;
     const vf yy = vf_fma(y_q, t->cyq, vf_fma(y_s, t->cys, t->cyy));
     const vf ys = vf_fma(y_q, t->csq, vf_fma(y_s, t->css, t->cys));
     const vf yq = vf_fma(y_q, t->cqq, vf_fma(y_s, t->csq, t->cyq));
@@ -97,7 +113,8 @@ TPCD_INLINE vm tpcd_transport(const tpcd_detector *d, tpcd_track *t, const tpcd_
 
     /* Scattering is spread evenly over the step. */
     const vf length = vf_abs(arc), third = vf_all(1.0F / 3), half = vf_all(0.5F);
-    const vf ss_noise = m->snp_variance * length * c01, tt_noise = m->tgl_variance * length;
+    const vf ss_noise = m->snp_variance * length * step->cosines;
+    const vf tt_noise = m->tgl_variance * length;
     const vf ys_noise = ss_noise * y_s, zt_noise = tt_noise * arc;
     t->cyy = vf_fma(y_q, yq, vf_fma(y_s, vf_fma(ys_noise, third, ys), yy));
     t->cys = vf_fma(s_q, yq, vf_fma(ys_noise, half, ys));
@@ -113,7 +130,14 @@ TPCD_INLINE vm tpcd_transport(const tpcd_detector *d, tpcd_track *t, const tpcd_
         tpcd_bend_by_map(d, &bent, arc, tpcd_track_parameters.max_snp);
         *t = bent;
     }
-    return moved;
+}
+
+TPCD_INLINE vm tpcd_transport(const tpcd_detector *d, tpcd_track *t, const tpcd_material *m, vf x,
+                              float max_snp, vm wanted)
+{
+    const tpcd_step step = tpcd_move_on_helix(d, t, m, x, max_snp, wanted);
+    tpcd_finish_step(d, t, m, &step);
+    return step.moved;
 }
 
 /* By how many sectors one frame is rotated from the other, from 0 up. Sides do not matter. */

@@ -9,7 +9,9 @@
 #include "core/stages/bundles/axes.h"
 #include "core/stages/bundles/offset.h"
 #include "core/stages/fit/dedx.h"
-#include "core/stages/tracker/follow.h"
+#include "core/stages/tracker/parameters.h"
+#include "core/stages/tracker/row_crossing.h"
+#include "core/track/nearest.h"
 
 enum { TPCD_Y, TPCD_Z, TPCD_COORDINATES };
 

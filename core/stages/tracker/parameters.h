@@ -8,6 +8,7 @@
 enum {
     TPCD_SEED_HITS = 5,            /* (empirical) */
     TPCD_SEED_MAX_NEIGHBOURS = 40, /* of a hit, on the row above (ALICE) */
+    TPCD_ROWS_PER_REFILL = 8,      /* then the material is renewed, and idle lanes get a track */
 };
 
 TPCD_PARAMETERS struct {
@@ -27,7 +28,7 @@ TPCD_PARAMETERS struct {
 
     float follow_mass_gev, follow_loss_uncertainty, follow_max_snp, window_hit_variance_cm2;
     float window_sigmas, window_max_cm;
-    int rows_per_refill, rows_per_distortion, distortion_iterations;
+    int rows_per_distortion, distortion_iterations;
     float distortion_settled_cm;
 
     float score_hit, score_per_chi2, score_per_cm2, score_max_area_cost, score_hole;
@@ -79,12 +80,11 @@ TPCD_PARAMETERS struct {
     .window_hit_variance_cm2 = 0.015F, /* a typical hit's, as none is chosen yet */
     .window_sigmas = 4,                /* half width; ALICE has 7 */
     .window_max_cm = 2,                /* half width; ALICE has √2 */
-    .rows_per_refill = 8,          /* then the material is renewed, and idle lanes get a track */
-    .rows_per_distortion = 4,      /* between lookups in the map */
-    .distortion_iterations = 4,    /* to invert the map with no good guess (bound) */
+    .rows_per_distortion = 4,          /* between lookups in the map */
+    .distortion_iterations = 4,        /* to invert the map with no good guess (bound) */
     .distortion_settled_cm = 0.5F, /* a smaller step is the last, since the next is far smaller */
 
-    /* The score, which stands in for a log likelihood ratio; follow.h has the formula
+    /* The score, which stands in for a log likelihood ratio; step.h has the formula
      * (empirical). */
     .score_hit = 2,
     .score_per_chi2 = 0.15F,

@@ -113,7 +113,7 @@ TPCD_INLINE tpcd_windows tpcd_seed_windows(const tpcd_seed_args *a, const tpcd_s
         &a->hits, &w, c->all_row + (place - TPCD_SEED_MIDDLE) * a->round.step,
         (u / r.pad_width + r.middle_pad) * TPCD_STEPS_PER_PAD,
         u_reach / r.pad_width * TPCD_STEPS_PER_PAD, c->origin, t, t_reach, wanted);
-    tpcd_read_hit_ranges(&a->hits, &w, cells);
+    tpcd_read_hit_ranges(&a->hits, &w, &cells);
     return w;
 }
 

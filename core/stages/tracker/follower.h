@@ -1,0 +1,132 @@
+/* A *follower* holds a track in each lane, with its own row and direction, while follow.h takes it
+ * from row to row. */
+#ifndef TPCD_CORE_STAGES_TRACKER_FOLLOWER_H
+#define TPCD_CORE_STAGES_TRACKER_FOLLOWER_H
+
+#include "core/stages/tracker/parameters.h"
+#include "core/stages/tracker/row_crossing.h"
+
+/* The distortion changes slowly along a track. So it is looked up only every few rows, ahead of the
+ * track, and is linear in the rows' x up to there. */
+typedef struct {
+    tpcd_shift at_x, per_cm;
+    vf x;
+} tpcd_distortion_line;
+
+/* A track in each lane, and its progress. It must start as zeros. */
+typedef struct {
+    tpcd_track track;
+    tpcd_material material;
+    tpcd_distortion_line distortion;
+    vi row, rows_left;
+    vi direction; /* 1 outward, -1 inward */
+    vf score;
+    vi hits;
+    vm active;
+    uint32_t *path[TPCD_LANES]; /* by row: gets the hit or TPCD_NO_HIT, also past the end */
+
+    /* The state at the hit with the highest score, or at the start while that score is 0. */
+    struct {
+        tpcd_track track;
+        vi row, hits;
+        vf score;
+    } best;
+    vm at_boundary; /* has reached its sector's boundary */
+} tpcd_follower;
+
+TPCD_INLINE tpcd_shift tpcd_distortion_on_line(const tpcd_distortion_line *line, vf x)
+{
+    return tpcd_shift_plus(line->at_x, x - line->x, line->per_cm);
+}
+
+/* Starts the lanes' lines anew at their rows, from a `guess` there. */
+TPCD_FN void tpcd_anchor_distortion(const tpcd_detector *d, tpcd_follower *f, vm lanes,
+                                    tpcd_shift guess)
+{
+    tpcd_distortion_line *line = &f->distortion;
+    const vi row = vi_where(lanes, f->row);
+    const vf x = vf_gather(d->row_x, row);
+    line->x = vf_select(lanes, x, line->x);
+    tpcd_take_shift(lanes, &line->per_cm, tpcd_no_shift());
+    for (int i = 0; i < tpcd_tracker_parameters.distortion_iterations && vm_any(lanes); i++) {
+        const tpcd_shift better = tpcd_distortion_on_row(d, &f->track, row, x, guess);
+        tpcd_take_shift(lanes, &line->at_x, better);
+        lanes = lanes & vf_above(tpcd_shift_size(tpcd_shift_plus(better, vf_all(-1), guess)),
+                                 tpcd_tracker_parameters.distortion_settled_cm);
+        guess = better;
+    }
+}
+
+/* Lets the lanes' lines run from their rows to the distortion a few rows on. */
+TPCD_FN void tpcd_aim_distortion(const tpcd_detector *d, tpcd_follower *f, vm lanes)
+{
+    tpcd_distortion_line *line = &f->distortion;
+    const vi row = vi_where(lanes, f->row), last = vi_all(d->rows - 1);
+    vi ahead = row + f->direction * tpcd_tracker_parameters.rows_per_distortion;
+    ahead = vi_where(vi_lt(vi_all(0), ahead), vi_select(vi_lt(ahead, last), ahead, last));
+    const vf x = vf_gather(d->row_x, row), far_x = vf_gather(d->row_x, ahead);
+    const tpcd_shift here = tpcd_distortion_on_line(line, x);
+    tpcd_table_place at =
+        tpcd_crossing_in_map(d, &f->track, ahead, far_x, tpcd_distortion_on_line(line, far_x));
+    const tpcd_shift there = tpcd_correction_in(d, at, f->track.time);
+    at.cell = at.cell + (ahead - row); /* for the next lookup */
+    tpcd_prefetch_correction(d, at);
+    tpcd_take_shift(lanes, &line->per_cm,
+                    tpcd_scaled(tpcd_shift_plus(there, vf_all(-1), here),
+                                vf_where(vi_ne(ahead, row), 1.0F / (far_x - x))));
+    tpcd_take_shift(lanes, &line->at_x, here);
+    line->x = vf_select(lanes, x, line->x);
+}
+
+/* The distortion and the chamber's alignment on a row at `x`. */
+TPCD_INLINE tpcd_shift tpcd_shift_on_row(const tpcd_detector *d, const tpcd_follower *f, vi row,
+                                         vf x)
+{
+    const tpcd_shift shift =
+        d->correction ? tpcd_distortion_on_line(&f->distortion, x) : tpcd_no_shift();
+    if (!d->alignment)
+        return shift;
+    return tpcd_shift_plus(shift, vf_all(1),
+                           tpcd_alignment_at(d, f->track.sector, row, f->track.y));
+}
+
+/* Takes the lanes that have left their sector to the same row of the next. */
+TPCD_FN vm tpcd_cross_boundary(const tpcd_detector *d, tpcd_follower *f, vi row, tpcd_shift *shift,
+                               vm outside)
+{
+    tpcd_track *t = &f->track;
+    const vf x = vf_gather(d->row_x, row);
+    outside = tpcd_rotate(d, t, tpcd_neighbour(d, t->sector, vf_gt(t->y, shift->y)), outside);
+    if (d->correction) {
+        tpcd_anchor_distortion(d, f, outside, *shift);
+        tpcd_aim_distortion(d, f, outside);
+    }
+    tpcd_take_shift(outside, shift, tpcd_shift_on_row(d, f, row, x));
+    return tpcd_transport(d, t, &f->material, tpcd_x_on_row(d, t, x, *shift),
+                          tpcd_tracker_parameters.follow_max_snp, outside);
+}
+
+/* Starts lanes from their `best` track and row, with a score of 0. Their `direction` and `path`
+ * must be set. */
+TPCD_FN void tpcd_start_pass(const tpcd_detector *d, tpcd_follower *f, vm lanes, vf inflation,
+                             vi max_rows)
+{
+    tpcd_track start = f->best.track;
+    tpcd_inflate(&start, inflation);
+    tpcd_copy_where(lanes, &f->track, &start);
+    tpcd_copy_where(lanes, &f->best.track, &start);
+    f->row = vi_select(lanes, f->best.row, f->row);
+    f->rows_left = vi_select(lanes, max_rows, f->rows_left);
+    const vm others = vm_not(lanes);
+    f->score = vf_where(others, f->score);
+    f->hits = vi_where(others, f->hits);
+    f->best.score = vf_where(others, f->best.score);
+    f->best.hits = vi_where(others, f->best.hits);
+    f->at_boundary = f->at_boundary & others;
+    lanes = lanes & vi_lt(vi_all(-1), f->row) & vi_lt(f->row, vi_all(d->rows));
+    f->active = f->active | lanes;
+    if (d->correction)
+        tpcd_anchor_distortion(d, f, lanes, tpcd_no_shift());
+}
+
+#endif
