@@ -42,6 +42,7 @@ TPCD_INLINE vi vf_bits(vf a) { return (int32_t)tpcd_float_bits(a); }
 TPCD_INLINE vf vf_from_bits(vi a) { return tpcd_bits_float((uint32_t)a); }
 
 TPCD_INLINE vf vf_load(const float *values) { return *values; }
+TPCD_INLINE vi vi_load(const uint32_t *values) { return (int32_t)*values; }
 TPCD_INLINE vi vi_load_bytes(const uint8_t *values) { return *values; }
 TPCD_INLINE void vi_store_where(vm mask, uint32_t *to, vi values) { if (mask) *to = (uint32_t)values; }
 TPCD_INLINE vf vf_gather(const float *table, vi index) { return table[index]; }

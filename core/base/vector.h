@@ -38,6 +38,7 @@ TPCD_INLINE vi vi_of(vf a) { return __builtin_convertvector(a, vi); }
 TPCD_INLINE vi vf_bits(vf a) { return (vi)a; }
 TPCD_INLINE vf vf_from_bits(vi a) { return (vf)a; }
 TPCD_INLINE vf vf_load(const float *values) { vf loaded; memcpy(&loaded, values, sizeof loaded); return loaded; }
+TPCD_INLINE vi vi_load(const uint32_t *values) { vi loaded; memcpy(&loaded, values, sizeof loaded); return loaded; }
 TPCD_INLINE vf vf_abs(vf a) { return (vf)((vi)a & INT32_MAX); }
 
 #if TPCD_LANES == 16 && defined(__AVX512F__)

@@ -236,13 +236,13 @@ TPCD_INLINE uint32_t tpcd_within(const uint32_t *packed, uint32_t count, tpcd_se
 
 #endif
 
-/* tpcd_within for the first 32 hits. */
-TPCD_INLINE uint32_t tpcd_within_32(const uint32_t *packed, uint32_t count,
-                                    tpcd_search_window window)
+/* tpcd_within for the first `most` hits, up to 32. */
+TPCD_INLINE uint32_t tpcd_within_first(const uint32_t *packed, uint32_t count,
+                                       tpcd_search_window window, uint32_t most)
 {
     uint32_t bits = 0;
     TPCD_UNROLLED
-    for (uint32_t i = 0; i < 32; i += TPCD_WITHIN_HITS)
+    for (uint32_t i = 0; i < most; i += TPCD_WITHIN_HITS)
         bits |= tpcd_within(packed + i, count - TPCD_MIN(count, i), window) << i;
     return bits;
 }

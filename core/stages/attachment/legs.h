@@ -47,20 +47,36 @@ TPCD_FN void tpcd_claim_on_turn(const tpcd_claim_args *a, uint32_t leg, tpcd_tea
                           link.turns > 0.5F, team);
 }
 
-/* A gap is one or more rows without a hit between two of the leg's hits. Lists the entries just
- * beyond each, starts to fetch the hits at their ends, and returns their number. */
+/* A gap is one or more rows without a hit between two of a leg's hits. Of the batch of entries from
+ * `first` on, these are the ones just beyond a gap. */
+TPCD_INLINE vm tpcd_beyond_gaps(const tpcd_hits *h, const uint32_t *hit, uint32_t first,
+                                uint32_t count)
+{
+    vm live;
+    const vi entry = vi_items(first, count, &live);
+    const bool whole = first + TPCD_LANES <= count;
+    const vi row = tpcd_places_of(h, whole ? vi_load(hit + first) : vi_gather(hit, entry));
+    const vi before =
+        tpcd_places_of(h, whole ? vi_load(hit + first - 1) : vi_gather(hit - 1, entry));
+    return live & vi_lt((before & 0xff) + 1, row & 0xff);
+}
+
+/* Lists the entries beyond gaps, starts to fetch the hits at their ends, and returns their number.
+ * The batches fill a word of bits first, which spares a CPU most branches. */
 TPCD_INLINE int tpcd_list_gaps(const tpcd_hits *h, const uint32_t *hit, uint32_t count,
                                tpcd_team team, uint16_t *gap)
 {
+    const uint32_t apart = team.members * TPCD_LANES;
     int gaps = 0;
-    for (uint32_t first = 1 + team.member * TPCD_LANES; first < count;
-         first += team.members * TPCD_LANES) {
-        vm live;
-        const vi entry = vi_items(first, count, &live);
-        const vi row = tpcd_places_of(h, vi_gather(hit, entry)) & 0xff;
-        const vi before = tpcd_places_of(h, vi_gather(hit - 1, entry)) & 0xff;
-        TPCD_EACH_LANE_OF (live &vi_lt(before + 1, row), lane) {
-            const uint32_t beyond = gap[gaps++] = (uint16_t)(first + (uint32_t)lane);
+    for (uint32_t first = 1 + team.member * TPCD_LANES; first < count;) {
+        const uint32_t start = first;
+        uint64_t bits = 0;
+        for (int shift = 0; shift < 64 && first < count; shift += TPCD_LANES, first += apart)
+            bits |= (uint64_t)vm_bits(tpcd_beyond_gaps(h, hit, first, count)) << shift;
+        for (; bits; bits &= bits - 1) {
+            const uint32_t bit = (uint32_t)tpcd_trailing_zeros64(bits);
+            const uint32_t beyond = start + bit / TPCD_LANES * apart + bit % TPCD_LANES;
+            gap[gaps++] = (uint16_t)beyond;
             for (uint32_t i = beyond - 1; i <= beyond; i++) {
                 TPCD_PREFETCH(h->clusters.pad, hit[i]);
                 TPCD_PREFETCH(h->clusters.time, hit[i]);

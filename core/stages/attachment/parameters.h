@@ -5,11 +5,7 @@
 
 #include "core/base/portable.h"
 
-/* These set the sizes of arrays, and change no result. */
-enum {
-    TPCD_QUEUED_SEARCHES = 32,   /* whose memory is fetched together */
-    TPCD_CLUSTERS_PER_ITEM = 64, /* that one item of settle.h handles */
-};
+enum { TPCD_CLUSTERS_PER_ITEM = 64 }; /* that one item of settle.h handles; changes no result */
 
 TPCD_PARAMETERS struct {
     float tube_cm, tube_per_arc, max_tube_cm;

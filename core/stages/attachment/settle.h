@@ -45,30 +45,69 @@ TPCD_INLINE uint32_t tpcd_claim_from_neighbour(const tpcd_hits *h, uint32_t hit,
                : 0;
 }
 
-/* The best claim among the fitted hits within the tube. Hits are in order of time, so those lie
- * just before and after it. Other threads change only the claims on free hits, which are
- * ignored here, so the result does not depend on their order. */
-TPCD_INLINE uint32_t tpcd_best_neighbour_claim(const tpcd_hits *h, uint32_t hit,
-                                               uint32_t time_scale)
+/* The hits beside one, which lie just before and after it, as hits are in order of time. */
+TPCD_INLINE uint32_t tpcd_first_neighbour(uint32_t hit)
 {
-    const uint32_t reach = TPCD_WITHIN_HITS, count = tpcd_counted(h->count);
-    const uint32_t begin = hit - TPCD_MIN(hit, reach), after = hit + 1;
-    const float pads =
-        tpcd_attachment_parameters.tube_cm / h->detector->pad_width[h->clusters.row[hit]];
-    const tpcd_search_window window = {
-        h->packed[hit], tpcd_scale_for(pads * TPCD_STEPS_PER_PAD) << 16 | time_scale};
-    uint32_t best = 0;
-    for (uint32_t bits = tpcd_within(h->packed + begin, hit - begin, window) |
-                         tpcd_within(h->packed + after, count - after, window) << (after - begin);
-         bits; bits &= bits - 1) {
-        const uint32_t claim =
-            tpcd_claim_from_neighbour(h, hit, begin + (uint32_t)tpcd_trailing_zeros(bits));
-        best = TPCD_MAX(best, claim);
-    }
-    return best;
+    return hit - TPCD_MIN(hit, (uint32_t)TPCD_WITHIN_HITS);
 }
 
-/* Whether the tube's time reaches further along the row than tpcd_best_neighbour_claim looks. */
+/* A bit for each of those, from the first on, whose packed hit lies within the tube. */
+TPCD_INLINE uint32_t tpcd_near_neighbours(const tpcd_hits *h, uint32_t hit, uint32_t scale)
+{
+    const uint32_t begin = tpcd_first_neighbour(hit), after = hit + 1;
+    const tpcd_search_window window = {h->packed[hit], scale};
+    return tpcd_within(h->packed + begin, hit - begin, window) |
+           tpcd_within(h->packed + after, tpcd_counted(h->count) - after, window)
+               << (after - begin);
+}
+
+/* Raises a free hit's claim to the best of its fitted `neighbours`, and returns whether that is its
+ * first. Other threads change only the claims on free hits, which are ignored here, so the result
+ * does not depend on their order. */
+TPCD_INLINE bool tpcd_adopt_neighbours_claim(const tpcd_hits *h, uint32_t hit, uint32_t neighbours)
+{
+    const uint32_t own = h->owner[hit];
+    uint32_t best = own;
+    do {
+        const uint32_t claim = tpcd_claim_from_neighbour(
+            h, hit, tpcd_first_neighbour(hit) + (uint32_t)tpcd_trailing_zeros(neighbours));
+        best = TPCD_MAX(best, claim);
+    } while (neighbours &= neighbours - 1);
+    tpcd_atomic_write(&h->owner[hit], best);
+    return !own & (best != 0);
+}
+
+/* Completes the claims on the free hits, which count from `begin`. Returns how many have one. */
+TPCD_INLINE uint32_t tpcd_claim_beside_tracks(const tpcd_hits *h, uint32_t begin,
+                                              const uint8_t *free_hit, uint32_t free_hits,
+                                              uint32_t time_scale)
+{
+    enum { NO_ROW = -1, HIT_SHIFT = 24 };
+    uint32_t with_neighbours[TPCD_CLUSTERS_PER_ITEM], listed = 0, count = 0, scale = 0;
+    int row = NO_ROW;
+    for (uint32_t i = 0; i < free_hits; i++) {
+        const uint32_t hit = begin + free_hit[i];
+        if (h->clusters.row[hit] != row) {
+            row = h->clusters.row[hit];
+            const float pads = tpcd_attachment_parameters.tube_cm / h->detector->pad_width[row];
+            scale = tpcd_scale_for(pads * TPCD_STEPS_PER_PAD) << 16 | time_scale;
+        }
+        const uint32_t neighbours = tpcd_near_neighbours(h, hit, scale);
+        count += h->owner[hit] != 0;
+        if (TPCD_LANES == 1) {
+            count += neighbours && tpcd_adopt_neighbours_claim(h, hit, neighbours);
+        } else { /* no branch here would be predicted */
+            with_neighbours[listed] = (uint32_t)free_hit[i] << HIT_SHIFT | neighbours;
+            listed += neighbours != 0;
+        }
+    }
+    for (uint32_t i = 0; i < listed; i++)
+        count += tpcd_adopt_neighbours_claim(h, begin + (with_neighbours[i] >> HIT_SHIFT),
+                                             with_neighbours[i] & ((1U << HIT_SHIFT) - 1));
+    return count;
+}
+
+/* Whether the tube's time reaches further along the row than tpcd_near_neighbours looks. */
 TPCD_INLINE bool tpcd_has_unseen_neighbours(const tpcd_hits *h, uint32_t hit, int32_t tube_steps)
 {
     const tpcd_clusters *c = &h->clusters;
@@ -110,19 +149,13 @@ TPCD_FN void tpcd_count_attached(const tpcd_settle_args *a, uint32_t item, tpcd_
     uint8_t free_hit[TPCD_CLUSTERS_PER_ITEM] = {0};
     const float tube_steps =
         tpcd_attachment_parameters.tube_cm / h->detector->cm_per_bin * h->steps_per_bin;
-    const uint32_t time_scale = tpcd_scale_for(tube_steps);
-    uint32_t free_hits = 0, count = 0, capped = 0;
+    uint32_t free_hits = 0, capped = 0;
     for (uint32_t i = team.member; i < size && h->detector->config.attach; i += team.members) {
         free_hit[free_hits] = (uint8_t)i;
         free_hits += h->owner[begin + i] <= TPCD_CLAIM_TRACK_MASK;
     }
-    for (uint32_t i = 0; i < free_hits; i++) {
-        uint32_t *own = &h->owner[begin + free_hit[i]];
-        const uint32_t beside = tpcd_best_neighbour_claim(h, begin + free_hit[i], time_scale),
-                       claim = TPCD_MAX(*own, beside);
-        tpcd_atomic_write(own, claim);
-        count += claim != 0;
-    }
+    const uint32_t count =
+        tpcd_claim_beside_tracks(h, begin, free_hit, free_hits, tpcd_scale_for(tube_steps));
     if (free_hits && (team.members > 1 ||
                       tpcd_may_have_unseen_neighbours(h, begin, size, tpcd_step_of(tube_steps))))
         for (uint32_t i = 0; i < free_hits; i++)

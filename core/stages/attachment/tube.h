@@ -5,14 +5,7 @@
 #define TPCD_CORE_STAGES_ATTACHMENT_TUBE_H
 
 #include "core/runtime/kernel_list.h"
-#include "core/stages/attachment/claim.h"
-#include "core/track/nearest.h"
-
-/* A point as it is read out, in the row coordinates of core/model/rows.h. */
-typedef struct {
-    int sector, row;
-    float x, y, time;
-} tpcd_tube_point;
+#include "core/stages/attachment/searches.h"
 
 TPCD_INLINE tpcd_tube_point tpcd_tube_point_of(const tpcd_hits *h, uint32_t hit)
 {
@@ -23,59 +16,6 @@ TPCD_INLINE tpcd_tube_point tpcd_tube_point_of(const tpcd_hits *h, uint32_t hit)
                                        tpcd_side_of(d, sector),
                                    h->clusters.time[hit]};
     return point;
-}
-
-/* Searches of one row each, around points of the path. They wait in a queue, so that their memory
- * can be fetched all at once. */
-typedef struct {
-    const tpcd_hits *hits;
-    uint32_t claim;
-    int count;
-    tpcd_hit_range range[TPCD_QUEUED_SEARCHES];
-    float pad[TPCD_QUEUED_SEARCHES];
-} tpcd_tube_searches;
-
-TPCD_FN void tpcd_run_tube_searches(tpcd_tube_searches *q)
-{
-    const uint32_t max_hits = tpcd_attachment_parameters.max_hits_per_search;
-    const tpcd_hits *h = q->hits;
-    for (int s = 0; s < q->count; s++) {
-        TPCD_PREFETCH(h->packed, *q->range[s].begin);
-        TPCD_PREFETCH(h->packed, *q->range[s].begin + TPCD_WITHIN_HITS - 1);
-    }
-    for (int s = 0; s < q->count; s++) {
-        const tpcd_hit_range range = q->range[s];
-        tpcd_range near = {*range.begin, *range.end};
-        if (near.end - near.begin > max_hits)
-            near = tpcd_cap_range(tpcd_narrow_hit_range(h->packed, near, range.window), max_hits,
-                                  &h->counters[TPCD_COUNT_capped_tube_searches]);
-        for (uint32_t i = near.begin; i < near.end; i += TPCD_WITHIN_HITS)
-            for (uint32_t bits = tpcd_within(h->packed + i, near.end - i, range.window); bits;
-                 bits &= bits - 1) {
-                const uint32_t hit = i + (uint32_t)tpcd_trailing_zeros(bits);
-                if (!tpcd_is_alias(h, hit, q->pad[s]))
-                    tpcd_atomic_max(&h->owner[hit], q->claim);
-            }
-    }
-    q->count = 0;
-}
-
-/* Searches `row` within `tube` cm of the point's y, and of its time plus `lag` bins. */
-TPCD_INLINE void tpcd_queue_tube_search(tpcd_tube_searches *q, tpcd_tube_point point, int row,
-                                        float lag, float tube)
-{
-    const tpcd_hits *h = q->hits;
-    const tpcd_detector *d = h->detector;
-    const float per_width = 1 / d->pad_width[row];
-    const float pad = point.y * tpcd_side_of(d, point.sector) * per_width + d->middle_pad[row];
-    const tpcd_hit_range range =
-        tpcd_hit_range_around(h, h->grid + (size_t)(point.sector * d->rows + row) * h->shape->cells,
-                              pad, tube * per_width, point.time, lag, tube / d->cm_per_bin);
-    TPCD_PREFETCH(range.begin, 0);
-    q->pad[q->count] = pad;
-    q->range[q->count++] = range;
-    if (q->count == TPCD_QUEUED_SEARCHES)
-        tpcd_run_tube_searches(q);
 }
 
 /* The search starts at the row `guess`. */

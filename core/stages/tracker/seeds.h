@@ -275,8 +275,8 @@ TPCD_INLINE void tpcd_pair_seed_hit(const tpcd_seed_args *a, const tpcd_seed_que
                    end = begin + (uint32_t)TPCD_LANE(w->count, lane);
     uint32_t neighbours = 0;
     for (uint32_t first = begin; first < end; first += 32)
-        for (uint32_t bits =
-                 tpcd_within_32(a->hits.packed + first, end - first, tpcd_window_in_lane(w, lane));
+        for (uint32_t bits = tpcd_within_first(a->hits.packed + first, end - first,
+                                               tpcd_window_in_lane(w, lane), 32);
              bits; bits &= bits - 1) {
             const uint32_t hit = first + (uint32_t)tpcd_trailing_zeros(bits);
             const uint32_t is_free = a->weight[hit] == 0, slot = pairs->count % TPCD_LANES;
