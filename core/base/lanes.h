@@ -92,6 +92,12 @@ TPCD_INLINE vf vf_clamp(vf value, float low, float high)
     return vf_min(vf_max(value, vf_all(low)), vf_all(high));
 }
 
+/* For a value that is the same in all lanes. */
+TPCD_INLINE float vf_first(vf a)
+{
+    return TPCD_LANE(a, 0);
+}
+
 TPCD_INLINE vf vf_square(vf a)
 {
     return a * a;

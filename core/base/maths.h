@@ -44,8 +44,7 @@ TPCD_INLINE vf vf_log(vf a)
 
 TPCD_INLINE float tpcd_log(float value)
 {
-    const vf logarithm = vf_log(vf_all(value));
-    return TPCD_LANE(logarithm, 0);
+    return vf_first(vf_log(vf_all(value)));
 }
 
 /* e to the power of a, for |a| up to 80, within 2e-5 of its value. */
@@ -60,15 +59,20 @@ TPCD_INLINE vf vf_exp(vf a)
 }
 
 /* The angle of (x, y), from -π to π, within 1e-6. Two halvings shorten the series. */
+TPCD_INLINE vf vf_angle(vf y, vf x)
+{
+    const vf length = vf_sqrt(x * x + y * y);
+    const vf half = y / (length + vf_abs(x)), t = half / (1.0F + vf_sqrt(1.0F + half * half));
+    const vf u = t * t;
+    const vf tail = 1.0F / 7 - u * (1.0F / 9 - u * (1.0F / 11 - u * (1.0F / 13 - u / 15.0F)));
+    const vf angle = 4.0F * t * (1.0F - u * (1.0F / 3 - u * (1.0F / 5 - u * tail)));
+    const vf half_turn = vf_select(vf_below(y, 0), vf_all(-TPCD_PI), vf_all(TPCD_PI));
+    return vf_where(vf_above(length, 0), vf_select(vf_below(x, 0), half_turn - angle, angle));
+}
+
 TPCD_FN float tpcd_angle(float y, float x)
 {
-    const float length = sqrtf(x * x + y * y);
-    if (!(length > 0))
-        return 0;
-    const float half = y / (length + fabsf(x)), t = half / (1 + sqrtf(1 + half * half)), u = t * t;
-    const float tail = 1.0F / 7 - u * (1.0F / 9 - u * (1.0F / 11 - u * (1.0F / 13 - u / 15)));
-    const float angle = 4 * t * (1 - u * (1.0F / 3 - u * (1.0F / 5 - u * tail)));
-    return x < 0 ? (y < 0 ? -TPCD_PI : TPCD_PI) - angle : angle;
+    return vf_first(vf_angle(vf_all(y), vf_all(x)));
 }
 
 #endif

@@ -123,7 +123,7 @@ typedef struct {
     ITEM(make_trigger_vertex, tpcd_trigger_vertex_args)                                            \
     ITEM(sort_vertices, tpcd_vertex_args)                                                          \
     ITEM(estimate_background, tpcd_mixture_args)                                                   \
-    ITEM(sum_mixture, tpcd_mixture_args)                                                           \
+    LANES(sum_mixture, tpcd_mixture_args)                                                          \
     BLOCK(refit_vertices, tpcd_mixture_args)                                                       \
     ITEM(flag_collisions, tpcd_collision_args)                                                     \
     ITEM(key_collisions, tpcd_collision_args)                                                      \

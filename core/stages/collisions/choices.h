@@ -13,25 +13,23 @@
  * a second collision hidden in that side's peak. This is the density of such a collision's tracks.
  * Their number is a fraction of the excess, limited in proportion to the background, so that it is
  * small where collisions are rare. */
-TPCD_FN float tpcd_hidden_density(const tpcd_mixture_args *m, uint32_t estimate,
-                                  const tpcd_vertex *v)
+TPCD_INLINE vf tpcd_hidden_density(const tpcd_t0_estimates *e, const tpcd_vertex *v,
+                                   float background)
 {
-    const tpcd_t0_estimate *e = &m->estimates.estimate[estimate];
-    const float excess = e->side ? -v->side_excess : v->side_excess;
-    const float tracks =
-        tpcd_clamp(tpcd_collision_parameters.hidden_fraction * excess, 0,
-                   tpcd_collision_parameters.hidden_max_bins * m->background[estimate]);
-    return tracks * tpcd_student_t(tpcd_estimate_residual(e, v), e->variance) *
-           tpcd_untimed_exit_density(m, e);
+    const vf excess = tpcd_by_side(e, v->side_excess, -v->side_excess);
+    const vf tracks = vf_clamp(tpcd_collision_parameters.hidden_fraction * excess, 0,
+                               tpcd_collision_parameters.hidden_max_bins * background);
+    return tracks * tpcd_student_t(tpcd_estimate_residual(e, v), e->variance);
 }
 
 /* The secondaries per bin that a vertex gives at the estimate. */
-TPCD_INLINE float tpcd_halo_density(const tpcd_t0_estimate *e, const tpcd_vertex *v)
+TPCD_INLINE vf tpcd_halo_density(const tpcd_t0_estimates *e, const tpcd_vertex *v)
 {
-    const float residual = tpcd_estimate_residual(e, v);
-    const float fraction =
-        e->variance > 0 ? tpcd_collision_parameters.halo_fraction_if_pointing : 1;
-    return fraction * v->tracks[e->side] * e->halo /
+    const vf residual = tpcd_estimate_residual(e, v);
+    const vf fraction =
+        vf_select(vf_above(e->variance, 0),
+                  vf_all(tpcd_collision_parameters.halo_fraction_if_pointing), vf_all(1));
+    return fraction * tpcd_by_side(e, v->tracks[0], v->tracks[1]) * e->halo /
            (TPCD_PI * (e->halo * e->halo + residual * residual));
 }
 
@@ -61,6 +59,8 @@ TPCD_FN int32_t tpcd_weigh_collisions(const tpcd_mixture_args *m, const int32_t 
                                       tpcd_collision_choices *choices)
 {
     const tpcd_t0_estimate *e = &m->estimates.estimate[estimate];
+    const tpcd_t0_estimates alone = tpcd_gather_estimates(e, vi_all(0));
+    const vf untimed = tpcd_untimed_exit_density(m, &alone);
     const tpcd_range near = tpcd_vertices_near(m, e->time + e->lag,
                                                tpcd_max_z_bins(m->detector) +
                                                    2 * tpcd_collision_parameters.fit_window_bins +
@@ -68,7 +68,7 @@ TPCD_FN int32_t tpcd_weigh_collisions(const tpcd_mixture_args *m, const int32_t 
     /* The halos stand for the background that large collisions make, which leaves the small ones'.
      */
     float total =
-        tpcd_collision_parameters.halo_background_scale * tpcd_untimed_exit_density(m, e) *
+        tpcd_collision_parameters.halo_background_scale * vf_first(untimed) *
         TPCD_MIN(m->background[estimate], tpcd_collision_parameters.halo_max_background_per_bin);
     int32_t by_peak = -1;
     for (uint32_t i = near.begin; i < near.end; i++) {
@@ -76,9 +76,10 @@ TPCD_FN int32_t tpcd_weigh_collisions(const tpcd_mixture_args *m, const int32_t 
         const float time = v->origin + v->time;
         if (v->timed && (time < allowed.earliest || time > allowed.latest))
             continue;
-        const float by_exit = tpcd_exit_density(m, e, v);
-        const float peak = e->variance > 0 ? tpcd_estimate_density(e, v) * by_exit : 0;
-        const float density = peak + tpcd_halo_density(e, v) * by_exit;
+        const float by_exit = vf_first(tpcd_exit_density(m, &alone, v, untimed));
+        const float peak =
+            e->variance > 0 ? vf_first(tpcd_estimate_density(&alone, v)) * by_exit : 0;
+        const float density = peak + vf_first(tpcd_halo_density(&alone, v)) * by_exit;
         if (!collision_of[i]) {
             /* One precise estimate makes a peak by itself, which is no evidence for its origin. */
             total += peak > 0 ? density * TPCD_MAX(1 - 1 / v->tracks[e->side], 0) : density;
@@ -88,7 +89,8 @@ TPCD_FN int32_t tpcd_weigh_collisions(const tpcd_mixture_args *m, const int32_t 
         tpcd_offer_choice(choices, collision_of[i] - 1, density);
         if (!(peak > 0))
             continue;
-        const float hidden = tpcd_hidden_density(m, estimate, v);
+        const float hidden =
+            vf_first(tpcd_hidden_density(&alone, v, m->background[estimate]) * untimed);
         total += hidden;
         if (peak > tpcd_collision_parameters.clear_probability * (m->total[estimate] + hidden))
             by_peak = collision_of[i] - 1;

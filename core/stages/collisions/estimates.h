@@ -16,7 +16,7 @@
 
 /* Times come in two parts, so that they stay precise late in a frame. They are in the readout's
  * bins, and in coarse ones once sorted. */
-typedef struct tpcd_t0_estimate {
+typedef struct __attribute__((aligned(16))) tpcd_t0_estimate {
     float time, lag;          /* the estimate is their sum */
     float variance;           /* of the estimate; 0 if the track does not point to the beam line */
     float halo;               /* the scale of its error if the track is a secondary */
@@ -26,6 +26,38 @@ typedef struct tpcd_t0_estimate {
     uint32_t side;            /* 0 for A, 1 for C */
     uint32_t crosses;         /* whether it crosses the electrode; `time` is then its exit time */
 } tpcd_t0_estimate;
+
+#define TPCD_NO_EXIT (-1e6F)
+
+/* One in each lane. */
+typedef struct {
+    vf time, lag, variance, halo, exit_lag, dca, dca_variance, normal_x, normal_y;
+    vm on_side_c, crosses, has_exit;
+} tpcd_t0_estimates;
+
+TPCD_INLINE tpcd_t0_estimates tpcd_gather_estimates(const tpcd_t0_estimate *table, vi index)
+{
+    enum { WORDS = sizeof *table / sizeof(float) };
+    vf words[WORDS];
+    TPCD_UNROLLED
+    for (int i = 0; i < WORDS; i += 4)
+        vf_gather_four((const float *)table + i, index * (WORDS / 4), words + i);
+#define TPCD_WORD(name) words[offsetof(tpcd_t0_estimate, name) / sizeof(float)]
+    const tpcd_t0_estimates e = {TPCD_WORD(time),
+                                 TPCD_WORD(lag),
+                                 TPCD_WORD(variance),
+                                 TPCD_WORD(halo),
+                                 TPCD_WORD(exit_lag),
+                                 TPCD_WORD(dca),
+                                 TPCD_WORD(dca_variance),
+                                 TPCD_WORD(normal_x),
+                                 TPCD_WORD(normal_y),
+                                 vi_ne(vf_bits(TPCD_WORD(side)), vi_all(0)),
+                                 vi_ne(vf_bits(TPCD_WORD(crosses)), vi_all(0)),
+                                 vf_above(TPCD_WORD(exit_lag), TPCD_NO_EXIT)};
+#undef TPCD_WORD
+    return e;
+}
 
 typedef struct {
     const tpcd_detector *detector;
@@ -40,8 +72,6 @@ typedef struct {
 } tpcd_estimate_args;
 
 enum { TPCD_SIDES = 2, TPCD_ESTIMATE_KEY_BITS = TPCD_KEY_TIME_BITS + 2 };
-
-#define TPCD_NO_EXIT (-1e6F)
 
 TPCD_INLINE float tpcd_coarse_bin_cm(const tpcd_detector *d)
 {
@@ -161,10 +191,15 @@ TPCD_FN void tpcd_sort_estimates(const tpcd_estimate_args *a, uint32_t item)
 }
 
 /* The triweight kernel, (1 - χ²/χ²max)³. It resembles a Gaussian, but ends at a finite distance. */
+TPCD_INLINE vf vf_triweight(vf chi2)
+{
+    const vf rest = vf_max(1.0F - chi2 / tpcd_collision_parameters.triweight_max_chi2, vf_all(0));
+    return rest * rest * rest;
+}
+
 TPCD_INLINE float tpcd_triweight(float chi2)
 {
-    const float rest = TPCD_MAX(1 - chi2 / tpcd_collision_parameters.triweight_max_chi2, 0);
-    return rest * rest * rest;
+    return vf_first(vf_triweight(vf_all(chi2)));
 }
 
 typedef struct {

@@ -36,7 +36,8 @@ TPCD_FN void tpcd_sum_estimates(const tpcd_peak_args *a, uint32_t item)
     const float weight = 1 / (e->variance + smoothing);
     const float height = a->estimates.unexplained[item] * 2 * smoothing * weight;
     const float middle = (e->time + e->lag - a->first_time) * TPCD_CELLS_PER_BIN;
-    if (!(e->variance > 0 && middle > window && middle + window + 1 < (float)a->cells))
+    if (!(e->variance > 0 && middle > window && middle + window + 1 < (float)a->cells) ||
+        !tpcd_whole_weight(height))
         return;
     for (uint32_t cell = (uint32_t)(middle - window) + 1; (float)cell < middle + window; cell++) {
         const float residual =

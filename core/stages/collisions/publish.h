@@ -100,7 +100,8 @@ TPCD_FN bool tpcd_points_by_chance(const tpcd_mixture_args *m, uint32_t estimate
         tpcd_all_estimates_near(&m->estimates, e->side, e->time + e->lag, reach);
     const float by_chance =
         tpcd_collision_parameters.chance_fraction * (float)(near.end - near.begin) / (2 * reach);
-    return 2 * by_chance * tpcd_untimed_exit_density(m, e) > m->total[estimate];
+    const tpcd_t0_estimates alone = tpcd_gather_estimates(e, vi_all(0));
+    return 2 * by_chance * vf_first(tpcd_untimed_exit_density(m, &alone)) > m->total[estimate];
 }
 
 /* The error of a track's time, in bins, if it has no collision. The track may lie anywhere in the

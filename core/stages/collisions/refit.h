@@ -13,14 +13,6 @@ typedef struct {
     float own_weight; /* Σ p² w, which is less where other components compete for the tracks */
 } tpcd_residual_mean;
 
-TPCD_INLINE void tpcd_add_residual(tpcd_residual_mean *mean, float probability, float weight,
-                                   float residual)
-{
-    mean->sum += probability * weight * residual;
-    mean->weight += probability * weight;
-    mean->own_weight += probability * probability * weight;
-}
-
 /* One over the mean's variance. A peak that overlaps another is pulled toward that one's centre, so
  * the variance includes a bias that grows with the overlap, 1 - Σ p² w / Σ p w. */
 TPCD_FN float tpcd_mean_weight(const tpcd_residual_mean *mean, float floor_bins2)
@@ -46,37 +38,63 @@ typedef struct {
     float xy_sums[TPCD_XY_SUMS];
 } tpcd_vertex_sums;
 
-TPCD_FN void tpcd_add_estimate(const tpcd_mixture_args *a, const tpcd_vertex *v, uint32_t estimate,
-                               tpcd_vertex_sums *s)
+enum { TPCD_VERTEX_SUMS = sizeof(tpcd_vertex_sums) / sizeof(float) };
+
+/* In an array of TPCD_VERTEX_SUMS, which has a tpcd_vertex_sums in each lane. */
+#define TPCD_SUM(sums, member) ((sums) + offsetof(tpcd_vertex_sums, member) / sizeof(float))
+
+TPCD_INLINE void tpcd_add_to_sum(vf *sum, vm wanted, vf term)
+{
+    *sum = *sum + vf_where(wanted, term);
+}
+
+/* `mean` has the three of a tpcd_residual_mean. */
+TPCD_INLINE void tpcd_add_residuals(vf *mean, vm wanted, vf probability, vf weight, vf residual)
+{
+    tpcd_add_to_sum(mean, wanted, probability * weight * residual);
+    tpcd_add_to_sum(mean + 1, wanted, probability * weight);
+    tpcd_add_to_sum(mean + 2, wanted, probability * probability * weight);
+}
+
+/* Adds the `live` estimates to their lanes' sums. */
+TPCD_INLINE void tpcd_add_estimates(const tpcd_mixture_args *a, const tpcd_vertex *v, vi estimate,
+                                    vm live, vf *sums)
 {
     const float min_ratio = tpcd_collision_parameters.fit_min_likelihood_ratio;
-    const tpcd_t0_estimate *e = &a->estimates.estimate[estimate];
-    const float by_time = tpcd_estimate_density(e, v) / a->total[estimate];
-    const float residual = tpcd_estimate_residual(e, v);
-    const float by_exit = tpcd_exit_density(a, e, v), probability = TPCD_MIN(by_time * by_exit, 1);
+    const tpcd_t0_estimates e = tpcd_gather_estimates(a->estimates.estimate, estimate);
+    const vf by_time = tpcd_estimate_density(&e, v) / vf_gather(a->total, estimate);
+    const vf residual = tpcd_estimate_residual(&e, v), untimed = tpcd_untimed_exit_density(a, &e);
+    const vf by_exit = tpcd_exit_density(a, &e, v, untimed),
+             probability = vf_min(by_time * by_exit, vf_all(1));
     /* With this weight, least squares maximise the likelihood of Student's t. */
-    const float weight =
-        (TPCD_STUDENT_DEGREES + 1) / (TPCD_STUDENT_DEGREES * e->variance + residual * residual);
-    s->tracks[e->side] += probability;
-    s->clear_tracks += probability > tpcd_collision_parameters.clear_probability ? 1.0F : 0;
-    tpcd_add_residual(&s->side[e->side], probability, weight, residual);
+    const vf weight =
+        (TPCD_STUDENT_DEGREES + 1) / (TPCD_STUDENT_DEGREES * e.variance + residual * residual);
+    const vm on_a = live & vm_not(e.on_side_c), on_c = live & e.on_side_c;
+    tpcd_add_to_sum(TPCD_SUM(sums, tracks[0]), on_a, probability);
+    tpcd_add_to_sum(TPCD_SUM(sums, tracks[1]), on_c, probability);
+    tpcd_add_residuals(TPCD_SUM(sums, side[0]), on_a, probability, weight, residual);
+    tpcd_add_residuals(TPCD_SUM(sums, side[1]), on_c, probability, weight, residual);
+    tpcd_add_to_sum(TPCD_SUM(sums, clear_tracks),
+                    live & vf_above(probability, tpcd_collision_parameters.clear_probability),
+                    vf_all(1));
     /* The track's DCA to a point (x, y) is dca + normal_x x + normal_y y. */
-    const float terms[TPCD_XY_SUMS] = {e->normal_x * e->normal_x, e->normal_x * e->normal_y,
-                                       e->normal_y * e->normal_y, -e->normal_x * e->dca,
-                                       -e->normal_y * e->dca};
-    for (size_t k = 0; k < TPCD_LENGTH(terms); k++)
-        s->xy_sums[k] += probability / e->dca_variance * terms[k];
-    if (!tpcd_has_exit(e))
+    const vf terms[TPCD_XY_SUMS] = {e.normal_x * e.normal_x, e.normal_x * e.normal_y,
+                                    e.normal_y * e.normal_y, -e.normal_x * e.dca,
+                                    -e.normal_y * e.dca};
+    TPCD_UNROLLED
+    for (int k = 0; k < TPCD_XY_SUMS; k++)
+        tpcd_add_to_sum(TPCD_SUM(sums, xy_sums) + k, live, probability / e.dca_variance * terms[k]);
+    live = live & e.has_exit;
+    if (!vm_any(live))
         return;
     /* The track's likelihood if this vertex were untimed, over its likelihood as it is. */
-    const float ratio = 1 - probability + by_time * tpcd_untimed_exit_density(a, e);
-    s->evidence -= tpcd_log(TPCD_MAX(ratio, min_ratio));
+    const vf ratio = 1.0F - probability + by_time * untimed;
+    tpcd_add_to_sum(TPCD_SUM(sums, evidence), live, -vf_log(vf_max(ratio, vf_all(min_ratio))));
     /* An exit time enters the mean only as far as it is a right one. */
-    const float exit_residual = tpcd_exit_residual(a, e, v);
-    if (!e->crosses)
-        tpcd_add_residual(&s->exits,
-                          probability * (tpcd_true_exit_density(exit_residual) / by_exit),
-                          1 / tpcd_collision_parameters.exit_variance_bins2, exit_residual);
+    const vf exit_residual = tpcd_exit_residual(a, &e, v);
+    tpcd_add_residuals(TPCD_SUM(sums, exits), live & vm_not(e.crosses),
+                       probability * (tpcd_true_exit_density(exit_residual) / by_exit),
+                       vf_all(1 / tpcd_collision_parameters.exit_variance_bins2), exit_residual);
 }
 
 /* A vertex is a duplicate if a larger one lies close to it in both T and z. That happens when each
@@ -125,13 +143,12 @@ TPCD_FN void tpcd_move_vertex(const tpcd_mixture_args *a, const tpcd_vertex_sums
     v->z_variance = (1 + we / (wa + wc)) / (pair + we);
 }
 
-enum { TPCD_VERTEX_SUMS = sizeof(tpcd_vertex_sums) / sizeof(float) };
-
 typedef struct {
     tpcd_vertex vertex;
     tpcd_range near[TPCD_SIDES];
     uint32_t parts;
-    float part[TPCD_PARTIAL_SUMS][TPCD_VERTEX_SUMS], total[TPCD_VERTEX_SUMS];
+    float part[TPCD_VERTEX_SUMS][TPCD_PARTIAL_SUMS + 1] /* odd, for a GPU's banks */,
+        total[TPCD_VERTEX_SUMS];
 } tpcd_refit_vertices_shared;
 
 enum {
@@ -158,15 +175,26 @@ TPCD_FN void tpcd_start_refit(const tpcd_mixture_args *a, tpcd_refit_vertices_sh
     }
 }
 
-TPCD_FN void tpcd_sum_vertex_part(const tpcd_mixture_args *a, tpcd_refit_vertices_shared *s,
-                                  uint32_t part)
+/* A part in each lane, from `first` on. */
+TPCD_FN void tpcd_sum_vertex_parts(const tpcd_mixture_args *a, tpcd_refit_vertices_shared *s,
+                                   uint32_t first)
 {
-    tpcd_vertex_sums sums;
-    memset(&sums, 0, sizeof sums);
+    static_assert(TPCD_PARTIAL_SUMS % TPCD_MAX_LANES == 0, "a batch has parts of its own");
+    vf sums[TPCD_VERTEX_SUMS];
+    TPCD_UNROLLED
+    for (int k = 0; k < TPCD_VERTEX_SUMS; k++)
+        sums[k] = vf_all(0);
     for (uint32_t side = 0; side < TPCD_SIDES; side++)
-        for (uint32_t i = s->near[side].begin + part; i < s->near[side].end; i += TPCD_PARTIAL_SUMS)
-            tpcd_add_estimate(a, &s->vertex, i, &sums);
-    memcpy(s->part[part], &sums, sizeof sums);
+        for (uint32_t i = s->near[side].begin + first; i < s->near[side].end;
+             i += TPCD_PARTIAL_SUMS) {
+            vm live;
+            const vi estimate = vi_items(i, s->near[side].end, &live);
+            tpcd_add_estimates(a, &s->vertex, estimate, live, sums);
+        }
+    TPCD_UNROLLED
+    for (int k = 0; k < TPCD_VERTEX_SUMS; k++)
+        TPCD_EACH_LANE (lane)
+            s->part[k][first + (uint32_t)lane] = TPCD_LANE(sums[k], lane);
 }
 
 TPCD_FN void tpcd_finish_refit(const tpcd_mixture_args *a, const float *total, tpcd_vertex *v)
@@ -188,13 +216,13 @@ TPCD_FN void tpcd_refit_vertices(const tpcd_mixture_args *a, tpcd_refit_vertices
                                  tpcd_block_thread t, int phase)
 {
     if (phase == TPCD_REFIT_SUM_PARTS) {
-        for (uint32_t part = t.thread; part < s->parts; part += t.threads)
-            tpcd_sum_vertex_part(a, s, part);
+        for (uint32_t part = t.thread * TPCD_LANES; part < s->parts; part += t.threads * TPCD_LANES)
+            tpcd_sum_vertex_parts(a, s, part);
     } else if (phase == TPCD_REFIT_SUM_ALL) {
         for (uint32_t k = t.thread; k < TPCD_VERTEX_SUMS; k += t.threads) {
             float total = 0;
             for (uint32_t part = 0; part < s->parts; part++)
-                total += s->part[part][k];
+                total += s->part[k][part];
             s->total[k] = total;
         }
     } else if (t.thread == 0 && phase == TPCD_REFIT_START) {

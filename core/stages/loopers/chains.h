@@ -79,6 +79,14 @@ TPCD_FN bool tpcd_starts_at_far_end(const tpcd_chain_args *a, uint32_t near, uin
            tpcd_start_log_odds(a, far, near) > tpcd_start_log_odds(a, near, far);
 }
 
+TPCD_FN tpcd_connecting_helix tpcd_connect_to_end(const tpcd_chain_args *a,
+                                                  const tpcd_end_helix *from, uint32_t end)
+{
+    const tpcd_end_helix to = tpcd_end_helix_of(a->hits.detector, &a->legs, end);
+    const tpcd_end_helices in_lanes = tpcd_gather_end_helices(&to, vi_all(0));
+    return tpcd_connect_ends(a->hits.detector, from, &in_lanes);
+}
+
 /* The particle leaves a leg by the end `left` and enters the next by `entered`. Its first crossing
  * of the electrode, within a leg or between two, gives the first leg its time. */
 TPCD_FN void tpcd_fix_chain_time(const tpcd_chain_args *a, tpcd_hit_list *first, uint32_t left,
@@ -99,11 +107,9 @@ TPCD_FN void tpcd_fix_chain_time(const tpcd_chain_args *a, tpcd_hit_list *first,
         first->time = above.time + TPCD_LANE(lag, 0);
         return;
     }
-    const tpcd_end_helix from = tpcd_end_helix_of(d, &a->legs, left),
-                         to = tpcd_end_helix_of(d, &a->legs, entered);
-    const vf lag =
-        tpcd_whole_steps(vf_all(tpcd_electrode_lag_of(d, &from, tpcd_connect_ends(d, &from, &to))));
-    first->time = from.time + TPCD_LANE(lag, 0);
+    const tpcd_end_helix from = tpcd_end_helix_of(d, &a->legs, left);
+    const vf lag = tpcd_electrode_lag_of(d, &from, tpcd_connect_to_end(a, &from, entered));
+    first->time = from.time + vf_first(tpcd_whole_steps(lag));
 }
 
 /* Writes each leg's place in the chain that begins at the end `start`. Returns the number of legs.
@@ -117,11 +123,10 @@ TPCD_FN uint32_t tpcd_lay_out_chain(const tpcd_chain_args *a, uint32_t start)
         tpcd_leg_link link = {TPCD_NO_LIST, 0, (uint8_t)TPCD_MIN(number, UINT8_MAX - 1U),
                               entered % TPCD_ENDS == TPCD_OUTER};
         if (next != TPCD_NO_END) {
-            const tpcd_end_helix from = tpcd_end_helix_of(d, &a->legs, left),
-                                 to = tpcd_end_helix_of(d, &a->legs, next);
+            const tpcd_end_helix from = tpcd_end_helix_of(d, &a->legs, left);
             link.next = next / TPCD_ENDS;
             if (!tpcd_is_cosmic_link(a, left))
-                link.turns = tpcd_connect_ends(d, &from, &to).turn / (2 * TPCD_PI);
+                link.turns = vf_first(tpcd_connect_to_end(a, &from, next).turn) / (2 * TPCD_PI);
             /* An outer end that meets an inner one within half a turn continues the same leg: the
              * merger missed that piece, and it keeps the leg's number. */
             number += next % TPCD_ENDS == left % TPCD_ENDS || link.turns > 0.5F;

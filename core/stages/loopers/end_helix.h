@@ -11,20 +11,61 @@
 #include "core/stages/loopers/parameters.h"
 #include "core/track/lists.h"
 
-typedef struct {
-    float curvature;          /* 1/cm, positive if it turns anticlockwise; 0 if it cannot loop */
-    float centre_x, centre_y; /* cm */
-    float x, y;               /* cm: the leg's end */
-    float tgl;                /* dz/ds, away from the leg */
-    float time, lag;          /* bins: the end's signal arrives at their sum */
-    float side;               /* 1 on side A, -1 on side C */
-    float mean_lag;           /* bins: the mean of both ends' lags, which puts legs in order */
-    bool faces_electrode;     /* whether this is the end whose signal arrives later */
-    float phi_variance;       /* rad² */
-    float curvature_variance; /* relative */
-    float z_variance, tgl_variance;
-    float angle_variance, loss; /* as in tpcd_fit */
+#define TPCD_END_HELIX_FLOATS(X)                                                                   \
+    X(curvature) /* 1/cm, positive if it turns anticlockwise; 0 if it cannot loop */               \
+    X(centre_x)  /* cm */                                                                          \
+    X(centre_y)                                                                                    \
+    X(x) /* cm: the leg's end */                                                                   \
+    X(y)                                                                                           \
+    X(tgl)  /* dz/ds, away from the leg */                                                         \
+    X(time) /* bins: the end's signal arrives at this plus the lag */                              \
+    X(lag)                                                                                         \
+    X(side)               /* 1 on side A, -1 on side C */                                          \
+    X(mean_lag)           /* bins: the mean of both ends' lags, which puts legs in order */        \
+    X(phi_variance)       /* rad² */                                                              \
+    X(curvature_variance) /* relative */                                                           \
+    X(z_variance)                                                                                  \
+    X(tgl_variance)                                                                                \
+    X(angle_variance) /* this and the next as in tpcd_fit */                                       \
+    X(loss)
+
+typedef struct __attribute__((aligned(16))) {
+#define TPCD_FIELD(name) float name;
+    TPCD_END_HELIX_FLOATS(TPCD_FIELD)
+#undef TPCD_FIELD
 } tpcd_end_helix;
+
+/* One in each lane. */
+typedef struct {
+#define TPCD_FIELD(name) vf name;
+    TPCD_END_HELIX_FLOATS(TPCD_FIELD)
+#undef TPCD_FIELD
+} tpcd_end_helices;
+
+TPCD_INLINE tpcd_end_helices tpcd_gather_end_helices(const tpcd_end_helix *table, vi index)
+{
+    enum { FLOATS = sizeof *table / sizeof(float) };
+    vf values[FLOATS];
+    TPCD_UNROLLED
+    for (int i = 0; i < FLOATS; i += 4)
+        vf_gather_four((const float *)table + i, index * (FLOATS / 4), values + i);
+    const vf *next = values;
+#define TPCD_NEXT(name) helices.name = *next++;
+    tpcd_end_helices helices;
+    TPCD_END_HELIX_FLOATS(TPCD_NEXT)
+#undef TPCD_NEXT
+    return helices;
+}
+
+/* Whether this is the end whose signal arrives later, of a leg that stays on one side. */
+TPCD_FN bool tpcd_faces_electrode(const tpcd_detector *d, const tpcd_legs *legs, uint32_t end)
+{
+    const tpcd_state *state = legs->fit[end / TPCD_ENDS].state;
+    const float sense = end % TPCD_ENDS == TPCD_OUTER ? 1 : -1;
+    const float side = tpcd_side_of(d, state[end % TPCD_ENDS].sector);
+    return legs->lists.list[end / TPCD_ENDS].sides != TPCD_BOTH_SIDES &&
+           sense * side * (state[TPCD_INNER].tgl + state[TPCD_OUTER].tgl) < 0;
+}
 
 /* `end` is list * TPCD_ENDS + TPCD_INNER or TPCD_OUTER. The result is all zero if the leg has no
  * fit, or ends in a kink, or if its circle reaches too far out for the particle to come back. */
@@ -60,8 +101,6 @@ TPCD_FN tpcd_end_helix tpcd_end_helix_of(const tpcd_detector *d, const tpcd_legs
     helix.time = s->time;
     helix.lag = -helix.side * s->z / d->cm_per_bin;
     helix.mean_lag = -helix.side * 0.5F * (s->z + other->z) / d->cm_per_bin;
-    helix.faces_electrode = legs->lists.list[end / TPCD_ENDS].sides != TPCD_BOTH_SIDES &&
-                            sense * helix.side * (s->tgl + other->tgl) < 0;
     helix.phi_variance = s->css / (cosine * cosine);
     helix.curvature_variance = s->cqq / (s->qpt * s->qpt);
     helix.z_variance = s->czz;

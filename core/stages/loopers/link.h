@@ -36,7 +36,7 @@ typedef struct {
     const tpcd_detector *detector;
     tpcd_legs legs;
     bool triggered;
-    tpcd_grouped ends;     /* sorted by the cell of the centre, then by time */
+    tpcd_grouped ends;     /* sorted by tpcd_helix_group, then by time */
     uint32_t *end_of;      /* in that order: list * TPCD_ENDS + end */
     tpcd_end_helix *helix; /* likewise */
     float *summary;        /* likewise, TPCD_HELIX_SUMMARY values each */
@@ -49,8 +49,9 @@ typedef struct {
 
 enum {
     TPCD_CENTRE_CELLS = 32, /* in x and in y, across the detector's diameter */
-    TPCD_NO_CENTRE = TPCD_CENTRE_CELLS * TPCD_CENTRE_CELLS, /* the cell of ends that cannot loop */
-    TPCD_HELIX_KEY_BITS = TPCD_KEY_TIME_BITS + 11,
+    TPCD_NO_CENTRE =
+        2 * TPCD_CENTRE_CELLS * TPCD_CENTRE_CELLS, /* the group of ends that cannot loop */
+    TPCD_HELIX_KEY_BITS = TPCD_KEY_TIME_BITS + 12,
 };
 
 TPCD_INLINE uint32_t tpcd_centre_cell(const tpcd_detector *d, float position)
@@ -59,12 +60,19 @@ TPCD_INLINE uint32_t tpcd_centre_cell(const tpcd_detector *d, float position)
     return (uint32_t)tpcd_clamp(fraction * TPCD_CENTRE_CELLS, 0, TPCD_CENTRE_CELLS - 1);
 }
 
+/* Partners turn in opposite senses, so each cell has a group for either. */
+TPCD_INLINE uint32_t tpcd_helix_group(uint32_t x_cell, uint32_t y_cell, bool anticlockwise)
+{
+    return (anticlockwise * TPCD_CENTRE_CELLS + x_cell) * TPCD_CENTRE_CELLS + y_cell;
+}
+
 TPCD_FN void tpcd_key_end_helices(const tpcd_link_args *a, uint32_t item)
 {
     const tpcd_end_helix helix = tpcd_end_helix_of(a->detector, &a->legs, item);
-    const uint32_t cell = tpcd_centre_cell(a->detector, helix.centre_x) * TPCD_CENTRE_CELLS +
-                          tpcd_centre_cell(a->detector, helix.centre_y);
-    a->ends.key[item] = tpcd_time_key(helix.curvature != 0 ? cell : (uint32_t)TPCD_NO_CENTRE,
+    const uint32_t group =
+        tpcd_helix_group(tpcd_centre_cell(a->detector, helix.centre_x),
+                         tpcd_centre_cell(a->detector, helix.centre_y), helix.curvature > 0);
+    a->ends.key[item] = tpcd_time_key(helix.curvature != 0 ? group : (uint32_t)TPCD_NO_CENTRE,
                                       helix.time + helix.lag);
     a->end_of[item] = item;
     a->partner[item] = TPCD_NO_END;
@@ -80,11 +88,11 @@ TPCD_FN void tpcd_make_end_helices(const tpcd_link_args *a, uint32_t item)
     const float summary[TPCD_HELIX_SUMMARY] = {helix.centre_x, helix.centre_y, helix.curvature,
                                                helix.tgl};
     tpcd_copy_floats(a->summary + (size_t)item * TPCD_HELIX_SUMMARY, summary, TPCD_HELIX_SUMMARY);
+    a->seeks[item] = tpcd_faces_electrode(a->detector, &a->legs, a->end_of[item]);
     const float details[TPCD_HELIX_DETAILS] = {
-        helix.time, helix.mean_lag, helix.side, helix.faces_electrode ? 1.0F : 0,
+        helix.time, helix.mean_lag, helix.side, a->seeks[item] ? 1.0F : 0,
         helix.x,    helix.y,        helix.lag,  0};
     tpcd_copy_floats(a->details + (size_t)item * TPCD_HELIX_DETAILS, details, TPCD_HELIX_DETAILS);
-    a->seeks[item] = helix.faces_electrode;
 }
 
 /* Whether the ends with details `b` may follow `a`, which faces the electrode. On the same side the
@@ -128,28 +136,29 @@ TPCD_INLINE vf tpcd_distance_from_end_helix(const tpcd_detector *d, const tpcd_e
            vf_square((summary[TPCD_HELIX_TGL] + helix->tgl) * radius) + dz * dz;
 }
 
-/* -2 ln of the probability density of the second end's five values, if it continues the first:
+/* -2 ln of the probability density of each other end's five values, if it continues the item:
  * χ² + ln det V + 5 ln 2π, plus the costs of the rarer kinds of link. Infinite if a cut fails. */
-TPCD_FN float tpcd_link_cost(const tpcd_link_args *a, const tpcd_end_helix *helix,
-                             const tpcd_end_helix *other)
+TPCD_FN vf tpcd_link_costs(const tpcd_link_args *a, uint32_t item, vi others)
 {
     const float five_ln_2_pi = 9.19F;
     const tpcd_detector *d = a->detector;
-    const tpcd_connecting_helix connection = tpcd_connect_ends(d, helix, other);
-    const float turns = fabsf(connection.turn) / (2 * TPCD_PI);
-    const bool crossing = helix->side != other->side;
-    const float max_turns = crossing ? tpcd_looper_parameters.link_max_crossing_turns
-                                     : tpcd_looper_parameters.link_max_turns;
-    if (turns > max_turns || (crossing && a->triggered &&
-                              fabsf(tpcd_electrode_lag_of(d, helix, connection)) >
-                                  tpcd_looper_parameters.link_trigger_tolerance_bins))
-        return INFINITY;
-    const tpcd_end_comparison comparison = tpcd_compare_ends(d, helix, other, connection);
-    if (!(comparison.chi2 < d->config.merge_chi2))
-        return INFINITY;
-    return comparison.chi2 + comparison.log_determinant + five_ln_2_pi +
-           (crossing ? tpcd_looper_parameters.link_crossing_cost : 0) +
-           (turns > 1 ? tpcd_looper_parameters.link_missed_turn_cost : 0);
+    const tpcd_end_helix *helix = &a->helix[item];
+    const tpcd_end_helices other = tpcd_gather_end_helices(a->helix, others);
+    const tpcd_connecting_helix connection = tpcd_connect_ends(d, helix, &other);
+    const vf turns = vf_abs(connection.turn) / (2 * TPCD_PI);
+    const vm crossing = vm_not(tpcd_on_same_side(helix, &other));
+    vm fails = vf_above(turns, tpcd_looper_parameters.link_max_turns) |
+               (crossing & vf_above(turns, tpcd_looper_parameters.link_max_crossing_turns));
+    if (a->triggered)
+        fails = fails | (crossing & vf_above(vf_abs(tpcd_electrode_lag_of(d, helix, connection)),
+                                             tpcd_looper_parameters.link_trigger_tolerance_bins));
+    const tpcd_end_comparison comparison = tpcd_compare_ends(d, helix, &other, connection);
+    const vf cost =
+        comparison.chi2 + comparison.log_determinant + five_ln_2_pi +
+        vf_where(crossing, vf_all(tpcd_looper_parameters.link_crossing_cost)) +
+        vf_where(vf_above(turns, 1), vf_all(tpcd_looper_parameters.link_missed_turn_cost));
+    return vf_select(vm_not(fails) & vf_below(comparison.chi2, d->config.merge_chi2), cost,
+                     vf_all(INFINITY));
 }
 
 /* The window in which an end seeks its partner. */
@@ -196,8 +205,8 @@ TPCD_INLINE uint32_t tpcd_search_centre_cell(const tpcd_link_args *a, uint32_t i
             continue;
         vm live;
         const vi end = vi_gather(a->end_of, vi_items(first, near.end, &live));
-        const float *own_details = a->details + (size_t)first * TPCD_HELIX_DETAILS;
-        vf_load_fours(own_details, TPCD_HELIX_DETAILS, details);
+        const float *batch_details = a->details + (size_t)first * TPCD_HELIX_DETAILS;
+        vf_load_fours(batch_details, TPCD_HELIX_DETAILS, details);
         wanted = wanted & live & tpcd_may_follow(a->detector, helix, details) &
                  vi_ne(end >> 1, vi_all((int32_t)(a->end_of[item] / TPCD_ENDS)));
         if (!vm_any(wanted))
@@ -205,7 +214,7 @@ TPCD_INLINE uint32_t tpcd_search_centre_cell(const tpcd_link_args *a, uint32_t i
         candidates += (uint32_t)tpcd_popcount(vm_bits(wanted));
         vf distance = vf_all(0);
         if (list->ranked) {
-            vf_load_fours(own_details + TPCD_HELIX_X, TPCD_HELIX_DETAILS, details + TPCD_HELIX_X);
+            vf_load_fours(batch_details + TPCD_HELIX_X, TPCD_HELIX_DETAILS, details + TPCD_HELIX_X);
             distance = tpcd_distance_from_end_helix(a->detector, helix, seen, details);
         }
         tpcd_shortlist_offer(list, first, wanted & vi_lt(vi_gather(a->partner, end), vi_all(0)),
@@ -233,7 +242,8 @@ TPCD_FN tpcd_link_search tpcd_search_link_window(const tpcd_link_args *a, uint32
     for (uint32_t i = tpcd_centre_cell(d, helix->centre_x - w.centre); i <= last_i; i++)
         for (uint32_t j = tpcd_centre_cell(d, helix->centre_y - w.centre);
              j <= last_j && tpcd_shortlist_is_open(list); j++) {
-            tpcd_range near = tpcd_group_between(&a->ends, i * TPCD_CENTRE_CELLS + j, w.from, w.to);
+            tpcd_range near = tpcd_group_between(
+                &a->ends, tpcd_helix_group(i, j, helix->curvature < 0), w.from, w.to);
             search.capped |= near.end - near.begin > max_ends;
             near.end = TPCD_MIN(near.end, near.begin + max_ends);
             search.candidates += tpcd_search_centre_cell(a, item, w, near, list);
@@ -264,13 +274,16 @@ TPCD_FN tpcd_link_choice tpcd_choose_link(const tpcd_link_args *a, uint32_t item
         tpcd_atomic_add(&a->counters[TPCD_COUNT_capped_leg_searches], 1);
     tpcd_link_choice choice = {TPCD_NO_END, INFINITY, (float)search.candidates};
     for (int i = 0; i < list.count; i++)
-        tpcd_prefetch_bytes(&a->helix[list.item[i]], sizeof *a->helix);
-    for (int i = 0; i < list.count; i++) {
-        const float cost = tpcd_link_cost(a, &a->helix[item], &a->helix[list.item[i]]);
-        if (cost < choice.cost) {
-            choice.cost = cost;
-            choice.end = a->end_of[list.item[i]];
-        }
+        TPCD_PREFETCH(a->helix, list.item[i]);
+    for (uint32_t first = 0; first < (uint32_t)list.count; first += TPCD_LANES) {
+        vm live;
+        const vi other = vi_gather(list.item, vi_items(first, (uint32_t)list.count, &live));
+        const vf cost = tpcd_link_costs(a, item, other);
+        TPCD_EACH_LANE_OF (live &vf_below(cost, choice.cost), lane)
+            if (TPCD_LANE(cost, lane) < choice.cost) {
+                choice.cost = TPCD_LANE(cost, lane);
+                choice.end = a->end_of[TPCD_LANE(other, lane)];
+            }
     }
     return choice;
 }
