@@ -16,6 +16,16 @@ TPCD_INLINE void tpcd_prefetch_stretch(tpcd_stretch s, const uint32_t *hits)
     tpcd_prefetch_bytes(hits + s.begin, s.count * sizeof *hits);
 }
 
+TPCD_INLINE void tpcd_ahead_of_seed_fits(const tpcd_tracklet_args *a, uint32_t item, uint32_t end)
+{
+    if (item + 2 * TPCD_LANES >= end)
+        return;
+    TPCD_PREFETCH(a->seed, a->start[item + 2 * TPCD_LANES]);
+    const tpcd_seed *seed = &a->seed[a->start[item + TPCD_LANES]];
+    for (int i = 0; i < TPCD_SEED_HITS; i++)
+        tpcd_prefetch_exact_hit(&a->hits, seed->hit[i]);
+}
+
 TPCD_INLINE void tpcd_ahead_of_weighing(const tpcd_select_args *a, uint32_t item, uint32_t end)
 {
     if (item + 1 >= end)
@@ -58,12 +68,8 @@ TPCD_INLINE void tpcd_ahead_of_segments(const tpcd_segment_args *a, uint32_t ite
 TPCD_INLINE void tpcd_prefetch_first_state(const tpcd_fit_args *a, tpcd_hit_list list)
 {
     const uint32_t entries[] = {0, list.count / 2, list.count - 1};
-    for (size_t i = 0; i < TPCD_LENGTH(entries) && list.count; i++) {
-        const uint32_t hit = a->legs.lists.hit[list.begin + entries[i]];
-        TPCD_PREFETCH(a->hits.packed, hit);
-        TPCD_PREFETCH(a->hits.clusters.pad, hit);
-        TPCD_PREFETCH(a->hits.clusters.time, hit);
-    }
+    for (size_t i = 0; i < TPCD_LENGTH(entries) && list.count; i++)
+        tpcd_prefetch_exact_hit(&a->hits, a->legs.lists.hit[list.begin + entries[i]]);
 }
 
 TPCD_INLINE void tpcd_ahead_of_fitting(const tpcd_fit_args *a, uint32_t item, uint32_t end)
@@ -114,6 +120,9 @@ TPCD_INLINE void tpcd_look_ahead(tpcd_kernel kernel, const void *args, uint32_t 
 {
 #define TPCD_TRACKS_OF(type) &((const type *)args)->legs, &((const type *)args)->chains, item, end
     switch (kernel) {
+    case TPCD_KERNEL_start_tracklets:
+        tpcd_ahead_of_seed_fits(args, item, end);
+        break;
     case TPCD_KERNEL_weigh_hits:
         tpcd_ahead_of_weighing(args, item, end);
         break;
@@ -142,7 +151,6 @@ TPCD_INLINE void tpcd_look_ahead(tpcd_kernel kernel, const void *args, uint32_t 
         break;
     case TPCD_KERNEL_plan_refits:
     case TPCD_KERNEL_count_track_clusters:
-    case TPCD_KERNEL_add_map_errors:
         tpcd_ahead_of_tracks(TPCD_TRACKS_OF(tpcd_publish_args));
         break;
     case TPCD_KERNEL_constrain_tracks:

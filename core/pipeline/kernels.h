@@ -17,6 +17,7 @@
 #include "core/stages/collisions/trigger.h"
 #include "core/stages/conditions/follow.h"
 #include "core/stages/conditions/scale.h"
+#include "core/stages/fit/batches.h"
 #include "core/stages/fit/constraint.h"
 #include "core/stages/fit/lists.h"
 #include "core/stages/fit/map_errors.h"

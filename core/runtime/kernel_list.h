@@ -99,7 +99,7 @@ typedef struct {
     ITEM(count_track_clusters, tpcd_publish_args)                                                  \
     LANES(publish_tracks, tpcd_publish_args)                                                       \
     ITEM(release_pileup, tpcd_pileup_args)                                                         \
-    LANES(add_map_errors, tpcd_publish_args)                                                       \
+    RANGE(add_map_errors, tpcd_publish_args)                                                       \
     LANES(invert_map, tpcd_inversion_args)                                                         \
     ITEM(plan_refits, tpcd_publish_args)                                                           \
     ITEM(key_end_helices, tpcd_link_args)                                                          \

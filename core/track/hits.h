@@ -261,8 +261,16 @@ TPCD_INLINE tpcd_placed_hit tpcd_place_hit(const tpcd_hits *h, vi hit, vf time, 
     return placed;
 }
 
-/* The same from the packed hit and its detail, uncorrected. `steps` holds the time of a hit within
- * four times min_time_wrap_cm, in steps, and gets this one's. */
+/* What tpcd_place_hit will read. */
+TPCD_INLINE void tpcd_prefetch_exact_hit(const tpcd_hits *h, uint32_t hit)
+{
+    TPCD_PREFETCH(h->packed, hit);
+    TPCD_PREFETCH(h->clusters.pad, hit);
+    TPCD_PREFETCH(h->clusters.time, hit);
+}
+
+/* The position from the packed hit and its detail, uncorrected. `steps` holds the time of a hit
+ * within four times min_time_wrap_cm, in steps, and gets this one's. */
 TPCD_INLINE tpcd_placed_hit tpcd_unpack_hit(const tpcd_hits *h, vi hit, vi detail, vf time,
                                             vi *steps)
 {

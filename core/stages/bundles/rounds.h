@@ -137,6 +137,20 @@ TPCD_FN tpcd_pick tpcd_pick_nearest(const tpcd_hits *h, const tpcd_row_crossing 
     return tpcd_distance2_of(&pick) < window_cm * window_cm ? pick : none;
 }
 
+enum { TPCD_PICKS_AHEAD = 5 };
+
+/* A round mostly picks the last one's hit again. */
+TPCD_INLINE void tpcd_prefetch_picked(const tpcd_strand_args *a, uint32_t slot, int row)
+{
+    if (TPCD_LANES == 1 || row >= a->hits.detector->rows)
+        return;
+    const int32_t hit = (int32_t)a->last.pick[tpcd_first_of_rows(a, slot) + (size_t)row].hit;
+    TPCD_PREFETCH(a->hits.packed, hit); /* a hole is -1 */
+    TPCD_PREFETCH(a->hits.clusters.qtot, hit);
+    TPCD_PREFETCH(a->hits.clusters.pad, hit);
+    TPCD_PREFETCH(a->hits.clusters.time, hit);
+}
+
 typedef struct {
     tpcd_row_verdict verdict[TPCD_MAX_ROWS];
 } tpcd_follow_strands_shared;
@@ -152,8 +166,10 @@ TPCD_FN void tpcd_follow_strands(const tpcd_strand_args *a, tpcd_follow_strands_
         if (t.thread == 0)
             a->next.slot[t.block].alive = false;
     } else if (phase == TPCD_ROUND_JUDGE) {
-        for (int row = (int)t.thread; row < rows; row += (int)t.threads)
+        for (int row = (int)t.thread; row < rows; row += (int)t.threads) {
+            tpcd_prefetch_picked(a, t.block, row + TPCD_PICKS_AHEAD);
             tpcd_judge_row(a, t.block, row, &shared->verdict[row]);
+        }
     } else if (phase == TPCD_ROUND_PICK) {
         const tpcd_row_crossing *crossing = a->crossing + tpcd_first_of_rows(a, t.block / 2);
         const float time = a->axis[a->plan[t.block / 2].list].time;

@@ -5,8 +5,8 @@
 #define TPCD_CORE_STAGES_FIT_DEDX_H
 
 #include "core/stages/fit/response.h"
-#include "core/track/hits.h"
 #include "core/track/lists.h"
+#include "core/track/nearest.h"
 
 enum { TPCD_MAX_SAMPLE_WEIGHT = 255, TPCD_SAMPLE_CHAMBER_SHIFT = 8 };
 
@@ -43,16 +43,24 @@ TPCD_INLINE vi tpcd_cluster_weight(const tpcd_hits *h, const tpcd_placed_hit *hi
                               vi_all(tpcd_dedx_parameters.split_weight)));
 }
 
-/* Other hits for each pad and bin of a row, about the time of one. */
-TPCD_INLINE vf tpcd_hit_density(const tpcd_hits *h, vi sector, vi row, vf time)
+/* The cells of a row in which the density of hits about a time is measured. */
+TPCD_INLINE tpcd_cell_spans tpcd_density_cells(const tpcd_hits *h, vi sector, vi row, vf time)
 {
     const tpcd_detector *d = h->detector;
     const float reach = tpcd_dedx_parameters.density_reach_cm / d->cm_per_bin;
     const vi row_cell = (sector * d->rows + row) * (int32_t)h->shape->cells;
-    const vi first = tpcd_cells_of(h, time - reach), end = tpcd_cells_of(h, time + reach) + 1;
-    const vi hits = vi_gather(h->grid, row_cell + end) - vi_gather(h->grid, row_cell + first);
+    const tpcd_cell_spans cells = {row_cell + tpcd_cells_of(h, time - reach),
+                                   row_cell + tpcd_cells_of(h, time + reach) + 1};
+    return cells;
+}
+
+/* Other hits for each pad and bin there. */
+TPCD_INLINE vf tpcd_hit_density(const tpcd_hits *h, vi row, tpcd_cell_spans cells)
+{
+    const vi hits = vi_gather(h->grid, cells.end) - vi_gather(h->grid, cells.first);
     return vf_max(vf_of(hits - 1), vf_all(0)) * h->shape->cells_per_bin /
-           (vf_of(end - first) * (2.0F * vf_gather(d->middle_pad, row) + 1.0F));
+           (vf_of(cells.end - cells.first) *
+            (2.0F * vf_gather(h->detector->middle_pad, row) + 1.0F));
 }
 
 /* Sums over a track's samples, with w a sample's weight and n a minimum-ionising particle's

@@ -1,5 +1,6 @@
 #include "core/stages/fit/fit.h"
 
+#include "core/stages/fit/batches.h"
 #include "core/stages/fit/constraint.h"
 #include "core/stages/fit/lists.h"
 #include "core/stages/fit/map_errors.h"

@@ -78,6 +78,19 @@ TPCD_INLINE void tpcd_note_sample(const tpcd_sample *sample, int i, tpcd_sampled
     }
 }
 
+/* Those of the i-th row, which a CPU starts to fetch. */
+TPCD_INLINE tpcd_cell_spans tpcd_fetch_density_cells(const tpcd_fitter *f, int i)
+{
+    const tpcd_hits *h = f->lists.hits;
+    const tpcd_fit_row *row = tpcd_fitter_row(f, i);
+    const vi sector = row->place >> 16;
+    const vf lead = row->point.z * tpcd_side_sign(h->detector, sector) / h->detector->cm_per_bin;
+    const tpcd_cell_spans cells =
+        tpcd_density_cells(h, sector, row->place >> 8 & 0xff, f->lists.time - lead);
+    tpcd_prefetch_cells(h, cells);
+    return cells;
+}
+
 /* Makes samples of the fitted rows' charges. `chambers` starts as zeros. */
 TPCD_FN tpcd_sample_sums tpcd_correct_samples(tpcd_fitter *f, tpcd_sampled_rows *chambers)
 {
@@ -85,9 +98,11 @@ TPCD_FN tpcd_sample_sums tpcd_correct_samples(tpcd_fitter *f, tpcd_sampled_rows 
     const tpcd_detector *d = h->detector;
     const tpcd_track *t = &f->end[TPCD_INNER];
     const float max_snp = tpcd_fit_parameters.max_snp;
+    const int rows_per_density = tpcd_dedx_parameters.rows_per_density;
     const vf drift_at_zero = d->config.drift_length - (t->time - f->lists.time) * d->cm_per_bin;
     vf stretch = vf_all(1), density = vf_all(0);
     tpcd_sample_sums sums = {density, density, density, density};
+    tpcd_cell_spans cells = tpcd_fetch_density_cells(f, 0);
     for (int i = 0; i < f->max_rows; i++) {
         const tpcd_fit_row *row = tpcd_fitter_row(f, i);
         tpcd_sample sample = *tpcd_fitter_sample(f, i);
@@ -97,10 +112,10 @@ TPCD_FN tpcd_sample_sums tpcd_correct_samples(tpcd_fitter *f, tpcd_sampled_rows 
         const vf depth = row->point.z * tpcd_side_sign(d, sector);
         if (d->correction)
             stretch = tpcd_row_stretch(f, i, stretch);
-        if (i % tpcd_dedx_parameters.rows_per_density == 0)
-            density = vf_select(
-                fitted, tpcd_hit_density(h, sector, number, f->lists.time - depth / d->cm_per_bin),
-                density);
+        if (i % rows_per_density == 0) {
+            density = vf_select(fitted, tpcd_hit_density(h, number, cells), density);
+            cells = tpcd_fetch_density_cells(f, TPCD_MIN(i + rows_per_density, f->max_rows - 1));
+        }
         /* A lane past its end holds anything, and a weight of 0 would not silence a NaN. */
         const vf drift =
             vf_where(fitted, vf_clamp(drift_at_zero - depth, 0, d->config.drift_length));
@@ -286,36 +301,6 @@ TPCD_FN void tpcd_fit_lists(const tpcd_fit_args *a, uint32_t first, uint32_t cou
     for (count = tpcd_counted(a->lists); first < count; first += a->fitters)
         tpcd_fit_batch(a, first, count, (tpcd_fit_row *)a->rows + own,
                        (tpcd_sample *)a->samples + own, TPCD_WARP_THREADS);
-}
-
-/* Lanes work best on lists of similar length whose hits are close in memory. So lists are sorted by
- * sector, by period, by rough length and then by time. A period is TPCD_BATCH_CELLS of the grid,
- * and so has about as many hits at any occupancy. */
-typedef struct {
-    tpcd_hits hits;
-    tpcd_hit_lists lists;
-    const uint32_t *which; /* the lists to fit, or NULL for all */
-    uint64_t *key;
-    uint32_t *order;
-} tpcd_batch_args;
-
-enum {
-    TPCD_BATCH_CELLS = 512,
-    TPCD_BATCH_LENGTH_STEP = 4,
-    TPCD_LAST_BATCH_PERIOD = 127,
-    TPCD_BATCH_KEY_BITS = 32
-};
-
-TPCD_FN void tpcd_key_lists(const tpcd_batch_args *a, uint32_t item)
-{
-    const uint32_t index = a->which ? a->which[item] : item;
-    const tpcd_hit_list list = a->lists.list[index];
-    const uint32_t hit = a->lists.hit[list.begin + list.count / 2];
-    const uint32_t cell = tpcd_cell_of(&a->hits, a->hits.clusters.time[hit]);
-    const uint32_t period = TPCD_MIN(cell / TPCD_BATCH_CELLS, (uint32_t)TPCD_LAST_BATCH_PERIOD);
-    a->key[item] = (uint32_t)a->hits.clusters.sector[hit] << 24 | period << 17 |
-                   list.count / TPCD_BATCH_LENGTH_STEP << 9 | cell % TPCD_BATCH_CELLS;
-    a->order[item] = index;
 }
 
 #endif

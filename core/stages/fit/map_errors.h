@@ -45,6 +45,12 @@ TPCD_FN tpcd_shift tpcd_correction_per_depth(const tpcd_detector *d, const tpcd_
     return tpcd_scaled(change, sigma_cm / span);
 }
 
+TPCD_INLINE vi tpcd_sampled_hit(const tpcd_list_lanes *l, int sample)
+{
+    const float part = ((float)sample + 0.5F) / TPCD_MAP_SAMPLES;
+    return vi_gather(l->hit, l->begin + vi_of(vf_of(l->end - l->begin) * part));
+}
+
 TPCD_FN void tpcd_sample_map(const tpcd_list_lanes *l, vf sigma_cm, tpcd_map_samples *s)
 {
     const tpcd_detector *d = l->hits->detector;
@@ -53,10 +59,12 @@ TPCD_FN void tpcd_sample_map(const tpcd_list_lanes *l, vf sigma_cm, tpcd_map_sam
     vf y_weight = vf_all(0), z_weight = vf_all(0);
     s->pitch = vf_all(0);
     for (int i = 0; i < TPCD_MAP_SAMPLES; i++) {
-        const vi entry =
-            l->begin + vi_of(vf_of(l->end - l->begin) * (((float)i + 0.5F) * per_sample));
-        const tpcd_placed_hit hit =
-            tpcd_place_hit(l->hits, vi_gather(l->hit, entry), l->time, false);
+        if (TPCD_LANES > 1 && i + 1 < TPCD_MAP_SAMPLES) {
+            const vi next = tpcd_sampled_hit(l, i + 1);
+            TPCD_EACH_LANE (lane)
+                tpcd_prefetch_exact_hit(l->hits, (uint32_t)TPCD_LANE(next, lane));
+        }
+        const tpcd_placed_hit hit = tpcd_place_hit(l->hits, tpcd_sampled_hit(l, i), l->time, false);
         const vf cosine = vf_gather(d->alpha_cos, hit.sector),
                  sine = vf_gather(d->alpha_sin, hit.sector);
         const tpcd_shift c = tpcd_correction_in(d, hit.in_map, l->time);
@@ -156,30 +164,30 @@ TPCD_FN void tpcd_map_response(const tpcd_detector *d, const tpcd_map_samples *s
     response[4] = t.qpt;
 }
 
-TPCD_FN void tpcd_widen_covariances(float *cov, vm wanted, const vf response[TPCD_STATE_SIZE])
+TPCD_FN void tpcd_widen_covariances(float *cov, vi track, vm wanted,
+                                    const vf response[TPCD_STATE_SIZE])
 {
     for (int i = 0; i < TPCD_STATE_SIZE; i++) /* which leaves out NaN */
         wanted = wanted & vf_below(vf_abs(response[i]), tpcd_track_parameters.max_position_cm);
     TPCD_EACH_LANE_OF (wanted, lane) {
-        float *element = cov + (size_t)lane * TPCD_COV_SIZE;
+        float *element = cov + (size_t)TPCD_LANE(track, lane) * TPCD_COV_SIZE;
         for (int i = 0; i < TPCD_STATE_SIZE; i++)
             for (int j = 0; j <= i; j++)
                 *element++ += TPCD_LANE(response[i], lane) * TPCD_LANE(response[j], lane);
     }
 }
 
-/* An item is a published track. The detector must have a map. */
-TPCD_FN void tpcd_add_map_errors(const tpcd_publish_args *a, uint32_t first, uint32_t count)
+/* For up to TPCD_LANES tracks. */
+TPCD_FN void tpcd_widen_by_map(const tpcd_publish_args *a, const uint32_t *tracks, uint32_t count)
 {
     const tpcd_detector *d = a->hits.detector;
     vm live;
-    const vi track = vi_items(first, count, &live), index = vi_gather(a->chains.first, track);
+    const vi track = vi_gather(tracks, vi_items(0, count, &live));
+    const vi index = vi_gather(a->chains.first, track);
     const vf sigma_bins = vf_gather(a->tracks.sigma_time0, track);
     const vm matters[TPCD_MAP_CAUSES] = {
         live & vf_above(sigma_bins, tpcd_fit_parameters.refit_above_shift_bins),
         live & vm_all(d->config.distortion_scale_error > 0)};
-    if (!d->correction || !vm_any(matters[TPCD_BY_TIME] | matters[TPCD_BY_SCALE]))
-        return;
     tpcd_track end[TPCD_ENDS];
     const vf mass = tpcd_load_published_ends(a, index, live, end);
     tpcd_list_lanes lists = {&a->hits,  a->legs.lists.hit, vi_all(0), vi_all(0),
@@ -202,8 +210,24 @@ TPCD_FN void tpcd_add_map_errors(const tpcd_publish_args *a, uint32_t first, uin
             if (!vm_any(matters[cause]))
                 continue;
             tpcd_map_response(d, &samples, cause, &end[i], i, &material, response);
-            tpcd_widen_covariances(cov[i] + (size_t)first * TPCD_COV_SIZE, matters[cause],
-                                   response);
+            tpcd_widen_covariances(cov[i], track, matters[cause], response);
+        }
+    }
+}
+
+/* An item is a published track. Most have a precise time, so the others are queued for the lanes.
+ */
+TPCD_FN void tpcd_add_map_errors(const tpcd_publish_args *a, uint32_t begin, uint32_t end)
+{
+    const tpcd_detector *d = a->hits.detector;
+    uint32_t queue[TPCD_LANES], queued = 0;
+    for (uint32_t track = begin; track < end && d->correction; track++) {
+        queue[queued % TPCD_LANES] = track;
+        queued += a->tracks.sigma_time0[track] > tpcd_fit_parameters.refit_above_shift_bins ||
+                  d->config.distortion_scale_error > 0;
+        if (queued == TPCD_LANES || (queued && track + 1 == end)) {
+            tpcd_widen_by_map(a, queue, queued);
+            queued = 0;
         }
     }
 }

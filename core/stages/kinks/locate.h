@@ -72,7 +72,7 @@ TPCD_INLINE uint32_t tpcd_listed_on_row(const tpcd_locate_args *a, tpcd_row_read
 {
     for (; reader->left; reader->left--, reader->entry += (uint32_t)direction) {
         const uint32_t hit = a->legs.lists.hit[reader->entry];
-        const int ahead = (a->hits.clusters.row[hit] - row) * direction;
+        const int ahead = ((tpcd_place_of(&a->hits, hit) & 0xff) - row) * direction;
         if (ahead >= 0)
             return ahead ? TPCD_NO_HIT : hit;
     }
@@ -86,10 +86,7 @@ TPCD_INLINE void tpcd_prefetch_ahead_of(const tpcd_locate_args *a, tpcd_row_read
     if (TPCD_LANES == 1 || reader.left <= (uint32_t)hits_ahead)
         return;
     const uint32_t hit = a->legs.lists.hit[reader.entry + (uint32_t)(hits_ahead * direction)];
-    TPCD_PREFETCH(a->hits.clusters.row, hit);
-    TPCD_PREFETCH(a->hits.clusters.pad, hit);
-    TPCD_PREFETCH(a->hits.clusters.time, hit);
-    TPCD_PREFETCH(a->hits.packed, hit);
+    tpcd_prefetch_exact_hit(&a->hits, hit);
 }
 
 /* A leg on its way through the window. */
