@@ -57,22 +57,28 @@ TPCD_INLINE uint32_t tpcd_count_fate(const tpcd_legs *legs, uint32_t index, bool
     return count;
 }
 
-/* Lists a leg's hits of one fate in order of flight. */
-TPCD_FN uint32_t tpcd_list_leg(const tpcd_publish_args *a, uint32_t index, bool first, uint8_t fate,
-                               uint32_t *to)
+/* The next places in the result's lists. */
+typedef struct {
+    uint32_t fitted, rejected;
+} tpcd_list_places;
+
+/* Lists a leg's hits in order of flight. */
+TPCD_FN tpcd_list_places tpcd_list_leg(const tpcd_publish_args *a, uint32_t index,
+                                       tpcd_list_places next)
 {
     const tpcd_hit_list list = a->legs.lists.list[index];
     const bool inward = a->chains.link[index].inward;
-    const uint32_t count = tpcd_count_fate(&a->legs, index, first, fate),
-                   step = inward ? UINT32_MAX : 1;
-    const uint32_t *hit = a->legs.lists.hit;
-    const uint8_t *fates = a->legs.fate;
-    for (uint32_t i = 0, entry = list.begin + (inward ? list.count - 1 : 0); i < count;
-         entry += step) {
-        to[i] = hit[entry];
-        i += fates[entry] == fate;
+    const uint32_t step = inward ? UINT32_MAX : 1, *hit = a->legs.lists.hit;
+    const uint8_t *fate = a->legs.fate;
+    uint32_t *fitted = a->tracks.cluster, *rejected = a->tracks.rejected;
+    for (uint32_t i = 0, entry = list.begin + (inward ? list.count - 1 : 0); i < list.count;
+         i++, entry += step) {
+        if (fate[entry] == TPCD_HIT_FITTED)
+            fitted[next.fitted++] = hit[entry];
+        else if (fate[entry] == TPCD_HIT_REJECTED)
+            rejected[next.rejected++] = hit[entry];
     }
-    return count;
+    return next;
 }
 
 TPCD_FN void tpcd_count_track_clusters(const tpcd_publish_args *a, uint32_t item)
@@ -93,16 +99,15 @@ TPCD_FN void tpcd_count_track_clusters(const tpcd_publish_args *a, uint32_t item
 TPCD_FN void tpcd_write_legs(const tpcd_publish_args *a, uint32_t item)
 {
     const tpcd_tracks *to = &a->tracks;
-    uint32_t fitted = to->first_cluster[item], rejected = to->first_rejected[item], sides = 0;
+    tpcd_list_places next = {to->first_cluster[item], to->first_rejected[item]};
+    uint32_t sides = 0;
     int32_t ndf = 0;
     float chi2 = 0;
     const uint32_t first = a->chains.first[item];
     for (uint32_t leg = first; leg != TPCD_NO_LIST; leg = a->chains.link[leg].next) {
-        const uint32_t count =
-            tpcd_list_leg(a, leg, leg == first, TPCD_HIT_FITTED, to->cluster + fitted);
-        memset(to->leg + fitted, a->chains.link[leg].number, count);
-        fitted += count;
-        rejected += tpcd_list_leg(a, leg, leg == first, TPCD_HIT_REJECTED, to->rejected + rejected);
+        const uint32_t begin = next.fitted;
+        next = tpcd_list_leg(a, leg, next);
+        memset(to->leg + begin, a->chains.link[leg].number, next.fitted - begin);
         sides |= a->legs.lists.list[leg].sides;
         chi2 += a->legs.fit[leg].chi2;
         ndf += 2 * a->legs.fit[leg].points - (a->hits.detector->has_field ? 5 : 4);
