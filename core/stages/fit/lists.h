@@ -246,6 +246,18 @@ TPCD_FN vm tpcd_load_lists(const tpcd_fit_args *a, vi index, tpcd_fitter *f)
     return assumed;
 }
 
+/* The batch from `first` on, or the last list if there is none. */
+TPCD_INLINE void tpcd_note_later_lists(const tpcd_fit_args *a, uint32_t first, uint32_t count,
+                                       tpcd_fitter *f)
+{
+    f->later_begin = f->later_last = vi_all(0);
+    for (uint32_t lane = 0; lane < TPCD_LANES && TPCD_LANES > 1; lane++) {
+        const tpcd_hit_list list = a->legs.lists.list[a->order[TPCD_MIN(first + lane, count - 1)]];
+        TPCD_LANE(f->later_begin, lane) = (int32_t)list.begin;
+        TPCD_LANE(f->later_last, lane) = (int32_t)(list.begin + list.count - 1);
+    }
+}
+
 TPCD_FN void tpcd_fit_batch(const tpcd_fit_args *a, uint32_t first, uint32_t count,
                             tpcd_fit_row *rows, tpcd_sample *samples, ptrdiff_t step)
 {
@@ -255,6 +267,7 @@ TPCD_FN void tpcd_fit_batch(const tpcd_fit_args *a, uint32_t first, uint32_t cou
     f.step = step;
     const vi index = vi_gather(a->order, vi_items(first, count, &f.active));
     const vm assumed = tpcd_load_lists(a, index, &f);
+    tpcd_note_later_lists(a, first + TPCD_LANES, count, &f);
     f.samples = !a->final || (a->new_conditions && *a->new_conditions & TPCD_RENEW_ALL);
     for (int attempt = 0; attempt < 2 && vm_any(f.active); attempt++) {
         tpcd_identity identity;

@@ -27,6 +27,7 @@ typedef struct __attribute__((aligned(16))) {
 
 typedef struct {
     tpcd_list_lanes lists;
+    vi later_begin, later_last; /* the entries of the lists that this thread fits next */
     vf mass;
     vm active;
     bool cuts, samples; /* whether outliers are rejected, and whether dE/dx is measured */
@@ -257,6 +258,18 @@ TPCD_INLINE void tpcd_note_break(tpcd_fitter *f, const tpcd_track *t, const tpcd
     f->break_row = vi_select(likelier, row->place >> 8 & 0xff, f->break_row);
 }
 
+/* The outward pass needs more lines of cache than a core can fetch in its time, and the inward one
+ * none. So that one fetches half of the next batch's. */
+TPCD_INLINE void tpcd_prefetch_later_details(const tpcd_fitter *f, int i)
+{
+    if (TPCD_LANES == 1)
+        return;
+    const vi entry = f->later_begin + i;
+    vi_prefetch(
+        f->lists.hits->detail,
+        vi_gather(f->lists.hit, vi_select(vi_lt(entry, f->later_last), entry, f->later_last)));
+}
+
 TPCD_FN void tpcd_fit_inward(tpcd_fitter *f)
 {
     const tpcd_detector *d = f->lists.hits->detector;
@@ -288,6 +301,7 @@ TPCD_FN void tpcd_fit_inward(tpcd_fitter *f)
         tpcd_update(&t, &r, taken);
 
         gain = gain + vf_where(reached, row->chi2 - vf_where(within, tpcd_break_term(&r)));
+        tpcd_prefetch_later_details(f, own_rows - 1 - i);
         tpcd_note_break(f, &t, row, gain, reached);
         tpcd_copy_where(taken, &f->end[TPCD_INNER], &t);
         f->end_row[TPCD_INNER] = vi_select(taken, row_number, f->end_row[TPCD_INNER]);

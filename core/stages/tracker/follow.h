@@ -90,34 +90,40 @@ TPCD_FN void tpcd_write_paths(const tpcd_stint *s)
         tpcd_write_path(s, lane, TPCD_LANE(s->rows, lane));
 }
 
+/* What the parts within a turn hand to each other. */
+typedef struct {
+    tpcd_advance advance;
+    tpcd_hit_pick pick;
+} tpcd_turn;
+
 /* One stint advances to its rows, one reads the grid, and one picks its hits. Any may be NULL. */
-TPCD_INLINE void tpcd_take_turn(const tpcd_hits *h, tpcd_stint *advancing, tpcd_stint *reading,
-                                tpcd_stint *picking, bool crosses_sectors)
+TPCD_INLINE void tpcd_take_turn(const tpcd_hits *h, tpcd_turn *turn, tpcd_stint *advancing,
+                                tpcd_stint *reading, tpcd_stint *picking, bool crosses_sectors)
 {
     const tpcd_detector *d = h->detector;
-    tpcd_advance a;
-    tpcd_hit_pick p;
+    tpcd_advance *a = &turn->advance;
+    tpcd_hit_pick *p = &turn->pick;
     if (advancing)
-        tpcd_look_up_rows(d, advancing->follower, &a);
+        tpcd_look_up_rows(d, advancing->follower, a);
     if (picking)
-        tpcd_find_nearest_hits(h, &picking->search, &p);
+        tpcd_find_nearest_hits(h, &picking->search, p);
     if (advancing)
-        tpcd_move_to_rows(d, advancing->follower, &a);
+        tpcd_move_to_rows(d, advancing->follower, a);
     if (reading)
         tpcd_read_hit_ranges(h, &reading->search.windows, &reading->search.cells);
     if (picking)
-        tpcd_compare_hits(h, &picking->follower->track, &picking->search, &p);
+        tpcd_compare_hits(h, &picking->follower->track, &picking->search, p);
     if (advancing) {
-        tpcd_arrive_on_rows(d, advancing->follower, &a, crosses_sectors);
-        tpcd_size_windows(d, &advancing->follower->track, &a, &advancing->search);
+        tpcd_arrive_on_rows(d, advancing->follower, a, crosses_sectors);
+        tpcd_size_windows(d, &advancing->follower->track, a, &advancing->search);
     }
     if (picking)
-        tpcd_filter_hits(h, picking->follower, &picking->search, &p);
+        tpcd_filter_hits(h, picking->follower, &picking->search, p);
     if (advancing)
-        tpcd_open_windows(h, advancing->follower, &a, &advancing->search);
+        tpcd_open_windows(h, advancing->follower, a, &advancing->search);
     if (picking) {
-        tpcd_note_hits(picking, &p);
-        tpcd_score_hits(d, picking->follower, &picking->search, &p);
+        tpcd_note_hits(picking, p);
+        tpcd_score_hits(d, picking->follower, &picking->search, p);
     }
     if (advancing)
         tpcd_prefetch_cells(h, advancing->search.cells);
@@ -136,6 +142,8 @@ TPCD_FN void tpcd_follow(const tpcd_hits *h, tpcd_follower *followers, bool cros
         if (vm_any(followers[i].active))
             tpcd_renew_material(h->detector, &followers[i]);
     }
+    tpcd_turn parts;
+    memset(&parts, 0, sizeof parts);
     tpcd_stint *queue[LAG + TURNS + LAG] = {NULL}; /* by turn, after LAG empty ones */
     for (int turn = 0; turn < TURNS + LAG; turn++) {
         tpcd_stint **now = queue + LAG + turn, *next = &stints[turn % TPCD_FOLLOWERS];
@@ -144,7 +152,7 @@ TPCD_FN void tpcd_follow(const tpcd_hits *h, tpcd_follower *followers, bool cros
             if (tpcd_aims_at_step(h->detector, next->steps))
                 tpcd_aim_distortion(h->detector, next->follower, next->follower->active);
         }
-        tpcd_take_turn(h, *now, now[-TPCD_TURNS_PER_FETCH], now[-LAG], crosses_sectors);
+        tpcd_take_turn(h, &parts, *now, now[-TPCD_TURNS_PER_FETCH], now[-LAG], crosses_sectors);
     }
     for (int i = 0; i < TPCD_FOLLOWERS; i++)
         tpcd_write_paths(&stints[i]);
