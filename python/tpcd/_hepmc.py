@@ -9,7 +9,7 @@ import numpy as np
 
 from ._errors import FormatError
 from ._event_tables import NO_TABLE
-from ._events import Particles
+from ._events import CM_PER_MM, GEV_PER_MEV, Particles
 from ._export import imported
 
 FINAL_STATE = 1  # HepMC's status
@@ -18,15 +18,17 @@ MARK = b"HepMC::"  # begins the lines that name the format
 
 
 def _final_state(event: Any, units: Any) -> Particles:
-    event.set_units(units.GEV, units.CM)
+    # Not by set_units, which leaves out the event's own position, where most vertices lie.
+    gev = GEV_PER_MEV if event.momentum_unit == units.MEV else 1
+    cm = CM_PER_MM if event.length_unit == units.MM else 1
     every = event.numpy.particles
     final = every.status == FINAL_STATE
     vertex = event.vertices[0].position if len(event.vertices) else event.event_pos()
     births = [p.production_vertex for p in itertools.compress(event.particles, final)]
     places = [vertex if birth is None else birth.position for birth in births]
-    x, y, z = np.reshape([(place.x, place.y, place.z) for place in places], (-1, 3)).T
-    at = (vertex.x, vertex.y, vertex.z)
-    momenta = {name: getattr(every, name)[final] for name in ("px", "py", "pz")}
+    x, y, z = np.reshape([(place.x, place.y, place.z) for place in places], (-1, 3)).T * cm
+    at = (vertex.x * cm, vertex.y * cm, vertex.z * cm)
+    momenta = {name: getattr(every, name)[final] * gev for name in ("px", "py", "pz")}
     return Particles(pdg=every.pid[final], **momenta, x=x, y=y, z=z, vertex=at if any(at) else None)
 
 
