@@ -43,15 +43,24 @@ def _sections(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
     yield section
 
 
+def _is_empty(header: bytes, first_line: bytes) -> bool:
+    """The line counts vertices and particles in version 3, and only vertices in version 2."""
+    words = first_line.split()
+    return words[2:4] == [b"0", b"0"] if b"Asciiv3" in header else words[8:9] == [b"0"]
+
+
 def hepmc_events(file: IO[bytes]) -> Iterator[Particles]:
-    """Each event is parsed alone, since pyhepmc takes a damaged one for the file's end."""
+    """Each event is parsed alone, since pyhepmc takes a damaged or empty one for the file's end."""
     if MARK not in (start := file.read(HEADER_BYTES)):
         raise FormatError(f"it is no HepMC text, and {NO_TABLE}")
     pyhepmc = imported("pyhepmc", "hepmc")
     sections = _sections(itertools.chain(io.BytesIO(start + file.readline()), file))
-    header = [line for line in next(sections) if MARK in line]
+    header = b"".join(line for line in next(sections) if MARK in line)
     for number, lines in enumerate(sections):
-        with pyhepmc.open(io.BytesIO(b"".join(header + lines))) as reader:
+        if _is_empty(header, lines[0]):
+            yield Particles._empty()
+            continue
+        with pyhepmc.open(io.BytesIO(b"".join([header, *lines]))) as reader:
             if (event := reader.read()) is None:
                 raise FormatError(f"event {number} is damaged or cut short")
         yield _final_state(event, pyhepmc.Units)

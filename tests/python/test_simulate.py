@@ -255,6 +255,16 @@ def test_a_hepmc_events_own_position_has_its_unit(hepmc, unit, cm):
     assert (event.vertex[2], event.z[0], event.x[1]) == pytest.approx((50 * cm, 50 * cm, 30 * cm))
 
 
+@pytest.mark.parametrize("form", ["hepmc3", "hepmc2"])
+def test_a_hepmc_event_may_be_empty(hepmc, form):
+    with pyhepmc.open(hepmc) as file:
+        first, last = file
+    with pyhepmc.open(hepmc, "w", format=form) as file:
+        for event in (first, pyhepmc.GenEvent(), last):
+            file.write(event)
+    assert [len(frame.true_particles) for frame in tpcd.simulate(hepmc, **QUIET)] == [3, 0, 3]
+
+
 def test_a_damaged_hepmc_file_does_not_end_in_silence(hepmc):
     text = hepmc.read_text()
     for damaged, error in [
