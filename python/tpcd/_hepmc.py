@@ -39,7 +39,8 @@ def _sections(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
         if line.startswith(b"E "):
             yield section
             section = []
-        section.append(line)
+        # HepMC would take "GeV mm" for unknown units, and go on in GeV and cm.
+        section.append(line.upper() if line.startswith(b"U ") else line)
     yield section
 
 

@@ -247,7 +247,7 @@ def test_hepmc_gives_its_final_particles_where_they_start(hepmc):
         assert p.origin_z == pytest.approx(c.z[0])
 
 
-@pytest.mark.parametrize(("unit", "cm"), [("MM", 0.1), ("CM", 1)])
+@pytest.mark.parametrize(("unit", "cm"), [("MM", 0.1), ("mm", 0.1), ("CM", 1)])
 def test_a_hepmc_events_own_position_has_its_unit(hepmc, unit, cm):
     text = hepmc.read_text().replace("E 0 2 5", "E 0 2 5 @ 0 0 50 0", 1)
     hepmc.write_text(text.replace("MEV MM", f"MEV {unit}"))
