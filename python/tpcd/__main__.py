@@ -5,8 +5,8 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import ExitStack, contextmanager
+from typing import Any, BinaryIO
 
 from . import (
     Conditions,
@@ -25,7 +25,7 @@ from ._rows import ROWS_OF
 
 PROGRAM = "python -m tpcd"
 TABLES = tuple(ROWS_OF)
-STDIN = 0
+STDIN, STDOUT, STDERR = 0, 1, 2
 EXIT_FAILED, EXIT_INTERRUPTED = 1, 130
 
 # Those of tpcd.simulate: a name for the value, or None for a switch, and the help.
@@ -170,6 +170,13 @@ def _export(arguments: argparse.Namespace) -> dict[str, int]:
     return export(match(frames, _read(arguments.truth)) if arguments.truth else frames, **paths)
 
 
+def _take_stdout() -> BinaryIO:
+    """HepMC's library prints its warnings there, so they are sent to the standard error."""
+    own = os.fdopen(os.dup(STDOUT), "wb")
+    os.dup2(STDERR, STDOUT)
+    return own
+
+
 def _simulate(arguments: argparse.Namespace) -> dict[str, int]:
     _spare_inputs(arguments, _configured(arguments)[1], [arguments.output])
     counts = {"events": 0, "frames": 0}
@@ -192,10 +199,10 @@ def _simulate(arguments: argparse.Namespace) -> dict[str, int]:
         truth=not arguments.no_truth,
         **{n: value for n in SIMULATOR_OPTIONS if (value := getattr(arguments, n)) is not None},
     )
-    write(
-        sys.stdout.buffer if arguments.output == "-" else arguments.output,
-        counted("frames", frames),
-    )
+    with ExitStack() as stack:
+        piped = arguments.output == "-"
+        target = stack.enter_context(_take_stdout()) if piped else arguments.output
+        write(target, counted("frames", frames))
     return counts
 
 

@@ -279,7 +279,8 @@ def test_a_damaged_hepmc_file_does_not_end_in_silence(hepmc):
 
 def test_a_generator_may_pipe_its_events_in(hepmc):
     command = [sys.executable, "-m", "tpcd", "simulate", "-", "--noise", 0, "-o", "-"]
-    assert run(*command, input=hepmc.read_bytes()).stdout == bytes_of(tpcd.simulate(hepmc, **QUIET))
+    chatty = hepmc.read_bytes().replace(b"\nE ", b"\n1000 events have been generated\nE ")
+    assert run(*command, input=chatty).stdout == bytes_of(tpcd.simulate(hepmc, **QUIET))
 
 
 TABLE = {
