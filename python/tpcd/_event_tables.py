@@ -173,13 +173,18 @@ def table_events(file: IO[bytes], suffix: str, kind: Kind) -> Iterator[Particles
     event = converted("event", columns.pop("event"), np.int64)
     if uneven := [name for name, v in columns.items() if v.shape != event.shape or v.ndim != 1]:
         raise FormatError(f"`{uneven[0]}` and `event` are not flat columns of one length")
-    vertex = [columns.pop(name) for name in VERTEX if name in columns]
+    vertex = [converted(name, columns.pop(name), float) for name in VERTEX if name in columns]
     if 0 < len(vertex) < len(VERTEX):
         raise FormatError(f"the columns {', '.join(VERTEX)} must come together")
     order = np.argsort(event, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(event[order])) + 1) if len(event) else ():
         at = [values[rows[0]] for values in vertex] or None
         try:
+            if any((values[rows] != values[rows[0]]).any() for values in vertex):
+                raise FormatError(
+                    f"its rows differ in {', '.join(VERTEX)}, which are the whole event's: "
+                    f"a row's own place is {', '.join(POSITION)}"
+                )
             one = kind(vertex=at, **{name: values[rows] for name, values in columns.items()})
         except FormatError as cause:
             raise FormatError(f"event {event[rows[0]]}: {cause}") from None

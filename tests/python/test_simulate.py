@@ -334,6 +334,10 @@ def test_every_form_of_a_table_gives_the_same_events(form, tmp_path):
         ("event,pdg,px,py,pz\n7,2.5,1,0,0\n", "event 7: `pdg` holds"),
         ("event,pdg,px (cm),py,pz\n", "`px` cannot have the unit 'cm'"),
         ("event,pdg,px,py,pz,vertex_z\n", "vertex_x, vertex_y, vertex_z must come together"),
+        (
+            "event,pdg,px,py,pz,vertex_x,vertex_y,vertex_z\n4,13,1,0,0,0,0,1\n4,13,1,0,0,0,0,9\n",
+            "event 4: its rows differ in vertex_x",
+        ),
         ("0,211,1,0,0\n", "names `event`"),
     ],
 )
