@@ -19,15 +19,7 @@ from ._files import Source
 from ._hepmc import hepmc_events
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-DAMAGE = (
-    ValueError,
-    EOFError,
-    csv.Error,
-    lzma.LZMAError,
-    zlib.error,
-    zipfile.BadZipFile,
-    gzip.BadGzipFile,
-)
+DAMAGE = (ValueError, EOFError, OSError, csv.Error, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
 
 
 def read_events(path: Source, *, deposits: bool = False) -> Iterator[Particles | Deposits]:
@@ -51,4 +43,6 @@ def read_events(path: Source, *, deposits: bool = False) -> Iterator[Particles |
             else:
                 yield from hepmc_events(file)
         except DAMAGE as cause:
+            if isinstance(cause, OSError) and cause.errno:  # gzip, bz2 and uproot give no number
+                raise
             raise FormatError(f"{name}: {cause}") from None

@@ -347,6 +347,13 @@ def test_a_bad_table_is_refused_with_its_cause(text, error, tmp_path):
         list(tpcd.read_events(tmp_path / "a.csv"))
 
 
+@pytest.mark.parametrize("name", ["a.root", "a.hepmc.bz2", "a.csv.gz"])
+def test_a_damaged_file_is_named(name, tmp_path):
+    (tmp_path / name).write_bytes(b"root")
+    with pytest.raises(tpcd.FormatError, match=f"{name}: "):
+        list(tpcd.read_events(tmp_path / name))
+
+
 def test_no_optional_column_is_passed_over_in_silence(tmp_path):
     path = tmp_path / "a.csv"
     path.write_text("event,track,X [cm],y,z_m,energy (keV),Time (µs),parentID\n0,1,90,2,1,5,3,7\n")
