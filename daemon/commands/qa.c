@@ -256,6 +256,10 @@ static bool print_report(const review *r, const qa_flags *f, tpcd_error *error)
     if (report->all[TPCD_FIGURE_frames_incomplete].sum > 0)
         tpcd_log_warning("frames with sectors missing are in these figures: %.0f",
                          report->all[TPCD_FIGURE_frames_incomplete].sum);
+    if (r->matching.fakes_beyond_truth > 0)
+        tpcd_log_warning("stitched tracks that reach into frames that the truth lacks are among "
+                         "the fakes: %" PRIu64,
+                         r->matching.fakes_beyond_truth);
     if (f->json) {
         tpcd_json *json = tpcd_report_json(report);
         tpcd_json_set(json, "maps", r->summary ? tpcd_map_profiles_json(r->summary) : NULL);

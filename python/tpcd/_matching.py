@@ -3,8 +3,9 @@
 import copy
 import ctypes
 import math
+import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -59,6 +60,17 @@ def _reach(result: Frame) -> int:
     c = result.tracks._known_conditions()
     drift_us = LONGEST_DRIFT * c.drift_length / c.drift_velocity + abs(c.time_offset)
     return math.ceil(drift_us / c.bin / result.bins)
+
+
+def _warn_of_absent_truth(result: Frame, truth: Container[int]) -> None:
+    """A cluster's centre may lie up to a bin outside the frame of its digits."""
+    time = result.clusters.time[result.tracks.cluster]
+    borrowed = time[(time < -1) | (time > result.bins + 1)]
+    if any(result.number + int(k) not in truth for k in np.unique(borrowed // result.bins)):
+        warnings.warn(
+            "stitched tracks reach into frames that the truth lacks, and so may seem impure",
+            stacklevel=4,
+        )
 
 
 def _match_tracks(result: Frame, truth: dict[int, _TrueFrame], min_clusters: int) -> Array:
@@ -161,6 +173,7 @@ class _Matcher:
         matches = self._matches[result.number] = _match_tracks(
             result, self._true, self._min_clusters
         )
+        _warn_of_absent_truth(result, self._true)
         result._content["tracks"] = _with_particles(result.tracks, matches, self._true.values())
         result._content |= {
             n: own._content[n] for n in ("true_particles", "true_collisions") if n in own

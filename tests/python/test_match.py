@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 import weakref
 
 import numpy as np
@@ -117,6 +118,20 @@ def test_truth_that_does_not_fit_is_refused(inputs, results):
     ]:
         with pytest.raises(tpcd.Error, match=error):
             list(tpcd.match(given, truth))
+
+
+def test_stitched_tracks_beyond_the_truth_are_warned_of(tmp_path):
+    muon = tpcd.Particles(pdg=13, px=1, py=0.2, pz=0.6, vertex=(0, 0, 0))
+    truth = list(tpcd.simulate(muon, rate=1e3, bins=300, noise=0, threads=1))
+    (result,) = (frame for frame in tpcd.stitch(truth, threads=1) if len(frame.tracks))
+    tpcd.write(tmp_path / "result.tpc", result)
+    for given, whole in [(truth, True), (truth[result.number], False)]:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            (matched,) = tpcd.match(result, given)
+        assert (list(matched.tracks.pure), len(caught)) == ([whole], not whole)
+        tpcd.write(tmp_path / "truth.tpc", given)
+        said = program("qa", tmp_path / "result.tpc", "--truth", tmp_path / "truth.tpc").stderr
+        assert ("frames that the truth lacks" in said) != whole
 
 
 def test_a_path_in_place_of_frames_or_a_mask_in_place_of_a_name_is_named(results, tmp_path):

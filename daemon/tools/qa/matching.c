@@ -26,7 +26,21 @@ static void note_fake(const tpcd_matching *m, const frame_match *f, const tpcd_e
     tpcd_report_add(m->report, TPCD_FIGURE_fakes, 1, &place);
 }
 
-static void match_track(const tpcd_matching *m, const frame_match *f, size_t index)
+/* A cluster's centre may lie up to a bin outside the frame of its digits. */
+static bool leaves_truth(const tpcd_matching *m, const frame_match *f,
+                         const tpcd_event_track *track)
+{
+    const uint32_t *members = f->event->members.items + track->first;
+    for (size_t i = 0; i < track->size; i++) {
+        const double time = f->start + f->event->clusters.items[members[i]].time;
+        const tpcd_true_frame *frame = tpcd_truth_frame_at(m->truth, time + 1);
+        if (time < frame->start - 1 || time > frame->start + (double)frame->bins + 1)
+            return true;
+    }
+    return false;
+}
+
+static void match_track(tpcd_matching *m, const frame_match *f, size_t index)
 {
     const tpcd_event_track *track = &f->event->tracks.items[index];
     const uint32_t *members = f->event->members.items + track->first;
@@ -38,6 +52,7 @@ static void match_track(const tpcd_matching *m, const frame_match *f, size_t ind
         return;
     if (!match->pure) {
         note_fake(m, f, track);
+        m->fakes_beyond_truth += leaves_truth(m, f, track);
         return;
     }
     if (!particle) /* listed by a frame that the truth lacks */

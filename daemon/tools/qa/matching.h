@@ -34,6 +34,7 @@ typedef struct {
     tpcd_fate *fate;  /* by particle */
     bool *has_result; /* by frame */
     TPCD_ARRAY(tpcd_published) published;
+    uint64_t fakes_beyond_truth; /* with clusters of a frame that the truth lacks */
 } tpcd_matching;
 
 /* Set the first three fields, and zero the rest. Impure tracks go into the report at once. */
