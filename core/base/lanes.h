@@ -92,7 +92,7 @@ TPCD_INLINE vf vf_clamp(vf value, float low, float high)
     return vf_min(vf_max(value, vf_all(low)), vf_all(high));
 }
 
-/* For a value that is the same in all lanes. */
+/* For scalar code that calls a function of lanes. */
 TPCD_INLINE float vf_first(vf a)
 {
     return TPCD_LANE(a, 0);

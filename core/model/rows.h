@@ -28,8 +28,8 @@ TPCD_INLINE tpcd_xy tpcd_point_on_row(tpcd_row_shape shape, float row_x, float a
     if (shape == TPCD_ROWS_ARC) {
         const vf sine = vf_clamp(vf_arc_sine(vf_all(along / row_x)), -1, 1);
         const vf cosine = vf_cosine_of(sine);
-        point.x = row_x * TPCD_LANE(cosine, 0);
-        point.y = row_x * TPCD_LANE(sine, 0);
+        point.x = row_x * vf_first(cosine);
+        point.y = row_x * vf_first(sine);
     }
     return point;
 }

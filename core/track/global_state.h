@@ -28,7 +28,7 @@ TPCD_FN float tpcd_inner_field_ratio(const tpcd_detector *d, const tpcd_global_s
         const vf component = tpcd_field_component(
             d->field.coefficient[i], vf_all(g->x * half_m_per_cm), vf_all(g->y * half_m_per_cm),
             vf_all(tpcd_clamp(2 * z * half_m_per_cm, -reach_m, reach_m)));
-        b[i] = TPCD_LANE(component, 0);
+        b[i] = vf_first(component);
     }
     return b[2] - g->tgl * (b[0] * g->cosine + b[1] * g->sine);
 }

@@ -158,7 +158,7 @@ TPCD_FN float tpcd_track_time(const tpcd_detector *d, const tpcd_legs *legs,
         }
     const vf shift =
         tpcd_whole_steps(vf_all(TPCD_MAX(TPCD_MIN(earliest + d->drift_bins, 0), latest)));
-    return time + TPCD_LANE(shift, 0);
+    return time + vf_first(shift);
 }
 
 #endif

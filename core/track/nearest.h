@@ -37,9 +37,8 @@ TPCD_INLINE uint32_t tpcd_scale_for(float half_width)
                                          INT16_MAX);
 }
 
-/* The hits from *begin to *end. These point into the grid, so that they can be prefetched. */
 typedef struct {
-    const uint32_t *begin, *end;
+    tpcd_range hits;
     tpcd_search_window window;
 } tpcd_hit_range;
 
@@ -52,8 +51,8 @@ TPCD_INLINE tpcd_hit_range tpcd_hit_range_around(const tpcd_hits *h, const uint3
     const float reach = bins + TPCD_ROUNDING_SLACK_STEPS / h->steps_per_bin;
     const int32_t time =
         tpcd_step_of(origin * h->steps_per_bin) + tpcd_step_of(lag * h->steps_per_bin);
-    const tpcd_hit_range range = {grid + tpcd_cell_of(h, origin + lag - reach),
-                                  grid + tpcd_cell_of(h, origin + lag + reach) + 1,
+    const tpcd_hit_range range = {{grid[tpcd_cell_of(h, origin + lag - reach)],
+                                   grid[tpcd_cell_of(h, origin + lag + reach) + 1]},
                                   {tpcd_pack_steps(tpcd_step_of(pad * TPCD_STEPS_PER_PAD), time),
                                    tpcd_scale_for(pads * TPCD_STEPS_PER_PAD) << 16 |
                                        tpcd_scale_for(bins * h->steps_per_bin)}};

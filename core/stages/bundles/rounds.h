@@ -126,7 +126,8 @@ TPCD_FN tpcd_pick tpcd_pick_nearest(const tpcd_hits *h, const tpcd_row_crossing 
         h, h->grid + (size_t)c->all_row * h->shape->cells, c->pad + offset[TPCD_Y] / c->cm_per_pad,
         window_cm / fabsf(c->cm_per_pad), time, c->lag + offset[TPCD_Z] / c->cm_per_bin,
         window_cm / fabsf(c->cm_per_bin));
-    const tpcd_range range = tpcd_hits_to_search(h, *around.begin, *around.end, around.window);
+    const tpcd_range range =
+        tpcd_hits_to_search(h, around.hits.begin, around.hits.end, around.window);
     const uint32_t nearest =
         tpcd_nearest(h->packed + range.begin, range.end - range.begin, around.window);
     if (nearest >= (uint32_t)TPCD_WINDOW_RADIUS2 << TPCD_PLACE_BITS)

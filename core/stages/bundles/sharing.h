@@ -50,8 +50,7 @@ TPCD_INLINE float tpcd_distance2_of(const tpcd_pick *pick)
 TPCD_INLINE float tpcd_cloud_at(const tpcd_pick *pick)
 {
     const float sigma = tpcd_bundle_parameters.cloud_sigma_cm;
-    const vf height = vf_exp(vf_all(tpcd_distance2_of(pick) * (-0.5F / (sigma * sigma))));
-    return TPCD_LANE(height, 0);
+    return vf_first(vf_exp(vf_all(tpcd_distance2_of(pick) * (-0.5F / (sigma * sigma)))));
 }
 
 /* Sums over the slots that picked one hit. */
@@ -125,7 +124,7 @@ TPCD_FN void tpcd_judge_row(const tpcd_strand_args *a, uint32_t slot, int row, t
         const float stretch = k == TPCD_Y ? c->secant : 1;
         const vf packed = tpcd_unpack_variance(
             h, vi_all((int32_t)(h->packed[pick->hit] >> (k == TPCD_Y ? 16 : 0) & 0xffff)));
-        const float own = (TPCD_LANE(packed, 0) + c->variance[k]) *
+        const float own = (vf_first(packed) + c->variance[k]) *
                           (shared ? tpcd_bundle_parameters.merged_variance : 1);
         const float r = sharers.residual[k] * per_sharer, u = r - pick->residual[k];
         const float variance = own + fraction * fabsf(sharers.square[k] * per_sharer - r * r);

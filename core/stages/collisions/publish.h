@@ -34,7 +34,7 @@ TPCD_INLINE float tpcd_collision_time(const tpcd_collision_args *a, uint32_t col
     const tpcd_vertex *v = &a->mixture.vertex[a->vertex_of[collision]];
     const vf lag = tpcd_whole_steps(vf_all(v->time * d->rebinning));
     return v->triggered ? a->trigger_time0 + d->delay_bins
-                        : v->origin * d->rebinning + TPCD_LANE(lag, 0);
+                        : v->origin * d->rebinning + vf_first(lag);
 }
 
 enum { TPCD_COLLISION_KEY_BITS = 27 };

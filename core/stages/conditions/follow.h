@@ -49,7 +49,7 @@ TPCD_FN void tpcd_adopt_gain(const tpcd_follow_args *a, uint32_t item)
         2 * peak.entries < (float)h->entries)
         return;
     const vf ratio = vf_exp(vf_all((peak.position - 0.5F) * range));
-    const float gain = a->detector->config.gain * TPCD_LANE(ratio, 0), sigma = peak.sigma * range;
+    const float gain = a->detector->config.gain * vf_first(ratio), sigma = peak.sigma * range;
     a->conditions->gain.value = a->detector->config.gain = gain;
     a->conditions->gain.sigma = gain * sqrtf(sigma * sigma + floor * floor);
     *a->changed |= TPCD_RENEW_ALL;

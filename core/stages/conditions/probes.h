@@ -70,7 +70,7 @@ TPCD_FN void tpcd_survey_ionisation(const tpcd_probe_args *a, const tpcd_fit *fi
     const vf beta_gamma = secant / qpt / tpcd_mass_of(vi_all(TPCD_SPECIES_pion));
     const vf expected =
         tpcd_expected_log_dedx(a->detector, tpcd_log_ionisation(&a->detector->config, beta_gamma));
-    const float log_ratio = tpcd_log(dedx / tpcd_dedx_parameters.mip_dedx) - TPCD_LANE(expected, 0);
+    const float log_ratio = tpcd_log(dedx / tpcd_dedx_parameters.mip_dedx) - vf_first(expected);
     tpcd_histogram_add(&a->survey->ionisation,
                        0.5F + 0.5F * log_ratio / tpcd_conditions_parameters.gain_log_range);
 }

@@ -251,7 +251,7 @@ TPCD_FN void tpcd_choose_borders(const tpcd_locate_args *a, uint32_t item)
         least = value[i] < least ? value[i] : least;
     for (int i = 0; i < w.count; i++) {
         const vf odds = vf_exp(vf_all(0.5F * (least - value[i])));
-        value[i] = sum += TPCD_LANE(odds, 0);
+        value[i] = sum += vf_first(odds);
     }
     if (!(sum >= 0.5F))
         return;

@@ -98,7 +98,7 @@ TPCD_FN float tpcd_break_score(const tpcd_detector *d, const tpcd_kink_vertex *v
     const float before = tpcd_pointing_chi2(d, whole, &whole->state[TPCD_INNER]);
     const float mended = TPCD_MIN(before, tpcd_kink_parameters.max_mended_chi2) -
                          tpcd_pointing_chi2(d, whole, &lower->state[TPCD_INNER]);
-    return tpcd_kink_parameters.break_offset + TPCD_LANE(at_vertex, 0) +
+    return tpcd_kink_parameters.break_offset + vf_first(at_vertex) +
            tpcd_kink_parameters.break_per_log_gain * tpcd_log(whole->break_chi2) +
            tpcd_kink_parameters.break_per_log_pointing * tpcd_log(1 + TPCD_MAX(mended, 0)) -
            tpcd_kink_parameters.per_log_heaviness * tpcd_log_heaviness(whole) -

@@ -66,7 +66,7 @@ TPCD_FN void tpcd_write_kinks(const tpcd_kink_table_args *a, uint32_t item)
 
     const float time = tpcd_track_time(d, &a->legs, &a->chains, a->chains.first[mother]);
     const int sector = TPCD_LANE(v.upper.sector, 0);
-    const float x = TPCD_LANE(v.upper.x, 0), y = TPCD_LANE(v.y, 0);
+    const float x = vf_first(v.upper.x), y = vf_first(v.y);
     const tpcd_track *daughter = inward ? &v.lower : &v.upper;
     const vf qt = tpcd_momentum_of(daughter->qpt, daughter->tgl) * v.sine;
     const tpcd_kinks *to = &a->kinks;
@@ -74,10 +74,10 @@ TPCD_FN void tpcd_write_kinks(const tpcd_kink_table_args *a, uint32_t item)
     to->daughter[item] = a->track[inward ? lower : upper] - 1;
     to->x[item] = tpcd_canonical(x * d->alpha_cos[sector] - y * d->alpha_sin[sector]);
     to->y[item] = tpcd_canonical(x * d->alpha_sin[sector] + y * d->alpha_cos[sector]);
-    to->z[item] = tpcd_canonical(TPCD_LANE(v.z, 0) + tpcd_side_of(d, sector) * d->cm_per_bin *
-                                                         (time - TPCD_LANE(v.lower.time, 0)));
-    to->angle[item] = tpcd_angle(TPCD_LANE(v.sine, 0), TPCD_LANE(v.cosine, 0));
-    to->qt[item] = tpcd_canonical(TPCD_LANE(qt, 0));
+    to->z[item] = tpcd_canonical(vf_first(v.z) + tpcd_side_of(d, sector) * d->cm_per_bin *
+                                                     (time - vf_first(v.lower.time)));
+    to->angle[item] = tpcd_angle(vf_first(v.sine), vf_first(v.cosine));
+    to->qt[item] = tpcd_canonical(vf_first(qt));
     to->chi2[item] = tpcd_canonical(TPCD_LANE(v.chi2, 0));
 }
 

@@ -104,7 +104,7 @@ TPCD_FN void tpcd_fix_chain_time(const tpcd_chain_args *a, tpcd_hit_list *first,
         const tpcd_perigee above = tpcd_perigee_of(d, &a->legs.fit[left / TPCD_ENDS]),
                            below = tpcd_perigee_of(d, &a->legs.fit[entered / TPCD_ENDS]);
         const vf lag = tpcd_whole_steps(vf_all(tpcd_lag_between_halves(&above, &below)));
-        first->time = above.time + TPCD_LANE(lag, 0);
+        first->time = above.time + vf_first(lag);
         return;
     }
     const tpcd_end_helix from = tpcd_end_helix_of(d, &a->legs, left);

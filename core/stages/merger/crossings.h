@@ -50,7 +50,7 @@ TPCD_FN void tpcd_time_crossings(const tpcd_crossing_args *a, uint32_t item)
             d->row_x[a->hits.clusters.row[after[0]]] - d->row_x[a->hits.clusters.row[after[-1]]];
         const vf lag = tpcd_whole_steps(
             vf_all(0.5F * fabsf(s->tgl) * dx / sqrtf(1 - s->snp * s->snp) / d->cm_per_bin));
-        list->time += TPCD_LANE(lag, 0);
+        list->time += vf_first(lag);
     }
 }
 

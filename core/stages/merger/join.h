@@ -53,8 +53,7 @@ TPCD_FN float tpcd_crossing_time(const tpcd_detector *d, const tpcd_legs *legs, 
     tpcd_track below, above;
     tpcd_load_pairs(legs, &pair, &below, &above);
     tpcd_bring_together(d, &below, &above, vm_all(true));
-    const vf time = below.time + tpcd_whole_steps(tpcd_crossing_lag(d, &below, &above));
-    return TPCD_LANE(time, 0);
+    return vf_first(below.time + tpcd_whole_steps(tpcd_crossing_lag(d, &below, &above)));
 }
 
 /* A merged list's first crossing of the electrode fixes its time, if that was only assumed. With

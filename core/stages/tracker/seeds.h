@@ -222,8 +222,7 @@ TPCD_FN float tpcd_reach_in_pile(const tpcd_seed_args *a, uint32_t all_row, uint
     const uint32_t pads = (uint32_t)h->detector->pads[h->clusters.row[hit]];
     const tpcd_hit_range range = tpcd_hit_range_around(
         h, h->grid + (size_t)all_row * h->shape->cells, 0, 1, h->clusters.time[hit], 0, 1);
-    const tpcd_range cells = {*range.begin, *range.end};
-    const tpcd_range pile = tpcd_narrow_hit_range(h->packed, cells, range.window);
+    const tpcd_range pile = tpcd_narrow_hit_range(h->packed, range.hits, range.window);
     if (pile.end - pile.begin <= TPCD_MAX(pads, (uint32_t)TPCD_LONG_RANGE_HITS))
         return reach_cm;
     tpcd_atomic_add(&h->counters[TPCD_COUNT_capped_seed_hits], 1);

@@ -96,8 +96,7 @@ TPCD_FN tpcd_global_state tpcd_state_at_origin(const tpcd_v0_args *a, uint32_t t
 
 TPCD_INLINE float tpcd_odds_of(float log_odds)
 {
-    const vf odds = vf_exp(vf_all(log_odds));
-    return TPCD_LANE(odds, 0);
+    return vf_first(vf_exp(vf_all(log_odds)));
 }
 
 TPCD_INLINE float tpcd_best_pid(tpcd_pid pid)
