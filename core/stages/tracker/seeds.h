@@ -108,7 +108,7 @@ TPCD_INLINE tpcd_windows tpcd_seed_windows(const tpcd_seed_args *a, const tpcd_s
                                            int place, tpcd_row_lanes r, vf u, vf t, vf u_reach,
                                            vf t_reach, vm wanted)
 {
-    tpcd_windows w = {vi_all(0), vi_all(0), vi_all(0), vi_all(0)};
+    tpcd_windows w;
     const tpcd_cell_spans cells = tpcd_place_windows(
         &a->hits, &w, c->all_row + (place - TPCD_SEED_MIDDLE) * a->round.step,
         (u / r.pad_width + r.middle_pad) * TPCD_STEPS_PER_PAD,
