@@ -67,6 +67,15 @@ static bool append_particle(intake *in, tpcd_sim_given particle)
     return true;
 }
 
+/* Flights end at the cylinder around the pad rows and the drift, so none is followed into it. */
+static bool comes_from_outside(const tpcd_sim_model *model, const float *at, const float *p)
+{
+    const bool beside = hypotf(at[0], at[1]) >= model->last_radius;
+    const bool beyond = fabsf(at[2]) >= model->config.drift_length;
+    const bool inward = at[0] * p[0] + at[1] * p[1] < 0, toward_electrode = at[2] * p[2] < 0;
+    return (beside || beyond) && (inward || !beside) && (toward_electrode || !beyond);
+}
+
 static bool add_particles(intake *in, const tpcd_sim_event *event)
 {
     const float vertex[] = {in->collision.x, in->collision.y, in->collision.z};
@@ -81,6 +90,7 @@ static bool add_particles(intake *in, const tpcd_sim_event *event)
         float at[3];
         for (int axis = 0; axis < 3; axis++)
             at[axis] = p->position[axis] + (event->vertex ? 0 : vertex[axis]);
+        in->left_out += comes_from_outside(in->model, at, p->momentum);
         if (!append_particle(in,
                              (tpcd_sim_given){origin_of(p->pdg, at, p->momentum), (uint32_t)i,
                                               .primary = distance(at, vertex) < PRIMARY_WITHIN_CM}))

@@ -150,7 +150,8 @@ bool tpcd_sim_next(tpcd_sim *sim, tpcd_sim_frame *frame, tpcd_error *error);
 
 /* For a run that takes events. Before each frame, add events for as long as it wants them. */
 bool tpcd_sim_wants_event(const tpcd_sim *sim);
-/* Copies the event. Counts the particles of unknown kinds and the deposits outside the gas. */
+/* Copies the event. Counts the particles of unknown kinds or from outside the detector, and the
+ * deposits outside the gas. */
 bool tpcd_sim_add_event(tpcd_sim *sim, const tpcd_sim_event *event, size_t *left_out,
                         tpcd_error *error);
 /* Whether the events so far need another frame. */

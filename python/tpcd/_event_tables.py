@@ -92,9 +92,11 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 
 def _csv_header(lines: list[str]) -> tuple[int, list[str], str]:
     """The number of lines before the first row, the columns' headings, and the separator."""
-    # Geant4's own files have a line `#column TYPE NAME` for each.
+    # Geant4's own files have a line `#column TYPE NAME` for each, and the separator's code.
     if declared := [n for n, line in enumerate(lines) if line.startswith("#column ")]:
-        return declared[-1] + 1, [lines[n].split(maxsplit=2)[-1] for n in declared], ","
+        code = re.search(r"^#separator (\d{1,3})\b", "".join(lines), re.MULTILINE)
+        headings = [lines[n].split(maxsplit=2)[-1] for n in declared]
+        return declared[-1] + 1, headings, chr(int(code[1])) if code else ","
     for (number, line), separator in itertools.product(enumerate(lines), SEPARATORS):
         with_units = re.sub(r" +(?=[(\[])", "", line.lstrip("#"))  # blanks may be the separator
         headings = next(_split([with_units], separator))
@@ -155,9 +157,9 @@ def _parquet(file: IO[bytes], kind: Kind) -> Columns:
 
 def _root(file: IO[bytes], kind: Kind) -> Columns:
     with imported("uproot", "root").open(file) as root:
-        trees = root.keys(filter_classname="TTree", cycle=False)
+        trees = root.keys(filter_classname=["TTree", "ROOT::RNTuple"], cycle=False)
         if len(trees) != 1:
-            raise FormatError(f"it has {len(trees)} TTrees, not one")
+            raise FormatError(f"it has {len(trees)} TTrees and RNTuples, not one")
         branches = dict(root[trees[0]].items())
         return _taken(_chosen(branches, kind), lambda name: branches[name].array(library="np"))
 

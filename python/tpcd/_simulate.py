@@ -20,7 +20,7 @@ from ._library import MAX_INT, Settings, c_settings, c_text, written_frame
 
 Events = PathName | Particles | Deposits | Iterable[Particles | Deposits]
 LEFT_OUT = {
-    "particles": "particles of kinds that the simulator does not follow",
+    "particles": "particles of kinds that the simulator does not follow, or from outside the TPC,",
     "deposits": "deposits outside the gas",
 }
 

@@ -71,6 +71,14 @@ def steps(step_mm=5.0, kev_per_cm=1.6, z0=0.0, ends=True, **more):
     return tpcd.Deposits(**columns | {"energy": kev_per_cm * 1e-4 * step_mm} | more)
 
 
+def test_particles_that_head_for_the_detector_from_outside_are_counted():
+    places = {"x": 0, "y": [400, 400, 0, 0], "z": [0, 0, 260, 260], "vertex": (0, 0, 0)}
+    given = tpcd.Particles(pdg=13, px=0.1, py=[-4, 4, 1, 1], pz=[0, 0, -1, 1], **places)
+    with pytest.warns(UserWarning, match="from outside the TPC, were left out: 2$"):
+        (frame,) = tpcd.simulate(given)
+    assert list(frame.true_particles.rows) == [0, 0, 0, 0]
+
+
 def test_particles_come_back_as_tracks_and_all_are_in_the_truth(matched):
     given = tpcd.Particles(
         pdg=[211, 3312, -13, 2112, 2212, 1000020030, -211],
@@ -82,7 +90,7 @@ def test_particles_come_back_as_tracks_and_all_are_in_the_truth(matched):
         z=-4,
         vertex=(0, 0, -4),
     )
-    with pytest.warns(UserWarning, match="does not follow were left out: 1$"):
+    with pytest.warns(UserWarning, match="does not follow.* were left out: 1$"):
         frame = matched(given)
     p, t, (vertex,) = frame.true_particles, frame.tracks, frame.true_collisions.z
     assert (vertex, list(frame.true_collisions.primaries)) == (-4, [4])
@@ -302,9 +310,10 @@ TEXTS = {
         ["#title steps", "#separator 44", *(f"#column double {n}" for n in TABLE), *ROWS]
     ),
 }
+TEXTS["geant4 with semicolons"] = TEXTS["geant4"].replace("44", "59").replace(",", ";")
 
 
-@pytest.mark.parametrize("form", [*TEXTS, "npz", "parquet", "root"])
+@pytest.mark.parametrize("form", [*TEXTS, "npz", "parquet", "root", "rntuple.root"])
 def test_every_form_of_a_table_gives_the_same_events(form, tmp_path):
     path, arrays = tmp_path / f"a.{form}", {k: np.array(v) for k, v in TABLE.items()}
     if form == "npz":
@@ -314,6 +323,9 @@ def test_every_form_of_a_table_gives_the_same_events(form, tmp_path):
     elif form == "root":
         with uproot.recreate(path) as file:
             file.mktree("events", {k: v.dtype for k, v in arrays.items()}).extend(arrays)
+    elif form == "rntuple.root":
+        with uproot.recreate(path) as file:
+            file.mkrntuple("events", arrays)
     else:
         (path := path.with_suffix(".CSV")).write_text(TEXTS[form])
     muon, pair = tpcd.read_events(path)
