@@ -77,7 +77,8 @@ static void *record(void *argument)
         release_messages(e);
         tpcd_monitor_enter(&recorder->monitor);
         settle(recorder, e->kind, e->ticket, written ? NULL : error.text);
-        recorder->counts.bytes_recorded += written ? e->bytes : 0;
+        recorder->counts.bytes_recorded +=
+            written ? e->bytes - e->count * TPCD_MESSAGE_OVERHEAD_BYTES : 0;
         recorder->counts.bytes_queued -= e->bytes;
         recorder->counts.files_deleted = recorder->archive.files_deleted;
         recorder->first = e->next;

@@ -47,6 +47,7 @@ def test_files_rotate_between_frames_and_outlast_a_kill(
     node = start_recorder("file_size=0.001")
     node.send(sorted(all_digits, key=lambda m: m["sector"]))
     wait_for(lambda: node.stats()["frames_recorded"] == {"input": 3, "results": 3})
+    assert node.stats()["bytes_recorded"] == sum(path.stat().st_size for path in folder.iterdir())
     node.exit_status = -signal.SIGKILL
     node.stop(signal.SIGKILL)
     assert files(folder, "input") == [pack(all_digits[i * SECTORS :][:SECTORS]) for i in range(3)]
