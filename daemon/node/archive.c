@@ -6,9 +6,11 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/base/array.h"
 #include "proto/frames/frame_names.h"
 
 const char *const tpcd_record_kind_names[TPCD_RECORD_KINDS] = {"input", "results"};
@@ -24,6 +26,13 @@ typedef struct {
     tpcd_record_kind kind;
     uint64_t number; /* 0 for no file */
 } file_id;
+
+typedef struct {
+    file_id id;
+    uint64_t bytes;
+} found_file;
+
+typedef TPCD_ARRAY(found_file) found_files;
 
 static file_path path_of(const tpcd_archive *archive, file_id id)
 {
@@ -45,16 +54,16 @@ static file_id identify(const tpcd_archive *archive, const char *name)
     return (file_id){0};
 }
 
-/* Takes stock from the folder itself, since people move files away. */
-static bool survey(tpcd_archive *archive, file_id *oldest, tpcd_error *error)
+/* Takes stock from the folder itself, since people move files away. `files` may be NULL. */
+static bool survey(tpcd_archive *archive, found_files *files, tpcd_error *error)
 {
-    *oldest = (file_id){0};
     DIR *folder = mkdir(archive->folder.text, FOLDER_MODE) == 0 || errno == EEXIST
                       ? opendir(archive->folder.text)
                       : NULL;
     if (!folder)
         return tpcd_fail(error, "cannot record in %s: %s", archive->folder.text, strerror(errno));
     archive->total_bytes = 0;
+    bool listed = true;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         const file_id id = identify(archive, entry->d_name);
         archive->last_number = TPCD_MAX(archive->last_number, id.number);
@@ -64,11 +73,12 @@ static bool survey(tpcd_archive *archive, file_id *oldest, tpcd_error *error)
             !S_ISREG(status.st_mode))
             continue;
         archive->total_bytes += (uint64_t)status.st_size;
-        if (oldest->number == 0 || id.number < oldest->number)
-            *oldest = id;
+        listed = listed && (!files || TPCD_RESERVE(*files, 1));
+        if (files && listed)
+            files->items[files->count++] = (found_file){id, (uint64_t)status.st_size};
     }
     closedir(folder);
-    return true;
+    return listed || TPCD_FAIL_NO_MEMORY(error, "the list of recorded files");
 }
 
 bool tpcd_archive_open(tpcd_archive *archive, const tpcd_node_settings *settings, tpcd_error *error)
@@ -81,7 +91,7 @@ bool tpcd_archive_open(tpcd_archive *archive, const tpcd_node_settings *settings
     enum { LEAST_FILES = 4 };
     if (archive->total_limit > 0)
         archive->file_bytes = TPCD_MIN(archive->file_bytes, archive->total_limit / LEAST_FILES);
-    return survey(archive, &(file_id){0}, error) &&
+    return survey(archive, NULL, error) &&
            (access(archive->folder.text, W_OK) == 0 ||
             tpcd_fail(error, "cannot record in %s: %s", archive->folder.text, strerror(errno)));
 }
@@ -103,30 +113,45 @@ void tpcd_archive_close(tpcd_archive *archive)
         end_file(archive, kind);
 }
 
+static int by_number(const void *left, const void *right)
+{
+    const uint64_t a = ((const found_file *)left)->id.number,
+                   b = ((const found_file *)right)->id.number;
+    return (a > b) - (a < b);
+}
+
+static bool delete_file(tpcd_archive *archive, found_file file, tpcd_error *error)
+{
+    if (archive->file[file.id.kind].number == file.id.number)
+        end_file(archive, file.id.kind);
+    const file_path path = path_of(archive, file.id);
+    if (unlink(path.text) != 0 && errno != ENOENT)
+        return tpcd_fail(error, "cannot delete %s: %s", path.text, strerror(errno));
+    archive->total_bytes -= file.bytes;
+    archive->files_deleted++;
+    return true;
+}
+
 static bool make_room(tpcd_archive *archive, uint64_t bytes, tpcd_error *error)
 {
     const uint64_t limit = archive->total_limit;
-    if (limit > 0 && bytes > limit)
+    if (limit == 0 || archive->total_bytes + bytes <= limit)
+        return true;
+    if (bytes > limit)
         return tpcd_fail(error, "a frame of %" PRIu64 " bytes is over record.total_size", bytes);
-    while (limit > 0 && archive->total_bytes + bytes > limit) {
-        file_id oldest;
-        if (!survey(archive, &oldest, error))
-            return false;
-        if (archive->total_bytes + bytes <= limit)
-            break;
-        if (archive->file[oldest.kind].number == oldest.number)
-            end_file(archive, oldest.kind);
-        const file_path path = path_of(archive, oldest);
-        if (unlink(path.text) != 0 && errno != ENOENT)
-            return tpcd_fail(error, "cannot delete %s: %s", path.text, strerror(errno));
-        archive->files_deleted++;
-    }
-    return true;
+    found_files files = {0};
+    bool good = survey(archive, &files, error);
+    if (files.count > 0)
+        qsort(files.items, files.count, sizeof *files.items, by_number);
+    for (size_t i = 0; good && i < files.count && archive->total_bytes + bytes > limit; i++)
+        good = delete_file(archive, files.items[i], error);
+    free(files.items);
+    return good;
 }
 
 static bool begin_file(tpcd_archive *archive, tpcd_record_kind kind, tpcd_error *error)
 {
-    if (!survey(archive, &(file_id){0}, error))
+    if (!survey(archive, NULL, error))
         return false;
     const file_id id = {kind, archive->last_number + 1};
     const file_path path = path_of(archive, id);

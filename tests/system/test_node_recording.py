@@ -79,6 +79,19 @@ def test_the_cap_deletes_the_oldest_of_its_own_files_only(start_recorder, folder
     assert kept == list(range(kept[0], 20))
 
 
+def test_a_lowered_cap_deletes_many_files_at_once(start_recorder, folder):
+    folder.mkdir()
+    for number in range(1, 5001):
+        with (folder / f"{'input' if number % 2 else 'results'}-{number:08}.tpc").open("w") as old:
+            old.truncate(MIB // 4)
+    node = start_recorder("total_size=1", "results=false")
+    node.send(empty_frame())
+    node.wait_for(frames_done=1)
+    node.stop()
+    assert "the disk hangs" not in node.log()
+    assert sorted(int(path.stem[-8:]) for path in folder.iterdir()) == [4998, 4999, 5000, 5001]
+
+
 def test_a_full_disk_stops_only_the_recording_and_it_resumes(start_recorder, folder):
     node = start_recorder("results=false")
     node.send(bulky_frame(0, MIB))
