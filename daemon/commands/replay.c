@@ -5,6 +5,7 @@
 #include "daemon/base/raw_input.h"
 #include "daemon/clients/sender.h"
 #include "daemon/commands/commands.h"
+#include "proto/frames/frame_names.h"
 
 enum { RECENT_FRAMES = 64 }; /* whose messages may be interleaved without upsetting the pace */
 
@@ -16,14 +17,14 @@ typedef struct {
     tpcd_pace pace;
     uint64_t shift;           /* added to the frame numbers of this pass */
     uint64_t least, greatest; /* of the file's frame numbers */
-    uint64_t recent[RECENT_FRAMES];
+    tpcd_frame_id recent[RECENT_FRAMES];
     uint64_t frames, messages;
 } replay;
 
-static bool is_recent(const replay *r, uint64_t frame)
+static bool is_recent(const replay *r, tpcd_frame_id id)
 {
     for (uint64_t i = 0; i < TPCD_MIN(r->frames, RECENT_FRAMES); i++)
-        if (r->recent[i] == frame)
+        if (tpcd_frame_id_compare(r->recent[i], id) == 0)
             return true;
     return false;
 }
@@ -48,11 +49,14 @@ static bool send_message(replay *r, const tpcd_bytes *bytes, bool *stop, tpcd_er
         r->least = TPCD_MIN(r->least, frame);
         r->greatest = TPCD_MAX(r->greatest, frame);
         frame += r->shift;
-        if (!is_recent(r, frame)) {
+        tpcd_token run = {0};
+        tpcd_message_lookup(bytes->data, bytes->size, "run", &run);
+        const tpcd_frame_id id = {(uint32_t)run.count, frame};
+        if (!is_recent(r, id)) {
             *stop = !tpcd_pace_wait(&r->pace);
             if (*stop)
                 return true;
-            r->recent[r->frames++ % RECENT_FRAMES] = frame;
+            r->recent[r->frames++ % RECENT_FRAMES] = id;
         }
         msgpack_pack_uint64(&(msgpack_packer){&number_end, append_to_number}, frame);
         spans[0].size = start;

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -127,6 +128,12 @@ def test_a_paced_replay_holds_the_next_frame_back(tpcd, start_node, spawn, digit
     replay.terminate()
     assert replay.wait(PATIENCE_S) == 0
     assert node.stats()["messages_received"] == SECTORS
+
+
+def test_replay_counts_and_paces_equal_numbers_of_different_runs(tpcd, start_node):
+    runs = pack([m for run in (1, 2, 3) for m in empty_frame(run=run)])
+    done = tpcd("replay", "-", "--fps", 20, "--to", start_node().input, input=runs)
+    assert float(re.search(r"sent 3 frames, .* in (\S+) s", done.stderr)[1]) >= 0.1
 
 
 def test_a_file_can_be_replayed_twice_to_a_node_that_holds_it_back(tpcd, start_node, digits_file):
