@@ -182,7 +182,9 @@ static bool listen_to(tail *t, zmq_pollitem_t *nodes, tpcd_error *error)
         if ((ready > 0 && !take_round(t, nodes, error)) ||
             (t->archiver && !tpcd_archiver_serve(t->archiver, error)))
             return false;
-        if (ready == 0 && tpcd_seconds() - t->last_result > t->timeout_seconds)
+        /* After a hold-up here, a result may be waiting behind a status message. */
+        if (tpcd_seconds() - t->last_result > t->timeout_seconds &&
+            zmq_poll(nodes, (int)t->sources.count, 0) == 0)
             return tpcd_fail(error, "nothing from %s%s for %g s", first, others,
                              t->timeout_seconds);
         tpcd_gaps_name(&t->gaps, tpcd_seconds() - t->gap_seconds);

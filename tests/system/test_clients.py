@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 import zmq
 
-from harness import PATIENCE_S, receive
+from harness import PATIENCE_S, receive, wait_for
 from messages import (
     DIGIT,
     LISTED_COLUMNS,
@@ -230,6 +230,19 @@ def test_tail_follows_and_records_a_node(tpcd, start_node, spawn, all_digits, ex
     follower.send_signal(signal.SIGINT)
     assert (follower.wait(PATIENCE_S), recorder.wait(PATIENCE_S)) == (0, 0)
     assert split(recording.read_bytes()) == split(expected)[:4]
+
+
+def test_status_messages_do_not_put_off_tails_timeout(tpcd, sockets, spawn):
+    nodes = sockets(zmq.XPUB)
+    command = tpcd.command("tail", nodes.last_endpoint.decode(), "--timeout", 0.3)
+    tail = spawn(command, stderr=subprocess.PIPE)
+
+    def has_ended():
+        nodes.send_multipart([b"status", pack([{"type": "status"}])])
+        return tail.poll() is not None
+
+    wait_for(has_ended)
+    assert (tail.returncode, b"nothing from" in tail.stderr.read()) == (1, True)
 
 
 def test_stats_prints_the_nodes_map(tpcd, start_node):
