@@ -1,11 +1,12 @@
 #include "proto/config/key_file.h"
 
-#include <errno.h>
-#include <stdio.h>
+#include <stdlib.h>
 
-enum { LINE_BYTES = 1024, Z85_BASE = 85, Z85_GROUP = 5 };
+#include "proto/config/typed_text.h"
 
-static const char BLANKS[] = " \t\r\n", BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
+enum { LARGEST_FILE_MIB = 16, Z85_BASE = 85, Z85_GROUP = 5 };
+
+static const char BLANKS[] = " \t", BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
 
 static bool is_key(const char *word)
 {
@@ -53,17 +54,20 @@ static const char *take_line(char *line, tpcd_curve_key *secret, tpcd_public_key
 static bool read_keys(const char *path, tpcd_curve_key *secret, tpcd_public_keys *publics,
                       tpcd_error *error)
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return tpcd_fail(error, "cannot open %s: %s", path, strerror(errno));
+    char *bytes;
+    size_t size;
+    if (!tpcd_read_path(path, LARGEST_FILE_MIB, &bytes, &size, error))
+        return false;
+    tpcd_error cause;
+    char *text = tpcd_typed_text(bytes, size, &cause);
+    free(bytes);
+    if (!text)
+        return tpcd_fail(error, "%s: %s", path, cause.text);
     const char *fault = NULL;
     int number = 0;
-    for (char line[LINE_BYTES]; !fault && fgets(line, sizeof line, file); number++)
-        fault = strchr(line, '\n') || feof(file) ? take_line(line, secret, publics)
-                                                 : "the line is too long, or is not text";
-    if (ferror(file))
-        fault = strerror(errno);
-    fclose(file);
+    for (char *rest = text; !fault && rest; number++)
+        fault = take_line(strsep(&rest, "\n"), secret, publics);
+    free(text);
     return !fault || tpcd_fail(error, "%s:%d: %s", path, number, fault);
 }
 

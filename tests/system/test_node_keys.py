@@ -98,3 +98,11 @@ def test_only_allowed_clients_get_anything_in_or_out(tpcd, spawn, sockets, keys,
 @pytest.mark.usefixtures("keys")
 def test_a_wrong_key_file_is_named(tpcd, flags, cause):
     assert cause in tpcd("stats", "ipc://unused", *flags.split(), status=1).stderr
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\r"), ("utf-16", "\r\n")])
+def test_a_list_of_keys_may_be_saved_as_an_ini_file_may(tpcd, keys, encoding, newline):
+    listed = (keys / "node.pub").read_text() + "#" + (keys / "friend.pub").read_text()
+    (keys / "nodes.pub").write_text(2 * listed, encoding, newline=newline)
+    flags = ["--key", "friend.key", "--server-key", "nodes.pub"]
+    assert "nodes.pub has 2 keys" in tpcd("top", *3 * ["ipc://unused"], *flags, status=1).stderr

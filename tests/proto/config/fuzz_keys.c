@@ -1,11 +1,16 @@
 /* Files of CURVE keys. A key that is read stands in the file, and no error gives one away. */
+#include <stdlib.h>
+
 #include "proto/config/key_file.h"
+#include "proto/config/typed_text.h"
 #include "tests/fuzz/target.h"
 
 static void require_in(const uint8_t *data, size_t size, const tpcd_curve_key *key)
 {
     REQUIRE(strlen(key->text) == TPCD_CURVE_KEY_CHARS);
-    REQUIRE(memmem(data, size, key->text, TPCD_CURVE_KEY_CHARS));
+    char *text = tpcd_typed_text((const char *)data, size, &(tpcd_error){0});
+    REQUIRE(text && strstr(text, key->text));
+    free(text);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
