@@ -92,6 +92,12 @@ TPCD_INLINE vf vf_clamp(vf value, float low, float high)
     return vf_min(vf_max(value, vf_all(low)), vf_all(high));
 }
 
+/* Unlike an assignment to TPCD_LANE, this reads none of the other lanes. */
+TPCD_INLINE void vi_store_lane(vi *to, int lane, uint32_t value)
+{
+    memcpy((char *)to + (size_t)lane * sizeof value, &value, sizeof value);
+}
+
 /* For scalar code that calls a function of lanes. */
 TPCD_INLINE float vf_first(vf a)
 {

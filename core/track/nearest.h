@@ -289,16 +289,15 @@ TPCD_INLINE void tpcd_read_hit_ranges(const tpcd_hits *h, tpcd_windows *w,
                                       const tpcd_cell_spans *cells)
 {
     const uint32_t *grid = h->grid, *packed = h->packed;
-    uint32_t begin[TPCD_LANES], end[TPCD_LANES];
     TPCD_UNROLLED
     TPCD_EACH_LANE (lane) {
-        begin[lane] = grid[(uint32_t)TPCD_LANE(cells->first, lane)];
-        end[lane] = grid[(uint32_t)TPCD_LANE(cells->end, lane)];
-        TPCD_PREFETCH(packed, begin[lane]);
-        TPCD_PREFETCH(packed + TPCD_FIRST_LOOK_HITS - 1, begin[lane]);
+        const uint32_t begin = grid[(uint32_t)TPCD_LANE(cells->first, lane)];
+        const uint32_t end = grid[(uint32_t)TPCD_LANE(cells->end, lane)];
+        TPCD_PREFETCH(packed, begin);
+        TPCD_PREFETCH(packed + TPCD_FIRST_LOOK_HITS - 1, begin);
+        vi_store_lane(&w->begin, lane, begin);
+        vi_store_lane(&w->count, lane, end - begin);
     }
-    w->begin = vi_load(begin);
-    w->count = vi_load(end) - w->begin;
 }
 
 TPCD_INLINE tpcd_search_window tpcd_window_in_lane(const tpcd_windows *w, int lane)
