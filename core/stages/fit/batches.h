@@ -13,10 +13,11 @@ typedef struct {
     const uint32_t *which; /* the lists to fit, or NULL for all */
     uint64_t *key;
     uint32_t *order;
+    uint32_t period_cells;
 } tpcd_batch_args;
 
-/* A period is so many cells of the grid, and so has about as many hits at any occupancy. A refit
- * has few of the lists, and needs long periods to find equal lengths. So does a GPU's warp. */
+/* A period is so many cells of the grid, and so has about as many hits at any occupancy. A short
+ * one suits a CPU's cache, but has lists of equal length only if most lists are fitted. */
 enum { TPCD_SHORT_PERIOD_CELLS = 128, TPCD_LONG_PERIOD_CELLS = 512 };
 
 enum { TPCD_BATCH_LENGTH_STEP = 4 };
@@ -35,17 +36,15 @@ TPCD_FN void tpcd_key_lists(const tpcd_batch_args *a, uint32_t item)
 {
     const uint32_t last_period = (1U << TPCD_BATCH_PERIOD_BITS) - 1,
                    longest = (1U << TPCD_BATCH_LENGTH_BITS) - 1;
-    const uint32_t cells =
-        a->which || TPCD_LANES == 1 ? TPCD_LONG_PERIOD_CELLS : TPCD_SHORT_PERIOD_CELLS;
     const uint32_t index = a->which ? a->which[item] : item;
     const tpcd_hit_list list = a->lists.list[index];
     const uint32_t hit = a->lists.hit[list.begin + list.count / 2];
     const uint32_t cell = tpcd_cell_of(&a->hits, a->hits.clusters.time[hit]);
-    const uint32_t period = TPCD_MIN(cell / cells, last_period);
+    const uint32_t period = TPCD_MIN(cell / a->period_cells, last_period);
     const uint32_t length = list.count / TPCD_BATCH_LENGTH_STEP;
     uint32_t key = (uint32_t)a->hits.clusters.sector[hit] << TPCD_BATCH_PERIOD_BITS | period;
     key = key << TPCD_BATCH_LENGTH_BITS | (period % 2 ? longest - length : length);
-    a->key[item] = key << TPCD_BATCH_CELL_BITS | cell % cells;
+    a->key[item] = key << TPCD_BATCH_CELL_BITS | cell % a->period_cells;
     a->order[item] = index;
 }
 

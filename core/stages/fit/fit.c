@@ -14,9 +14,14 @@ static const uint32_t MAX_FITTERS = 48 << 10;
 static void fit_lists(tpcd_work *work, tpcd_fit_args args, tpcd_list which)
 {
     const tpcd_arena_mark mark = work->scratch.top;
-    const tpcd_batch_args batches = {args.hits, args.legs.lists, which.items,
-                                     TPCD_TAKE(work, scratch, uint64_t, which.count.upper_bound),
-                                     TPCD_TAKE(work, scratch, uint32_t, which.count.upper_bound)};
+    const bool most = which.count.upper_bound > args.legs.lists.count.upper_bound / 2;
+    const tpcd_batch_args batches = {
+        args.hits,
+        args.legs.lists,
+        which.items,
+        TPCD_TAKE(work, scratch, uint64_t, which.count.upper_bound),
+        TPCD_TAKE(work, scratch, uint32_t, which.count.upper_bound),
+        most && work->backend->host_is_device ? TPCD_SHORT_PERIOD_CELLS : TPCD_LONG_PERIOD_CELLS};
     TPCD_LAUNCH_ON(work, key_lists, &batches, which.count);
     tpcd_sort(work, batches.key, batches.order, which.count, TPCD_BATCH_KEY_BITS);
     args.order = batches.order;

@@ -51,7 +51,7 @@ TPCD_PARAMETERS struct {
     .window_tgl_fraction = 0.25F,      /* of 1 + |tgl| */
     .window_slack_bins = 6,            /* added at both ends of the interval of time */
     .window_extra_tgl = 0.1F,          /* added to |tgl| for the drift time that a turn spans */
-    .window_max_ends_per_cell = 1024,  /* (bound: capped_leg_searches) */
+    .window_max_ends_per_cell = 512,   /* of one sense (bound: capped_leg_searches) */
 
     /* The choice of a link. All empirical. A cost is -2 ln of odds, like a χ². */
     .link_max_turns = 1.6F,           /* that may lie unseen between two legs */
