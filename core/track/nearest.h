@@ -368,8 +368,7 @@ TPCD_INLINE vi tpcd_first_look(const uint32_t *packed, tpcd_search_window window
 
 /* tpcd_nearest in each lane, but with no hit in the window the place may lie just beyond the range.
  * The first look pays no heed to the range's end: what follows is seldom in the window, and a lane
- * in which it is searches again. Long ranges come first, where a mispredicted branch costs least.
- */
+ * in which it is searches again. Long ranges come first, where a wrong branch costs least. */
 TPCD_INLINE vi tpcd_nearest_in_each(const tpcd_hits *h, tpcd_windows *w)
 {
     const vm is_long = vi_lt(vi_all(TPCD_FIRST_LOOK_HITS), w->count);

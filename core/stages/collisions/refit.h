@@ -147,8 +147,8 @@ typedef struct {
     tpcd_vertex vertex;
     tpcd_range near[TPCD_SIDES];
     uint32_t parts;
-    float part[TPCD_VERTEX_SUMS][TPCD_PARTIAL_SUMS + 1] /* odd, for a GPU's banks */,
-        total[TPCD_VERTEX_SUMS];
+    float part[TPCD_VERTEX_SUMS][TPCD_PARTIAL_SUMS + 1]; /* an odd length suits a GPU's banks */
+    float total[TPCD_VERTEX_SUMS];
 } tpcd_refit_vertices_shared;
 
 enum {
