@@ -131,6 +131,14 @@ TPCD_INLINE void vf_gather_four_unaligned(const float *table, vi index, vf *valu
 #endif
 }
 
+/* From a table of structs, each of so many `words`, a multiple of four. */
+TPCD_INLINE void vf_gather_struct(const void *table, int words, vi index, vf *values)
+{
+    TPCD_UNROLLED
+    for (int i = 0; i < words; i += 4)
+        vf_gather_four((const float *)table + i, index * (words / 4), values + i);
+}
+
 /* Of a batch that starts at `first`, the lanes whose items come before `count`. */
 TPCD_INLINE vm vm_before(uint32_t first, uint32_t count)
 {

@@ -39,9 +39,7 @@ TPCD_INLINE tpcd_t0_estimates tpcd_gather_estimates(const tpcd_t0_estimate *tabl
 {
     enum { WORDS = sizeof *table / sizeof(float) };
     vf words[WORDS];
-    TPCD_UNROLLED
-    for (int i = 0; i < WORDS; i += 4)
-        vf_gather_four((const float *)table + i, index * (WORDS / 4), words + i);
+    vf_gather_struct(table, WORDS, index, words);
 #define TPCD_WORD(name) words[offsetof(tpcd_t0_estimate, name) / sizeof(float)]
     const tpcd_t0_estimates e = {TPCD_WORD(time),
                                  TPCD_WORD(lag),

@@ -46,9 +46,7 @@ TPCD_INLINE tpcd_end_helices tpcd_gather_end_helices(const tpcd_end_helix *table
 {
     enum { FLOATS = sizeof *table / sizeof(float) };
     vf values[FLOATS];
-    TPCD_UNROLLED
-    for (int i = 0; i < FLOATS; i += 4)
-        vf_gather_four((const float *)table + i, index * (FLOATS / 4), values + i);
+    vf_gather_struct(table, FLOATS, index, values);
     const vf *next = values;
 #define TPCD_NEXT(name) helices.name = *next++;
     tpcd_end_helices helices;
