@@ -16,6 +16,7 @@ from harness import PATIENCE_S, causes, receive, wait_for
 from messages import SECTORS, bulky_frame, digits, empty_frame, pack, unpack
 
 MIB = 1 << 20
+LOCAL_ADDRESS = 1  # in a row of the kernel's table of TCP sockets
 
 
 @pytest.fixture(params=["tcp", "ipc"])
@@ -57,8 +58,11 @@ def test_a_receiver_may_leave_once_it_has_read_everything(tpcd, sockets, spawn, 
     replay.stdin.write(data)
     replay.stdin.flush()
     assert pull.recv() + pull.recv() == data
+    first = {row[LOCAL_ADDRESS] for row in sockets_of(replay.pid, "tcp")}
     pull.close()
     successor = wait_for(lambda: rebound(sockets, url))
+    # What is sent before the sender sees the close is rightly in doubt.
+    wait_for(lambda: {row[LOCAL_ADDRESS] for row in sockets_of(replay.pid, "tcp")} - first)
     replay.communicate(more * data, PATIENCE_S)
     assert replay.returncode == 0
     assert pack(successor.recv() for _ in range(2 * more)) == more * data
@@ -98,7 +102,7 @@ def sockets_of(pid, table):
     """The process's connected sockets of one of the kernel's tables, as rows of words."""
     inodes = set()
     for path in Path(f"/proc/{pid}/fd").iterdir():
-        if path.exists():
+        with contextlib.suppress(FileNotFoundError):
             inodes.add(os.readlink(path).removeprefix("socket:[").removesuffix("]"))
     rows = [line.split() for line in Path(f"/proc/{pid}/net/{table}").read_text().splitlines()]
     inode, state, connected = (6, 5, "03") if table == "unix" else (9, 3, "01")
