@@ -18,7 +18,7 @@ typedef struct {
     const tpcd_sim_model *model;
     tpcd_sim_collision collision;
     tpcd_random random;
-    double latest_delay;
+    double signal_bins; /* from the collision to the last sample that it can reach */
     size_t left_out;
     tpcd_error *error;
 } intake;
@@ -56,6 +56,15 @@ static tpcd_sim_origin origin_of(int32_t pdg, const float *position, const float
                              position[2]};
 }
 
+/* Of charge that is freed `delay` bins after the collision, and `z` from the electrode. */
+static void note_signal(intake *in, double delay, double z)
+{
+    const tpcd_sim_model *model = in->model;
+    const double reach = tpcd_sim_diffusion_reach(model, model->config.drift_length);
+    const double arrival = delay + model->drift_bins + (reach - z) * model->bins_per_cm;
+    in->signal_bins = fmax(in->signal_bins, arrival + 1 + model->pulse_parts * TPCD_SIM_PULSE_BINS);
+}
+
 static bool append_particle(intake *in, tpcd_sim_given particle)
 {
     if (!TPCD_RESERVE(in->events->particles, 1))
@@ -91,6 +100,7 @@ static bool add_particles(intake *in, const tpcd_sim_event *event)
         for (int axis = 0; axis < 3; axis++)
             at[axis] = p->position[axis] + (event->vertex ? 0 : vertex[axis]);
         in->left_out += comes_from_outside(in->model, at, p->momentum);
+        note_signal(in, 0, 0);
         if (!append_particle(in,
                              (tpcd_sim_given){origin_of(p->pdg, at, p->momentum), (uint32_t)i,
                                               .primary = distance(at, vertex) < PRIMARY_WITHIN_CM}))
@@ -153,7 +163,6 @@ static bool append_pieces(intake *in, const tpcd_sim_deposit *d, double from, do
         return TPCD_FAIL_NO_MEMORY(in->error, "an event's deposits");
     const double part = (to - from) / (double)count;
     const double delay = d->time / NS_PER_US / in->model->config.bin_us;
-    in->latest_delay = fmax(in->latest_delay, delay);
     for (size_t i = 0; i < count; i++) {
         tpcd_sim_piece *piece = &in->events->pieces.items[in->events->pieces.count++];
         for (int axis = 0; axis < 3; axis++) {
@@ -164,6 +173,8 @@ static bool append_pieces(intake *in, const tpcd_sim_deposit *d, double from, do
         }
         piece->delay = (float)delay;
         piece->electrons = surviving_electrons(d->energy * part, &in->random);
+        if (piece->electrons > 0)
+            note_signal(in, delay, fminf(fabsf(piece->start[2]), fabsf(piece->end[2])));
     }
     return true;
 }
@@ -273,8 +284,7 @@ bool tpcd_sim_events_add(tpcd_sim_events *events, const tpcd_sim_model *model,
     events->waiting.items[events->waiting.count++] =
         (tpcd_sim_waiting_event){in.collision, first_particle};
     events->added++;
-    events->signal_end = fmax(events->signal_end, events->next_time + in.latest_delay +
-                                                      model->drift_bins + model->spread_bins);
+    events->signal_end = fmax(events->signal_end, events->next_time + in.signal_bins);
     *left_out = in.left_out;
     return true;
 }

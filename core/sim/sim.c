@@ -415,8 +415,7 @@ bool tpcd_sim_add_event(tpcd_sim *sim, const tpcd_sim_event *event, size_t *left
 
 bool tpcd_sim_has_signal_left(const tpcd_sim *sim)
 {
-    return sim->events.waiting.count > 0 || (sim->model->options.event_rate_hz > 0 &&
-                                             sim->events.signal_end > (double)sim->frame_start);
+    return sim->events.waiting.count > 0 || sim->events.signal_end > (double)sim->frame_start;
 }
 
 uint32_t tpcd_sim_lone_frame_bins(const tpcd_config *config, tpcd_error *error)

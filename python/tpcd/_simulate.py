@@ -105,7 +105,7 @@ def simulate(
 ) -> Iterator[Frame]:
     """Frames of digits and truth for events, or for those of a file that `read_events` reads.
 
-    By default each frame has one event. At a `rate` in Hz they pile up, and frames come until the
+    By default each frame has one event, and at a `rate` in Hz they pile up. Frames come until the
     last has drifted out. docs/analysis.md lists the other options.
     """
     if isinstance(events, str | os.PathLike):

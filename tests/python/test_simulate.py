@@ -177,6 +177,19 @@ def test_a_deposit_gives_the_charge_of_its_electrons_at_its_time():
     assert later - time == pytest.approx(2 / 0.1996, abs=0.1)
 
 
+@pytest.mark.parametrize(("time", "frames"), [(10, 1), (150e3, 3)])
+def test_frames_come_until_a_late_deposit_has_arrived(time, frames):
+    deposit = tpcd.Deposits(track=1, x=1000, y=100, z=1, energy=0.005, time=time)
+    made = list(tpcd.simulate(deposit, **QUIET))
+    assert len(made) == frames
+    assert len(digits_of(made[-1:])) > 0
+
+
+def test_a_short_frame_does_not_cut_the_last_event():
+    whole, cut = (tpcd.simulate(tpcd.Particles(**PAIR), bins=n, **QUIET) for n in (600, 200))
+    assert sorted(map(tuple, digits_of(cut))) == sorted(map(tuple, digits_of(whole)))
+
+
 def test_interleaved_tracks_are_told_apart_and_deposits_outside_are_counted(matched):
     one, other = steps(), steps(z0=300.0, track=2, parent=7)
     columns = {k: np.stack([one[k], other[k]], 1).ravel() for k in one}
