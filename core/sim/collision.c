@@ -188,6 +188,38 @@ static tpcd_sim_origin beam_particle(const tpcd_sim_model *model, tpcd_random *r
                              .z = (float)(depth * config->drift_length)};
 }
 
+/* A stretch of a line, by the path in the transverse plane. It is empty unless `from` < `to`. */
+typedef struct {
+    double from, to;
+} span;
+
+/* The part of it on which `start` + path × `slope` lies between `least` and `greatest`. */
+static span clip(span s, double start, double slope, double least, double greatest)
+{
+    const double a = (least - start) / slope, b = (greatest - start) / slope;
+    return (span){fmax(s.from, fmin(a, b)), fmin(s.to, fmax(a, b))};
+}
+
+/* Where a line that is within the cylinder for `inside` enters the chamber, or else infinity. A
+ * ring of sectors fills the cylinder, but one or two may take a small part of it. */
+static double entry(const tpcd_sim_model *model, span inside, double dca, double phi)
+{
+    enum { LEAST_RING = 3 };
+    const tpcd_config *config = &model->config;
+    const tpcd_sim_box box = model->pad_box;
+    if (config->sectors_per_side >= LEAST_RING)
+        return inside.from < inside.to ? inside.from : INFINITY;
+    double first = INFINITY;
+    for (int sector = 0; sector < config->sectors_per_side; sector++) {
+        const double angle = phi - M_PI * tpcd_sector_half_turns(config, sector);
+        span s = clip(inside, -dca * sin(angle), cos(angle), box.least_x, box.greatest_x);
+        s = clip(s, dca * cos(angle), sin(angle), -box.half_width, box.half_width);
+        if (s.from < s.to)
+            first = fmin(first, s.from);
+    }
+    return first;
+}
+
 /* A muon where it enters the chamber. The flux falls as the square of the zenith angle's cosine,
  * and y points up. Lines are drawn through a disc that covers the chamber, until one meets it. */
 static tpcd_sim_origin cosmic_muon(const tpcd_sim_model *model, tpcd_random *random)
@@ -195,6 +227,7 @@ static tpcd_sim_origin cosmic_muon(const tpcd_sim_model *model, tpcd_random *ran
     static const double just_inside = 0.9999;
     const double radius = just_inside * model->last_radius;
     const double length = just_inside * model->config.drift_length;
+    const double least_z = model->config.sides == 2 ? -length : 0;
     for (;;) {
         const double cosine = cbrt(tpcd_random_uniform(random)), sine = sqrt(1 - cosine * cosine);
         const double bearing = tpcd_random_between(random, -M_PI, M_PI);
@@ -204,8 +237,9 @@ static tpcd_sim_origin cosmic_muon(const tpcd_sim_model *model, tpcd_random *ran
         const double dca = radius * tpcd_random_between(random, -1, 1);
         const double z = hypot(radius, length) * tpcd_random_between(random, -1, 1) / across;
         const double half_chord = sqrt(radius * radius - dca * dca);
-        const double arc = fmax(-half_chord, (-copysign(length, tgl) - z) / tgl);
-        if (arc >= fmin(half_chord, (copysign(length, tgl) - z) / tgl))
+        const span inside = clip((span){-half_chord, half_chord}, z, tgl, least_z, length);
+        const double arc = entry(model, inside, dca, phi);
+        if (isinf(arc))
             continue;
         const double p = COSMIC_MEDIAN_GEV * exp(COSMIC_LOG_RMS * tpcd_random_normal(random));
         return (tpcd_sim_origin){.pdg =

@@ -156,12 +156,27 @@ static bool tabulate_pulse(tpcd_sim_model *model)
     return true;
 }
 
+static tpcd_sim_box box_around_pads(const tpcd_config *config)
+{
+    const bool arcs = config->row_shape == TPCD_ROWS_ARC;
+    tpcd_sim_box box = {.least_x = INFINITY};
+    for (const tpcd_row *row = config->row; row < config->row + config->rows; row++) {
+        const double inner = row->x - row->pitch / 2, outer = row->x + row->pitch / 2;
+        const double half = (double)row->pads * row->pad_width / 2;
+        box.least_x = fmin(box.least_x, arcs ? inner * cos(half / row->x) : inner);
+        box.greatest_x = fmax(box.greatest_x, outer);
+        box.half_width = fmax(box.half_width, arcs ? outer * sin(half / row->x) : half);
+    }
+    return box;
+}
+
 static bool lay_out_pads(tpcd_sim_model *model)
 {
     const tpcd_config *config = &model->config;
     const bool arcs = config->row_shape == TPCD_ROWS_ARC;
     float last_x = 0;
     model->first_x = fmaxf(config->row[0].x - config->row[0].pitch / 2, 0);
+    model->pad_box = box_around_pads(config);
     model->wall_radius = model->first_x * WALL_OVER_FIRST_X;
     for (int r = 0; r < config->rows; r++) {
         const tpcd_row *row = &config->row[r];

@@ -34,6 +34,11 @@ typedef struct {
     uint32_t first_pad; /* counting through the sector */
 } tpcd_sim_row;
 
+/* In a sector's coordinates. */
+typedef struct {
+    double least_x, greatest_x, half_width;
+} tpcd_sim_box;
+
 typedef struct {
     tpcd_config config;
     tpcd_sim_options options;
@@ -41,6 +46,7 @@ typedef struct {
     tpcd_calibration flaws; /* the configuration's, or one with every part absent */
 
     float first_x;                  /* the first row's inner edge */
+    tpcd_sim_box pad_box;           /* around a sector's pads */
     float wall_radius, last_radius; /* the inner vessel, and where particles end */
     float bins_per_cm;              /* of drift */
     float offset_bins;              /* by which all signals are late */

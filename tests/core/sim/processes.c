@@ -139,6 +139,28 @@ START_TEST(cosmic_muons_come_from_above_at_their_rate)
     tpcd_sim_destroy(sim);
 }
 
+START_TEST(cosmic_muons_meet_a_small_chamber)
+{
+    enum { FRAMES = 100 };
+    tpcd_config config = alice();
+    config.sides = 1;
+    config.sectors_per_side = 1 + _i;
+    config.row_shape = _i ? TPCD_ROWS_ARC : TPCD_ROWS_STRAIGHT;
+    config.rows = 16;
+    config.drift_length = 20;
+    tpcd_sim_options options = gun_options(NULL, 0);
+    options.system = TPCD_SIM_COSMICS;
+    options.bins = 100;
+    tpcd_sim *sim = start(&config, &options);
+    int seen = 0;
+    for (int i = 0; i < FRAMES; i++) {
+        const tpcd_sim_frame frame = next_frame(sim);
+        seen += all_digits(&frame) > 0;
+    }
+    ck_assert_int_ge(seen, 0.9 * FRAMES); /* the rest cut a corner beside the pads */
+    tpcd_sim_destroy(sim);
+}
+
 /* Of every sample in sector 0, above the pedestal. */
 static double charge_with(double ion_tail, double common_mode)
 {
@@ -181,5 +203,6 @@ void add_process_tests(TCase *tests)
     tcase_add_test(tests, photons_convert_by_the_material_that_they_cross);
     tcase_add_test(tests, delta_electrons_come_at_rutherfords_rate);
     tcase_add_test(tests, cosmic_muons_come_from_above_at_their_rate);
+    tcase_add_loop_test(tests, cosmic_muons_meet_a_small_chamber, 0, 2);
     tcase_add_test(tests, the_ion_tail_adds_charge_and_the_common_mode_takes_some);
 }
