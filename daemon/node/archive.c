@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/base/array.h"
 #include "proto/frames/frame_names.h"
 
 const char *const tpcd_record_kind_names[TPCD_RECORD_KINDS] = {"input", "results"};
@@ -27,12 +26,10 @@ typedef struct {
     uint64_t number; /* 0 for no file */
 } file_id;
 
-typedef struct {
+typedef struct tpcd_found_file {
     file_id id;
     uint64_t bytes;
 } found_file;
-
-typedef TPCD_ARRAY(found_file) found_files;
 
 static file_path path_of(const tpcd_archive *archive, file_id id)
 {
@@ -54,15 +51,16 @@ static file_id identify(const tpcd_archive *archive, const char *name)
     return (file_id){0};
 }
 
-/* Takes stock from the folder itself, since people move files away. `files` may be NULL. */
-static bool survey(tpcd_archive *archive, found_files *files, tpcd_error *error)
+/* Takes stock from the folder itself, since people move files away. With `lists`, all files go to
+ * `oldest`, in no order. */
+static bool survey(tpcd_archive *archive, bool lists, tpcd_error *error)
 {
     DIR *folder = mkdir(archive->folder.text, FOLDER_MODE) == 0 || errno == EEXIST
                       ? opendir(archive->folder.text)
                       : NULL;
     if (!folder)
         return tpcd_fail(error, "cannot record in %s: %s", archive->folder.text, strerror(errno));
-    archive->total_bytes = 0;
+    archive->total_bytes = archive->oldest.count = 0;
     bool listed = true;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         const file_id id = identify(archive, entry->d_name);
@@ -73,9 +71,10 @@ static bool survey(tpcd_archive *archive, found_files *files, tpcd_error *error)
             !S_ISREG(status.st_mode))
             continue;
         archive->total_bytes += (uint64_t)status.st_size;
-        listed = listed && (!files || TPCD_RESERVE(*files, 1));
-        if (files && listed)
-            files->items[files->count++] = (found_file){id, (uint64_t)status.st_size};
+        listed = listed && (!lists || TPCD_RESERVE(archive->oldest, 1));
+        if (lists && listed)
+            archive->oldest.items[archive->oldest.count++] =
+                (found_file){id, (uint64_t)status.st_size};
     }
     closedir(folder);
     return listed || TPCD_FAIL_NO_MEMORY(error, "the list of recorded files");
@@ -91,7 +90,7 @@ bool tpcd_archive_open(tpcd_archive *archive, const tpcd_node_settings *settings
     enum { LEAST_FILES = 4 };
     if (archive->total_limit > 0)
         archive->file_bytes = TPCD_MIN(archive->file_bytes, archive->total_limit / LEAST_FILES);
-    return survey(archive, NULL, error) &&
+    return survey(archive, false, error) &&
            (access(archive->folder.text, W_OK) == 0 ||
             tpcd_fail(error, "cannot record in %s: %s", archive->folder.text, strerror(errno)));
 }
@@ -111,13 +110,14 @@ void tpcd_archive_close(tpcd_archive *archive)
 {
     for (tpcd_record_kind kind = 0; kind < TPCD_RECORD_KINDS; kind++)
         end_file(archive, kind);
+    free(archive->oldest.items);
 }
 
-static int by_number(const void *left, const void *right)
+static int newest_first(const void *left, const void *right)
 {
     const uint64_t a = ((const found_file *)left)->id.number,
                    b = ((const found_file *)right)->id.number;
-    return (a > b) - (a < b);
+    return (a < b) - (a > b);
 }
 
 static bool delete_file(tpcd_archive *archive, found_file file, tpcd_error *error)
@@ -132,27 +132,50 @@ static bool delete_file(tpcd_archive *archive, found_file file, tpcd_error *erro
     return true;
 }
 
-static bool make_room(tpcd_archive *archive, uint64_t bytes, tpcd_error *error)
+static bool is_as_found(const tpcd_archive *archive, found_file file)
 {
-    const uint64_t limit = archive->total_limit;
-    if (limit == 0 || archive->total_bytes + bytes <= limit)
-        return true;
-    if (bytes > limit)
-        return tpcd_fail(error, "a frame of %" PRIu64 " bytes is over record.total_size", bytes);
-    found_files files = {0};
-    bool good = survey(archive, &files, error);
-    if (files.count > 0)
-        qsort(files.items, files.count, sizeof *files.items, by_number);
-    for (size_t i = 0; good && i < files.count && archive->total_bytes + bytes > limit; i++)
-        good = delete_file(archive, files.items[i], error);
-    free(files.items);
+    struct stat status;
+    return lstat(path_of(archive, file.id).text, &status) == 0 &&
+           (uint64_t)status.st_size == file.bytes;
+}
+
+/* Keeps a share of the files that remain for later calls, so that the cost of listing them does not
+ * grow for each one deleted. No more than that share goes early if newer files are moved away. */
+static bool survey_and_delete(tpcd_archive *archive, uint64_t allowed, tpcd_error *error)
+{
+    enum { FILES_FOR_EACH_KEPT = 1000 };
+    bool good = survey(archive, true, error);
+    found_file *files = archive->oldest.items;
+    size_t count = good ? archive->oldest.count : 0;
+    if (count > 0)
+        qsort(files, count, sizeof *files, newest_first);
+    while (good && count > 0 && archive->total_bytes > allowed)
+        good = delete_file(archive, files[--count], error);
+    const size_t kept = good ? count / FILES_FOR_EACH_KEPT : 0;
+    if (kept > 0)
+        memmove(files, files + count - kept, kept * sizeof *files);
+    archive->oldest.count = kept;
     return good;
 }
 
-static bool begin_file(tpcd_archive *archive, tpcd_record_kind kind, tpcd_error *error)
+static bool make_room(tpcd_archive *archive, uint64_t bytes, tpcd_error *error)
 {
-    if (!survey(archive, NULL, error))
-        return false;
+    const uint64_t limit = archive->total_limit;
+    if (limit == 0)
+        return true;
+    if (bytes > limit)
+        return tpcd_fail(error, "a frame of %" PRIu64 " bytes is over record.total_size", bytes);
+    while (archive->total_bytes + bytes > limit) {
+        const found_file *next =
+            archive->oldest.count > 0 ? &archive->oldest.items[--archive->oldest.count] : NULL;
+        if (!next || !is_as_found(archive, *next) || !delete_file(archive, *next, error))
+            return survey_and_delete(archive, limit - bytes, error);
+    }
+    return true;
+}
+
+static bool create_file(tpcd_archive *archive, tpcd_record_kind kind, tpcd_error *error)
+{
     const file_id id = {kind, archive->last_number + 1};
     const file_path path = path_of(archive, id);
     const int descriptor = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
@@ -160,6 +183,13 @@ static bool begin_file(tpcd_archive *archive, tpcd_record_kind kind, tpcd_error 
         return tpcd_fail(error, "cannot write %s: %s", path.text, strerror(errno));
     archive->file[kind] = (tpcd_archive_file){descriptor, id.number, 0};
     return true;
+}
+
+/* A survey mends a folder that has gone, and a name that has been taken. */
+static bool begin_file(tpcd_archive *archive, tpcd_record_kind kind, tpcd_error *error)
+{
+    return create_file(archive, kind, error) ||
+           (survey(archive, false, error) && create_file(archive, kind, error));
 }
 
 static bool was_deleted(const tpcd_archive_file *file)

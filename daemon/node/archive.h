@@ -3,6 +3,7 @@
 #ifndef TPCD_DAEMON_NODE_ARCHIVE_H
 #define TPCD_DAEMON_NODE_ARCHIVE_H
 
+#include "core/base/array.h"
 #include "proto/config/node_keys.h"
 #include "proto/wire/message.h"
 
@@ -20,6 +21,8 @@ typedef struct {
     uint64_t file_bytes, total_limit; /* a limit of 0 is none */
     tpcd_archive_file file[TPCD_RECORD_KINDS];
     uint64_t total_bytes, last_number, files_deleted;
+    TPCD_ARRAY(struct tpcd_found_file)
+    oldest; /* the next to be deleted, and the first at the end */
 } tpcd_archive;
 
 /* Makes the folder if need be. Close the archive only if this succeeds. */

@@ -1,7 +1,11 @@
 """What a node records, and what a bad disk does to it."""
 
+import ctypes
+import os
 import resource
+import shutil
 import signal
+import struct
 
 import pytest
 
@@ -90,6 +94,38 @@ def test_a_lowered_cap_deletes_many_files_at_once(start_recorder, folder):
     node.stop()
     assert "the disk hangs" not in node.log()
     assert sorted(int(path.stem[-8:]) for path in folder.iterdir()) == [4998, 4999, 5000, 5001]
+
+
+@pytest.mark.parametrize(("cap", "listings"), [(0, 0), (1100, 2)])
+def test_a_large_folder_is_not_listed_for_each_file(start_recorder, folder, cap, listings):
+    in_open, in_isdir = 0x20, 0x40000000
+    folder.mkdir()
+    for number in range(1, 4401):
+        with (folder / f"input-{number:08}.tpc").open("w") as old:
+            old.truncate(MIB // 4)
+    node = start_recorder(f"total_size={cap}", "file_size=0.001", "results=false")
+    libc = ctypes.CDLL(None)
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb") as watch:
+        assert libc.inotify_add_watch(watch.fileno(), bytes(folder), in_open) >= 0
+        for number in range(8):
+            node.send(bulky_frame(number, MIB // 4))
+        settled(node, 8)
+        events = watch.read()
+    assert events.count(struct.pack("I", in_open | in_isdir)) == listings
+    numbers = sorted(int(path.stem[-8:]) for path in folder.iterdir())
+    assert numbers == list(range(10 if cap else 1, 4409))
+
+
+def test_it_goes_on_when_a_name_is_taken_or_the_folder_is_removed(start_recorder, folder):
+    node = start_recorder("results=false")
+    (folder / "input-00000001.tpc").touch()
+    node.send(empty_frame(0))
+    settled(node, 1)
+    assert files(folder, "input") == [b"", pack(empty_frame(0))]
+    shutil.rmtree(folder)
+    node.send(empty_frame(1))
+    settled(node, 2)
+    assert [path.name for path in folder.iterdir()] == ["input-00000003.tpc"]
 
 
 def test_a_full_disk_stops_only_the_recording_and_it_resumes(start_recorder, folder):
