@@ -3,7 +3,7 @@
 #ifndef TPCD_DAEMON_NET_CLIENT_KEYS_H
 #define TPCD_DAEMON_NET_CLIENT_KEYS_H
 
-#include "core/base/error.h"
+#include "proto/config/key_file.h"
 
 /* Set while the flags are parsed, and constant afterwards. */
 extern const char *tpcd_client_key_path, *tpcd_server_key_path;
@@ -19,6 +19,9 @@ const char *tpcd_client_key_file(void);
 
 /* Before an output is opened. The keys are read only when a socket connects, which may be later. */
 void tpcd_spare_client_keys(void);
+
+/* As tpcd_public_keys_read, and logs its warning. */
+bool tpcd_read_key_list(const char *path, tpcd_public_keys *keys, tpcd_error *error);
 
 /* Before the socket connects to the client's `node`th node. */
 bool tpcd_client_keys_apply(void *socket, size_t node, tpcd_error *error);

@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "daemon/net/client_keys.h"
+
 enum { VERSION, REQUEST_ID, ZAP_DOMAIN, ADDRESS, IDENTITY, MECHANISM, CLIENT_KEY, REQUEST_PARTS };
 enum { KEY_BYTES = 32 };
 
@@ -12,7 +14,7 @@ bool tpcd_gate_init(tpcd_gate *gate, const tpcd_node_settings *settings, tpcd_er
     if (gate->secured && !(*secret && *allowed))
         return tpcd_fail(error, "CURVE needs both security.key and security.allowed");
     return !gate->secured || (tpcd_secret_key_read(secret, &gate->secret, error) &&
-                              tpcd_public_keys_read(allowed, &gate->allowed, error));
+                              tpcd_read_key_list(allowed, &gate->allowed, error));
 }
 
 static bool lists(const tpcd_public_keys *keys, const tpcd_curve_key *key)
@@ -46,7 +48,7 @@ bool tpcd_gate_check_files(const tpcd_gate *gate, const tpcd_node_settings *sett
     tpcd_error cause;
     if (can_read_again(secret) && !tpcd_secret_key_read(secret, &now.secret, &cause))
         return tpcd_fail(error, "security.key: %s", cause.text);
-    if (can_read_again(allowed) && !tpcd_public_keys_read(allowed, &now.allowed, &cause))
+    if (can_read_again(allowed) && !tpcd_read_key_list(allowed, &now.allowed, &cause))
         return tpcd_fail(error, "security.allowed: %s", cause.text);
     if (strcmp(now.secret.text, gate->secret.text) != 0)
         return tpcd_fail(error, "security.key: %s has another key, which needs a restart", secret);

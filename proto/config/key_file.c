@@ -24,6 +24,23 @@ static bool is_key(const char *word)
     return true;
 }
 
+/* Whether a key was appended to a line that had no end. In a comment, one after a blank or a # is
+ * taken to be switched off on purpose. */
+static bool hides_key(const char *line)
+{
+    static const char kind[] = "public ";
+    const char *start = line + strcspn(line, "#ps"); /* past blanks and a byte order mark */
+    for (const char *at = start; *at && (at = strstr(at + 1, kind));) {
+        const char *word = at + strlen(kind);
+        tpcd_curve_key key = {""};
+        if (strcspn(word, BLANKS) == TPCD_CURVE_KEY_CHARS)
+            memcpy(key.text, word, TPCD_CURVE_KEY_CHARS);
+        if (is_key(key.text) && (*start != '#' || !strchr("# \t", at[-1])))
+            return true;
+    }
+    return false;
+}
+
 /* One of `secret` and `publics` is NULL. Returns what is wrong, or NULL. */
 static const char *take_line(char *line, tpcd_curve_key *secret, tpcd_public_keys *publics)
 {
@@ -52,7 +69,7 @@ static const char *take_line(char *line, tpcd_curve_key *secret, tpcd_public_key
 }
 
 static bool read_keys(const char *path, tpcd_curve_key *secret, tpcd_public_keys *publics,
-                      tpcd_error *error)
+                      tpcd_warnings *warnings, tpcd_error *error)
 {
     char *bytes;
     size_t size;
@@ -64,23 +81,31 @@ static bool read_keys(const char *path, tpcd_curve_key *secret, tpcd_public_keys
     if (!text)
         return tpcd_fail(error, "%s: %s", path, cause.text);
     const char *fault = NULL;
-    int number = 0;
-    for (char *rest = text; !fault && rest; number++)
-        fault = take_line(strsep(&rest, "\n"), secret, publics);
+    int number = 0, hiding = 0;
+    for (char *rest = text; !fault && rest; number++) {
+        char *line = strsep(&rest, "\n");
+        if (publics && !hiding && hides_key(line))
+            hiding = number + 1;
+        fault = take_line(line, secret, publics);
+    }
     free(text);
+    if (hiding)
+        tpcd_warn(warnings, "%s:%d: a key in the remark is not used; give it a line of its own",
+                  path, hiding);
     return !fault || tpcd_fail(error, "%s:%d: %s", path, number, fault);
 }
 
 bool tpcd_secret_key_read(const char *path, tpcd_curve_key *secret, tpcd_error *error)
 {
     *secret = (tpcd_curve_key){""};
-    return read_keys(path, secret, NULL, error) &&
+    return read_keys(path, secret, NULL, NULL, error) &&
            (*secret->text || tpcd_fail(error, "%s has no secret key; use the .key file", path));
 }
 
-bool tpcd_public_keys_read(const char *path, tpcd_public_keys *keys, tpcd_error *error)
+bool tpcd_public_keys_read(const char *path, tpcd_public_keys *keys, tpcd_warnings *warnings,
+                           tpcd_error *error)
 {
     keys->count = 0;
-    return read_keys(path, NULL, keys, error) &&
+    return read_keys(path, NULL, keys, warnings, error) &&
            (keys->count > 0 || tpcd_fail(error, "%s has no public key", path));
 }

@@ -3,7 +3,7 @@
 #ifndef TPCD_PROTO_CONFIG_KEY_FILE_H
 #define TPCD_PROTO_CONFIG_KEY_FILE_H
 
-#include "core/base/error.h"
+#include "proto/config/warnings.h"
 
 enum { TPCD_CURVE_KEY_CHARS = 40, TPCD_MAX_CURVE_KEYS = 1024 };
 
@@ -18,7 +18,9 @@ typedef struct {
 
 /* An error names the file and the line, and quotes nothing of it. */
 bool tpcd_secret_key_read(const char *path, tpcd_curve_key *secret, tpcd_error *error);
-/* One at least. Refuses a file with a secret key, which should not have left its owner. */
-bool tpcd_public_keys_read(const char *path, tpcd_public_keys *keys, tpcd_error *error);
+/* One at least. Refuses a file with a secret key, which should not have left its owner. Warns,
+ * also if it fails, of a key that seems to have been appended to a remark. */
+bool tpcd_public_keys_read(const char *path, tpcd_public_keys *keys, tpcd_warnings *warnings,
+                           tpcd_error *error);
 
 #endif

@@ -1,7 +1,9 @@
 """ZeroMQ sockets that connect to nodes, with CURVE keys if there are any."""
 
 import os
+import re
 import socket as kernel
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -16,6 +18,8 @@ MS_PER_S = 1000
 # A subscriber writes nothing, so only the kernel's probes tell it of a host that has rebooted.
 KEEPALIVE_S = 5
 KEEPALIVE_PROBES = 6
+# A key that was appended to a line without an end, by the rule of proto/config/key_file.c.
+HIDDEN_KEY = re.compile(r"\s*(public\s.*|#.*[^#\s])public \S{40}(\s|$)")
 
 
 def _keys_in(path: str | os.PathLike[str], kind: str) -> list[bytes]:
@@ -23,6 +27,10 @@ def _keys_in(path: str | os.PathLike[str], kind: str) -> list[bytes]:
         lines = Path(path).read_text("utf-8-sig", "replace").splitlines()
     except OSError as cause:
         raise Error(f"cannot open {path}: {cause.strerror}") from None
+    for number, line in enumerate(lines, 1):
+        if HIDDEN_KEY.match(line):
+            advice = "a key in the remark is not used; give it a line of its own"
+            warnings.warn(f"{path}:{number}: {advice}", stacklevel=2)
     keys = [words[1].encode() for line in lines if (words := line.split())[1:] and words[0] == kind]
     if not keys:
         suffix = ".key" if kind == "secret" else ".pub"

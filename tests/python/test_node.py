@@ -142,3 +142,13 @@ def test_an_ipv6_address_works():
         pytest.skip("this machine has no IPv6")
     with serving(host="[::1]") as (_, urls):
         assert tpcd.stats(urls[2], timeout=PATIENCE_S)["frames_done"] == 0
+
+
+def test_a_key_that_is_appended_to_a_remark_gets_a_warning(tmp_path):
+    subprocess.run([BUILD / "tpcd", "keygen", tmp_path / "own"], check=True)
+    line = (tmp_path / "own.pub").read_text()
+    (tmp_path / "nodes.pub").write_text(f"# off: {line}{line.strip()} first{line}")
+    keys = {"key": tmp_path / "own.key", "server_key": tmp_path / "nodes.pub"}
+    with pytest.warns(UserWarning) as caught, pytest.raises(TimeoutError):
+        tpcd.stats(f"ipc://{tmp_path}/unused", timeout=0.01, **keys)
+    assert ["nodes.pub:2: a key in the remark" in str(w.message) for w in caught] == [True]

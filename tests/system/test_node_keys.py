@@ -106,3 +106,30 @@ def test_a_list_of_keys_may_be_saved_as_an_ini_file_may(tpcd, keys, encoding, ne
     (keys / "nodes.pub").write_text(2 * listed, encoding, newline=newline)
     flags = ["--key", "friend.key", "--server-key", "nodes.pub"]
     assert "nodes.pub has 2 keys" in tpcd("top", *3 * ["ipc://unused"], *flags, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("before", "warns"),
+    [
+        ("{} the readout", True),
+        ("{} ", True),
+        ("{}\n# the readout", True),
+        ("{}\n#", False),
+        ("{}\n# withdrawn: ", False),
+        ("{} public relations\n", False),
+    ],
+)
+def test_a_key_that_is_appended_to_a_remark_gets_a_warning(tpcd, keys, before, warns):
+    first, second = ((keys / name).read_text() for name in ["node.pub", "friend.pub"])
+    (keys / "nodes.pub").write_text(first + before.format(first.strip()) + second)
+    flags = ["--key", "friend.key", "--server-key", "nodes.pub"]
+    log = tpcd("top", *4 * ["ipc://unused"], *flags, status=1).stderr
+    assert "and there are more nodes" in log
+    assert len(re.findall(r"nodes.pub:[23]: a key in the remark is not used", log)) == warns
+
+
+def test_a_node_warns_of_such_a_key_and_starts(start_node, keys):
+    first, second = ((keys / name).read_text() for name in ["friend.pub", "stranger.pub"])
+    (keys / "allowed.pub").write_text(f"{first.strip()} the readout{second}")
+    node = start_node("--set=security.key=node.key", "--set=security.allowed=allowed.pub")
+    assert "allowed.pub:1: a key in the remark is not used" in node.log()

@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const bool has_secret = tpcd_secret_key_read(file.path, &secret, &error);
     if (has_secret)
         require_in(data, size, &secret);
-    if (tpcd_public_keys_read(file.path, &publics, &error)) {
+    if (tpcd_public_keys_read(file.path, &publics, &(tpcd_warnings){0}, &error)) {
         REQUIRE(!has_secret);
         for (size_t i = 0; i < publics.count; i++)
             require_in(data, size, &publics.key[i]);
