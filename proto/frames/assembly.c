@@ -95,7 +95,7 @@ void tpcd_assembly_switch_off(tpcd_assembly *assembly, const bool *sectors_off)
 
 bool tpcd_assembly_is_off(const tpcd_assembly *assembly, int sector)
 {
-    return sector < assembly->source_count && assembly->sources[sector].off;
+    return sector >= 0 && sector < assembly->source_count && assembly->sources[sector].off;
 }
 
 bool tpcd_assembly_spurns(const tpcd_assembly *assembly, const tpcd_message *message)

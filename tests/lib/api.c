@@ -203,6 +203,7 @@ START_TEST(says_why_a_call_fails_and_goes_on)
     EXPECT_FAILURE(reco, tpcd_reco_run(reco), "neither digits nor clusters");
     ck_assert(tpcd_reco_begin(reco, 1, 2, BINS));
     EXPECT_FAILURE(reco, tpcd_reco_add_digits(reco, 36, 0, 1, NULL, 0), "36");
+    EXPECT_FAILURE(reco, tpcd_reco_add_digits(reco, 1U << 31, 0, 1, NULL, 0), "36 sectors");
     EXPECT_FAILURE(reco, tpcd_reco_add_digits(reco, 0, 1, 1, NULL, 0), "part 1 of 1");
     EXPECT_FAILURE(reco, tpcd_reco_add_digits(reco, 0, 0, 1, NULL, 1), "NULL");
     EXPECT_FAILURE(reco, tpcd_reco_set_trigger(reco, NAN), "time0");
