@@ -90,3 +90,9 @@ def test_completion(usr, line, words):
         echo "${{COMPREPLY[@]}}"
     """
     assert sorted(run("bash", "-c", script).split()) == words
+
+
+def test_reprocess_refuses_a_folder_as_its_output_before_any_job(digits_file, tmp_path):
+    command = [ROOT / "deploy/slurm/reprocess", "2", digits_file, tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, "is a folder" in done.stderr) == (2, True)
