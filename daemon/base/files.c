@@ -71,6 +71,23 @@ void tpcd_warn_of_damaged_blocks(uint64_t blocks, uint64_t clusters)
                          blocks, clusters);
 }
 
+void tpcd_warn_of_unusable_input(const uint64_t counter[TPCD_COUNTER_COUNT])
+{
+    const struct {
+        uint64_t count;
+        const char *what;
+    } losses[] = {
+        {counter[TPCD_COUNT_pages_damaged], "raw pages that are damaged"},
+        {counter[TPCD_COUNT_pages_lost], "raw pages that never came"},
+        {counter[TPCD_COUNT_digits_out_of_range], "digits outside the frame or the detector"},
+        {counter[TPCD_COUNT_digits_repeated], "digits in a cell that had one already"},
+        {counter[TPCD_COUNT_clusters_invalid], "clusters not finite, or outside the detector"},
+    };
+    for (size_t i = 0; i < TPCD_LENGTH(losses); i++)
+        if (losses[i].count > 0)
+            tpcd_log_warning("%s: %" PRIu64, losses[i].what, losses[i].count);
+}
+
 tpcd_error tpcd_inputs_name(tpcd_paths paths)
 {
     tpcd_error name;

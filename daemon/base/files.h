@@ -21,6 +21,9 @@ tpcd_bytes *tpcd_inputs_next(tpcd_reader *reader, bool *damaged);
 /* Of `packed` input, if there are any. */
 void tpcd_warn_of_damaged_blocks(uint64_t blocks, uint64_t clusters);
 
+/* A line for each kind of input that the pipeline's counters show as unusable. */
+void tpcd_warn_of_unusable_input(const uint64_t counter[TPCD_COUNTER_COUNT]);
+
 /* For a message about all of them: "a.tpc", or "a.tpc and 2 more". */
 tpcd_error tpcd_inputs_name(tpcd_paths paths);
 

@@ -201,17 +201,11 @@ static void warn_of_losses(const reco *r, const tpcd_totals *totals)
         {totals->frames_incomplete, "frames that lack sectors"},
         {totals->frames_dropped, "frames dropped"},
         {r->rejected, "messages refused"},
-        {totals->counter[TPCD_COUNT_pages_damaged], "raw pages that are damaged"},
-        {totals->counter[TPCD_COUNT_pages_lost], "raw pages that never came"},
-        {totals->counter[TPCD_COUNT_digits_out_of_range],
-         "digits outside the frame or the detector"},
-        {totals->counter[TPCD_COUNT_digits_repeated], "digits in a cell that had one already"},
-        {totals->counter[TPCD_COUNT_clusters_invalid],
-         "clusters not finite, or outside the detector"},
     };
     for (size_t i = 0; i < TPCD_LENGTH(losses); i++)
         if (losses[i].count > 0)
             tpcd_log_warning("%s: %" PRIu64, losses[i].what, losses[i].count);
+    tpcd_warn_of_unusable_input(totals->counter);
     tpcd_warn_of_damaged_blocks(totals->counter[TPCD_COUNT_packed_blocks_damaged],
                                 totals->counter[TPCD_COUNT_packed_clusters_lost]);
     if (totals->verdicts[TPCD_CHECK_off] > 0)

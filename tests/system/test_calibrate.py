@@ -1,5 +1,7 @@
 """`tpcd calibrate` as a command: what it reads, writes and refuses."""
 
+import re
+
 import pytest
 
 from harness import ROOT, keys_of
@@ -48,3 +50,24 @@ def test_a_bad_reference_file_is_named(tpcd, digits_file, tmp_path):
     path.write_text("frame,time0,dca,phi,tgl,qpt,sigma\n0,20,0,1,0.5,2,0\n")
     done = tpcd("calibrate", digits_file, "-o", tmp_path, "--reference", path, status=1)
     assert "outside.csv:2: sigma" in done.stderr
+
+
+ONE_SECTOR = ["--set=detector.sides=1", "--set=detector.sectors_per_side=1"]
+BEAM = ["--system", "beam", "--bins", 120, *ONE_SECTOR]
+
+
+def test_input_that_is_left_out_is_told_once(tpcd, tmp_path):
+    digits, clusters, cut = (tmp_path / name for name in ["digits", "clusters", "cut"])
+    other = "--set=detector.preset=alice-run1"
+    tpcd("sim", *BEAM, other, "--frames", 2, "-o", digits)
+    tpcd("reco", digits, *ONE_SECTOR, other, "--backend=cpu", "-o", clusters)
+    cut.write_bytes(digits.read_bytes()[:-9])
+
+    def log(path, status=0):
+        flags = [*ONE_SECTOR, "--backend=cpu", "-o", tmp_path / "out"]
+        return tpcd("calibrate", path, *flags, status=status).stderr
+
+    lost = re.search("digits outside .*", tpcd("reco", digits, *ONE_SECTOR, "-o", "-").stderr)[0]
+    assert re.findall("digits outside .*", log(digits)) == [lost]
+    assert log(clusters).count("a detector with 159 rows, and this one has 152") == 1
+    assert log(cut, status=1).count("is cut short") == 1

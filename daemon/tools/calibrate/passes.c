@@ -29,6 +29,9 @@ typedef struct {
     tpcd_reader *reader;
     bool sectors_off[TPCD_MAX_SECTORS];
     uint64_t frames, bytes, incomplete, refused, damaged_blocks, lost_clusters;
+    uint64_t counter[TPCD_COUNTER_COUNT];
+    uint64_t other_rows; /* of a detector that given clusters name, if it is not this one */
+    int rows;
     bool keeps, failed;
     tpcd_error *error;
 } reading;
@@ -84,12 +87,17 @@ static bool visit(reading *r, tpcd_assembly *assembly)
     r->incomplete += !tpcd_assembly_whole(assembly) || frame.damaged_blocks > 0;
     r->damaged_blocks += frame.damaged_blocks;
     r->lost_clusters += frame.lost_clusters;
+    const uint64_t rows = tpcd_assembly_header(assembly)->stated_rows;
+    if (rows && rows != (uint64_t)r->rows)
+        r->other_rows = rows;
     if (pass->input)
         pass->input(pass->context, &frame);
     if (!pass->result)
         return true;
     if (!reconstruct(r->passes, pass, &frame, &result, r->error))
         return false;
+    for (tpcd_counter counter = 0; counter < TPCD_COUNTER_COUNT; counter++)
+        r->counter[counter] += result.counter[counter];
     return !r->keeps || keep_clusters(r->passes->kept, &frame, &result.clusters, r->error);
 }
 
@@ -132,10 +140,42 @@ static bool open_kept(tpcd_calibrator *calibrator, tpcd_error *error)
     return passes->kept || cannot_keep(error);
 }
 
+/* Damage is logged by the first reading that meets it, and not by each. */
+static tpcd_bytes *next_message(const reading *r, bool *damaged)
+{
+    if (!r->passes->input_damaged)
+        return tpcd_inputs_next(r->reader, damaged);
+    for (;;) {
+        tpcd_bytes *bytes;
+        const tpcd_reader_status status = tpcd_reader_next(r->reader, &bytes, &(tpcd_error){0});
+        if (status == TPCD_READER_MESSAGE || status == TPCD_READER_END)
+            return status == TPCD_READER_MESSAGE ? bytes : NULL;
+    }
+}
+
+static void warn_of_losses(const reading *r, const tpcd_stream_totals *totals)
+{
+    tpcd_passes *passes = r->passes;
+    if (passes->readings++ == 0) {
+        tpcd_warn_of_raw_input(totals);
+        tpcd_warn_of_damaged_blocks(r->damaged_blocks, r->lost_clusters);
+        if (r->incomplete > 0)
+            tpcd_log_warning("frames that lack sectors: %" PRIu64, r->incomplete);
+        if (r->other_rows)
+            tpcd_log_warning("the clusters are of a detector with %" PRIu64
+                             " rows, and this one has %d; check detector.preset",
+                             r->other_rows, r->rows);
+    }
+    if (r->pass->result && !passes->losses_told) {
+        tpcd_warn_of_unusable_input(r->counter);
+        passes->losses_told = true;
+    }
+}
+
 static void feed(reading *r, tpcd_assembler *assembler)
 {
     bool damaged = false;
-    for (tpcd_bytes *bytes; !r->failed && (bytes = tpcd_inputs_next(r->reader, &damaged));) {
+    for (tpcd_bytes *bytes; !r->failed && (bytes = next_message(r, &damaged));) {
         tpcd_assembler_add(assembler, bytes, 0);
         if (tpcd_reader_ended_frame(r->reader))
             tpcd_assembler_close_idle(assembler, INFINITY);
@@ -147,7 +187,8 @@ static void feed(reading *r, tpcd_assembler *assembler)
 static bool read_input(tpcd_calibrator *calibrator, const tpcd_pass *pass, tpcd_error *error)
 {
     tpcd_passes *passes = calibrator->passes;
-    reading r = {passes, pass, .keeps = pass->result && !passes->kept_frames, .error = error};
+    reading r = {passes, pass, .rows = calibrator->settings.config.rows,
+                 .keeps = pass->result && !passes->kept_frames, .error = error};
     tpcd_stream_totals totals = {0};
     const tpcd_raw_options raw = {.orbits = passes->orbits, .totals = &totals};
     if (!tpcd_settings_sectors_off(&calibrator->settings, r.sectors_off, error) ||
@@ -170,12 +211,7 @@ static bool read_input(tpcd_calibrator *calibrator, const tpcd_pass *pass, tpcd_
     tpcd_reader_close(r.reader);
     if (r.failed)
         return false;
-    if (passes->readings++ == 0) {
-        tpcd_warn_of_raw_input(&totals);
-        tpcd_warn_of_damaged_blocks(r.damaged_blocks, r.lost_clusters);
-        if (r.incomplete > 0)
-            tpcd_log_warning("frames that lack sectors: %" PRIu64, r.incomplete);
-    }
+    warn_of_losses(&r, &totals);
     if (r.keeps)
         passes->kept_frames = r.frames;
     return r.frames > 0 ||

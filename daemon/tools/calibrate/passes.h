@@ -15,6 +15,7 @@ typedef struct tpcd_passes {
     FILE *kept;           /* has no name, and lies in the output folder */
     uint64_t kept_frames; /* 0 until a pass has put all frames there */
     int count, readings;  /* of all passes, and of those that read the input */
+    bool losses_told;     /* those that show only when a frame is reconstructed */
     bool input_damaged;   /* the first reading has logged how */
 } tpcd_passes;
 
