@@ -71,3 +71,14 @@ def test_input_that_is_left_out_is_told_once(tpcd, tmp_path):
     assert re.findall("digits outside .*", log(digits)) == [lost]
     assert log(clusters).count("a detector with 159 rows, and this one has 152") == 1
     assert log(cut, status=1).count("is cut short") == 1
+
+
+def test_a_failed_run_leaves_no_old_settings_beside_new_files(tpcd, tmp_path):
+    raw, out = tmp_path / "raw.tpc", tmp_path / "out"
+    small = [*ONE_SECTOR, "--set=detector.regions=8 100 1 0.4", "--set=detector.pads=16x8"]
+    tpcd("sim", *BEAM, *small, "--unsuppressed", "--set=readout.pedestal=70", "-o", raw)
+    tpcd("calibrate", raw, *small, "--backend=cpu", "-o", out)
+    (out / "report.html").unlink()
+    (out / "report.html").mkdir()
+    tpcd("calibrate", raw, *small, "--backend=cpu", "-o", out, status=1)
+    assert sorted(path.name for path in out.iterdir()) == ["pedestals.npy", "report.html"]

@@ -61,10 +61,21 @@ static bool close_written(FILE *file, const char *path, tpcd_error *error)
            tpcd_fail(error, "cannot write %s: %s", path, strerror(errno));
 }
 
+/* An earlier run's settings would pair their keys with this run's file, if this one then fails. */
+static bool withdraw_old_settings(const tpcd_calibrator *calibrator, const char *replaced,
+                                  tpcd_error *error)
+{
+    const tpcd_key_path old = path_of(calibrator, settings_name);
+    return access(replaced, F_OK) != 0 || unlink(old.text) == 0 || errno == ENOENT ||
+           tpcd_fail(error, "cannot remove %s: %s", old.text, strerror(errno));
+}
+
 static bool adopt(tpcd_calibrator *calibrator, tpcd_key_path *key, const char *name,
                   const char *header, const void *bytes, size_t size, tpcd_error *error)
 {
     const tpcd_key_path path = path_of(calibrator, name);
+    if (!tpcd_may_write(path.text, error) || !withdraw_old_settings(calibrator, path.text, error))
+        return false;
     FILE *file = create(path.text, error);
     if (!file)
         return false;
