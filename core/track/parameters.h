@@ -12,6 +12,7 @@ TPCD_PARAMETERS struct {
     float scattering_gev, loss_gev_cm2_per_g, ionisation_factor, plateau_beta_gamma;
     float loss_correlation_cm, no_field_qpt, material_min_qpt, material_max_qpt, material_min_beta2;
     float material_min_beta_gamma, material_max_beta_gamma, max_loss_per_cm;
+    float search_mass_gev, search_loss_uncertainty;
 
     float wall_radius_fraction, wall_g_per_cm2, wall_min_cosine, inner_loss_uncertainty;
     float tracker_radius_fraction;
@@ -47,6 +48,8 @@ TPCD_PARAMETERS struct {
     .material_min_beta_gamma = 0.1F, /* (guard) */
     .material_max_beta_gamma = 1e4F, /* (guard) */
     .max_loss_per_cm = 0.005F,       /* as a fraction of the momentum (guard) */
+    .search_mass_gev = 0.4F,         /* between a pion's and a proton's (empirical) */
+    .search_loss_uncertainty = 1,    /* relative, over a metre (empirical) */
 
     /* detector.inner_material, as one thin wall; see global_state.h. */
     .wall_radius_fraction = 0.9F,   /* its radius over the first row's (empirical) */

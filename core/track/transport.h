@@ -49,6 +49,13 @@ TPCD_FN tpcd_material tpcd_material_for(const tpcd_detector *d, const tpcd_track
     return m;
 }
 
+/* For the searches, which do not know the species. */
+TPCD_INLINE tpcd_material tpcd_search_material(const tpcd_detector *d, const tpcd_track *t)
+{
+    return tpcd_material_for(d, t, vf_all(tpcd_track_parameters.search_mass_gev),
+                             tpcd_track_parameters.search_loss_uncertainty);
+}
+
 TPCD_INLINE tpcd_material tpcd_vacuum(void)
 {
     const tpcd_material none = {vf_all(0), vf_all(0), vf_all(0), vf_all(0)};

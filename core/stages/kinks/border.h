@@ -37,9 +37,9 @@ TPCD_FN void tpcd_settle_kinks(const tpcd_kink_args *a, uint32_t item)
     tpcd_kink_vertex v;
     tpcd_find_kink_vertex(d, legs, &pair, &v);
     a->border_row[outer] =
-        tpcd_row_beyond(d, &legs->fit[item], TPCD_OUTER, TPCD_LANE(v.past[TPCD_OUTER], 0));
+        tpcd_row_beyond(d, &legs->fit[item], TPCD_OUTER, vf_first(v.past[TPCD_OUTER]));
     a->border_row[other] = tpcd_row_beyond(d, &legs->fit[other / TPCD_ENDS], TPCD_INNER,
-                                           -TPCD_LANE(v.past[TPCD_INNER], 0));
+                                           -vf_first(v.past[TPCD_INNER]));
 }
 
 TPCD_FN void tpcd_trim_at_kinks(const tpcd_kink_args *a, uint32_t item)

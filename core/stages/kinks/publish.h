@@ -78,7 +78,7 @@ TPCD_FN void tpcd_write_kinks(const tpcd_kink_table_args *a, uint32_t item)
                                                      (time - vf_first(v.lower.time)));
     to->angle[item] = tpcd_angle(vf_first(v.sine), vf_first(v.cosine));
     to->qt[item] = tpcd_canonical(vf_first(qt));
-    to->chi2[item] = tpcd_canonical(TPCD_LANE(v.chi2, 0));
+    to->chi2[item] = tpcd_canonical(vf_first(v.chi2));
 }
 
 #endif

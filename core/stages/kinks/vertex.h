@@ -60,8 +60,8 @@ TPCD_FN void tpcd_find_kink_vertex(const tpcd_detector *d, const tpcd_legs *legs
         vf_above(tpcd_side_sign(d, lower->sector) * tpcd_side_sign(d, upper->sector), 0);
     const vm elsewhere = vi_ne(lower->sector, upper->sector);
     v->found = one_side & (vm_not(elsewhere) | tpcd_rotate(d, lower, upper->sector, elsewhere));
-    const tpcd_material below = tpcd_merging_material(d, lower),
-                        above = tpcd_merging_material(d, upper);
+    const tpcd_material below = tpcd_search_material(d, lower),
+                        above = tpcd_search_material(d, upper);
     const tpcd_track from = *lower, to = *upper;
     const vf middle = 0.5F * (from.x + to.x);
     vf x = middle, wy, wz;

@@ -9,7 +9,6 @@
 
 #include "core/stages/fit/parameters.h"
 #include "core/stages/merger/parameters.h"
-#include "core/stages/tracker/parameters.h"
 #include "core/track/bids.h"
 #include "core/track/filter.h"
 #include "core/track/shortlist.h"
@@ -86,18 +85,12 @@ typedef struct {
     int count;
 } tpcd_pairs;
 
-TPCD_INLINE tpcd_material tpcd_merging_material(const tpcd_detector *d, const tpcd_track *t)
-{
-    return tpcd_material_for(d, t, vf_all(tpcd_tracker_parameters.follow_mass_gev),
-                             tpcd_tracker_parameters.follow_loss_uncertainty);
-}
-
 /* Moves an outer and an inner end to the plane half way between them, in the frame of `upper`. */
 TPCD_FN vm tpcd_bring_together(const tpcd_detector *d, tpcd_track *lower, tpcd_track *upper,
                                vm wanted)
 {
-    const tpcd_material below = tpcd_merging_material(d, lower);
-    const tpcd_material above = tpcd_merging_material(d, upper);
+    const tpcd_material below = tpcd_search_material(d, lower);
+    const tpcd_material above = tpcd_search_material(d, upper);
     const vi sector = lower->sector;
     const vm elsewhere = wanted & vi_ne(tpcd_turn_between(d, sector, upper->sector), vi_all(0));
     wanted = (wanted & vm_not(elsewhere)) | tpcd_rotate(d, lower, upper->sector, elsewhere);

@@ -14,12 +14,6 @@ enum {
     TPCD_FOLLOWERS = 2 * TPCD_TURNS_PER_FETCH + 1
 };
 
-TPCD_INLINE void tpcd_renew_material(const tpcd_detector *d, tpcd_follower *f)
-{
-    f->material = tpcd_material_for(d, &f->track, vf_all(tpcd_tracker_parameters.follow_mass_gev),
-                                    tpcd_tracker_parameters.follow_loss_uncertainty);
-}
-
 TPCD_INLINE bool tpcd_aims_at_step(const tpcd_detector *d, int step)
 {
     return d->correction && step % tpcd_tracker_parameters.rows_per_distortion == 0;
@@ -32,7 +26,7 @@ TPCD_FN void tpcd_follow(const tpcd_hits *h, tpcd_follower *f, bool crosses_sect
 {
     const tpcd_detector *d = h->detector;
     if (f->active)
-        tpcd_renew_material(d, f);
+        f->material = tpcd_search_material(d, &f->track);
     TPCD_ROLLED
     for (int step = 0; step < TPCD_ROWS_PER_REFILL && f->active; step++) {
         tpcd_advance a;
@@ -140,7 +134,7 @@ TPCD_FN void tpcd_follow(const tpcd_hits *h, tpcd_follower *followers, bool cros
         stints[i].rows = vi_all(0);
         stints[i].steps = 0;
         if (vm_any(followers[i].active))
-            tpcd_renew_material(h->detector, &followers[i]);
+            followers[i].material = tpcd_search_material(h->detector, &followers[i].track);
     }
     tpcd_turn parts;
     memset(&parts, 0, sizeof parts);

@@ -26,7 +26,7 @@ TPCD_PARAMETERS struct {
     uint32_t pile_sample_hits, pile_max_taken_hits;
     float pile_thinning_hits_per_pad, pile_neighbours_each_way;
 
-    float follow_mass_gev, follow_loss_uncertainty, follow_max_snp, window_hit_variance_cm2;
+    float follow_max_snp, window_hit_variance_cm2;
     float window_sigmas, window_max_cm;
     int rows_per_distortion, distortion_iterations;
     float distortion_settled_cm;
@@ -74,8 +74,6 @@ TPCD_PARAMETERS struct {
     .pile_neighbours_each_way = 6,   /* along the row, that the window is narrowed to */
 
     /* Following from row to row (empirical). */
-    .follow_mass_gev = 0.4F,           /* between a pion's and a proton's */
-    .follow_loss_uncertainty = 1,      /* relative, of the energy loss over a metre */
     .follow_max_snp = 0.98F,           /* ALICE has 0.99 */
     .window_hit_variance_cm2 = 0.015F, /* a typical hit's, as none is chosen yet */
     .window_sigmas = 4,                /* half width; ALICE has 7 */
