@@ -1,4 +1,5 @@
 /* Decays in flight, against the helices that made them. */
+#include "core/model/calibration.h"
 #include "tests/core/scene.h"
 
 static const helix MOTHER = {.qpt = 1.5, .phi = 0.05, .tgl = 0.4};
@@ -176,6 +177,57 @@ START_TEST(breaks_that_most_tracks_have_are_no_decays)
     ck_assert_uint_eq(s->result.counter[TPCD_COUNT_breaks_ignored], _i ? tracks : 0);
 }
 
+/* Gives side A's clusters, and the map that corrects them, a distortion in z. Like that of a space
+ * charge, it grows with the drift and toward the inner rows. */
+static void distort(scene *s)
+{
+    enum { RADII = 43 };
+    static float shift[2][RADII][2][3];
+    static const tpcd_distortion_map map = {RADII, 1, 2, 60, 270, shift[0][0][0]};
+    static const tpcd_calibration calibration = {.distortions = &map};
+    for (int i = 0; i < RADII; i++)
+        shift[0][i][0][2] = 5 * expf(-0.08F * (float)i);
+    const tpcd_config *c = &s->config;
+    s->config.calibration = &calibration;
+    for (uint32_t i = 0; i < s->clusters.count; i++) {
+        const tpcd_row *row = &c->row[s->clusters.row[i]];
+        const double y = (s->clusters.pad[i] - (row->pads - 1) / 2.0) * row->pad_width;
+        const double drift_us = (s->clusters.time[i] - SCENE_TIME0) * c->bin_us - c->shaping_us;
+        double moved[3];
+        tpcd_distortion_at(
+            c, 0, (double[]){row->x, y, c->drift_length - drift_us * c->drift_velocity}, moved);
+        s->clusters.time[i] -= (float)(moved[2] / c->drift_velocity / c->bin_us);
+    }
+}
+
+/* They lie near the electrode, but nothing shows that. */
+START_TEST(secondaries_that_are_corrected_for_the_wrong_depth_stay_whole)
+{
+    enum { TRACKS = 9 };
+    scene *s = new_scene();
+    s->smear_cm = 0.1;
+    for (int i = 0; i < TRACKS; i++) {
+        const double phi = 2 * i * SECTOR_ANGLE;
+        add_helix(s, (helix){.qpt = 1,
+                             .phi = phi + 0.3,
+                             .tgl = 0.05,
+                             .z = 40 + 8 * i,
+                             .x = 70 * cos(phi),
+                             .y = 70 * sin(phi)});
+    }
+    distort(s);
+    ck_assert_uint_eq(run(s)->count, TRACKS);
+}
+
+START_TEST(a_primarys_decay_is_found_among_distortions)
+{
+    scene *s = new_scene();
+    add_decay(s, DECAYS[0]);
+    distort(s);
+    ck_assert_uint_eq(run(s)->count, 2);
+    ck_assert_uint_eq(s->result.kinks.count, 1);
+}
+
 START_TEST(the_outer_state_stands_at_the_last_fitted_cluster)
 {
     int rejected = 0;
@@ -202,5 +254,7 @@ void add_kink_tests(TCase *tests)
     tcase_add_test(tests, tracks_that_miss_each_other_are_no_kink);
     tcase_add_test(tests, whole_tracks_stay_whole);
     tcase_add_loop_test(tests, breaks_that_most_tracks_have_are_no_decays, 0, 2);
+    tcase_add_test(tests, secondaries_that_are_corrected_for_the_wrong_depth_stay_whole);
+    tcase_add_test(tests, a_primarys_decay_is_found_among_distortions);
     tcase_add_test(tests, the_outer_state_stands_at_the_last_fitted_cluster);
 }
