@@ -33,7 +33,7 @@ TPCD_FN void tpcd_follow(const tpcd_hits *h, tpcd_follower *f, bool crosses_sect
         tpcd_search s;
         tpcd_hit_pick p;
         if (tpcd_aims_at_step(d, step))
-            tpcd_aim_distortion(d, f, true);
+            tpcd_renew_distortion(d, f, true);
         tpcd_look_up_rows(d, f, &a);
         tpcd_move_to_rows(d, f, &a);
         tpcd_arrive_on_rows(d, f, &a, crosses_sectors);
@@ -56,6 +56,7 @@ TPCD_FN void tpcd_follow(const tpcd_hits *h, tpcd_follower *f, bool crosses_sect
 typedef struct {
     tpcd_follower *follower;
     tpcd_search search;
+    tpcd_distortion_aim aim;
     vi first_row, rows; /* of each lane */
     vi hit[TPCD_ROWS_PER_REFILL];
     int steps;
@@ -144,7 +145,10 @@ TPCD_FN void tpcd_follow(const tpcd_hits *h, tpcd_follower *followers, bool cros
         if (turn < TURNS && vm_any(next->follower->active)) {
             *now = next;
             if (tpcd_aims_at_step(h->detector, next->steps))
-                tpcd_aim_distortion(h->detector, next->follower, next->follower->active);
+                tpcd_aim_distortion(h->detector, next->follower, next->follower->active,
+                                    &next->aim);
+            else if (tpcd_aims_at_step(h->detector, next->steps - 1))
+                tpcd_slope_distortion(h->detector, next->follower, &next->aim);
         }
         tpcd_take_turn(h, &parts, *now, now[-TPCD_TURNS_PER_FETCH], now[-LAG], crosses_sectors);
     }

@@ -57,25 +57,49 @@ TPCD_FN void tpcd_anchor_distortion(const tpcd_detector *d, tpcd_follower *f, vm
     }
 }
 
-/* Lets the lanes' lines run from their rows to the distortion a few rows on. */
-TPCD_FN void tpcd_aim_distortion(const tpcd_detector *d, tpcd_follower *f, vm lanes)
+/* Where the lanes' lines are to end, a few rows on. */
+typedef struct {
+    tpcd_table_place at;
+    vf per_span; /* 1 over the distance in x */
+    vi sector;   /* -1 in the other lanes */
+} tpcd_distortion_aim;
+
+/* Starts the lanes' lines at their rows. Their slopes matter only from the next row on, so the map
+ * can be fetched before tpcd_slope_distortion reads it. */
+TPCD_FN void tpcd_aim_distortion(const tpcd_detector *d, tpcd_follower *f, vm lanes,
+                                 tpcd_distortion_aim *aim)
 {
     tpcd_distortion_line *line = &f->distortion;
     const vi row = vi_where(lanes, f->row), last = vi_all(d->rows - 1);
     vi ahead = row + f->direction * tpcd_tracker_parameters.rows_per_distortion;
     ahead = vi_where(vi_lt(vi_all(0), ahead), vi_select(vi_lt(ahead, last), ahead, last));
     const vf x = vf_gather(d->row_x, row), far_x = vf_gather(d->row_x, ahead);
-    const tpcd_shift here = tpcd_distortion_on_line(line, x);
-    tpcd_table_place at =
+    aim->at =
         tpcd_crossing_in_map(d, &f->track, ahead, far_x, tpcd_distortion_on_line(line, far_x));
-    const tpcd_shift there = tpcd_correction_in(d, at, f->track.time);
-    at.cell = at.cell + (ahead - row); /* for the next lookup */
-    tpcd_prefetch_correction(d, at);
-    tpcd_take_shift(lanes, &line->per_cm,
-                    tpcd_scaled(tpcd_shift_plus(there, vf_all(-1), here),
-                                vf_where(vi_ne(ahead, row), 1.0F / (far_x - x))));
-    tpcd_take_shift(lanes, &line->at_x, here);
+    aim->per_span = vf_where(vi_ne(ahead, row), 1.0F / (far_x - x));
+    aim->sector = vi_select(lanes, f->track.sector, vi_all(-1));
+    if (TPCD_LANES > 1)
+        tpcd_prefetch_correction(d, aim->at);
+    tpcd_take_shift(lanes, &line->at_x, tpcd_distortion_on_line(line, x));
     line->x = vf_select(lanes, x, line->x);
+}
+
+/* A lane that has changed its sector since it aimed has a newer line, and keeps that. */
+TPCD_FN void tpcd_slope_distortion(const tpcd_detector *d, tpcd_follower *f,
+                                   const tpcd_distortion_aim *aim)
+{
+    tpcd_distortion_line *line = &f->distortion;
+    const tpcd_shift rise =
+        tpcd_shift_plus(tpcd_correction_in(d, aim->at, f->track.time), vf_all(-1), line->at_x);
+    tpcd_take_shift(vi_eq(aim->sector, f->track.sector), &line->per_cm,
+                    tpcd_scaled(rise, aim->per_span));
+}
+
+TPCD_INLINE void tpcd_renew_distortion(const tpcd_detector *d, tpcd_follower *f, vm lanes)
+{
+    tpcd_distortion_aim aim;
+    tpcd_aim_distortion(d, f, lanes, &aim);
+    tpcd_slope_distortion(d, f, &aim);
 }
 
 /* The distortion and the chamber's alignment on a row at `x`. */
@@ -99,7 +123,7 @@ TPCD_FN vm tpcd_cross_boundary(const tpcd_detector *d, tpcd_follower *f, vi row,
     outside = tpcd_rotate(d, t, tpcd_neighbour(d, t->sector, vf_gt(t->y, shift->y)), outside);
     if (d->correction) {
         tpcd_anchor_distortion(d, f, outside, *shift);
-        tpcd_aim_distortion(d, f, outside);
+        tpcd_renew_distortion(d, f, outside);
     }
     tpcd_take_shift(outside, shift, tpcd_shift_on_row(d, f, row, x));
     return tpcd_transport(d, t, &f->material, tpcd_x_on_row(d, t, x, *shift),
