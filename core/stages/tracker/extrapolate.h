@@ -9,7 +9,7 @@
 typedef struct {
     tpcd_hits hits;
     const uint32_t *ends; /* tracklet * TPCD_ENDS + end */
-    const tpcd_state *state;
+    const tpcd_pass_start *from;
     tpcd_tracklet *tracklet;
     uint32_t *path;
     uint32_t *counters;
@@ -47,7 +47,7 @@ TPCD_FN bool tpcd_refill_extension_lanes(const tpcd_extrapolation_args *a, tpcd_
             break;
         const size_t which = e->end[lane] = a->ends[(*next)++], item = which / TPCD_ENDS;
         const int direction = which % TPCD_ENDS == TPCD_OUTER ? 1 : -1;
-        tpcd_load_lane(&f->best.track, lane, &a->state[which]);
+        tpcd_load_start(f, lane, &a->from[which]);
         TPCD_LANE(f->direction, lane) = direction;
         TPCD_LANE(f->best.row, lane) = a->tracklet[item].row[which % TPCD_ENDS] + direction;
         f->path[lane] = a->path + item * (size_t)d->rows;

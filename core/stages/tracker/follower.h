@@ -28,11 +28,35 @@ typedef struct {
     /* The state at the hit with the highest score, or at the start while that score is 0. */
     struct {
         tpcd_track track;
+        tpcd_shift distortion; /* of its row, if there is a map */
         vi row, hits;
         vf score;
     } best;
     vm at_boundary; /* has reached its sector's boundary */
 } tpcd_follower;
+
+/* Where a later pass starts. */
+typedef struct {
+    tpcd_state state;
+    float distortion[3];
+} tpcd_pass_start;
+
+TPCD_INLINE void tpcd_store_start(tpcd_pass_start *to, const tpcd_track *track,
+                                  const tpcd_shift *distortion, int lane)
+{
+    tpcd_store_lane(&to->state, track, lane);
+    to->distortion[0] = TPCD_LANE(distortion->x, lane);
+    to->distortion[1] = TPCD_LANE(distortion->y, lane);
+    to->distortion[2] = TPCD_LANE(distortion->z, lane);
+}
+
+TPCD_INLINE void tpcd_load_start(tpcd_follower *f, int lane, const tpcd_pass_start *from)
+{
+    tpcd_load_lane(&f->best.track, lane, &from->state);
+    TPCD_LANE(f->best.distortion.x, lane) = from->distortion[0];
+    TPCD_LANE(f->best.distortion.y, lane) = from->distortion[1];
+    TPCD_LANE(f->best.distortion.z, lane) = from->distortion[2];
+}
 
 TPCD_INLINE tpcd_shift tpcd_distortion_on_line(const tpcd_distortion_line *line, vf x)
 {
@@ -130,8 +154,8 @@ TPCD_FN vm tpcd_cross_boundary(const tpcd_detector *d, tpcd_follower *f, vi row,
                           tpcd_tracker_parameters.follow_max_snp, outside);
 }
 
-/* Starts lanes from their `best` track and row, with a score of 0. Their `direction` and `path`
- * must be set. */
+/* Starts lanes from their `best` track, distortion and row, with a score of 0. Their `direction`
+ * and `path` must be set. */
 TPCD_FN void tpcd_start_pass(const tpcd_detector *d, tpcd_follower *f, vm lanes, vf inflation,
                              vi max_rows)
 {
@@ -149,8 +173,10 @@ TPCD_FN void tpcd_start_pass(const tpcd_detector *d, tpcd_follower *f, vm lanes,
     f->at_boundary = f->at_boundary & others;
     lanes = lanes & vi_lt(vi_all(-1), f->row) & vi_lt(f->row, vi_all(d->rows));
     f->active = f->active | lanes;
-    if (d->correction)
-        tpcd_anchor_distortion(d, f, lanes, tpcd_no_shift());
+    if (d->correction) {
+        tpcd_take_shift(lanes, &f->distortion.at_x, f->best.distortion);
+        tpcd_take_shift(lanes, &f->distortion.per_cm, tpcd_no_shift());
+    }
 }
 
 #endif

@@ -29,6 +29,7 @@ typedef struct {
     vf pad_steps;       /* of the window's centre, without wrapping */
     vf vy, vz;          /* what the track's angles add to a hit's variances */
     vf cm_per_pad_step; /* with the side's sign */
+    vf row_x;
     vm over_pads;
 } tpcd_search;
 
@@ -102,6 +103,7 @@ TPCD_INLINE void tpcd_size_windows(const tpcd_detector *d, const tpcd_track *t, 
     a->reach_bins = tpcd_window_reach(sought.vz) * bins_per_cm;
     a->lag = sought.z * (sign * -bins_per_cm);
     s->pad_steps = vf_fma(sign * sought.y, steps_per_cm, r.middle_pad * TPCD_STEPS_PER_PAD);
+    s->row_x = r.x;
     s->vy = vy;
     s->vz = vz;
     s->cm_per_pad_step = cm_per_step;
@@ -180,6 +182,9 @@ TPCD_INLINE void tpcd_score_hits(const tpcd_detector *d, tpcd_follower *f, const
     f->hits = f->hits + vi_count(p->found);
     const vm best = p->found & vf_gt(f->score, f->best.score);
     tpcd_copy_where(best, &f->best.track, &f->track);
+    if (d->correction)
+        tpcd_take_shift(best, &f->best.distortion,
+                        tpcd_distortion_on_line(&f->distortion, s->row_x));
     f->best.row = vi_select(best, f->row, f->best.row);
     f->best.hits = vi_select(best, f->hits, f->best.hits);
     f->best.score = vf_select(best, f->score, f->best.score);

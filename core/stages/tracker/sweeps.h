@@ -16,7 +16,7 @@ typedef struct {
     tpcd_hits hits;
     tpcd_tracklet *tracklet; /* this and the next two as in tpcd_tracklet_args */
     uint32_t *path;
-    tpcd_state *state;
+    tpcd_pass_start *from;
     bool extends;
     uint8_t *outward; /* by tracklet: how that sweep ended */
 } tpcd_sweep_args;
@@ -28,7 +28,7 @@ enum { TPCD_INNER_EXTENSION = TPCD_INWARD_PASS + 1, TPCD_OUTER_EXTENSION };
 /* Makes one of a tracklet's stored ends the follower's best. */
 TPCD_INLINE void tpcd_resume_at(const tpcd_sweep_args *a, tpcd_follower *f, size_t item, size_t end)
 {
-    tpcd_load_lane(&f->best.track, 0, &a->state[item * TPCD_ENDS + end]);
+    tpcd_load_start(f, 0, &a->from[item * TPCD_ENDS + end]);
     f->best.row = a->tracklet[item].row[end];
     f->path[0] = a->path + item * (size_t)a->hits.detector->rows;
 }
@@ -72,7 +72,8 @@ TPCD_FN void tpcd_sweep_outward(const tpcd_sweep_args *a, uint32_t item)
     if (!tpcd_pass_holds(&f, tpcd_tracker_parameters.tracklet_min_score))
         return;
     a->tracklet[item].row[TPCD_OUTER] = f.best.row;
-    tpcd_store_lane(&a->state[(size_t)item * TPCD_ENDS + TPCD_OUTER], &f.best.track, 0);
+    tpcd_store_start(&a->from[(size_t)item * TPCD_ENDS + TPCD_OUTER], &f.best.track,
+                     &f.best.distortion, 0);
     a->outward[item] = a->extends && f.at_boundary ? TPCD_SWEEP_LEFT_SECTOR : TPCD_SWEEP_ENDED;
 }
 

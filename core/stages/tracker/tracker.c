@@ -50,7 +50,7 @@ static void grow_and_extrapolate(tpcd_work *work, tpcd_tracklet_args *tracklets,
     tpcd_book_time(work, TPCD_STAGE_sector_tracks);
     const tpcd_list ends =
         tpcd_list_where(work, tracklets->at_boundary, (size_t)seeds.upper_bound * TPCD_ENDS);
-    const tpcd_extrapolation_args args = {tracklets->hits,     ends.items,      tracklets->state,
+    const tpcd_extrapolation_args args = {tracklets->hits,     ends.items,      tracklets->from,
                                           tracklets->tracklet, tracklets->path, work->counters};
     TPCD_LAUNCH_ON(work, extrapolate, &args, ends.count);
     tpcd_add_to_counter(work, TPCD_COUNT_extrapolations_tried, ends.count);
@@ -62,7 +62,7 @@ static void grow_in_sweeps(tpcd_work *work, const tpcd_tracklet_args *tracklets,
     const tpcd_sweep_args args = {.hits = tracklets->hits,
                                   .tracklet = tracklets->tracklet,
                                   .path = tracklets->path,
-                                  .state = tracklets->state,
+                                  .from = tracklets->from,
                                   .extends = extrapolates(&work->detector),
                                   .outward = TPCD_TAKE(work, scratch, uint8_t, seeds.upper_bound)};
     TPCD_LAUNCH_ON(work, sweep_outward, &args, seeds);
@@ -110,7 +110,8 @@ static tpcd_survivors run_round(tpcd_work *work, const tpcd_hits *hits, tpcd_own
                                .start = starts.items,
                                .tracklet = TPCD_TAKE(work, scratch, tpcd_tracklet, count),
                                .path = TPCD_TAKE(work, scratch, uint32_t, count * (size_t)d->rows),
-                               .state = TPCD_TAKE(work, scratch, tpcd_state, count * TPCD_ENDS)};
+                               .from =
+                                   TPCD_TAKE(work, scratch, tpcd_pass_start, count * TPCD_ENDS)};
     TPCD_LAUNCH_ON(work, start_tracklets, &args, starts.count);
     if (work->backend->host_is_device)
         grow_and_extrapolate(work, &args, starts.count);

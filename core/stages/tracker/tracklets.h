@@ -22,7 +22,7 @@ typedef struct {
     const uint32_t *start; /* by tracklet: its place in `seed` */
     tpcd_tracklet *tracklet;
     uint32_t *path;        /* by tracklet and row */
-    tpcd_state *state;     /* by tracklet and end */
+    tpcd_pass_start *from; /* by tracklet and end */
     uint32_t *at_boundary; /* by tracklet and end, zeroed */
 } tpcd_tracklet_args;
 
@@ -96,6 +96,11 @@ TPCD_FN void tpcd_start_tracklets(const tpcd_tracklet_args *a, uint32_t first, u
             TPCD_LANE(hit[i], lane) = (int32_t)a->seed[TPCD_LANE(seed, lane)].hit[i];
     tpcd_track t;
     const vm starts = tpcd_start_track(h, hit, live, &t);
+    const tpcd_shift distortion =
+        h->detector->correction
+            ? tpcd_correction_in(h->detector, tpcd_place_hit(h, hit[0], t.time, false).in_map,
+                                 t.time)
+            : tpcd_no_shift();
     const vi first_row = vi_select(starts, vi_gather_bytes(h->clusters.row, hit[0]), vi_all(-1));
 
     /* The earlier round wins, then the outer row, then the earlier hit on that row. None of these
@@ -110,7 +115,7 @@ TPCD_FN void tpcd_start_tracklets(const tpcd_tracklet_args *a, uint32_t first, u
         const tpcd_tracklet tracklet = {
             {TPCD_LANE(first_row, lane), 0}, {0, 0}, 0, (uint32_t)TPCD_LANE(tie_break, lane)};
         a->tracklet[item] = tracklet;
-        tpcd_store_lane(&a->state[item * TPCD_ENDS + TPCD_INNER], &t, lane);
+        tpcd_store_start(&a->from[item * TPCD_ENDS + TPCD_INNER], &t, &distortion, lane);
     }
 }
 
@@ -137,7 +142,8 @@ TPCD_FN void tpcd_store_end(const tpcd_tracklet_args *a, const tpcd_follower *f,
         a->tracklet[item].own_score = TPCD_LANE(f->best.score, lane);
     at_boundary[end] = vm_lane(f->at_boundary, lane);
     if (at_boundary[end])
-        tpcd_store_lane(&a->state[item * TPCD_ENDS + (size_t)end], &f->best.track, lane);
+        tpcd_store_start(&a->from[item * TPCD_ENDS + (size_t)end], &f->best.track,
+                         &f->best.distortion, lane);
 }
 
 /* Lanes whose pass is over turn round, or take the next tracklet. False once all are idle. */
@@ -162,7 +168,7 @@ TPCD_FN bool tpcd_refill_tracklet_lanes(const tpcd_tracklet_args *a, tpcd_follow
         if (*next == end)
             break;
         const size_t item = g->item[lane] = (*next)++;
-        tpcd_load_lane(&f->best.track, lane, &a->state[item * TPCD_ENDS + TPCD_INNER]);
+        tpcd_load_start(f, lane, &a->from[item * TPCD_ENDS + TPCD_INNER]);
         TPCD_LANE(f->best.row, lane) = a->tracklet[item].row[TPCD_INNER];
         TPCD_LANE(g->pass, lane) = TPCD_FIRST_PASS;
         f->path[lane] = a->path + item * (size_t)d->rows;
