@@ -29,21 +29,27 @@ static void check_frame(tpcd_work *work)
         TPCD_WORK_FAIL(work, "the pipeline's last configuration failed");
 }
 
+static tpcd_found_collisions find_collisions(tpcd_work *work, const tpcd_tracking *t,
+                                             tpcd_collisions_sought sought)
+{
+    return tpcd_find_collisions(work, &t->legs, &t->chains, &t->columns, sought);
+}
+
 /* The first search has tracks that were corrected as if each vertex were at z = 0, and with a
  * rougher drift velocity. Where that matters they are fitted anew, for a second search. */
 static void queue_collisions(tpcd_batch_slot *slot, const tpcd_tracking *t)
 {
     tpcd_work *work = &slot->work;
-    const bool follows = work->detector.config.follow, has_map = work->detector.correction != NULL;
-    if (follows)
+    if (work->detector.config.follow) {
         tpcd_follow_tracks(work, &slot->conditions, t);
-    slot->collisions = tpcd_find_collisions(work, &t->legs, &t->chains, &t->columns);
-    if (follows)
+        slot->collisions = find_collisions(work, t, TPCD_ALL_COLLISIONS);
         tpcd_follow_collisions(work, &slot->conditions, t, &slot->collisions);
-    if (follows || (has_map && tpcd_seeks_times(work))) {
         tpcd_update_fits(work, t, slot->conditions.changed);
-        slot->collisions = tpcd_find_collisions(work, &t->legs, &t->chains, &t->columns);
+    } else if (work->detector.correction && tpcd_seeks_times(work)) {
+        find_collisions(work, t, TPCD_CLEAR_COLLISIONS);
+        tpcd_update_fits(work, t, slot->conditions.changed);
     }
+    slot->collisions = find_collisions(work, t, TPCD_ALL_COLLISIONS);
     tpcd_watch_conditions(work, &slot->conditions, t, &slot->collisions);
 }
 

@@ -81,7 +81,8 @@ bool tpcd_seeks_times(const tpcd_work *work)
 }
 
 tpcd_found_collisions tpcd_find_collisions(tpcd_work *work, const tpcd_legs *legs,
-                                           const tpcd_chains *chains, const tpcd_tracks *tracks)
+                                           const tpcd_chains *chains, const tpcd_tracks *tracks,
+                                           tpcd_collisions_sought sought)
 {
     const tpcd_arena_mark mark = work->scratch.top;
     const tpcd_estimate_args estimates = sort_estimates(work, legs, chains);
@@ -99,7 +100,8 @@ tpcd_found_collisions tpcd_find_collisions(tpcd_work *work, const tpcd_legs *leg
     args.origins.choices =
         TPCD_TAKE(work, stage, tpcd_collision_choices, chains->count.upper_bound);
     if (work->detector.config.find_collisions)
-        tpcd_search_vertices(work, &args.mixture);
+        tpcd_search_vertices(work, &args.mixture,
+                             sought == TPCD_ALL_COLLISIONS ? tpcd_collision_parameters.rounds : 1);
     write_collisions(work, &args);
     TPCD_LAUNCH_ON(work, join_collisions, &args, chains->count);
     const tpcd_found_collisions found = {.origins = args.origins,

@@ -14,10 +14,14 @@ typedef struct {
     const struct tpcd_drift_offset *offset; /* or NULL */
 } tpcd_found_collisions;
 
+/* The clear ones are those of the search's first round, and have most of the tracks. */
+typedef enum { TPCD_CLEAR_COLLISIONS, TPCD_ALL_COLLISIONS } tpcd_collisions_sought;
+
 /* Also fills the device columns `collision` and `sigma_time0`. The first
  * legs' lists of a collision's tracks get its time. */
 tpcd_found_collisions tpcd_find_collisions(tpcd_work *work, const tpcd_legs *legs,
-                                           const tpcd_chains *chains, const tpcd_tracks *tracks);
+                                           const tpcd_chains *chains, const tpcd_tracks *tracks,
+                                           tpcd_collisions_sought sought);
 
 /* Once no more tracks join them. */
 void tpcd_fetch_collisions(tpcd_work *work, tpcd_found_collisions *found);

@@ -97,7 +97,7 @@ static void find_trigger_vertex(tpcd_work *work, tpcd_mixture_args *mixture)
     refit(work, mixture);
 }
 
-void tpcd_search_vertices(tpcd_work *work, tpcd_mixture_args *mixture)
+void tpcd_search_vertices(tpcd_work *work, tpcd_mixture_args *mixture, int rounds)
 {
     const uint32_t count = mixture->estimates.count.upper_bound;
     mixture->offset = TPCD_TAKE_ZEROED(work, kept, tpcd_drift_offset, 1);
@@ -109,7 +109,7 @@ void tpcd_search_vertices(tpcd_work *work, tpcd_mixture_args *mixture)
         find_trigger_vertex(work, mixture);
         return;
     }
-    for (int round = 0; round < tpcd_collision_parameters.rounds; round++) {
+    for (int round = 0; round < rounds; round++) {
         tpcd_pair_args pairs = find_peaks(work, &mixture->estimates);
         pairs.offset = mixture->offset;
         pair_peaks(work, &pairs, round == 0);

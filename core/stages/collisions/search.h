@@ -9,6 +9,6 @@
 
 /* `mixture` comes with its detector and sorted estimates, and gets the vertices, the drift offset
  * and the densities. Only the offset outlasts the scratch memory. */
-void tpcd_search_vertices(tpcd_work *work, tpcd_mixture_args *mixture);
+void tpcd_search_vertices(tpcd_work *work, tpcd_mixture_args *mixture, int rounds);
 
 #endif

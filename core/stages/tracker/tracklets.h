@@ -72,14 +72,11 @@ TPCD_FN vm tpcd_start_track(const tpcd_hits *h, const vi *hit, vm live, tpcd_tra
     const tpcd_detector *d = h->detector;
     const vf seed_time = vf_gather(h->clusters.time, hit[TPCD_SEED_MIDDLE]);
     live = tpcd_fit_seed(h, hit, seed_time, false, live, t);
-    for (int i = 0; i < tpcd_track_parameters.placing_iterations && tpcd_depends_on_z(d); i++) {
-        const vf lag = tpcd_extrapolate_to_beam(d, t).lag + (t->time - seed_time);
-        const vf time = h->triggered
-                            ? vf_all(h->trigger_time)
-                            : seed_time + tpcd_whole_steps(vf_clamp(lag, 0, d->drift_bins));
-        live = tpcd_fit_seed(h, hit, time, true, live, t);
-    }
-    return live;
+    if (!tpcd_depends_on_z(d))
+        return live;
+    const vf lag = vf_clamp(tpcd_extrapolate_to_beam(d, t).lag, 0, d->drift_bins);
+    const vf time = h->triggered ? vf_all(h->trigger_time) : seed_time + tpcd_whole_steps(lag);
+    return tpcd_fit_seed(h, hit, time, true, live, t);
 }
 
 /* Stores each seed's state and row as its tracklet's inner ones. The row is -1 if the fit
