@@ -1,6 +1,7 @@
 """The package: its program, units, man page and completion. Nothing is installed on the host."""
 
 import gzip
+import os
 import re
 import shlex
 import shutil
@@ -96,3 +97,26 @@ def test_reprocess_refuses_a_folder_as_its_output_before_any_job(digits_file, tm
     command = [ROOT / "deploy/slurm/reprocess", "2", digits_file, tmp_path]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, "is a folder" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("output", "role"),
+    [("run.ini", "the configuration"), ("pads.csv", "the file of"), ("old.tpc", "")],
+)
+def test_reprocess_spares_what_reco_reads(tpcd, digits_file, tmp_path, output, role):
+    files = {
+        "run.ini": "calibration.pads = pads.csv\n",
+        "pads.csv": "sector,row,pad,status\n3,10,35,dead\n",
+        "old.tpc": "an older result",
+        "sbatch": "#!/bin/sh\necho 7\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    (tmp_path / "sbatch").chmod(0o755)
+    env = {**os.environ, "TPCD": str(tpcd.path), "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    flags = ["--config=run.ini", "--backend=cuda"]  # the submitting host need not have a GPU
+    command = [ROOT / "deploy/slurm/reprocess", "2", digits_file, output, *flags]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=env)
+    assert (done.returncode, done.stdout) == ((2, "") if role else (0, "7\n"))
+    assert not role or f"{output} is {role}" in done.stderr
+    assert {name: (tmp_path / name).read_text() for name in files} == files
