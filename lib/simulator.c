@@ -147,13 +147,21 @@ bool tpcd_simulator_wants_event(const tpcd_simulator *simulator)
     return tpcd_sim_wants_event(simulator->sim);
 }
 
+static bool add_event(tpcd_simulator *simulator, const tpcd_sim_event *event, size_t *left_out)
+{
+    if (!left_out)
+        return tpcd_fail(&simulator->error,
+                         "`left_out` is NULL, and nothing else counts what an event loses");
+    return tpcd_sim_add_event(simulator->sim, event, left_out, &simulator->error);
+}
+
 bool tpcd_simulator_add_particles(tpcd_simulator *simulator, const float *vertex,
                                   const tpcd_simulator_particle *particles, size_t count,
                                   size_t *left_out)
 {
     const tpcd_sim_event event = {vertex, .particles = (const tpcd_sim_event_particle *)particles,
                                   .particle_count = count};
-    return tpcd_sim_add_event(simulator->sim, &event, left_out, &simulator->error);
+    return add_event(simulator, &event, left_out);
 }
 
 bool tpcd_simulator_add_deposits(tpcd_simulator *simulator, const float *vertex,
@@ -164,7 +172,7 @@ bool tpcd_simulator_add_deposits(tpcd_simulator *simulator, const float *vertex,
     const tpcd_sim_event event = {vertex ? vertex : origin,
                                   .deposits = (const tpcd_sim_deposit *)deposits,
                                   .deposit_count = count};
-    return tpcd_sim_add_event(simulator->sim, &event, left_out, &simulator->error);
+    return add_event(simulator, &event, left_out);
 }
 
 bool tpcd_simulator_has_signal_left(const tpcd_simulator *simulator)

@@ -200,7 +200,7 @@ TPCD_API const char *tpcd_simulator_warning(const tpcd_simulator *simulator, siz
 TPCD_API bool tpcd_simulator_wants_event(const tpcd_simulator *simulator);
 /* Copies an event. `vertex` has x, y and z; if it is NULL, the particles are moved from (0, 0, 0)
  * to a point of the luminous region. Sets the number that are `left_out`: those of unknown kinds,
- * and those that head for the detector from outside it. */
+ * and those that head for the detector from outside it. A `left_out` of NULL is an error. */
 TPCD_API bool tpcd_simulator_add_particles(tpcd_simulator *simulator, const float *vertex,
                                            const tpcd_simulator_particle *particles, size_t count,
                                            size_t *left_out);

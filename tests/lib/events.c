@@ -77,6 +77,8 @@ START_TEST(a_particle_is_found_after_an_event_that_was_refused)
     size_t left_out;
     ck_assert(!tpcd_simulator_add_particles(simulator, NULL, particles, 3, &left_out));
     ck_assert_ptr_nonnull(strstr(tpcd_simulator_error(simulator), "particle 2 is not finite"));
+    ck_assert(!tpcd_simulator_add_particles(simulator, NULL, particles, 2, NULL));
+    ck_assert_ptr_nonnull(strstr(tpcd_simulator_error(simulator), "`left_out` is NULL"));
     ck_assert(tpcd_simulator_add_particles(simulator, NULL, particles, 2, &left_out));
     ck_assert_uint_eq(left_out, 1);
     ck_assert(!tpcd_simulator_add_particles(simulator, NULL, particles, 1, &left_out));
@@ -95,6 +97,7 @@ START_TEST(deposits_are_found)
                                             .energy = 2e-6F};
     }
     size_t left_out;
+    ck_assert(!tpcd_simulator_add_deposits(simulator, NULL, steps, STEPS + 1, NULL));
     ck_assert(tpcd_simulator_add_deposits(simulator, NULL, steps, STEPS + 1, &left_out));
     ck_assert_uint_eq(left_out, 1);
     expect_found(simulator);
