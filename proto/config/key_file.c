@@ -29,7 +29,7 @@ static bool is_key(const char *word)
 static bool hides_key(const char *line)
 {
     static const char kind[] = "public ";
-    const char *start = line + strcspn(line, "#ps"); /* past blanks and a byte order mark */
+    const char *start = line + strspn(line, BLANKS);
     for (const char *at = start; *at && (at = strstr(at + 1, kind));) {
         const char *word = at + strlen(kind);
         tpcd_curve_key key = {""};
@@ -44,8 +44,6 @@ static bool hides_key(const char *line)
 /* One of `secret` and `publics` is NULL. Returns what is wrong, or NULL. */
 static const char *take_line(char *line, tpcd_curve_key *secret, tpcd_public_keys *publics)
 {
-    if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        line += strlen(BYTE_ORDER_MARK);
     char *rest;
     const char *kind = strtok_r(line, BLANKS, &rest);
     if (!kind || *kind == '#')
@@ -84,6 +82,9 @@ static bool read_keys(const char *path, tpcd_curve_key *secret, tpcd_public_keys
     int number = 0, hiding = 0;
     for (char *rest = text; !fault && rest; number++) {
         char *line = strsep(&rest, "\n");
+        /* Decoding drops only the first mark, and files that were joined keep theirs. */
+        if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+            line += strlen(BYTE_ORDER_MARK);
         if (publics && !hiding && hides_key(line))
             hiding = number + 1;
         fault = take_line(line, secret, publics);

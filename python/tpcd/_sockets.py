@@ -24,9 +24,11 @@ HIDDEN_KEY = re.compile(r"\s*(public\s.*|#.*[^#\s])public \S{40}(\s|$)")
 
 def _keys_in(path: str | os.PathLike[str], kind: str) -> list[bytes]:
     try:
-        lines = Path(path).read_text("utf-8-sig", "replace").splitlines()
+        text = Path(path).read_text("utf-8", "replace")
     except OSError as cause:
         raise Error(f"cannot open {path}: {cause.strerror}") from None
+    # Files that were joined each keep their byte order mark.
+    lines = [line.removeprefix("\ufeff") for line in text.splitlines()]
     for number, line in enumerate(lines, 1):
         if HIDDEN_KEY.match(line):
             advice = "a key in the remark is not used; give it a line of its own"

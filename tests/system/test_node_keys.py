@@ -115,6 +115,8 @@ def test_a_list_of_keys_may_be_saved_as_an_ini_file_may(tpcd, keys, encoding, ne
         ("{} ", True),
         ("{}\n# the readout", True),
         ("{}\n#", False),
+        ("{}\n\ufeff", False),
+        ("{}\n\ufeff# ", False),
         ("{}\n# withdrawn: ", False),
         ("{} public relations\n", False),
     ],
