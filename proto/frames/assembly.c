@@ -10,7 +10,7 @@ enum { FIRST_CAPACITY = 4 }; /* messages */
 
 /* What is sent in parts: a sector's digits, or the frame's clusters. */
 typedef struct {
-    bool off;
+    bool off; /* never of clusters, which come together whatever is switched off */
     uint32_t parts, arrived;
     uint8_t *seen; /* a bit for each part */
 } source;
@@ -30,6 +30,7 @@ struct tpcd_assembly {
     tpcd_message_type type;
     tpcd_header header;
     bool missing_upstream[TPCD_MAX_SECTORS]; /* as `clusters` messages state it */
+    bool sectors_off[TPCD_MAX_SECTORS];
     int sectors;
     tpcd_shortfall shortfall;
 
@@ -86,6 +87,7 @@ void tpcd_assembly_destroy(tpcd_assembly *assembly)
 void tpcd_assembly_switch_off(tpcd_assembly *assembly, const bool *sectors_off)
 {
     assert(assembly->held_count == 0);
+    memcpy(assembly->sectors_off, sectors_off, (size_t)assembly->sectors * sizeof *sectors_off);
     for (int sector = 0; assembly->type == TPCD_MESSAGE_DIGITS && sector < assembly->sectors;
          sector++) {
         assembly->sources[sector].off = sectors_off[sector];
@@ -95,7 +97,7 @@ void tpcd_assembly_switch_off(tpcd_assembly *assembly, const bool *sectors_off)
 
 bool tpcd_assembly_is_off(const tpcd_assembly *assembly, int sector)
 {
-    return sector >= 0 && sector < assembly->source_count && assembly->sources[sector].off;
+    return sector >= 0 && sector < assembly->sectors && assembly->sectors_off[sector];
 }
 
 bool tpcd_assembly_spurns(const tpcd_assembly *assembly, const tpcd_message *message)

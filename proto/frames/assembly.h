@@ -16,7 +16,7 @@ tpcd_assembly *tpcd_assembly_create(const tpcd_message *first, int sectors);
 void tpcd_assembly_destroy(tpcd_assembly *assembly);
 
 /* Before the first add: the frame is whole without the digits of these sectors. They stay in its
- * `missing`. A frame of clusters is taken as it comes. */
+ * `missing`. A frame of clusters is taken as it comes, but may lack these without damage. */
 void tpcd_assembly_switch_off(tpcd_assembly *assembly, const bool *sectors_off);
 /* Whether the message is of such a sector, and so must not be added. */
 bool tpcd_assembly_spurns(const tpcd_assembly *assembly, const tpcd_message *message);

@@ -186,3 +186,15 @@ def test_a_sector_that_is_off_is_damage_only_where_it_changes(start_node, long_f
     node.wait_for(reloads=1)
     node.send(long_frames)
     assert [m["stitched"] for m in receive(subscriber, 6)] == [False, True, False, True, True, True]
+
+
+@pytest.mark.parametrize("stored_as", ["clusters", "packed"])
+def test_a_sector_that_is_off_is_no_damage_in_stored_clusters(tpcd, frames, stored_as):
+    digits, off = in_order(frames, range(FRAMES)), "--set=readout.sectors_off=7"
+    output = [f"--set=output.messages={stored_as}", "--set=packing.precision=exact"]
+    stored = tpcd.reco(digits, off, *output).stdout
+    again = tpcd.reco([stored], STITCH, off)
+    assert again.stdout == tpcd.reco(digits, STITCH, off).stdout
+    assert (3, True) in marks(again.stdout)
+    assert "lack" not in again.stderr
+    assert (3, False) in marks(tpcd.reco([stored], STITCH).stdout)
