@@ -43,9 +43,9 @@ def _header(frame: Frame, kind: str, part: int = 0, parts: int = 1) -> Message:
         if frame._names_its_messages:
             optional["messages"] = [name for name in OUTPUTS if name in frame._content]
         optional["missing"] = frame.missing
+        optional["stitched"] = frame.stitched
         optional["conditions"] = frame.conditions and frame.conditions._packed()
     if kind == "tracks":
-        optional["stitched"] = frame.stitched
         optional["calibration_check"] = frame.calibration_check
     return message | {key: value for key, value in optional.items() if value is not None}
 

@@ -77,3 +77,10 @@ def test_stitch_gives_recos_frames_as_they_become_due(stream_file, tmp_path):
         assert taken[-1] == min(ours.number + 2, FRAMES - 1)
         tracks += len(ours.tracks)
     assert tracks > 50
+
+
+def test_written_clusters_say_whether_they_were_stitched(stream_file, tmp_path):
+    ours, theirs = tmp_path / "ours.tpc", tmp_path / "theirs.tpc"
+    program("reco", stream_file, "-o", theirs, *STITCH, "--set", "output.messages=clusters")
+    tpcd.write(ours, tpcd.read(theirs))
+    assert [f.stitched for f in tpcd.read(ours)] == [2 <= n < FRAMES - 2 for n in range(FRAMES)]
