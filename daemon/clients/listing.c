@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/stages/pages/layout.h"
 #include "daemon/base/files.h"
 #include "daemon/base/json.h"
 #include "daemon/base/log.h"
@@ -139,6 +140,8 @@ static void print_frame(const tpcd_listed_frame *frame, const tpcd_token *droppe
                                         [TPCD_MESSAGE_TRACKS] = "tracks"};
     const tpcd_header *header = &frame->header;
     printf("run %u frame %" PRIu64 ": %u bins", header->run, header->frame, header->bins);
+    if (frame->has_pages)
+        printf(", %" PRIu64 " raw page%s", frame->pages, frame->pages == 1 ? "" : "s");
     for (int type = TPCD_MESSAGE_DIGITS; type <= TPCD_MESSAGE_TRACKS; type++)
         if (frame->seen[type])
             printf(", %" PRIu64 " %s", frame->count[type], names[type]);
@@ -232,8 +235,13 @@ void tpcd_listing_add(tpcd_listing *listing, const tpcd_message *message)
     add_missing(&frame->header, message->header.missing);
     if (message->type == TPCD_MESSAGE_PACKED)
         add_packed(listing, frame, message);
-    frame->seen[message->type] = true;
-    frame->count[message->type] += message->count;
+    if (message->type == TPCD_MESSAGE_DIGITS && message->encoding == TPCD_ENCODING_PAGES) {
+        frame->has_pages = true;
+        frame->pages += message->count / TPCD_PAGE_BYTES;
+    } else {
+        frame->seen[message->type] = true;
+        frame->count[message->type] += message->count;
+    }
     frame->has_collisions |= message->has_collisions;
     frame->collisions += message->collisions;
     if (message->type == TPCD_MESSAGE_DROPPED)

@@ -18,6 +18,8 @@ typedef struct {
     bool seen[TPCD_MESSAGE_PACKED + 1], has_collisions;
     uint64_t count[TPCD_MESSAGE_PACKED + 1], collisions;
     uint64_t packed_bytes, damaged_blocks; /* of `packed`: its columns, and what is lost of them */
+    bool has_pages;
+    uint64_t pages;
 } tpcd_listed_frame;
 
 /* Start with `format` and `frame_limit` set, and the rest zero. */

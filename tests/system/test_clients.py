@@ -171,6 +171,13 @@ def test_tail_lists_a_files_frames(tpcd, digits_file, results_file, frame, expec
     assert listing == f"run 1 frame 0: 560 bins, {count} digits\n"
 
 
+def test_tail_counts_raw_pages_and_not_their_bytes(tpcd):
+    pages = tpcd("pages", "-", "-o", "-", "--format", 2, input=pack(empty_frame())).stdout
+    count = sum(len(m["data"]) for m in unpack(pages)) // 8192
+    listing = tpcd("tail", "-", input=pages).stdout.decode()
+    assert listing == f"run 1 frame 0: 100 bins, {count} raw pages\n"
+
+
 def test_tail_shows_missing_sectors_and_dropped_frames(tpcd):
     dropped = {**without(empty_frame(1)[0], "data"), "type": "dropped", "reason": "no\nroom"}
     data = tpcd.reco(empty_frame()[2:]).stdout + pack([dropped])
