@@ -14,6 +14,12 @@
 
 enum { CLUSTER_COUNT = -1 }; /* among the positions of the tracks' columns */
 
+static const char *const type_names[] = {[TPCD_MESSAGE_DIGITS] = "digits",
+                                         [TPCD_MESSAGE_CLUSTERS] = "clusters",
+                                         [TPCD_MESSAGE_TRACKS] = "tracks",
+                                         [TPCD_MESSAGE_DROPPED] = "dropped",
+                                         [TPCD_MESSAGE_PACKED] = "packed"};
+
 /* Programs may take CSV's columns by position. So these keep theirs, and newer ones follow them. */
 static bool stands_before_clusters(const char *name)
 {
@@ -135,16 +141,13 @@ static void print_json(const tpcd_message *tracks, uint32_t track, uint64_t numb
 
 static void print_frame(const tpcd_listed_frame *frame, const tpcd_token *dropped_for)
 {
-    static const char *const names[] = {[TPCD_MESSAGE_DIGITS] = "digits",
-                                        [TPCD_MESSAGE_CLUSTERS] = "clusters",
-                                        [TPCD_MESSAGE_TRACKS] = "tracks"};
     const tpcd_header *header = &frame->header;
     printf("run %u frame %" PRIu64 ": %u bins", header->run, header->frame, header->bins);
     if (frame->has_pages)
         printf(", %" PRIu64 " raw page%s", frame->pages, frame->pages == 1 ? "" : "s");
     for (int type = TPCD_MESSAGE_DIGITS; type <= TPCD_MESSAGE_TRACKS; type++)
         if (frame->seen[type])
-            printf(", %" PRIu64 " %s", frame->count[type], names[type]);
+            printf(", %" PRIu64 " %s", frame->count[type], type_names[type]);
     if (frame->seen[TPCD_MESSAGE_PACKED])
         printf(", %" PRIu64 " clusters packed in %" PRIu64 " bytes",
                frame->count[TPCD_MESSAGE_PACKED], frame->packed_bytes);
@@ -169,6 +172,16 @@ bool tpcd_listing_full(const tpcd_listing *listing)
     return listing->frame_limit > 0 && listing->frames_ended >= listing->frame_limit;
 }
 
+static void warn_of_lost_parts(const tpcd_listed_frame *frame)
+{
+    for (int type = TPCD_MESSAGE_CLUSTERS; type <= TPCD_MESSAGE_PACKED; type++)
+        if (frame->arrived[type] < frame->parts[type])
+            tpcd_log_warning("run %u frame %" PRIu64 " has only %" PRIu64 " of the %" PRIu64
+                             " parts of `%s`",
+                             frame->header.run, frame->header.frame, frame->arrived[type],
+                             frame->parts[type], type_names[type]);
+}
+
 static void end_frame(tpcd_listing *listing, size_t index, const tpcd_token *dropped_for)
 {
     tpcd_listed_frame *frame = &listing->open[index];
@@ -178,6 +191,8 @@ static void end_frame(tpcd_listing *listing, size_t index, const tpcd_token *dro
         tpcd_log_warning("run %u frame %" PRIu64 " was dropped: %.*s", frame->header.run,
                          frame->header.frame, (int)TPCD_MIN(dropped_for->count, TPCD_ERROR_BYTES),
                          (const char *)dropped_for->body);
+    if (!dropped_for && !tpcd_listing_full(listing))
+        warn_of_lost_parts(frame);
     listing->frames_ended++;
     memmove(frame, frame + 1, (--listing->open_count - index) * sizeof *frame);
 }
@@ -241,6 +256,10 @@ void tpcd_listing_add(tpcd_listing *listing, const tpcd_message *message)
     } else {
         frame->seen[message->type] = true;
         frame->count[message->type] += message->count;
+    }
+    if (tpcd_message_output(message)) {
+        frame->parts[message->type] = message->parts;
+        frame->arrived[message->type]++;
     }
     frame->has_collisions |= message->has_collisions;
     frame->collisions += message->collisions;

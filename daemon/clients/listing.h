@@ -20,6 +20,7 @@ typedef struct {
     uint64_t packed_bytes, damaged_blocks; /* of `packed`: its columns, and what is lost of them */
     bool has_pages;
     uint64_t pages;
+    uint64_t parts[TPCD_MESSAGE_PACKED + 1], arrived[TPCD_MESSAGE_PACKED + 1]; /* of results */
 } tpcd_listed_frame;
 
 /* Start with `format` and `frame_limit` set, and the rest zero. */

@@ -178,6 +178,18 @@ def test_tail_counts_raw_pages_and_not_their_bytes(tpcd):
     assert listing == f"run 1 frame 0: 100 bins, {count} raw pages\n"
 
 
+@pytest.mark.parametrize("kind", ["clusters", "packed", "tracks"])
+def test_tail_warns_of_a_lost_part(tpcd, frame, kind):
+    flags = ["--set=node.part_bytes=16384", "--set=output.messages=clusters,packed,tracks"]
+    whole = unpack(tpcd.reco(frame, *flags).stdout)
+    assert tpcd("tail", "-", input=pack(whole)).stderr == ""
+    parts = of_type(whole, kind)
+    for lost, style in [(parts[0], "csv"), (parts[-1], "frames")]:
+        rest = pack([m for m in whole if m is not lost])
+        log = tpcd("tail", "-", "--format", style, input=rest).stderr
+        assert f"frame 0 has only {len(parts) - 1} of the {len(parts)} parts of `{kind}`" in log
+
+
 def test_tail_shows_missing_sectors_and_dropped_frames(tpcd):
     dropped = {**without(empty_frame(1)[0], "data"), "type": "dropped", "reason": "no\nroom"}
     data = tpcd.reco(empty_frame()[2:]).stdout + pack([dropped])
