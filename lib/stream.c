@@ -56,10 +56,11 @@ static bool hold(tpcd_reco *reco, tpcd_pushed_frame *frame, tpcd_held_clusters *
     bool damaged = false;
     for (uint32_t sector = 0; sector < tpcd_reco_sectors(reco); sector++)
         damaged |= frame->header.missing[sector] && !reco->sectors_off[sector];
-    reco->stitcher.margin_bins = tpcd_stitch_margin_bins(&reco->settings.config);
+    const uint32_t margin_bins = tpcd_stitch_margin_bins(&reco->settings.config);
     if (tpcd_stitcher_breaks(&reco->stitcher, &frame->header))
         break_stream(reco);
-    if (!tpcd_stitcher_add(&reco->stitcher, &frame->header, damaged, clusters, frame, &reco->error))
+    if (!tpcd_stitcher_add(&reco->stitcher, &frame->header, damaged, margin_bins, clusters, frame,
+                           &reco->error))
         return false;
     release_due(reco, false);
     return true;

@@ -121,7 +121,8 @@ static void release_due(tpcd_workers *all, int stream, bool now)
 static bool hold(tpcd_workers *all, int stream, const entry *e, tpcd_outcome *o,
                  tpcd_held_clusters *clusters)
 {
-    tpcd_stitcher fresh = {.margin_bins = tpcd_stitch_margin_bins(job_for(all, e).config)};
+    tpcd_stitcher fresh = {0};
+    const uint32_t margin_bins = tpcd_stitch_margin_bins(job_for(all, e).config);
     const bool breaks = tpcd_stitcher_breaks(&all->stitcher, &o->header);
     held_entry *held = malloc(sizeof *held);
     if (!held) {
@@ -129,8 +130,8 @@ static bool hold(tpcd_workers *all, int stream, const entry *e, tpcd_outcome *o,
         return TPCD_FAIL_NO_MEMORY(&o->error, "stitching");
     }
     *held = (held_entry){*e, *o};
-    if (!tpcd_stitcher_add(breaks ? &fresh : &all->stitcher, &o->header, o->lacking > 0, clusters,
-                           held, &o->error)) {
+    if (!tpcd_stitcher_add(breaks ? &fresh : &all->stitcher, &o->header, o->lacking > 0,
+                           margin_bins, clusters, held, &o->error)) {
         free(held);
         return false;
     }
@@ -144,7 +145,6 @@ static bool hold(tpcd_workers *all, int stream, const entry *e, tpcd_outcome *o,
         tpcd_stitcher_clear(&all->stitcher);
         all->stitcher = fresh;
     }
-    all->stitcher.margin_bins = fresh.margin_bins;
     all->options.finished(all->options.context);
     release_due(all, stream, false);
     return true;

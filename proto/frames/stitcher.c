@@ -9,7 +9,7 @@ enum {
 
 struct tpcd_held_frame {
     tpcd_held_frame *next;
-    uint32_t run, bins;
+    uint32_t run, bins, margin_bins;
     uint64_t number;
     tpcd_held_clusters *clusters;
     bool damaged, missing[TPCD_MAX_SECTORS];
@@ -55,7 +55,8 @@ void tpcd_stitcher_clear(tpcd_stitcher *stitcher)
 }
 
 bool tpcd_stitcher_add(tpcd_stitcher *stitcher, const tpcd_header *header, bool damaged,
-                       tpcd_held_clusters *clusters, void *owner, tpcd_error *error)
+                       uint32_t margin_bins, tpcd_held_clusters *clusters, void *owner,
+                       tpcd_error *error)
 {
     tpcd_held_frame *added = malloc(sizeof *added), **place = &stitcher->first;
     if (!added) {
@@ -67,6 +68,7 @@ bool tpcd_stitcher_add(tpcd_stitcher *stitcher, const tpcd_header *header, bool 
     *added = (tpcd_held_frame){.next = *place,
                                .run = header->run,
                                .bins = header->bins,
+                               .margin_bins = margin_bins,
                                .number = header->frame,
                                .clusters = clusters,
                                .damaged = damaged,
@@ -77,9 +79,10 @@ bool tpcd_stitcher_add(tpcd_stitcher *stitcher, const tpcd_header *header, bool 
 }
 
 /* The last frame that `f` borrows from, and the bins after `f` up to that one's end. */
-static tpcd_held_frame *reach(const tpcd_stitcher *s, tpcd_held_frame *f, uint64_t *bins)
+static tpcd_held_frame *reach(tpcd_held_frame *f, uint64_t *bins)
 {
-    for (*bins = 0; *bins < s->margin_bins && joins_next(f); f = f->next)
+    const uint32_t margin_bins = f->margin_bins;
+    for (*bins = 0; *bins < margin_bins && joins_next(f); f = f->next)
         *bins += f->next->bins;
     return f;
 }
@@ -90,11 +93,11 @@ void *tpcd_stitcher_due(const tpcd_stitcher *stitcher, bool now)
     if (!own)
         return NULL;
     uint64_t bins;
-    const tpcd_held_frame *last = reach(stitcher, own, &bins);
+    const tpcd_held_frame *last = reach(own, &bins);
     int beyond = 0;
     for (const tpcd_held_frame *f = last->next; f; f = f->next)
         beyond++;
-    return now || bins >= stitcher->margin_bins || last->cut_after || beyond >= FRAMES_BEYOND_A_GAP
+    return now || bins >= own->margin_bins || last->cut_after || beyond >= FRAMES_BEYOND_A_GAP
                ? own->owner
                : NULL;
 }
@@ -107,7 +110,7 @@ static uint64_t drop_unneeded(tpcd_stitcher *s, const tpcd_held_frame *own)
         const tpcd_held_frame *f = s->first;
         for (; f != own && joins_next(f); f = f->next)
             bins += f->bins;
-        if (f == own && (own == s->first || bins - s->first->bins < s->margin_bins))
+        if (f == own && (own == s->first || bins - s->first->bins < own->margin_bins))
             return bins;
     }
 }
@@ -126,11 +129,11 @@ tpcd_stitch *tpcd_stitcher_release(tpcd_stitcher *stitcher, tpcd_header *header,
     tpcd_held_frame *own = first_waiting(stitcher);
     uint64_t after;
     const uint64_t before = drop_unneeded(stitcher, own);
-    tpcd_held_frame *last = reach(stitcher, own, &after);
+    tpcd_held_frame *last = reach(own, &after);
     own->owner = NULL;
-    last->cut_after |= after < stitcher->margin_bins;
+    last->cut_after |= after < own->margin_bins;
     header->stitching = true;
-    header->stitched = TPCD_MIN(before, after) >= stitcher->margin_bins;
+    header->stitched = TPCD_MIN(before, after) >= own->margin_bins;
     for (const tpcd_held_frame *f = stitcher->first; f != last->next; f = f->next)
         header->stitched &= f == own || lends_all(f, own);
 
@@ -138,7 +141,7 @@ tpcd_stitch *tpcd_stitcher_release(tpcd_stitcher *stitcher, tpcd_header *header,
     tpcd_stitch *stitch = tpcd_stitch_create((size_t)(last->number - f->number) + 1, error);
     if (!stitch)
         return NULL;
-    stitch->margin_bins = stitcher->margin_bins;
+    stitch->margin_bins = own->margin_bins;
     stitch->own = (size_t)(own->number - f->number);
     for (size_t i = 0; i < stitch->count; i++, f = f->next)
         stitch->frames[i] = tpcd_held_clusters_share(f->clusters);

@@ -8,9 +8,8 @@
 
 typedef struct tpcd_held_frame tpcd_held_frame;
 
-/* Starts as zeros, but for the margin. */
+/* Starts as zeros. */
 typedef struct {
-    uint32_t margin_bins;
     tpcd_held_frame *first; /* by rising number; those that have been released come first */
 } tpcd_stitcher;
 
@@ -20,9 +19,10 @@ bool tpcd_stitcher_breaks(const tpcd_stitcher *stitcher, const tpcd_header *head
 void tpcd_stitcher_clear(tpcd_stitcher *stitcher);
 
 /* Takes over the clusters, also if this fails. `damaged`: a sector that is switched on is missing.
- * `owner` is the caller's. */
+ * The margin is that of the frame's own configuration. `owner` is the caller's. */
 bool tpcd_stitcher_add(tpcd_stitcher *stitcher, const tpcd_header *header, bool damaged,
-                       tpcd_held_clusters *clusters, void *owner, tpcd_error *error);
+                       uint32_t margin_bins, tpcd_held_clusters *clusters, void *owner,
+                       tpcd_error *error);
 
 /* The owner of the next frame if it is due, or with `now` in any case; else NULL. */
 void *tpcd_stitcher_due(const tpcd_stitcher *stitcher, bool now);

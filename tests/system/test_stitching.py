@@ -198,3 +198,15 @@ def test_a_sector_that_is_off_is_no_damage_in_stored_clusters(tpcd, frames, stor
     assert (3, True) in marks(again.stdout)
     assert "lack" not in again.stderr
     assert (3, False) in marks(tpcd.reco([stored], STITCH).stdout)
+
+
+def test_frames_before_a_reload_borrow_by_the_old_drift(start_node, frames, stitched, tmp_path):
+    ini = tmp_path / "node.ini"
+    ini.write_text("")
+    node = start_node(STITCH, "--config", ini)
+    subscriber = node.subscribe()
+    ini.write_text("drift.velocity = 3\nreload.from = 1:4")
+    node.process.send_signal(signal.SIGHUP)
+    node.wait_for(reloads=1)
+    node.send(in_order(frames, range(FRAMES)))
+    assert receive_bytes(subscriber, 8) == split(stitched)[:8]
