@@ -45,7 +45,7 @@ const tpcd_command tpcd_serve_command = {
         "Assembles frames, reconstructs them and publishes the results. A full queue or\n"
         "budget holds the senders back. SIGHUP reloads the configuration. SIGINT or SIGTERM\n"
         "finishes the frames in hand; a second one drops those that have not started.\n"
-        "The port * picks a free one, which is logged.",
+        "The port *, or 0 for --http, picks a free one, which is logged.",
     .example = "tpcd serve --config /etc/tpcd/tpcd.ini --http 9550",
     .run = run,
 };
