@@ -131,6 +131,17 @@ def test_a_wrong_velocity_warns_unless_it_is_followed(tpcd, plain, kind):
     assert 50 < np.median(column(tracks, "dedx")) < 65
 
 
+@pytest.mark.parametrize("factor", [0.7, 1.3])
+def test_the_velocity_of_another_gas_is_noticed(tpcd, plain, factor):
+    triggered = [{**m, "time0": COLLISION_BIN} for m in plain]
+    for frame, options in [(plain, []), (triggered, [FOLLOW])]:
+        check = tracks_of(tpcd.reco(frame, velocity(factor), *options))[0]["calibration_check"]
+        assert check["verdict"] == "off"
+        assert check["drift_error"] == pytest.approx(1 - factor, abs=0.02)
+    followed = tracks_of(tpcd.reco(plain, velocity(factor), FOLLOW))[0]["conditions"]
+    assert followed["drift_velocity"] == pytest.approx(VELOCITY, rel=0.003)
+
+
 @pytest.mark.parametrize("configured", [0.8, 1.25])
 def test_following_finds_the_scale(tpcd, distorted, the_map, quality, with_true_map, configured):
     done = tpcd.reco(distorted, the_map, scale(configured), velocity(0.99), FOLLOW)

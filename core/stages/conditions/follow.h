@@ -23,6 +23,8 @@ TPCD_FN void tpcd_adopt_drift_velocity(const tpcd_follow_args *a, uint32_t item)
     const float sigma = sqrtf(error.sigma * error.sigma + floor * floor);
     if (!(error.sigma > 0 && 2 * fabsf(error.bins) < d->drift_bins))
         return;
+    if (error.coarse && a->watch.probes.triggered) /* it may be another collision's */
+        return;
     const float min_sigmas = error.coarse ? tpcd_conditions_parameters.drift_min_sigmas_if_coarse
                                           : tpcd_conditions_parameters.drift_min_sigmas;
     if (fabsf(error.bins) > min_sigmas * sigma) {

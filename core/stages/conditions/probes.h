@@ -7,12 +7,16 @@
 #include "core/stages/conditions/histogram.h"
 #include "core/stages/fit/species.h"
 
+/* The sides' times are sought near the expected one, and else within a full drift of it. */
+enum { TPCD_NEAR_TIMES, TPCD_FAR_TIMES, TPCD_TIME_RANGES };
+
 /* Of an even sample of the frame's tracks. Starts as zeros. */
 typedef struct {
-    uint32_t long_tracks;            /* long and stiff, wherever they point */
-    uint32_t quadrants;              /* a bit for each that a probe points into */
-    tpcd_histogram dca, pull;        /* their magnitudes */
-    tpcd_histogram side[TPCD_SIDES]; /* the trigger's or exit time minus the t0 estimate */
+    uint32_t long_tracks;     /* long and stiff, wherever they point */
+    uint32_t quadrants;       /* a bit for each that a probe points into */
+    tpcd_histogram dca, pull; /* their magnitudes */
+    tpcd_histogram side[TPCD_TIME_RANGES]
+                       [TPCD_SIDES]; /* the trigger's or exit time minus the t0 estimate */
     tpcd_histogram ionisation;       /* ln of dE/dx over a pion's, near the minimum */
 } tpcd_survey;
 
@@ -31,8 +35,10 @@ TPCD_INLINE float tpcd_near_beam_cm(const tpcd_detector *d)
     return tpcd_conditions_parameters.near_beam_radii * d->row_x[0];
 }
 
-TPCD_INLINE float tpcd_side_range_bins(const tpcd_detector *d)
+TPCD_INLINE float tpcd_side_range_bins(const tpcd_detector *d, int range)
 {
+    if (range == TPCD_FAR_TIMES)
+        return 2 * d->drift_bins;
     return 2 * (tpcd_conditions_parameters.side_range_drifts * d->drift_bins +
                 tpcd_conditions_parameters.side_range_z_sigmas * d->config.vertex_sigma_z /
                     d->cm_per_bin);
@@ -95,9 +101,11 @@ TPCD_FN void tpcd_survey_tracks(const tpcd_probe_args *a, uint32_t track)
     tpcd_histogram_add(&s->pull, fabsf(e->dca) / sqrtf(e->dca_variance) /
                                      tpcd_conditions_parameters.pull_range);
     const float known_lag = a->triggered ? a->trigger_time0 + d->delay_bins - e->time : e->exit_lag;
-    if (!e->crosses && known_lag != TPCD_NO_EXIT)
-        tpcd_histogram_add(&s->side[e->side],
-                           0.5F + (known_lag - e->lag) / tpcd_side_range_bins(d));
+    if (e->crosses || known_lag == TPCD_NO_EXIT)
+        return;
+    for (int range = 0; range < TPCD_TIME_RANGES; range++)
+        tpcd_histogram_add(&s->side[range][e->side],
+                           0.5F + (known_lag - e->lag) / tpcd_side_range_bins(d, range));
 }
 
 /* Cosmic rays mostly pass far from the beam line, and a test beam has one direction. */

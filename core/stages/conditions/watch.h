@@ -20,14 +20,14 @@ typedef struct {
 /* The two sides' tracks must meet. Their t0 estimates lie at T - z/v and T + z/v, where T holds the
  * true time of a full drift. A trigger or an exit time gives T with the one in force. So the mean
  * of the two sides' differences is the error, whatever the collisions' z. */
-TPCD_FN tpcd_drift_error tpcd_drift_error_of_sides(const tpcd_probe_args *a, float half_width_bins,
-                                                   float floor_bins)
+TPCD_FN tpcd_drift_error tpcd_drift_error_within(const tpcd_probe_args *a, int times,
+                                                 float half_width_bins, float floor_bins)
 {
     const tpcd_drift_error none = {0, 0, false};
-    const float range = tpcd_side_range_bins(a->detector);
+    const float range = tpcd_side_range_bins(a->detector, times);
     float sum = 0, variance = 0;
     for (int side = 0; side < TPCD_SIDES; side++) {
-        const tpcd_histogram *h = &a->survey->side[side];
+        const tpcd_histogram *h = &a->survey->side[times][side];
         const tpcd_histogram_peak peak = tpcd_find_histogram_peak(h, half_width_bins / range);
         if (2 * peak.entries < (float)tpcd_conditions_parameters.min_tracks ||
             peak.entries < tpcd_conditions_parameters.side_min_peak_fraction * (float)h->entries)
@@ -37,8 +37,23 @@ TPCD_FN tpcd_drift_error tpcd_drift_error_of_sides(const tpcd_probe_args *a, flo
     }
     const tpcd_drift_error error = {
         0.5F * (sum - 1) * range, sqrtf(0.25F * variance * range * range + floor_bins * floor_bins),
-        !a->triggered};
+        !a->triggered || times == TPCD_FAR_TIMES};
     return error;
+}
+
+/* A far peak shows a velocity that is grossly wrong, such as another gas's. With pile-up it may
+ * instead be a collision other than the trigger's. */
+TPCD_FN tpcd_drift_error tpcd_drift_error_of_sides(const tpcd_probe_args *a, float half_width_bins,
+                                                   float floor_bins)
+{
+    const tpcd_drift_error near =
+        tpcd_drift_error_within(a, TPCD_NEAR_TIMES, half_width_bins, floor_bins);
+    if (near.sigma > 0 || (a->triggered && a->detector->config.pileup))
+        return near;
+    const float cell_bins =
+        tpcd_side_range_bins(a->detector, TPCD_FAR_TIMES) / TPCD_HISTOGRAM_CELLS;
+    return tpcd_drift_error_within(a, TPCD_FAR_TIMES, half_width_bins + cell_bins,
+                                   floor_bins + 0.5F * cell_bins);
 }
 
 /* The collision finder's offset is the more precise. But where collisions are crowded and the error
