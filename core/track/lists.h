@@ -88,6 +88,10 @@ typedef struct {
     int32_t break_row;
     float break_chi2;
 
+    /* A leg whose time is assumed may lie at another depth in the distortion map than it was
+     * corrected for, and is then bent by up to about this much. Otherwise it is 0. */
+    float map_doubt_cm;
+
     int32_t species;      /* the likeliest; the next two values are for its mass */
     float angle_variance; /* of the scattering angle, in rad² per radiation length */
     float loss;           /* the momentum's relative change for each cm of transverse path */

@@ -55,6 +55,17 @@ def best(tpcd, the_map, triggered):
     return tracks_of(tpcd, triggered, the_map)
 
 
+def test_loopers_are_linked_though_their_depth_in_the_map_is_unknown(tpcd, the_map):
+    digits = one_collision(tpcd, the_map, "--seed", 3, dndeta=250)
+    with_trigger = [{**message, "time0": COLLISION_BIN} for message in digits]
+    links, best = (
+        (column(tracks_of(tpcd, frame, the_map), "legs") - 1).sum()
+        for frame in (digits, with_trigger)
+    )
+    assert best > 200
+    assert links > 0.97 * best
+
+
 def paired(tracks, others):
     """The numbers of the tracks that begin with the same cluster in both."""
     first = [column(t, "cluster")[column(t, "first_cluster")[:-1]] for t in (tracks, others)]

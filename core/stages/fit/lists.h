@@ -42,6 +42,19 @@ TPCD_FN void tpcd_place_ends(tpcd_fitter *f, vm assumed)
         tpcd_count_from(d, &f->end[end], time);
 }
 
+/* By how much the correction differs between the two ends, if they lay half way to the pads. */
+TPCD_FN vf tpcd_map_doubt(const tpcd_fitter *f)
+{
+    const tpcd_detector *d = f->lists.hits->detector;
+    tpcd_shift at[TPCD_ENDS];
+    for (int end = 0; end < TPCD_ENDS; end++) {
+        const tpcd_track *t = &f->end[end];
+        const vf z = tpcd_side_sign(d, t->sector) * (0.5F * d->config.drift_length);
+        at[end] = tpcd_correction_at(d, t->sector, f->end_row[end], t->y, z, t->time);
+    }
+    return tpcd_shift_size(tpcd_shift_plus(at[TPCD_OUTER], vf_all(-1), at[TPCD_INNER]));
+}
+
 /* The map spreads or crowds the places from which successive rows collect. A row's true depth along
  * x over its pitch is measured toward a neighbour, and stays as it was where that lies in another
  * sector. */
@@ -276,6 +289,8 @@ TPCD_FN void tpcd_fit_batch(const tpcd_fit_args *a, uint32_t first, uint32_t cou
         tpcd_fit_outward(&f);
         tpcd_fit_inward(&f);
         tpcd_place_ends(&f, assumed);
+        const vf doubt =
+            a->hits.detector->correction ? vf_where(assumed, tpcd_map_doubt(&f)) : vf_all(0);
         if (f.samples)
             tpcd_identify(&f, &identity);
         const vm holds = tpcd_fit_holds(&f);
@@ -287,6 +302,7 @@ TPCD_FN void tpcd_fit_batch(const tpcd_fit_args *a, uint32_t first, uint32_t cou
             if (vm_lane(holds, lane)) {
                 tpcd_store_fit(&f, lane, fit);
                 fit->hits = TPCD_LANE(hits, lane);
+                fit->map_doubt_cm = TPCD_LANE(doubt, lane);
                 if (f.samples)
                     tpcd_store_identity(&identity, lane, fit);
             } else if (!a->final) {

@@ -6,7 +6,6 @@
 #define TPCD_CORE_STAGES_KINKS_ODDS_H
 
 #include "core/stages/kinks/vertex.h"
-#include "core/track/correction.h"
 #include "core/track/global_state.h"
 
 typedef struct {
@@ -65,48 +64,26 @@ TPCD_INLINE float tpcd_steepest_snp2(const tpcd_fit *fit)
     return TPCD_MAX(inner * inner, outer * outer);
 }
 
-/* In cm: by how much the correction for distortions differs between a leg's ends. */
-TPCD_FN float tpcd_correction_span(const tpcd_detector *d, const tpcd_fit *fit)
-{
-    tpcd_shift span = tpcd_no_shift();
-    for (int end = 0; end < TPCD_ENDS; end++) {
-        const tpcd_state *s = &fit->state[end];
-        const tpcd_shift there = tpcd_correction_at(d, vi_all(s->sector), vi_all(fit->row[end]),
-                                                    vf_all(s->y), vf_all(s->z), vf_all(s->time));
-        span = tpcd_shift_plus(there, vf_all(-1), span);
-    }
-    return vf_first(tpcd_shift_size(span));
-}
-
-/* A secondary whose time is assumed may lie anywhere in z. A map then corrects it for the wrong
- * depth, which bends it as a decay would. This is what that takes off its trial's score. */
-TPCD_INLINE float tpcd_doubt_from_map(const tpcd_detector *d, const tpcd_fit *fit, float pointing)
-{
-    const float secondary = pointing / (pointing + tpcd_kink_parameters.secondary_miss_chi2);
-    return tpcd_kink_parameters.trial_per_log_gain *
-           tpcd_log(1 + secondary * tpcd_correction_span(d, fit) /
-                            tpcd_kink_parameters.bending_correction_cm);
-}
-
 /* Whether to part a leg on trial. A near miss of the beam line speaks for a decay, and a far one
- * for a secondary. */
-TPCD_FN float tpcd_trial_score(const tpcd_detector *d, const tpcd_fit *fit, bool timed)
+ * for a secondary. That may lie anywhere in z, so a map may have bent it as a decay would. */
+TPCD_FN float tpcd_trial_score(const tpcd_detector *d, const tpcd_fit *fit)
 {
     const int rows =
         TPCD_MIN(fit->break_row - fit->row[TPCD_INNER], fit->row[TPCD_OUTER] - fit->break_row);
     const float pointing = tpcd_pointing_chi2(d, fit, &fit->state[TPCD_INNER]);
-    const float score =
-        tpcd_kink_parameters.trial_offset +
-        tpcd_kink_parameters.trial_per_log_gain * tpcd_log(fit->break_chi2 / d->config.break_chi2) -
-        tpcd_kink_parameters.trial_per_log_rows *
-            tpcd_log((float)TPCD_MAX(rows, (int)tpcd_kink_parameters.min_part_hits)) -
-        tpcd_kink_parameters.per_log_heaviness * tpcd_log_heaviness(fit) -
-        tpcd_kink_parameters.trial_per_snp2 * tpcd_steepest_snp2(fit) +
-        tpcd_kink_parameters.trial_per_log_near_miss *
-            tpcd_log(1 + TPCD_MIN(pointing, tpcd_kink_parameters.near_miss_chi2)) -
-        tpcd_kink_parameters.trial_per_log_miss * tpcd_log(1 + pointing);
-    return score > 0 && d->correction && !timed ? score - tpcd_doubt_from_map(d, fit, pointing)
-                                                : score;
+    const float secondary = pointing / (pointing + tpcd_kink_parameters.secondary_miss_chi2);
+    const float expected_chi2 =
+        d->config.break_chi2 *
+        (1 + secondary * fit->map_doubt_cm / tpcd_kink_parameters.bending_doubt_cm);
+    return tpcd_kink_parameters.trial_offset +
+           tpcd_kink_parameters.trial_per_log_gain * tpcd_log(fit->break_chi2 / expected_chi2) -
+           tpcd_kink_parameters.trial_per_log_rows *
+               tpcd_log((float)TPCD_MAX(rows, (int)tpcd_kink_parameters.min_part_hits)) -
+           tpcd_kink_parameters.per_log_heaviness * tpcd_log_heaviness(fit) -
+           tpcd_kink_parameters.trial_per_snp2 * tpcd_steepest_snp2(fit) +
+           tpcd_kink_parameters.trial_per_log_near_miss *
+               tpcd_log(1 + TPCD_MIN(pointing, tpcd_kink_parameters.near_miss_chi2)) -
+           tpcd_kink_parameters.trial_per_log_miss * tpcd_log(1 + pointing);
 }
 
 /* Whether the parts of a leg, which had the fit `whole`, stay apart. */

@@ -21,7 +21,7 @@ TPCD_PARAMETERS struct {
     float max_pointing_chi2, pointing_floor_cm2;
     float light_dedx_mips, max_heaviness, per_log_heaviness;
     float trial_offset, trial_per_log_gain, trial_per_log_rows, trial_per_snp2, near_miss_chi2;
-    float trial_per_log_near_miss, trial_per_log_miss, secondary_miss_chi2, bending_correction_cm;
+    float trial_per_log_near_miss, trial_per_log_miss, secondary_miss_chi2, bending_doubt_cm;
     float break_offset, break_per_log_chi2, break_per_log_gain, max_mended_chi2;
     float break_per_log_pointing, break_per_snp2, break_per_log_hits, break_per_log_upper_hits;
     float break_per_cm, break_per_missing_gev;
@@ -72,8 +72,8 @@ TPCD_PARAMETERS struct {
     .near_miss_chi2 = 30,
     .trial_per_log_near_miss = 2.55F,
     .trial_per_log_miss = 0.95F,
-    .secondary_miss_chi2 = 300,    /* from which half of the map's doubt counts (empirical) */
-    .bending_correction_cm = 0.6F, /* between a secondary's ends: halves its gain (empirical) */
+    .secondary_miss_chi2 = 300, /* from which half of the map's doubt counts (empirical) */
+    .bending_doubt_cm = 0.45F,  /* of a secondary: halves its gain (empirical) */
     .break_offset = -8,
     .break_per_log_chi2 = 2.2F,
     .break_per_log_gain = 2.8F,

@@ -89,14 +89,14 @@ TPCD_FN void tpcd_flag_breaks(const tpcd_part_args *a, uint32_t item)
     if (!tpcd_is_fitted(&a->legs, item) ||
         !(fit->break_chi2 > tpcd_kink_parameters.min_trial_gain * d->config.break_chi2))
         return;
-    const tpcd_hit_list list = a->legs.lists.list[item];
-    const float score = tpcd_trial_score(d, fit, list.source != TPCD_TIME0_ASSUMED);
+    const float score = tpcd_trial_score(d, fit);
     if (!(score > 0))
         return;
     if (tpcd_breaks_are_common(a->tally)) {
         tpcd_atomic_add(&a->hits.counters[TPCD_COUNT_breaks_ignored], 1);
         return;
     }
+    const tpcd_hit_list list = a->legs.lists.list[item];
     const uint32_t inner = tpcd_hits_below(&a->hits, &a->legs, list, fit->break_row);
     a->breaks[item] = TPCD_MIN(inner, list.count - inner) >= tpcd_kink_parameters.min_part_hits ||
                       score > tpcd_kink_parameters.min_drop_score;

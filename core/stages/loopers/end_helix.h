@@ -89,6 +89,9 @@ TPCD_FN tpcd_end_helix tpcd_end_helix_of(const tpcd_detector *d, const tpcd_legs
     const float alpha_cos = d->alpha_cos[s->sector], alpha_sin = d->alpha_sin[s->sector];
     if (sqrtf(centre_x * centre_x + centre_y * centre_y) + 1 / fabsf(curvature) > max_radius)
         return helix;
+    const float length = d->row_x[fit->row[TPCD_OUTER]] - d->row_x[fit->row[TPCD_INNER]] +
+                         tpcd_looper_parameters.doubt_extra_length_cm;
+    const float bend = tpcd_looper_parameters.curvature_per_doubt * fit->map_doubt_cm / length;
     helix.curvature = sense * curvature;
     helix.centre_x = centre_x * alpha_cos - centre_y * alpha_sin;
     helix.centre_y = centre_x * alpha_sin + centre_y * alpha_cos;
@@ -100,7 +103,7 @@ TPCD_FN tpcd_end_helix tpcd_end_helix_of(const tpcd_detector *d, const tpcd_legs
     helix.lag = -helix.side * s->z / d->cm_per_bin;
     helix.mean_lag = -helix.side * 0.5F * (s->z + other->z) / d->cm_per_bin;
     helix.phi_variance = s->css / (cosine * cosine);
-    helix.curvature_variance = s->cqq / (s->qpt * s->qpt);
+    helix.curvature_variance = s->cqq / (s->qpt * s->qpt) + bend * bend;
     helix.z_variance = s->czz;
     helix.tgl_variance = s->ctt;
     helix.angle_variance = fit->angle_variance;

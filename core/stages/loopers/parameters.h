@@ -10,6 +10,7 @@ TPCD_PARAMETERS struct {
     float wall_min_turn_rad, wall_gas_cm_per_x0;
     float outer_reach, outer_depth, outer_loss_uncertainty;
     float centre_floor_cm2, curvature_floor, loss_uncertainty, centre_shift_per_loss;
+    float curvature_per_doubt, doubt_extra_length_cm;
     float window_centre_cm, window_centre_per_radius, window_curvature_fraction;
     float window_tgl_fraction, window_slack_bins, window_extra_tgl;
     uint32_t window_max_ends_per_cell;
@@ -43,6 +44,10 @@ TPCD_PARAMETERS struct {
     .curvature_floor = 0.012F,     /* added in quadrature to the curvature's error */
     .loss_uncertainty = 0.35F,     /* of the expected loss of momentum */
     .centre_shift_per_loss = 0.4F, /* in radii, per relative loss of momentum */
+
+    /* A leg's relative error of curvature from a distortion map. Both empirical. */
+    .curvature_per_doubt = 0.5F, /* times its fit's map_doubt_cm over its length along x */
+    .doubt_extra_length_cm = 5,  /* added to that length */
 
     /* Half widths of the search for the next leg. Empirical, but for the last. */
     .window_centre_cm = 3,
