@@ -103,10 +103,6 @@ static void warn_of_input(const tpcd_outcome *o, const tpcd_config *config)
         tpcd_log_warning("run %u frame %" PRIu64 " lacks %d of %d sectors: %s", header->run,
                          header->frame, o->lacking, tpcd_config_sectors(config),
                          causes[o->shortfall]);
-    if (header->stated_rows && header->stated_rows != (uint64_t)config->rows)
-        tpcd_log_warning("run %u frame %" PRIu64 ": the clusters are of a detector with %" PRIu64
-                         " rows, and this one has %d; check detector.preset",
-                         header->run, header->frame, header->stated_rows, config->rows);
 }
 
 typedef struct {

@@ -1,5 +1,6 @@
 #include "daemon/engine/workers.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "daemon/base/log.h"
@@ -38,6 +39,7 @@ struct tpcd_workers {
     uint64_t taken, delivered; /* a frame is delivered when `delivered` reaches its ticket */
     const char *abandoned;
     bool stopping, release_wanted;
+    bool other_detector; /* was stated by the latest frame's clusters */
     tpcd_totals totals;
     tpcd_recent recent;
     int count;
@@ -170,6 +172,22 @@ static void finish_frame(tpcd_workers *all, int stream, entry e, tpcd_job *job, 
         deliver(all, &e, &o, &all->totals.frames_running);
 }
 
+/* Only for the first of successive frames, since the difference may be meant. */
+static void warn_of_other_detector(tpcd_workers *all, const tpcd_assembly *frame,
+                                   const tpcd_config *config)
+{
+    const tpcd_header *header = tpcd_assembly_header(frame);
+    tpcd_error difference;
+    const bool other = !tpcd_assembly_suits(frame, config, &difference);
+    tpcd_monitor_enter(&all->monitor);
+    const bool is_news = other && !all->other_detector;
+    all->other_detector = other;
+    tpcd_monitor_leave(&all->monitor);
+    if (is_news)
+        tpcd_log_warning("from run %u frame %" PRIu64 " on: %s", header->run, header->frame,
+                         difference.text);
+}
+
 /* Entered and left inside the monitor. With a `refusal` the frames are dropped in delivery order.
  */
 static void run_frames(tpcd_workers *all, int stream, const entry *entries, int count,
@@ -191,6 +209,7 @@ static void run_frames(tpcd_workers *all, int stream, const entry *entries, int 
         tpcd_job job = job_for(all, &entries[i]);
         tpcd_frame *frame = &job.run.frame;
         tpcd_assembly *input = entries[i].frame;
+        warn_of_other_detector(all, input, job.config);
         const bool runs =
             refusal ? tpcd_fail(&job.run.error, "%s", refusal)
                     : tpcd_assembly_input(input, all->options.backend->pool, frame, &job.run.error);

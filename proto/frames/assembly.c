@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "proto/frames/conditions.h"
 #include "proto/wire/packed.h"
 
 enum { FIRST_CAPACITY = 4 }; /* messages */
@@ -193,8 +194,6 @@ static void adopt_optional_keys(tpcd_header *ours, const tpcd_header *theirs)
         ours->has_scale = true;
         ours->distortion_scale = theirs->distortion_scale;
     }
-    if (theirs->stated_rows)
-        ours->stated_rows = theirs->stated_rows;
 }
 
 /* An absent part of clusters may have held any sector's, so until all are there all are missing. */
@@ -269,6 +268,13 @@ void tpcd_assembly_set_shortfall(tpcd_assembly *assembly, tpcd_shortfall cause)
 tpcd_bytes *tpcd_assembly_message(const tpcd_assembly *assembly, size_t index)
 {
     return assembly->held[index].bytes;
+}
+
+bool tpcd_assembly_suits(const tpcd_assembly *assembly, const tpcd_config *config,
+                         tpcd_error *difference)
+{
+    return assembly->type == TPCD_MESSAGE_DIGITS ||
+           tpcd_conditions_suit(assembly->held[0].bytes, config, difference);
 }
 
 const tpcd_header *tpcd_assembly_header(const tpcd_assembly *assembly)

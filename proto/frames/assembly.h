@@ -4,6 +4,7 @@
 #define TPCD_PROTO_FRAMES_ASSEMBLY_H
 
 #include "core/base/pool.h"
+#include "core/model/config.h"
 #include "proto/frames/accounting.h"
 #include "proto/frames/frame_names.h"
 #include "proto/wire/message.h"
@@ -50,6 +51,9 @@ bool tpcd_assembly_is_packed(const tpcd_assembly *assembly);
 uint64_t tpcd_assembly_footprint(const tpcd_assembly *assembly);
 /* Borrowed, and valid only before tpcd_assembly_input, unless it is `packed`. */
 tpcd_bytes *tpcd_assembly_message(const tpcd_assembly *assembly, size_t index);
+/* Before tpcd_assembly_input: false for clusters that state another detector than this one. */
+bool tpcd_assembly_suits(const tpcd_assembly *assembly, const tpcd_config *config,
+                         tpcd_error *difference);
 
 /* Call once, after the last add. The frame points into the assembly, and releases each message as
  * soon as the pipeline has done with it. Packed clusters are unpacked here, on the `pool` if there

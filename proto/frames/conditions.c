@@ -226,6 +226,53 @@ tpcd_conditions tpcd_conditions_of(const tpcd_config *config, const tpcd_frame_c
     return c;
 }
 
+static bool differ(double a, double b, double share)
+{
+    return fabs(a - b) > share * fmax(fabs(a), fabs(b));
+}
+
+bool tpcd_conditions_suit(const tpcd_bytes *bytes, const tpcd_config *config,
+                          tpcd_error *difference)
+{
+    const double rounding = 1e-5, recalibration = 0.05;
+    tpcd_conditions c;
+    if (!tpcd_conditions_read(bytes, config, &c, difference))
+        return false;
+    if (c.rows != config->rows)
+        return tpcd_fail(difference,
+                         "the clusters are of a detector with %d rows, and this one has %d; check "
+                         "detector.preset",
+                         c.rows, config->rows);
+    const struct {
+        const char *key;
+        double theirs, ours, share;
+    } numbers[] = {{"detector.sides", c.sides, config->sides, 0},
+                   {"detector.sectors_per_side", c.sectors_per_side, config->sectors_per_side, 0},
+                   {"detector.first_sector_angle", c.first_sector_angle,
+                    180 * tpcd_sector_half_turns(config, 0), rounding},
+                   {"detector.drift_length", c.drift_length, config->drift_length, rounding},
+                   {"readout.bin", c.cm_per_bin / c.drift_velocity, config->bin_us, rounding},
+                   {"drift.velocity", c.drift_velocity, config->drift_velocity, recalibration},
+                   {"field.bz", c.bz, config->bz, recalibration}};
+    for (size_t i = 0; i < TPCD_LENGTH(numbers); i++)
+        if (differ(numbers[i].theirs, numbers[i].ours, numbers[i].share))
+            return tpcd_fail(difference, "the clusters were stored with %s = %g, and here it is %g",
+                             numbers[i].key, numbers[i].theirs, numbers[i].ours);
+    if (c.row_shape != config->row_shape)
+        return tpcd_fail(difference, "the clusters were stored with another detector.row_shape");
+    for (int i = 0; i < c.rows; i++) {
+        const tpcd_row *theirs = &c.row[i], *ours = &config->row[i];
+        if (theirs->pads != ours->pads || differ(theirs->x, ours->x, rounding) ||
+            differ(theirs->pad_width, ours->pad_width, rounding))
+            return tpcd_fail(difference,
+                             "the clusters were stored with %d pads of %g cm at x = %g cm in row "
+                             "%d, and here it has %d of %g cm at %g cm",
+                             theirs->pads, theirs->pad_width, theirs->x, i, ours->pads,
+                             ours->pad_width, ours->x);
+    }
+    return true;
+}
+
 double tpcd_conditions_scale_at(const tpcd_conditions *c, double time0)
 {
     const tpcd_scale_knots *k = &c->scale;

@@ -29,6 +29,11 @@ typedef struct {
 bool tpcd_conditions_read(const tpcd_bytes *bytes, const tpcd_config *fallback,
                           tpcd_conditions *conditions, tpcd_error *error);
 
+/* False, with the first difference in words, if the message states another geometry, or a field or
+ * a drift velocity that is further off than a new calibration would be. */
+bool tpcd_conditions_suit(const tpcd_bytes *bytes, const tpcd_config *config,
+                          tpcd_error *difference);
+
 /* What a result's message would say. */
 tpcd_conditions tpcd_conditions_of(const tpcd_config *config, const tpcd_frame_conditions *frame);
 /* The distortion map's scale for a track. */

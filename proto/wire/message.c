@@ -151,27 +151,8 @@ static bool get_table(const tpcd_fields *all, tpcd_columns table, tpcd_message *
     return valid;
 }
 
-/* `conditions` are not input, so nothing in them can be a cause for refusal. */
-static uint64_t stated_rows(const tpcd_fields *all)
-{
-    const tpcd_token *map = tpcd_fields_find(all, "conditions");
-    if (!map || map->kind != TPCD_TOKEN_MAP)
-        return 0;
-    tpcd_cursor cursor = {map->body, (size_t)(all->end - map->body), 0};
-    for (uint64_t i = 0; i < map->count; i++) {
-        tpcd_token key, value;
-        if (tpcd_cursor_value(&cursor, &key) != TPCD_READ_OK ||
-            tpcd_cursor_value(&cursor, &value) != TPCD_READ_OK)
-            break;
-        if (tpcd_token_is(&key, "rows") && value.kind == TPCD_TOKEN_UINT)
-            return value.count;
-    }
-    return 0;
-}
-
 static bool get_clusters(const tpcd_fields *all, tpcd_message *message)
 {
-    message->header.stated_rows = stated_rows(all);
     return tpcd_fields_within_limit(all, "count", TPCD_MAX_CLUSTERS) &&
            get_trigger_and_scale(all, &message->header) &&
            get_table(all, tpcd_schema.clusters, message);
@@ -179,7 +160,6 @@ static bool get_clusters(const tpcd_fields *all, tpcd_message *message)
 
 static bool get_packed(const tpcd_fields *all, tpcd_message *message)
 {
-    message->header.stated_rows = stated_rows(all);
     return tpcd_fields_within_limit(all, "count", TPCD_MAX_CLUSTERS) &&
            tpcd_check_packed_codec(all) && get_trigger_and_scale(all, &message->header) &&
            get_missing(all, &message->header) && tpcd_get_packed_keys(all, message);

@@ -33,7 +33,6 @@ typedef struct {
     float time0, distortion_scale;
     bool missing[TPCD_MAX_SECTORS];
     bool stitching, stitched; /* of a result: whether that was tried, and with all neighbours */
-    uint64_t stated_rows;     /* in the `conditions` of given clusters, or 0 */
 } tpcd_header;
 
 typedef enum {

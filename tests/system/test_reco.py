@@ -129,6 +129,28 @@ def test_clusters_of_another_detector_get_a_warning(tpcd, expected):
     assert "a detector with 152 rows, and this one has 159" in log
 
 
+@pytest.mark.parametrize("kind", ["clusters", "packed"])
+def test_any_other_geometry_field_or_drift_gets_one_warning(tpcd, kind):
+    def log(setting):
+        frames = [digits(0, number) for number in range(2)]
+        stored = tpcd.reco(frames, f"--set=output.messages={kind}", f"--set={setting}").stdout
+        return tpcd.reco([stored]).stderr
+
+    for setting in [
+        "detector.sides=1",
+        "detector.sectors_per_side=12",
+        "detector.first_sector_angle=0",
+        "detector.drift_length=240",
+        "readout.bin=0.1",
+        "drift.velocity=3",
+        "field.bz=5",
+    ]:
+        assert log(setting).count(f"stored with {setting.replace('=', ' = ')}, and here") == 1
+    assert "another detector.row_shape" in log("detector.row_shape=arc")
+    assert "stored with 60 pads of 0.416 cm" in log("detector.pads=60x152")
+    assert "stored with" not in log("drift.velocity=2.6")
+
+
 def test_clusters_pass_on_what_was_missing(reco, expected):
     clusters = {**unpack(expected)[0], "missing": [4]}
     assert unpack(reco([clusters])[0])[1]["missing"] == [4]

@@ -30,8 +30,8 @@ typedef struct {
     bool sectors_off[TPCD_MAX_SECTORS];
     uint64_t frames, bytes, incomplete, refused, damaged_blocks, lost_clusters;
     uint64_t counter[TPCD_COUNTER_COUNT];
-    uint64_t other_rows; /* of a detector that given clusters name, if it is not this one */
-    int rows;
+    const tpcd_config *config;
+    tpcd_error difference; /* from the detector that given clusters state, if there is one */
     bool keeps, failed;
     tpcd_error *error;
 } reading;
@@ -82,14 +82,12 @@ static bool visit(reading *r, tpcd_assembly *assembly)
     const tpcd_pass *pass = r->pass;
     tpcd_frame frame;
     tpcd_result result;
+    tpcd_assembly_suits(assembly, r->config, &r->difference);
     if (!tpcd_assembly_input(assembly, r->passes->pool, &frame, r->error))
         return false;
     r->incomplete += !tpcd_assembly_whole(assembly) || frame.damaged_blocks > 0;
     r->damaged_blocks += frame.damaged_blocks;
     r->lost_clusters += frame.lost_clusters;
-    const uint64_t rows = tpcd_assembly_header(assembly)->stated_rows;
-    if (rows && rows != (uint64_t)r->rows)
-        r->other_rows = rows;
     if (pass->input)
         pass->input(pass->context, &frame);
     if (!pass->result)
@@ -161,10 +159,8 @@ static void warn_of_losses(const reading *r, const tpcd_stream_totals *totals)
         tpcd_warn_of_damaged_blocks(r->damaged_blocks, r->lost_clusters);
         if (r->incomplete > 0)
             tpcd_log_warning("frames that lack sectors: %" PRIu64, r->incomplete);
-        if (r->other_rows)
-            tpcd_log_warning("the clusters are of a detector with %" PRIu64
-                             " rows, and this one has %d; check detector.preset",
-                             r->other_rows, r->rows);
+        if (r->difference.code != TPCD_ERROR_NONE)
+            tpcd_log_warning("%s", r->difference.text);
     }
     if (r->pass->result && !passes->losses_told) {
         tpcd_warn_of_unusable_input(r->counter);
@@ -187,7 +183,7 @@ static void feed(reading *r, tpcd_assembler *assembler)
 static bool read_input(tpcd_calibrator *calibrator, const tpcd_pass *pass, tpcd_error *error)
 {
     tpcd_passes *passes = calibrator->passes;
-    reading r = {passes, pass, .rows = calibrator->settings.config.rows,
+    reading r = {passes, pass, .config = &calibrator->settings.config,
                  .keeps = pass->result && !passes->kept_frames, .error = error};
     tpcd_stream_totals totals = {0};
     const tpcd_raw_options raw = {.orbits = passes->orbits, .totals = &totals};
