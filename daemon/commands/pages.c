@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     pages_flags flags;
     tpcd_settings settings;
+    bool sectors_off[TPCD_MAX_SECTORS]; /* may be absent, but are converted if they are there */
     tpcd_reader *reader;
     tpcd_sink sink;
     uint64_t frames;
@@ -50,9 +51,12 @@ static bool send_frame(converter *c, tpcd_assembly *assembly)
         return false;
     if (frame.clusters)
         return tpcd_fail(&c->error, "frame %" PRIu64 " has clusters, not digits", header->frame);
-    if (!tpcd_assembly_whole(assembly))
+    int lacking = 0;
+    for (int sector = 0; sector < TPCD_MAX_SECTORS; sector++)
+        lacking += header->missing[sector] && !c->sectors_off[sector];
+    if (lacking > 0)
         tpcd_log_warning("frame %" PRIu64 ": %d sectors are absent or partial, and are left out",
-                         header->frame, tpcd_header_missing_count(header));
+                         header->frame, lacking);
     c->frames++;
     return tpcd_send_as_pages(header, frame.pieces, frame.piece_count, &c->settings.config,
                               (int)c->flags.format, c->sink, &c->error);
@@ -75,6 +79,8 @@ static void on_refused(void *context, size_t messages, bool earlier, const char 
 
 static bool convert_digits(converter *c)
 {
+    if (!tpcd_settings_sectors_off(&c->settings, c->sectors_off, &c->error))
+        return false;
     const int least_open = tpcd_reader_mapped_size(c->reader) > 0 ? MAPPED_OPEN_FRAMES : 1;
     const tpcd_assembler_options options = {
         .sectors = tpcd_config_sectors(&c->settings.config),

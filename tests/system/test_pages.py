@@ -64,6 +64,16 @@ def test_wide_digits_give_the_same_pages(tpcd):
     assert "pad 259 lies outside" in done.stderr
 
 
+def test_a_sector_that_is_off_may_be_absent_and_is_kept_if_it_is_there(tpcd):
+    def convert(messages):
+        flags = ["--format", 2, "--set=readout.sectors_off=0"]
+        return tpcd("pages", "-", "-o", "-", *flags, input=pack(messages))
+
+    assert "warning" not in convert(empty_frame()[1:]).stderr
+    assert "frame 0: 1 sectors are absent" in convert(empty_frame()[2:]).stderr
+    assert unpack(convert(empty_frame()).stdout)[0]["sector"] == 0
+
+
 def test_the_strict_back_end_agrees(tpcd, tpcd_strict, coarse, expected, wired):
     messages = to_pages(tpcd, coarse, "--format", 4, *wired)
     output = tpcd_strict.reco(messages, "--backend", "cuda", *wired).stdout
