@@ -1,6 +1,10 @@
 #include "proto/frames/stitcher.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
+
+#include "core/stages/pages/layout.h"
 
 enum {
     FRAMES_BEYOND_A_GAP = 2, /* after which the missing one is given up */
@@ -9,17 +13,17 @@ enum {
 
 struct tpcd_held_frame {
     tpcd_held_frame *next;
-    uint32_t run, bins, margin_bins;
-    uint64_t number;
+    tpcd_header header;
+    uint32_t margin_bins;
     tpcd_held_clusters *clusters;
-    bool damaged, missing[TPCD_MAX_SECTORS];
+    bool damaged;
     void *owner;    /* NULL once released */
     bool cut_after; /* it was released without its successor, which so must not borrow from it */
 };
 
 static bool joins_next(const tpcd_held_frame *f)
 {
-    return f->next && f->next->number == f->number + 1 && !f->cut_after;
+    return f->next && f->next->header.frame == f->header.frame + 1 && !f->cut_after;
 }
 
 static tpcd_held_frame *first_waiting(const tpcd_stitcher *s)
@@ -41,11 +45,41 @@ static void drop_first(tpcd_stitcher *s)
 bool tpcd_stitcher_breaks(const tpcd_stitcher *stitcher, const tpcd_header *header)
 {
     for (const tpcd_held_frame *f = stitcher->first; f; f = f->next)
-        if (f->run != header->run || f->number == header->frame ||
-            (f->number > header->frame &&
-             (!f->owner || f->number - header->frame > MAX_FRAMES_BEHIND)))
+        if (f->header.run != header->run || f->header.frame == header->frame ||
+            (f->header.frame > header->frame &&
+             (!f->owner || f->header.frame - header->frame > MAX_FRAMES_BEHIND)))
             return true;
     return false;
+}
+
+/* An orbit is no whole number of bins, and a clock may be a little off, so each has some slack. */
+static bool touch(const tpcd_header *a, const tpcd_header *b, double bin_us, tpcd_error *gap)
+{
+    const double orbit_bins = (double)TPCD_ORBIT_CROSSINGS / TPCD_BIN_CROSSINGS, clock_error = 1e-3,
+                 ns_per_us = 1e3;
+    const bool by_orbit = a->has_first_orbit && b->has_first_orbit;
+    if (!by_orbit && !(a->has_start_ns && b->has_start_ns))
+        return true;
+    /* The LHC's counter wraps at 32 bits. */
+    const double apart = by_orbit
+                             ? (int32_t)(b->first_orbit - a->first_orbit) * orbit_bins
+                             : (double)(int64_t)(b->start_ns - a->start_ns) / (ns_per_us * bin_us);
+    const double slack = by_orbit ? floor(orbit_bins) : 1 + clock_error * a->bins;
+    return fabs(apart - a->bins) < slack ||
+           tpcd_fail(gap,
+                     "run %u frame %" PRIu64
+                     " has %u bins, but by `%s` the next starts %.0f bins after it",
+                     a->run, a->frame, a->bins, by_orbit ? "first_orbit" : "start_ns", apart);
+}
+
+bool tpcd_stitcher_touches(const tpcd_stitcher *stitcher, const tpcd_header *header, double bin_us,
+                           tpcd_error *gap)
+{
+    for (const tpcd_held_frame *f = stitcher->first; f; f = f->next)
+        if ((f->header.frame + 1 == header->frame && !touch(&f->header, header, bin_us, gap)) ||
+            (f->header.frame == header->frame + 1 && !touch(header, &f->header, bin_us, gap)))
+            return false;
+    return true;
 }
 
 void tpcd_stitcher_clear(tpcd_stitcher *stitcher)
@@ -63,17 +97,14 @@ bool tpcd_stitcher_add(tpcd_stitcher *stitcher, const tpcd_header *header, bool 
         tpcd_held_clusters_release(clusters);
         return TPCD_FAIL_NO_MEMORY(error, "stitching");
     }
-    while (*place && (*place)->number < header->frame)
+    while (*place && (*place)->header.frame < header->frame)
         place = &(*place)->next;
     *added = (tpcd_held_frame){.next = *place,
-                               .run = header->run,
-                               .bins = header->bins,
+                               .header = *header,
                                .margin_bins = margin_bins,
-                               .number = header->frame,
                                .clusters = clusters,
                                .damaged = damaged,
                                .owner = owner};
-    memcpy(added->missing, header->missing, sizeof added->missing);
     *place = added;
     return true;
 }
@@ -83,7 +114,7 @@ static tpcd_held_frame *reach(tpcd_held_frame *f, uint64_t *bins)
 {
     const uint32_t margin_bins = f->margin_bins;
     for (*bins = 0; *bins < margin_bins && joins_next(f); f = f->next)
-        *bins += f->next->bins;
+        *bins += f->next->header.bins;
     return f;
 }
 
@@ -109,8 +140,8 @@ static uint64_t drop_unneeded(tpcd_stitcher *s, const tpcd_held_frame *own)
         uint64_t bins = 0;
         const tpcd_held_frame *f = s->first;
         for (; f != own && joins_next(f); f = f->next)
-            bins += f->bins;
-        if (f == own && (own == s->first || bins - s->first->bins < own->margin_bins))
+            bins += f->header.bins;
+        if (f == own && (own == s->first || bins - s->first->header.bins < own->margin_bins))
             return bins;
     }
 }
@@ -119,7 +150,7 @@ static uint64_t drop_unneeded(tpcd_stitcher *s, const tpcd_held_frame *own)
 static bool lends_all(const tpcd_held_frame *neighbour, const tpcd_held_frame *own)
 {
     for (int sector = 0; sector < TPCD_MAX_SECTORS; sector++)
-        if (neighbour->missing[sector] && !own->missing[sector])
+        if (neighbour->header.missing[sector] && !own->header.missing[sector])
             return false;
     return !neighbour->damaged;
 }
@@ -138,11 +169,12 @@ tpcd_stitch *tpcd_stitcher_release(tpcd_stitcher *stitcher, tpcd_header *header,
         header->stitched &= f == own || lends_all(f, own);
 
     const tpcd_held_frame *f = stitcher->first;
-    tpcd_stitch *stitch = tpcd_stitch_create((size_t)(last->number - f->number) + 1, error);
+    tpcd_stitch *stitch =
+        tpcd_stitch_create((size_t)(last->header.frame - f->header.frame) + 1, error);
     if (!stitch)
         return NULL;
     stitch->margin_bins = own->margin_bins;
-    stitch->own = (size_t)(own->number - f->number);
+    stitch->own = (size_t)(own->header.frame - f->header.frame);
     for (size_t i = 0; i < stitch->count; i++, f = f->next)
         stitch->frames[i] = tpcd_held_clusters_share(f->clusters);
     return stitch;

@@ -18,6 +18,11 @@ typedef struct {
 bool tpcd_stitcher_breaks(const tpcd_stitcher *stitcher, const tpcd_header *header);
 void tpcd_stitcher_clear(tpcd_stitcher *stitcher);
 
+/* Of a frame that can follow: false if `first_orbit`, or else `start_ns`, shows a gap or an overlap
+ * between it and a neighbour in hand. They are joined all the same. */
+bool tpcd_stitcher_touches(const tpcd_stitcher *stitcher, const tpcd_header *header, double bin_us,
+                           tpcd_error *gap);
+
 /* Takes over the clusters, also if this fails. `damaged`: a sector that is switched on is missing.
  * The margin is that of the frame's own configuration. `owner` is the caller's. */
 bool tpcd_stitcher_add(tpcd_stitcher *stitcher, const tpcd_header *header, bool damaged,

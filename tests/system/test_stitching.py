@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from harness import receive, receive_bytes
-from messages import column, of_type, pack, split, unpack
+from messages import column, empty_frame, of_type, pack, split, unpack
 
 STITCH = "--set=frames.stitch=true"
 BINS, FRAMES, BORROWED = 200, 8, 16
@@ -210,3 +210,26 @@ def test_frames_before_a_reload_borrow_by_the_old_drift(start_node, frames, stit
     node.wait_for(reloads=1)
     node.send(in_order(frames, range(FRAMES)))
     assert receive_bytes(subscriber, 8) == split(stitched)[:8]
+
+
+@pytest.mark.parametrize(
+    ("key", "bins", "first", "right", "wrong"),
+    [
+        ("first_orbit", 1337, 2**32 - 3, 3, 4),
+        ("first_orbit", 892, 0, 3, 1),
+        ("start_ns", 1000, 1_800_000_000 * 10**9, 199_600, 201_000),
+    ],
+)
+def test_frames_that_do_not_touch_get_one_warning(tpcd, key, bins, first, right, wrong):
+    def log(step, numbers):
+        starts = {
+            n: (first + n * step) % 2 ** (32 if key == "first_orbit" else 64) for n in numbers
+        }
+        given = [m for n in numbers for m in empty_frame(n, bins=bins, **{key: starts[n]})]
+        done = tpcd.reco(given, STITCH)
+        assert [number for number, _ in marks(done.stdout)] == sorted(numbers)
+        return done.stderr
+
+    assert "warning" not in log(right, [0, 1, 2, 4])
+    for numbers in [0, 1, 2], [1, 0]:
+        assert log(wrong, numbers).count(f"has {bins} bins, but by `{key}` the next starts") == 1
