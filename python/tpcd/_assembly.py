@@ -58,6 +58,7 @@ class _Part:
     """One message, checked and with its columns in view."""
 
     def __init__(self, message: Message) -> None:
+        self.message = message
         self.type: str = message["type"]
         if (version := message.get("version")) != VERSION:
             raise FormatError(f"`version` is {version!r:.60}, and this package reads {VERSION}")
@@ -172,6 +173,7 @@ class _OpenFrame:
         frame = Frame(run=self.run, number=self.number, missing=missing, **arguments)
         kinds = (*TABLES, "packed")
         frame.lost = [kind for kind in kinds if (kind, 0) in self.sources and not self.whole(kind)]
+        frame._remains = {k: [p.message for p in self.sources[k, 0].values()] for k in frame.lost}
         frame._names_its_messages = any(p.listed for s in self.sources.values() for p in s.values())
         return frame
 

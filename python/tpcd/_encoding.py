@@ -41,7 +41,8 @@ def _header(frame: Frame, kind: str, part: int = 0, parts: int = 1) -> Message:
         optional["distortion_scale"] = frame.distortion_scale
     if kind in OUTPUTS:
         if frame._names_its_messages:
-            optional["messages"] = [name for name in OUTPUTS if name in frame._content]
+            given = (*frame._content, *frame.lost)
+            optional["messages"] = [name for name in OUTPUTS if name in given]
         optional["missing"] = frame.missing
         optional["stitched"] = frame.stitched
         optional["conditions"] = frame.conditions and frame.conditions._packed()
@@ -106,6 +107,12 @@ def packed_messages(frame: Frame) -> Iterator[Message]:
         yield part.message | _header(frame, "packed", number, len(parts))
 
 
+def _remaining_messages(frame: Frame, kind: str) -> Iterator[Message]:
+    """The parts that came of a lost type, by which every reader sees the loss."""
+    for message in frame._remains.get(kind, []) if kind in frame.lost else []:
+        yield message | _header(frame, kind, message.get("part", 0), message["parts"])
+
+
 def all_messages(frame: Frame) -> Iterator[Message]:
     for name in TABLES["tracks"]:
         if name in frame and "tracks" not in frame:
@@ -113,9 +120,14 @@ def all_messages(frame: Frame) -> Iterator[Message]:
     if "digits" in frame:
         yield from digit_messages(frame, labels=True)
     for kind, tables in TABLES.items():
-        if kind == "tracks" and "packed" in frame:
-            yield from packed_messages(frame)
+        if kind == "tracks":
+            yield from (
+                packed_messages(frame)
+                if "packed" in frame
+                else _remaining_messages(frame, "packed")
+            )
         if next(iter(tables)) in frame._content:
             yield from table_messages(frame, kind)
+        yield from _remaining_messages(frame, kind)
     if frame.dropped is not None:
         yield _header(frame, "dropped") | {"reason": frame.dropped}

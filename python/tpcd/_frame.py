@@ -26,6 +26,7 @@ from ._tables import (
     V0s,
 )
 from ._tracks import NO_LISTS, NO_TRACK, Tracks
+from ._wire import Message
 
 Content = TypeVar("Content")
 MAX_U32, MAX_U64 = 2**32 - 1, 2**64 - 1
@@ -85,6 +86,7 @@ class Frame:
         self.stitched = None if stitched is None else bool(stitched)
         self.dropped = dropped  # why a node gave it no result
         self.lost: list[str] = []  # types of message of which only some parts came
+        self._remains: dict[str, list[Message]] = {}  # those parts
         tables: dict[str, Table | None] = {
             "clusters": clusters,
             "tracks": tracks,

@@ -57,6 +57,22 @@ def test_a_lost_part_costs_its_table_and_is_marked(parts_file, results, tmp_path
     assert [frame.incomplete for frame in others] == [False, False]
 
 
+@pytest.mark.parametrize("kind", ["clusters", "packed", "tracks"])
+def test_a_written_frame_keeps_the_mark_of_a_lost_part(kind, digits_file, tmp_path):
+    path, again = tmp_path / "parts.tpc", tmp_path / "again.tpc"
+    keys = ["--set=node.part_bytes=16384", "--set=output.messages=clusters,packed,tracks"]
+    program("reco", digits_file, "-o", path, "--backend", "cpu", *keys)
+    messages = unpacked(path)
+    messages.remove(next(m for m in messages if m["type"] == kind))
+    tpcd.write(again, tpcd.read(packed(tmp_path / "lost.tpc", messages)))
+    assert [frame.lost for frame in tpcd.read(again)] == [[kind], [], []]
+    kept = [
+        [m for m in ms if (m["type"], m["frame"]) == (kind, 0)]
+        for ms in (messages, unpacked(again))
+    ]
+    assert kept[0] == kept[1]
+
+
 def test_streams_read_as_files_do(results_file, results):
     with lzma.open(io.BytesIO(lzma.compress(results_file.read_bytes(), preset=0))) as stream:
         for ours, theirs in zip(tpcd.read(stream), results, strict=True):
