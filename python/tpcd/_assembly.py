@@ -27,7 +27,7 @@ from ._packed import Packed
 from ._table import Table
 from ._tables import SIDE_TABLES, Clusters, TrueCollisions, TrueParticles
 from ._tracks import Tracks
-from ._wire import VERSION, Message
+from ._wire import VERSION, Message, detached
 
 MAX_PARTS = NUMBERS["MAX_PARTS"]
 # For each type of message, the frame's tables that it carries. The first is always there.
@@ -173,7 +173,8 @@ class _OpenFrame:
         frame = Frame(run=self.run, number=self.number, missing=missing, **arguments)
         kinds = (*TABLES, "packed")
         frame.lost = [kind for kind in kinds if (kind, 0) in self.sources and not self.whole(kind)]
-        frame._remains = {k: [p.message for p in self.sources[k, 0].values()] for k in frame.lost}
+        for kind in frame.lost:
+            frame._remains[kind] = [detached(p.message) for p in self.sources[kind, 0].values()]
         frame._names_its_messages = any(p.listed for s in self.sources.values() for p in s.values())
         return frame
 

@@ -25,6 +25,9 @@ class _Part:
         with self._opened():
             pass
 
+    def __reduce__(self) -> tuple[type[Self], tuple[Message]]:
+        return type(self), (_wire.detached(self.message),)
+
     @contextmanager
     def _opened(self) -> Iterator[int]:
         """Notes the damage afterwards, since unpacking may find more than the checksums."""

@@ -113,3 +113,8 @@ def split_stream(stream: IO[bytes]) -> Iterator[tuple[int, Message]]:
 def encode(message: Message) -> bytes:
     packed: bytes = msgpack.packb(message, use_single_float=True)
     return packed
+
+
+def detached(message: Message) -> Message:
+    """With copies in place of the views, which cannot be pickled."""
+    return {k: bytes(v) if isinstance(v, memoryview) else v for k, v in message.items()}

@@ -4,6 +4,7 @@ import io
 import lzma
 import mmap
 import os
+import pickle
 import resource
 
 import msgpack
@@ -71,6 +72,16 @@ def test_a_written_frame_keeps_the_mark_of_a_lost_part(kind, digits_file, tmp_pa
         for ms in (messages, unpacked(again))
     ]
     assert kept[0] == kept[1]
+
+
+def test_packed_frames_and_those_that_lack_a_part_can_be_pickled(digits_file, tmp_path):
+    path = tmp_path / "parts.tpc"
+    keys = ["--set=node.part_bytes=16384", "--set=output.messages=packed"]
+    program("reco", digits_file, "-o", path, "--backend", "cpu", *keys)
+    frames = list(tpcd.read(packed(tmp_path / "lost.tpc", unpacked(path)[1:])))
+    copies = pickle.loads(pickle.dumps(frames))
+    assert copies[0].lost == ["packed"]
+    assert_equal_tables(copies[1].clusters, frames[1].clusters)
 
 
 def test_streams_read_as_files_do(results_file, results):
