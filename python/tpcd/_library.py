@@ -72,6 +72,18 @@ def _warn_of_losses(result: Frame, counters: dict[str, int]) -> None:
         warnings.warn(f"{where}: input was dropped: {', '.join(losses)}", stacklevel=4)
 
 
+def _stated_by_clusters(frame: Frame) -> Conditions | None:
+    return None if "digits" in frame else frame.conditions
+
+
+def _warn_of_other_detector(result: Frame, stated: Conditions | None) -> None:
+    if stated and result.conditions and (keys := stated._differences(result.conditions)):
+        warnings.warn(
+            f"the clusters were stored with other conditions than these: {', '.join(keys)}",
+            stacklevel=4,
+        )
+
+
 class Reconstructor:
     """One configuration and its threads, kept from frame to frame.
 
@@ -201,10 +213,12 @@ class Reconstructor:
             result, counters = self._result(legs is not None), self._counters()
         result.start_ns = frame.start_ns
         _warn_of_losses(result, counters)
+        _warn_of_other_detector(result, _stated_by_clusters(frame))
         return result, counters
 
     def _stitch(self, frames: Iterable[Frame]) -> Iterator[Frame]:
-        starts_ns: dict[tuple[int, int], list[int | None]] = {}  # a frame may be repeated
+        # What the library does not pass on, in a list since a frame may be repeated.
+        noted: dict[tuple[int, int], list[tuple[int | None, Conditions | None]]] = {}
         for frame in itertools.chain(frames, [None]):
             with self._turn():
                 if frame is None:
@@ -212,16 +226,18 @@ class Reconstructor:
                 else:
                     with self._begun(frame, as_clusters=False):
                         self._call("push")
-                    starts_ns.setdefault((frame.run, frame.number), []).append(frame.start_ns)
+                    note = (frame.start_ns, _stated_by_clusters(frame))
+                    noted.setdefault((frame.run, frame.number), []).append(note)
             while self._library.tpcd_reco_due(self._handle):
                 with self._turn():
                     self._call("pull", None, None)
                     result, counters = self._result(False), self._counters()
                 key = (result.run, result.number)
-                result.start_ns, *later = starts_ns.pop(key)
+                (result.start_ns, stated), *later = noted.pop(key)
                 if later:
-                    starts_ns[key] = later
+                    noted[key] = later
                 _warn_of_losses(result, counters)
+                _warn_of_other_detector(result, stated)
                 yield result
 
     @contextmanager

@@ -86,6 +86,17 @@ def test_refit_fits_the_lists_that_it_is_given(results):
         assert_equal_tables(again.tracks, tracks)
 
 
+@pytest.mark.filterwarnings("error")
+def test_clusters_of_another_detector_get_a_warning(results):
+    tpcd.reconstruct(results[0], settings={"drift.velocity": 2.6})
+    with pytest.warns(UserWarning, match="other conditions than these: drift_length, bz"):
+        tpcd.reconstruct(results[0], settings={"field.bz": 5, "detector.drift_length": 251})
+    one_sided = tpcd.Reconstructor(settings={"detector.sides": 1}).conditions
+    stored = tpcd.Frame(bins=9, clusters=results[0].clusters, conditions=one_sided)
+    with pytest.warns(UserWarning, match="other conditions than these: sides"):
+        list(tpcd.stitch(stored))
+
+
 def test_losses_and_mistakes_are_told():
     digits = tpcd.Digits(sector=0, row=[1, 200], pad=1, time=1, charge=9, bins=9, sectors=34)
     with pytest.warns(UserWarning, match="digits_out_of_range 1"):
