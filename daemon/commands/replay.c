@@ -13,6 +13,7 @@ typedef struct {
     tpcd_paths paths;
     tpcd_reader *reader;
     bool damaged;
+    bool has_input, awaits_results;
     tpcd_sink sink;
     tpcd_pace pace;
     uint64_t shift;           /* added to the frame numbers of this pass */
@@ -27,6 +28,14 @@ static bool is_recent(const replay *r, tpcd_frame_id id)
         if (tpcd_frame_id_compare(r->recent[i], id) == 0)
             return true;
     return false;
+}
+
+static bool is_input(const tpcd_bytes *bytes)
+{
+    tpcd_token type;
+    return tpcd_message_lookup(bytes->data, bytes->size, "type", &type) &&
+           (tpcd_token_is(&type, "digits") ||
+            (tpcd_output_named(&type) & (TPCD_OUTPUT_CLUSTERS | TPCD_OUTPUT_PACKED)));
 }
 
 static int append_to_number(void *context, const char *data, size_t size)
@@ -65,6 +74,7 @@ static bool send_message(replay *r, const tpcd_bytes *bytes, bool *stop, tpcd_er
         message = (tpcd_outgoing){NULL, spans, 3, start + spans[1].size + spans[2].size};
     }
     r->messages++;
+    r->has_input = r->has_input || is_input(bytes);
     return r->sink.take(r->sink.context, &message, error);
 }
 
@@ -85,6 +95,13 @@ static bool send_passes(replay *r, uint64_t passes, tpcd_error *error)
     for (uint64_t pass = 1; send_pass(r, error); pass++) {
         if (r->frames == 0 && !r->damaged && !tpcd_interrupted())
             return tpcd_fail(error, "%s holds no frame", tpcd_inputs_name(r->paths).text);
+        if (pass == 1 && !r->has_input && !r->damaged && !tpcd_interrupted()) {
+            tpcd_fail(error, "%s holds no digits and no clusters, so a node makes nothing of it",
+                      tpcd_inputs_name(r->paths).text);
+            if (r->awaits_results)
+                return false;
+            tpcd_log_warning("%s", error->text);
+        }
         if (pass == passes || r->damaged || tpcd_interrupted())
             return true;
         r->shift += r->greatest - r->least + 1;
@@ -123,6 +140,7 @@ static int run(int argc, char **argv)
     tpcd_sender sender;
     replay r = {.paths = paths,
                 .reader = reader,
+                .awaits_results = to.archiver_url != NULL,
                 .sink = tpcd_sender_sink(&sender),
                 .pace = to.pace,
                 .least = UINT64_MAX};

@@ -233,3 +233,14 @@ def test_tail_passes_on_once_what_two_nodes_publish(tpcd, sockets, spawn, tmp_pa
     publish(nodes[1][0], same + other)
     assert "2 messages came from two nodes" in ends_with(0, tail)
     assert [m["bins"] for m in unpack(path.read_bytes())] == [100] * 4 + [200] * 2
+
+
+def test_a_file_that_gives_no_result_is_not_reported_as_archived(
+    tpcd, start_node, start_archiver, start_sender
+):
+    node = start_node(lossless=True)
+    tail = start_archiver([node.output])
+    tracks = of_type(unpack(tpcd.reco(empty_frame()).stdout), "tracks")
+    cause = "holds no digits and no clusters"
+    assert cause in ends_with(1, start_sender(tracks, [node.input], tail.receipts))
+    assert cause in tpcd("replay", "-", "--to", node.input, input=pack(tracks)).stderr
