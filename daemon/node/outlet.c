@@ -159,6 +159,13 @@ static void end_loan(void *data, void *hint)
     free(lent);
 }
 
+static bool archiver_is_away(tpcd_outlet *outlet)
+{
+    tpcd_socket_events(outlet->socket);
+    count_subscriptions(outlet);
+    return outlet->counts.subscriptions_to_last == 0;
+}
+
 static bool publish(tpcd_outlet *outlet, publication sending)
 {
     loan *lent = malloc(sizeof *lent);
@@ -171,10 +178,13 @@ static bool publish(tpcd_outlet *outlet, publication sending)
     lent->account = &outlet->bytes_in_zmq;
     lent->body = tpcd_shared_hold(sending.body);
     outlet->bytes_in_zmq += sending.body->size;
-    const bool sent =
-        send_topic(outlet, sending.topic) && tpcd_socket_send(outlet->socket, &part, 0);
+    const bool begun = send_topic(outlet, sending.topic);
+    /* Asked between the two parts: the topic has fixed who gets the message, and nobody can yet
+     * have left because it has had it. */
+    const bool missed = begun && outlet->lossless && archiver_is_away(outlet);
+    const bool sent = begun && tpcd_socket_send(outlet->socket, &part, 0);
     zmq_msg_close(&part);
-    return sent;
+    return sent && !missed;
 }
 
 static bool publish_status(void *context, const tpcd_outgoing *message, tpcd_error *error)
@@ -206,13 +216,6 @@ static void note_published(tpcd_outlet *outlet, tpcd_frame_id id)
     outlet->counts.frames++;
 }
 
-static bool archiver_is_away(tpcd_outlet *outlet)
-{
-    tpcd_socket_events(outlet->socket);
-    count_subscriptions(outlet);
-    return outlet->counts.subscriptions_to_last == 0;
-}
-
 /* False if there is none, or if the rest of it has to wait. */
 static bool publish_first(tpcd_outlet *outlet)
 {
@@ -222,18 +225,14 @@ static bool publish_first(tpcd_outlet *outlet)
     if (!pending)
         return false;
     for (; pending->sent < pending->count; pending->sent++) {
-        if (outlet->lossless && archiver_is_away(outlet)) {
-            pending->sent = 0; /* the next one gets the frame from its start */
+        if ((outlet->lossless && archiver_is_away(outlet)) ||
+            !publish(outlet, pending->message[pending->sent])) {
+            if (outlet->lossless && outlet->counts.subscriptions_to_last == 0)
+                pending->sent = 0; /* the next archiver gets the frame from its start */
             return false;
         }
-        if (!publish(outlet, pending->message[pending->sent]))
-            return false;
         outlet->counts.messages++;
         outlet->counts.bytes += pending->message[pending->sent].body->size;
-    }
-    if (outlet->lossless && archiver_is_away(outlet)) { /* it may have left just before the last */
-        pending->sent = 0;
-        return false;
     }
     outlet->last_frame_bytes = pending->bytes;
     note_published(outlet, pending->id);

@@ -266,3 +266,21 @@ def test_archivers_can_take_turns_in_full_flow(tpcd, start_node, spawn, tmp_path
     replay.kill()
     node.exit_status = -signal.SIGKILL
     node.stop(signal.SIGKILL)
+
+
+def test_an_archiver_that_leaves_with_its_frame_has_had_it(start_node):
+    """On one CPU, it often leaves before the node has returned from sending."""
+    cpus = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cpus)})
+    try:
+        node = start_node(
+            "--set=detector.sides=1", "--set=detector.sectors_per_side=1", lossless=True
+        )
+        for number in range(60):
+            archiver = node.subscribe("tracks")
+            node.send([digits(0, number)])
+            assert receive(archiver, 1)[0]["frame"] == number
+            archiver.close()
+            wait_for(lambda: node.stats()["subscriptions"] == 0)
+    finally:
+        os.sched_setaffinity(0, cpus)
