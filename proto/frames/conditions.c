@@ -235,7 +235,7 @@ bool tpcd_conditions_suit(const tpcd_bytes *bytes, const tpcd_config *config,
                           tpcd_error *difference)
 {
     const double rounding = 1e-5, recalibration = 0.05;
-    tpcd_conditions c;
+    tpcd_conditions c = {0};
     if (!tpcd_conditions_read(bytes, config, &c, difference))
         return false;
     if (c.rows != config->rows)
