@@ -59,7 +59,8 @@ def test_a_sparks_memory_goes_back(tpcd, tpcd_strict, start_node, monkeypatch, a
     for _ in range(3):
         run()
     assert node.stats()["memory_releases"] == 1
-    if "TPCD_SANITIZE:BOOL=ON" not in tpcd.path.with_name("CMakeCache.txt").read_text():
+    options = tpcd.path.with_name("CMakeCache.txt").read_text()
+    if not re.search("TPCD_SANITIZE:BOOL=ON|-fsanitize=thread", options):  # they hold memory back
         assert after_spark > usual + 30 * MIB
         # If the maps happen to sample the spark, they keep up to a third as much.
         assert resident() < usual + (after_spark - usual) / 2
