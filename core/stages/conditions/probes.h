@@ -15,9 +15,9 @@ typedef struct {
     uint32_t long_tracks;     /* long and stiff, wherever they point */
     uint32_t quadrants;       /* a bit for each that a probe points into */
     tpcd_histogram dca, pull; /* their magnitudes */
-    tpcd_histogram side[TPCD_TIME_RANGES]
-                       [TPCD_SIDES]; /* the trigger's or exit time minus the t0 estimate */
-    tpcd_histogram ionisation;       /* ln of dE/dx over a pion's, near the minimum */
+    /* The trigger's or exit time minus the t0 estimate. */
+    tpcd_histogram side[TPCD_TIME_RANGES][TPCD_SIDES];
+    tpcd_histogram ionisation; /* ln of dE/dx over a pion's, near the minimum */
 } tpcd_survey;
 
 typedef struct {

@@ -29,7 +29,7 @@ typedef struct {
     vf pad_steps;       /* of the window's centre, without wrapping */
     vf vy, vz;          /* what the track's angles add to a hit's variances */
     vf cm_per_pad_step; /* with the side's sign */
-    vf row_x;
+    vf row_x;           /* without the distortion */
     vm over_pads;
 } tpcd_search;
 
