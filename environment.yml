@@ -11,11 +11,11 @@ dependencies:
   - pkg-config
   - json-c
   - liblapacke=*=*netlib # the build that has the headers
-  - libmd
   - libmicrohttpd
   - libuv
   - msgpack-c
   - ncurses
+  - nettle
   - xxhash
   - zeromq
   # for the tests

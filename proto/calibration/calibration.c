@@ -1,14 +1,12 @@
 #include "proto/calibration/calibration.h"
 
-#include <sha2.h>
 #include <stdlib.h>
 
 #include "proto/calibration/calibration_parts.h"
+#include "proto/config/sha256.h"
 #include "proto/config/typed_text.h"
 
 enum { LARGEST_FILE_MIB = 512 };
-
-static_assert(SHA256_DIGEST_STRING_LENGTH == TPCD_CHECKSUM_CHARS + 1, "a checksum is a SHA-256");
 
 static const void *read_part(tpcd_calibration *to, const tpcd_config *config,
                              tpcd_calibration_part part, tpcd_file_image file, tpcd_error *error)
@@ -39,7 +37,10 @@ bool tpcd_calibration_add(tpcd_config *config, tpcd_calibration_part part, tpcd_
         return tpcd_fail(error, "out of memory");
     if (!read_part(calibration, config, part, file, error))
         return false;
-    SHA256Data((const uint8_t *)file.bytes, file.size, calibration->checksum[part]);
+    struct sha256_ctx sum;
+    sha256_init(&sum);
+    sha256_update(&sum, file.size, (const uint8_t *)file.bytes);
+    tpcd_finish_checksum(&sum, calibration->checksum[part]);
     return true;
 }
 

@@ -2,28 +2,27 @@
  * exactly. No struct's layout and no text of libc's goes in, so it is the same on every machine. */
 #include "proto/config/checksum.h"
 
-#include <sha2.h>
-
 #include "core/model/calibration.h"
 #include "core/stages/pages/layout.h"
+#include "proto/config/sha256.h"
 
-static void add_text(SHA2_CTX *sum, const char *text)
+static void add_text(struct sha256_ctx *sum, const char *text)
 {
-    SHA256Update(sum, (const uint8_t *)text, strlen(text) + 1);
+    sha256_update(sum, strlen(text) + 1, (const uint8_t *)text);
 }
 
-static void add_number(SHA2_CTX *sum, const char *key, double value)
+static void add_number(struct sha256_ctx *sum, const char *key, double value)
 {
     static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values go in as they lie in memory");
     value += 0.0; /* −0 is 0 */
     add_text(sum, key);
-    SHA256Update(sum, (const uint8_t *)&value, sizeof value);
+    sha256_update(sum, sizeof value, (const uint8_t *)&value);
 }
 
 void tpcd_config_set_checksum(tpcd_config *config, const bool *sectors_off, bool stitch)
 {
-    SHA2_CTX sum;
-    SHA256Init(&sum);
+    struct sha256_ctx sum;
+    sha256_init(&sum);
 #define ADD_KEY(type, field, key, ...) add_number(&sum, key, config->field);
     TPCD_CONFIG_KEYS(ADD_KEY)
     for (const tpcd_row *row = config->row; row < config->row + config->rows; row++) {
@@ -40,6 +39,6 @@ void tpcd_config_set_checksum(tpcd_config *config, const bool *sectors_off, bool
     for (int part = 0; part < TPCD_CALIBRATION_PARTS; part++)
         add_text(&sum, config->calibration ? config->calibration->checksum[part] : "");
     if (config->wiring)
-        SHA256Update(&sum, (const uint8_t *)config->wiring->place, sizeof config->wiring->place);
-    SHA256End(&sum, config->checksum);
+        sha256_update(&sum, sizeof config->wiring->place, (const uint8_t *)config->wiring->place);
+    tpcd_finish_checksum(&sum, config->checksum);
 }
