@@ -4,6 +4,7 @@
 
 #include "core/model/given_clusters.h"
 #include "lib/instance.h"
+#include "proto/frames/conditions.h"
 
 static_assert(sizeof(tpcd_reco_digit) == sizeof(tpcd_digit), "the public digit is the core's");
 
@@ -14,13 +15,19 @@ void tpcd_reco_end_frame(tpcd_reco *reco)
     reco->begun = false;
 }
 
+static void begin(tpcd_reco *reco, uint32_t run, uint64_t frame, uint32_t bins)
+{
+    reco->next = (tpcd_header){.run = run, .frame = frame, .bins = bins};
+    reco->frame_warnings.count = 0;
+    reco->begun = true;
+}
+
 bool tpcd_reco_begin(tpcd_reco *reco, uint32_t run, uint64_t frame, uint32_t bins)
 {
     if (bins < 1 || bins > TPCD_MAX_BINS)
         return tpcd_fail(&reco->error, "bins is %u, outside 1 to %d", bins, TPCD_MAX_BINS);
     tpcd_reco_end_frame(reco);
-    reco->next = (tpcd_header){.run = run, .frame = frame, .bins = bins};
-    reco->begun = true;
+    begin(reco, run, frame, bins);
     return true;
 }
 
@@ -198,8 +205,16 @@ bool tpcd_reco_add_message(tpcd_reco *reco, const void *message, size_t bytes)
     if (!add(reco, &decoded))
         return false;
     if (!reco->begun)
-        reco->next =
-            (tpcd_header){.run = header->run, .frame = header->frame, .bins = header->bins};
-    reco->begun = true;
+        begin(reco, header->run, header->frame, header->bins);
+    tpcd_error difference;
+    if (decoded.type != TPCD_MESSAGE_DIGITS && tpcd_assembly_messages(reco->assembly) == 1 &&
+        !tpcd_conditions_suit(&(tpcd_bytes){.data = message, .size = bytes}, &reco->settings.config,
+                              &difference))
+        tpcd_warn(&reco->frame_warnings, "%s", difference.text);
     return true;
+}
+
+const char *tpcd_reco_frame_warning(const tpcd_reco *reco, size_t index)
+{
+    return tpcd_warning_at(&reco->frame_warnings, index);
 }

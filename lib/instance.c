@@ -129,8 +129,7 @@ const char *tpcd_reco_error(const tpcd_reco *reco)
 
 const char *tpcd_reco_warning(const tpcd_reco *reco, size_t index)
 {
-    const tpcd_warnings *warnings = &reco->settings.warnings;
-    return index < warnings->count ? warnings->text[index] : NULL;
+    return tpcd_warning_at(&reco->settings.warnings, index);
 }
 
 const char *tpcd_reco_file(tpcd_reco *reco, size_t index)

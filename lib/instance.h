@@ -20,8 +20,9 @@ struct tpcd_reco {
     tpcd_named_file file; /* the last that the caller asked for */
 
     bool begun;
-    tpcd_header next;        /* what the caller has stated of the frame that has begun */
-    tpcd_assembly *assembly; /* its input, or NULL while there is none */
+    tpcd_header next;             /* what the caller has stated of the frame that has begun */
+    tpcd_assembly *assembly;      /* its input, or NULL while there is none */
+    tpcd_warnings frame_warnings; /* they outlast the frame, until the next begins */
 
     tpcd_stitcher stitcher;                  /* the pushed frames that wait for neighbours, */
     tpcd_pushed_frame *first_due, *last_due; /* and those that wait to be pulled */

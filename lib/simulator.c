@@ -138,8 +138,7 @@ const char *tpcd_simulator_error(const tpcd_simulator *simulator)
 
 const char *tpcd_simulator_warning(const tpcd_simulator *simulator, size_t index)
 {
-    const tpcd_warnings *warnings = &simulator->settings.warnings;
-    return index < warnings->count ? warnings->text[index] : NULL;
+    return tpcd_warning_at(&simulator->settings.warnings, index);
 }
 
 bool tpcd_simulator_wants_event(const tpcd_simulator *simulator)

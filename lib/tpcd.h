@@ -95,6 +95,10 @@ TPCD_API bool tpcd_reco_add_clusters(tpcd_reco *reco, size_t count, const char *
 /* A `digits`, `clusters` or `packed` message. It starts a frame if none has begun. */
 TPCD_API bool tpcd_reco_add_message(tpcd_reco *reco, const void *message, size_t bytes);
 
+/* What the frame that was begun last has that is valid, but most likely not meant, such as clusters
+ * that state another detector. Ask after its run, refit or push. NULL after the last. */
+TPCD_API const char *tpcd_reco_frame_warning(const tpcd_reco *reco, size_t index);
+
 /* Reconstructs the frame, and ends it. The result replaces the last one; a failure leaves none. */
 TPCD_API bool tpcd_reco_run(tpcd_reco *reco);
 

@@ -1,4 +1,5 @@
-/* What is valid in a configuration, but most likely not meant. The caller owns the struct. */
+/* What is valid in a configuration or a frame, but most likely not meant. The caller owns the
+ * struct. */
 #ifndef TPCD_PROTO_CONFIG_WARNINGS_H
 #define TPCD_PROTO_CONFIG_WARNINGS_H
 
@@ -13,5 +14,11 @@ typedef struct {
 
 void tpcd_warn(tpcd_warnings *warnings, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* NULL after the last. */
+static inline const char *tpcd_warning_at(const tpcd_warnings *warnings, size_t index)
+{
+    return index < warnings->count ? warnings->text[index] : NULL;
+}
 
 #endif

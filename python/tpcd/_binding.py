@@ -30,6 +30,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "destroy": (None, _pointer),
     "error": (_text, _pointer),
     "warning": (_text, _pointer, _size),
+    "frame_warning": (_text, _pointer, _size),
     "file": (_text, _pointer, _size),
     "begin": (c.c_bool, _pointer, _u32, c.c_uint64, _u32),
     "add_digits": (c.c_bool, _pointer, _u32, _u32, _u32, _pointer, _size),

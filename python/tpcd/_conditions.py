@@ -14,25 +14,6 @@ MAX_SECTORS, MAX_ROWS = NUMBERS["MAX_SECTORS"], NUMBERS["MAX_ROWS"]
 ROW_COLUMNS = dict.fromkeys(["row_x", "row_pitch", "pad_width", "pad_length"], "<f4") | {
     "pads": "<u2"
 }
-# Relative, as in tpcd_conditions_suit of proto/frames/conditions.c.
-TOLERANCES = dict.fromkeys(
-    [
-        "sides",
-        "sectors_per_side",
-        "first_sector_angle",
-        "drift_length",
-        "bin",
-        "row_x",
-        "pad_width",
-        "pads",
-    ],
-    1e-5,
-) | {"drift_velocity": 0.05, "bz": 0.05}
-
-
-def _differ(first: ArrayLike, second: ArrayLike, share: float) -> bool:
-    a, b = np.asarray(first, float), np.asarray(second, float)
-    return bool((abs(a - b) > share * np.maximum(abs(a), abs(b))).any())
 
 
 class Conditions(Mapping[str, Any]):
@@ -110,15 +91,6 @@ class Conditions(Mapping[str, Any]):
 
     def _packed(self) -> dict[str, Any]:
         return {key: bytes_of(v) if key in ROW_COLUMNS else v for key, v in self._values.items()}
-
-    def _differences(self, other: "Conditions") -> list[str]:
-        """The keys of another geometry, or of a field or drift beyond a new calibration's reach."""
-        keys = [key for key in ("row_shape", "rows") if getattr(self, key) != getattr(other, key)]
-        return keys or [
-            key
-            for key, share in TOLERANCES.items()
-            if _differ(getattr(self, key), getattr(other, key), share)
-        ]
 
     def positions(
         self, sector: ArrayLike, row: ArrayLike, pad: ArrayLike, time: ArrayLike, time0: ArrayLike

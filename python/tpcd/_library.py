@@ -66,22 +66,15 @@ def written_frame(write: Callable[[Any, None], None]) -> Frame:
     return frame
 
 
+def _warn(texts: list[bytes], stacklevel: int) -> None:
+    for text in texts:
+        warnings.warn(text.decode(errors="replace"), stacklevel=stacklevel + 1)
+
+
 def _warn_of_losses(result: Frame, counters: dict[str, int]) -> None:
     if losses := [f"{name} {counters[name]}" for name in LOSS_COUNTERS if counters[name]]:
         where = f"run {result.run} frame {result.number}"
         warnings.warn(f"{where}: input was dropped: {', '.join(losses)}", stacklevel=4)
-
-
-def _stated_by_clusters(frame: Frame) -> Conditions | None:
-    return None if "digits" in frame else frame.conditions
-
-
-def _warn_of_other_detector(result: Frame, stated: Conditions | None) -> None:
-    if stated and result.conditions and (keys := stated._differences(result.conditions)):
-        warnings.warn(
-            f"the clusters were stored with other conditions than these: {', '.join(keys)}",
-            stacklevel=4,
-        )
 
 
 class Reconstructor:
@@ -118,10 +111,7 @@ class Reconstructor:
         if self._handle is None:
             raise Error(error.value.decode(errors="replace").removeprefix("--set: "))
         self.uses_gpu: bool = self._library.tpcd_reco_uses_gpu(self._handle)
-        for index in itertools.count():
-            if (text := self._library.tpcd_reco_warning(self._handle, index)) is None:
-                break
-            warnings.warn(text.decode(errors="replace"), stacklevel=2)
+        _warn(self._texts("warning"), stacklevel=2)
 
     def close(self) -> None:
         """Frees its threads and memory. Its results stay valid."""
@@ -173,8 +163,12 @@ class Reconstructor:
     def _files(self) -> list[bytes]:
         """The paths of those that the configuration names."""
         with self._turn():
-            paths = (self._library.tpcd_reco_file(self._handle, i) for i in itertools.count())
-            return list(itertools.takewhile(bool, paths))
+            return self._texts("file")
+
+    def _texts(self, name: str) -> list[bytes]:
+        """All that a function gives by position."""
+        text_at = partial(getattr(self._library, f"tpcd_reco_{name}"), self._handle)
+        return list(itertools.takewhile(bool, map(text_at, itertools.count())))
 
     def _call(self, name: str, *arguments: Any) -> None:
         if not getattr(self._library, f"tpcd_reco_{name}")(self._handle, *arguments):
@@ -211,14 +205,13 @@ class Reconstructor:
                     cluster = np.concatenate([np.zeros(0, np.uint32), *legs])
                     self._call("refit", len(legs), first.ctypes.data, cluster.ctypes.data)
             result, counters = self._result(legs is not None), self._counters()
+            _warn(self._texts("frame_warning"), stacklevel=3)
         result.start_ns = frame.start_ns
         _warn_of_losses(result, counters)
-        _warn_of_other_detector(result, _stated_by_clusters(frame))
         return result, counters
 
     def _stitch(self, frames: Iterable[Frame]) -> Iterator[Frame]:
-        # What the library does not pass on, in a list since a frame may be repeated.
-        noted: dict[tuple[int, int], list[tuple[int | None, Conditions | None]]] = {}
+        starts_ns: dict[tuple[int, int], list[int | None]] = {}  # a frame may be repeated
         for frame in itertools.chain(frames, [None]):
             with self._turn():
                 if frame is None:
@@ -226,18 +219,17 @@ class Reconstructor:
                 else:
                     with self._begun(frame, as_clusters=False):
                         self._call("push")
-                    note = (frame.start_ns, _stated_by_clusters(frame))
-                    noted.setdefault((frame.run, frame.number), []).append(note)
+                    _warn(self._texts("frame_warning"), stacklevel=3)
+                    starts_ns.setdefault((frame.run, frame.number), []).append(frame.start_ns)
             while self._library.tpcd_reco_due(self._handle):
                 with self._turn():
                     self._call("pull", None, None)
                     result, counters = self._result(False), self._counters()
                 key = (result.run, result.number)
-                (result.start_ns, stated), *later = noted.pop(key)
+                result.start_ns, *later = starts_ns.pop(key)
                 if later:
-                    noted[key] = later
+                    starts_ns[key] = later
                 _warn_of_losses(result, counters)
-                _warn_of_other_detector(result, stated)
                 yield result
 
     @contextmanager

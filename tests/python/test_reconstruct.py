@@ -89,11 +89,11 @@ def test_refit_fits_the_lists_that_it_is_given(results):
 @pytest.mark.filterwarnings("error")
 def test_clusters_of_another_detector_get_a_warning(results):
     tpcd.reconstruct(results[0], settings={"drift.velocity": 2.6})
-    with pytest.warns(UserWarning, match="other conditions than these: drift_length, bz"):
+    with pytest.warns(UserWarning, match="stored with detector.drift_length = 250, and here it"):
         tpcd.reconstruct(results[0], settings={"field.bz": 5, "detector.drift_length": 251})
     one_sided = tpcd.Reconstructor(settings={"detector.sides": 1}).conditions
     stored = tpcd.Frame(bins=9, clusters=results[0].clusters, conditions=one_sided)
-    with pytest.warns(UserWarning, match="other conditions than these: sides"):
+    with pytest.warns(UserWarning, match="stored with detector.sides = 1, and here it is 2"):
         list(tpcd.stitch(stored))
 
 
