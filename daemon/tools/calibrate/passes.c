@@ -31,7 +31,7 @@ typedef struct {
     uint64_t frames, bytes, incomplete, refused, damaged_blocks, lost_clusters;
     uint64_t counter[TPCD_COUNTER_COUNT];
     const tpcd_config *config;
-    tpcd_error difference; /* from the detector that given clusters state, if there is one */
+    tpcd_error difference; /* the first from the detector that given clusters state, if any */
     bool keeps, failed;
     tpcd_error *error;
 } reading;
@@ -82,7 +82,9 @@ static bool visit(reading *r, tpcd_assembly *assembly)
     const tpcd_pass *pass = r->pass;
     tpcd_frame frame;
     tpcd_result result;
-    tpcd_assembly_suits(assembly, r->config, &r->difference);
+    /* Later readings have the calibration that is being measured, and not the one given. */
+    if (r->passes->readings == 0 && r->difference.code == TPCD_ERROR_NONE)
+        tpcd_assembly_suits(assembly, r->config, &r->difference);
     if (!tpcd_assembly_input(assembly, r->passes->pool, &frame, r->error))
         return false;
     r->incomplete += !tpcd_assembly_whole(assembly) || frame.damaged_blocks > 0;
