@@ -6,6 +6,7 @@
 #include "core/pipeline/pipeline.h"
 #include "daemon/base/files.h"
 #include "daemon/base/raw_input.h"
+#include "daemon/base/spared.h"
 #include "daemon/commands/commands.h"
 #include "daemon/engine/backends.h"
 #include "daemon/engine/share.h"
@@ -22,7 +23,7 @@ typedef struct {
     tpcd_paths inputs;
     const char *output, *share;
     uint64_t orbits;
-    bool quiet, verbose;
+    bool dry_run, quiet, verbose;
     tpcd_backend_flags backend;
     tpcd_settings_flags settings;
 } reco_flags;
@@ -127,12 +128,15 @@ static const bool *sectors_off(void *context, tpcd_frame_id frame)
     return r->version->sectors_off;
 }
 
-static bool open_all(reco *r, tpcd_error *error)
+static bool open_inputs(reco *r, tpcd_error *error)
 {
     const tpcd_raw_options raw = {.orbits = (uint32_t)r->flags.orbits, .totals = &r->raw};
     r->reader = tpcd_inputs_open(r->flags.inputs, &raw, error);
-    if (!r->reader)
-        return false;
+    return r->reader && tpcd_may_write(r->flags.output, error);
+}
+
+static bool open_rest(reco *r, tpcd_error *error)
+{
     r->version = tpcd_config_version_create(&r->settings, 0, error);
     if (!r->version || (r->flags.share && !tpcd_share_survey(&r->share, r->reader, error)))
         return false;
@@ -282,6 +286,8 @@ static void parse_flags(reco_flags *flags, int argc, char **argv)
         {"output", "FILE", "where the results go", 'o', .text = &flags->output},
         {"share", "K/N", "only the Kth of N ranges of the input's frames, from 0",
          .text = &flags->share},
+        {"dry-run", NULL, "only check the options, and that the output is no file that is read",
+         .flag = &flags->dry_run},
         TPCD_ORBITS_OPTION(flags->orbits),
         TPCD_BACKEND_OPTIONS(flags->backend),
         TPCD_SETTINGS_OPTIONS(flags->settings),
@@ -311,7 +317,11 @@ static int run(int argc, char **argv)
     r.show_progress = !r.flags.quiet && isatty(STDERR_FILENO);
 
     tpcd_error error;
-    int status = open_all(&r, &error) ? reconstruct(&r) : tpcd_log_error("%s", error.text);
+    int status = TPCD_EXIT_OK;
+    if (!open_inputs(&r, &error))
+        status = tpcd_log_error("%s", error.text);
+    else if (!r.flags.dry_run)
+        status = open_rest(&r, &error) ? reconstruct(&r) : tpcd_log_error("%s", error.text);
     tpcd_assembler_destroy(r.assembler);
     tpcd_workers_destroy(r.workers);
     if (!tpcd_writer_close(r.writer, &error))

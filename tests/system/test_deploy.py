@@ -101,7 +101,12 @@ def test_reprocess_refuses_a_folder_as_its_output_before_any_job(digits_file, tm
 
 @pytest.mark.parametrize(
     ("output", "role"),
-    [("run.ini", "the configuration"), ("pads.csv", "the file of"), ("old.tpc", "")],
+    [
+        ("run.ini", "the configuration"),
+        ("pads.csv", "the file of"),
+        ("link.tpc", "the input file"),
+        ("old.tpc", ""),
+    ],
 )
 def test_reprocess_spares_what_reco_reads(tpcd, digits_file, tmp_path, output, role):
     files = {
@@ -113,6 +118,7 @@ def test_reprocess_spares_what_reco_reads(tpcd, digits_file, tmp_path, output, r
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     (tmp_path / "sbatch").chmod(0o755)
+    (tmp_path / "link.tpc").hardlink_to(digits_file)
     env = {**os.environ, "TPCD": str(tpcd.path), "PATH": f"{tmp_path}:{os.environ['PATH']}"}
     flags = ["--config=run.ini", "--backend=cuda"]  # the submitting host need not have a GPU
     command = [ROOT / "deploy/slurm/reprocess", "2", digits_file, output, *flags]
