@@ -7,9 +7,12 @@ static int run(int argc, char **argv)
     tpcd_parse_options(&tpcd_config_command, options, false, argc, argv);
     tpcd_settings settings;
     tpcd_load_settings(&flags, &settings);
-    tpcd_settings_print(&settings, stdout);
+    tpcd_error error;
+    const bool printable = tpcd_settings_are_printable(&settings, &error);
+    if (printable)
+        tpcd_settings_print(&settings, stdout);
     tpcd_settings_close_files(&settings);
-    return tpcd_finish_stdout();
+    return printable ? tpcd_finish_stdout() : tpcd_log_error("%s", error.text);
 }
 
 const tpcd_command tpcd_config_command = {

@@ -230,6 +230,32 @@ bool tpcd_key_differs(const tpcd_key *k, const tpcd_settings *a, const tpcd_sett
     return true;
 }
 
+/* Empty for a key of another kind, and for a table of rows: they are printed as regions and pads.
+ */
+static const char *text_to_print(const tpcd_settings *settings, const tpcd_key *k)
+{
+    const void *field = (const char *)settings + k->offset;
+    const bool is_text = k->kind == TPCD_KEY_tpcd_key_text || k->kind == TPCD_KEY_tpcd_key_path;
+    return is_text && field != &settings->row_file ? ((const tpcd_key_text *)field)->text : "";
+}
+
+bool tpcd_key_is_printable(const tpcd_settings *settings, const tpcd_key *k, tpcd_error *error)
+{
+    const char *text = text_to_print(settings, k);
+    return tpcd_quotation_marks_for(text) ||
+           tpcd_fail(error,
+                     "%s: an INI file cannot hold a value with a line break, or with every kind "
+                     "of quotation mark: %s",
+                     k->name, text);
+}
+
+static void print_quoted(const char *text, FILE *file)
+{
+    const char *const *marks = tpcd_quotation_marks_for(text);
+    assert(marks);
+    fprintf(file, "%s%s%s", marks[0], text, marks[1]);
+}
+
 void tpcd_key_print(const tpcd_settings *settings, const tpcd_key *k, FILE *file)
 {
     fprintf(file, "# %s", k->meaning);
@@ -267,9 +293,7 @@ void tpcd_key_print(const tpcd_settings *settings, const tpcd_key *k, FILE *file
         break;
     case TPCD_KEY_tpcd_key_text:
     case TPCD_KEY_tpcd_key_path:
-        /* A table's rows are printed as regions and pads. */
-        fprintf(file, "\"%s\"",
-                field == &settings->row_file ? "" : ((const tpcd_key_text *)field)->text);
+        print_quoted(text_to_print(settings, k), file);
         break;
     case TPCD_KEY_messages:
         tpcd_message_list_print(*(const uint32_t *)field, file);

@@ -39,7 +39,9 @@ bool tpcd_key_set(tpcd_settings *settings, const tpcd_key *k, const char *text, 
 /* Of the rows, only their number and their pads are compared. */
 bool tpcd_key_differs(const tpcd_key *k, const tpcd_settings *a, const tpcd_settings *b);
 
-/* As a line of an INI file, under a comment with its meaning. */
+/* Whether a line of an INI file can hold the value. */
+bool tpcd_key_is_printable(const tpcd_settings *settings, const tpcd_key *k, tpcd_error *error);
+/* A printable key as such a line, under a comment with its meaning. */
 void tpcd_key_print(const tpcd_settings *settings, const tpcd_key *k, FILE *file);
 
 #endif

@@ -245,6 +245,14 @@ bool tpcd_settings_need_restart(const tpcd_settings *running, const tpcd_setting
     return *names && !tpcd_fail(cause, "these changes need a restart: %s", names);
 }
 
+bool tpcd_settings_are_printable(const tpcd_settings *settings, tpcd_error *error)
+{
+    for (const tpcd_key *k = keys; k < keys + KEY_COUNT; k++)
+        if (!tpcd_key_is_printable(settings, k, error))
+            return false;
+    return true;
+}
+
 void tpcd_settings_print(const tpcd_settings *settings, FILE *file)
 {
     bool printed[KEY_COUNT] = {false};

@@ -68,7 +68,9 @@ bool tpcd_settings_file_at(const tpcd_settings *settings, size_t index, tpcd_nam
 bool tpcd_settings_need_restart(const tpcd_settings *running, const tpcd_settings *wanted,
                                 tpcd_error *cause);
 
-/* As a commented INI file that loads to the same settings. */
+/* False if a text has a line break, or leaves no kind of quotation mark to put around it. */
+bool tpcd_settings_are_printable(const tpcd_settings *settings, tpcd_error *error);
+/* Printable settings as a commented INI file that loads to the same. */
 void tpcd_settings_print(const tpcd_settings *settings, FILE *file);
 
 #endif

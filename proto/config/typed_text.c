@@ -185,6 +185,14 @@ char *tpcd_unquote(char *text)
     return text;
 }
 
+const char *const *tpcd_quotation_marks_for(const char *text)
+{
+    for (size_t i = 0; i < TPCD_LENGTH(quotation_marks) && !strpbrk(text, "\r\n"); i++)
+        if (!strstr(text, quotation_marks[i][1]))
+            return quotation_marks[i];
+    return NULL;
+}
+
 tpcd_remark tpcd_odd_character(const char *text)
 {
     const unsigned char *at = (const unsigned char *)text;

@@ -27,6 +27,8 @@ char *tpcd_trim(char *text);
 const char *tpcd_quotation_end(const char *text);
 /* Cuts off a pair of quotation marks around the whole text. */
 char *tpcd_unquote(char *text);
+/* An opening and a closing mark between which the text reads back from a line, or NULL. */
+const char *const *tpcd_quotation_marks_for(const char *text);
 
 typedef struct {
     char text[64];

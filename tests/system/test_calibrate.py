@@ -10,15 +10,31 @@ FIELD = ROOT / "tests/data/calibration-v1/field.csv"
 
 
 def test_what_was_given_stays_and_the_folder_can_move(tpcd, digits_file, tmp_path):
-    (tmp_path / "field.csv").write_bytes(FIELD.read_bytes())
-    given = ["--set=calibration.field=field.csv", "--set=fit.outlier_chi2=11"]
+    name = 'map "b" #2.csv'
+    (tmp_path / name).write_bytes(FIELD.read_bytes())
+    given = [f"--set=calibration.field={name}", "--set=fit.outlier_chi2=11"]
     tpcd("calibrate", digits_file, "-o", "out", *given, cwd=tmp_path)
     moved = (tmp_path / "out").rename(tmp_path / "moved")
     keys = keys_of(tpcd("config", "--config", moved / "calibration.ini").stdout)
     assert keys["fit.outlier_chi2"] == "11"
-    assert keys["calibration.field"] == f'"{tmp_path.resolve()}/field.csv"'
+    assert keys["calibration.field"] == f"'{tmp_path.resolve()}/{name}'"
     assert "3 frames" in (moved / "report.html").read_text()
     assert not list(moved.glob("clusters*"))
+
+
+@pytest.mark.parametrize("name", ["a\nb", "\"'\u201c\u201d\u2019"])
+def test_a_path_that_no_ini_file_can_hold_is_refused_first(tpcd, digits_file, tmp_path, name):
+    here = tmp_path / name
+    here.mkdir()
+    (here / "field.csv").write_bytes(FIELD.read_bytes())
+    (here / "given.ini").write_text("calibration.field = field.csv")
+    for command in [
+        ["calibrate", digits_file, "-o", "out", "--config=given.ini"],
+        ["config", "--config", here / "given.ini"],
+    ]:
+        done = tpcd(*command, cwd=here, status=1)
+        assert "calibration.field: an INI file cannot hold" in done.stderr
+    assert not list((here / "out").iterdir())
 
 
 def test_it_overwrites_nothing_that_it_reads(tpcd, digits_file, tmp_path):

@@ -32,6 +32,38 @@ static const char *name_in_folder(const tpcd_calibrator *calibrator, const char 
     return same ? name : NULL;
 }
 
+/* A relative path in the INI file counts from the folder, which may then be moved. */
+static bool rebase(const tpcd_calibrator *calibrator, void *field, tpcd_error *error)
+{
+    tpcd_key_path *key = field, rebased = *key;
+    char here[PATH_MAX];
+    const char *name = name_in_folder(calibrator, key->text);
+    if (name)
+        snprintf(rebased.text, sizeof rebased.text, "%s", name);
+    else if (*key->text && *key->text != '/' &&
+             (!getcwd(here, sizeof here) || snprintf(rebased.text, sizeof rebased.text, "%s/%s",
+                                                     here, key->text) >= TPCD_KEY_TEXT_BYTES))
+        return tpcd_fail(error, "the whole path of %s is too long", key->text);
+    *key = rebased;
+    return true;
+}
+
+static bool settings_to_write(const tpcd_calibrator *calibrator, tpcd_settings *settings,
+                              tpcd_error *error)
+{
+    *settings = calibrator->settings;
+#define FILE_KEY(type, field, ...) {#type, &settings->files.field},
+#define NODE_KEY(type, field, ...) {#type, &settings->node.field},
+    const struct {
+        const char *type;
+        void *field;
+    } keys[] = {TPCD_FILE_KEYS(FILE_KEY) TPCD_NODE_KEYS(NODE_KEY)};
+    for (size_t i = 0; i < TPCD_LENGTH(keys); i++)
+        if (strcmp(keys[i].type, "tpcd_key_path") == 0 && !rebase(calibrator, keys[i].field, error))
+            return false;
+    return tpcd_settings_are_printable(settings, error);
+}
+
 bool tpcd_folder_prepare(const tpcd_calibrator *calibrator, tpcd_error *error)
 {
     const char *folder = calibrator->folder;
@@ -40,7 +72,9 @@ bool tpcd_folder_prepare(const tpcd_calibrator *calibrator, tpcd_error *error)
     if ((mkdir(folder, ACCESSPERMS) != 0 && errno != EEXIST) ||
         access(path_of(calibrator, ".").text, W_OK) != 0)
         return tpcd_fail(error, "cannot write in %s: %s", folder, strerror(errno));
-    return tpcd_may_write(path_of(calibrator, settings_name).text, error) &&
+    tpcd_settings settings;
+    return settings_to_write(calibrator, &settings, error) &&
+           tpcd_may_write(path_of(calibrator, settings_name).text, error) &&
            tpcd_may_write(path_of(calibrator, report_name).text, error);
 }
 
@@ -108,34 +142,11 @@ bool tpcd_calibrator_adopt_table(tpcd_calibrator *calibrator, tpcd_key_path *key
     return adopt(calibrator, key, name, header, values, rows * columns * sizeof *values, error);
 }
 
-/* A relative path in the INI file counts from the folder, which may then be moved. */
-static bool rebase(const tpcd_calibrator *calibrator, void *field, tpcd_error *error)
-{
-    tpcd_key_path *key = field, rebased = *key;
-    char here[PATH_MAX];
-    const char *name = name_in_folder(calibrator, key->text);
-    if (name)
-        snprintf(rebased.text, sizeof rebased.text, "%s", name);
-    else if (*key->text && *key->text != '/' &&
-             (!getcwd(here, sizeof here) || snprintf(rebased.text, sizeof rebased.text, "%s/%s",
-                                                     here, key->text) >= TPCD_KEY_TEXT_BYTES))
-        return tpcd_fail(error, "the whole path of %s is too long", key->text);
-    *key = rebased;
-    return true;
-}
-
 static bool write_settings(const tpcd_calibrator *calibrator, tpcd_error *error)
 {
-    tpcd_settings settings = calibrator->settings;
-#define FILE_KEY(type, field, ...) {#type, &settings.files.field},
-#define NODE_KEY(type, field, ...) {#type, &settings.node.field},
-    const struct {
-        const char *type;
-        void *field;
-    } keys[] = {TPCD_FILE_KEYS(FILE_KEY) TPCD_NODE_KEYS(NODE_KEY)};
-    for (size_t i = 0; i < TPCD_LENGTH(keys); i++)
-        if (strcmp(keys[i].type, "tpcd_key_path") == 0 && !rebase(calibrator, keys[i].field, error))
-            return false;
+    tpcd_settings settings;
+    if (!settings_to_write(calibrator, &settings, error))
+        return false;
     const tpcd_key_path path = path_of(calibrator, settings_name);
     FILE *file = create(path.text, error);
     if (!file)

@@ -3,7 +3,7 @@
 #include "proto/config/settings.h"
 #include "tests/fuzz/target.h"
 
-/* NULL if the text does not load. */
+/* NULL if the text does not load, or cannot be printed. */
 static char *reprint(const void *text, size_t size)
 {
     static tpcd_settings settings;
@@ -12,7 +12,7 @@ static char *reprint(const void *text, size_t size)
     const bool loaded = tpcd_settings_load(&settings, file.path, NULL, 0, &error);
     close(file.descriptor);
     REQUIRE(loaded || *error.text);
-    if (!loaded)
+    if (!loaded || !tpcd_settings_are_printable(&settings, &error))
         return NULL;
     REQUIRE(tpcd_config_check(&settings.config, &error));
     char *printed;
@@ -25,8 +25,7 @@ static char *reprint(const void *text, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *first = reprint(data, size);
-    /* In a text value, these could start a comment. */
-    if (first && !memchr(data, ';', size) && !memchr(data, '#', size)) {
+    if (first) {
         char *second = reprint(first, strlen(first));
         REQUIRE(second && strcmp(first, second) == 0);
         free(second);
