@@ -55,6 +55,15 @@ bool tpcd_reco_set_first_orbit(tpcd_reco *reco, uint64_t first_orbit)
     return true;
 }
 
+bool tpcd_reco_set_start_ns(tpcd_reco *reco, uint64_t start_ns)
+{
+    if (!has_begun(reco))
+        return false;
+    reco->next.has_start_ns = true;
+    reco->next.start_ns = start_ns;
+    return true;
+}
+
 static void leave_to_owner(tpcd_bytes *bytes)
 {
     (void)bytes;

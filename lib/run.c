@@ -32,6 +32,10 @@ bool tpcd_reco_take_input(tpcd_reco *reco, tpcd_frame *frame)
         reco->header.has_first_orbit = true;
         reco->header.first_orbit = reco->next.first_orbit;
     }
+    if (reco->next.has_start_ns) {
+        reco->header.has_start_ns = true;
+        reco->header.start_ns = reco->next.start_ns;
+    }
     return true;
 }
 

@@ -57,6 +57,10 @@ static bool hold(tpcd_reco *reco, tpcd_pushed_frame *frame, tpcd_held_clusters *
     for (uint32_t sector = 0; sector < tpcd_reco_sectors(reco); sector++)
         damaged |= frame->header.missing[sector] && !reco->sectors_off[sector];
     const uint32_t margin_bins = tpcd_stitch_margin_bins(&reco->settings.config);
+    tpcd_error gap;
+    if (tpcd_stitcher_finds_gap(&reco->stitcher, &frame->header, reco->settings.config.bin_us,
+                                &gap))
+        tpcd_warn(&reco->frame_warnings, "%s", gap.text);
     if (tpcd_stitcher_breaks(&reco->stitcher, &frame->header))
         break_stream(reco);
     if (!tpcd_stitcher_add(&reco->stitcher, &frame->header, damaged, margin_bins, clusters, frame,

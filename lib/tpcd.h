@@ -78,6 +78,7 @@ TPCD_API bool tpcd_reco_set_trigger(tpcd_reco *reco, float time0);
 /* In place of `calibration.distortion_scale`, for this frame. */
 TPCD_API bool tpcd_reco_set_distortion_scale(tpcd_reco *reco, float scale);
 TPCD_API bool tpcd_reco_set_first_orbit(tpcd_reco *reco, uint64_t first_orbit);
+TPCD_API bool tpcd_reco_set_start_ns(tpcd_reco *reco, uint64_t start_ns);
 
 /* One of the `parts` pieces of a sector's digits. Sectors that do not come whole are missing. */
 TPCD_API bool tpcd_reco_add_digits(tpcd_reco *reco, uint32_t sector, uint32_t part, uint32_t parts,
@@ -95,8 +96,9 @@ TPCD_API bool tpcd_reco_add_clusters(tpcd_reco *reco, size_t count, const char *
 /* A `digits`, `clusters` or `packed` message. It starts a frame if none has begun. */
 TPCD_API bool tpcd_reco_add_message(tpcd_reco *reco, const void *message, size_t bytes);
 
-/* What the frame that was begun last has that is valid, but most likely not meant, such as clusters
- * that state another detector. Ask after its run, refit or push. NULL after the last. */
+/* What the frame that was begun last has that is valid, but most likely not meant: clusters that
+ * state another detector, or a run's first gap between pushed frames. Ask after its run, refit or
+ * push. NULL after the last. */
 TPCD_API const char *tpcd_reco_frame_warning(const tpcd_reco *reco, size_t index);
 
 /* Reconstructs the frame, and ends it. The result replaces the last one; a failure leaves none. */

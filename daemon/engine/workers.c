@@ -33,10 +33,8 @@ typedef struct {
 struct tpcd_workers {
     tpcd_workers_options options;
     tpcd_engine *engine;
-    tpcd_stitcher stitcher; /* for the frame that is being delivered, like the next two */
-    bool gap_told;
-    uint32_t gap_run;
-    tpcd_monitor monitor; /* guards all below but the workers */
+    tpcd_stitcher stitcher; /* for the frame that is being delivered */
+    tpcd_monitor monitor;   /* guards all below but the workers */
     entry *first, **end;
     uint64_t taken, delivered; /* a frame is delivered when `delivered` reaches its ticket */
     const char *abandoned;
@@ -121,28 +119,17 @@ static void release_due(tpcd_workers *all, int stream, bool now)
         release_one(all, stream, held);
 }
 
-/* Once for a run, since a wrong length of the frames shows at every border. */
-static void warn_of_gap(tpcd_workers *all, const tpcd_header *header, const tpcd_config *config)
-{
-    tpcd_error gap;
-    if ((all->gap_told && all->gap_run == header->run) ||
-        tpcd_stitcher_touches(&all->stitcher, header, config->bin_us, &gap))
-        return;
-    all->gap_told = true;
-    all->gap_run = header->run;
-    tpcd_log_warning("%s; frames are stitched by their numbers, so tracks break at such borders",
-                     gap.text);
-}
-
 /* Takes over the clusters. False if the frame is still to be delivered, as dropped. */
 static bool hold(tpcd_workers *all, int stream, const entry *e, tpcd_outcome *o,
                  tpcd_held_clusters *clusters)
 {
+    const tpcd_config *config = job_for(all, e).config;
+    tpcd_error warning;
+    if (tpcd_stitcher_finds_gap(&all->stitcher, &o->header, config->bin_us, &warning))
+        tpcd_log_warning("%s", warning.text);
     tpcd_stitcher fresh = {0};
-    const uint32_t margin_bins = tpcd_stitch_margin_bins(job_for(all, e).config);
+    const uint32_t margin_bins = tpcd_stitch_margin_bins(config);
     const bool breaks = tpcd_stitcher_breaks(&all->stitcher, &o->header);
-    if (!breaks)
-        warn_of_gap(all, &o->header, job_for(all, e).config);
     held_entry *held = malloc(sizeof *held);
     if (!held) {
         tpcd_held_clusters_release(clusters);
@@ -162,7 +149,7 @@ static bool hold(tpcd_workers *all, int stream, const entry *e, tpcd_outcome *o,
     if (breaks) {
         release_due(all, stream, true);
         tpcd_stitcher_clear(&all->stitcher);
-        all->stitcher = fresh;
+        all->stitcher.first = fresh.first;
     }
     all->options.finished(all->options.context);
     release_due(all, stream, false);

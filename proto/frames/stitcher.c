@@ -68,18 +68,28 @@ static bool touch(const tpcd_header *a, const tpcd_header *b, double bin_us, tpc
     return fabs(apart - a->bins) < slack ||
            tpcd_fail(gap,
                      "run %u frame %" PRIu64
-                     " has %u bins, but by `%s` the next starts %.0f bins after it",
+                     " has %u bins, but by `%s` the next starts %.0f bins after it; frames are "
+                     "stitched by their numbers, so tracks break at such borders",
                      a->run, a->frame, a->bins, by_orbit ? "first_orbit" : "start_ns", apart);
 }
 
-bool tpcd_stitcher_touches(const tpcd_stitcher *stitcher, const tpcd_header *header, double bin_us,
-                           tpcd_error *gap)
+static bool is_first_of_run(tpcd_told_run *last, uint32_t run)
 {
+    const bool first = !last->told || last->run != run;
+    *last = (tpcd_told_run){true, run};
+    return first;
+}
+
+bool tpcd_stitcher_finds_gap(tpcd_stitcher *stitcher, const tpcd_header *header, double bin_us,
+                             tpcd_error *warning)
+{
+    if (tpcd_stitcher_breaks(stitcher, header))
+        return false;
     for (const tpcd_held_frame *f = stitcher->first; f; f = f->next)
-        if ((f->header.frame + 1 == header->frame && !touch(&f->header, header, bin_us, gap)) ||
-            (f->header.frame == header->frame + 1 && !touch(header, &f->header, bin_us, gap)))
-            return false;
-    return true;
+        if ((f->header.frame + 1 == header->frame && !touch(&f->header, header, bin_us, warning)) ||
+            (f->header.frame == header->frame + 1 && !touch(header, &f->header, bin_us, warning)))
+            return is_first_of_run(&stitcher->gap, header->run);
+    return false;
 }
 
 void tpcd_stitcher_clear(tpcd_stitcher *stitcher)

@@ -8,9 +8,16 @@
 
 typedef struct tpcd_held_frame tpcd_held_frame;
 
+/* The latest run that got a warning of some kind. */
+typedef struct {
+    bool told;
+    uint32_t run;
+} tpcd_told_run;
+
 /* Starts as zeros. */
 typedef struct {
     tpcd_held_frame *first; /* by rising number; those that have been released come first */
+    tpcd_told_run gap;
 } tpcd_stitcher;
 
 /* Whether the frame cannot follow those in hand: it is of another run, a repeat, or too late. Then
@@ -18,10 +25,11 @@ typedef struct {
 bool tpcd_stitcher_breaks(const tpcd_stitcher *stitcher, const tpcd_header *header);
 void tpcd_stitcher_clear(tpcd_stitcher *stitcher);
 
-/* Of a frame that can follow: false if `first_orbit`, or else `start_ns`, shows a gap or an overlap
- * between it and a neighbour in hand. They are joined all the same. */
-bool tpcd_stitcher_touches(const tpcd_stitcher *stitcher, const tpcd_header *header, double bin_us,
-                           tpcd_error *gap);
+/* Before a frame is added: true, with a warning's words, if `first_orbit`, or else `start_ns`,
+ * shows a gap or an overlap between it and a neighbour in hand. They are joined all the same. Only
+ * once for a run, since a wrong length of the frames shows at every border. */
+bool tpcd_stitcher_finds_gap(tpcd_stitcher *stitcher, const tpcd_header *header, double bin_us,
+                             tpcd_error *warning);
 
 /* Takes over the clusters, also if this fails. `damaged`: a sector that is switched on is missing.
  * The margin is that of the frame's own configuration. `owner` is the caller's. */

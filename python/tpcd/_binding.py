@@ -40,6 +40,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "set_distortion_scale": (c.c_bool, _pointer, c.c_float),
     "set_trigger": (c.c_bool, _pointer, c.c_float),
     "set_first_orbit": (c.c_bool, _pointer, c.c_uint64),
+    "set_start_ns": (c.c_bool, _pointer, c.c_uint64),
     "run": (c.c_bool, _pointer),
     "refit": (c.c_bool, _pointer, _size, _pointer, _pointer),
     "place_clusters": (c.c_bool, _pointer, _size, _pointer, _pointer, _pointer),

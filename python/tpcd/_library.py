@@ -211,24 +211,20 @@ class Reconstructor:
         return result, counters
 
     def _stitch(self, frames: Iterable[Frame]) -> Iterator[Frame]:
-        starts_ns: dict[tuple[int, int], list[int | None]] = {}  # a frame may be repeated
         for frame in itertools.chain(frames, [None]):
             with self._turn():
                 if frame is None:
                     self._call("flush")
                 else:
                     with self._begun(frame, as_clusters=False):
+                        if frame.start_ns is not None:
+                            self._call("set_start_ns", frame.start_ns)
                         self._call("push")
                     _warn(self._texts("frame_warning"), stacklevel=3)
-                    starts_ns.setdefault((frame.run, frame.number), []).append(frame.start_ns)
             while self._library.tpcd_reco_due(self._handle):
                 with self._turn():
                     self._call("pull", None, None)
                     result, counters = self._result(False), self._counters()
-                key = (result.run, result.number)
-                result.start_ns, *later = starts_ns.pop(key)
-                if later:
-                    starts_ns[key] = later
                 _warn_of_losses(result, counters)
                 yield result
 

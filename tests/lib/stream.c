@@ -21,7 +21,7 @@ static bool push(tpcd_reco *reco, uint64_t number)
     const uint8_t zero = 0;
     const float value = 20, time = BINS / 2.0F;
     const void *columns[] = {&zero, &zero, &value, &time, &value, &value};
-    return tpcd_reco_begin(reco, RUN, number, BINS) &&
+    return tpcd_reco_begin(reco, RUN, number, BINS) && tpcd_reco_set_start_ns(reco, number) &&
            tpcd_reco_add_clusters(reco, 1, names, columns) && tpcd_reco_push(reco);
 }
 
@@ -48,6 +48,8 @@ START_TEST(frames_become_due_once_their_neighbours_have_come)
     for (size_t i = 0; i < 3; i++) {
         ck_assert(push(reco, 10 + i));
         ck_assert_uint_eq(tpcd_reco_due(reco), i);
+        /* They start 1 ns apart, which is told at the first border. */
+        ck_assert((tpcd_reco_frame_warning(reco, 0) != NULL) == (i == 1));
     }
     expect_pull(reco, 10, 2, false);
     expect_pull(reco, 11, 3, true);

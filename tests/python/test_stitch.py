@@ -9,7 +9,7 @@ import tpcd
 from support import assert_equal_results, program
 from tpcd import _binding, _wire
 
-FRAMES = 9
+FRAMES, FRAME_NS = 9, 59_880
 STITCH = ["--backend", "cpu", "--set", "frames.stitch=true"]
 
 
@@ -60,23 +60,38 @@ def test_the_library_gives_recos_bytes(stream_file, name):
     assert written == program("reco", "-", "-o", "-", *STITCH, input=digits).stdout
 
 
+@pytest.mark.filterwarnings("error")
 def test_stitch_gives_recos_frames_as_they_become_due(stream_file, tmp_path):
     program("reco", stream_file, "-o", tmp_path / "out.tpc", *STITCH)
     taken = []
 
     def frames():
         for frame in tpcd.read(stream_file):
-            frame.start_ns = 1000 + frame.number
+            frame.start_ns = FRAME_NS * frame.number
             taken.append(frame.number)
             yield frame
 
     tracks = 0
     for ours, theirs in zip(tpcd.stitch(frames()), tpcd.read(tmp_path / "out.tpc"), strict=True):
         assert_equal_results(ours, theirs)
-        assert (ours.stitched, ours.start_ns) == (2 <= ours.number < FRAMES - 2, 1000 + ours.number)
+        assert ours.stitched == (2 <= ours.number < FRAMES - 2)
+        assert ours.start_ns == FRAME_NS * ours.number
         assert taken[-1] == min(ours.number + 2, FRAMES - 1)
         tracks += len(ours.tracks)
     assert tracks > 50
+
+
+@pytest.mark.parametrize(("key", "step"), [("first_orbit", 2), ("start_ns", 2 * FRAME_NS)])
+def test_frames_that_do_not_touch_get_recos_one_warning(stream_file, tmp_path, key, step):
+    frames = list(itertools.islice(tpcd.read(stream_file), 3))
+    for frame in frames:
+        setattr(frame, key, step * frame.number)
+    with pytest.warns(UserWarning, match=f"by `{key}` the next starts") as caught:
+        list(tpcd.stitch(frames))
+    assert [warning.filename for warning in caught] == [__file__]
+    tpcd.write(tmp_path / "apart.tpc", frames)
+    log = program("reco", tmp_path / "apart.tpc", "-o", "-", *STITCH).stderr
+    assert f"warning: {caught[0].message}\n" in log
 
 
 def test_written_clusters_say_whether_they_were_stitched(stream_file, tmp_path):
