@@ -127,6 +127,8 @@ static bool hold(tpcd_workers *all, int stream, const entry *e, tpcd_outcome *o,
     tpcd_error warning;
     if (tpcd_stitcher_finds_gap(&all->stitcher, &o->header, config->bin_us, &warning))
         tpcd_log_warning("%s", warning.text);
+    if (tpcd_stitcher_finds_pause(&all->stitcher, &o->header, &warning))
+        tpcd_log_warning("%s", warning.text);
     tpcd_stitcher fresh = {0};
     const uint32_t margin_bins = tpcd_stitch_margin_bins(config);
     const bool breaks = tpcd_stitcher_breaks(&all->stitcher, &o->header);

@@ -92,6 +92,26 @@ bool tpcd_stitcher_finds_gap(tpcd_stitcher *stitcher, const tpcd_header *header,
     return false;
 }
 
+bool tpcd_stitcher_finds_pause(tpcd_stitcher *stitcher, const tpcd_header *header,
+                               tpcd_error *warning)
+{
+    const tpcd_held_frame *last = stitcher->first;
+    while (last && last->next)
+        last = last->next;
+    if (!last || !last->cut_after || last->header.run != header->run ||
+        last->header.frame + 1 != header->frame)
+        return false;
+    /* Enough also where a node's run of frames ends, and the last ones wait beyond the gap. */
+    const uint32_t in_flight =
+        (last->margin_bins + header->bins - 1) / header->bins + FRAMES_BEYOND_A_GAP;
+    tpcd_fail(warning,
+              "run %u frame %" PRIu64 " came over node.frame_timeout after the one before, so "
+              "tracks break at that border; with frames of %u bins, give senders that have "
+              "--archiver an --in-flight of %u or more, and for a slow sender raise the timeout",
+              header->run, header->frame, header->bins, in_flight);
+    return is_first_of_run(&stitcher->pause, header->run);
+}
+
 void tpcd_stitcher_clear(tpcd_stitcher *stitcher)
 {
     while (stitcher->first)

@@ -17,7 +17,7 @@ typedef struct {
 /* Starts as zeros. */
 typedef struct {
     tpcd_held_frame *first; /* by rising number; those that have been released come first */
-    tpcd_told_run gap;
+    tpcd_told_run gap, pause;
 } tpcd_stitcher;
 
 /* Whether the frame cannot follow those in hand: it is of another run, a repeat, or too late. Then
@@ -30,6 +30,10 @@ void tpcd_stitcher_clear(tpcd_stitcher *stitcher);
  * once for a run, since a wrong length of the frames shows at every border. */
 bool tpcd_stitcher_finds_gap(tpcd_stitcher *stitcher, const tpcd_header *header, double bin_us,
                              tpcd_error *warning);
+
+/* Likewise, if the frame follows one that was released because the input had paused. */
+bool tpcd_stitcher_finds_pause(tpcd_stitcher *stitcher, const tpcd_header *header,
+                               tpcd_error *warning);
 
 /* Takes over the clusters, also if this fails. `damaged`: a sector that is switched on is missing.
  * The margin is that of the frame's own configuration. `owner` is the caller's. */

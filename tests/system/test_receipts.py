@@ -44,6 +44,17 @@ def ends_with(status, process):
     return log
 
 
+def test_too_few_frames_in_flight_for_stitching_get_one_warning(
+    start_node, start_archiver, start_sender
+):
+    one_sector = ["--set=detector.sides=1", "--set=detector.sectors_per_side=1"]
+    node = start_node("--set=frames.stitch=true", *one_sector, lossless=True, frame_timeout=0.1)
+    tail = start_archiver([node.output])
+    messages = [empty_frame(number, bins=120)[0] for number in range(9)]
+    ends_with(0, start_sender(messages, [node.input], tail.receipts))
+    assert node.log().count("an --in-flight of 7 or more") == 1
+
+
 def publisher(sockets):
     """A node's output, by hand."""
     socket = sockets(zmq.XPUB)
