@@ -88,9 +88,11 @@ class _Batches:
         rows = ROWS_OF[self._name](frame)
         self.columns = self.columns or list(rows)
         if differing := sorted(rows.keys() ^ set(self.columns)):
+            ours, theirs = ("have", "lack") if differing[0] in rows else ("lack", "have")
             raise FormatError(
-                f"run {frame.run} frame {frame.number}: the {self._name} differ from earlier "
-                f"ones in having `{differing[0]}` or not"
+                f"run {frame.run} frame {frame.number}: the {self._name} {ours} the column "
+                f"`{differing[0]}`, which earlier ones {theirs}, as when another release made "
+                "them; export them apart, or pass the older results through `tpcd reco` again"
             )
         count = len(rows["run"])
         row_bytes = sum(values[:1].nbytes for values in rows.values())

@@ -6,7 +6,7 @@ import pytest
 import uproot
 
 import tpcd
-from support import assert_equal_tables, program, run
+from support import ROOT, assert_equal_tables, program, run
 
 TABLES = ("tracks", "clusters", "collisions", "v0s")
 
@@ -133,6 +133,14 @@ def test_memory_does_not_grow_with_the_file(results_file, tmp_path):
     assert peaks[1] - peaks[0] < (long - short) / 2
     for file in tmp_path.iterdir():
         file.unlink()
+
+
+def test_the_tracks_of_two_releases_are_refused_with_a_remedy(results_file, tmp_path):
+    older, again = ROOT / "tests/data/results-v1.tpc", tmp_path / "again.tpc"
+    with pytest.raises(tpcd.FormatError, match="earlier ones lack, as when another release.*reco"):
+        tpcd.export(tpcd.read([older, results_file]), tmp_path / "a.parquet")
+    program("reco", older, "-o", again, "--backend", "cpu")
+    assert tpcd.export(tpcd.read([again, results_file]), tmp_path / "a.parquet")["tracks"] > 0
 
 
 def test_exported_kinks_name_the_tracks_that_meet_there(tmp_path):
