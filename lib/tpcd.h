@@ -254,6 +254,15 @@ TPCD_API void tpcd_match_particles(size_t count, const uint32_t *id, const uint3
                                    size_t tracks, const tpcd_track_match *matches,
                                    tpcd_particle_match *particles);
 
+/* A file of CURVE keys, for a client of a node. This needs no instance. */
+
+/* Passes on its `secret` key, or else each public one, as 40 characters of Z85. `warning` is set
+ * also on failure, and is empty if there is none. It and `error` are cut to `text_size` bytes, and
+ * either may be NULL. */
+TPCD_API bool tpcd_keys_read(const char *path, bool secret,
+                             bool (*take)(void *context, const void *data, size_t bytes),
+                             void *context, char *warning, char *error, size_t text_size);
+
 #ifdef __cplusplus
 }
 #endif

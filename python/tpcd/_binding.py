@@ -81,6 +81,16 @@ _FUNCTIONS = {f"tpcd_reco_{name}": types for name, types in _SIGNATURES.items()}
 _FUNCTIONS |= {f"tpcd_unpacker_{name}": types for name, types in _UNPACKER.items()}
 _FUNCTIONS |= {f"tpcd_simulator_{name}": types for name, types in _SIMULATOR.items()}
 _FUNCTIONS |= {f"tpcd_match_{name}": types for name, types in _MATCH.items()}
+_FUNCTIONS["tpcd_keys_read"] = (
+    c.c_bool,
+    _text,
+    c.c_bool,
+    Take,
+    _pointer,
+    _pointer,
+    _pointer,
+    _size,
+)
 
 
 @functools.cache

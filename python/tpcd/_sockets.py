@@ -1,16 +1,17 @@
 """ZeroMQ sockets that connect to nodes, with CURVE keys if there are any."""
 
+import ctypes
 import os
-import re
 import socket as kernel
 import warnings
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import zmq
 
+from . import _binding
 from ._errors import Error
+from ._library import c_text
 
 KeyFile = str | os.PathLike[str] | None
 
@@ -18,25 +19,23 @@ MS_PER_S = 1000
 # A subscriber writes nothing, so only the kernel's probes tell it of a host that has rebooted.
 KEEPALIVE_S = 5
 KEEPALIVE_PROBES = 6
-# A key that was appended to a line without an end, by the rule of proto/config/key_file.c.
-HIDDEN_KEY = re.compile(r"\s*(public\s.*|#.*[^#\s])public \S{40}(\s|$)")
 
 
-def _keys_in(path: str | os.PathLike[str], kind: str) -> list[bytes]:
-    try:
-        text = Path(path).read_text("utf-8", "replace")
-    except OSError as cause:
-        raise Error(f"cannot open {path}: {cause.strerror}") from None
-    # Files that were joined each keep their byte order mark.
-    lines = [line.removeprefix("\ufeff") for line in text.splitlines()]
-    for number, line in enumerate(lines, 1):
-        if HIDDEN_KEY.match(line):
-            advice = "a key in the remark is not used; give it a line of its own"
-            warnings.warn(f"{path}:{number}: {advice}", stacklevel=2)
-    keys = [words[1].encode() for line in lines if (words := line.split())[1:] and words[0] == kind]
-    if not keys:
-        suffix = ".key" if kind == "secret" else ".pub"
-        raise Error(f"{path} has no {kind} key; use the {suffix} file")
+def _keys_in(path: str | os.PathLike[str], *, secret: bool) -> list[bytes]:
+    keys: list[bytes] = []
+
+    def take(_: int | None, data: int, size: int) -> bool:
+        keys.append(ctypes.string_at(data, size))
+        return True
+
+    warning, error = (ctypes.create_string_buffer(_binding.ERROR_BYTES) for _ in range(2))
+    read = _binding.library().tpcd_keys_read(
+        c_text(path), secret, _binding.Take(take), None, warning, error, len(error)
+    )
+    if warning.value:
+        warnings.warn(warning.value.decode(errors="replace"), stacklevel=2)
+    if not read:
+        raise Error(error.value.decode(errors="replace"))
     return keys
 
 
@@ -55,17 +54,14 @@ class Keys:
             return None
         if not key or not server_key:
             raise Error("CURVE needs both key (TPCD_KEY) and server_key (TPCD_SERVER_KEY)")
-        return cls(_keys_in(key, "secret")[0], _keys_in(server_key, "public"))
+        return cls(_keys_in(key, secret=True)[0], _keys_in(server_key, secret=False))
 
     def apply(self, socket: Any, node: int) -> None:
         if 1 < len(self.servers) <= node:
             raise Error(f"server_key has {len(self.servers)} keys, and there are more nodes")
-        try:
-            socket.curve_secretkey = self.secret
-            socket.curve_publickey = zmq.curve_public(self.secret)
-            socket.curve_serverkey = self.servers[node % len(self.servers)]
-        except (zmq.ZMQError, ValueError):
-            raise Error("a key is not 40 characters of Z85") from None
+        socket.curve_secretkey = self.secret
+        socket.curve_publickey = zmq.curve_public(self.secret)
+        socket.curve_serverkey = self.servers[node % len(self.servers)]
 
 
 def _is_ipv6(url: str) -> bool:

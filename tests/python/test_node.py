@@ -154,9 +154,13 @@ def test_a_key_that_is_appended_to_a_remark_gets_a_warning(tmp_path):
     assert ["nodes.pub:2: a key in the remark" in str(w.message) for w in caught] == [True]
 
 
-def test_joined_key_files_may_each_have_a_byte_order_mark(tmp_path):
+def test_key_files_are_read_as_by_the_commands(tmp_path):
     subprocess.run([BUILD / "tpcd", "keygen", tmp_path / "own"], check=True)
+    (tmp_path / "own.key").write_text((tmp_path / "own.key").read_text(), "utf-16")
     (tmp_path / "nodes.pub").write_bytes(2 * (tmp_path / "own.pub").read_text().encode("utf-8-sig"))
     keys = {"key": tmp_path / "own.key", "server_key": tmp_path / "nodes.pub"}
     with pytest.raises(tpcd.Error, match="has 2 keys"):
         tpcd.subscribe(3 * [f"ipc://{tmp_path}/unused"], **keys)
+    (tmp_path / "nodes.pub").write_text("# the first\npublic short\n")
+    with pytest.raises(tpcd.Error, match="nodes.pub:2: the key is not 40 characters"):
+        tpcd.subscribe(f"ipc://{tmp_path}/unused", **keys)
