@@ -21,7 +21,7 @@ from ._digits import PLAIN, WIDE, Digits
 from ._encoding import checked, each, table_messages
 from ._errors import Error, FormatError
 from ._files import PathName
-from ._frame import Frame
+from ._frame import Frame, _optional_u64
 from ._tables import Clusters
 
 Settings = Mapping[str, bool | int | float | PathName]
@@ -217,8 +217,8 @@ class Reconstructor:
                     self._call("flush")
                 else:
                     with self._begun(frame, as_clusters=False):
-                        if frame.start_ns is not None:
-                            self._call("set_start_ns", frame.start_ns)
+                        if (start_ns := _optional_u64("start_ns", frame.start_ns)) is not None:
+                            self._call("set_start_ns", start_ns)
                         self._call("push")
                     _warn(self._texts("frame_warning"), stacklevel=3)
             while self._library.tpcd_reco_due(self._handle):

@@ -94,6 +94,13 @@ def test_frames_that_do_not_touch_get_recos_one_warning(stream_file, tmp_path, k
     assert f"warning: {caught[0].message}\n" in log
 
 
+def test_a_start_that_is_no_whole_number_is_named(stream_file):
+    frame = next(tpcd.read(stream_file))
+    frame.start_ns = 1.5e18
+    with pytest.raises(tpcd.FormatError, match="`start_ns` is 1.5e"):
+        list(tpcd.stitch(frame))
+
+
 def test_written_clusters_say_whether_they_were_stitched(stream_file, tmp_path):
     ours, theirs = tmp_path / "ours.tpc", tmp_path / "theirs.tpc"
     program("reco", stream_file, "-o", theirs, *STITCH, "--set", "output.messages=clusters")
