@@ -78,6 +78,7 @@ TPCD_API bool tpcd_reco_set_trigger(tpcd_reco *reco, float time0);
 /* In place of `calibration.distortion_scale`, for this frame. */
 TPCD_API bool tpcd_reco_set_distortion_scale(tpcd_reco *reco, float scale);
 TPCD_API bool tpcd_reco_set_first_orbit(tpcd_reco *reco, uint64_t first_orbit);
+TPCD_API bool tpcd_reco_set_start_ns(tpcd_reco *reco, uint64_t start_ns);
 
 /* One of the `parts` pieces of a sector's digits. Sectors that do not come whole are missing. */
 TPCD_API bool tpcd_reco_add_digits(tpcd_reco *reco, uint32_t sector, uint32_t part, uint32_t parts,
@@ -94,6 +95,11 @@ TPCD_API bool tpcd_reco_add_clusters(tpcd_reco *reco, size_t count, const char *
                                      const void *const *columns);
 /* A `digits`, `clusters` or `packed` message. It starts a frame if none has begun. */
 TPCD_API bool tpcd_reco_add_message(tpcd_reco *reco, const void *message, size_t bytes);
+
+/* What the frame that was begun last has that is valid, but most likely not meant: clusters that
+ * state another detector, or a run's first gap between pushed frames. Ask after its run, refit or
+ * push. NULL after the last. */
+TPCD_API const char *tpcd_reco_frame_warning(const tpcd_reco *reco, size_t index);
 
 /* Reconstructs the frame, and ends it. The result replaces the last one; a failure leaves none. */
 TPCD_API bool tpcd_reco_run(tpcd_reco *reco);
@@ -247,6 +253,15 @@ TPCD_API bool tpcd_match_tracks(size_t count, const void *const *buffers, const 
 TPCD_API void tpcd_match_particles(size_t count, const uint32_t *id, const uint32_t *rows,
                                    size_t tracks, const tpcd_track_match *matches,
                                    tpcd_particle_match *particles);
+
+/* A file of CURVE keys, for a client of a node. This needs no instance. */
+
+/* Passes on its `secret` key, or else each public one, as 40 characters of Z85. `warning` is set
+ * also on failure, and is empty if there is none. It and `error` are cut to `text_size` bytes, and
+ * either may be NULL. */
+TPCD_API bool tpcd_keys_read(const char *path, bool secret,
+                             bool (*take)(void *context, const void *data, size_t bytes),
+                             void *context, char *warning, char *error, size_t text_size);
 
 #ifdef __cplusplus
 }

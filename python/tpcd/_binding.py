@@ -30,6 +30,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "destroy": (None, _pointer),
     "error": (_text, _pointer),
     "warning": (_text, _pointer, _size),
+    "frame_warning": (_text, _pointer, _size),
     "file": (_text, _pointer, _size),
     "begin": (c.c_bool, _pointer, _u32, c.c_uint64, _u32),
     "add_digits": (c.c_bool, _pointer, _u32, _u32, _u32, _pointer, _size),
@@ -39,6 +40,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "set_distortion_scale": (c.c_bool, _pointer, c.c_float),
     "set_trigger": (c.c_bool, _pointer, c.c_float),
     "set_first_orbit": (c.c_bool, _pointer, c.c_uint64),
+    "set_start_ns": (c.c_bool, _pointer, c.c_uint64),
     "run": (c.c_bool, _pointer),
     "refit": (c.c_bool, _pointer, _size, _pointer, _pointer),
     "place_clusters": (c.c_bool, _pointer, _size, _pointer, _pointer, _pointer),
@@ -79,6 +81,16 @@ _FUNCTIONS = {f"tpcd_reco_{name}": types for name, types in _SIGNATURES.items()}
 _FUNCTIONS |= {f"tpcd_unpacker_{name}": types for name, types in _UNPACKER.items()}
 _FUNCTIONS |= {f"tpcd_simulator_{name}": types for name, types in _SIMULATOR.items()}
 _FUNCTIONS |= {f"tpcd_match_{name}": types for name, types in _MATCH.items()}
+_FUNCTIONS["tpcd_keys_read"] = (
+    c.c_bool,
+    _text,
+    c.c_bool,
+    Take,
+    _pointer,
+    _pointer,
+    _pointer,
+    _size,
+)
 
 
 @functools.cache
