@@ -126,3 +126,7 @@ def test_reprocess_spares_what_reco_reads(tpcd, digits_file, tmp_path, output, r
     assert (done.returncode, done.stdout) == ((2, "") if role else (0, "7\n"))
     assert not role or f"{output} is {role}" in done.stderr
     assert {name: (tmp_path / name).read_text() for name in files} == files
+    if not role:
+        (tmp_path / f"{output}.shares").rmdir()
+        (tmp_path / "pads.csv").unlink()  # as if only the jobs' hosts had it
+        assert subprocess.run(command, capture_output=True, cwd=tmp_path, env=env).stdout == b"7\n"
