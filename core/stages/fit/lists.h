@@ -289,8 +289,9 @@ TPCD_FN void tpcd_fit_batch(const tpcd_fit_args *a, uint32_t first, uint32_t cou
         tpcd_fit_outward(&f);
         tpcd_fit_inward(&f);
         tpcd_place_ends(&f, assumed);
-        const vf doubt =
-            a->hits.detector->correction ? vf_where(assumed, tpcd_map_doubt(&f)) : vf_all(0);
+        const vf doubt = a->hits.detector->correction && !a->final
+                             ? vf_where(assumed, tpcd_map_doubt(&f))
+                             : vf_all(0);
         if (f.samples)
             tpcd_identify(&f, &identity);
         const vm holds = tpcd_fit_holds(&f);
