@@ -43,6 +43,19 @@ static void check_stream_flags(sim_flags *f)
         f->bins = tpcd_bins_of_orbits((uint32_t)f->orbits);
 }
 
+/* Warnings and no errors, since scripts may pass the same options to every system. */
+static void warn_of_idle_flags(const sim_flags *f)
+{
+    const bool collides = f->system == TPCD_SIM_PP || f->system == TPCD_SIM_PBPB;
+    if (f->system != TPCD_SIM_BEAM && (f->particles || !isnan(f->momentum)))
+        tpcd_log_warning("--particles and --momentum have no effect without --system beam");
+    if (!collides && (f->dndeta > 0 || f->v0s || f->conversions))
+        tpcd_log_warning(
+            "--dndeta, --v0s and --conversions have no effect without --system pp or pbpb");
+    if (f->output && f->sender.archiver_url)
+        tpcd_log_warning("--archiver has no effect with --output: no node gets the frames");
+}
+
 static void parse_flags(sim_flags *f, int argc, char **argv)
 {
     const tpcd_option options[] = {
@@ -107,6 +120,7 @@ static void parse_flags(sim_flags *f, int argc, char **argv)
             &tpcd_sim_command,
             "--truth labels plain digits; for both, run once with it and once with --pages");
     check_stream_flags(f);
+    warn_of_idle_flags(f);
 }
 
 static tpcd_sim_options simulator_options(const sim_flags *f, const tpcd_config *config)
@@ -154,6 +168,16 @@ static void check_pages(const sim_flags *f, const tpcd_config *config)
     tpcd_page_encoder_destroy(encoder);
 }
 
+static void warn_of_cut_drift(const tpcd_header *header, const tpcd_config *config)
+{
+    const double drift_us = config->drift_length / config->drift_velocity + config->time_offset_us;
+    const double end = round(header->time0 + drift_us / config->bin_us);
+    if (end > header->bins)
+        tpcd_log_warning("the drift ends at bin %.0f, after the frame: the late charge comes in "
+                         "the next one, under that one's trigger. Raise --bins",
+                         end);
+}
+
 static bool simulate(const sim_flags *f, const tpcd_settings *settings, tpcd_sim *sim,
                      tpcd_sink sink, tpcd_error *error)
 {
@@ -170,6 +194,8 @@ static bool simulate(const sim_flags *f, const tpcd_settings *settings, tpcd_sim
         if (!tpcd_sim_next(sim, &frame, error))
             return false;
         header.time0 = frame.trigger_time;
+        if (header.triggered && header.frame == 0)
+            warn_of_cut_drift(&header, &settings->config);
         header.first_orbit = header.frame * tpcd_orbits_of_bins(header.bins);
         if (!encode(f, settings, &header, &frame, sink, error))
             return false;

@@ -57,6 +57,22 @@ def test_wrong_usage_is_named_and_exits_with_2(tpcd, line, cause):
     assert done.stdout == b""
 
 
+@pytest.mark.parametrize(
+    ("line", "warning"),
+    [
+        ("--system pp --momentum 1", "no effect without --system beam"),
+        ("--system beam --v0s", "no effect without --system pp or pbpb"),
+        ("--system beam --archiver ipc://unused", "no effect with --output"),
+        ("--system beam --trigger", "the drift ends at bin 117, after the frame"),
+        ("--system beam --trigger --bins 117 --momentum 1", None),
+    ],
+)
+def test_the_simulator_warns_of_options_that_cannot_do_what_they_say(tpcd, line, warning):
+    chamber = ["--config", ROOT / "config" / "test-beam.ini", "--rate", 0, "--bins", 116]
+    log = tpcd("sim", "-q", *chamber, *line.split(), "-o", "-").stderr
+    assert warning in log if warning else log == ""
+
+
 @pytest.mark.parametrize("preset", ["alice", "alice-run1"])
 def test_the_printed_configuration_gives_the_same_results(tpcd, tmp_path, frame, preset):
     overrides = ["--set", "drift.velocity=2.6123457", "--set", f"detector.preset={preset}"]
