@@ -124,6 +124,44 @@ static void follow_field(tpcd_settings *settings, const choices *chosen)
     settings->node.omega_tau = settings->node.omega_tau * (settings->config.bz / model.bz) + 0.0F;
 }
 
+static bool same_rows(const tpcd_config *a, const tpcd_config *b)
+{
+    bool same = a->rows == b->rows;
+    for (int row = 0; same && row < a->rows; row++)
+        same = a->row[row].x == b->row[row].x && a->row[row].pads == b->row[row].pads;
+    return same;
+}
+
+static bool same_gas(const tpcd_config *a, const tpcd_config *b)
+{
+    return a->gas_density == b->gas_density && a->radiation_length == b->radiation_length;
+}
+
+/* A file from `tpcd config` sets every key, so a preset that is changed in it changes nothing. */
+static void warn_of_hidden_presets(tpcd_settings *settings, const choices *chosen)
+{
+    const tpcd_config *config = &settings->config;
+    bool other_gas = false;
+    tpcd_config other;
+    for (const char *const *name = tpcd_preset_names; *name; name++) {
+        tpcd_config_preset(&other, *name);
+        other_gas |= same_gas(config, &other);
+        if (chosen->value[PRESET] && *name != settings->preset && same_rows(config, &other))
+            tpcd_warn(&settings->warnings,
+                      "detector.preset is %s, but other keys set the rows of %s: remove the keys "
+                      "that the preset should give",
+                      settings->preset, *name);
+    }
+    for (size_t i = 0; tpcd_gas_name(i); i++)
+        other_gas |= tpcd_config_set_gas(&other, tpcd_gas_name(i)) && same_gas(config, &other);
+    if (settings->gas && other_gas && tpcd_config_set_gas(&other, settings->gas) &&
+        !same_gas(config, &other))
+        tpcd_warn(&settings->warnings,
+                  "gas.preset is %s, but other keys set another mixture: remove the density, "
+                  "radiation_length, ionisations and bethe_bloch keys of [gas]",
+                  settings->gas);
+}
+
 /* An override with a table replaces the rows of a file. Any other mixture is a mistake. */
 static bool take_row_file(tpcd_settings *settings, const choices *chosen, tpcd_error *error)
 {
@@ -173,6 +211,7 @@ static bool apply(tpcd_settings *settings, const choices *chosen, tpcd_error *er
     if (chosen->value[rows_key])
         follow_geometry(settings, chosen);
     follow_field(settings, chosen);
+    warn_of_hidden_presets(settings, chosen);
     tpcd_warn_of_overlaps(config, &settings->warnings);
     return true;
 }

@@ -83,6 +83,14 @@ def test_the_printed_configuration_gives_the_same_results(tpcd, tmp_path, frame,
     assert tpcd.reco(frame, "--config", path).stdout == tpcd.reco(frame, *overrides).stdout
 
 
+@pytest.mark.parametrize("preset", ["detector.preset=star", "gas.preset=p10"])
+def test_a_preset_that_a_printed_configuration_hides_gets_a_warning(tpcd, preset):
+    again = ["config", "--config", "-", "--set", preset]
+    log = tpcd(*again, input=tpcd("config").stdout).stderr
+    assert f"warning: {preset.replace('=', ' is ')}, but" in log
+    assert tpcd(*again, input=tpcd("config", "--set", preset).stdout).stderr == ""
+
+
 def test_overrides_follow_the_file_and_reach_the_conditions(tpcd, tmp_path):
     path = tmp_path / "node.ini"
     path.write_text("[field]\nbz = 2\n[drift]\nvelocity = 2.5\n")
