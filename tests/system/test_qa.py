@@ -337,3 +337,14 @@ def test_the_binned_figures_have_intervals(judged, results):
     size = size[(size >= 20) & (eta >= 0.3) & (eta < 0.6)]
     low, high = by["intervals"]["clusters_per_track"][by["edges"].index(0.3)]
     assert (high - low) / 2 == pytest.approx(size.std(ddof=1) / np.sqrt(len(size)), rel=1e-3)
+
+
+def test_a_field_that_measures_no_momentum_gives_no_figures_of_it(tpcd, tmp_path):
+    chamber = ["--config", ROOT / "config" / "test-beam.ini", "--set", "field.bz=0.005"]
+    beam = ["--system", "beam", "--trigger", "--bins", 140, "--frames", 8, "--momentum", 0.35]
+    digits, results = tmp_path / "digits.tpc", tmp_path / "results.tpc"
+    tpcd("sim", *chamber, *beam, "--truth", "-o", digits)
+    tpcd("reco", *chamber, digits, "-o", results, "--backend", "cpu")
+    figures = report(tpcd, results, "--truth", digits)["figures"].keys()
+    assert "sigma_tgl_e3" in figures
+    assert not figures & {"sigma_pt_percent", "pull_qpt", "species_pion"}

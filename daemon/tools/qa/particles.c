@@ -65,6 +65,12 @@ static void add_position(const tpcd_matching *m, const verdict *v, double late_b
                     &v->place);
 }
 
+/* In a field that is too weak to measure a curvature, a track's q/pT is 0. */
+static bool has_momentum(const tpcd_fate *fate)
+{
+    return fate->bz != 0 && fate->track.qpt != 0;
+}
+
 static void add_fit(const tpcd_matching *m, const verdict *v)
 {
     tpcd_report *r = m->report;
@@ -77,7 +83,7 @@ static void add_fit(const tpcd_matching *m, const verdict *v)
     tpcd_report_add(r, TPCD_FIGURE_pull_tgl, tgl / sqrtf(t->cov[COV_TGL]), &v->place);
     tpcd_report_add(r, TPCD_FIGURE_sigma_time0_bins, late_bins, &v->place);
     tpcd_report_add(r, TPCD_FIGURE_pull_time0, late_bins / t->sigma_time0, &v->place);
-    if (v->fate->bz == 0)
+    if (!has_momentum(v->fate) || p->qpt == 0) /* deposits need not name their particle's charge */
         return;
     tpcd_report_plot(r, TPCD_FIGURE_sigma_pt_percent, 100 * qpt / p->qpt,
                      &(tpcd_place){{p->pt, p->pt < STIFF_PT ? p->eta : NAN,
@@ -102,7 +108,7 @@ static void add_identity(const tpcd_matching *m, const verdict *v, charges *pion
     const tpcd_event_track *t = &v->fate->track;
     if (species != PION && species != KAON && species != PROTON)
         return;
-    if (t->species >= 0 && v->fate->bz != 0)
+    if (t->species >= 0 && has_momentum(v->fate))
         tpcd_report_plot(m->report,
                          species == PION   ? TPCD_FIGURE_species_pion
                          : species == KAON ? TPCD_FIGURE_species_kaon
