@@ -110,8 +110,9 @@ static void print_alarms(FILE *file, const char *url, const tpcd_bytes *reply)
     }
 }
 
-/* A character for each sector: 1 to 9 by its share of the fullest one's occupancy, or a dot. */
-static void print_occupancy(FILE *file, const tpcd_bytes *reply)
+/* A character for each sector: 1 to 9 by its share of the fullest one's occupancy, or a dot.
+ * `url` names the node, or is NULL for the only one. */
+static void print_occupancy(FILE *file, const char *url, const tpcd_bytes *reply)
 {
     const tpcd_token sectors = find(reply, "sector_occupancy");
     if (!reply || sectors.kind != TPCD_TOKEN_ARRAY)
@@ -126,7 +127,7 @@ static void print_occupancy(FILE *file, const tpcd_bytes *reply)
     fprintf(file, "%-*s  ", LABEL_WIDTH, "occupancy by sector");
     for (size_t i = 0; i < count; i++)
         fputc(occupancy[i] > 0 ? '1' + (int)(occupancy[i] / fullest * 8) : '.', file);
-    fprintf(file, "  9 is %.3g%%\n", 100 * fullest);
+    fprintf(file, "  9 is %.3g%%%s%s\n", 100 * fullest, url ? " on " : "", url ? url : "");
 }
 
 static int width_for(const char *url)
@@ -150,5 +151,5 @@ void tpcd_print_node_table(FILE *file, const char *const *urls, tpcd_bytes *cons
         fputc('\n', file);
     }
     for (size_t node = 0; node < count; node++)
-        print_occupancy(file, replies[node]);
+        print_occupancy(file, count > 1 ? urls[node] : NULL, replies[node]);
 }

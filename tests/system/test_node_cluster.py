@@ -120,7 +120,7 @@ def test_top_shows_nodes_side_by_side_and_their_alarms(tpcd, start_node, sockets
     table = tpcd("top", busy.stats_url, waiting.stats_url, "--timeout", 100).stdout.decode()
     assert table.startswith(f"ALARM {waiting.stats_url}: archiver_away: ")
     assert re.search(r"^frames done +1 +0$", table, re.MULTILINE)
-    assert re.search(rf"occupancy by sector +[1-9.]{{{SECTORS}}} ", table)
+    assert re.search(rf"occupancy by sector +[1-9.]{{{SECTORS}}} .* on {busy.stats_url}\n", table)
     mute = sockets(zmq.ROUTER).last_endpoint.decode()
     assert b"no answer" in tpcd("top", mute, "--timeout", 0.1, status=1).stdout
 
