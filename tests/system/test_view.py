@@ -256,6 +256,20 @@ def map_of(browser, figure):
     return browser.find_element("css selector", f"#map-{figure} canvas")
 
 
+def test_a_band_of_rows_has_the_figures_of_its_hits(tpcd, browser, tmp_path):
+    """So few hits make the whole chamber one band."""
+    config, path = ["--config", ROOT / "config" / "test-beam.ini"], tmp_path / "qa.html"
+    digits = tpcd("sim", *config, "--system", "beam", "--trigger", "--bins", 140, "-o", "-").stdout
+    results = tpcd.reco([digits], *config).stdout
+    whole = json.loads(tpcd("qa", "-", "--json", "--html", path, input=results).stdout)["maps"]
+    browser.get(path.as_uri())
+    for figure in ("gain", "rms_y_mm"):
+        pointer = webdriver.ActionChains(browser, duration=0)
+        pointer.move_to_element_with_offset(map_of(browser, figure), -110, -17).perform()
+        shown = browser.find_element("css selector", f"#map-{figure} p").text.split()[-1]
+        assert float(shown) == pytest.approx(whole["sector"]["figures"][figure][0], rel=0.005)
+
+
 def test_the_live_page_follows_a_node(browser, start_node, all_digits):
     def text(name):
         return browser.execute_script("return byId(arguments[0])?.innerText ?? ''", name)

@@ -118,7 +118,7 @@ class PadPlane {
       const row = this.arcs ? this.rowAt(radius, radius * Math.atan2(along, outward)) : this.rowAt(outward, along);
       return row === NOTHING ? NOTHING : sector * this.rows.length + row;
     });
-    const radius = this.outer + 0.6 * margin * cm;
+    const radius = this.outer + 0.5 * margin * cm;
     const labels = sectors.map(([cos, sin]) => [size / 2 + (radius * cos - midX) / cm, size / 2 - (radius * sin - midY) / cm]);
     return { raster, labels };
   }

@@ -1,23 +1,26 @@
 // Shows a summary of summary.h: each figure over the end plates, and one sector's pads in detail.
 "use strict";
 
+// A band of rows is averaged as its rows' hits were: each pair leads to the averaged quantity and back.
+const MEANS = { plain: [Number, Number], geometric: [Math.log, Math.exp], quadratic: [(value) => value ** 2, Math.sqrt] };
+
 // In the order of TPCD_MAP_FIGURES. `ofPad` reads a tpcd_pad_figures; a scale with no `to` fits the data.
 const clustersOf = (pad) => 2 ** (pad.occupancy / 8) - 1;
 const MAP_FIGURES = [
   { key: "cluster_occupancy", title: "Occupancy", unit: "% of the pads' time bins with a cluster", palette: "rising", from: 0,
     ofPad: (pad, padBins) => (100 * clustersOf(pad)) / padBins },
-  { key: "gain", title: "Gain", unit: "against chambers of the same kind", palette: "centred", from: 0.6, to: 1.4,
+  { key: "gain", title: "Gain", unit: "against chambers of the same kind", palette: "centred", from: 0.6, to: 1.4, mean: "geometric",
     ofPad: (pad) => (pad.hits ? Math.exp(pad.mean[0] / 64) : NaN) },
   { key: "residual_y_mm", title: "Mean residual along the row", unit: "mm", palette: "centred", from: -1, to: 1,
     ofPad: (pad) => (pad.hits ? pad.mean[1] / 20 : NaN) },
   { key: "residual_z_mm", title: "Mean residual along the drift", unit: "mm", palette: "centred", from: -1, to: 1,
     ofPad: (pad) => (pad.hits ? pad.mean[2] / 20 : NaN) },
-  { key: "rms_y_mm", title: "RMS of the residuals along the row", unit: "mm", palette: "rising", from: 0, to: 4 },
-  { key: "rms_z_mm", title: "RMS of the residuals along the drift", unit: "mm", palette: "rising", from: 0, to: 4 },
+  { key: "rms_y_mm", title: "RMS of the residuals along the row", unit: "mm", palette: "rising", from: 0, to: 4, mean: "quadratic" },
+  { key: "rms_z_mm", title: "RMS of the residuals along the drift", unit: "mm", palette: "rising", from: 0, to: 4, mean: "quadratic" },
 ];
 const CELL = { values: 2 * MAP_FIGURES.length + 2, hits: 2 * MAP_FIGURES.length + 1 };
 const PAD_BYTES = 5;
-const PLATE = { size: 220, margin: 12 };
+const PLATE = { size: 220, margin: 16 };
 const SECTOR = { width: 400, height: 440, left: 30 };
 const HITS_IN_A_BAND = 400; // fewer would show their noise, and hide a chamber that is off
 
@@ -74,15 +77,16 @@ class Maps {
   // By sector and row, as means over bands of rows.
   valuesOf(index, bands) {
     const { cells, plane } = this;
+    const [forth, back] = MEANS[MAP_FIGURES[index].mean ?? "plain"];
     const values = new Float32Array(cells.length / CELL.values);
     for (let start = 0; start < values.length; start += plane.rows.length) {
       for (const [first, end] of bands) {
         let [sum, weights] = [0, 0];
         for (let cell = start + first; cell < start + end; cell++) {
           const weight = index === 0 ? 1 : cells[cell * CELL.values + CELL.hits];
-          if (weight > 0) [sum, weights] = [sum + weight * cells[cell * CELL.values + index], weights + weight];
+          if (weight > 0) [sum, weights] = [sum + weight * forth(cells[cell * CELL.values + index]), weights + weight];
         }
-        values.fill(sum / weights, start + first, start + end);
+        values.fill(back(sum / weights), start + first, start + end);
       }
     }
     return values;
