@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
@@ -15,6 +16,8 @@ from ._export import imported
 FINAL_STATE = 1  # HepMC's status
 HEADER_BYTES = 256
 MARK = b"HepMC::"  # begins the lines that name the format
+END = b"-END_EVENT_LISTING"
+UNITS = [[b"U", energy, length] for energy in (b"GEV", b"MEV") for length in (b"MM", b"CM")]
 
 
 def _final_state(event: Any, units: Any) -> Particles:
@@ -57,7 +60,11 @@ def hepmc_events(file: IO[bytes]) -> Iterator[Particles]:
     pyhepmc = imported("pyhepmc", "hepmc")
     sections = _sections(itertools.chain(io.BytesIO(start + file.readline()), file))
     header = b"".join(line for line in next(sections) if MARK in line)
+    ended = True
     for number, lines in enumerate(sections):
+        ended = any(END in line for line in lines)
+        if any(line.startswith(b"U ") and line.split() not in UNITS for line in lines):
+            raise FormatError(f"event {number} has units other than GEV or MEV, and MM or CM")
         if _is_empty(header, lines[0]):
             yield Particles._empty()
             continue
@@ -65,3 +72,5 @@ def hepmc_events(file: IO[bytes]) -> Iterator[Particles]:
             if (event := reader.read()) is None:
                 raise FormatError(f"event {number} is damaged or cut short")
         yield _final_state(event, pyhepmc.Units)
+    if not ended:  # HepMC does not notice every cut
+        warnings.warn("the HepMC listing has no end line: its last event may be cut", stacklevel=1)

@@ -291,11 +291,15 @@ def test_a_damaged_hepmc_file_does_not_end_in_silence(hepmc):
     for damaged, error in [
         (text[: text.rindex("\nP ") + 1], "event 1 is damaged"),
         (text.replace("\nP 2 ", "\nP 9 ", 1), "event 0 is damaged"),
+        (text.replace("MEV MM", "KEV MM"), "event 0 has units other than"),
         ("1 2 3\n", "no HepMC text"),
     ]:
         hepmc.write_text(damaged)
         with pytest.raises(tpcd.FormatError, match=f"a.hepmc3: .*{error}"):
             list(tpcd.read_events(hepmc))
+    hepmc.write_text(text[: text.rindex(" 1\n") + 1])
+    with pytest.warns(UserWarning, match="last event may be cut"):
+        list(tpcd.read_events(hepmc))
 
 
 def test_a_generator_may_pipe_its_events_in(hepmc):
