@@ -44,6 +44,8 @@ def _columns() -> dict[str, Column[Any]]:
 class Tracks(Table, columns=_columns()):
     """The columns of a `tracks` message, as docs/messages.md defines them."""
 
+    _sides_of_ends: dict[str, Array] | None = None  # kept by `at_time`
+
     @property
     def pt(self) -> Floats:
         """1 / |qpt|, which is half of a helium nucleus's. NaN with no field."""
@@ -111,13 +113,17 @@ class Tracks(Table, columns=_columns()):
         conditions = self._known_conditions()
         time0 = np.broadcast_to(np.asarray(time0, np.float32), len(self))
         shift = (time0.astype(float) - self.time0) * conditions.bin * conditions.drift_velocity
-        moved = {"time0": time0}
-        for name in ("z", "outer_z"):
-            if name in self:
-                one_side = np.where(self.sides == SIDE_A, 1, -1)
-                side = np.where(self.sides == BOTH_SIDES, np.sign(self[name]), one_side)
-                moved[name] = (self[name] + side * shift).astype(np.float32)
-        return self._of(self._columns | moved)._under(conditions)
+        # The sign of z tells a crossing track's sides only at the time of its fit.
+        one_side = np.where(self.sides == SIDE_A, 1, -1)
+        sides = self._sides_of_ends or {
+            name: np.where(self.sides == BOTH_SIDES, np.sign(self[name]), one_side)
+            for name in ("z", "outer_z")
+            if name in self
+        }
+        moved = {n: (self[n] + side * shift).astype(np.float32) for n, side in sides.items()}
+        tracks = self._of(self._columns | moved | {"time0": time0})._under(conditions)
+        tracks._sides_of_ends = sides
+        return tracks
 
     def at_radius(self, radius: ArrayLike) -> State:
         """The outward crossing of a radius, or of one for each track, from the nearer end."""

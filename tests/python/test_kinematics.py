@@ -153,3 +153,11 @@ def test_another_time_moves_tracks_as_it_moves_their_clusters(results):
         moved = (later[end] - tracks[end])[tracks.legs == 1]
         assert moved == pytest.approx((z10 - z0)[tracks.legs == 1], abs=1e-3)
     assert np.array_equal(later.inner.cov, tracks.inner.cov)
+
+
+def test_tracks_that_cross_the_electrode_come_back_from_an_earlier_time(results):
+    assert any((frame.tracks.sides == 3).any() for frame in results)
+    for tracks in (frame.tracks for frame in results):
+        back = tracks.at_time(tracks.time0 - 300).at_time(tracks.time0)
+        assert back.z == pytest.approx(tracks.z, abs=1e-3)
+        assert back.outer_z == pytest.approx(tracks.outer_z, abs=1e-3)
