@@ -57,6 +57,22 @@ def test_wrong_usage_is_named_and_exits_with_2(tpcd, line, cause):
     assert done.stdout == b""
 
 
+@pytest.mark.parametrize(
+    ("line", "warning"),
+    [
+        ("--system pp --momentum 1", "no effect without --system beam"),
+        ("--system beam --v0s", "no effect without --system pp or pbpb"),
+        ("--system beam --archiver ipc://unused", "no effect with --output"),
+        ("--system beam --trigger", "the drift ends at bin 117, after the frame"),
+        ("--system beam --trigger --bins 117 --momentum 1", None),
+    ],
+)
+def test_the_simulator_warns_of_options_that_cannot_do_what_they_say(tpcd, line, warning):
+    chamber = ["--config", ROOT / "config" / "test-beam.ini", "--rate", 0, "--bins", 116]
+    log = tpcd("sim", "-q", *chamber, *line.split(), "-o", "-").stderr
+    assert warning in log if warning else log == ""
+
+
 @pytest.mark.parametrize("preset", ["alice", "alice-run1"])
 def test_the_printed_configuration_gives_the_same_results(tpcd, tmp_path, frame, preset):
     overrides = ["--set", "drift.velocity=2.6123457", "--set", f"detector.preset={preset}"]
@@ -65,6 +81,14 @@ def test_the_printed_configuration_gives_the_same_results(tpcd, tmp_path, frame,
     assert keys_of(path.read_bytes())["drift.velocity"] == "2.6123457"
     assert tpcd("config", "--config", path).stdout == path.read_bytes()
     assert tpcd.reco(frame, "--config", path).stdout == tpcd.reco(frame, *overrides).stdout
+
+
+@pytest.mark.parametrize("preset", ["detector.preset=star", "gas.preset=p10"])
+def test_a_preset_that_a_printed_configuration_hides_gets_a_warning(tpcd, preset):
+    again = ["config", "--config", "-", "--set", preset]
+    log = tpcd(*again, input=tpcd("config").stdout).stderr
+    assert f"warning: {preset.replace('=', ' is ')}, but" in log
+    assert tpcd(*again, input=tpcd("config", "--set", preset).stdout).stderr == ""
 
 
 def test_overrides_follow_the_file_and_reach_the_conditions(tpcd, tmp_path):
