@@ -218,6 +218,8 @@ static bool write_pads(const review *r, const char *path, tpcd_error *error)
 {
     if (!r->summary)
         return tpcd_fail(error, "--pads needs a frame with clusters");
+    if (!tpcd_may_write(path, error))
+        return false;
     FILE *csv = fopen(path, "we");
     if (csv)
         tpcd_map_print_pads(&r->maps, r->summary, csv);
@@ -247,7 +249,10 @@ static bool write_page(const review *r, const qa_flags *f, tpcd_error *error)
     static const char *const scripts[] = {columns_js, charts_js, layout_js,
                                           maps_js,    plots_js,  NULL};
     const tpcd_page page = {title, charts_css, "", page_data(r), scripts, .served = false};
-    return tpcd_page_write(&page, f->html, error);
+    const bool written = tpcd_page_write(&page, f->html, error);
+    if (strcmp(f->html, "-") != 0)
+        tpcd_spare(f->html, "the page of --html");
+    return written;
 }
 
 static bool print_report(const review *r, const qa_flags *f, tpcd_error *error)

@@ -76,6 +76,9 @@ def test_occupancy_and_the_table_of_pads_count_the_clusters(tpcd, result, report
     assert (
         "cannot write" in tpcd("qa", "-", "--pads", tmp_path, input=pack(result), status=1).stderr
     )
+    both = tpcd("qa", "-", "--pads", path, "--html", path, input=pack(result), status=1)
+    assert "is the page of --html" in both.stderr
+    assert "<script>" in path.read_text()
 
 
 def test_moved_clusters_give_residuals_of_that_size(tpcd, result, report):
