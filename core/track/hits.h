@@ -174,6 +174,12 @@ TPCD_INLINE vf tpcd_unpack_charge(vi detail, int shift)
         (int)TPCD_BITS_OF_ONE);
 }
 
+/* Given clusters may come without charges. Those get the lowest code. */
+TPCD_INLINE vm tpcd_has_charge(vi detail, int shift)
+{
+    return vi_ne(detail >> shift & (TPCD_CHARGE_CODES - 1), vi_all(0));
+}
+
 /* Returns each hit's sector << 8 | row. */
 TPCD_INLINE vi tpcd_places_of(const tpcd_hits *h, vi hit)
 {

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from messages import column, unpack
+from messages import column, pack, unpack
 
 CHAMBER = {
     "detector.sides": 1,
@@ -69,3 +69,16 @@ def test_a_gas_gives_defaults_that_keys_override(tpcd):
 def test_a_wrong_gas_or_curve_is_named(tpcd):
     assert "the nearest is ar-co2" in tpcd("config", "--set=gas.preset=ar-c02", status=2).stderr
     assert "must be about 1" in tpcd("config", "--set=gas.bethe_bloch_1=4").stderr
+
+
+@pytest.mark.parametrize(("charge", "name"), [("qtot", "dedx"), ("qmax", "dedx_qmax")])
+def test_given_clusters_without_a_charge_leave_it_unknown(tpcd, charge, name):
+    settings = [f"--set={key}={value}" for key, value in CHAMBER.items()]
+    beam = ["--system", "beam", "--trigger", "--particles", 5, "--bins", 150]
+    digits = tpcd("sim", *beam, *settings, "-o", "-").stdout
+    clusters, before = unpack(tpcd.reco([digits], *settings).stdout)
+    clusters[charge] = bytes(len(clusters[charge]))
+    after = unpack(tpcd.reco([pack([clusters])], *settings).stdout)[1]
+    assert column(before, name).min() > 20
+    assert set(column(after, name)) == {0}
+    assert charge == "qtot" or column(after, "dedx") == pytest.approx(column(before, "dedx"))

@@ -31,11 +31,11 @@ TPCD_INLINE vm tpcd_near_flawed_pad(const tpcd_hits *h, const tpcd_placed_hit *h
 }
 
 /* The weight that a cluster has for itself. One at the row's end or at a flawed pad has lost or
- * gained charge, and has none. */
+ * gained charge, and has none; nor has one without a charge. */
 TPCD_INLINE vi tpcd_cluster_weight(const tpcd_hits *h, const tpcd_placed_hit *hit, vi detail)
 {
     const vi split = detail & (int)TPCD_DETAIL_SPLIT;
-    vm spoilt = hit->at_edge;
+    vm spoilt = hit->at_edge | vm_not(tpcd_has_charge(detail, TPCD_DETAIL_QTOT_SHIFT));
     if (h->detector->flawed_pads)
         spoilt = spoilt | tpcd_near_flawed_pad(h, hit);
     return vi_where(vm_not(spoilt),

@@ -118,8 +118,9 @@ TPCD_INLINE vm tpcd_fit_step(const tpcd_detector *d, tpcd_track *t, const tpcd_m
 
 TPCD_INLINE tpcd_sample tpcd_sample_of(const tpcd_hits *h, const tpcd_list_cursor *c)
 {
-    const tpcd_sample sample = {{tpcd_unpack_charge(c->detail, TPCD_DETAIL_QTOT_SHIFT),
-                                 tpcd_unpack_charge(c->detail, TPCD_DETAIL_QMAX_SHIFT)},
+    const vf qmax = vf_where(tpcd_has_charge(c->detail, TPCD_DETAIL_QMAX_SHIFT),
+                             tpcd_unpack_charge(c->detail, TPCD_DETAIL_QMAX_SHIFT));
+    const tpcd_sample sample = {{tpcd_unpack_charge(c->detail, TPCD_DETAIL_QTOT_SHIFT), qmax},
                                 tpcd_cluster_weight(h, &c->hit, c->detail)};
     return sample;
 }
