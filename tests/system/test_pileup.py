@@ -45,6 +45,10 @@ def test_a_track_that_cannot_be_the_triggers_gets_its_own_time(tpcd, collision, 
     assert (source == 0).sum() > 10
     assert (source == 1).sum() > 2
     assert np.median(time[source == 1]) == pytest.approx(20, abs=0.3)
+    looper_crosses = (column(tracks, "legs") > 1) & (column(tracks, "sides") == 3)
+    assert looper_crosses.sum() > 1
+    assert (source[looper_crosses] == 1).all()
+    assert time[looper_crosses] == pytest.approx(20, abs=0.3)
 
 
 def test_the_triggers_own_tracks_keep_its_time(tpcd, collision):
