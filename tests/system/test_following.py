@@ -119,6 +119,8 @@ def test_a_wrong_velocity_warns_unless_it_is_followed(tpcd, plain, kind):
     done = tpcd.reco(frame, velocity(1.03))
     assert WARNING in done.stderr
     assert tracks_of(done)[0]["calibration_check"]["drift_error"] == pytest.approx(-0.03, abs=0.01)
+    if kind == "trigger":
+        assert column(tracks_of(done)[0], "collision_sigma_time").tolist() == [0]
 
     (tracks,) = tracks_of(
         tpcd.reco(frame, velocity(1.03), f"--set=readout.gain={GAIN / 2}", FOLLOW)

@@ -187,13 +187,15 @@ static float in_quadrature(float a, float b)
     return sqrtf(a * a + b * b);
 }
 
-/* Distortions move the tracks of a collision together, so their number does not help. */
-static void widen_errors(tpcd_result *result, float cm, float bins)
+/* Distortions move the tracks of a collision together, so their number does not help. A trigger's
+ * time stays exact. */
+static void widen_errors(tpcd_result *result, bool triggered, float cm, float bins)
 {
     const tpcd_collisions *c = &result->collisions;
     const tpcd_tracks *tracks = &result->tracks;
     for (uint32_t i = 0; i < c->count; i++) {
-        c->sigma_time[i] = in_quadrature(c->sigma_time[i], bins);
+        if (!triggered)
+            c->sigma_time[i] = in_quadrature(c->sigma_time[i], bins);
         c->sigma_x[i] = in_quadrature(c->sigma_x[i], cm);
         c->sigma_y[i] = in_quadrature(c->sigma_y[i], cm);
         c->sigma_z[i] = in_quadrature(c->sigma_z[i], cm);
@@ -226,9 +228,10 @@ void tpcd_finish_conditions(const tpcd_work *work, const tpcd_conditions_state *
     if (check.verdict == TPCD_CHECK_off) {
         const float expected = check.dca_width / TPCD_MAX(check.dca_pull, 1);
         const float excess = sqrtf(check.dca_width * check.dca_width - expected * expected);
-        widen_errors(result, excess,
+        widen_errors(result, work->frame->triggered, excess,
                      in_quadrature(excess / cm_per_bin, check.drift_error * drift_bins));
     } else if (c->drift_velocity.value != config->drift_velocity) {
-        widen_errors(result, 0, drift_bins * c->drift_velocity.sigma / c->drift_velocity.value);
+        widen_errors(result, work->frame->triggered, 0,
+                     drift_bins * c->drift_velocity.sigma / c->drift_velocity.value);
     }
 }
