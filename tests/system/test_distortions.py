@@ -101,6 +101,14 @@ def test_errors_include_that_of_the_scale(tpcd, the_map, triggered, best):
     assert included == pytest.approx(1, abs=0.15)
 
 
+def test_the_reference_plane_changes_only_the_inner_state(tpcd, the_map, triggered):
+    options = [the_map, "--set=calibration.distortion_scale_error=0.1"]
+    inner = tracks_of(tpcd, triggered, *options)
+    moved = tracks_of(tpcd, triggered, *options, "--set=fit.move_to_reference=true")
+    changed = {key for key in inner if inner[key] != moved[key]}
+    assert changed == {"conditions", "alpha", "x", "y", "z", "snp", "qpt", "cov"}
+
+
 def test_a_map_may_be_in_o2s_convention(tpcd, tmp_path, triggered, best):
     def as_o2(r, phi, z):
         dr, drphi, dz = space_charge(r, phi, z)

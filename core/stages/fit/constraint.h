@@ -38,7 +38,7 @@ TPCD_FN float tpcd_constrain(const tpcd_constraint_args *a, uint32_t track, tpcd
     if (i < 0)
         return TPCD_NOT_CONSTRAINED;
     tpcd_state inner = fit->state[TPCD_INNER];
-    if (d->correction && !d->config.to_reference)
+    if (d->correction)
         tpcd_read_covariance(&inner, a->tracks.cov + (size_t)track * TPCD_COV_SIZE);
     *g = tpcd_global_state_of(d, &inner, a->legs.lists.list[list].time);
     if (!tpcd_enter_wall(d, fit, g))

@@ -142,6 +142,14 @@ static tpcd_tracks fetch_tracks(tpcd_work *work, const tpcd_tracks *columns, tpc
     return host;
 }
 
+static void write_tracks(tpcd_work *work, tpcd_publish_args args, bool to_reference)
+{
+    args.to_reference = to_reference;
+    TPCD_LAUNCH_ON(work, publish_tracks, &args, args.chains.count);
+    if (work->detector.correction)
+        TPCD_LAUNCH_ON(work, add_map_errors, &args, args.chains.count);
+}
+
 tpcd_tracks tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
 {
     const tpcd_arena_mark mark = work->scratch.top;
@@ -165,12 +173,14 @@ tpcd_tracks tpcd_finish_fit(tpcd_work *work, tpcd_tracking *tracking)
     columns->name = TPCD_TAKE(work, kept, type, (size_t)rejected.upper_bound * (values));
     TPCD_FITTED_COLUMNS(TAKE_FITTED)
     TPCD_REJECTED_COLUMNS(TAKE_REJECTED)
-    TPCD_LAUNCH_ON(work, publish_tracks, &args, args.chains.count);
-    if (work->detector.correction)
-        TPCD_LAUNCH_ON(work, add_map_errors, &args, args.chains.count);
+    /* With a map the constraint reads `cov` at the innermost cluster, so the states move later. */
+    const bool moves = work->detector.config.to_reference;
+    write_tracks(work, args, moves && !work->detector.correction);
     const tpcd_constraint_args constraint = {args.hits.detector, args.legs, args.chains,
                                              tracking->origins.collisions, *columns};
     TPCD_LAUNCH_ON(work, constrain_tracks, &constraint, args.chains.count);
+    if (moves && work->detector.correction)
+        write_tracks(work, args, true);
     tracking->columns = *columns;
     tpcd_add_to_counter(work, TPCD_COUNT_fit_outliers, rejected);
 

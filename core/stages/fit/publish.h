@@ -11,6 +11,7 @@ typedef struct {
     float trigger_time0;
     const uint32_t *new_conditions; /* or NULL */
     uint32_t *needs_refit;          /* by list, zeroed */
+    bool to_reference;              /* whether inner states move to the reference x */
     tpcd_tracks tracks;
     uint32_t *counters;
 } tpcd_publish_args;
@@ -194,7 +195,7 @@ TPCD_FN vf tpcd_load_published_ends(const tpcd_publish_args *a, vi index, vm liv
     }
     for (int i = 0; i < TPCD_ENDS; i++)
         tpcd_count_from(d, &end[i], time);
-    if (d->config.to_reference)
+    if (a->to_reference)
         tpcd_move_to_reference(d, &end[TPCD_INNER], tpcd_mass_of(species), live);
     return tpcd_mass_of(species);
 }
