@@ -89,7 +89,8 @@ typedef struct {
     float break_chi2;
 
     /* A leg whose time is assumed may lie at another depth in the distortion map than it was
-     * corrected for, and is then bent by up to about this much. Otherwise, and in a final fit, it is 0. */
+     * corrected for, and is then bent by up to about this much. Otherwise, and in a final fit, it
+     * is 0. */
     float map_doubt_cm;
 
     int32_t species;      /* the likeliest; the next two values are for its mass */
